@@ -1,0 +1,33 @@
+add_library(host_walker STATIC host_walker.cpp)
+
+pkg_check_modules(libbpf REQUIRED IMPORTED_TARGET libbpf>=1.1)
+find_program(BPF_CLANG clang REQUIRED)
+# Ubuntu's /usr/sbin/bpftool is a script that works only if tools for the running kernel are installed.
+file(GLOB ubuntu_tools /usr/lib/linux-tools/*)
+find_program(BPFTOOL bpftool HINTS ${ubuntu_tools} PATHS /usr/sbin /sbin REQUIRED)
+
+set(object ${CMAKE_CURRENT_BINARY_DIR}/sampler.bpf.o)
+set(skeleton ${CMAKE_CURRENT_BINARY_DIR}/generated/sampler.skel.h)
+set(flags -target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Wno-unused-parameter
+    $<$<BOOL:${CMAKE_COMPILE_WARNING_AS_ERROR}>:-Werror>
+    -I${PROJECT_SOURCE_DIR} -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE})
+list(TRANSFORM libbpf_INCLUDE_DIRS PREPEND -idirafter OUTPUT_VARIABLE libbpf_includes)
+file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/generated)
+
+add_custom_command(
+  OUTPUT ${object}
+  COMMAND ${BPF_CLANG} ${flags} ${libbpf_includes} -MD -MF ${object}.d -MT ${object}
+          -c ${CMAKE_CURRENT_SOURCE_DIR}/kernel/sampler.bpf.c -o ${object}.full
+  # Linking drops the DWARF and keeps the BTF.
+  COMMAND ${BPFTOOL} gen object ${object} ${object}.full
+  DEPENDS kernel/sampler.bpf.c
+  DEPFILE ${object}.d
+  COMMAND_EXPAND_LISTS)
+add_custom_command(
+  OUTPUT ${skeleton}
+  COMMAND ${BPFTOOL} gen skeleton ${object} name sampler_bpf > ${skeleton}
+  DEPENDS ${object})
+
+add_library(skeleton INTERFACE ${skeleton})
+target_include_directories(skeleton SYSTEM INTERFACE ${CMAKE_CURRENT_BINARY_DIR}/generated)
+target_link_libraries(skeleton INTERFACE PkgConfig::libbpf)

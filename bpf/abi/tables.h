@@ -1,0 +1,101 @@
+// What userspace writes and the walker reads. All of it lives in the pool, an array of 32-bit
+// words, and is found by its word index there.
+#pragma once
+
+#include "bpf/abi/x86_64.h"
+
+enum {
+  OCS_POOL_WORDS = 1 << 22,
+  OCS_BUCKET_BITS = 8,
+  OCS_BUCKET_BYTES = 1 << OCS_BUCKET_BITS,
+  OCS_MAPPING_BITS = 12,
+  OCS_MAX_MAPPINGS = 1 << OCS_MAPPING_BITS,
+};
+
+// How a walk ended. Everything after OCS_COMPLETE is a reason to mark the stack.
+enum ocs_status {
+  OCS_WALKING,
+  OCS_COMPLETE,
+  OCS_UNKNOWN_CODE,
+  OCS_TABLE_PENDING,
+  OCS_NO_RULE,
+  OCS_CALLER_OVERWRITTEN,
+  OCS_UNREADABLE_STACK,
+  OCS_HIDDEN_PARENT,
+  OCS_TOO_DEEP,
+  OCS_NO_USER_STACK,
+  OCS_BAD_FILE,
+  OCS_UNOPENED_FILE,
+  OCS_POOL_FULL,
+  OCS_CODE_REPLACED,
+  OCS_STATUS_COUNT,
+};
+
+enum ocs_rule_kind {
+  OCS_RULE_NONE,
+  // The code has overwritten its return address, or is between two stacks.
+  OCS_RULE_OVERWRITTEN,
+  OCS_RULE_ROOT,
+  OCS_RULE_RETURN,
+  // RETURN from a function that realigns its stack: `saved` counts from rbp.
+  OCS_RULE_REALIGNED,
+  // RETURN to the C function that called back into OCaml.
+  OCS_RULE_CALLBACK,
+  // RETURN in the parent of a clone system call, ROOT in the child.
+  OCS_RULE_CLONE,
+  // A raise has cut the stack. Its frame is gone, and the "return address" is a handler's start.
+  OCS_RULE_HANDLER,
+  OCS_RULE_SIGNAL,
+};
+
+// Values of ocs_rule.saved that no aligned slot has.
+enum { OCS_UNCHANGED = 1, OCS_CLOBBERED = 3 };
+
+// How to get from an instruction to its caller. The caller's stack pointer, the CFA, is
+//   base + offset,  [base + load_offset] + offset  or  [[base + load_offset]] + offset
+// for 0, 1 or 2 loads.
+struct ocs_rule {
+  __s32 offset;
+  __s16 load_offset;
+  __s16 saved[OCS_TRACKED_REGISTERS];  // Offsets from the CFA.
+  __u8 kind;
+  __u8 base;
+  __u8 loads;
+  __u8 return_register;  // OCS_RIP if the return address is on the stack, just under the CFA.
+};
+OCS_ASSERT_SIZE(struct ocs_rule, 16);
+
+// The start of one file's table. The fields are word offsets from here.
+//
+// `call_sites` maps the return addresses of OCaml's frame tables to frame sizes, and `rows` maps
+// the start of each run of instructions to an index into `rules`. Both have the same shape: one
+// word for each bucket of OCS_BUCKET_BYTES of code, and one more, giving the offset of the bucket's
+// first entry. An entry is (value << OCS_BUCKET_BITS | address in the bucket), and they are sorted
+// by address. So neighbours in the code are neighbours here, which keeps cache misses down.
+struct ocs_table {
+  __u32 call_sites;
+  __u32 rows;
+  __u32 rules;
+  __u32 buckets;
+};
+OCS_ASSERT_SIZE(struct ocs_table, 16);
+
+// A range of executable memory.
+struct ocs_mapping {
+  __u64 start;
+  __u64 end;
+  __u64 origin;  // Where address 0 of the table is.
+  __u32 table;
+  __u32 status;  // OCS_WALKING if there is a table, else the reason why not.
+};
+OCS_ASSERT_SIZE(struct ocs_mapping, 32);
+
+// The code of one process.
+struct ocs_space {
+  __u64 as_of;     // Mappings made after this time may be missing.
+  __u32 serial;    // Never 0, and never used for other contents: it tags the walker's cache.
+  __u32 mappings;  // Sorted by address.
+  __u32 count;
+  __u32 ignored;  // Not an OCaml program, where only those are wanted.
+};
+OCS_ASSERT_SIZE(struct ocs_space, 24);

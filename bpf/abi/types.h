@@ -1,0 +1,26 @@
+// What lets one source compile both as BPF C and as host C++.
+#pragma once
+
+#include <linux/types.h>
+
+#ifdef __cplusplus
+#define OCS_ASSERT_SIZE(type, bytes) static_assert(sizeof(type) == (bytes))
+#else
+#include <stdbool.h>
+#define OCS_ASSERT_SIZE(type, bytes) _Static_assert(sizeof(type) == (bytes), #type)
+#endif
+
+#define OCS_INLINE static inline __attribute__((always_inline))
+
+#ifdef __bpf__
+// A global function, which the verifier checks once however often it is called. In return it must
+// test its pointer arguments for null, and return a number.
+#define OCS_VERIFIED_ONCE __attribute__((noinline))
+// Keeps the optimiser from dropping a bound that it can prove and the verifier cannot.
+#define OCS_OPAQUE(variable) asm volatile("" : "+r"(variable))
+#define OCS_UNROLLED _Pragma("unroll")
+#else
+#define OCS_UNROLLED
+#define OCS_VERIFIED_ONCE static inline
+#define OCS_OPAQUE(variable) ((void)0)
+#endif

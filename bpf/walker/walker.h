@@ -1,0 +1,107 @@
+// The stack walk. A driver calls ocs_walk_begin, then ocs_walk_round until the status changes, and
+// empties the sample's tokens whenever ocs_chunk_is_full.
+#pragma once
+
+#include "bpf/walker/cycles.h"
+#include "bpf/walker/lookup.h"
+#include "bpf/walker/rules.h"
+
+enum { OCS_ROUND_FRAMES = 32 };
+
+// One frame of any kind.
+OCS_VERIFIED_ONCE int ocs_step(struct ocs_walker* w) {
+  const __u32* pool = w ? ocs_pool(w) : 0;
+  if (!pool) return 0;
+  const __u64 pc = w->registers.pc;
+  const bool before_pc = !w->interrupted || (w->depth == 0 && w->registers.in_system_call);
+  const __u64 address = before_pc ? pc - 1 : pc;
+
+  struct ocs_cached_step* cached = ocs_cache_slot(w, pc);
+  __u32 step = cached->step;
+  if (w->interrupted || cached->pc != pc || cached->serial != w->space.serial) {
+    step = ocs_find_step(w, pool, address);
+    if (step == 0) {
+      if (w->status != OCS_UNKNOWN_CODE) ocs_emit(w, address + 1);
+      return 0;
+    }
+    if (!w->interrupted) {
+      cached->pc = pc;
+      cached->serial = w->space.serial;
+      cached->step = step;
+    }
+  }
+
+  w->depth++;
+  if (step & OCS_STEP_RULE) {
+    const struct ocs_rule* rule = (const struct ocs_rule*)ocs_pool_at(pool, step);
+    if (rule->kind != OCS_RULE_HANDLER) ocs_emit(w, address + 1);
+    ocs_apply_rule(w, rule);
+  } else {
+    ocs_emit(w, ocs_token(step, pc));
+    w->known = 1U << OCS_RSP;  // OCaml code preserves no register.
+    w->registers.general[OCS_RSP] += step;
+    if (ocs_load(w, w->registers.general[OCS_RSP] - 8)) w->registers.pc = w->word;
+  }
+  return 0;
+}
+
+// Up to a round of OCaml frames whose sizes are cached, with no call. Returns how many.
+OCS_VERIFIED_ONCE int ocs_step_cached(struct ocs_walker* w) {
+  if (!w) return 0;
+  const __u32 serial = w->space.serial;
+  const __u64 first = w->sample.header.size;
+  __u64 pc = w->registers.pc;
+  __u64 slot = w->registers.general[OCS_RSP] - 8;  // Where pc came from.
+  __u32 frames = 0;
+  for (; frames < OCS_ROUND_FRAMES; frames++) {
+    const struct ocs_cached_step* cached = ocs_cache_slot(w, pc);
+    const __u64 size = cached->step;
+    // A rule's flag takes it far outside the window.
+    if (cached->pc != pc || cached->serial != serial || !ocs_in_window(w, slot + size)) break;
+    *ocs_token_at(w, first + frames) = ocs_token(size, pc);
+    slot += size;
+    pc = ocs_window_word(w, slot);
+  }
+  if (frames == 0) return 0;
+  w->sample.header.size = (__u16)(first + frames);
+  w->depth += frames;
+  w->known = 1U << OCS_RSP;
+  w->registers.pc = pc;
+  w->registers.general[OCS_RSP] = slot + 8;
+  return (int)frames;
+}
+
+// The driver has set `registers` and `space`.
+OCS_INLINE void ocs_walk_begin(struct ocs_walker* w) {
+  w->known = OCS_ALL_KNOWN;
+  w->interrupted = true;
+  w->status = OCS_WALKING;
+  w->depth = 0;
+  w->callback_frame = 0;
+  w->mapping.start = w->mapping.end = 0;
+  w->cycle.period = 0;
+  w->cycle.search_gap = OCS_MIN_SEARCH_GAP;
+  w->cycle.search_depth = 2 * OCS_MIN_SEARCH_GAP;
+  w->window_size = 0;
+  w->bytes_copied = 0;
+}
+
+OCS_INLINE void ocs_walk_round(struct ocs_walker* w) {
+  if (w->cycle.period != 0) {
+    ocs_follow_cycle(w);
+  } else {
+    if (w->interrupted || ocs_step_cached(w) < OCS_ROUND_FRAMES) ocs_step(w);
+    // A cycle is followed upwards from a return address in the window.
+    if (w->depth >= w->cycle.search_depth && w->status == OCS_WALKING && !w->interrupted &&
+        ocs_in_window(w, w->registers.general[OCS_RSP] - 8)) {
+      ocs_search_cycle(w);
+    }
+  }
+  if (w->depth >= OCS_MAX_DEPTH && w->status == OCS_WALKING) w->status = OCS_TOO_DEEP;
+  if (w->status != OCS_WALKING && w->cycle.period != 0) ocs_end_cycle(w);
+}
+
+// A round emits its frames and one more, and a cycle that starts then ends with one token.
+OCS_INLINE bool ocs_chunk_is_full(const struct ocs_walker* w) {
+  return w->sample.header.size + OCS_ROUND_FRAMES + 2 > OCS_CHUNK_TOKENS && w->cycle.period == 0;
+}
