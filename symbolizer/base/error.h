@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cerrno>
+#include <stdexcept>
+#include <string>
+#include <system_error>
+#include <utility>
+
+namespace ocs {
+
+// The one way to fail: what went wrong and on what, and what the user can do about it.
+class Error : public std::runtime_error {
+ public:
+  explicit Error(const std::string& message, std::string hint = {})
+      : std::runtime_error(message), hint_(std::move(hint)) {}
+
+  [[nodiscard]] const std::string& hint() const { return hint_; }
+
+ private:
+  std::string hint_;
+};
+
+[[nodiscard]] inline Error system_error(const std::string& action, std::string hint = {},
+                                        int code = errno) {
+  return Error(action + ": " + std::generic_category().message(code), std::move(hint));
+}
+
+}  // namespace ocs

@@ -1,0 +1,41 @@
+// DWARF line tables, and the separate files that distributions move them to.
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "symbolizer/base/fd.h"
+#include "symbolizer/elf/elf_file.h"
+
+namespace ocs {
+
+// DIRECTORY/.build-id/ab/cdef.debug in the first directory that has it.
+[[nodiscard]] Fd open_debug_file(const std::string& build_id,
+                                 const std::vector<std::string>& directories);
+
+struct SourceLine {
+  std::string file;
+  std::uint32_t line = 0;
+};
+
+class LineTables {
+ public:
+  // A file without DWARF gives no lines.
+  explicit LineTables(const ElfFile& elf);
+
+  [[nodiscard]] std::optional<SourceLine> find(Address address) const;
+
+ private:
+  struct Unit {
+    AddressRange range;
+    Dwarf_Die die;
+  };
+  std::unique_ptr<Dwarf, decltype(&dwarf_end)> dwarf_;
+  std::vector<Unit> units_;  // By address. Not every compiler writes .debug_aranges.
+};
+
+}  // namespace ocs

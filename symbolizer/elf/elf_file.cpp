@@ -1,0 +1,121 @@
+#include "symbolizer/elf/elf_file.h"
+
+#include <elfutils/libdwelf.h>
+#include <fmt/format.h>
+#include <gelf.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+namespace ocs {
+namespace {
+
+constexpr std::uint64_t kMaxReadBytes = 512 << 20;
+constexpr Address kMaxAddress = Address{1} << 47;
+
+Error corrupt(std::string_view part) { return Error(fmt::format("its {} is corrupt", part)); }
+
+}  // namespace
+
+ElfFile::ElfFile(int fd) : fd_(fd) {
+  [[maybe_unused]] static const unsigned initialised = elf_version(EV_CURRENT);
+  struct stat status {};
+  if (fstat(fd, &status) != 0) throw system_error("it cannot be examined");
+  size_ = static_cast<std::uint64_t>(status.st_size);
+
+  // libelf allocates by the header's counts, so they are checked first.
+  const auto bytes = read(0, std::min<std::uint64_t>(size_, sizeof(Elf64_Ehdr)));
+  if (!as_text(bytes).starts_with(ELFMAG)) throw Error("it is not an ELF file");
+  const auto header = ByteReader(bytes).read<Elf64_Ehdr>();
+  if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_ident[EI_DATA] != ELFDATA2LSB ||
+      header.e_machine != EM_X86_64) {
+    throw Error(std::string(kOtherArchitecture));
+  }
+  if (header.e_phnum == PN_XNUM || (header.e_shnum == 0 && header.e_shoff != 0)) {
+    throw Error("it claims more than 65,000 sections or segments");
+  }
+  require_in_file(header.e_phoff, header.e_phnum * sizeof(Elf64_Phdr));
+  require_in_file(header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr));
+  entry_ = header.e_entry;
+
+  elf_.reset(elf_begin(fd, ELF_C_READ, nullptr));
+  if (!elf_) throw corrupt("ELF header");
+  read_segments();
+  read_sections();
+}
+
+void ElfFile::read_segments() {
+  std::size_t count = 0;
+  if (elf_getphdrnum(handle(), &count) != 0) throw corrupt("program header");
+  for (std::size_t i = 0; i < count; i++) {
+    GElf_Phdr header;
+    if (gelf_getphdr(handle(), static_cast<int>(i), &header) == nullptr)
+      throw corrupt("program header");
+    if (header.p_type != PT_LOAD || header.p_filesz == 0) continue;
+    require_in_file(header.p_offset, header.p_filesz);
+    const Address previous_end = segments_.empty() ? 0 : segments_.back().range.end;
+    if (header.p_vaddr < previous_end || header.p_vaddr >= kMaxAddress)
+      throw corrupt("program header");
+    const Segment& segment = segments_.emplace_back(Segment{
+        .range = {header.p_vaddr, header.p_vaddr + header.p_filesz},
+        .offset = header.p_offset,
+        .executable = (header.p_flags & PF_X) != 0,
+        .writable = (header.p_flags & PF_W) != 0,
+    });
+    if (!segment.executable) continue;
+    if (code_range_.size() == 0) code_range_.start = segment.range.start;
+    code_range_.end = segment.range.end;
+  }
+}
+
+void ElfFile::read_sections() {
+  std::size_t count = 0;
+  std::size_t names = 0;
+  if (elf_getshdrnum(handle(), &count) != 0 || elf_getshdrstrndx(handle(), &names) != 0) {
+    throw corrupt("section table");
+  }
+  for (std::size_t i = 0; i < count; i++) {
+    GElf_Shdr header;
+    if (gelf_getshdr(elf_getscn(handle(), i), &header) == nullptr) throw corrupt("section table");
+    const std::uint64_t size = header.sh_type == SHT_NOBITS ? 0 : header.sh_size;
+    if (size != 0) require_in_file(header.sh_offset, size);
+    const char* name = elf_strptr(handle(), names, header.sh_name);
+    if (name == nullptr || header.sh_addr >= kMaxAddress) throw corrupt("section table");
+    sections_.push_back({.name = std::string(name, strnlen(name, 64)),
+                         .range = {header.sh_addr, header.sh_addr + size},
+                         .offset = header.sh_offset,
+                         .type = header.sh_type,
+                         .link = header.sh_link});
+  }
+}
+
+const Section* ElfFile::find_section(std::string_view name) const {
+  const auto found = std::ranges::find(sections_, name, &Section::name);
+  return found == sections_.end() || found->range.size() == 0 ? nullptr : &*found;
+}
+
+std::string ElfFile::build_id() const {
+  const void* id = nullptr;
+  const ssize_t size = dwelf_elf_gnu_build_id(handle(), &id);
+  if (size <= 0) return {};
+  const auto* bytes = static_cast<const unsigned char*>(id);
+  return fmt::format("{:02x}", fmt::join(bytes, bytes + std::min<ssize_t>(size, 64), ""));
+}
+
+void ElfFile::require_in_file(std::uint64_t offset, std::uint64_t size) const {
+  if (offset > size_ || size > size_ - offset)
+    throw Error("it is truncated, or its headers are corrupt");
+}
+
+std::vector<std::byte> ElfFile::read(std::uint64_t offset, std::uint64_t size) const {
+  if (size == 0) return {};
+  require_in_file(offset, size);
+  if (size > kMaxReadBytes) throw Error("one of its parts is over the limit of 512 MiB");
+  std::vector<std::byte> bytes(size);
+  const ssize_t got = pread(fd_, bytes.data(), size, static_cast<off_t>(offset));
+  if (got < 0) throw system_error("it cannot be read");
+  if (static_cast<std::uint64_t>(got) != size)
+    throw Error("it was truncated while it was being read");
+  return bytes;
+}
+
+}  // namespace ocs

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <libelf.h>
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "symbolizer/base/bytes.h"
+
+namespace ocs {
+
+// The message of the Error for a sound file that we cannot profile, such as a 32-bit one.
+constexpr std::string_view kOtherArchitecture = "it is not for x86-64";
+
+struct Segment {
+  AddressRange range;  // The part that is in the file.
+  std::uint64_t offset = 0;
+  bool executable = false;
+  bool writable = false;
+};
+
+struct Section {
+  std::string name;
+  AddressRange range;
+  std::uint64_t offset = 0;
+  std::uint32_t type = 0;
+  std::uint32_t link = 0;
+};
+
+// The headers of an x86-64 ELF file, checked against its size. Contents are read and never mapped,
+// since a mapped file that someone truncates raises SIGBUS.
+class ElfFile {
+ public:
+  // Borrows the descriptor.
+  explicit ElfFile(int fd);
+
+  [[nodiscard]] Elf* handle() const { return elf_.get(); }
+  [[nodiscard]] const std::vector<Segment>& segments() const { return segments_; }
+  [[nodiscard]] const std::vector<Section>& sections() const { return sections_; }
+  [[nodiscard]] const Section* find_section(std::string_view name) const;
+  // 0 for a library that cannot be run.
+  [[nodiscard]] Address entry() const { return entry_; }
+  // From the first executable byte to the last.
+  [[nodiscard]] AddressRange code_range() const { return code_range_; }
+  // In hexadecimal, or empty.
+  [[nodiscard]] std::string build_id() const;
+
+  [[nodiscard]] std::vector<std::byte> read(std::uint64_t offset, std::uint64_t size) const;
+  [[nodiscard]] std::vector<std::byte> read(const Section& section) const {
+    return read(section.offset, section.range.size());
+  }
+
+ private:
+  void read_segments();
+  void read_sections();
+  void require_in_file(std::uint64_t offset, std::uint64_t size) const;
+
+  int fd_;
+  std::uint64_t size_ = 0;
+  std::unique_ptr<Elf, decltype(&elf_end)> elf_{nullptr, elf_end};
+  std::vector<Segment> segments_;
+  std::vector<Section> sections_;
+  Address entry_ = 0;
+  AddressRange code_range_;
+};
+
+}  // namespace ocs

@@ -1,0 +1,83 @@
+#include "symbolizer/elf/image.h"
+
+#include <fmt/core.h>
+
+namespace ocs {
+namespace {
+
+constexpr std::uint64_t kPieceBytes = 4096 * sizeof(Elf64_Rela);
+constexpr std::uint64_t kMaxDataBytes = 512 << 20;
+
+}  // namespace
+
+DataImage::DataImage(const ElfFile& elf) {
+  for (const Segment& segment : elf.segments()) {
+    if (!segment.writable) continue;
+    if (blocks_.size() == 16 || size() + segment.range.size() > kMaxDataBytes) {
+      throw Error("its data is over the limit of 16 segments or 512 MiB");
+    }
+    blocks_.push_back({segment.range.start, elf.read(segment.offset, segment.range.size())});
+  }
+}
+
+DataImage::DataImage(Address address, std::vector<std::byte> bytes) {
+  blocks_.push_back({address, std::move(bytes)});
+}
+
+void DataImage::relocate(const ElfFile& elf) {
+  // RELR relocations, and those of a program linked at a fixed address, are already in place.
+  const Section* section = elf.find_section(".rela.dyn");
+  const std::uint64_t size = section == nullptr ? 0 : section->range.size();
+  for (std::uint64_t done = 0; done < size; done += kPieceBytes) {
+    const auto piece = elf.read(section->offset + done, std::min(kPieceBytes, size - done));
+    for (ByteReader reader(piece); reader.remaining() > 0;) {
+      const auto relocation = reader.read<Elf64_Rela>();
+      if (ELF64_R_TYPE(relocation.r_info) != R_X86_64_RELATIVE) continue;
+      for (Block& block : blocks_) {
+        const std::uint64_t offset = relocation.r_offset - block.address;
+        if (offset < block.bytes.size() &&
+            block.bytes.size() - offset >= sizeof relocation.r_addend) {
+          std::memcpy(&block.bytes[offset], &relocation.r_addend, sizeof relocation.r_addend);
+        }
+      }
+    }
+  }
+}
+
+ByteReader DataImage::at(Address address) const {
+  for (const Block& block : blocks_) {
+    const std::uint64_t offset = address - block.address;
+    if (offset < block.bytes.size()) return ByteReader(Bytes(block.bytes).subspan(offset), address);
+  }
+  throw Error(fmt::format("address {:#x} is outside its data", address));
+}
+
+std::vector<ByteReader> DataImage::segments() const {
+  std::vector<ByteReader> readers;
+  readers.reserve(blocks_.size());
+  for (const Block& block : blocks_) readers.emplace_back(block.bytes, block.address);
+  return readers;
+}
+
+std::size_t DataImage::size() const {
+  std::size_t total = 0;
+  for (const Block& block : blocks_) total += block.bytes.size();
+  return total;
+}
+
+Bytes CodeImage::at(Address address, std::uint64_t size) {
+  if (!window_.contains(address) || size > window_.end - address) {
+    const auto segment = std::ranges::find_if(elf_.segments(), [&](const Segment& s) {
+      return s.executable && s.range.contains(address);
+    });
+    if (segment == elf_.segments().end()) return {};
+    size = std::min(size, segment->range.end - address);
+    if (!window_.contains(address) || size > window_.end - address) {
+      window_ = {address, std::min(address + std::max(size, kPieceBytes), segment->range.end)};
+      bytes_ = elf_.read(segment->offset + (address - segment->range.start), window_.size());
+    }
+  }
+  return Bytes(bytes_).subspan(address - window_.start, size);
+}
+
+}  // namespace ocs

@@ -1,0 +1,76 @@
+#include "symbolizer/elf/symbols.h"
+
+#include <tuple>
+
+namespace ocs {
+namespace {
+
+constexpr std::size_t kMaxNameBytes = 4096;
+
+const Section* find_table(const ElfFile& elf, std::uint32_t type) {
+  const auto found = std::ranges::find(elf.sections(), type, &Section::type);
+  return found == elf.sections().end() ? nullptr : &*found;
+}
+
+// Of several names for one function, people know `malloc` better than `__libc_malloc`.
+auto preference(const Symbol& symbol) {
+  return std::tuple(symbol.range.start, !symbol.global, symbol.name.find_first_not_of('_'),
+                    symbol.name.size(), symbol.name);
+}
+
+}  // namespace
+
+Symbols::Symbols(const ElfFile& elf) {
+  const Section* table = find_table(elf, SHT_SYMTAB);
+  stripped_ = table == nullptr;
+  if (stripped_) table = find_table(elf, SHT_DYNSYM);
+  if (table == nullptr) return;
+  if (table->link >= elf.sections().size()) throw Error("its symbol table is corrupt");
+  strings_ = elf.read(elf.sections()[table->link]);
+
+  const auto entries = elf.read(*table);
+  for (ByteReader reader(entries); reader.remaining() > 0;) {
+    const auto entry = reader.read<Elf64_Sym>();
+    if (entry.st_shndx == SHN_UNDEF || entry.st_name == 0) continue;
+    if (entry.st_name >= strings_.size()) throw Error("its symbol table is corrupt");
+    const std::string_view rest = as_text(strings_).substr(entry.st_name, kMaxNameBytes);
+    const std::string_view versioned = rest.substr(0, rest.find('\0'));
+    const Symbol symbol{.name = versioned.substr(0, versioned.find('@')),
+                        .range = {entry.st_value, entry.st_value + entry.st_size},
+                        .global = ELF64_ST_BIND(entry.st_info) != STB_LOCAL};
+    const int type = ELF64_ST_TYPE(entry.st_info);
+    if (type == STT_FUNC || type == STT_GNU_IFUNC) {
+      functions_.push_back(symbol);
+    } else if (symbol.name.starts_with("caml")) {
+      ocaml_labels_.push_back(symbol);
+    }
+  }
+  std::ranges::sort(functions_, [](const Symbol& a, const Symbol& b) {
+    return a.range.start != b.range.start ? a.range.start < b.range.start
+                                          : preference(a) < preference(b);
+  });
+  const auto same_start = [](const Symbol& a, const Symbol& b) {
+    return a.range.start == b.range.start;
+  };
+  functions_.erase(std::unique(functions_.begin(), functions_.end(), same_start), functions_.end());
+}
+
+const Symbol* Symbols::find(std::string_view name) const {
+  for (const auto* symbols : {&ocaml_labels_, &functions_}) {
+    const auto found = std::ranges::find(*symbols, name, &Symbol::name);
+    if (found != symbols->end()) return &*found;
+  }
+  return nullptr;
+}
+
+const Symbol* Symbols::preceding(Address address) const {
+  const auto after = std::ranges::upper_bound(functions_, address, {},
+                                              [](const Symbol& s) { return s.range.start; });
+  return after == functions_.begin() ? nullptr : &*std::prev(after);
+}
+
+std::size_t Symbols::bytes() const {
+  return strings_.size() + (functions_.capacity() + ocaml_labels_.capacity()) * sizeof(Symbol);
+}
+
+}  // namespace ocs

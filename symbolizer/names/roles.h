@@ -1,0 +1,33 @@
+// Sorts frames into the categories that colour a profile.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "symbolizer/profile/category.h"
+
+namespace ocs {
+
+// What a function is in itself. Its category also depends on its callers.
+enum class Role : std::uint8_t {
+  kLabel,
+  kOCaml,
+  kMinorGc,
+  kMajorGc,
+  kRuntime,
+  kBridge,  // The runtime's passages between OCaml and C.
+  kHelper,  // Other C in a file that holds OCaml code: the runtime's, or the program's own.
+  kC,
+  kKernel,
+};
+
+// For a function that was not compiled from OCaml.
+[[nodiscard]] Role role_of(std::string_view symbol, bool in_ocaml_file);
+
+// The role that a function takes on under a caller: whatever the collector calls is collection,
+// until a finaliser runs.
+[[nodiscard]] Role role_under(Role caller, Role own);
+
+[[nodiscard]] Category category_of(Role role);
+
+}  // namespace ocs

@@ -1,0 +1,196 @@
+#include "symbolizer/ocaml/frame_table.h"
+
+#include <fmt/core.h>
+
+namespace ocs::ocaml {
+namespace {
+
+constexpr std::uint16_t kBoundary = 0xffff;
+constexpr std::uint16_t kHasDebug = 1;
+constexpr std::uint16_t kIsAllocation = 2;
+constexpr std::size_t kMinDescriptorBytes = 16;
+constexpr std::size_t kMaxInlineDepth = 200;
+constexpr std::size_t kMaxNameBytes = 4096;
+
+// Reads what follows a descriptor's live slots, and returns the address of its debug record or 0.
+// Of several allocations merged into one, the first with a record speaks for all.
+Address read_trailer(ByteReader& reader, std::uint16_t flags, const Format& format) {
+  if (!format.compact) {
+    if ((flags & kIsAllocation) != 0) throw Error("a descriptor has an unknown flag");
+    reader.align(8);
+    return (flags & kHasDebug) != 0 ? reader.read<Address>() : 0;
+  }
+  unsigned records = 1;
+  if ((flags & kIsAllocation) != 0) reader.skip(records = reader.read<std::uint8_t>());
+  Address first = 0;
+  if ((flags & kHasDebug) != 0) {
+    reader.align(4);
+    for (unsigned i = 0; i < records; i++) {
+      const Address field = reader.address();
+      const auto offset = reader.read<std::uint32_t>();
+      if (first == 0 && offset != 0) first = field + offset;
+    }
+  }
+  reader.align(8);
+  return first;
+}
+
+void parse_table(const DataImage& data, ByteReader& reader, AddressRange code,
+                 FrameTables& tables) {
+  const auto count = reader.read<std::uint64_t>();
+  if (count > reader.remaining() / kMinDescriptorBytes)
+    throw Error("a frame table's count is too large");
+  for (std::uint64_t i = 0; i < count; i++) {
+    Descriptor descriptor{.return_address = reader.read<Address>()};
+    const auto flags = reader.read<std::uint16_t>();
+    reader.skip(reader.read<std::uint16_t>() * sizeof(std::uint16_t));
+    if (!code.contains(descriptor.call())) {
+      throw Error(
+          fmt::format("return address {:#x} is outside its code", descriptor.return_address));
+    }
+    if (flags == kBoundary) {
+      tables.boundaries.push_back(descriptor.return_address);
+      reader.align(8);
+      continue;
+    }
+    descriptor.frame_size = flags & 0xfffc;
+    descriptor.allocation = (flags & kIsAllocation) != 0;
+    if (descriptor.frame_size == 0 || descriptor.frame_size % 8 != 0)
+      throw Error("a frame has an impossible size");
+    ByteReader trailer = reader;
+    if (const Address record = read_trailer(reader, flags, *tables.format)) {
+      if (const Address lengths = trailer.address();
+          descriptor.allocation && trailer.read<std::uint8_t>() > 1)
+        tables.merged.push_back({descriptor.return_address, lengths});
+      data.at(record).skip(sizeof(std::uint64_t));
+      descriptor.debug_offset = static_cast<std::uint32_t>(record - tables.data_start);
+    }
+    tables.descriptors.push_back(descriptor);
+  }
+}
+
+std::string_view read_name(ByteReader reader) {
+  return ByteReader(reader.take(std::min(reader.remaining(), kMaxNameBytes))).read_string();
+}
+
+// Returns the address of the next record, or 0.
+Address read_debug_entry(const DataImage& data, Address record, const Format& format,
+                         DebugEntry& entry) {
+  ByteReader reader = data.at(record);
+  const auto word = reader.read<std::uint64_t>();
+  entry.line = format.line.of(word);
+  entry.column = format.column.of(word) + 1;
+  const Address names_at = record + (word & 0x3fffffc);
+  ByteReader names = data.at(names_at);
+  if (!format.compact) {
+    entry.file = read_name(names);
+    return reader.read<Address>();
+  }
+  entry.file = read_name(data.at(names_at + static_cast<Address>(names.read<std::int32_t>())));
+  if (format.long_records && word >> 63 != 0) {
+    entry.line = kLongRecordLine.of(word);
+    entry.column = names.read<std::uint16_t>() + 1U;
+    names.skip(sizeof(std::uint16_t) + sizeof(std::int32_t));  // The end's column and offset.
+  }
+  entry.function = read_name(names);
+  return (word & 1) != 0 ? reader.address() : 0;
+}
+
+}  // namespace
+
+AddressRange FrameTables::call_range() const {
+  if (descriptors.empty()) return {};
+  return {descriptors.front().call(), descriptors.back().return_address};
+}
+
+std::span<const Descriptor> FrameTables::within(AddressRange range) const {
+  return {std::ranges::lower_bound(descriptors, range.start, {}, &Descriptor::call),
+          std::ranges::lower_bound(descriptors, std::max(range.start, range.end), {},
+                                   &Descriptor::call)};
+}
+
+FrameTables parse_frame_tables(const DataImage& data, std::span<const Address> tables,
+                               AddressRange code, const Format& format) {
+  FrameTables result;
+  result.format = &format;
+  if (tables.empty() || data.segments().empty()) throw Error("no frame table was found");
+  result.data_start = data.segments().front().address();
+  std::vector<Address> sorted(tables.begin(), tables.end());
+  std::ranges::sort(sorted);
+  sorted.erase(std::unique(sorted.begin(), sorted.end()), sorted.end());
+  Address parsed_to = 0;
+  for (const Address table : sorted) {
+    if (table < parsed_to) throw Error("two frame tables overlap");
+    ByteReader reader = data.at(table);
+    const auto first = static_cast<std::ptrdiff_t>(result.descriptors.size());
+    parse_table(data, reader, code, result);
+    parsed_to = reader.address();
+    // The compiler lists a unit's calls roughly backwards, and the units are mostly in order.
+    std::ranges::sort(result.descriptors.begin() + first, result.descriptors.end(), {},
+                      &Descriptor::return_address);
+  }
+  if (!std::ranges::is_sorted(result.descriptors, {}, &Descriptor::return_address)) {
+    std::ranges::sort(result.descriptors, {}, &Descriptor::return_address);
+  }
+  if (std::ranges::adjacent_find(result.descriptors, {}, &Descriptor::return_address) !=
+      result.descriptors.end()) {
+    throw Error("a call has two descriptors");
+  }
+  result.descriptors.shrink_to_fit();
+  result.merged.shrink_to_fit();
+  std::ranges::sort(result.merged, {}, &MergedAllocation::return_address);
+  return result;
+}
+
+Descriptor describe_block(const DataImage& data, const FrameTables& tables, Descriptor allocation,
+                          std::uint32_t word) {
+  const auto merged = std::ranges::lower_bound(tables.merged, allocation.return_address, {},
+                                               &MergedAllocation::return_address);
+  if (merged == tables.merged.end() || merged->return_address != allocation.return_address)
+    return allocation;
+  ByteReader reader = data.at(merged->lengths);
+  const Bytes lengths = reader.take(reader.read<std::uint8_t>());
+  reader.align(4);
+  // The lowest block is first. A length is two less than its words with the header.
+  std::uint32_t end = 0;
+  for (const std::byte length : lengths) {
+    const Address field = reader.address();
+    const auto offset = reader.read<std::uint32_t>();
+    if (word >= (end += std::to_integer<std::uint32_t>(length) + 2)) continue;
+    allocation.debug_offset =
+        offset == 0 ? 0 : static_cast<std::uint32_t>(field + offset - tables.data_start);
+    break;
+  }
+  return allocation;
+}
+
+std::vector<DebugEntry> read_debug_entries(const DataImage& data, const FrameTables& tables,
+                                           const Descriptor& descriptor) {
+  std::vector<DebugEntry> entries;
+  if (descriptor.debug_offset == 0) return entries;
+  try {
+    for (Address record = tables.data_start + descriptor.debug_offset; record != 0;) {
+      if (entries.size() == kMaxInlineDepth) return {};
+      record = read_debug_entry(data, record, *tables.format, entries.emplace_back());
+    }
+  } catch (const Error&) {
+    return {};  // The frame keeps its symbol's name, and loses only its line.
+  }
+  return entries;
+}
+
+bool has_long_records(const DataImage& data, const FrameTables& tables) {
+  // Read in the older format, a newer record's line is multiplied by 128. Every program has many
+  // calls in the first 127 lines of its files, if only those of the standard library.
+  std::size_t records = 0;
+  std::size_t early = 0;
+  for (const Descriptor& descriptor : tables.descriptors) {
+    if (descriptor.debug_offset == 0) continue;
+    const auto word = data.at(tables.data_start + descriptor.debug_offset).read<std::uint64_t>();
+    records++;
+    if (const auto line = kFormat411.line.of(word); line > 0 && line < 128) early++;
+  }
+  return early * 200 < records;
+}
+
+}  // namespace ocs::ocaml

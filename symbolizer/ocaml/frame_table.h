@@ -1,0 +1,66 @@
+// OCaml's frame tables: for each call, the size of the caller's frame and the call's source
+// position.
+#pragma once
+
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "symbolizer/elf/image.h"
+#include "symbolizer/ocaml/formats.h"
+
+namespace ocs::ocaml {
+
+struct Descriptor {
+  Address return_address = 0;
+  std::uint32_t debug_offset = 0;  // From the start of the data to the debug record, or 0.
+  std::uint16_t frame_size = 0;
+  bool allocation = false;
+
+  // The last byte of the call.
+  [[nodiscard]] Address call() const { return return_address - 1; }
+};
+
+// A descriptor of several blocks that the compiler allocates together.
+struct MergedAllocation {
+  Address return_address;
+  Address lengths;
+};
+
+struct FrameTables {
+  const Format* format = &kFormat411;
+  Address data_start = 0;
+  std::vector<Descriptor> descriptors;  // Sorted by address, one for each.
+  std::vector<MergedAllocation> merged;
+  std::vector<Address> boundaries;  // Where OCaml code returns into the runtime's assembly.
+
+  // From the first call to the last: the linker keeps OCaml code together.
+  [[nodiscard]] AddressRange call_range() const;
+  [[nodiscard]] std::span<const Descriptor> within(AddressRange range) const;
+};
+
+// Throws unless every table is well formed in `format` and describes calls in `code`.
+[[nodiscard]] FrameTables parse_frame_tables(const DataImage& data, std::span<const Address> tables,
+                                             AddressRange code, const Format& format);
+
+// An allocation's descriptor, with the debug record of the block that has this word in it.
+[[nodiscard]] Descriptor describe_block(const DataImage& data, const FrameTables& tables,
+                                        Descriptor allocation, std::uint32_t word);
+
+struct DebugEntry {
+  std::string_view function;  // The compiler's path to the definition, or empty.
+  std::string_view file;
+  std::uint32_t line = 0;
+  std::uint32_t column = 0;  // From 1.
+};
+
+// From the innermost inlined function outwards. Empty if the descriptor has no sound record.
+[[nodiscard]] std::vector<DebugEntry> read_debug_entries(const DataImage& data,
+                                                         const FrameTables& tables,
+                                                         const Descriptor& descriptor);
+
+// Whether the compact debug records are in kFormat52 rather than kFormat411, which has the same
+// shape.
+[[nodiscard]] bool has_long_records(const DataImage& data, const FrameTables& tables);
+
+}  // namespace ocs::ocaml

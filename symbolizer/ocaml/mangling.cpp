@@ -1,0 +1,96 @@
+#include "symbolizer/ocaml/mangling.h"
+
+#include <cctype>
+#include <charconv>
+
+namespace ocs::ocaml {
+namespace {
+
+constexpr std::string_view kPrefix = "caml";
+constexpr auto kNowhere = std::string_view::npos;
+
+bool is_upper(char c) { return std::isupper(static_cast<unsigned char>(c)) != 0; }
+
+std::string unescape(std::string_view text) {
+  std::string result;
+  while (!text.empty()) {
+    unsigned char byte = 0;
+    const bool escape = text[0] == '$' && text.size() >= 3 &&
+                        std::from_chars(&text[1], &text[1] + 2, byte, 16).ptr == &text[1] + 2;
+    result += escape ? static_cast<char>(byte) : text[0];
+    text.remove_prefix(escape ? 3 : 1);
+  }
+  return result;
+}
+
+void remove_stamp(std::string_view& name) {
+  const std::size_t last = name.find_last_not_of("0123456789");
+  if (last != kNowhere && last != 0 && last + 1 != name.size() && name[last] == '_')
+    name = name.substr(0, last);
+}
+
+bool is_operator(std::string_view name) {
+  return name.find_first_of("!$%&*+-./:<=>?@^|~#") != kNowhere;
+}
+
+// The length of the unit's name at the start of `rest`, and of the separator after it.
+std::pair<std::size_t, std::size_t> find_unit(std::string_view rest, const Units& units) {
+  // Only OCaml 5.1 and later put a dot in a symbol, and never in a unit's name.
+  if (const std::size_t dot = rest.find('.'); dot != kNowhere) return {dot, 1};
+  std::size_t guess = kNowhere;
+  for (std::size_t at = rest.rfind("__"); at != kNowhere && at > 0; at = rest.rfind("__", at - 1)) {
+    if (units.contains(rest.substr(0, at))) return {at, 2};
+    if (at + 2 < rest.size() && !is_upper(rest[at + 2])) guess = at;
+  }
+  return {guess, 2};
+}
+
+}  // namespace
+
+std::optional<std::string_view> unit_of_label(std::string_view label, std::string_view suffix) {
+  if (!label.starts_with(kPrefix) || !label.ends_with(suffix)) return std::nullopt;
+  label.remove_suffix(suffix.size());
+  for (const std::string_view separator : {"__", "."}) {
+    if (label.size() > kPrefix.size() + separator.size() && label.ends_with(separator)) {
+      return label.substr(kPrefix.size(), label.size() - kPrefix.size() - separator.size());
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<SymbolParts> demangle(std::string_view symbol, const Units& units) {
+  if (!symbol.starts_with(kPrefix) || symbol.size() == kPrefix.size()) return std::nullopt;
+  const std::string_view rest = symbol.substr(kPrefix.size());
+  const auto [length, separator] = find_unit(rest, units);
+  if (length == kNowhere ||
+      !(is_upper(rest[0]) || (rest[0] != '_' && units.contains(rest.substr(0, length))))) {
+    return std::nullopt;
+  }
+  std::string_view name = rest.substr(length + separator);
+  remove_stamp(name);
+  SymbolParts parts{source_path(unescape(rest.substr(0, length))), unescape(name)};
+  if (parts.name == "fun" || parts.name.starts_with("anon_fn") || parts.name.starts_with("fn[")) {
+    parts.name.clear();
+  } else if (is_operator(parts.name)) {
+    parts.name = "(" + parts.name + ")";
+  }
+  return parts;
+}
+
+std::string source_path(std::string_view definition) {
+  constexpr std::string_view kDuneWrapper = "Dune__exe__";
+  if (definition.starts_with(kDuneWrapper)) definition.remove_prefix(kDuneWrapper.size());
+  const std::string_view unit = definition.substr(0, definition.find('.'));
+  std::string path;
+  for (std::size_t i = 0; i < unit.size(); i++) {
+    const bool nested = i + 2 < unit.size() && unit.substr(i, 2) == "__" && unit[i + 2] != '_';
+    if (nested) {
+      path += '.';
+      i += 2;
+    }
+    path += nested ? static_cast<char>(std::toupper(static_cast<unsigned char>(unit[i]))) : unit[i];
+  }
+  return path.append(definition.substr(unit.size()));
+}
+
+}  // namespace ocs::ocaml

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <optional>
+
+#include "bpf/abi/tables.h"
+
+namespace ocs {
+
+using Rule = ocs_rule;
+
+[[nodiscard]] constexpr Rule make_rule(ocs_rule_kind kind, std::int32_t offset = 0) {
+  return {.offset = offset,
+          .load_offset = 0,
+          .saved = {OCS_UNCHANGED, OCS_UNCHANGED, OCS_UNCHANGED},
+          .kind = static_cast<std::uint8_t>(kind),
+          .base = OCS_RSP,
+          .loads = 0,
+          .return_register = OCS_RIP};
+}
+
+constexpr Rule kNoRule = make_rule(OCS_RULE_NONE);
+constexpr Rule kOverwritten = make_rule(OCS_RULE_OVERWRITTEN);
+constexpr Rule kFunctionEntry = make_rule(OCS_RULE_RETURN, 8);
+
+// Whether the rule is a return with CFA = rsp + offset.
+[[nodiscard]] constexpr bool is_plain(const Rule& rule) {
+  return rule.kind == OCS_RULE_RETURN && rule.base == OCS_RSP && rule.loads == 0;
+}
+
+// A rule has no padding, so its bytes identify it.
+[[nodiscard]] inline int compare(const Rule& a, const Rule& b) {
+  return std::memcmp(&a, &b, sizeof a);
+}
+
+// The register's index in Rule::saved.
+[[nodiscard]] inline std::optional<int> tracked_index(int number) {
+  for (int i = 0; i < OCS_TRACKED_REGISTERS; i++) {
+    if (ocs_tracked_register(i) == number) return i;
+  }
+  return std::nullopt;
+}
+
+// The value of Rule::saved for a slot at that offset.
+[[nodiscard]] constexpr std::int16_t saved_at(std::int64_t offset) {
+  const auto slot = static_cast<std::int16_t>(offset);
+  return slot == offset && offset % 8 == 0 ? slot : std::int16_t{OCS_CLOBBERED};
+}
+
+}  // namespace ocs

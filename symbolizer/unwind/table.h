@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "symbolizer/ocaml/frame_table.h"
+#include "symbolizer/unwind/rows.h"
+
+namespace ocs {
+
+// The words of a struct ocs_table and all that follows it. Its address 0 is `code.start`.
+// `descriptors` are sorted.
+[[nodiscard]] std::vector<std::uint32_t> encode_table(
+    AddressRange code, const Rows& rows, std::span<const ocaml::Descriptor> descriptors);
+
+// Whether every look-up in the table stays inside it.
+[[nodiscard]] bool is_sound_table(std::span<const std::uint32_t> words);
+
+}  // namespace ocs
