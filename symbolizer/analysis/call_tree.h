@@ -1,0 +1,29 @@
+#pragma once
+
+#include <array>
+
+#include "symbolizer/analysis/grouping.h"
+#include "symbolizer/analysis/weights.h"
+
+namespace ocs {
+
+enum class CallId : std::uint32_t {};
+
+// The stacks of one or more profiles, by the names of their functions alone.
+class CallTree {
+ public:
+  // Returns the weight that ends at each call. Calls that are added later have none.
+  Table<CallId, std::uint64_t> add(const Profile& profile, Measure measure);
+
+  [[nodiscard]] const PrefixTree<CallId, GroupId>& calls() const { return calls_; }
+  [[nodiscard]] const GroupNames& names() const { return names_; }
+  [[nodiscard]] Category category(CallId call) const { return categories_[call]; }
+  [[nodiscard]] std::vector<CallId> in_name_order() const;
+
+ private:
+  GroupNames names_;
+  PrefixTree<CallId, GroupId> calls_;
+  Table<CallId, Category> categories_;
+};
+
+}  // namespace ocs

@@ -1,0 +1,35 @@
+// Time in the garbage collector. The function that triggers a collection need not be the one that
+// made the work.
+#pragma once
+
+#include <array>
+#include <numeric>
+
+#include "symbolizer/analysis/weights.h"
+
+namespace ocs {
+
+// kOtherMajor is also all of the major collector where its static functions have no symbols.
+enum class GcPhase : std::uint8_t { kMinor, kMarking, kSweeping, kCompaction, kOtherMajor };
+inline constexpr std::array kGcPhaseNames = {"minor", "marking", "sweeping", "compaction",
+                                             "other_major"};
+
+struct GcTime {
+  std::string trigger;
+  std::array<std::uint64_t, kGcPhaseNames.size()> phases{};
+
+  [[nodiscard]] std::uint64_t minor() const { return phases[0]; }
+  [[nodiscard]] std::uint64_t total() const {
+    return std::accumulate(phases.begin(), phases.end(), std::uint64_t{0});
+  }
+};
+
+struct Collections {
+  GcTime all;
+  std::vector<GcTime> by_trigger;  // The innermost OCaml function. Heaviest first.
+};
+
+// Includes the kernel's work under a collection.
+[[nodiscard]] Collections sum_collections(const Profile& profile, const StackWeights& weights);
+
+}  // namespace ocs

@@ -1,0 +1,128 @@
+#include "symbolizer/analysis/components.h"
+
+#include <fnmatch.h>
+
+#include <map>
+
+#include "symbolizer/analysis/component_rules.h"
+#include "symbolizer/profile/depth_first.h"
+
+namespace ocs {
+namespace {
+
+using Component = ComponentRules::Component;
+
+// A pattern for a module also covers its submodules.
+bool lists_module(const std::vector<std::string>& patterns, const std::string& module) {
+  return std::ranges::any_of(patterns, [&](const std::string& pattern) {
+    return fnmatch(pattern.c_str(), module.c_str(), 0) == 0 ||
+           fnmatch((pattern + ".*").c_str(), module.c_str(), 0) == 0;
+  });
+}
+
+// A pattern for a file may start at any directory of its path.
+bool lists_file(const std::vector<std::string>& patterns, const std::string& file) {
+  return std::ranges::any_of(patterns, [&](const std::string& pattern) {
+    return fnmatch(("*/" + pattern).c_str(), ("/" + file).c_str(), 0) == 0;
+  });
+}
+
+class Sorter {
+ public:
+  Sorter(const Profile& profile, const std::optional<ComponentRules>& given)
+      : profile_(profile), rule_sets_(given ? std::vector{*given} : built_in_rules()) {
+    if (given && given->detect.empty()) for_all_ = rule_sets_.data();
+    for (const Function& function : profile.functions) {
+      const std::string module(module_of(function.name));
+      if (module.empty()) continue;
+      // A function that makes no call has no debug record to give its file.
+      std::string& file = files_[module];
+      if (file.empty()) file = function.file;
+      for (const ComponentRules& rules : rule_sets_) {
+        if (lists_module(rules.detect, module)) by_library_.try_emplace(function.library, &rules);
+      }
+    }
+  }
+
+  Grouping sort() && {
+    const GroupId none = kNone<GroupId>;
+    const auto contexts =
+        fold_paths(profile_.stacks, Context{for_all_, {none, none, none}},
+                   [&](const Context& caller, FrameId frame) { return step(caller, frame); });
+    const GroupId other = grouping_.names.add("[other]");
+    for (const Context& context : contexts) {
+      const bool placed = context.groups.innermost != none;
+      grouping_.stacks.add(placed ? context.groups : Grouping::Groups{none, other, other});
+    }
+    return std::move(grouping_);
+  }
+
+ private:
+  struct Choice {
+    GroupId group = kNone<GroupId>;
+    bool fallback = false;
+  };
+  struct Context {
+    const ComponentRules* rules;  // A plugin has those of the program that calls it.
+    Grouping::Groups groups;
+    bool settled = false;  // In a component that is no fallback.
+  };
+
+  [[nodiscard]] const Component* find_component(const ComponentRules& rules,
+                                                const std::string& module) const {
+    for (const Component& component : rules.components) {
+      if (lists_module(component.modules, module)) return &component;
+    }
+    for (const Component& component : rules.components) {
+      if (lists_file(component.files, files_.at(module))) return &component;
+    }
+    return nullptr;
+  }
+
+  Choice choose(const ComponentRules* rules, const Frame& frame) {
+    if (frame.category == Category::kMinorGc || frame.category == Category::kMajorGc)
+      return {grouping_.names.add("GC")};
+    const std::string& name = profile_.functions[frame.function].name;
+    // What called the first frame of an incomplete stack is not known.
+    if (name.starts_with(kIncompletePrefix)) return {grouping_.names.add(name)};
+    const std::string module(module_of(name));
+    if (module.empty()) return {};
+    if (rules == nullptr) {
+      const std::string library = module.substr(0, module.find('.'));
+      return {grouping_.names.add(library.starts_with("Camlinternal") ? "Stdlib" : library)};
+    }
+    const auto [entry, added] = by_module_.try_emplace({rules, module});
+    if (const Component* component = added ? find_component(*rules, module) : nullptr)
+      entry->second = {grouping_.names.add(component->name), component->fallback};
+    return entry->second;
+  }
+
+  Context step(Context context, FrameId id) {
+    const Frame& frame = profile_.frames[id];
+    const auto detected = by_library_.find(profile_.functions[frame.function].library);
+    if (context.rules == nullptr && detected != by_library_.end()) context.rules = detected->second;
+    const auto [group, fallback] = choose(context.rules, frame);
+    context.groups.last_frame = fallback && context.settled ? kNone<GroupId> : group;
+    if (context.groups.last_frame == kNone<GroupId>) return context;
+    context.groups.innermost = group;
+    if (!context.settled) context.groups.outermost = group;
+    context.settled = !fallback;
+    return context;
+  }
+
+  const Profile& profile_;
+  const std::vector<ComponentRules> rule_sets_;
+  const ComponentRules* for_all_ = nullptr;
+  std::map<LibraryId, const ComponentRules*> by_library_;
+  std::map<std::string, std::string> files_;  // By module.
+  std::map<std::pair<const ComponentRules*, std::string>, Choice> by_module_;
+  Grouping grouping_;
+};
+
+}  // namespace
+
+Grouping by_component(const Profile& profile, const std::optional<ComponentRules>& rules) {
+  return Sorter(profile, rules).sort();
+}
+
+}  // namespace ocs

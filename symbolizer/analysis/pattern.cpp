@@ -1,0 +1,47 @@
+#include "symbolizer/analysis/pattern.h"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <set>
+
+namespace ocs {
+
+Pattern::Pattern(std::string text, const Profile& profile) : text_(std::move(text)) {
+  if (std::ranges::any_of(profile.functions,
+                          [&](const Function& function) { return matches(function.name); }))
+    return;
+  auto compiled = std::make_unique<regex_t>();
+  if (regcomp(compiled.get(), text_.c_str(), REG_EXTENDED | REG_NOSUB) != 0) return;
+  compiled_.reset(compiled.release(), [](regex_t* regex) {
+    regfree(regex);
+    delete regex;
+  });
+}
+
+bool Pattern::matches(const std::string& name) const {
+  return name.find(text_) != std::string::npos ||
+         (compiled_ && regexec(compiled_.get(), name.c_str(), 0, nullptr, 0) == 0);
+}
+
+std::string find_function(const Profile& profile, const std::string& text) {
+  const Pattern pattern(text, profile);
+  std::array<std::set<std::string>, 3> by_closeness;
+  for (const Function& function : profile.functions) {
+    if (function.name == text) by_closeness[0].insert(function.name);
+    if (function.name.ends_with("." + text)) by_closeness[1].insert(function.name);
+    if (pattern.matches(function.name)) by_closeness[2].insert(function.name);
+  }
+  for (const std::set<std::string>& names : by_closeness) {
+    if (names.empty()) continue;
+    if (names.size() == 1) return *names.begin();
+    std::vector<std::string> some(names.begin(), names.end());
+    some.resize(std::min<std::size_t>(some.size(), 5));
+    throw Error(fmt::format("{} functions match '{}'", names.size(), text),
+                fmt::format("name one of them, such as {}", fmt::join(some, " or ")));
+  }
+  throw Error(fmt::format("no function in the profile matches '{}'", text),
+              "ocsampled report FILE --limit 0 lists them all");
+}
+
+}  // namespace ocs

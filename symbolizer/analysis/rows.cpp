@@ -1,0 +1,67 @@
+#include "symbolizer/analysis/rows.h"
+
+#include <fmt/core.h>
+
+#include <map>
+
+#include "symbolizer/profile/depth_first.h"
+
+namespace ocs {
+namespace {
+
+std::vector<ReportRow> heaviest_first(std::vector<ReportRow> rows) {
+  std::erase_if(rows, [](const ReportRow& row) { return row.total.sum == 0; });
+  std::ranges::sort(rows, [](const ReportRow& a, const ReportRow& b) {
+    return std::tie(b.self.sum, b.total.sum, a.name) < std::tie(a.self.sum, a.total.sum, b.name);
+  });
+  return rows;
+}
+
+}  // namespace
+
+std::vector<ReportRow> sum_groups(const Profile& profile, const Grouping& grouping,
+                                  const StackWeights& weights) {
+  std::vector<ReportRow> rows;
+  for (const GroupId group : grouping.names.ids()) rows.push_back({grouping.names[group]});
+  const StackWeights subtrees = sum_subtrees(profile.stacks, weights);
+  Table<GroupId, std::uint32_t> open_frames(rows.size(), 0);
+  const auto enter = [&](StackId stack) {
+    const auto [last_frame, innermost, outermost] = grouping.stacks[stack];
+    if (last_frame != kNone<GroupId> && open_frames[last_frame]++ == 0)
+      rows[index_of(last_frame)].total += subtrees[stack];
+    if (outermost != kNone<GroupId>) rows[index_of(outermost)].outermost += weights[stack];
+    if (innermost == kNone<GroupId>) return;
+    rows[index_of(innermost)].self += weights[stack];
+    // A group for the stacks that are in no other has no frames.
+    if (open_frames[innermost] == 0) rows[index_of(innermost)].total += weights[stack];
+  };
+  const auto leave = [&](StackId stack) {
+    const GroupId group = grouping.stacks[stack].last_frame;
+    if (group != kNone<GroupId>) open_frames[group]--;
+  };
+  std::vector<StackId> sampled;
+  for (const StackId stack : subtrees.ids()) {
+    if (subtrees[stack].sum != 0) sampled.push_back(stack);
+  }
+  depth_first(profile.stacks, sampled, enter, leave);
+  return heaviest_first(std::move(rows));
+}
+
+std::vector<ReportRow> sum_processes(const Profile& profile, Measure measure) {
+  std::map<std::string, std::size_t> by_pid;
+  std::vector<ReportRow> rows;
+  for (const Track& track : profile.tracks) {
+    const auto [entry, added] = by_pid.try_emplace(track.pid, rows.size());
+    if (added) {
+      const bool merged = !track.pid.empty() && (track.pid[0] < '0' || track.pid[0] > '9');
+      rows.push_back(
+          {merged ? track.process_name : fmt::format("{} ({})", track.process_name, track.pid)});
+    }
+    ReportRow& row = rows[entry->second];
+    for_each_sample(track, measure, [&](const Sample& sample) { row.self.sum += sample.weight; });
+    row.total = row.self;
+  }
+  return heaviest_first(std::move(rows));
+}
+
+}  // namespace ocs

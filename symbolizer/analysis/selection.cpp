@@ -1,0 +1,83 @@
+#include "symbolizer/analysis/selection.h"
+
+#include "symbolizer/analysis/pattern.h"
+#include "symbolizer/profile/depth_first.h"
+
+namespace ocs {
+
+std::vector<std::string> select(Profile& profile, const Selection& selection) {
+  if ((selection.from || selection.to) && !profile.has_times()) {
+    throw Error("cannot take a time range: the profile was made from folded stacks, with no times",
+                "use the .json.gz file of the recording");
+  }
+  constexpr unsigned kInFocus = 1;
+  constexpr unsigned kIgnored = 2;
+  Table<FunctionId, unsigned> marks(profile.functions.size(), 0);
+  std::vector<std::string> unused;
+  const auto mark = [&](const std::string& text, unsigned bit) {
+    const Pattern pattern(text, profile);
+    bool used = false;
+    for (const FunctionId function : profile.functions.ids()) {
+      if (!pattern.matches(profile.functions[function].name)) continue;
+      marks[function] |= bit;
+      used = true;
+    }
+    if (!used) unused.push_back(text);
+  };
+  for (const std::string& text : selection.focus) mark(text, kInFocus);
+  for (const std::string& text : selection.ignore) mark(text, kIgnored);
+
+  const auto stack_marks = fold_paths(
+      profile.stacks, selection.focus.empty() ? kInFocus : 0,
+      [&](unsigned above, FrameId frame) { return above | marks[profile.frames[frame].function]; });
+  const auto unwanted = [&](const Sample& sample) {
+    return stack_marks[sample.stack] != kInFocus || sample.time < selection.from.value_or(0) ||
+           (selection.to && sample.time >= *selection.to);
+  };
+  for (Track& track : profile.tracks) {
+    std::erase_if(track.samples, unwanted);
+    std::erase_if(track.allocations, unwanted);
+    std::erase_if(track.runs, [&](const Run& run) {
+      return run.end < selection.from.value_or(0) || run.start >= selection.to.value_or(UINT64_MAX);
+    });
+  }
+  return unused;
+}
+
+void drop_unsampled(Profile& profile) {
+  // Moves a row to the new table when it is first asked for.
+  const auto keeper = []<typename Id, typename Row>(Table<Id, Row>& table, auto adjust) {
+    return [&table, adjust, ids = Table<Id, Id>(table.size(), kNone<Id>),
+            old = std::exchange(table, {})](Id id) mutable {
+      if (id != kNone<Id> && ids[id] == kNone<Id>) {
+        adjust(old[id]);
+        ids[id] = table.add(std::move(old[id]));
+      }
+      return id == kNone<Id> ? id : ids[id];
+    };
+  };
+  auto library = keeper(profile.libraries, [](Library&) {});
+  auto symbol =
+      keeper(profile.symbols, [&](NativeSymbol& row) { row.library = library(row.library); });
+  auto function =
+      keeper(profile.functions, [&](Function& row) { row.library = library(row.library); });
+  auto frame = keeper(profile.frames, [&](Frame& row) {
+    row.function = function(row.function);
+    row.symbol = symbol(row.symbol);
+  });
+
+  const auto old = std::exchange(profile.stacks, {});
+  Table<StackId, std::uint64_t> uses(old.nodes().size(), 0);
+  for_each_stack(profile, [&](StackId stack) { uses[stack]++; });
+  uses = sum_subtrees(old, std::move(uses));
+  Table<StackId, StackId> stacks(uses.size(), kNone<StackId>);
+  for (const StackId stack : uses.ids()) {
+    const auto [key, parent] = old.nodes()[stack];
+    if (uses[stack] != 0)
+      stacks[stack] =
+          profile.stacks.intern(parent == kNone<StackId> ? parent : stacks[parent], frame(key));
+  }
+  for_each_stack(profile, [&](StackId& stack) { stack = stacks[stack]; });
+}
+
+}  // namespace ocs

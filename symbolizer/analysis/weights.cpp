@@ -1,0 +1,49 @@
+#include "symbolizer/analysis/weights.h"
+
+#include <unordered_map>
+
+namespace ocs {
+
+StackWeights weigh(const Profile& profile, Measure measure) {
+  StackWeights weights(profile.stacks.nodes().size(), {});
+  const auto site_of = [&](StackId stack) {
+    for (auto node = profile.stacks.nodes()[stack];
+         node.parent != kNone<StackId> && profile.frames[node.key].category == Category::kRuntime;
+         node = profile.stacks.nodes()[stack])
+      stack = node.parent;
+    return stack;
+  };
+  // Allocations this close together may be hits of one watchpoint, and vary as one.
+  constexpr std::uint64_t kClusterNs = 5'000'000;
+  std::unordered_map<StackId, std::pair<std::uint64_t, double>>
+      clusters;  // Their start and weight.
+
+  for (const Track& track : profile.tracks) {
+    for_each_sample(track, measure, [&](const Sample& sample) {
+      // A sample is one Poisson event. Without times, it is the sum of `weight` plain ones.
+      const auto weight = static_cast<double>(sample.weight);
+      if (measure == Measure::kTime) {
+        weights[sample.stack] += {sample.weight, profile.has_times() ? weight * weight : weight};
+        return;
+      }
+      const StackId site = site_of(sample.stack);
+      auto& [start, before] = clusters[site];
+      if (sample.time - start > kClusterNs) std::tie(start, before) = std::pair(sample.time, 0.0);
+      weights[site] += {sample.weight, weight * (2 * before + weight)};
+      before += weight;
+    });
+  }
+  return weights;
+}
+
+Weight total_of(const StackWeights& weights) {
+  Weight total;
+  for (const Weight& weight : weights) total += weight;
+  return total;
+}
+
+double unit_of(const Profile& profile, Measure measure) {
+  return measure == Measure::kTime ? static_cast<double>(profile.interval_ns) / 1e6 : 1;
+}
+
+}  // namespace ocs

@@ -1,0 +1,91 @@
+// Zoom and search for the flame graph that flame_graph.cpp writes.
+"use strict";
+const ROW_HEIGHT = 17, TOP = 56, CHARACTER_WIDTH = 7.3;
+const byId = (id) => document.getElementById(id);
+const { unit, names, boxes: rows } = JSON.parse(byId("data").textContent);
+
+const path = [];
+const boxes = rows.map(([depth, name, width, colour, ...amounts]) => {
+  const parent = path[depth - 1];
+  const x = parent ? parent.nextX : 0;
+  if (parent) parent.nextX += width;
+  return (path[depth] = { depth, name, width, colour, amounts, parent, x, nextX: x });
+});
+const whole = boxes[0];
+let zoomed = whole;
+let matches = names.map(() => false);
+
+const percent = (width) => `${((100 * width) / (whole.width || 1)).toFixed(2)}%`;
+
+function describe(box) {
+  const amounts = `${box.amounts.join(" to ")} ${unit}`;
+  return `${names[box.name]} (${box.amounts.length > 1 ? amounts : `${amounts}, ${percent(box.width)}`})`;
+}
+
+function add(parent, tag, attributes, text = "") {
+  const element = document.createElementNS(parent.namespaceURI, tag);
+  for (const [key, value] of Object.entries(attributes)) element.setAttribute(key, value);
+  element.textContent = text;
+  return parent.appendChild(element);
+}
+
+function drawBox(box, left, share, above) {
+  const classes = `${matches[box.name] ? "match" : ""} ${above ? "above" : ""}`.trim();
+  const group = add(byId("boxes"), "g", { class: classes });
+  const place = { x: `${100 * left}%`, y: TOP + box.depth * ROW_HEIGHT };
+  add(group, "title", {}, describe(box));
+  add(group, "rect", { ...place, width: `${100 * share}%`, height: 16, fill: box.colour });
+  const room = Math.floor((share * innerWidth - 6) / CHARACTER_WIDTH);
+  const letters = [...names[box.name]];
+  const label = letters.length <= room ? letters : [...letters.slice(0, room - 1), "…"];
+  if (room >= 3) add(group, "text", { ...place, dx: 3, dy: 12 }, label.join(""));
+  group.onclick = () => draw(box);
+}
+
+function draw(focus = zoomed) {
+  zoomed = focus;
+  byId("boxes").replaceChildren();
+  for (let box = zoomed.parent; box; box = box.parent) drawBox(box, 0, 1, true);
+  let deepest = 0;
+  const first = boxes.indexOf(zoomed);
+  for (let i = first; i < boxes.length && (i === first || boxes[i].depth > zoomed.depth); i++) {
+    const share = boxes[i].width / zoomed.width;
+    if (!(share * innerWidth >= 1)) continue;
+    drawBox(boxes[i], (boxes[i].x - zoomed.x) / zoomed.width, share, false);
+    deepest = Math.max(deepest, boxes[i].depth);
+  }
+  document.documentElement.setAttribute("height", TOP + (deepest + 2) * ROW_HEIGHT);
+}
+
+// Counts the frames that are too narrow to draw too, and each stack once.
+function search() {
+  const text = byId("search").value;
+  let pattern = null;
+  try {
+    if (!names.some((name) => name.includes(text))) pattern = new RegExp(text);
+  } catch {
+    // Half typed, it matches nothing.
+  }
+  matches = names.map((name) => text !== "" && (name.includes(text) || Boolean(pattern?.test(name))));
+  let matched = 0, coveredBelow = Infinity;
+  for (const box of boxes.slice(1)) {
+    if (box.depth > coveredBelow) continue;
+    coveredBelow = matches[box.name] ? box.depth : Infinity;
+    if (matches[box.name]) matched += box.width;
+  }
+  byId("status").textContent =
+    text === "" ? "Click a frame to zoom in, and press Escape to zoom out" : `Matched: ${percent(matched)}`;
+  draw();
+}
+
+byId("search").oninput = search;
+addEventListener("resize", () => draw());
+addEventListener("keydown", (event) => {
+  if (event.key === "Escape") draw(whole);
+  if (event.key === "f" && (event.ctrlKey || event.metaKey)) {
+    event.preventDefault();
+    byId("search").focus();
+  }
+});
+byId("search").value = new URLSearchParams(location.search).get("s") ?? "";
+search();

@@ -1,0 +1,138 @@
+#include "symbolizer/formats/pprof.h"
+
+#include <array>
+#include <map>
+#include <protozero/pbf_writer.hpp>
+
+#include "symbolizer/analysis/grouping.h"
+
+namespace ocs {
+namespace {
+
+using protozero::pbf_writer;
+
+// The fields of the Profile message.
+enum Field : protozero::pbf_tag_type {
+  kSampleType = 1,
+  kSample,
+  kMapping,
+  kLocation,
+  kFunction,
+  kStringTable,
+  kTimeNanos = 9,
+  kDurationNanos,
+  kPeriodType,
+  kPeriod,
+  kDefaultSampleType = 14,
+};
+
+// In the order of a sample's values. The first two are both Measure::kTime.
+constexpr std::array<std::array<const char*, 2>, 4> kTypes = {{{"samples", "count"},
+                                                               {"cpu", "nanoseconds"},
+                                                               {"alloc_space", "bytes"},
+                                                               {"promoted", "bytes"}}};
+
+// Ids count from 1, and 0 is none.
+template <typename Id>
+std::uint64_t id_of(Id id) {
+  return id == kNone<Id> ? 0 : std::uint64_t{index_of(id)} + 1;
+}
+
+// Adds a message whose first fields are these numbers.
+pbf_writer add_message(pbf_writer& parent, protozero::pbf_tag_type tag,
+                       std::initializer_list<std::uint64_t> numbers) {
+  pbf_writer message(parent, tag);
+  protozero::pbf_tag_type field = 1;
+  for (const std::uint64_t number : numbers) message.add_uint64(field++, number);
+  return message;
+}
+
+class Writer {
+ public:
+  Writer(const Profile& profile, const Sink& sink) : profile_(profile), sink_(sink) { string(""); }
+
+  void write(Measure measure) {
+    const std::size_t types = profile_.has_allocations() ? 4 : 2;
+    for (const auto& [name, unit] : std::span(kTypes).first(types))
+      add_message(out_, kSampleType, {string(name), string(unit)});
+    add_message(out_, kPeriodType, {string(kTypes[1][0]), string(kTypes[1][1])});
+    out_.add_uint64(kPeriod, profile_.interval_ns);
+    out_.add_uint64(kTimeNanos, profile_.start_unix_ns);
+    out_.add_uint64(kDurationNanos, profile_.duration_ns);
+    out_.add_uint64(kDefaultSampleType,
+                    string(kTypes.at(static_cast<std::size_t>(measure) + 1)[0]));
+    for (const Track& track : profile_.tracks) write_samples(track, types);
+    write_code();
+    for (const GroupId id : strings_.ids()) out_.add_string(kStringTable, strings_[id]);
+    sink_(buffer_);
+  }
+
+ private:
+  std::uint64_t string(const std::string& text) { return index_of(strings_.add(text)); }
+
+  void write_samples(const Track& track, std::size_t types) {
+    std::map<StackId, std::array<std::uint64_t, kTypes.size()>> values;
+    for (const Sample& sample : track.samples) values[sample.stack][0] += sample.weight;
+    for (const Sample& sample : track.allocations) {
+      values[sample.stack][2] += sample.weight;
+      values[sample.stack][3] += sample.promoted ? sample.weight : 0;
+    }
+    for (auto& [stack, value] : values) {
+      value[1] = saturating_product(value[0], profile_.interval_ns);
+      std::vector<std::uint64_t> locations;
+      for (const FrameId frame : profile_.stacks.path(stack)) locations.push_back(id_of(frame));
+      {
+        pbf_writer sample(out_, kSample);
+        sample.add_packed_uint64(1, locations.rbegin(), locations.rend());
+        sample.add_packed_uint64(2, value.begin(), value.begin() + types);
+        add_message(sample, 3, {string("process"), string(track.process_name)});
+        add_message(sample, 3, {string("thread"), string(track.name)});
+      }
+      sink_(buffer_);
+      buffer_.clear();
+    }
+  }
+
+  void write_code() {
+    // The first mapping is taken for the program. The flags say that names, files and lines are
+    // here.
+    std::vector<LibraryId> libraries;
+    for (const LibraryId id : profile_.libraries.ids()) libraries.push_back(id);
+    std::stable_partition(libraries.begin(), libraries.end(), [&](LibraryId id) {
+      return profile_.libraries[id].path.find(".so") == std::string::npos;
+    });
+    for (const LibraryId id : libraries) {
+      const auto& [path, build_id] = profile_.libraries[id];
+      const std::uint64_t start = id_of(id) << 32;
+      add_message(
+          out_, kMapping,
+          {id_of(id), start, start + UINT32_MAX, 0, string(path), string(build_id), 1, 1, 1});
+    }
+    for (const FrameId id : profile_.frames.ids()) {
+      const Frame& frame = profile_.frames[id];
+      const std::uint64_t mapping = id_of(profile_.functions[frame.function].library);
+      pbf_writer location =
+          add_message(out_, kLocation, {id_of(id), mapping, mapping << 32 | frame.address});
+      add_message(location, 4, {id_of(frame.function), frame.line});
+    }
+    // With a system name, pprof would "demangle" the brackets out of the name.
+    for (const FunctionId id : profile_.functions.ids()) {
+      const Function& function = profile_.functions[id];
+      add_message(out_, kFunction, {id_of(id), string(function.name), 0, string(function.file)});
+    }
+  }
+
+  const Profile& profile_;
+  const Sink& sink_;
+  std::string buffer_;
+  pbf_writer out_{buffer_};
+  GroupNames strings_;
+};
+
+}  // namespace
+
+void write_pprof(const Profile& profile, Measure measure, const Sink& sink) {
+  Writer(profile, sink).write(measure);
+}
+
+}  // namespace ocs

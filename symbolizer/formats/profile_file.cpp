@@ -1,0 +1,59 @@
+#include "symbolizer/formats/profile_file.h"
+
+#include "symbolizer/base/text.h"
+#include "symbolizer/formats/firefox.h"
+#include "symbolizer/formats/flame_graph.h"
+#include "symbolizer/formats/folded.h"
+#include "symbolizer/formats/input_file.h"
+#include "symbolizer/formats/pprof.h"
+
+namespace ocs {
+namespace {
+
+Profile parse_profile(std::string_view text, const std::string& path) {
+  const std::string_view start =
+      text.substr(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
+  // Folded stacks may start with a label in square brackets.
+  if (starts_with_any(start, {"{", "[[", "[{", "//", "/*"})) return read_firefox(text);
+  if (start.starts_with("<?xml") || text.substr(0, 4096).find('\0') != std::string_view::npos) {
+    throw Error("it is neither a Firefox profile nor folded stacks",
+                "ocsampled writes SVG and pprof but does not read them: use the .json.gz file");
+  }
+  return read_folded(text, std::string(base_name(path)));
+}
+
+}  // namespace
+
+std::optional<FileFormat> format_of(std::string_view path) {
+  if (path.ends_with(".pb.gz")) return FileFormat::kPprof;
+  if (path.ends_with(".gz")) path.remove_suffix(3);
+  if (path.ends_with(".folded")) return FileFormat::kFolded;
+  if (path.ends_with(".svg")) return FileFormat::kFlameGraph;
+  if (path.ends_with(".json") || path.starts_with("/dev/")) return FileFormat::kFirefox;
+  return std::nullopt;
+}
+
+std::uint64_t write_profile(const Profile& profile, Measure measure, const OutputFile& file) {
+  return file.write([&](const Sink& sink) {
+    switch (format_of(file.path()).value_or(FileFormat::kFirefox)) {
+      case FileFormat::kFirefox:
+        return write_firefox(profile, sink);
+      case FileFormat::kFolded:
+        return write_folded(profile, measure, sink);
+      case FileFormat::kFlameGraph:
+        return write_flame_graph(profile, measure, sink);
+      case FileFormat::kPprof:
+        return write_pprof(profile, measure, sink);
+    }
+  });
+}
+
+Profile read_profile(const std::string& path) {
+  try {
+    return parse_profile(read_text(path, kMaxProfileBytes), path);
+  } catch (const Error& error) {
+    throw cannot_read(path, error, "give a whole profile that ocsampled wrote, or folded stacks");
+  }
+}
+
+}  // namespace ocs

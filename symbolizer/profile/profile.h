@@ -1,0 +1,150 @@
+// The model in the middle: a recording produces it, and every writer and report reads it. It refers
+// to nothing outside itself, and all its strings are printable.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "symbolizer/base/bytes.h"
+#include "symbolizer/profile/category.h"
+#include "symbolizer/profile/prefix_tree.h"
+
+namespace ocs {
+
+enum class LibraryId : std::uint32_t {};
+enum class SymbolId : std::uint32_t {};
+enum class FunctionId : std::uint32_t {};
+enum class FrameId : std::uint32_t {};
+enum class StackId : std::uint32_t {};
+
+// How the root of a stack that does not reach its entry point begins.
+constexpr std::string_view kIncompletePrefix = "[incomplete: ";
+
+struct Library {
+  std::string path;
+  std::string build_id;
+};
+
+struct NativeSymbol {
+  LibraryId library;
+  AddressRange range;
+  std::string name;
+};
+
+struct Function {
+  std::string name;
+  std::string file{};
+  LibraryId library = kNone<LibraryId>;
+};
+
+struct Frame {
+  FunctionId function;
+  Category category = Category::kOther;
+  std::uint8_t inline_depth = 0;
+  std::uint32_t line = 0;  // 0 if unknown.
+  std::uint32_t column = 0;
+  SymbolId symbol = kNone<SymbolId>;
+  std::uint32_t address = 0;  // In the symbol's library.
+};
+
+// Times are nanoseconds since the profile's start.
+struct Sample {
+  std::uint64_t time;
+  std::uint64_t weight;  // In intervals of CPU time, or for an allocation in estimated bytes.
+  StackId stack;
+  bool promoted = false;       // An allocation that survived a minor collection.
+  bool in_major_heap = false;  // One that never was in a minor heap.
+};
+
+// A process from start to end.
+struct Run {
+  std::string command;
+  std::uint32_t pid = 0;
+  std::uint64_t start = 0;
+  std::uint64_t end = 0;
+  std::optional<std::uint64_t> cpu_ns{};
+  std::string outcome{};
+};
+
+// One thread, or all the threads of many processes.
+struct Track {
+  std::string name;
+  std::string process_name;
+  std::string pid;  // Tracks with the same one are shown together.
+  std::string tid;
+  bool main = false;
+  std::uint64_t start = 0;
+  std::optional<std::uint64_t> end{};
+  std::vector<Sample> samples{};  // In time order.
+  std::vector<Sample> allocations{};
+  std::vector<Run> runs{};
+};
+
+// A quantity of one process over time.
+struct Counter {
+  struct Change {
+    std::uint64_t time;
+    std::int64_t amount;
+  };
+  std::string name;
+  std::string description;
+  std::uint32_t track = 0;
+  bool in_bytes = false;
+  bool is_rate = false;  // Then each change is shown over its time, and not added up.
+  std::vector<Change> changes{};
+};
+
+// A fact about the recording, for people to read.
+struct Figure {
+  enum class Unit { kText, kCount, kShare, kBytes, kMilliseconds };
+  std::string label;
+  Unit unit;
+  std::variant<double, std::string> value;
+};
+
+// The labels of figures that tell of a limit which every reader of the data should know.
+constexpr const char* kCaveat = "Caveat";
+constexpr const char* kAllocationCaveat = "Allocation caveat";
+
+struct Profile {
+  std::string title;
+  std::string command;
+  std::uint64_t start_unix_ns = 0;
+  std::uint64_t duration_ns = 0;
+  std::uint64_t interval_ns = 0;
+  std::vector<Figure> figures;
+
+  Table<LibraryId, Library> libraries;
+  Table<SymbolId, NativeSymbol> symbols;
+  Table<FunctionId, Function> functions;
+  Table<FrameId, Frame> frames;
+  PrefixTree<StackId, FrameId> stacks;
+  std::vector<Track> tracks;
+  std::vector<Counter> counters;
+
+  // Folded stacks have none, and each of their samples is the sum of many.
+  [[nodiscard]] bool has_times() const { return duration_ns != 0; }
+  [[nodiscard]] bool has_allocations() const {
+    return std::ranges::any_of(tracks,
+                               [](const Track& track) { return !track.allocations.empty(); });
+  }
+};
+
+// Visits the stack of every sample, of time or of allocation.
+template <typename Visit>
+void for_each_stack(Profile& profile, Visit visit) {
+  for (Track& track : profile.tracks) {
+    for (Sample& sample : track.samples) visit(sample.stack);
+    for (Sample& sample : track.allocations) visit(sample.stack);
+  }
+}
+
+// For weights times intervals, which a foreign file can make as large as it likes.
+[[nodiscard]] inline std::uint64_t saturating_product(std::uint64_t a, std::uint64_t b) {
+  return b != 0 && a > INT64_MAX / b ? INT64_MAX : a * b;
+}
+
+}  // namespace ocs

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <map>
+#include <tuple>
+#include <vector>
+
+#include "symbolizer/names/location.h"
+#include "symbolizer/profile/profile.h"
+
+namespace ocs {
+
+// A location, in a file or in none.
+enum class PlaceId : std::uint32_t {};
+
+// Adds stacks to a profile, with each library, symbol, function and frame once.
+class StackBuilder {
+ public:
+  // A stack so far.
+  struct Tip {
+    StackId stack = kNone<StackId>;
+    Role role = Role::kLabel;
+  };
+
+  explicit StackBuilder(Profile& profile) : profile_(profile) {}
+
+  [[nodiscard]] PlaceId add_place(Location location, const Library* library = nullptr);
+  [[nodiscard]] Tip push(Tip caller, PlaceId place);
+
+ private:
+  struct Place {
+    Location location;
+    LibraryId library;
+    // One address has frames of its own in each category that it appears in. They are consecutive.
+    std::vector<std::pair<Category, FrameId>> first_frames{};
+  };
+
+  FrameId first_frame(Place& place, Category category);
+  FunctionId add_function(const SourceFrame& frame, LibraryId library);
+  SymbolId add_symbol(const Location& location, LibraryId library);
+
+  Profile& profile_;
+  Table<PlaceId, Place> places_;
+  std::map<std::pair<std::string, std::string>, LibraryId> libraries_;
+  std::map<std::tuple<LibraryId, Address, std::string>, SymbolId> symbols_;
+  std::map<std::tuple<LibraryId, std::string, std::string>, FunctionId> functions_;
+};
+
+}  // namespace ocs
