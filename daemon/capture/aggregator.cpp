@@ -1,0 +1,87 @@
+#include "daemon/capture/aggregator.h"
+
+namespace ocs {
+
+void Aggregator::repeat(std::size_t period, std::size_t count) {
+  // Whole periods beyond what makes a stack deep would only be folded away again.
+  if (folds_ && count > kFoldAbove + period) {
+    const std::size_t surplus = (count - kFoldAbove) / period * period;
+    skipped_ += surplus;
+    count -= surplus;
+  }
+  std::size_t next = frames_.size();
+  frames_.resize(next + count);
+  for (; next < frames_.size(); next++) frames_[next] = frames_[next - period];
+}
+
+ocs_status Aggregator::expand(const Walk& walk, const Layout& layout) {
+  frames_.clear();
+  skipped_ = 0;
+  const Mapping* mapping = nullptr;
+  for (const std::uint64_t token : walk.tokens) {
+    if (ocs_token_tag(token) == OCS_TAG_KERNEL) {
+      // All but the first are return addresses.
+      frames_.push_back(FrameKey{frames_.empty() ? token : token - 1});
+    } else if (ocs_token_tag(token) == OCS_TAG_REPEAT) {
+      repeat(ocs_repeat_period(token), ocs_repeat_count(token));
+    } else {
+      const std::uint64_t address = ocs_token_address(token) - 1;
+      if (mapping == nullptr || address < mapping->start || address >= mapping->end) {
+        mapping = find_mapping(layout, address);
+        // The kernel walked this frame by the table of what was here before.
+        if (mapping == nullptr || mapping->from > walk.as_of) return OCS_CODE_REPLACED;
+      }
+      frames_.push_back(frame_key(mapping->file->id, address - mapping->start + mapping->offset));
+    }
+  }
+  return walk.status;
+}
+
+void Aggregator::count(const Walk& walk, ocs_status status) {
+  const std::size_t depth = frames_.size() + skipped_;
+  tally_.samples++;
+  tally_.late_samples += walk.snapshot ? 1U : 0U;
+  tally_.weight += walk.weight;
+  tally_.weight_by_status.at(status) += walk.weight;
+  tally_.frames += depth;
+  tally_.max_depth = std::max(tally_.max_depth, depth);
+}
+
+void Aggregator::add(const Walk& walk, const Layout& layout,
+                     const std::shared_ptr<Lifetime>& lifetime) {
+  const ocs_status status = expand(walk, layout);
+  if (walk.source == OCS_FROM_TIMER) count(walk, status);
+  if (walk.source == OCS_FROM_MINOR_HEAP && !frames_.empty())
+    frames_[0] = frame_key(file_of(frames_[0]), with_word(offset_of(frames_[0]), walk.word));
+  if (status != OCS_COMPLETE) frames_.push_back(FrameKey{status});
+  std::ranges::reverse(frames_);
+  if (folds_) fold_recursion(frames_, kFoldedFrames, bits_of);
+
+  list(lifetime);
+  lifetime->note_owner(walk.header.owner);
+  Thread& thread = lifetime->threads[walk.header.tid];
+  if (thread.samples.empty() || thread.samples.back().time < walk.header.time)
+    thread.name = walk.thread_name;
+  const RawStackId stack = stacks_.intern(frames_);
+  if (walk.source == OCS_FROM_TIMER) {
+    thread.samples.push_back({walk.header.time, stack, walk.weight});
+  } else {
+    thread.allocations.push_back(
+        {walk.header.time, walk.bytes * walk.weight, stack, walk.source == OCS_FROM_MAJOR_HEAP});
+  }
+}
+
+void Aggregator::list(const std::shared_ptr<Lifetime>& lifetime) {
+  if (!std::exchange(lifetime->listed, true)) lifetimes_.push_back(lifetime);
+}
+
+Harvest Aggregator::take() {
+  Harvest harvest{std::exchange(stacks_, {}), {}};
+  for (const auto& lifetime : std::exchange(lifetimes_, {})) {
+    lifetime->listed = false;
+    harvest.processes.emplace_back(lifetime, std::exchange(lifetime->threads, {}));
+  }
+  return harvest;
+}
+
+}  // namespace ocs

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <set>
+
+#include "bpf/abi/tables.h"
+#include "daemon/capture/loader.h"
+#include "daemon/capture/pool.h"
+#include "daemon/system/open_mapping.h"
+
+namespace ocs {
+
+// A file that some process has mapped as code, with the table that all such processes share.
+struct CodeFile {
+  FileId id;
+  std::string path;
+  ocs_status status;  // OCS_WALKING once its table is in the pool.
+  std::shared_ptr<const Fd> fd{};
+  FileStamp stamp{};
+  std::optional<ocaml::Kind> kind{};
+  std::optional<Outline> outline{};
+  Pool::Block table{};
+  bool unreadable = false;  // So its kind is only assumed.
+  bool secret = false;      // Perhaps of another user's process, so no warning may name it.
+  bool classifying = false;
+  bool loading = false;
+  Time last_used = 0;
+
+  [[nodiscard]] bool unchanged() const { return fd && stamp_of(*fd) == stamp; }
+};
+
+// Opens, loads and evicts them. A file is in use while someone else holds its pointer.
+class Files {
+ public:
+  // Called with each file just before it is dropped.
+  using Farewell = std::function<void(const CodeFile&)>;
+
+  Files(Pool& pool, Loader& loader, Farewell farewell)
+      : pool_(pool), loader_(loader), farewell_(std::move(farewell)) {}
+
+  // A file that cannot be opened has a status that says so.
+  [[nodiscard]] std::shared_ptr<CodeFile> open(const CodeMapping& mapping, Time time);
+  // Starts on a file that is about to be mapped.
+  void preload(const std::string& path);
+
+  // Each does its work once, in the background.
+  void classify(CodeFile& file);
+  void load(CodeFile& file);
+
+  // Drops the least recently used of the unused files, down to the limits. Says whether a file that
+  // was waiting for room now has its table.
+  bool trim();
+  void for_each(const std::function<void(const CodeFile&)>& visit) const;
+  void drop_all();
+
+  [[nodiscard]] std::size_t peak_open() const { return peak_open_; }
+  [[nodiscard]] std::size_t unusable() const { return unusable_; }
+  [[nodiscard]] const std::set<std::string>& ocaml_versions() const { return ocaml_versions_; }
+
+ private:
+  std::shared_ptr<CodeFile> add(std::string path, ocs_status status, Fd fd = {});
+  std::shared_ptr<CodeFile> adopt(const std::string& path, Fd fd);
+  std::shared_ptr<CodeFile> find_unchanged(std::uint64_t device, std::uint64_t inode);
+  void parse(CodeFile& file, ParseRequest::Kind kind);
+  void accept(CodeFile& file, ParseReply reply);
+  void drop(const CodeFile& file);
+  bool store_table(CodeFile& file);
+  void evict(std::size_t max_unused);
+  void warn_once(const std::string& message, const std::string& hint);
+
+  Pool& pool_;
+  Loader& loader_;
+  Farewell farewell_;
+  std::map<FileId, std::shared_ptr<CodeFile>> files_;
+  std::map<std::pair<std::uint64_t, std::uint64_t>, FileId> by_inode_;
+  std::shared_ptr<CodeFile> vdso_;
+  std::shared_ptr<CodeFile> anonymous_;
+  std::uint32_t last_id_ = 0;
+  std::size_t peak_open_ = 0;
+  std::size_t unusable_ = 0;
+  std::set<std::string> ocaml_versions_;
+  std::set<std::string> given_hints_;
+};
+
+}  // namespace ocs

@@ -1,0 +1,254 @@
+#include "daemon/capture/processes.h"
+
+#include "symbolizer/base/text.h"
+
+namespace ocs {
+namespace {
+
+void name_lifetime(const Process& process) {
+  const bool name_is_cut =
+      process.name.size() + 1 == OCS_NAME_BYTES && process.executable.starts_with(process.name);
+  process.lifetime->program = name_is_cut ? process.executable : process.name;
+  process.lifetime->executable = process.executable;
+}
+
+}  // namespace
+
+Process& Processes::begin(Pid pid, Time time, std::shared_ptr<Lifetime> lifetime) {
+  std::list<Process>& history = by_pid_[pid];
+  if (!history.empty()) {
+    Process& last = history.back();
+    last.last_active = std::min(last.last_active, time);
+    if (last.lifetime != lifetime && !last.lifetime->end) last.lifetime->end = time;
+  }
+  if (!lifetime) lifetime = std::make_shared<Lifetime>(Lifetime{.pid = pid, .start = time});
+  stale_.insert(pid);
+  return history.emplace_back(Process{pid, time, std::move(lifetime)});
+}
+
+Mapping Processes::open(Process& process, const CodeMapping& mapping, Time mapped_at) {
+  auto file = files_.open(mapping, mapped_at);
+  if (!process.program && mapping.inode != 0) {
+    process.program = file;
+    // The file's own path may be that of another link to it.
+    process.executable = base_name(mapping.path_before_deletion());
+    if (!settings_.only_owner || process.start == 0) name_lifetime(process);
+  }
+  if (settings_.only_owner && (file->secret || !file->loading))
+    file->secret = proc::owner(process.pid) != settings_.only_owner;
+  if (!settings_.all) files_.load(*file);
+  stale_.insert(process.pid);
+  return {mapping.start, mapping.end, mapping.offset, std::move(file), mapped_at};
+}
+
+// What has changed did so at some time after `unsure_from`. Samples from then until now get neither
+// the old mapping nor the new, so that they are marked and not misnamed.
+Process& Processes::read_from_proc(Pid pid, Time unsure_from) {
+  Process* process = find(pid, kForever);
+  if (process == nullptr || process->last_active != kForever)
+    process = &begin(pid, unsure_from, nullptr);
+  const Time sure_from = unsure_from == 0 ? 0 : now();
+  const std::vector<CodeMapping> listed = proc::code_mappings(pid);
+  if (!listed.empty()) {
+    process->lifetime->program = process->name = proc::name(pid);
+    process->lifetime->command = proc::command_line(
+        proc::read(listed.front().thread, "cmdline").substr(0, OCS_COMMAND_BYTES));
+    process->program = nullptr;
+  }
+  std::vector<Mapping> present;
+  present.reserve(listed.size());
+  for (const CodeMapping& mapping : listed) present.push_back(open(*process, mapping, sure_from));
+  process->space.keep_only(present, unsure_from);
+  for (Mapping& mapping : present) process->space.map(std::move(mapping));
+  return *process;
+}
+
+void Processes::adopt(Pid pid) {
+  if (!settings_.all) sampler_.follow(pid);
+  read_from_proc(pid, 0);
+}
+
+void Processes::expect(Pid pid) {
+  sampler_.follow(pid, true);
+  begin(pid, now(), nullptr);
+}
+
+void Processes::apply(const ProcessEvent& event) {
+  Process* process = find(event.kind == ProcessEvent::kFork ? event.parent : event.pid, kForever);
+  if (process != nullptr && process->last_active < event.time) process = nullptr;
+
+  if (event.kind == ProcessEvent::kFork) {
+    if (process == nullptr) {
+      // An id of ours has passed to a stranger, whose events are none of our business.
+      if (Process* old = find(event.pid, kForever))
+        old->last_active = std::min(old->last_active, event.time);
+      return;
+    }
+    Process& child = begin(event.pid, event.time, nullptr);
+    child.space = process->space.copy(event.time);
+    child.forked = true;
+    child.name = process->name;
+    child.executable = process->executable;
+    child.program = process->program;
+    child.lifetime->program = process->lifetime->program;
+    child.lifetime->executable = process->lifetime->executable;
+    child.lifetime->command = process->lifetime->command;
+  } else if (event.kind == ProcessEvent::kExec) {
+    if (process == nullptr && !settings_.all) return;
+    // Of a process that runs OCaml for only part of its life, nothing else may be recorded.
+    Process& next = begin(event.pid, event.time, settings_.all ? nullptr : process->lifetime);
+    next.name = event.name;
+    // Only the kernel's record of the exec shows that a client may know of it.
+    if (!settings_.only_owner) next.lifetime->command = next.lifetime->program = next.name;
+  } else if (process != nullptr) {
+    process->space.map(open(*process, event.mapping, event.time));
+  }
+}
+
+void Processes::note_exec(const ocs_header& header, std::string_view arguments) {
+  const Process& process = find_followed(header.pid, header.time);
+  name_lifetime(process);
+  process.lifetime->note_owner(header.owner);
+  if (!arguments.empty()) process.lifetime->command = proc::command_line(arguments);
+  republish(header.pid);
+}
+
+std::set<std::uint32_t> Processes::take_owners_of_unexamined() {
+  std::set<std::uint32_t> owners;
+  for (const auto& lifetime : std::exchange(newly_unexamined_, {}))
+    owners.insert(lifetime->owner.value_or(0));
+  return owners;
+}
+
+bool Processes::any_of_interest() const {
+  return std::ranges::any_of(by_pid_, [](const auto& entry) {
+    return entry.second.back().last_active == kForever && !entry.second.back().ignored;
+  });
+}
+
+void Processes::apply(const Sideband::Batch& batch) {
+  for (const ProcessEvent& event : batch.events) apply(event);
+  if (batch.lost_from != kForever) recover_from_loss(batch.lost_from);
+  known_to_ = batch.complete_to;
+}
+
+void Processes::recover_from_loss(Time lost_from) {
+  overflows_++;
+  std::set<Pid> pids;
+  for (const auto& [pid, history] : by_pid_) {
+    if (history.back().last_active == kForever) pids.insert(pid);
+  }
+  if (settings_.all) std::ranges::copy(proc::all_processes(), std::inserter(pids, pids.end()));
+  for (const Pid pid : pids) read_from_proc(pid, lost_from);
+}
+
+Process* Processes::find(Pid pid, Time time) {
+  const auto history = by_pid_.find(pid);
+  if (history == by_pid_.end()) return nullptr;
+  const auto started = [&](const Process& process) { return process.start <= time; };
+  const auto found = std::find_if(history->second.rbegin(), history->second.rend(), started);
+  return found == history->second.rend() ? nullptr : &*found;
+}
+
+Process& Processes::find_followed(Pid pid, Time time) {
+  Process* process = find(pid, time);
+  return process != nullptr ? *process : read_from_proc(pid, time);
+}
+
+Processes::Verdict Processes::judge(Process& process, Time time) {
+  if (!settings_.all) return Verdict::kWanted;
+  const auto is_its_name = [&](const std::string& name) {
+    return name == process.executable || name == process.name;
+  };
+  if ((!settings_.only_programs.empty() &&
+       std::ranges::none_of(settings_.only_programs, is_its_name)) ||
+      std::ranges::any_of(settings_.excluded_programs, is_its_name)) {
+    return Verdict::kIgnored;
+  }
+  const Layout layout = process.space.at(time);
+  if (std::ranges::any_of(layout,
+                          [](const Mapping* m) { return m->file->kind == ocaml::Kind::kNative; })) {
+    for (const Mapping* mapping : layout) files_.load(*mapping->file);
+    return Verdict::kWanted;
+  }
+  Verdict verdict = Verdict::kIgnored;
+  for (const Mapping* mapping : layout) {
+    if (!mapping->file->kind) verdict = Verdict::kUndecided;
+    files_.classify(*mapping->file);
+  }
+  if (verdict == Verdict::kIgnored && process.program && process.program->unreadable &&
+      !process.program->secret && !std::exchange(process.unexamined, true)) {
+    unexamined_++;
+    if (settings_.in_background) newly_unexamined_.push_back(process.lifetime);
+  }
+  return verdict;
+}
+
+void Processes::publish(Process& process) {
+  const Verdict verdict = judge(process, known_to_);
+  process.ignored = verdict == Verdict::kIgnored;
+  std::vector<ocs_mapping> mappings;
+  if (verdict == Verdict::kWanted) {
+    if (settings_.all) sampler_.follow(process.pid);
+    mappings = encode_layout(process.space.at(known_to_));
+  }
+  const auto may_get_table = [](const ocs_mapping& m) {
+    return m.status == OCS_TABLE_PENDING || m.status == OCS_POOL_FULL;
+  };
+  if (verdict == Verdict::kUndecided || std::ranges::any_of(mappings, may_get_table))
+    waiting_.insert(process.pid);
+
+  // The old list is released when the kernel has the new one.
+  Pool::Block old_block;
+  const auto bytes = std::as_bytes(std::span(mappings));
+  if (!process.published_block ||
+      !std::ranges::equal(bytes, std::as_bytes(std::span(process.published)))) {
+    old_block = std::exchange(process.published_block, pool_.store(bytes));
+    process.serial = next_serial();
+    // Old lists wait to be reused, and a program that loads a thousand plugins would fill the pool.
+    constexpr std::size_t kSmallList = 32;
+    constexpr Time kPausePerMapping = 50'000;
+    process.next_publication =
+        known_to_ + (std::max(mappings.size(), kSmallList) - kSmallList) * kPausePerMapping;
+    process.published = std::move(mappings);
+  }
+  const Pool::Block& block = process.published_block;
+  sampler_.publish(process.pid,
+                   {.as_of = known_to_,
+                    .serial = process.serial,
+                    .mappings = block ? block->start : 0,
+                    .count = block ? static_cast<std::uint32_t>(process.published.size()) : 0,
+                    .ignored = process.ignored ? 1U : 0U});
+}
+
+void Processes::publish() {
+  std::erase_if(stale_, [&](Pid pid) {
+    Process* process = find(pid, kForever);
+    if (process == nullptr || process->last_active != kForever) return true;
+    if (known_to_ < process->next_publication) return false;
+    publish(*process);
+    return true;
+  });
+}
+
+void Processes::forget_before(Time time) {
+  for (auto entry = by_pid_.begin(); entry != by_pid_.end();) {
+    auto& [pid, history] = *entry;
+    // Its exit record may have been lost, or never sent.
+    if (Process& last = history.back(); last.last_active == kForever && !proc::exists(pid)) {
+      last.lifetime->end = last.last_active = now();
+    }
+    const Time last_active = history.back().last_active;
+    std::erase_if(history, [&](const Process& process) { return process.last_active < time; });
+    for (Process& process : history) process.space.forget_before(time);
+    if (!history.empty()) {
+      ++entry;
+      continue;
+    }
+    sampler_.forget(pid, last_active);
+    waiting_.erase(pid);
+    entry = by_pid_.erase(entry);
+  }
+}
+
+}  // namespace ocs

@@ -1,0 +1,129 @@
+#include "daemon/capture/sideband.h"
+
+#include <sys/sysmacros.h>
+
+#include <atomic>
+#include <climits>
+#include <optional>
+
+#include "bpf/abi/x86_64.h"
+#include "daemon/system/perf_event.h"
+#include "symbolizer/base/bytes.h"
+
+namespace ocs {
+namespace {
+
+// Room for about 300 process starts on each CPU.
+constexpr std::size_t kBufferBytes = 256 << 10;
+constexpr std::size_t kLargestRecord = PATH_MAX + 256;
+
+CodeMapping parse_mapping(Pid thread, ByteReader& reader) {
+  CodeMapping mapping{.thread = thread};
+  mapping.start = reader.read<std::uint64_t>();
+  mapping.end = mapping.start + reader.read<std::uint64_t>();
+  mapping.offset = reader.read<std::uint64_t>();
+  const auto major = reader.read<std::uint32_t>();
+  mapping.device = makedev(major, reader.read<std::uint32_t>());
+  mapping.inode = reader.read<std::uint64_t>();
+  mapping.path =
+      reader.skip(16).read_string();  // After the inode's generation, protection and flags.
+  return mapping;
+}
+
+std::optional<ProcessEvent> parse(const perf_event_header& header, Bytes body, Time time) {
+  ByteReader reader(body);
+  const auto pid = reader.read<Pid>();
+  const auto second = reader.read<Pid>();
+  if (pid == 0) return std::nullopt;  // Outside our PID namespace.
+  if (header.type == PERF_RECORD_MMAP2) {
+    return ProcessEvent{.kind = ProcessEvent::kMap,
+                        .time = time,
+                        .pid = pid,
+                        .mapping = parse_mapping(second, reader)};
+  }
+  if (header.type == PERF_RECORD_COMM && (header.misc & PERF_RECORD_MISC_COMM_EXEC) != 0) {
+    return ProcessEvent{.kind = ProcessEvent::kExec,
+                        .time = time,
+                        .pid = pid,
+                        .name = std::string(reader.read_string())};
+  }
+  if (header.type == PERF_RECORD_FORK && reader.read<Pid>() == pid) {
+    return ProcessEvent{.kind = ProcessEvent::kFork, .time = time, .pid = pid, .parent = second};
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+void Sideband::listen(const std::vector<int>& cpus) {
+  perf_event_attr attributes{};
+  attributes.config = PERF_COUNT_SW_DUMMY;
+  attributes.sample_type = PERF_SAMPLE_TIME;
+  attributes.sample_id_all = 1;
+  attributes.use_clockid = 1;
+  attributes.clockid = CLOCK_MONOTONIC;
+  attributes.mmap = attributes.mmap2 = 1;
+  attributes.comm = attributes.comm_exec = 1;
+  attributes.task = 1;
+  // Every record wakes us, since a file must be opened before its process deletes it.
+  attributes.watermark = 1;
+  attributes.wakeup_watermark = 1;
+
+  buffers_.clear();
+  for (const int cpu : cpus) {
+    Fd fd = open_cpu_event(attributes, cpu);
+    if (!fd) continue;
+    MemoryMap memory = map_shared(fd.get(), OCS_PAGE_SIZE + kBufferBytes, "a perf buffer");
+    buffers_.push_back({std::move(fd), std::move(memory)});
+  }
+}
+
+std::vector<int> Sideband::fds() const {
+  std::vector<int> all;
+  all.reserve(buffers_.size());
+  for (const Buffer& buffer : buffers_) all.push_back(buffer.fd.get());
+  return all;
+}
+
+Time Sideband::read(Buffer& buffer) {
+  auto& control = *static_cast<perf_event_mmap_page*>(buffer.memory.get());
+  const Bytes ring(static_cast<const std::byte*>(buffer.memory.get()) + control.data_offset,
+                   kBufferBytes);
+  const std::size_t size =
+      std::atomic_ref(control.data_head).load(std::memory_order_acquire) - control.data_tail;
+  if (size == 0) return kForever;
+  const Bytes before_wrap = ring.subspan(control.data_tail % kBufferBytes);
+  std::vector<std::byte> bytes(size);
+  const std::size_t first = std::min(size, before_wrap.size());
+  std::ranges::copy(ring.first(size - first),
+                    std::ranges::copy(before_wrap.first(first), bytes.begin()).out);
+  std::atomic_ref(control.data_tail).store(control.data_tail + size, std::memory_order_release);
+
+  Time lost_from = kForever;
+  for (ByteReader reader(bytes); reader.remaining() > 0;) {
+    const auto header = reader.read<perf_event_header>();
+    const Bytes body = reader.take(header.size - sizeof header);
+    if (header.type == PERF_RECORD_LOST) lost_from = std::min(lost_from, buffer.intact_to);
+    buffer.intact_to = ByteReader(body).skip(body.size() - sizeof(Time)).read<Time>();
+    if (auto event = parse(header, body, buffer.intact_to)) backlog_.push_back(std::move(*event));
+  }
+  // The kernel reports a loss only with the next record that fits.
+  if (size + kLargestRecord >= kBufferBytes) {
+    lost_from = std::min(lost_from, std::exchange(buffer.intact_to, now()));
+  }
+  return lost_from;
+}
+
+Sideband::Batch Sideband::drain() {
+  // A later event could be in a buffer that is read first, while its cause reaches one already
+  // read.
+  Batch batch{.events = {}, .complete_to = now()};
+  for (Buffer& buffer : buffers_) batch.lost_from = std::min(batch.lost_from, read(buffer));
+  std::ranges::stable_sort(backlog_, {}, &ProcessEvent::time);
+  const auto end = std::ranges::upper_bound(backlog_, batch.complete_to, {}, &ProcessEvent::time);
+  batch.events.assign(std::make_move_iterator(backlog_.begin()), std::make_move_iterator(end));
+  backlog_.erase(backlog_.begin(), end);
+  return batch;
+}
+
+}  // namespace ocs

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <vector>
+
+#include "daemon/system/clock.h"
+#include "daemon/system/memory_map.h"
+#include "daemon/system/proc.h"
+#include "symbolizer/base/fd.h"
+
+namespace ocs {
+
+struct ProcessEvent {
+  enum Kind { kFork, kExec, kMap } kind;
+  Time time = 0;
+  Pid pid = 0;
+  Pid parent = 0;         // kFork
+  std::string name{};     // kExec
+  CodeMapping mapping{};  // kMap
+};
+
+// perf's records of forks, execs and new executable mappings.
+class Sideband {
+ public:
+  struct Batch {
+    std::vector<ProcessEvent> events;  // In time order.
+    Time complete_to = 0;              // Every event before this has now been given,
+    Time lost_from = kForever;         // except some from this time on, if a buffer overflowed.
+  };
+
+  // Starts afresh on these CPUs.
+  void listen(const std::vector<int>& cpus);
+  // Readable when there are events.
+  [[nodiscard]] std::vector<int> fds() const;
+  [[nodiscard]] Batch drain();
+  // Whether drain() has held back events that came while it ran.
+  [[nodiscard]] bool has_backlog() const { return !backlog_.empty(); }
+
+ private:
+  struct Buffer {
+    Fd fd;
+    MemoryMap memory;
+    Time intact_to = now();
+  };
+
+  // Returns the time from which events may have been lost, or kForever.
+  Time read(Buffer& buffer);
+
+  std::vector<Buffer> buffers_;
+  std::vector<ProcessEvent> backlog_;
+};
+
+}  // namespace ocs

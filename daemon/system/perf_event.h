@@ -1,0 +1,26 @@
+#pragma once
+
+#include <linux/perf_event.h>
+#include <sys/syscall.h>
+
+#include "daemon/system/requirements.h"
+#include "symbolizer/base/error.h"
+#include "symbolizer/base/fd.h"
+
+namespace ocs {
+
+// A software event for everything that runs on one CPU. Empty if that CPU has just gone offline.
+[[nodiscard]] inline Fd open_cpu_event(perf_event_attr attributes, int cpu) {
+  attributes.type = PERF_TYPE_SOFTWARE;
+  attributes.size = sizeof attributes;
+  Fd fd(static_cast<int>(
+      syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC)));
+  if (!fd && errno != ENODEV) {
+    throw system_error("cannot open a perf event", errno == EMFILE
+                                                       ? "raise the limit on open files (ulimit -n)"
+                                                       : kPrivilegeHint);
+  }
+  return fd;
+}
+
+}  // namespace ocs

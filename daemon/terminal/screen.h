@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+
+#include "daemon/system/clock.h"
+
+namespace ocs {
+
+// The whole terminal, through ncurses, until it is destroyed.
+class Screen {
+ public:
+  enum class Style { kPlain, kHeading, kSelected };
+  // Any other key is its character.
+  enum Key : int { kNone = -1, kUp = -2, kDown = -3, kResized = -4 };
+
+  // Throws if there is no terminal.
+  Screen();
+  ~Screen();
+  Screen(const Screen&) = delete;
+  Screen& operator=(const Screen&) = delete;
+
+  [[nodiscard]] int rows() const;
+  void begin() const;
+  // Cut to the width.
+  void put(int row, const std::string& text, Style style = Style::kPlain) const;
+  void show() const;
+  [[nodiscard]] int wait_for_key(Time patience) const;
+};
+
+}  // namespace ocs

@@ -1,0 +1,129 @@
+#include "daemon/terminal/summary.h"
+
+#include <fmt/core.h>
+
+#include "daemon/terminal/log.h"
+#include "daemon/terminal/quantities.h"
+#include "symbolizer/analysis/collections.h"
+#include "symbolizer/analysis/rows.h"
+#include "symbolizer/formats/profile_file.h"
+
+namespace ocs {
+namespace {
+
+constexpr std::size_t kTopFunctions = 5;
+
+double seconds(Time time) { return static_cast<double>(time) / kSecond; }
+
+std::string main_reason(const Tally& tally) {
+  if (tally.incomplete() == 0) return "";
+  const auto& weights = tally.weight_by_status;
+  const auto* heaviest = std::max_element(weights.begin() + OCS_COMPLETE + 1, weights.end());
+  return fmt::format(" ({}{})", *heaviest == tally.incomplete() ? "" : "chiefly ",
+                     reason_of(static_cast<ocs_status>(heaviest - weights.begin())));
+}
+
+void print_losses(const Statistics& statistics) {
+  if (statistics.kernel.lost_weight != 0) {
+    log::warning(
+        Error(fmt::format("{} samples were lost to a full buffer", statistics.kernel.lost_weight),
+              "use a larger --buffer-size or a lower -F"));
+  }
+  if (statistics.kernel.missed_processes != 0) {
+    log::warning(Error(fmt::format("{} processes were missed: at most {} can be followed at once",
+                                   statistics.kernel.missed_processes, int{OCS_MAX_PROCESSES})));
+  }
+  if (statistics.unexamined_processes != 0) {
+    log::warning(Error(fmt::format("{} processes were left out that may have been OCaml: their "
+                                   "programs were damaged, or gone before they could be opened",
+                                   statistics.unexamined_processes),
+                       "ocsampled -- COMMAND keeps the time of such processes"));
+  }
+  if (statistics.event_overflows != 0) {
+    log::warning(
+        Error("processes started faster than they could be followed, and some of their stacks are "
+              "marked incomplete",
+              "leave ocsampled more CPU time, as with a lower make -j"));
+  }
+  if (statistics.kernel.skipped_32_bit != 0) {
+    log::warning(
+        Error(fmt::format("{:.2f} s of CPU time in 32-bit processes was skipped",
+                          seconds(statistics.kernel.skipped_32_bit * statistics.interval))));
+  }
+}
+
+void print_top_functions(const Profile& profile, Measure measure, const char* heading,
+                         std::size_t count) {
+  const StackWeights weights = weigh(profile, measure);
+  const auto total = static_cast<double>(total_of(weights).sum);
+  for (const ReportRow& row : sum_groups(profile, by_function(profile), weights)) {
+    if (row.self.sum == 0 || count-- == 0) return;
+    log::info(fmt::format("  {:9} {:>6}  {}", std::exchange(heading, ""),
+                          percent(static_cast<double>(row.self.sum) / total), row.name));
+  }
+}
+
+void print_allocations(const Recording& recording) {
+  const AllocationTotals& totals = recording.statistics.allocation;
+  const double overhead = recording.statistics.share(totals.cost_ns) /
+                          static_cast<double>(recording.statistics.interval);
+  const auto coverage = [](const AllocationTotals::Coverage& part) {
+    const std::string counted = show_bytes(static_cast<double>(part.counted));
+    return part.counted == 0 ? counted
+                             : fmt::format("{} (coverage {:.0f}%)", counted, 100 * part.ratio());
+  };
+  log::info(fmt::format("  allocated {} minor, {} major; {} samples, at an overhead of {}",
+                        coverage(totals.minor), coverage(totals.major), totals.samples,
+                        percent(overhead)));
+  if (overhead > 2 * recording.statistics.overhead_budget &&
+      recording.statistics.tally.weight >= 500)
+    log::info("            which is well over --max-overhead");
+  print_top_functions(recording.profile, Measure::kAllocated, "", 3);
+  log::info(fmt::format("  promoted  {}; {} samples", coverage(totals.promoted),
+                        totals.promoted_samples));
+  print_top_functions(recording.profile, Measure::kPromoted, "", 3);
+}
+
+}  // namespace
+
+void print_summary(const Recording& recording, const std::string& path, std::uint64_t bytes) {
+  const auto& [profile, statistics] = recording;
+  const Tally& tally = statistics.tally;
+  print_losses(statistics);
+  log::info(
+      fmt::format("ocsampled: wrote {} ({}){}", path, show_bytes(static_cast<double>(bytes)),
+                  format_of(path) == FileFormat::kFirefox
+                      ? "; see it with ocsampled report or open, or on https://profiler.firefox.com"
+                      : ""));
+  if (tally.samples == 0) {
+    log::info("  no samples: nothing that was recorded used the CPU for long enough");
+    return;
+  }
+  log::info(fmt::format(
+      "  samples   {}, for {:.2f} s of CPU time in {:.2f} s{}", tally.samples,
+      seconds(tally.weight * statistics.interval), seconds(statistics.duration),
+      statistics.processes > 1 ? fmt::format(", from {} processes", statistics.processes) : ""));
+  log::info(
+      fmt::format("  stacks    {} complete, {} incomplete{}, {} lost; the deepest has {} frames",
+                  percent(statistics.share(tally.weight_by_status[OCS_COMPLETE])),
+                  percent(statistics.share(tally.incomplete())), main_reason(tally),
+                  percent(statistics.share(statistics.kernel.lost_weight)), tally.max_depth));
+  // Every tick has a cost that no thinning can save.
+  const bool over_budget =
+      statistics.overhead() > statistics.overhead_budget && tally.weight >= 500;
+  log::info(fmt::format("  overhead  {} in the stack walks{}", percent(statistics.overhead()),
+                        over_budget ? ", which is over --max-overhead: use a lower -F" : ""));
+
+  const StackWeights weights = weigh(profile, Measure::kTime);
+  const auto share = [&](std::uint64_t weight) {
+    return percent(static_cast<double>(weight) /
+                   static_cast<double>(recording.statistics.tally.weight));
+  };
+  const GcTime gc = sum_collections(profile, weights).all;
+  log::info(fmt::format("  GC        {} ({} minor, {} major)", share(gc.total()), share(gc.minor()),
+                        share(gc.total() - gc.minor())));
+  print_top_functions(profile, Measure::kTime, "self time", kTopFunctions);
+  if (statistics.allocation.enabled) print_allocations(recording);
+}
+
+}  // namespace ocs

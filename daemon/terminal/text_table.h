@@ -1,0 +1,28 @@
+// Results, which go to standard output.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace ocs {
+
+enum class Colour { kPlain, kBold, kDim, kRed, kGreen };
+
+// Every column but the last is aligned right. The last is for names, of any width.
+class TextTable {
+ public:
+  explicit TextTable(std::vector<std::string> headings) { add(std::move(headings), Colour::kBold); }
+
+  void add(std::vector<std::string> cells, Colour colour = Colour::kPlain) {
+    rows_.emplace_back(std::move(cells), colour);
+  }
+  void print() const;
+
+ private:
+  std::vector<std::pair<std::vector<std::string>, Colour>> rows_;
+};
+
+// Colour shows only on a terminal, and not with NO_COLOR.
+void print_line(std::string_view text, Colour colour = Colour::kPlain);
+
+}  // namespace ocs
