@@ -1,0 +1,24 @@
+#pragma once
+
+#include "daemon/service/connection.h"
+#include "daemon/service/request.h"
+
+namespace ocs {
+
+// One request to the service, and its answers.
+class Client {
+ public:
+  Client(const std::string& socket, const Request& request);
+
+  // Throws the service's errors, and logs its warnings.
+  [[nodiscard]] Message next();
+  [[nodiscard]] const Channel& channel() const { return connection_.channel(); }
+
+ private:
+  Connection connection_;
+};
+
+// The service's "status" message.
+[[nodiscard]] nlohmann::json service_status(const std::string& socket);
+
+}  // namespace ocs

@@ -1,0 +1,174 @@
+#include "daemon/history/history.h"
+
+#include <fmt/core.h>
+
+#include <cstdio>
+
+#include "daemon/terminal/log.h"
+#include "embedded/history.sql.h"
+
+namespace ocs {
+namespace {
+
+constexpr std::uint64_t kSchemaVersion = 1;
+
+void require_intact(Database& database) {
+  Query result = database.query("PRAGMA quick_check(1)");
+  if (result.next() && result.text(0) != "ok") throw DatabaseError(result.text(0), true);
+}
+
+std::uint64_t used_bytes(Database& database) {
+  return *database.run(
+      "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, "
+      "pragma_freelist_count, pragma_page_size");
+}
+
+}  // namespace
+
+std::string history_path(const std::string& state_directory) {
+  return state_directory + "/history.sqlite";
+}
+
+History::History(std::string path, Retention retention)
+    : path_(std::move(path)), retention_(retention) {
+  attempt([](std::uint64_t) {});
+}
+
+void History::open() {
+  state_.readable = false;
+  Database database(path_, Database::Access::kWrite);
+  const std::uint64_t version = *database.run("PRAGMA user_version");
+  if (version > kSchemaVersion) {
+    throw Error(fmt::format("{} is of a newer ocsampled (format {}, not {}), and is left untouched",
+                            path_, version, kSchemaVersion),
+                "upgrade ocsampled, or move the file away");
+  }
+  if (version == 0 && database.run("SELECT 1 FROM sqlite_schema"))
+    throw DatabaseError("it is not a history", true);
+  require_intact(database);
+  database.run_script(
+      "PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA "
+      "foreign_keys = ON;"
+      "PRAGMA temp_store = MEMORY; PRAGMA cache_size = -1000; PRAGMA wal_autocheckpoint = 250; "
+      "PRAGMA journal_size_limit = "
+      "1000000");
+  if (version == 0) {
+    database.run_script(fmt::format("BEGIN; {0}; INSERT INTO extent VALUES ({1}, {1}); COMMIT",
+                                    embedded::history_sql, to_unix(last_harvest_))
+                            .c_str());
+    gap_reason_.clear();
+  }
+  database_ = std::move(database);
+  state_.readable = true;
+}
+
+void History::set_aside(const std::string& reason) {
+  writer_.reset();
+  database_.reset();
+  const std::string aside = fmt::format("{}.damaged-{}", path_, read_clock(CLOCK_REALTIME));
+  for (const char* ending : {"-wal", "-shm", ""}) {
+    if (std::rename((path_ + ending).c_str(), (aside + ending).c_str()) != 0 && errno != ENOENT)
+      throw system_error("cannot set aside the damaged " + path_);
+  }
+  log::warning(Error(fmt::format("the history is damaged ({}), and starts afresh", reason),
+                     "it is kept as " + aside + ", which sqlite3's .recover may be able to read"));
+}
+
+template <typename Work>
+void History::attempt(Work work) {
+  const auto transact = [&] {
+    if (database_ && database_->has_moved()) {
+      log::warning(Error(path_ + " has been moved or deleted, and the history starts afresh"));
+      writer_.reset();
+      database_.reset();
+      // They belong to the file that has gone.
+      for (const char* ending : {"-wal", "-shm"})
+        std::ignore = std::rename((path_ + ending).c_str(), (path_ + ".moved" + ending).c_str());
+    }
+    if (!database_) open();
+    const std::uint64_t unix_now = read_clock(CLOCK_REALTIME);
+    database_->run_script("BEGIN IMMEDIATE");
+    if (!gap_reason_.empty())
+      database_->run("INSERT INTO gaps SELECT end, ?, ?, NULL FROM extent", unix_now, gap_reason_);
+    work(unix_now);
+    // The clock may have been put back.
+    database_->run("UPDATE extent SET end = ?1, start = iif(start > ?1, ?2, start)", unix_now,
+                   unix_now - 10 * kSecond);
+    expire(unix_now);
+    state_.start = database_->run("SELECT start FROM extent").value_or(unix_now);
+    state_.bytes = used_bytes(*database_);
+    database_->run_script("COMMIT");
+  };
+  try {
+    try {
+      transact();
+    } catch (const DatabaseError& error) {
+      if (!error.damaged()) throw;
+      set_aside(error.what());
+      transact();
+    }
+    gap_reason_.clear();
+    if (!std::exchange(state_.pause, {}).empty()) log::info("the history goes on");
+  } catch (const Error& error) {
+    writer_.reset();
+    try {
+      if (database_) database_->run_script("ROLLBACK");
+    } catch (const DatabaseError&) {
+      log::debug("SQLite had already rolled back");
+    }
+    gap_reason_ = fmt::format("the history was paused: {}", error.what());
+    if (std::exchange(state_.pause, error.what()) == error.what()) return;
+    log::warning(Error("the history is paused: " + state_.pause,
+                       error.hint().empty()
+                           ? "it goes on by itself once " + path_ + " can be written"
+                           : error.hint()));
+  }
+}
+
+void History::add(const Harvest& harvest, const FrameNames& names, Time interval,
+                  std::span<const Loss> losses) {
+  attempt([&](std::uint64_t unix_now) {
+    for (const auto& [from, reason, owner] : losses)
+      database_->run("INSERT INTO gaps VALUES (?, ?, ?, ?)", to_unix(from), unix_now, reason,
+                     owner);
+    if (!writer_) writer_.emplace(*database_);
+    writer_->write(harvest, names, interval, unix_now);
+  });
+  last_harvest_ = now();
+}
+
+void History::check() {
+  bool first = true;
+  attempt([&](std::uint64_t) {
+    if (std::exchange(first, false)) require_intact(*database_);
+  });
+}
+
+// What a bucket refers to was last used no earlier than its end.
+void History::delete_before(std::uint64_t time) {
+  database_->run("DELETE FROM buckets WHERE end < ?", time);
+  database_->run("DELETE FROM processes WHERE last_used < ?", time);
+  database_->run("DELETE FROM gaps WHERE end < ?", time);
+  database_->run("UPDATE extent SET start = max(start, ?)", time);
+  if (database_->run("DELETE FROM files WHERE last_used < ? RETURNING id", time)) writer_.reset();
+}
+
+void History::expire(std::uint64_t unix_now) {
+  delete_before(unix_now - std::min(unix_now, retention_.max_age));
+  for (std::uint64_t used = 0; (used = used_bytes(*database_)) > retention_.max_bytes;) {
+    // Far over the limit, as when that has just been lowered, many rows go at once.
+    constexpr std::uint64_t kLargeRowBytes = 32 << 10;
+    const auto oldest = database_->run(
+        "SELECT min(time) FROM (SELECT (SELECT end FROM buckets ORDER BY end LIMIT 1 OFFSET ?1) AS "
+        "time"
+        " UNION SELECT (SELECT last_used FROM processes ORDER BY last_used LIMIT 1 OFFSET ?1)"
+        " UNION SELECT (SELECT last_used FROM files ORDER BY last_used LIMIT 1 OFFSET ?1)"
+        " UNION SELECT (SELECT end FROM gaps ORDER BY end LIMIT 1 OFFSET ?1) UNION SELECT end FROM "
+        "extent)",
+        (used - retention_.max_bytes) / kLargeRowBytes);
+    delete_before(*oldest + 1);
+    if (*oldest >= unix_now) return;
+  }
+}
+
+}  // namespace ocs

@@ -1,0 +1,146 @@
+#include "daemon/service/collector.h"
+
+#include <fmt/core.h>
+#include <malloc.h>
+#include <sys/socket.h>
+#include <systemd/sd-daemon.h>
+
+#include "daemon/capture/recorder.h"
+#include "daemon/system/capabilities.h"
+#include "daemon/system/signals.h"
+#include "daemon/terminal/log.h"
+
+namespace ocs {
+namespace {
+
+// With the time that a write takes, a bucket stays under ten seconds.
+constexpr Time kBucket = 9500 * kMillisecond;
+// However often clients ask.
+constexpr Time kShortestBucket = 200 * kMillisecond;
+constexpr Time kIdleWrite = 600 * kSecond;
+constexpr Time kCheckInterval = 60 * kSecond;
+
+class Collector {
+ public:
+  Collector(const Config& config, const std::string& state_directory)
+      : config_(config), recorder_(config.settings) {
+    drop_loading_capabilities();
+    recorder_.follow_all();
+    recorder_.start();
+    history_.emplace(history_path(state_directory), config.retention);
+  }
+
+  void run(const StopSignals& signals, Channel& control) {
+    sd_notify(0, "READY=1");
+    log::info(fmt::format("ocsampled: sampling all OCaml processes at {} Hz",
+                          config_.settings.frequency));
+    const std::array fds = {signals.fd(), control.fd()};
+    bool going = true;
+    for (auto signal = signals.take(); going && (!signal || signal->number == SIGHUP);
+         signal = signals.take()) {
+      going = recorder_.work(fds, next_harvest());
+      while (control.has_input()) take_errand(control);
+      if (now() >= next_harvest()) store();
+    }
+    store(true);
+  }
+
+ private:
+  [[nodiscard]] Time next_harvest() const {
+    return last_harvest_ + (waiting_.empty() ? kBucket : kShortestBucket);
+  }
+
+  void take_errand(Channel& control) {
+    const auto errand = static_cast<Errand>(control.receive(1, now())[0]);
+    if (errand == Errand::kCheck && now() >= next_check_) {
+      history_->check();
+      next_check_ = now() + kCheckInterval;
+    }
+    for (Fd& fd : control.take_fds()) {
+      if (errand == Errand::kFlush) {
+        waiting_.emplace_back(std::move(fd));
+      } else {
+        answer(Connection(std::move(fd)));
+      }
+    }
+  }
+
+  std::vector<History::Loss> new_losses(Time from) {
+    std::vector<History::Loss> losses;
+    const ocs_counters counters = recorder_.statistics().kernel;
+    const std::uint64_t lost = counters.lost_weight + counters.missed_processes;
+    if (std::exchange(lost_, lost) != lost) losses.push_back({from, "some were lost to overload"});
+    for (const std::uint32_t owner : recorder_.take_owners_of_unexamined())
+      losses.push_back({from, "a program, which may have been OCaml, could not be read", owner});
+    return losses;
+  }
+
+  void store(bool last = false) {
+    const Time from = std::exchange(last_harvest_, now());
+    // The watchdog allows for a harvest that waits out the parser's time limit.
+    sd_notify(0, "WATCHDOG=1");
+    const Harvest harvest = recorder_.harvest(!waiting_.empty() || last);
+    const std::vector<History::Loss> losses = new_losses(from);
+    // An idle machine's disk is left in peace.
+    if (!harvest.processes.empty() || !losses.empty() || last || !waiting_.empty() ||
+        !history_->state().pause.empty() ||
+        now() >= last_write_ + std::min(kIdleWrite, config_.retention.max_age)) {
+      history_->add(harvest, recorder_.names(), config_.settings.interval(), losses);
+      last_write_ = now();
+      malloc_trim(0);
+    }
+    for (const Connection& client : std::exchange(waiting_, {})) answer(client);
+  }
+
+  void answer(const Connection& client) const {
+    const History::State& state = history_->state();
+    try {
+      client.send(
+          {{"type", "status"},
+           {"version", kProtocolVersion},
+           {"release", OCSAMPLED_VERSION},
+           {"frequency", config_.settings.frequency},
+           {"sampling", recorder_.timers_running()},
+           {"history",
+            {{"paused", state.pause.empty() ? nlohmann::json() : nlohmann::json(state.pause)},
+             {"readable", state.readable},
+             {"start_ms", state.start / kMillisecond},
+             {"bytes", state.bytes},
+             {"max_age_ms", config_.retention.max_age / kMillisecond},
+             {"max_bytes", config_.retention.max_bytes}}}},
+          {}, 0);
+    } catch (const Error&) {
+      log::debug("a worker has left without its answer");
+    }
+  }
+
+  const Config& config_;
+  Recorder recorder_;
+  std::optional<History> history_;
+  std::vector<Connection> waiting_;  // For the next harvest.
+  Time last_harvest_ = now();
+  Time last_write_ = now();
+  Time next_check_ = 0;
+  std::uint64_t lost_ = 0;
+};
+
+}  // namespace
+
+void run_collector(const Config& config, const std::string& state_directory, Channel& control) {
+  const StopSignals signals;
+  Collector(config, state_directory).run(signals, control);
+}
+
+nlohmann::json ask_collector(const Channel& control, Errand errand) try {
+  constexpr Time kAnswerPatience = 90 * kSecond;
+  auto [ours, theirs] = socket_pair(SOCK_STREAM);
+  control.send(std::string(1, static_cast<char>(errand)), now() + kAnswerPatience,
+               std::array{theirs.get()});
+  theirs = Fd();
+  return Connection(std::move(ours)).receive(kAnswerPatience).fields;
+} catch (const Error& error) {
+  throw Error(fmt::format("the service's sampler does not answer: {}", error.what()),
+              "try again, and see journalctl -u ocsampled");
+}
+
+}  // namespace ocs

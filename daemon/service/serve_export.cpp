@@ -1,0 +1,158 @@
+#include <fmt/core.h>
+
+#include <set>
+#include <unordered_set>
+
+#include "daemon/history/bucket.h"
+#include "daemon/service/collector.h"
+#include "daemon/service/serve.h"
+
+namespace ocs {
+namespace {
+
+// No transaction stays open while the client is written to: one that reads slowly would keep the
+// database's log from shrinking.
+class Exporter {
+ public:
+  Exporter(const Call& call, const std::string& path)
+      : call_(call), database_(path, Database::Access::kRead) {}
+
+  void send_all() {
+    send_rows("SELECT json_object('type', 'extent', 'start_ns', start) FROM extent");
+    send_rows(
+        "SELECT json_object('type', 'gap', 'start_ns', start, 'end_ns', end, 'reason', reason) "
+        "FROM gaps"
+        " WHERE (?1 = 0 OR coalesce(owner, ?1) = ?1) AND end >= ?2 AND start <= ?3 ORDER BY start",
+        call_.user, call_.request.since, call_.request.until);
+    for (const std::uint64_t process : find_processes()) {
+      send_rows(
+          "SELECT json_object('type', 'process', 'pid', pid, 'program', program, 'command', "
+          "command,"
+          " 'start_ns', start, 'end_ns', end, 'cpu_ns', cpu_ns, 'wait_status', wait_status)"
+          " FROM processes WHERE id = ?",
+          process);
+      std::vector<std::uint64_t> buckets;
+      // It may have become root's while the client was reading others.
+      for (Query rows =
+               database_.query("SELECT buckets.id FROM buckets JOIN processes ON processes.id = "
+                               "process WHERE (?1 = 0 OR owner = ?1)"
+                               " AND process = ?2 AND buckets.end >= ?3 AND buckets.start <= ?4",
+                               call_.user, process, call_.request.since, call_.request.until);
+           rows.next();)
+        buckets.push_back(rows.number(0));
+      for (const std::uint64_t bucket : buckets) send_bucket(bucket);
+    }
+  }
+
+ private:
+  std::vector<std::uint64_t> find_processes() {
+    const Request& request = call_.request;
+    std::vector<std::uint64_t> ids;
+    for (Query rows = database_.query("SELECT id FROM processes WHERE (?1 = 0 OR owner = ?1) AND "
+                                      "last_used >= ?2 AND coalesce(end, ?2) >= ?2 AND start <= ?3"
+                                      " AND (?4 = '[]' OR pid IN (SELECT value FROM json_each(?4)))"
+                                      " AND (?5 = '[]' OR EXISTS (SELECT 1 FROM json_each(?5) "
+                                      "WHERE value IN (program, executable))) ORDER BY id",
+                                      call_.user, request.since, request.until,
+                                      nlohmann::json(request.pids).dump(),
+                                      nlohmann::json(request.settings.only_programs).dump());
+         rows.next();) {
+      ids.push_back(rows.number(0));
+    }
+    return ids;
+  }
+
+  void add_rows(const char* sql, const auto&... values) {
+    for (Query rows = database_.query(sql, values...); rows.next();)
+      pending_ += rows.text(0) + '\n';
+  }
+
+  void flush() {
+    call_.connection.channel().send(std::exchange(pending_, {}), now() + Connection::kSendPatience);
+  }
+
+  void send_rows(const char* sql, const auto&... values) {
+    add_rows(sql, values...);
+    flush();
+  }
+
+  void add_location(std::uint64_t id) {
+    Query row = database_.query("SELECT file, description FROM locations WHERE id = ?", id);
+    if (!row.next()) throw Error("a location is missing");
+    if (files_.insert(row.number(0)).second)
+      add_rows(
+          "SELECT json_object('type', 'file', 'id', id, 'path', path, 'build_id', build_id) FROM "
+          "files WHERE id = ?",
+          row.number(0));
+    pending_ += fmt::format(R"({{"type":"location","id":{},"file":{},"location":{}}})"
+                            "\n",
+                            id, row.number(0), row.text(1));
+  }
+
+  // Returns false for damage that SQLite itself cannot see.
+  bool add_locations_of(std::string_view stacks) try {
+    decode_bucket(stacks,
+                  [&](std::size_t, std::span<const std::uint64_t> frames, std::span<const Tick>) {
+                    for (const std::uint64_t frame : frames) {
+                      if (locations_.contains(frame)) continue;
+                      add_location(frame);
+                      locations_.insert(frame);
+                    }
+                  });
+    return true;
+  } catch (const DatabaseError&) {
+    throw;
+  } catch (const Error&) {
+    return false;
+  }
+
+  void send_bucket(std::uint64_t id) {
+    database_.run("BEGIN");
+    // It may have expired since it was listed.
+    for (Query row = database_.query(
+             "SELECT stacks, json_object('type', 'bucket', 'tid', tid, 'thread_name', thread_name, "
+             "'start_ns', start,"
+             " 'interval_ns', interval_ns, 'bytes', length(stacks)) FROM buckets WHERE id = ?",
+             id);
+         row.next();) {
+      const std::string stacks = row.text(0);
+      if (add_locations_of(stacks)) {
+        pending_ += row.text(1) + '\n' + stacks;
+      } else {
+        add_rows(
+            "SELECT json_object('type', 'gap', 'start_ns', start, 'end_ns', end, 'reason', 'they "
+            "are damaged in the database') FROM buckets WHERE id = ?",
+            id);
+      }
+    }
+    database_.run("COMMIT");
+    flush();
+  }
+
+  const Call& call_;
+  Database database_;
+  std::string pending_;
+  std::set<std::uint64_t> files_;  // Those that the client has.
+  std::unordered_set<std::uint64_t> locations_;
+};
+
+}  // namespace
+
+void serve_export(const Call& call, const std::string& state_directory, const Channel& control) {
+  const nlohmann::json history = ask_collector(control, Errand::kFlush).at("history");
+  if (history.at("paused").is_string()) {
+    const Error pause("the history is paused: " + history["paused"].get<std::string>(),
+                      "see journalctl -u ocsampled");
+    if (history.at("readable") != true) throw Error(pause);
+    call.connection.send("warning", pause);
+  }
+  try {
+    Exporter(call, history_path(state_directory)).send_all();
+  } catch (const DatabaseError& error) {
+    if (error.damaged()) std::ignore = ask_collector(control, Errand::kCheck);
+    throw Error(fmt::format("cannot read the history: {}", error.what()),
+                "see journalctl -u ocsampled");
+  }
+}
+
+}  // namespace ocs
