@@ -1,0 +1,112 @@
+// What the parts of the command line share. They are headers, as CLI11 takes long to compile.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+#include <climits>
+
+#include "daemon/capture/settings.h"
+#include "daemon/terminal/quantities.h"
+#include "symbolizer/formats/profile_file.h"
+#include "symbolizer/profile/recursion.h"
+
+namespace ocs::cli {
+
+// What parsing has chosen to do. It returns the exit status.
+using Action = std::function<int()>;
+
+template <typename Options>
+struct Command {
+  CLI::App& app;
+  Options& options;
+};
+
+template <typename Options>
+Command<Options> add_command(CLI::App& app, const char* name, const char* help, Action& action,
+                             int (*run)(const Options&)) {
+  const auto options = std::make_shared<Options>();
+  CLI::App* command = app.add_subcommand(name, help)->footer("");
+  command->final_callback([&action, options, run] { action = [=] { return run(*options); }; });
+  return {*command, *options};
+}
+
+// Unlike CLI::Range, refuses NaN and says what it wants.
+inline CLI::Validator number_between(double low, double high) {
+  const auto check = [=](const std::string& text) {
+    char* end = nullptr;
+    const double number = std::strtod(text.c_str(), &end);
+    const bool good = !text.empty() && *end == '\0' && number >= low && number <= high;
+    return good ? "" : fmt::format("expected a number from {} to {}, not '{}'", low, high, text);
+  };
+  return {check, ""};
+}
+
+// An option whose text `parse` turns into an optional.
+template <typename Value, typename Parse>
+CLI::Option* add_parsed(CLI::App& app, const char* name, Value& value, Parse parse,
+                        const char* expected, const char* help) {
+  const auto set = [=, &value](const std::string& text) {
+    const auto parsed = parse(text);
+    if (!parsed)
+      throw CLI::ValidationError(name, fmt::format("expected {}, not '{}'", expected, text));
+    value = *parsed;
+  };
+  return app.add_option_function<std::string>(name, set, help);
+}
+
+template <typename Enum>
+CLI::Option* add_choice(CLI::App& app, const char* name, Enum& value,
+                        const std::map<std::string, Enum>& choices, const char* help) {
+  return app
+      .add_option_function<std::string>(
+          name, [&value, choices](const std::string& word) { value = choices.at(word); }, help)
+      ->check(CLI::IsMember(choices))
+      ->type_name("");
+}
+
+inline CLI::Option* add_list(CLI::App& app, const char* name, std::vector<std::string>& values,
+                             const char* type, const char* help) {
+  return app.add_option(name, values, help)->allow_extra_args(false)->type_name(type);
+}
+
+inline CLI::Option* add_pids(CLI::App& app, std::vector<std::uint32_t>& pids, const char* help) {
+  return app.add_option("-p,--pid", pids, help)
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->check(number_between(1, INT_MAX))
+      ->type_name("PID[,PID...]");
+}
+
+inline CLI::Option* add_output(CLI::App& app, std::string& path) {
+  const auto check = [](const std::string& text) {
+    return format_of(text)
+               ? ""
+               : fmt::format("cannot tell the format of {}: end it in {}", text, kFormatEndings);
+  };
+  const std::string help = fmt::format("The profile: {}{}", kFormatEndings,
+                                       path.empty() ? "" : " (default " + path + ")");
+  return app.add_option("-o,--output", path, help)
+      ->check(CLI::Validator(check, ""))
+      ->type_name("FILE");
+}
+
+inline void add_tracks(CLI::App& app, TrackMode& mode) {
+  add_choice(app, "--tracks", mode,
+             {{"auto", TrackMode::kAuto},
+              {"program", TrackMode::kProgram},
+              {"process", TrackMode::kProcess}},
+             "Merge the runs of each program, keep them apart, or go by their number (default)");
+}
+
+inline void add_recursion(CLI::App& app, Recursion& recursion) {
+  add_choice(
+      app, "--recursion", recursion,
+      {{"keep", Recursion::kKeep}, {"fold", Recursion::kFold}, {"collapse", Recursion::kCollapse}},
+      recursion == Recursion::kKeep
+          ? "Keep the frames as they are (default), shorten stacks of over 1,000, or remove all "
+            "recursion"
+          : "Write every frame, shorten stacks of over 1,000 (default), or remove all recursion");
+}
+
+}  // namespace ocs::cli

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+#include "daemon/sharing/store.h"
+
+namespace ocs {
+
+// The keys that delete the user's uploads: a private file each, in
+// $XDG_STATE_HOME/ocsampled/uploads.
+class Receipts {
+ public:
+  struct Entry {
+    Store::Receipt receipt;
+    std::string endpoint;
+    std::string profile;  // The absolute path of the file that was sent.
+  };
+
+  // Throws if no receipt could be stored.
+  Receipts();
+
+  void add(const Entry& entry) const;
+  void remove(const Entry& entry) const;
+  // The latest upload that a link, a token or a file's name stands for, or with none, of all.
+  [[nodiscard]] Entry find(const std::string& which) const;
+
+ private:
+  std::filesystem::path directory_;
+};
+
+}  // namespace ocs

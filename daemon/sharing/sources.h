@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "symbolizer/profile/profile.h"
+
+namespace ocs {
+
+// The source files that a profile names, and no others.
+class Sources {
+ public:
+  // A relative name is looked for in `directories`, and then above each of the profile's programs,
+  // which is where dune has it.
+  Sources(const Profile& profile, std::vector<std::string> directories);
+
+  [[nodiscard]] std::optional<std::string> read(const std::string& name) const;
+
+ private:
+  std::set<std::string> names_;
+  std::vector<std::string> directories_;
+};
+
+}  // namespace ocs
