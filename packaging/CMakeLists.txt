@@ -1,0 +1,32 @@
+include(GNUInstallDirs)
+
+install(TARGETS ocsampled)
+install(FILES ocsampled.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(FILES completions/ocsampled.bash RENAME ocsampled
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+install(FILES completions/_ocsampled DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions)
+install(DIRECTORY ../schemas DESTINATION ${CMAKE_INSTALL_DATADIR}/ocsampled)
+install(DIRECTORY ../docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(FILES ../README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(FILES systemd/ocsampled.socket DESTINATION lib/systemd/system)
+install(FILES systemd/sysusers.conf RENAME ocsampled.conf DESTINATION lib/sysusers.d)
+# The unit names the executable, and `cmake --install --prefix` can still move that.
+install(CODE "
+  set(BINDIR \"\${CMAKE_INSTALL_PREFIX}/${CMAKE_INSTALL_BINDIR}\")
+  configure_file(\"${CMAKE_CURRENT_SOURCE_DIR}/systemd/ocsampled.service.in\"
+                 \"${CMAKE_CURRENT_BINARY_DIR}/ocsampled.service\" @ONLY)")
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/ocsampled.service DESTINATION lib/systemd/system)
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The ocsampled project")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "sampling profiler for native OCaml programs")
+set(CPACK_PACKAGE_DESCRIPTION "Records whole stacks of unmodified programs, on demand or all the time.")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "init-system-helpers, systemd | systemd-sysusers")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ca-certificates, libc6-dbg")
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
+list(APPEND CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA postinst prerm postrm)
+list(TRANSFORM CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/debian/)
+include(CPack)
