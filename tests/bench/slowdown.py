@@ -1,0 +1,46 @@
+"""The slowdown over the timer alone, without and with --alloc, at the default budget."""
+
+import tempfile
+from pathlib import Path
+
+from support import WORKLOADS, compilers
+
+from . import measure
+from .overhead import PREPARE, fixed_work
+
+ROUNDS = 3
+MODES: dict[str, list[str]] = {"Time only": [], "With `--alloc`": ["--alloc"]}
+LARGE_HEAP = """let live = Array.init 4000 (fun _ -> Array.init 32_768 ref |> fun a -> (a, Bytes.make 262_144 'x'))
+let () = ignore (Sys.opaque_identity live)"""
+
+
+def large_heap(directory: Path) -> list[str]:
+    (directory / "heap.ml").write_text(LARGE_HEAP)
+    return [str(compilers.find("4.13").build(directory / "heap", [directory / "heap.ml"]))]
+
+
+def main() -> None:
+    rows = []
+    with tempfile.TemporaryDirectory() as scratch:
+        directory = Path(scratch)
+        commands = {
+            **{name: PREPARE[name](directory) for name in ("List.v", "deep.v", "ocamlopt", "acyclic-100000")},
+            "alloc_split": [fixed_work(WORKLOADS / "alloc_split.ml", directory), "15000"],
+            "survivors": [fixed_work(WORKLOADS / "survivors.ml", directory), "6"],
+        }
+        for name, command in commands.items():
+            row = {"Workload": name}
+            for heading, options in MODES.items():
+                runs = [measure.side_by_side(directory, command, *options) for _ in range(ROUNDS)]
+                row[heading] = measure.spread([100 * (run.run - 1) for run in runs], "%")
+            stats = runs[0].stats
+            seconds = stats["weight"] * stats["interval_ns"] / 1e9
+            row["Allocation samples a CPU second"] = f"{stats['allocation_samples'] / seconds:.0f}"
+            rows.append(row | {"Memory": f"{measure.memory_mib(stats):.0f} MiB"})
+        heap = measure.ocsampled(directory, large_heap(directory), "--alloc")
+    print(f"With a 4 GB heap: {measure.memory_mib(heap.stats):.0f} MiB\n")
+    measure.print_table(rows)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,109 @@
+import json
+
+import pytest
+
+from support import WORKLOADS
+from support.commands import folded, run
+from support.recording import record
+
+
+def diff(*words, status=0):
+    return {row["name"]: row for row in json.loads(run("diff", "--json", *words, status=status).stdout)["rows"]}
+
+
+def significant(rows):
+    return {name for name, row in rows.items() if row["significant"]}
+
+
+@pytest.fixture
+def profile_of(tmp_path, ocaml):
+    def make(label, name, text, compiler, *arguments, options=()):
+        (tmp_path / label).mkdir()
+        return record(tmp_path / label, *options, "--", ocaml(name, text, compiler), *arguments).path
+
+    return make
+
+
+def test_split_across_compilers_and_edits(profile_of):
+    text = (WORKLOADS / "split.ml").read_text()
+    old = profile_of("old", "split", text, "4.13", 1.5)
+    moved = profile_of("moved", "split", "\n" * 7 + "let added () = ()\n" + text, "5.3", 1.5, options=["-F", "499"])
+    doubled = profile_of("doubled", "split", text, "5.3", 3)
+    burners = {"Split.burn_50", "Split.burn_30", "Split.burn_20"}
+
+    same = diff(old, moved, "--fail-above", "0")
+    assert significant(same) == set()
+    assert {name for name, row in same.items() if max(row["old"], row["new"]) > 30} == burners
+    assert [same["Split.burn_50"][side] for side in ("old", "new")] == pytest.approx([750, 750], rel=0.15)
+    assert significant(diff(old, doubled, "--fail-above", "150")) == burners
+    assert significant(diff(old, doubled, "--fail-above", "10", status=1)) == burners
+    assert significant(diff(doubled, old, "--fail-above", "10")) == burners
+
+
+CLOSURES = """let[@inline never] apply f n = 1 + f n
+let[@inline always] burn n = let x = ref n in for _ = 1 to n do x := !x * 1103515245 + 1 done; !x
+let[@inline never] go n =
+  ignore (apply (fun k -> burn k + n) n);
+  ignore (apply (fun k -> burn k + n) (3 * n));
+  ignore (apply (fun k -> burn k + n) (9 * n))
+let () = while Sys.time () < 1.3 do go (200_000 + Random.int 200_000) done
+"""
+
+
+def test_anonymous_functions_that_take_each_others_lines(profile_of):
+    rows = diff(profile_of("old", "anon", CLOSURES, "4.13"), profile_of("new", "anon", "\n" + CLOSURES, "5.3"))
+    assert significant(rows) == set()
+    assert {name: row.get("old_name") for name, row in rows.items() if "(fun" in name and "Anon" in name} == {
+        f"Anon.(fun:{line + 1})": f"Anon.(fun:{line})" for line in (4, 5, 6)
+    }
+
+
+def test_pairing_by_callers_and_callees(tmp_path):
+    old = {"M.f;List.map;M.f.(fun:3)": 500, "M.f;Set.iter;M.f.(fun:5)": 900, "M.g;M.leaf": 300, "M.g;M.A.h": 200}
+    new = {
+        "M.f;Queue.fold;M.f.(fun:5)": 700,
+        "M.f;Stdlib.Set.iter;M.f.(fun:9)": 900,
+        "M.g;M.Sub.leaf": 300,
+        "M.g;M.B.h": 200,
+    }
+    rows = diff(folded(tmp_path / "old", old), folded(tmp_path / "new", new))
+    assert (rows["M.f.(fun:9)"]["old_name"], rows["M.Sub.leaf"]["old_name"]) == ("M.f.(fun:5)", "M.leaf")
+    assert significant(rows) == {"M.f.(fun:3)", "M.f.(fun:5)", "M.A.h", "M.B.h"}
+
+
+def test_modules_of_one_library_are_kept_apart(tmp_path):
+    old, new = {"Lib.A.B.f": 200, "Lib.A.g.(fun:3)": 200}, {"Lib.C.f": 200, "Lib.C.h.(fun:3)": 200}
+    assert significant(diff(folded(tmp_path / "old", old), folded(tmp_path / "new", new))) == {*old, *new}
+    nothing = run("diff", tmp_path / "old", tmp_path / "new", "--focus", "absent", "--fail-above", 5, status=1)
+    assert "no samples to compare" in nothing.stderr
+
+
+def test_two_parts_of_one_build_pair_by_name_alone(coq_list, tmp_path):
+    run("convert", coq_list.path, "--to", 1, "-o", tmp_path / "early.json")
+    run("convert", coq_list.path, "--from", 1, "-o", tmp_path / "late.json")
+    assert (tmp_path / "early.json").stat().st_size < 0.7 * len(json.dumps(coq_list.profile.json, separators=",:"))
+    assert [row for row in diff(tmp_path / "early.json", tmp_path / "late.json").values() if "old_name" in row] == []
+
+
+def test_noise_allows_for_the_number_of_rows(tmp_path):
+    def changed(others):
+        rest = {f"M.f{i}": 10 for i in range(others)}
+        return significant(
+            diff(folded(tmp_path / "a", {"M.g": 100, **rest}), folded(tmp_path / "b", {"M.g": 155, **rest}))
+        )
+
+    assert (changed(0), changed(1000)) == ({"M.g"}, set())
+
+
+def test_noise_allows_for_weights(tmp_path):
+    run("convert", folded(tmp_path / "seed", {"M.f": 1}), "-o", tmp_path / "seed.json")
+    document = json.loads((tmp_path / "seed.json").read_text())
+
+    def profile(count, weight):
+        columns = {"stack": [0] * count, "weight": [weight] * count, "timeDeltas": [1] * count, "length": count}
+        document["threads"][0]["samples"] = columns
+        (path := tmp_path / f"{count}x{weight}.json").write_text(json.dumps(document))
+        return path
+
+    assert significant(diff(profile(1000, 1), profile(1500, 1))) == {"M.f"}
+    assert significant(diff(profile(10, 100), profile(15, 100))) == set()

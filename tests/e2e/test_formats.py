@@ -1,0 +1,134 @@
+"""Each format, in the hands of its real readers."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from xml.etree import ElementTree
+
+import pytest
+from selenium import webdriver
+from selenium.webdriver.chrome.service import Service
+from selenium.webdriver.common.by import By
+from selenium.webdriver.common.keys import Keys
+
+from support import Missing, fxprofile, profiler_cli
+from support.commands import folded, report, rows, run
+from support.recording import validate
+
+ODD_NAMES = ["M.(<&>)", "a\"b'c;d", "]]></script><script>document.title=1</script>", r"bad\xff\x1b[2J\xef\xbf\xbf"]
+
+
+def pprof(path, *options):
+    command = ["go", "tool", "pprof", "-symbolize=none", "-sample_index=samples", "-nodefraction=0", "-top"]
+    text = subprocess.check_output([*command, *options, path], text=True)
+    lines = re.findall(r"^ *(\d+) +\S+% +\S+% +(\d+) +\S+% +(.*)$", text, re.M)
+    return {name: (int(own), int(total)) for own, total, name in lines}
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not shutil.which("chromedriver") or not shutil.which("chromium"):
+        raise Missing("chromium and chromedriver are not on PATH")
+    options = webdriver.ChromeOptions()
+    options.binary_location = shutil.which("chromium")
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
+    for flag in [*flags.split(), "disable-sync", "window-size=1200,900", *["no-sandbox"] * (os.geteuid() == 0)]:
+        options.add_argument(f"--{flag}")
+    with webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options) as driver:
+        yield driver
+
+
+def boxes(browser):
+    """By name: the element, and its width in pixels."""
+    script = """return [...document.querySelectorAll('#boxes g')].map(g =>
+        [g.firstChild.textContent, g.children[1], g.children[1].getBoundingClientRect().width / innerWidth])"""
+    return {title.rpartition(" (")[0]: (element, width) for title, element, width in browser.execute_script(script)}
+
+
+def test_every_format_carries_the_same_weight(coq_list, tmp_path, browser):
+    total, expected = coq_list.stats["weight"], rows(coq_list.path)
+    paths = {ending: tmp_path / f"coq.{ending}" for ending in ("json", "folded", "svg", "pb.gz")}
+    for path in paths.values():
+        run("convert", coq_list.path, "-o", path)
+
+    assert fxprofile.Profile(paths["json"]).json["shared"] == coq_list.profile.json["shared"]
+    assert fxprofile.Profile(paths["json"]).json["threads"] == coq_list.profile.json["threads"]
+    assert sum(int(line.rpartition(" ")[2]) for line in paths["folded"].read_text().splitlines()) == total
+    assert rows(paths["folded"]) == expected
+    assert pprof(paths["pb.gz"]) == expected
+    browser.get(paths["svg"].as_uri())
+    assert (
+        browser.find_element(By.CSS_SELECTOR, "#boxes title").get_attribute("textContent")
+        == f"all ({total} samples, 100.00%)"
+    )
+
+    run("convert", paths["folded"], "-o", paths["json"])
+    validate(fxprofile.Profile(paths["json"]).json, "profile.schema.json")
+    with profiler_cli.loaded(paths["json"]) as query:
+        functions = query("thread", "functions", "--thread", "t-0", "--limit", "0")["functions"]
+    assert {row["nameWithLibrary"]: (row["selfSamples"], row["totalSamples"]) for row in functions} == expected
+
+
+@pytest.mark.parametrize("ending", ["folded", "svg", "pb.gz"])
+def test_recording_straight_to_a_format(tmp_path, workload, ending):
+    path = tmp_path / f"split.{ending}"
+    run("-o", path, "--", workload("split"), "0.2")
+    assert "Split.burn_50" in (pprof(path) if ending == "pb.gz" else path.read_text())
+
+
+def test_zoom_and_search(tmp_path, browser):
+    stacks = {"main;M.a;M.hot": 6000, "main;M.b;M.hot;M.hot": 2000, "main;M.b;M.small": 1999, "main;M.b;M.tiny": 1}
+    run("convert", folded(tmp_path / "in", stacks), "-o", tmp_path / "out.svg")
+    browser.get((tmp_path / "out.svg").as_uri())
+    assert boxes(browser)["M.b"][1] == pytest.approx(0.4, abs=0.01)
+
+    boxes(browser)["M.b"][0].click()
+    assert "M.a" not in boxes(browser)
+    assert [boxes(browser)[name][1] for name in ("M.b", "M.small")] == pytest.approx([1, 0.5], abs=0.01)
+    webdriver.ActionChains(browser).send_keys(Keys.ESCAPE).perform()
+    assert "M.a" in boxes(browser)
+
+    webdriver.ActionChains(browser).click(browser.find_element(By.ID, "search")).send_keys("hot|tiny").perform()
+    assert browser.find_element(By.ID, "status").text == "Matched: 80.01%"
+    assert len(browser.find_elements(By.CSS_SELECTOR, ".match")) == 3
+
+
+def test_a_differential_flame_graph(tmp_path, browser):
+    old = folded(tmp_path / "old", {"main;M.gone": 100, "main;M.grown": 100, "main;M.same": 100})
+    new = folded(tmp_path / "new", {"main;M.grown": 200, "main;M.same": 100})
+    run("diff", old, new, "-o", tmp_path / "diff.svg")
+    browser.get((tmp_path / "diff.svg").as_uri())
+
+    def redness(name):
+        red, _, blue = map(int, re.findall(r"\d+", boxes(browser)[name][0].value_of_css_property("fill")))
+        return red - blue
+
+    assert redness("M.gone") < redness("M.same") == 0 < redness("M.grown")
+
+
+def test_odd_names_stay_text(tmp_path, browser):
+    raw = [*(name.replace(";", r"\x3b").encode() for name in ODD_NAMES[:3]), b"bad\xff\x1b[2J\xef\xbf\xbf"]
+    source = tmp_path / "<odd>&.folded"
+    source.write_bytes(b"".join(name + b" 5\n" for name in raw))
+    for ending in ("json", "folded", "svg", "pb.gz"):
+        run("convert", source, "-o", tmp_path / f"out.{ending}")
+    names = set(ODD_NAMES)
+    assert set(fxprofile.Profile(tmp_path / "out.json").names) == names
+    assert set(rows(tmp_path / "out.folded")) == set(pprof(tmp_path / "out.pb.gz")) == names
+    assert all(name in run("report", source).stdout for name in names)
+    picture = ElementTree.parse(tmp_path / "out.svg")
+    assert len(picture.findall(".//{*}script")) == 1
+    assert {title.text.rpartition(" (")[0] for title in picture.findall(".//{*}title")} == {"all", *names}
+    browser.get((tmp_path / "out.svg").as_uri())
+    assert set(boxes(browser)) == {"all", *names}
+
+
+def test_a_very_deep_stack(tmp_path):
+    source = folded(tmp_path / "deep", {";".join(["M.even", "M.odd"] * 150_000): 3})
+    for ending in ("json", "folded", "svg", "pb.gz"):
+        run("convert", source, "-o", tmp_path / f"out.{ending}")
+    assert rows(tmp_path / "out.json") == {"M.odd": (3, 3), "M.even": (0, 3)}
+    assert report(tmp_path / "out.json", "--by", "component")["total"] == 3
+    assert not any(row["significant"] for row in json.loads(run("diff", source, source, "--json").stdout)["rows"])

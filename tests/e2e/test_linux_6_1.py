@@ -1,0 +1,76 @@
+"""The oldest supported kernel, whose verifier can accept a program and yet remove its branches."""
+
+import pytest
+
+from support import vm, workloads
+from support.commands import rows
+from support.recording import read
+
+RUNS = [
+    ("4.13", name)
+    for name in ("split", "deep_10000", "gc_heavy", "exceptions", "mixed", "threads", "plugin", "acyclic")
+]
+RUNS += [("5.3", name) for name in ("effects5", "callbacks", "migrate5")]
+# Emulated, the tables take long enough to build for late walks to matter, and those cannot follow a
+# callback out of a fiber. Attaching waits for the tables.
+ATTACHED = {"migrate5"}
+# The verifier gives up at a million, and its time is part of every start.
+MAX_VERIFIED_INSTRUCTIONS = 50_000
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory, workload):
+    def record(name, *words):
+        options = f"-F 499 --recursion keep --max-overhead 25 -o {name}/profile.json.gz --stats {name}/stats.json"
+        return f"mkdir {name}; ocsampled {options} {' '.join(words)}"
+
+    def run(name):
+        if name in ATTACHED:
+            return f"{name} 1000 & sleep 1; {record(name, '--pid $! -d 2')}; kill $!"
+        return record(name, "--", f"/bin/{name}", "2", *workloads.EXPECTED[name]["args"][1:])
+
+    script = [run(name) for _, name in RUNS]
+    script += [
+        record("alloc", "--alloc -- survivors 3"),
+        "echo 0 >/sys/devices/system/cpu/cpu1/online",
+        record("all", "--all 2>all.log & profiler=$!"),
+        "until grep -qs -e sampling -e error all.log; do sleep 0.2; done",
+        "split 1",
+        "echo 1 >/sys/devices/system/cpu/cpu1/online; sleep 2",
+        "taskset 2 gc_heavy 1",
+        "kill $profiler; wait $profiler",
+    ]
+    files = [workload(name, compiler) for compiler, name in RUNS] + [workload("plugin").with_name("plugin_hot.cmxs")]
+    files.append(workload("survivors"))
+    return vm.run(tmp_path_factory.mktemp("vm"), "\n".join(script), files)
+
+
+@pytest.mark.parametrize("name", [name for _, name in RUNS])
+def test_the_same_stacks_come_out(results, name):
+    recording = read(results / name)
+    # This kernel frees an exiting process's memory before any tracepoint can copy its stack.
+    exiting = recording.stats["incomplete"].get("exit or exec", 0) / recording.stats["weight"]
+    # Emulation changes what the programs spend their time on, but each rule must have been put to use.
+    assert workloads.problems(recording.profile, name, shares=False, allowed=0.005 + exiting) == [], recording.stats
+    assert exiting < 0.05
+    subjects = [rule["share"] for rule in workloads.EXPECTED[name]["rules"] if rule.get("min", 0) >= 0.1]
+    assert [subject for subject in subjects if workloads.share(recording.profile, subject) == 0] == []
+    assert recording.stats["late_samples"] < recording.stats["samples"] * 0.7
+
+
+def test_all_with_a_cpu_that_is_offline_at_first(results):
+    profile = read(results / "all").profile
+    assert workloads.share(profile, "burn_50") > 0.1
+    assert workloads.share(profile, "allocator") > 0.3
+
+
+def test_allocation_and_promotion(results):
+    allocated, promoted = (rows(results / "alloc/profile.json.gz", "--weight", kind) for kind in ("alloc", "promoted"))
+    assert allocated["Survivors.churn"][0] > 5 * allocated["Survivors.keep"][0]
+    assert max(promoted, key=promoted.get) == "Survivors.keep"
+
+
+def test_the_verifiers_work(results, record_property):
+    counts = read(results / "alloc").stats["verified_instructions"]
+    record_property("figure", counts)
+    assert 0 < max(counts.values()) < MAX_VERIFIED_INSTRUCTIONS

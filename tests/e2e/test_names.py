@@ -1,0 +1,118 @@
+"""Names, files, lines, inlined frames and categories."""
+
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from support import PROGRAMS, compilers, workloads
+from support.recording import record, validate
+
+NAMES = PROGRAMS / "names.ml"
+
+
+def line_of(text):
+    return next(number for number, line in enumerate(NAMES.read_text().splitlines(), 1) if text in line)
+
+
+def frames(profile):
+    """(function, file, line, inline depth, category) for each frame."""
+    shared, categories = profile.json["shared"], profile.json["meta"]["categories"]
+    strings, funcs, table = shared["stringArray"], shared["funcTable"], shared["frameTable"]
+    files = [None if i is None else strings[shared["sources"]["filename"][i]] for i in funcs["source"]]
+    return {
+        (strings[funcs["name"][func]], files[func], line, depth, categories[category]["name"])
+        for func, line, depth, category in zip(
+            table["func"], table["line"], table["inlineDepth"], table["category"], strict=True
+        )
+    }
+
+
+@pytest.mark.parametrize(
+    ("compiler", "strip"), [("4.11", False), ("4.13", True), ("4.14", False), ("5.3", False), ("5.3", True)]
+)
+def test_source_names(tmp_path, compiler, strip):
+    program = compilers.find(compiler).build(tmp_path / "names", [NAMES])
+    if strip:
+        subprocess.run(["strip", program], check=True)
+    profile = record(tmp_path, "--", program).profile
+    found = frames(profile)
+    assert ("Names.Sub.go", "names.ml", line_of("let[@inline never] go"), 0, "OCaml") in found
+    assert ("Names.Sub.(+!)", "names.ml", line_of("( +! )"), 0, "OCaml") in found
+    assert ("Names.outer.inner'", "names.ml", line_of("inner' m ="), 0, "OCaml") in found
+    assert ("Names.a__b", "names.ml", line_of("a__b n ="), 0, "OCaml") in found
+    assert ("Names.inlined", "names.ml", line_of("inlined n ="), 1, "OCaml") in found
+    assert ("Names.optional", "names.ml", line_of("optional ?"), 0, "OCaml") in found
+    anonymous = line_of("(fun m ->")
+    assert (f"Names.mapper.(fun:{anonymous})", "names.ml", anonymous, 0, "OCaml") in found
+    assert {"Stdlib.List.map", "Names.entry", "Names.spin"} <= set(profile.names)
+    if not strip:
+        assert ("Names.spin", "names.ml", line_of("for _ = 1"), 0, "OCaml") in found
+
+
+@pytest.mark.parametrize("compiler", ["4.13", "5.3"])
+def test_names_without_debug_information(tmp_path, compiler):
+    names = set(record(tmp_path, "--", compilers.find(compiler).build(tmp_path / "names", [NAMES], [])).profile.names)
+    assert {"Names.host", "Names.a__b", "Names.spin", "Names.mapper", "Stdlib.List.map"} <= names
+    assert {"go", "+!", "inner'"} <= {workloads.bare(name) for name in names if name.startswith("Names.")}
+
+
+def test_oldest_format_has_lines(tmp_path):
+    program = compilers.find("4.06").build(tmp_path / "names", [NAMES])
+    assert ("Names.go", "names.ml", line_of("let[@inline never] go"), 0, "OCaml") in frames(
+        record(tmp_path, "--", program).profile
+    )
+
+
+def test_cxx_and_separate_debug_files(tmp_path):
+    subprocess.run(["g++", "-O2", "-g", "-c", PROGRAMS / "cxx_stub.cc", "-o", tmp_path / "stub.o"], check=True)
+    (tmp_path / "main.ml").write_text(
+        'external work : unit -> unit = "cxx_work"\nlet () = while Sys.time () < 0.3 do work () done'
+    )
+    program = compilers.find("4.13").build(tmp_path / "main", [tmp_path / "stub.o", tmp_path / "main.ml"])
+    build_id = re.search(r"Build ID: (\w+)", subprocess.check_output(["readelf", "-n", program], text=True))[1]
+    debug_file = tmp_path / "debug/.build-id" / build_id[:2] / f"{build_id[2:]}.debug"
+    debug_file.parent.mkdir(parents=True)
+    subprocess.run(["objcopy", "--only-keep-debug", program, debug_file], check=True)
+    symbols = subprocess.check_output(["nm", program], text=True)
+    start = int(re.search(r"(\w+) t _ZN.*hidden", symbols)[1], 16)
+    subprocess.run(["strip", program], check=True)
+
+    without = record(tmp_path, "--", program).profile
+    assert workloads.share(without, f"main+{start:#x}") > 0.9
+    found = frames(record(tmp_path, "--debug-dir", tmp_path / "debug", "--", program).profile)
+    assert any(
+        name == "maths::hidden(unsigned long, int)" and file.endswith("cxx_stub.cc") and line and category == "C"
+        for name, file, line, _, category in found
+    )
+
+
+def test_kernel_frames_are_under_the_user_stack(tmp_path, workload):
+    profile = record(tmp_path, "--", workload("syscalls"), 0.5).profile
+    stacks = profile.fold((), lambda names, name: (*names, name))
+    in_call = [
+        stacks[row] for row in profile.weights() if "do_syscall_64" in stacks[row] and "Syscalls.root" in stacks[row]
+    ]
+    assert in_call
+    assert all(stack.index("Syscalls.root") < stack.index("do_syscall_64") for stack in in_call)
+    assert ("do_syscall_64", None, None, 0, "Kernel") in frames(profile)
+
+
+@pytest.mark.parametrize("compiler", ["4.13", "5.3"])
+def test_collections_have_their_categories(tmp_path, workload, compiler):
+    recording = record(tmp_path, "--", workload("gc_heavy", compiler), 0.5)
+    categories = {(name, category) for name, _, _, _, category in frames(recording.profile)}
+    assert {("caml_call_gc", "Runtime"), ("caml_major_collection_slice", "Major GC")} <= categories
+    assert any("oldify" in name and category == "Minor GC" for name, category in categories)
+    assert float(re.search(r"GC +([\d.]+)%", recording.stderr)[1]) > 60
+
+
+def test_hostile_names_stay_text(tmp_path, workload):
+    program = tmp_path / 'a"b\x1b[31m\udcff\n;<&>'
+    shutil.copy(workload("split"), program)
+    recording = record(tmp_path, "--", program, 0.2, "\udcfe'\\")
+    assert "\x1b" not in recording.stderr
+    assert recording.profile.json["meta"]["product"] == 'a"b\\x1b[31m\\xff\\x0a;<&>'
+    assert workloads.share(recording.profile, "root") > 0.9
+    validate(recording.profile.json, "profile.schema.json")

@@ -1,0 +1,264 @@
+"""The history, recordings without privilege, and what keeps users apart."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import time
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+
+from support import compilers, fxprofile, profiler_cli, workloads
+from support.commands import rows
+from support.recording import read, running, validate, wait_until
+from support.service import ALICE, BOB, replies
+
+
+def seconds(profile, function=None):
+    share = workloads.share(profile, function) if function else 1
+    return share * profile.weights().total() * profile.json["meta"]["interval"] / 1000
+
+
+def programs(profile):
+    return {thread["processName"] for thread in profile.json["threads"] if thread["markers"]["length"]}
+
+
+def test_the_history_outlives_the_program_and_the_daemon(service, workload):
+    service.start()
+    program = service.share(workload("split"))
+    service.run(program, 2, user=ALICE)
+    program.unlink()
+    os.kill(service.processes()["ocsampled"], signal.SIGTERM)
+    assert service.daemon.wait() == 0
+    service.start()
+
+    profile = service.export("--since", "10m", user=ALICE)
+    validate(profile.json, "profile.schema.json")
+    assert seconds(profile) == pytest.approx(2, rel=0.1)
+    assert [workloads.share(profile, f"burn_{n}") for n in (50, 30, 20)] == pytest.approx([0.5, 0.3, 0.2], abs=0.08)
+    assert workloads.problems(profile, "split", shares=False) == []
+    (run,) = profile.json["threads"][0]["markers"]["data"]
+    assert (run["command"], run["outcome"]) == (f"{program} 2", "exit 0")
+    assert "goes back only to" in service.warnings and "the service was not running" in service.warnings
+    with profiler_cli.loaded(service.directory / f"export{ALICE}.json.gz") as query:
+        assert "Split.burn_50" in str(query("thread", "functions", "--thread", "t-0"))
+    service.client("export", "-o", "a.folded")
+    assert "Split.root;Split.caller_a;Split.burn_50 " in (service.directory / "a.folded").read_text()
+
+
+def test_choosing_by_time_process_and_program(service, workload):
+    service.start(frequency=499)
+    service.run(workload("split"), 0.3)
+    time.sleep(1 - time.time() % 1)
+    between = datetime.now(UTC)
+    pid = service.run("sh", "-c", f"echo $$; exec {workload('gc_heavy')} 0.3").stdout.split()[0]
+    service.run("sh", "-c", "i=0; while [ $i -lt 100000 ]; do i=$((i+1)); done")
+    assert programs(service.export()) == {"split", "gc_heavy"}
+    local = between.astimezone()
+    for moment in (between.isoformat(), f"{between:%FT%T}Z", f"{local:%F %T}", f"{local:%T}"):
+        assert programs(service.export("--since", moment)) == {"gc_heavy"}
+        assert programs(service.export("--since", "1h30m", "--until", moment)) == {"split"}
+    assert programs(service.export("--pid", pid)) == {"gc_heavy"}
+    assert programs(service.export("--exe", "split")) == {"split"}
+    assert "expected a time" in service.client("export", "--since", "tuesday", status=2).stderr
+
+
+def test_timers_run_only_while_ocaml_does(service, workload):
+    service.start()
+    wait_until(lambda: not service.status()["sampling"])
+    pid = service.spawn(workload("split"), 60)
+    wait_until(lambda: service.status()["sampling"])
+    service.run("kill", pid)
+    wait_until(lambda: "no OCaml program is running" in service.client("status").stdout)
+
+
+def test_reloading_the_settings(service, workload):
+    service.start()
+    service.run(workload("split"), 0.5)
+    service.config.write_text('\ufeff{\r\n  // Faster.\r\n  "frequency": 500,\r\n  "exclude": ["gc_heavy"]\r\n}')
+    os.kill(service.processes()["ocsampled"], signal.SIGHUP)
+    service.await_log("at 500 Hz")
+    for count, text in enumerate(['{\n"frequency": 0}', '{\n"max_age": "soon"}', '{\n"rate": 5}', "{\n,}"], 1):
+        service.config.write_text(text)
+        os.kill(service.processes()["ocsampled"], signal.SIGHUP)
+        service.await_log("config.json: line 2: ", count)
+    assert service.status()["frequency"] == 500
+    service.run("sh", "-c", f"{workload('split')} 0.5; {workload('gc_heavy')} 0.2")
+    profile = service.export()
+    assert programs(profile) == {"split"}
+    assert seconds(profile) == pytest.approx(1, rel=0.15)
+
+
+def test_a_process_stays_one_across_a_reload(service, workload):
+    service.start()
+    service.spawn(workload("split"), 60)
+    wait_until(lambda: seconds(service.export()) > 0)
+    os.kill(service.processes()["ocsampled"], signal.SIGHUP)
+    service.await_log("sampling all", 2)
+    time.sleep(0.2)
+    assert len(service.export().json["threads"]) == 1
+
+
+def test_the_oldest_go_first(service, workload):
+    service.start(max_size="100kB", frequency=1000)
+    service.run(workload("split"), 0.1)
+    assert programs(service.export()) == {"split"}
+    for _ in range(40):
+        service.run("sh", "-c", f"for i in $(seq 5); do {workload('gc_heavy')} 0 {'x' * 1500}; done")
+        if "split" not in programs(service.export()):
+            break
+    assert programs(service.export()) == {"gc_heavy"}
+    assert service.status()["history"]["bytes"] <= 100_000
+
+    service.config.write_text('{"max_age": "1s"}')
+    os.kill(service.processes()["ocsampled"], signal.SIGHUP)
+    wait_until(lambda: programs(service.export()) == set())
+
+
+def test_users_record_at_once_without_privilege(service, workload):
+    service.start()
+    split, heavy = service.share(workload("split")), service.share(workload("gc_heavy"))
+    pid = service.spawn(split, 60, user=ALICE)
+    wait_until(lambda: "split" in service.run("cat", f"/proc/{pid}/comm").stdout)
+    split.unlink()
+
+    def recording(user, *words):
+        (directory := service.directory / str(user)).mkdir()
+        directory.chmod(0o777)
+        files = ["-o", directory / "profile.json.gz", "--stats", directory / "stats.json", "--socket", service.socket]
+        return running(*service.inside(service.ocsampled, *files, *words, user=user), stderr=subprocess.PIPE)
+
+    with (
+        recording(ALICE, "--pid", pid, "-d", 1.5) as first,
+        recording(BOB, "--", "sh", "-c", f"{heavy} 1; exit 3") as second,
+    ):
+        assert (first.wait(), second.wait()) == (0, 3), first.stderr.read() + second.stderr.read()
+        assert "Split.burn_50" in first.stderr.read()
+    alices, bobs = read(service.directory / str(ALICE)), read(service.directory / str(BOB))
+    assert workloads.problems(alices.profile, "split", shares=False) == []
+    assert (programs(alices.profile), programs(bobs.profile)) == ({"split"}, {"sh", "gc_heavy"})
+    assert bobs.stats["weight"] == pytest.approx(1000, rel=0.15)
+    assert alices.path.stat().st_uid == ALICE
+
+
+def test_allocations_through_the_service(service, workload):
+    service.start()
+    words = ["--socket", service.socket, "--alloc", "--", service.share(workload("survivors")), 1]
+    assert "coverage" in service.run(service.ocsampled, *words, user=ALICE).stderr
+    assert next(iter(rows(service.directory / "profile.json.gz", "--weight", "promoted"))) == "Survivors.keep"
+
+
+SHY = """external hide : unit -> unit = "hide"
+let[@inline never] secret_work () = while Sys.time () < float_of_string Sys.argv.(1) do () done
+let () = if Array.length Sys.argv > 2 then hide (); secret_work (); exit 0"""
+
+
+def test_nothing_of_others_or_of_protected_processes(service, workload, tmp_path):
+    (tmp_path / "shy.ml").write_text(SHY)
+    (tmp_path / "hide.c").write_text("#include <sys/prctl.h>\nlong hide(void) { prctl(PR_SET_DUMPABLE, 0); return 1; }")
+    shy = compilers.find("4.13").build(tmp_path / "shy", [tmp_path / "hide.c", tmp_path / "shy.ml"])
+    plain, set_uid = service.share(shy), service.share(shy, "set_uid")
+    os.chown(set_uid, BOB, BOB)
+    set_uid.chmod(0o4755)
+    split = service.share(workload("split"))
+    service.start()
+
+    pids = [service.spawn(plain, 60, user=BOB), service.spawn(set_uid, 60, user=ALICE)]
+    pids.append(service.spawn(plain, 60, "hide", user=ALICE))
+    time.sleep(0.5)
+    for pid in pids:
+        assert "cannot attach" in service.client("--pid", pid, user=ALICE, status=1).stderr
+    service.spawn(split, 60, user=ALICE)
+    service.client("--all", "-d", 1, "-o", "all.json", user=ALICE)
+    service.run("kill", *pids)
+    script = f"{set_uid} 0.2; {plain} 0.2 hide; {split} 0.1"
+    service.run(service.ocsampled, "--socket", service.socket, "-o", "run.json", "--", "sh", "-c", script, user=ALICE)
+
+    recorded = [fxprofile.Profile(service.directory / name) for name in ("all.json", "run.json")]
+    for profile in [*recorded, service.export(user=ALICE)]:
+        assert "Split.root" in profile.names
+        assert "Shy.secret_work" not in profile.names and "set_uid" not in programs(profile)
+        assert not re.search(r"ffff[0-9a-f]{12}", json.dumps(profile.json))
+    assert programs(service.export(user=ALICE)) == {"split"}
+    assert programs(service.export("--pid", pids[0], user=ALICE)) == set()
+    assert programs(service.export(user=BOB)) == {"shy"}
+    assert programs(service.export()) == {"split", "shy", "set_uid"}
+
+
+def test_the_service_checks_ownership_itself(service, workload):
+    service.start()
+    pid = service.spawn(service.share(workload("split")), 60, user=BOB)
+    script = f"""import json, os, socket
+for target in ({{"pids": [{pid}]}}, {{"child": {pid}}}):
+    connection = socket.socket(socket.AF_UNIX)
+    connection.connect("socket")
+    connection.send(json.dumps({{"version": 1, "type": "record", "client": os.getpid(), **target}}).encode() + b"\\n")
+    print(connection.recv(1000))"""
+    assert service.run("/usr/bin/python3", "-c", script, user=ALICE).stdout.count("it is not yours") == 2
+
+
+def test_privileges_are_given_up(service):
+    service.start()
+    status = {name: Path(f"/proc/{pid}/status").read_text() for name, pid in service.processes().items()}
+    assert re.search(r"Uid:\t65534.*CapPrm:\t0+\n.*NoNewPrivs:\t1\nSeccomp:\t2", status["ocsampled-parse"], re.S)
+    sys_admin = 1 << 21
+    assert int(re.search(r"CapPrm:\t(\w+)", status["ocsampled-hist"])[1], 16) & sys_admin == 0
+
+
+def test_the_protocol_follows_its_schema(service, workload):
+    service.start()
+    service.run(workload("split"), 0.2)
+    types = set()
+    for request in (
+        {"type": "status"},
+        {"type": "export", "since_ms": 0},
+        {"type": "record", "client": 1, "all": True},
+    ):
+        validate({"version": 1, **request}, "protocol.schema.json")
+        for message in replies(service.connect(json.dumps({"version": 1, **request}).encode() + b"\r\n")):
+            validate(message, "protocol.schema.json")
+            types.add(message["type"])
+    assert types == {"status", "extent", "process", "file", "location", "bucket", "end", "error"}
+
+
+def test_doctor(service):
+    result = service.client("doctor", user=ALICE, status=1).stdout
+    assert re.search("FAILED +service .*\n +remedy: .*systemctl.*\nFAILED +privileges .*\n +remedy: ", result)
+    assert re.search("ok +BPF", service.client("doctor").stdout)
+    service.start()
+    assert "through the service" in service.client("doctor", user=ALICE).stdout
+
+
+def test_top_in_a_terminal(service, workload, tmp_path):
+    service.start()
+    for name in ("split", "gc_heavy"):
+        service.spawn(service.share(workload(name)), 60, user=ALICE)
+
+    def tmux(*words):
+        return subprocess.check_output(["tmux", "-S", tmp_path / "tmux", *map(str, words)], text=True)
+
+    def shows(pattern):
+        wait_until(lambda: re.search(pattern, tmux("capture-pane", "-p"), re.S))
+
+    top = service.inside(service.ocsampled, "top", "--socket", service.socket, user=ALICE)
+    tmux("new-session", "-d", "-x", 100, "-y", 30, "sh", "-c", '"$@"; echo status $?; sleep 60', "sh", *top)
+    try:
+        shows(r"by CPU.*split")
+        tmux("send-keys", "s")
+        shows(r"by GC\s+PID +CPU +GC +PROCESS\n +\d+ +[\d.]+% +[1-9]\d\.\d% +gc_heavy.* 0\.0% +split.*of gc_heavy")
+        tmux("send-keys", "Down")
+        shows(r"FUNCTION of split[^\n]*\n[^\n]*Split\.burn_50")
+        tmux("resize-window", "-x", 40, "-y", 9)
+        shows(r"\A(?:[^\n]{0,40}\n){6}[^\n]*Split\.burn_50\n[^\n]*\nq quit[^\n]*\n\Z")
+        tmux("resize-window", "-x", 100, "-y", 30)
+        tmux("send-keys", "w")
+        shows("wrote the last minute")
+        tmux("send-keys", "q")
+        shows("status 0")
+    finally:
+        tmux("kill-server")
+    assert programs(fxprofile.Profile(next(service.directory.glob("ocsampled-*.json.gz")))) == {"split", "gc_heavy"}
+    assert "needs a terminal" in service.client("top", status=1).stderr

@@ -1,0 +1,51 @@
+"""The host build of the walker, against a shadow stack, at every instruction."""
+
+import json
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from support import BUILD, PROGRAMS, compilers
+
+RAISE_AND_GC = {"caml_raise_exception", "caml_stash_backtrace", "caml_call_gc", "caml_c_call", "caml_curry3"}
+FIBERS = {"caml_runstack", "caml_perform", "caml_reperform", "caml_resume", "caml_call_realloc_stack"}
+# Where no rule can exist; docs/ocaml.md says why.
+MAY_BE_MARKED = (
+    "caml_raise_exn+",
+    "caml_runstack+",
+    "tour_odd_frames+",
+    "camlTour__out_of_bounds",
+    "camlTour.out_of_bounds",
+)
+
+
+@pytest.mark.parametrize(
+    ("compiler", "variant"),
+    [(compiler, "plain") for compiler in ("4.06", "4.10", "4.11", "4.14", "5.3", "5.3fp")]
+    + [
+        ("4.13", "whole"),
+        ("4.13", "no symbols"),
+        ("4.13", "unknown tables"),
+        ("4.14", "compact"),
+        ("5.3", "no symbols"),
+    ],
+)
+def test_every_instruction(tmp_path, record_property, compiler, variant):
+    sources = ["tour_stubs.c", "tour.ml"] + ["tour_effects.ml"] * (compiler >= "5")
+    sources += ["foreign_table.c"] * (variant == "unknown tables")
+    flags = {"no symbols": ["-ccopt", "-Wl,--no-export-dynamic"], "compact": ["-compact"]}.get(variant, ["-g"])
+    program = compilers.find(compiler).build(tmp_path / "tour", [PROGRAMS / name for name in sources], flags)
+    tables = shutil.copy(program, tmp_path / "tables")
+    if variant == "no symbols":
+        subprocess.run(["strip", tables], check=True)
+
+    command = [BUILD / "stepper", "all" if variant == "whole" else "quick", tables, program]
+    report = json.loads(subprocess.check_output(command, env={**os.environ, "OCAMLRUNPARAM": "s=4k"}))
+    marked = sum(report["marked"].values()) / report["steps"]
+    record_property("figure", f"{report['steps']} instructions, {marked:.2%} marked")
+    assert report["wrong"] == {}
+    assert RAISE_AND_GC | (FIBERS if compiler >= "5" else set()) <= set(report["functions"])
+    assert [place for place in report["marked"] if not place.startswith(MAY_BE_MARKED)] == []
+    assert marked < 0.01

@@ -1,0 +1,13 @@
+#include "tests/fuzz/targets.h"
+
+// NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name.
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  for (const auto* format : ocs::ocaml::kFormatsNewestFirst) {
+    try {
+      ocs::fuzz::read_frame_table(std::as_bytes(std::span(data, size)), *format);
+    } catch (const ocs::Error&) {
+      continue;
+    }
+  }
+  return 0;
+}

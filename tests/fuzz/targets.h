@@ -1,0 +1,68 @@
+// What the fuzzers and the property tests do with arbitrary bytes. Each may throw an Error, and
+// must not crash, hang or allocate without bound.
+#pragma once
+
+#include <sys/mman.h>
+
+#include "bpf/host_walker.h"
+#include "symbolizer/base/fd.h"
+#include "symbolizer/binary.h"
+#include "symbolizer/names/namer.h"
+
+namespace ocs::fuzz {
+
+constexpr Address kDataAddress = 0x10000;
+constexpr AddressRange kCode = {0x1000, 0x9000};
+
+// A data segment that starts with a frame table. Returns the number of debug entries.
+inline std::size_t read_frame_table(Bytes bytes, const ocaml::Format& format) {
+  const DataImage data(kDataAddress, {bytes.begin(), bytes.end()});
+  const auto tables = ocaml::parse_frame_tables(data, std::array{kDataAddress}, kCode, format);
+  std::ignore = ocaml::has_long_records(data, tables);
+  std::size_t entries = 0;
+  for (const ocaml::Descriptor& descriptor : tables.descriptors) {
+    entries += ocaml::read_debug_entries(data, tables, descriptor).size();
+  }
+  return entries;
+}
+
+// Loads an ELF file, then names and walks from a spread of its addresses. Returns how many.
+inline std::size_t read_elf(Bytes bytes) {
+  const Fd fd(memfd_create("input", MFD_CLOEXEC));
+  if (write(fd.get(), bytes.data(), bytes.size()) != std::ssize(bytes)) std::abort();
+  const Binary binary = load_binary(fd.get());
+
+  std::vector<Address> addresses;
+  for (Address address = binary.code.start; address < binary.code.end;
+       address += binary.code.size() / 16 + 1) {
+    addresses.push_back(address);
+  }
+  for (const auto& descriptor : binary.frame_tables.descriptors) {
+    if (addresses.size() < 64) addresses.push_back(descriptor.call());
+  }
+
+  static std::vector<std::uint32_t> pool(OCS_POOL_WORDS + sizeof(ocs_mapping));
+  constexpr std::uint32_t kTable = sizeof(ocs_mapping);
+  const ocs_mapping mapping{binary.code.start, binary.code.end, binary.code.start, kTable,
+                            OCS_WALKING};
+  std::memcpy(pool.data(), &mapping, sizeof mapping);
+  if (binary.unwind_table.size() < OCS_POOL_WORDS - kTable) {
+    std::ranges::copy(binary.unwind_table, pool.begin() + kTable);
+    HostWalker walker(pool.data());
+    const auto zeroes = [](std::uint64_t, std::span<std::byte> buffer) {
+      std::ranges::fill(buffer, std::byte{0});
+      return true;
+    };
+    for (const Address address : addresses) {
+      std::vector<std::uint64_t> tokens;
+      // Address 0 is where a stack of zeroes returns to, and must end the walk.
+      if (binary.code.start > 0) walker.walk({0, 1, 0, 1, 0}, {{}, address, 0}, zeroes, tokens);
+    }
+  }
+  const Namer name = make_namer(binary, "input", fd.get(), Fd());
+  for (const Address address : addresses)
+    name(address, address % 2 == 0 ? std::optional(3U) : std::nullopt);
+  return addresses.size();
+}
+
+}  // namespace ocs::fuzz

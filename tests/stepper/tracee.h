@@ -1,0 +1,91 @@
+#pragma once
+
+#include <fcntl.h>
+#include <sys/ptrace.h>
+#include <sys/user.h>
+#include <sys/wait.h>
+
+#include <csignal>
+#include <span>
+
+#include "bpf/abi/x86_64.h"
+#include "daemon/system/proc.h"
+#include "symbolizer/base/error.h"
+#include "symbolizer/base/fd.h"
+
+namespace ocs::stepper {
+
+// A program that runs one instruction at a time, from the dynamic loader's first.
+class Tracee {
+ public:
+  explicit Tracee(char** arguments) : pid_(fork()) {
+    if (pid_ == 0) {
+      ptrace(PTRACE_TRACEME, 0, nullptr, nullptr);
+      execv(arguments[0], arguments);
+      _exit(127);
+    }
+    if (waitpid(pid_, &status_, 0) < 0 || !WIFSTOPPED(status_))
+      throw Error("cannot start the program");
+    ptrace(PTRACE_SETOPTIONS, pid_, nullptr, PTRACE_O_EXITKILL);
+    memory_ = Fd(open(("/proc/" + std::to_string(pid_) + "/mem").c_str(), O_RDONLY));
+    read_registers();
+  }
+
+  enum class Step { kRan, kEnteredHandler, kExited };
+
+  Step step() {
+    long signal = 0;
+    while (true) {
+      ptrace(PTRACE_SINGLESTEP, pid_, nullptr, signal);
+      waitpid(pid_, &status_, 0);
+      if (!WIFSTOPPED(status_)) return Step::kExited;
+      if (WSTOPSIG(status_) == SIGTRAP) break;
+      signal = WSTOPSIG(status_);
+    }
+    read_registers();
+    return signal != 0 ? Step::kEnteredHandler : Step::kRan;
+  }
+
+  // Lets the function that was just called run to its end.
+  void finish_call() {
+    const std::uint64_t return_address = word(registers_.general[OCS_RSP]);
+    const std::uint64_t code = word(return_address);
+    ptrace(PTRACE_POKETEXT, pid_, return_address, (code & ~0xffULL) | 0xcc);
+    ptrace(PTRACE_CONT, pid_, nullptr, nullptr);
+    waitpid(pid_, &status_, 0);
+    ptrace(PTRACE_POKETEXT, pid_, return_address, code);
+    ptrace(PTRACE_POKEUSER, pid_, offsetof(user_regs_struct, rip), return_address);
+    read_registers();
+  }
+
+  [[nodiscard]] Pid pid() const { return static_cast<Pid>(pid_); }
+  [[nodiscard]] int status() const { return status_; }
+  [[nodiscard]] const ocs_registers& registers() const { return registers_; }
+
+  [[nodiscard]] bool read(std::uint64_t address, std::span<std::byte> buffer) const {
+    return pread(memory_.get(), buffer.data(), buffer.size(), static_cast<off_t>(address)) ==
+           std::ssize(buffer);
+  }
+
+  [[nodiscard]] std::uint64_t word(std::uint64_t address) const {
+    std::uint64_t value = 0;
+    if (!read(address, std::as_writable_bytes(std::span(&value, 1))))
+      throw Error("cannot read the program");
+    return value;
+  }
+
+ private:
+  void read_registers() {
+    user_regs_struct raw{};
+    ptrace(PTRACE_GETREGS, pid_, nullptr, &raw);
+    OCS_COPY_REGISTERS(&registers_, &raw);
+    registers_.in_system_call = raw.orig_rax != ~0ULL && raw.rcx == raw.rip ? 1 : 0;
+  }
+
+  pid_t pid_;
+  int status_ = 0;
+  Fd memory_;
+  ocs_registers registers_{};
+};
+
+}  // namespace ocs::stepper

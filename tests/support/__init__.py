@@ -1,0 +1,25 @@
+"""What the end-to-end tests and the benchmarks share."""
+
+import contextlib
+import fcntl
+from collections.abc import Iterator
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = ROOT / "build"
+OCSAMPLED = BUILD / "ocsampled"
+TOOLS = BUILD / "tools"
+WORKLOADS = ROOT / "tests/workloads"
+PROGRAMS = ROOT / "tests/programs"
+
+
+class Missing(Exception):
+    """A tool that a test needs is not installed, and cannot be installed here."""
+
+
+@contextlib.contextmanager
+def installing() -> Iterator[None]:
+    """Tests run in two processes, and one at a time may look at or add to TOOLS."""
+    with (BUILD / "tools.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield

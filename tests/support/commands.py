@@ -1,0 +1,47 @@
+"""Runs ocsampled's commands, other than a recording."""
+
+import json
+import os
+import re
+import subprocess
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from . import OCSAMPLED
+from .recording import Word
+
+
+def run(
+    *words: Word, status: int = 0, prefix: Sequence[Word] = (), env: Mapping[str, str] | None = None, **options: Any
+) -> subprocess.CompletedProcess[str]:
+    command = [str(word) for word in [*prefix, OCSAMPLED, *words]]
+    options.setdefault("input", "")
+    result = subprocess.run(
+        command, env={**os.environ, **(env or {})}, capture_output=True, text=True, timeout=120, check=False, **options
+    )
+    assert result.returncode == status, result.stderr
+    return result
+
+
+def fails(directory: Path, words: Sequence[Word], cause: str, status: int = 1, **options: Any) -> None:
+    """With one message that has the cause and a remedy, and with no file left behind."""
+    before = set(directory.iterdir())
+    result = run(*words, status=status, cwd=directory, **options)
+    assert re.fullmatch(f"(ocsampled: sampling .*\n)?error: .*{cause}.*\nhint: .+\n", result.stderr), result.stderr
+    assert result.stdout == ""
+    assert set(directory.iterdir()) == before
+
+
+def report(*words: Word) -> Any:
+    return json.loads(run("report", "--json", *words).stdout)
+
+
+def rows(*words: Word) -> dict[str, tuple[int, int]]:
+    """A report's self and total weights, by name."""
+    return {row["name"]: (row["self"], row["total"]) for row in report(*words)["rows"]}
+
+
+def folded(path: Path, stacks: Mapping[str, int]) -> Path:
+    path.write_text("".join(f"{stack} {weight}\n" for stack, weight in stacks.items()))
+    return path

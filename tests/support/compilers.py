@@ -1,0 +1,60 @@
+"""Finds or installs OCaml compilers, and builds programs with them."""
+
+import functools
+import os
+import shutil
+import subprocess
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import TOOLS, Missing, installing
+
+# Given last, so that they override the C flags that OCaml was configured with.
+C_FLAGS = ["-ccopt", "-O2", "-ccopt", "-fomit-frame-pointer"]
+
+
+@dataclass(frozen=True)
+class Compiler:
+    command: Path
+
+    def build(
+        self, output: Path, sources: Sequence[Path], flags: Sequence[str] = ("-g",), libs: Sequence[str] = ()
+    ) -> Path:
+        # ocamlopt writes beside its inputs, so it is given copies.
+        directory = output.parent / f"_{output.name}"
+        directory.mkdir(parents=True, exist_ok=True)
+        for source in sources:
+            shutil.copyfile(source, directory / source.name)
+        linked = [word for lib in libs for word in ("-I", "+" + lib, lib + ".cmxa")]
+        command = [str(self.command), *flags, *C_FLAGS, *linked, *(s.name for s in sources), "-o", str(output)]
+        subprocess.run(command, cwd=directory, check=True)
+        return output
+
+
+def _candidates() -> Iterator[Path]:
+    if on_path := shutil.which("ocamlopt"):
+        yield Path(on_path)
+    yield from sorted(Path(os.environ.get("OPAMROOT", Path.home() / ".opam")).glob("*/bin/ocamlopt"))
+    yield from sorted(TOOLS.glob("ocaml/bin/ocamlopt-*"))
+
+
+@functools.cache
+def _name_of(command: Path) -> str:
+    """Such as 4.14, or 5.3fp with frame pointers."""
+    text = subprocess.run([command, "-config"], capture_output=True, text=True, check=False).stdout
+    config = dict(line.partition(": ")[::2] for line in text.splitlines())
+    version = ".".join(config.get("version", "").split(".")[:2])
+    return version + ("fp" if config.get("with_frame_pointers") == "true" else "")
+
+
+@functools.cache
+@installing()
+def find(name: str) -> Compiler:
+    for command in _candidates():
+        if _name_of(command) == name:
+            return Compiler(command)
+    if not shutil.which("micromamba") or name == "4.13":
+        raise Missing(f"OCaml {name} is not on PATH or in an opam switch, and micromamba cannot install it")
+    subprocess.run([Path(__file__).with_name("ocaml-toolchains"), TOOLS / "ocaml", name], check=True)
+    return Compiler(TOOLS / f"ocaml/bin/ocamlopt-{name}")

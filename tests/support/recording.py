@@ -1,0 +1,100 @@
+"""Runs ocsampled, and reads back what it wrote with every check that applies to any recording."""
+
+import contextlib
+import json
+import os
+import subprocess
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import jsonschema  # type: ignore[import]
+
+from . import OCSAMPLED, ROOT, fxprofile
+
+Word = str | Path | int
+# --all and its targets run in here, so that it sees no other process.
+OWN_PID_NAMESPACE = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child"]
+
+
+def validate(document: Any, schema: str) -> None:
+    jsonschema.validate(document, json.loads((ROOT / "schemas" / schema).read_text()))
+
+
+@dataclass
+class Recording:
+    path: Path
+    profile: fxprofile.Profile
+    stats: dict[str, Any]
+    stdout: str = ""
+    stderr: str = ""
+
+    @property
+    def sampled_seconds(self) -> float:
+        return float(self.stats["weight"] * self.stats["interval_ns"] / 1e9)
+
+    @property
+    def runs(self) -> list[dict[str, Any]]:
+        return [data for thread in self.profile.json["threads"] for data in thread["markers"]["data"]]
+
+
+def command(directory: Path, *words: Word) -> list[str]:
+    outputs: list[Word] = ["-o", directory / "profile.json.gz", "--stats", directory / "stats.json"]
+    return [str(word) for word in [OCSAMPLED, *outputs, *words]]
+
+
+def read(directory: Path, stdout: str = "", stderr: str = "") -> Recording:
+    path = directory / "profile.json.gz"
+    profile, stats = fxprofile.Profile(path), json.loads((directory / "stats.json").read_text())
+    validate(stats, "stats.schema.json")
+    assert profile.weights().total() == stats["weight"]
+    roots = profile.roots()
+    marked = sum(w for row, w in profile.weights().items() if roots[row].startswith(fxprofile.INCOMPLETE))
+    assert marked == sum(stats["incomplete"].values())
+    return Recording(path, profile, stats, stdout, stderr)
+
+
+def record(
+    directory: Path, *words: Word, status: int = 0, env: Mapping[str, str] | None = None, prefix: Sequence[str] = ()
+) -> Recording:
+    result = subprocess.run(
+        [*prefix, *command(directory, *words)],
+        cwd=directory,
+        env={**os.environ, **(env or {})},
+        capture_output=True,
+        text=True,
+        errors="replace",
+        timeout=300,
+        check=False,
+    )
+    assert result.returncode == status, result.stderr
+    return read(directory, result.stdout, result.stderr)
+
+
+def wait_until(condition: Callable[[], object]) -> None:
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline, "waited a minute in vain"
+        time.sleep(0.02)
+
+
+@contextlib.contextmanager
+def running(*words: Word, **options: Any) -> Iterator[subprocess.Popen[str]]:
+    """A process that is killed at the end, if it still runs."""
+    with subprocess.Popen([str(word) for word in words], text=True, **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+@contextlib.contextmanager
+def sampling(directory: Path, *words: Word, **options: Any) -> Iterator[subprocess.Popen[str]]:
+    """ocsampled, once it has said that sampling has begun."""
+    with running(*command(directory, *words), stderr=subprocess.PIPE, cwd=directory, **options) as profiler:
+        assert profiler.stderr is not None
+        line = profiler.stderr.readline()
+        assert "sampling" in line, line + profiler.stderr.read()
+        yield profiler

@@ -1,0 +1,117 @@
+"""A daemon in a PID namespace of its own, and commands run beside it."""
+
+import contextlib
+import json
+import shutil
+import socket
+import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from . import OCSAMPLED, fxprofile
+from .recording import OWN_PID_NAMESPACE, Word, running, validate, wait_until
+
+ALICE, BOB = 60001, 60002
+
+
+class Service:
+    def __init__(self, directory: Path, init: int, cleanup: contextlib.ExitStack) -> None:
+        self.directory, self.init, self.cleanup = directory, init, cleanup
+        self.socket, self.state = directory / "socket", directory / "state"
+        self.config, self.log = directory / "config.json", directory / "log"
+        self.database = self.state / "history.sqlite"
+        self.ocsampled = self.share(OCSAMPLED)
+        self.config.write_text("{}")
+        self.log.touch()
+
+    def share(self, program: Path, name: str = "") -> Path:
+        """A copy that every user can run."""
+        return Path(shutil.copy(program, self.directory / (name or program.name)))
+
+    def inside(self, *words: Word, user: int = 0) -> list[str]:
+        ids = ["setpriv", f"--reuid={user}", f"--regid={user}", "--clear-groups"] if user else []
+        return [str(w) for w in ["nsenter", "-t", self.init, "-p", "-m", f"--wd={self.directory}", *ids, *words]]
+
+    def run(
+        self, *words: Word, user: int = 0, status: int = 0, patience: float | None = 120
+    ) -> subprocess.CompletedProcess[str]:
+        command = self.inside(*words, user=user)
+        result = subprocess.run(command, capture_output=True, text=True, timeout=patience, check=False)
+        assert result.returncode == status, result.stderr + self.log.read_text()
+        return result
+
+    def spawn(self, *words: Word, user: int = 0) -> int:
+        """Returns its id in the namespace, with which it ends."""
+        return int(self.run("sh", "-c", '"$@" >/dev/null 2>&1 & echo $!', "sh", *words, user=user).stdout)
+
+    def client(self, *words: Word, user: int = 0, status: int = 0) -> subprocess.CompletedProcess[str]:
+        return self.run(self.ocsampled, *words, "--socket", self.socket, user=user, status=status)
+
+    def await_log(self, text: str, count: int = 1) -> None:
+        wait_until(lambda: self.log.read_text().count(text) >= count)
+
+    def start(self, **settings: Any) -> None:
+        if settings:
+            validate(settings, "config.schema.json")
+            self.config.write_text(json.dumps(settings))
+        starts = self.log.read_text().count("sampling all")
+        places: list[Word] = ["--socket", self.socket, "--state-dir", self.state, "--config", self.config]
+        with self.log.open("a") as log:
+            self.daemon = self.cleanup.enter_context(
+                running(*self.inside(self.ocsampled, "daemon", *places), stderr=log)
+            )
+        wait_until(lambda: self.log.read_text().count("sampling all") > starts or self.daemon.poll() is not None)
+        assert self.daemon.poll() is None, self.log.read_text()
+
+    def processes(self) -> dict[str, int]:
+        """The daemon's, by name, with the ids that they have outside the namespace."""
+        found, pending = {}, [self.daemon.pid]
+        while pending:
+            pid = pending.pop()
+            with contextlib.suppress(OSError):
+                found[Path(f"/proc/{pid}/comm").read_text().strip()] = pid
+                for children in Path(f"/proc/{pid}/task").glob("*/children"):
+                    pending += map(int, children.read_text().split())
+        del found["nsenter"]
+        return found
+
+    def status(self) -> Any:
+        return json.loads(self.client("status", "--json").stdout)
+
+    def export(self, *words: Word, user: int = 0) -> fxprofile.Profile:
+        path = self.directory / f"export{user}.json.gz"
+        self.warnings = self.client("export", "-o", path, *words, user=user).stderr
+        return fxprofile.Profile(path)
+
+    def connect(self, request: bytes = b"") -> socket.socket:
+        connection = self.cleanup.enter_context(socket.socket(socket.AF_UNIX))
+        connection.connect(str(self.socket))
+        connection.settimeout(60)
+        with contextlib.suppress(BrokenPipeError, ConnectionResetError):
+            connection.sendall(request)
+        return connection
+
+
+def replies(connection: socket.socket) -> Sequence[Any]:
+    """The service's messages, up to its last."""
+    messages: list[Any] = []
+    with connection.makefile("rb") as stream:
+        while not messages or messages[-1]["type"] not in ("end", "error"):
+            messages.append(json.loads(stream.readline()))
+            stream.read(messages[-1].get("bytes", 0))
+    return messages
+
+
+@contextlib.contextmanager
+def prepared() -> Iterator[Service]:
+    """Not yet started."""
+    with contextlib.ExitStack() as cleanup:
+        directory = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
+        directory.chmod(0o777)
+        # A shell reaps the orphans.
+        words = [*OWN_PID_NAMESPACE, "sh", "-c", "echo; while :; do sleep 1000; done"]
+        keeper = cleanup.enter_context(running(*words, stdout=subprocess.PIPE))
+        assert keeper.stdout is not None and keeper.stdout.readline()
+        yield Service(directory, int(Path(f"/proc/{keeper.pid}/task/{keeper.pid}/children").read_text()), cleanup)

@@ -1,0 +1,79 @@
+"""Builds the programs of tests/workloads, and holds their profiles to expected.json."""
+
+import functools
+import json
+import shutil
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from . import WORKLOADS, fxprofile
+from .compilers import Compiler
+
+EXPECTED: dict[str, Any] = json.loads((WORKLOADS / "expected.json").read_text())
+# Enough samples to find rare wrong stacks, and every frame of each.
+OPTIONS = ["-F", "1999", "--recursion", "keep", "--max-overhead", "25"]
+
+bare = functools.cache(fxprofile.bare)
+
+
+def build(name: str, compiler: Compiler, directory: Path, flags: Sequence[str] = ("-g",)) -> Path:
+    recipe = EXPECTED[name]["build"]
+    sources = [WORKLOADS / file for file in [*recipe["stubs"], recipe.get("source", name + ".ml")]]
+    for plugin in recipe.get("plugins", []):
+        compiler.build((directory / plugin).with_suffix(".cmxs"), [WORKLOADS / plugin], [*flags, "-shared"])
+    return compiler.build(directory / name, sources, flags, recipe["libs"])
+
+
+def coq_file(name: str, directory: Path) -> Path:
+    """A copy of deep.v, or of List.v from Coq's standard library."""
+    source = (
+        WORKLOADS / name
+        if name == "deep.v"
+        else Path(subprocess.check_output(["coqc", "-where"], text=True).strip(), "theories/Lists", name)
+    )
+    return Path(shutil.copy(source, directory))
+
+
+def count(profile: fxprofile.Profile, function: str) -> list[int]:
+    """For each stack, how many frames of the function it has."""
+    return profile.fold(0, lambda n, name: n + (bare(name) == function))
+
+
+def share(profile: fxprofile.Profile, function: str) -> float:
+    return profile.share([n > 0 for n in count(profile, function)])
+
+
+def marked(profile: fxprofile.Profile) -> list[bool]:
+    return [root.startswith(fxprofile.INCOMPLETE) for root in profile.roots()]
+
+
+def _satisfied(profile: fxprofile.Profile, rule: dict[str, Any]) -> list[bool]:
+    if "chain" in rule:
+        chain = rule["chain"]
+        matched = profile.fold(0, lambda n, name: n + (n < len(chain) and bare(name) == chain[n]))
+        return [n == len(chain) for n in matched]
+    if "never" in rule:
+        return [n == 0 for n in count(profile, rule["never"])]
+    return [n == rule["equals"] for n in count(profile, rule["count"])]
+
+
+def problems(profile: fxprofile.Profile, name: str, *, shares: bool = True, allowed: float = 0.005) -> list[str]:
+    """A marked stack is exempt from the rules. Any other that breaks one is wrong, and one is too many."""
+    weights, exempt = profile.weights(), marked(profile)
+    found = []
+    if profile.share(exempt) > allowed:
+        found.append(f"{profile.share(exempt):.2%} incomplete")
+    roots = profile.roots()
+    if strays := {roots[row] for row in weights if not (exempt[row] or fxprofile.ENTRY_POINTS.fullmatch(roots[row]))}:
+        found.append(f"unmarked stacks start at {strays}")
+    for rule in EXPECTED[name]["rules"]:
+        if "share" in rule:
+            if shares and not rule["min"] <= (measured := share(profile, rule["share"])) <= rule["max"]:
+                found.append(f"{rule['share']} has {measured:.3f}, not {rule['min']}-{rule['max']}")
+            continue
+        present, holds = count(profile, rule["when"]), _satisfied(profile, rule)
+        if wrong := sum(present[row] > 0 and not (holds[row] or exempt[row]) for row in weights):
+            found.append(f"{wrong} stacks break {json.dumps(rule)}")
+    return found
