@@ -26,7 +26,6 @@ class LateWalks {
   // Counts those that still wait as incomplete.
   void give_up();
 
-  [[nodiscard]] bool empty() const { return waiting_.empty(); }
   [[nodiscard]] Time oldest() const;
 
  private:

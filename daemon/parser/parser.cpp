@@ -8,6 +8,7 @@
 #include <array>
 
 #include "daemon/parser/worker.h"
+#include "daemon/system/argv.h"
 #include "daemon/system/proc.h"
 #include "symbolizer/unwind/table.h"
 
@@ -36,10 +37,10 @@ void Parser::start() {
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, theirs.get(), STDIN_FILENO);
   std::array<std::string, 2> words = {"ocsampled", kParserWord};
-  const std::array<char*, 3> arguments = {words[0].data(), words[1].data(), nullptr};
+
   pid_t pid = 0;
   const int code =
-      posix_spawn(&pid, "/proc/self/exe", &actions, nullptr, arguments.data(), environ);
+      posix_spawn(&pid, "/proc/self/exe", &actions, nullptr, argv_of(words).data(), environ);
   posix_spawn_file_actions_destroy(&actions);
   if (code != 0) throw system_error("it could not start", "", code);
   pid_ = pid;

@@ -11,6 +11,7 @@
 #include <sstream>
 #include <vector>
 
+#include "daemon/system/argv.h"
 #include "symbolizer/base/text.h"
 
 namespace ocs {
@@ -23,10 +24,6 @@ std::string variable(const char* name) {
 
 // In a session of its own, so that the Ctrl-C that stops our server does not close the browser.
 bool start_detached(std::vector<std::string> words) {
-  std::vector<char*> pointers;
-  pointers.reserve(words.size() + 1);
-  for (std::string& word : words) pointers.push_back(word.data());
-  pointers.push_back(nullptr);
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   sigset_t none;
@@ -38,7 +35,8 @@ bool start_detached(std::vector<std::string> words) {
   for (const int fd : {0, 1, 2})
     posix_spawn_file_actions_addopen(&streams, fd, "/dev/null", O_RDWR, 0);
   pid_t pid = 0;
-  const int code = posix_spawnp(&pid, pointers[0], &streams, &attributes, pointers.data(), environ);
+  const int code =
+      posix_spawnp(&pid, words[0].c_str(), &streams, &attributes, argv_of(words).data(), environ);
   posix_spawn_file_actions_destroy(&streams);
   posix_spawnattr_destroy(&attributes);
   return code == 0;

@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <sstream>
 
+#include "daemon/system/argv.h"
 #include "daemon/system/channel.h"
 #include "daemon/system/invoker.h"
 #include "symbolizer/base/error.h"
@@ -37,14 +38,10 @@ std::string find_command(const std::string& name, bool under_sudo) {
 [[noreturn]] void run_when_released(const std::string& path, std::vector<std::string> arguments,
                                     std::optional<Owner> user, const sigset_t& signal_mask,
                                     int socket) {
-  std::vector<char*> pointers;
-  pointers.reserve(arguments.size() + 1);
-  for (std::string& argument : arguments) pointers.push_back(argument.data());
-  pointers.push_back(nullptr);
   char word = 0;
   if (read(socket, &word, 1) != 1) _exit(1);
   sigprocmask(SIG_SETMASK, &signal_mask, nullptr);
-  if (!user || become(*user)) execvp(path.c_str(), pointers.data());
+  if (!user || become(*user)) execvp(path.c_str(), argv_of(arguments).data());
   const int code = errno;
   send(socket, &code, sizeof code, MSG_NOSIGNAL);
   _exit(1);

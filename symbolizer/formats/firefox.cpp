@@ -179,8 +179,8 @@ void write_allocations(JsonStream& out, const std::vector<Sample>& allocations) 
           [](const Row& row) { return row.sign * static_cast<std::int64_t>(row.sample->weight); })
       .column("memoryAddress",
               [&](const Row& row) {
-                return Number(2 * (row.sample - allocations.data() + 1) +
-                              (row.sample->in_major_heap ? 1 : 0));
+                return Number(
+                    made_up_address(row.sample - allocations.data(), row.sample->in_major_heap));
               })
       .constant("threadId", "0")
       .finish();

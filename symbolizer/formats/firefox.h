@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 
 #include "symbolizer/formats/output_file.h"
 #include "symbolizer/profile/profile.h"
@@ -13,6 +14,13 @@ constexpr const char* kRunMarker = "OcsampledRun";
 // In the order of Figure::Unit.
 inline constexpr std::array kFigureFormats = {"string", "integer", "percentage", "bytes",
                                               "duration"};
+
+// The format pairs an allocation with its release by address. Ours are made up, and odd in the
+// major heap.
+constexpr std::int64_t made_up_address(std::int64_t index, bool in_major_heap) {
+  return 2 * (index + 1) + (in_major_heap ? 1 : 0);
+}
+inline bool is_in_major_heap(double address) { return std::fmod(address, 2) == 1; }
 
 void write_firefox(const Profile& profile, const Sink& sink);
 

@@ -232,7 +232,7 @@ class Reader {
       if (weight < 0.5) continue;
       if ((total_weight_ += weight) > kLargestNumber) throw Error("its weights are too large");
       samples.push_back({times[row], static_cast<std::uint64_t>(std::llround(weight)), stack,
-                         address >= 0 && freed.erase(address) == 0, std::fmod(address, 2) == 1});
+                         address >= 0 && freed.erase(address) == 0, is_in_major_heap(address)});
       profile_.duration_ns = std::max(profile_.duration_ns, times[row]);
     }
     std::ranges::reverse(samples);
