@@ -67,11 +67,13 @@ class Service:
 
     def processes(self) -> dict[str, int]:
         """The daemon's, by name, with the ids that they have outside the namespace."""
-        found, pending = {}, [self.daemon.pid]
+        found: dict[str, int] = {}
+        pending = [self.daemon.pid]
         while pending:
             pid = pending.pop()
             with contextlib.suppress(OSError):
-                found[Path(f"/proc/{pid}/comm").read_text().strip()] = pid
+                # A process that has just been forked still has its parent's name.
+                found.setdefault(Path(f"/proc/{pid}/comm").read_text().strip(), pid)
                 for children in Path(f"/proc/{pid}/task").glob("*/children"):
                     pending += map(int, children.read_text().split())
         del found["nsenter"]
