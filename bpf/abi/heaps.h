@@ -21,8 +21,8 @@ enum ocs_source { OCS_FROM_TIMER, OCS_FROM_MINOR_HEAP, OCS_FROM_MAJOR_HEAP };
 struct ocs_watch {
   __u64 address;
   __u64 bytes;  // What a hit stands for.
-  __u64
-      used_pass;  // In this pass the word is already allocated, so a write to it is no allocation.
+  // In this pass the word is already allocated, so a write to it is no allocation.
+  __u64 used_pass;
 };
 
 // A sample whose block has yet to meet the collector.
@@ -36,6 +36,7 @@ struct ocs_young_sample {
 struct ocs_trap_costs {
   __u64 count;
   __u64 bpf_ns;
+  __u64 slowed_ticks;  // Of the timer, in an instruction that a watchpoint slows by being on.
 };
 
 // The minor heap of an OCaml 4 process, or of a domain.
@@ -43,8 +44,10 @@ struct ocs_heap {
   __u64 young_pointer;  // The addresses of these fields of Caml_state.
   __u64 minor_words;
   struct ocs_watch watches[OCS_WATCHES];
+  __u64 watchpoints_on;
 
   // The kernel writes the rest.
+  __u64 ticks;  // Of the timer, in its threads.
   struct ocs_trap_costs minor_traps;
   struct ocs_trap_costs major_traps;
   __u64 major_bytes;  // Of all its hits.
@@ -55,7 +58,7 @@ struct ocs_heap {
   __u64 header;
   struct ocs_young_sample young[OCS_MAX_YOUNG_SAMPLES];
 };
-OCS_ASSERT_SIZE(struct ocs_heap, 192 + 24 * OCS_MAX_YOUNG_SAMPLES);
+OCS_ASSERT_SIZE(struct ocs_heap, 224 + 24 * OCS_MAX_YOUNG_SAMPLES);
 
 // Finds a heap by a thread's id, or by the address of its Caml_state.
 struct ocs_heap_key {

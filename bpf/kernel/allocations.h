@@ -9,6 +9,7 @@ enum {
   ABSTRACT_TAG = 251,
   DOUBLE_TAG = 253,
   MAX_HEAP_KEYS = 4096,
+  LONGEST_TRAP_NS = 200000,
 };
 
 struct {
@@ -51,9 +52,34 @@ OCS_INLINE __u64 user_word(__u64 address) {
 
 OCS_INLINE __u64 words_with_header(__u64 header) { return (header >> 10) + 1; }
 
+// A trap that seems to take longer has most likely lost its virtual CPU. Believing it would turn
+// the breakpoints off for long, and give the next hits a huge weight.
 OCS_INLINE void count_trap(struct ocs_trap_costs* costs, __u64 start) {
+  const __u64 ns = bpf_ktime_get_ns() - start;
   costs->count++;
-  costs->bpf_ns += bpf_ktime_get_ns() - start;
+  costs->bpf_ns += ns < LONGEST_TRAP_NS ? ns : LONGEST_TRAP_NS;
+}
+
+// `rep movs` or `rep stos`, of bytes or of wider units.
+OCS_INLINE bool is_string_instruction(const __u8* code) {
+  const __u8 opcode = ((code[1] & 0xf0) == 0x40 ? code[2] : code[1]) & 0xfe;
+  return code[0] == 0xf3 && (opcode == 0xa4 || opcode == 0xaa);
+}
+
+// While any watchpoint is on, the processor runs string instructions up to 30 times slower. That is
+// how the kernel clears each new page, and how memcpy moves large blocks.
+OCS_INLINE void count_tick(const struct saved_registers* registers) {
+  struct ocs_heap* heap = own_heap();
+  if (!heap) return;
+  __sync_fetch_and_add(&heap->ticks, 1);
+  if (!heap->watchpoints_on) return;
+  __u8 code[3] = {};
+  if (in_kernel_mode(registers)) {
+    bpf_probe_read_kernel(code, sizeof code, (const void*)registers->rip);
+  } else {
+    bpf_probe_read_user(code, sizeof code, (const void*)registers->rip);
+  }
+  if (is_string_instruction(code)) heap->minor_traps.slowed_ticks++;
 }
 
 OCS_INLINE struct ocs_watch* find_watch(struct ocs_heap* heap, __u64 address) {

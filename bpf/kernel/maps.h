@@ -11,6 +11,7 @@ const volatile __u32 follow_every_exec = false;
 const volatile __s64 only_user = -1;
 const volatile __s64 only_owner = -1;
 const volatile __u32 track_owners = false;
+const volatile __u32 watch_heaps = false;
 
 struct ocs_counters counters = {0};
 

@@ -185,6 +185,7 @@ SEC("perf_event")
 int on_timer(struct saved_registers* context) {
   struct scratch* s = sample_if_followed(context, OCS_FROM_TIMER, 0, 0);
   if (!s) return 0;
+  if (watch_heaps) count_tick(context);
   const struct ocs_walker* w = &s->walker;
   if (s->fate == LOST) __sync_fetch_and_add(&counters.lost_weight, w->sample.weight);
   const __u64 ns = bpf_ktime_get_ns() - w->sample.header.time;

@@ -73,8 +73,8 @@ void Allocations::watch(Process& process, Subject& subject, const Walk& walk) {
     subject.bystanders.erase(thread);
     heap->second.add_thread(thread);
   }
-  const bool knows_pointer = heap->first == walk.domain_state && is_in_ocaml_code(walk);
-  heap->second.note_tick(walk.header.time, walk.weight, knows_pointer ? walk.young_pointer : 0);
+  if (heap->first == walk.domain_state && is_in_ocaml_code(walk))
+    heap->second.note_tick(walk.header.time, walk.young_pointer);
 }
 
 void Allocations::note_tick(const Walk& walk) {

@@ -69,19 +69,34 @@ ChosenWord choose_ahead(std::uint64_t heap_words, std::uint64_t used, double exp
                     kTop * tail.density(static_cast<double>(word) + 0.5) + kAnywhere / size};
 }
 
-void Duty::observe(double trap_ns, double cpu_ns) {
-  trap_ns_ = trap_ns_ * 0.75 + trap_ns;
-  cpu_ns_ = cpu_ns_ * 0.75 + cpu_ns;
+void Duty::observe(Cost ns, double cpu_ns) {
+  // A turn in which the program did not run must not make its traps look cheaper.
+  const double kept = cpu_ns == 0 ? 1 : 0.75;
+  trap_ns_ = trap_ns_ * kept + ns.traps;
+  cpu_ns_ = cpu_ns_ * kept + cpu_ns;
+  // Slowing is seen only by a few of the timer's ticks, so it takes many turns to tell.
+  constexpr double kSlowingMemoryNs = 100e6;
+  slowing_basis_ns_ = std::min(slowing_basis_ns_, kSlowingMemoryNs) + cpu_ns;
+  slowing_ += (ns.slowing - slowing_ * cpu_ns) / slowing_basis_ns_;
 }
 
-double Duty::load() const { return cpu_ns_ == 0 ? 0 : std::min(trap_ns_ / cpu_ns_, 0.95); }
+Duty::Cost Duty::load() const {
+  return {cpu_ns_ == 0 ? 0 : std::min(trap_ns_ / cpu_ns_, 1.0), slowing_};
+}
 
-double Duty::next_turn(double budget) {
-  const double share = saturated(budget) ? budget / load() : 1;
-  if ((credit_ += share) < 1) return 0;
+double Duty::share() const {
+  const auto affordable = [](double budget, double cost) {
+    return cost > budget ? budget / cost : 1;
+  };
+  return std::min(affordable(budget_.traps, load().traps),
+                  affordable(budget_.slowing, load().slowing));
+}
+
+double Duty::next_turn() {
+  if ((credit_ += share()) < 1) return 0;
   credit_ -= 1;
-  // With no traps to slow it, the program allocates more in a turn that is off.
-  return 1 + (1 / share - 1) / (1 - load());
+  // With nothing to slow it, the program allocates more in a turn that is off.
+  return 1 + (1 / share() - 1) / (1 - std::min(load().traps + load().slowing, 0.95));
 }
 
 }  // namespace ocs

@@ -36,20 +36,33 @@ class EvenChooser {
 // Keeps breakpoints that would cost too much on for only a share of the time.
 class Duty {
  public:
-  explicit Duty(Random& random) : credit_(std::uniform_real_distribution()(random)) {}
+  // What the program loses in traps, and in the instructions that watchpoints slow down.
+  struct Cost {
+    double traps = 0;
+    double slowing = 0;
+  };
 
-  // After a turn that was on: of the program's time in it, traps took so much.
-  void observe(double trap_ns, double cpu_ns);
+  // The budget is in shares of the program's time.
+  Duty(Cost budget, Random& random)
+      : budget_(budget), credit_(std::uniform_real_distribution()(random)) {}
+
+  // After a turn that was on, for `cpu_ns` of the program's time.
+  void observe(Cost ns, double cpu_ns);
+  // Of the time, for the breakpoints to be on.
+  [[nodiscard]] double share() const;
   // For the next turn: 0 for off, else how many hits each one stands for.
-  [[nodiscard]] double next_turn(double budget);
-  // The share of a turn that is on which the program loses.
-  [[nodiscard]] double load() const;
-  [[nodiscard]] bool saturated(double budget) const { return load() > budget; }
+  [[nodiscard]] double next_turn();
 
  private:
+  // In shares of a turn that is on.
+  [[nodiscard]] Cost load() const;
+
+  Cost budget_;
   double credit_;
-  double trap_ns_ = 0;
+  double trap_ns_ = 0;  // Of recent turns.
   double cpu_ns_ = 0;
+  double slowing_ = 0;
+  double slowing_basis_ns_ = 10e6;  // How much time that figure rests on.
 };
 
 }  // namespace ocs

@@ -8,8 +8,11 @@ namespace {
 // A move stops and starts the watchpoint on the thread's CPU. In a virtual machine that takes four
 // traps' time, and the caches and predictors that it disturbs take more.
 constexpr double kTrapsPerMove = 6;
-// The major heap's budget, beside the minor heap's.
-constexpr double kMajorShare = 0.25;
+// What each cost may come to, in multiples of --max-overhead.
+constexpr double kMovesBudget = 0.4;
+constexpr double kMinorTrapsBudget = 0.6;
+constexpr double kSlowingBudget = 0.75;
+constexpr double kMajorTrapsBudget = 0.25;
 constexpr Time kShortestTurn = kMillisecond;
 constexpr Time kLongestTurn = 50 * kMillisecond;
 // To expect less would give a sudden burst a huge weight, and too many samples would await a
@@ -42,8 +45,9 @@ HeapWatcher::HeapWatcher(Watching& watching, const Runtime& runtime, Pid pid, st
       state_(state),
       unwatched_in_pass_(state.minor() - state.minor_before_pass),
       counted_major_(straight_to_major(state)),
-      minor_{Duty(watching.random)},
-      major_{Duty(watching.random)} {
+      minor_{Duty({kMinorTrapsBudget * watching.budget, kSlowingBudget * watching.budget},
+                  watching.random)},
+      major_{Duty({.traps = kMajorTrapsBudget * watching.budget}, watching.random)} {
   shared_ = {};
   shared_.young_pointer = address + 8 * runtime.layout->young_pointer;
   shared_.minor_words = address + 8 * runtime.layout->minor_words;
@@ -81,9 +85,7 @@ bool HeapWatcher::keep_threads(const std::vector<Pid>& living) {
   return !threads_.empty();
 }
 
-void HeapWatcher::note_tick(Time time, std::uint32_t weight, std::uint64_t young_pointer) {
-  ticks_ += weight;
-  if (young_pointer == 0) return;
+void HeapWatcher::note_tick(Time time, std::uint64_t young_pointer) {
   tick_time_ = time;
   tick_pointer_ = young_pointer;
 }
@@ -95,8 +97,7 @@ void HeapWatcher::read_counts(HeapReading& totals) {
     state = read_heap_state(thread->first, runtime_, address_);
   if (!state) return;
   // A tick's pointer is of this pass if it came between two readings of it. The first is trusted,
-  // as a
-  // word that is wrongly taken for allocated is only missed once.
+  // as a word that is wrongly taken for allocated is only missed once.
   if (state->pass == state_.pass && state->young_end == state_.young_end) {
     state->young_pointer = std::min(state->young_pointer, state_.young_pointer);
     if ((tick_time_ > read_at_ || moves_ == 0) && tick_pointer_ >= state->young_start)
@@ -118,7 +119,7 @@ void HeapWatcher::read_counts(HeapReading& totals) {
   const std::int64_t major =
       straight_to_major(*state) - std::exchange(counted_major_, straight_to_major(*state));
   words_ += static_cast<double>(minor);
-  represented_words_ += static_cast<double>(minor) * minor_.scale;
+  represented_words_ += static_cast<double>(minor) * watched_scale_;
   totals.time = time;
   totals.minor += 8 * minor;
   totals.promoted += 8 * promoted;
@@ -151,27 +152,41 @@ HeapWatcher::Correction HeapWatcher::finish() {
 }
 
 // A walk costs the program about as much again, in what it pushes out of the caches.
-double HeapWatcher::trap_ns(const ocs_trap_costs& costs) const {
-  return static_cast<double>(costs.count * watching_.trap_ns + 2 * costs.bpf_ns);
+Duty::Cost HeapWatcher::in_ns(const ocs_trap_costs& costs) const {
+  return {static_cast<double>(costs.count * watching_.trap_ns + 2 * costs.bpf_ns),
+          static_cast<double>(costs.slowed_ticks * watching_.interval)};
 }
 
 double HeapWatcher::cost_ns() const {
-  return trap_ns(shared_.minor_traps) + trap_ns(shared_.major_traps) +
+  const Duty::Cost minor = in_ns(shared_.minor_traps);
+  return minor.traps + minor.slowing + in_ns(shared_.major_traps).traps +
          static_cast<double>(2 * moves_ * watching_.trap_ns) * kTrapsPerMove;
 }
 
-void HeapWatcher::next_turn(Turn& turn, const ocs_trap_costs& costs, double budget) {
-  const Time time = now();
-  const double traps = trap_ns(costs);
-  if (turn.scale != 0)
-    turn.duty.observe(traps - turn.traps_before, static_cast<double>(time - turn.start) * busy_);
-  turn.scale = turn.duty.next_turn(budget);
-  turn.start = time;
-  turn.traps_before = traps;
+void HeapWatcher::next_turn(Turn& turn, const ocs_trap_costs& costs) {
+  const std::uint64_t ticks = ticks_since(turn.ticks_before);
+  if (turn.scale != 0) {
+    // With what has been spent since the last such turn, as it waited for its collection.
+    const Duty::Cost spent = in_ns(costs);
+    const Duty::Cost before = std::exchange(turn.spent_before, spent);
+    turn.duty.observe({spent.traps - before.traps, spent.slowing - before.slowing},
+                      static_cast<double>(ticks * watching_.interval));
+  }
+  turn.scale = turn.duty.next_turn();
+  turn.start = now();
 }
 
-void HeapWatcher::place_watchpoints(double expected_words) {
+// Moves `mark` up to now.
+std::uint64_t HeapWatcher::ticks_since(std::uint64_t& mark) const {
+  const std::uint64_t ticks = shared_.ticks;
+  return ticks - std::exchange(mark, ticks);
+}
+
+void HeapWatcher::place_watchpoints(Time length) {
   const std::uint64_t heap_words = (state_.young_end - state_.young_start) / 8;
+  const double expected_words =
+      std::max({words_per_ns_ * static_cast<double>(length), kFewestExpectedWords,
+                static_cast<double>(heap_words) / kMostTurnsInPass});
   const std::uint64_t used = (state_.young_end - state_.young_pointer) / 8;
   const double pass_words = words_in_pass_ == 0
                                 ? static_cast<double>(heap_words)
@@ -190,49 +205,51 @@ void HeapWatcher::place_watchpoints(double expected_words) {
   moves_++;
 }
 
+// Returns how many ticks there have been since the last time.
+std::uint64_t HeapWatcher::learn_how_busy() {
+  const std::uint64_t ticks = ticks_since(ticks_at_last_look_);
+  const Time time = now();
+  const auto elapsed = static_cast<double>(time - std::exchange(last_look_, time) + 1);
+  const double busy = static_cast<double>(ticks * watching_.interval) / elapsed;
+  busy_ =
+      std::clamp(busy_ + (busy - busy_) * std::min(elapsed / (100 * kMillisecond), 1.0), 0.05, 1.0);
+  return ticks;
+}
+
 void HeapWatcher::turn_minor(HeapReading& totals) {
-  const double moves = 2 * kTrapsPerMove * static_cast<double>(watching_.trap_ns);
-  const auto heap_words = static_cast<double>(state_.young_end - state_.young_start) / 8;
-  const auto elapsed = static_cast<double>(now() - minor_.start);
   // Without the true pointer, a write to a block that is already there could pass for its
   // allocation.
   if (tick_time_ == 0 && now() < created_at_ + 5 * kShortestTurn) {
     next_minor_turn_ = now() + kShortestTurn;
     return;
   }
-  const bool idle = ticks_ == 0;
-  if (minor_.start != 0) {
-    const double busy = static_cast<double>(ticks_ * watching_.interval) / elapsed;
-    busy_ = std::clamp(busy_ + (busy - busy_) * std::min(elapsed / (100 * kMillisecond), 1.0), 0.05,
-                       1.0);
-  }
-  ticks_ = 0;
   // Watchpoints that stay where they are remain as fair as they were.
-  if (idle && minor_.scale == 1 && elapsed < kSecond) {
+  if (learn_how_busy() == 0 && minor_.scale == 1 && now() < minor_.start + kSecond) {
     next_minor_turn_ = now() + 5 * kShortestTurn;
     return;
   }
-  read_counts(totals);
-
-  // Moves take about half of the budget. Where hits would take more than the rest, turns are short,
-  // so that what the budget allows is spread over many words.
-  const double budget = watching_.budget * 0.6;
-  const Time length = minor_.duty.saturated(budget)
-                          ? turn_length(std::min(2 * moves / minor_.duty.load(),
-                                                 moves / (watching_.budget - budget)))
-                          : turn_length(moves / (watching_.budget - budget) / busy_);
-  next_turn(minor_, shared_.minor_traps, budget);
-  next_minor_turn_ = now() + length;
+  next_turn(minor_, shared_.minor_traps);
   const bool on = minor_.scale != 0;
-  for (auto& [tid, thread] : threads_) {
-    for (Breakpoint& word : thread.words) {
-      if (!on) word.turn(false);
-    }
-    thread.collection.turn(on || shared_.young_count != 0);
+  // Any change of a breakpoint may hold us up, so none comes between the counts and the
+  // watchpoints.
+  if (on) {
+    for (auto& [tid, thread] : threads_) thread.collection.turn(true);
   }
-  if (on)
-    place_watchpoints(std::max({words_per_ns_ * static_cast<double>(length), kFewestExpectedWords,
-                                heap_words / kMostTurnsInPass}));
+  read_counts(totals);
+  watched_scale_ = minor_.scale;
+  shared_.watchpoints_on = on ? 1 : 0;
+
+  // The less of the time the watchpoints are on, the shorter the turns: they move just as often,
+  // and what the budget allows is spread over as many words.
+  const double moves = 2 * kTrapsPerMove * static_cast<double>(watching_.trap_ns);
+  const Time length =
+      turn_length(moves * minor_.duty.share() / (kMovesBudget * watching_.budget) / busy_);
+  next_minor_turn_ = now() + length;
+  if (on) return place_watchpoints(length);
+  for (auto& [tid, thread] : threads_) {
+    for (Breakpoint& word : thread.words) word.turn(false);
+    thread.collection.turn(shared_.young_count != 0);
+  }
 }
 
 void HeapWatcher::end_major_cycle() {
@@ -251,8 +268,7 @@ void HeapWatcher::end_major_cycle() {
 }
 
 void HeapWatcher::turn_major(HeapReading& totals) {
-  const double budget = watching_.budget * kMajorShare;
-  next_turn(major_, shared_.major_traps, budget);
+  next_turn(major_, shared_.major_traps);
   const bool on = major_.scale != 0;
   if (on) {
     read_counts(totals);
@@ -260,7 +276,7 @@ void HeapWatcher::turn_major(HeapReading& totals) {
   }
   for (auto& [tid, thread] : threads_) thread.major.turn(on);
   if (!on && major_cycle_.off_from == 0) major_cycle_.off_from = now();
-  next_major_turn_ = now() + (major_.duty.saturated(budget) ? 1 : 10) * kShortestTurn;
+  next_major_turn_ = now() + (major_.duty.share() < 1 ? 1 : 10) * kShortestTurn;
 }
 
 void HeapWatcher::turn(HeapReading& totals) {

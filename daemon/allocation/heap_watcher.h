@@ -34,8 +34,8 @@ class HeapWatcher {
   // `living` is sorted. Returns whether any thread is left.
   bool keep_threads(const std::vector<Pid>& living);
 
-  // A tick of the timer in one of its threads. `young_pointer` is 0 unless that was in OCaml code.
-  void note_tick(Time time, std::uint32_t weight, std::uint64_t young_pointer);
+  // A tick of the timer, in the OCaml code of one of its threads.
+  void note_tick(Time time, std::uint64_t young_pointer);
 
   [[nodiscard]] Time due() const { return std::min(next_minor_turn_, next_major_turn_); }
   // Adds what the runtime has counted since the last time.
@@ -61,7 +61,7 @@ class HeapWatcher {
   [[nodiscard]] std::uint32_t index() const { return index_; }
   [[nodiscard]] std::uint64_t heap_words() const { return state_.heap; }
   [[nodiscard]] std::uint64_t unfollowed() const { return shared_.unfollowed; }
-  // In the program's time, with our estimate of what the traps and the moves take.
+  // In the program's time, by our estimate.
   [[nodiscard]] double cost_ns() const;
 
  private:
@@ -75,15 +75,18 @@ class HeapWatcher {
     Duty duty;
     double scale = 0;  // 0 if it is off.
     Time start = 0;
-    double traps_before = 0;
+    Duty::Cost spent_before{};
+    std::uint64_t ticks_before = 0;
   };
 
-  [[nodiscard]] double trap_ns(const ocs_trap_costs& costs) const;
-  void next_turn(Turn& turn, const ocs_trap_costs& costs, double budget);
+  [[nodiscard]] Duty::Cost in_ns(const ocs_trap_costs& costs) const;
+  void next_turn(Turn& turn, const ocs_trap_costs& costs);
+  [[nodiscard]] std::uint64_t ticks_since(std::uint64_t& mark) const;
+  std::uint64_t learn_how_busy();
   void turn_minor(HeapReading& totals);
   void turn_major(HeapReading& totals);
   void end_major_cycle();
-  void place_watchpoints(double expected_words);
+  void place_watchpoints(Time length);
 
   Watching& watching_;
   const Runtime runtime_;
@@ -97,6 +100,7 @@ class HeapWatcher {
   const Time created_at_ = now();
   double words_ = 0;
   double represented_words_ = 0;
+  double watched_scale_ = 0;  // Of the words that have yet to be counted.
 
   HeapState state_;
   Time read_at_ = now();
@@ -104,8 +108,9 @@ class HeapWatcher {
   std::int64_t counted_major_;
   Time tick_time_ = 0;
   std::uint64_t tick_pointer_ = 0;
-  std::uint64_t ticks_ = 1;  // Since the last turn.
-  double busy_ = 1;          // The share of the time that its threads run.
+  Time last_look_ = now();
+  std::uint64_t ticks_at_last_look_ = 0;
+  double busy_ = 1;  // The share of the time that its threads run.
   double words_per_ns_ = 0.2;
 
   Turn minor_;

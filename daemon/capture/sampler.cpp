@@ -73,6 +73,7 @@ Sampler::Sampler(const Settings& settings, RecordHandler handle_record)
   if (settings.only_user) constants.only_user = *settings.only_user;
   if (settings.only_owner) constants.only_owner = *settings.only_owner;
   constants.track_owners = settings.only_owner || settings.in_background ? 1 : 0;
+  constants.watch_heaps = settings.allocations ? 1 : 0;
   const int cpus = libbpf_num_possible_cpus();
   check(cpus, "count the CPUs");
   bpf_map__set_max_entries(programs_->maps.scratches, static_cast<std::uint32_t>(cpus));

@@ -8,15 +8,19 @@ from support import WORKLOADS, compilers
 from . import measure
 from .overhead import PREPARE, fixed_work
 
-ROUNDS = 3
+ROUNDS = 5
 MODES: dict[str, list[str]] = {"Time only": [], "With `--alloc`": ["--alloc"]}
 LARGE_HEAP = """let live = Array.init 4000 (fun _ -> Array.init 32_768 ref |> fun a -> (a, Bytes.make 262_144 'x'))
 let () = ignore (Sys.opaque_identity live)"""
+# memmove uses a string instruction for blocks of this size.
+COPIES = """let source = Bytes.make 16_384 'x' and target = Bytes.create 16_384
+let () = for i = 1 to 5_000_000 do
+  Bytes.blit source 0 target 0 16_384; ignore (Sys.opaque_identity (i, i)) done"""
 
 
-def large_heap(directory: Path) -> list[str]:
-    (directory / "heap.ml").write_text(LARGE_HEAP)
-    return [str(compilers.find("4.13").build(directory / "heap", [directory / "heap.ml"]))]
+def program(directory: Path, name: str, text: str) -> list[str]:
+    (directory / f"{name}.ml").write_text(text)
+    return [str(compilers.find("4.13").build(directory / name, [directory / f"{name}.ml"]))]
 
 
 def main() -> None:
@@ -27,6 +31,7 @@ def main() -> None:
             **{name: PREPARE[name](directory) for name in ("List.v", "deep.v", "ocamlopt", "acyclic-100000")},
             "alloc_split": [fixed_work(WORKLOADS / "alloc_split.ml", directory), "15000"],
             "survivors": [fixed_work(WORKLOADS / "survivors.ml", directory), "6"],
+            "Bytes.blit": program(directory, "copies", COPIES),
         }
         for name, command in commands.items():
             row = {"Workload": name}
@@ -37,7 +42,7 @@ def main() -> None:
             seconds = stats["weight"] * stats["interval_ns"] / 1e9
             row["Allocation samples a CPU second"] = f"{stats['allocation_samples'] / seconds:.0f}"
             rows.append(row | {"Memory": f"{measure.memory_mib(stats):.0f} MiB"})
-        heap = measure.ocsampled(directory, large_heap(directory), "--alloc")
+        heap = measure.ocsampled(directory, program(directory, "heap", LARGE_HEAP), "--alloc")
     print(f"With a 4 GB heap: {measure.memory_mib(heap.stats):.0f} MiB\n")
     measure.print_table(rows)
 

@@ -39,7 +39,7 @@ def allocators(tmp_path_factory):
 
 @pytest.mark.parametrize("compiler", [*BOTH, "4.11", "4.14"])
 def test_alloc_split(tmp_path, workload, compiler):
-    recording = record(tmp_path, "--alloc", *MORE, "--", workload("alloc_split", compiler), 2.5)
+    recording = record(tmp_path, "--alloc", *MOST, "--", workload("alloc_split", compiler), 2.5)
     printed = {site: int(words) for site, words in map(str.split, recording.stdout.splitlines())}
     assert {site: totals(recording)[site] for site in printed} == pytest.approx(printed, rel=0.1)
     assert coverage(recording, "minor") == pytest.approx(1, abs=0.05)
