@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "symbolizer/base/table.h"
@@ -10,19 +11,31 @@
 namespace ocs {
 
 // Interns sequences of keys, so that stacks share their common roots. A node's parent has a lower
-// id. Beside the nodes it needs 5 to 11 bytes each, where a std::unordered_map would need about 50.
+// id.
+//
+// A new stack adds a run of nodes, each right after its parent. They are found there, so the hash
+// table holds only the first node of each run.
 template <typename Id, typename Key>
 class PrefixTree {
  public:
   struct Node {
     Key key;
     Id parent;
+
+    bool operator==(const Node&) const = default;
   };
 
   Id intern(Id parent, Key key) {
-    if (nodes_.size() >= slots_.size() / 4 * 3) grow();
-    Id& slot = find(parent, key);
-    if (slot == kNone<Id>) slot = nodes_.add({key, parent});
+    const Node node{key, parent};
+    const Id next = after(parent);
+    if (index_of(next) == nodes_.size()) return nodes_.add(node);
+    if (nodes_[next] == node) return next;
+    if (runs_ >= slots_.size() / 2) grow();
+    Id& slot = find(node);
+    if (slot == kNone<Id>) {
+      slot = nodes_.add(node);
+      runs_++;
+    }
     return slot;
   }
 
@@ -51,25 +64,29 @@ class PrefixTree {
   [[nodiscard]] const Table<Id, Node>& nodes() const { return nodes_; }
 
  private:
-  Id& find(Id parent, Key key) {
+  // The first node comes after none.
+  static Id after(Id id) { return Id{index_of(id) + 1}; }
+
+  Id& find(const Node& node) {
     constexpr std::uint64_t kOdd = 0x9e3779b97f4a7c15;
     const std::uint64_t hash =
-        (static_cast<std::uint64_t>(key) * kOdd + index_of(parent)) * kOdd >> 32;
+        (static_cast<std::uint64_t>(node.key) * kOdd + index_of(node.parent)) * kOdd >> 32;
     for (std::uint64_t probe = hash;; probe++) {
       Id& slot = slots_[probe & (slots_.size() - 1)];
-      if (slot == kNone<Id> || (nodes_[slot].key == key && nodes_[slot].parent == parent))
-        return slot;
+      if (slot == kNone<Id> || nodes_[slot] == node) return slot;
     }
   }
 
   void grow() {
-    slots_.assign(std::max<std::size_t>(slots_.size() * 2, 1024), kNone<Id>);
-    std::uint32_t index = 0;
-    for (const Node& node : nodes_) find(node.parent, node.key) = Id{index++};
+    const std::size_t size = std::max<std::size_t>(slots_.size() * 2, 4096);
+    for (const Id id : std::exchange(slots_, std::vector<Id>(size, kNone<Id>))) {
+      if (id != kNone<Id>) find(nodes_[id]) = id;
+    }
   }
 
   Table<Id, Node> nodes_;
   std::vector<Id> slots_;
+  std::size_t runs_ = 0;
   std::vector<Key> last_keys_;
   std::vector<Id> last_ids_;
 };
