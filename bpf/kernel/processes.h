@@ -72,7 +72,7 @@ OCS_INLINE void fill_header(struct ocs_header* header, struct task_struct* task,
                             enum ocs_record_type type) {
   header->time = bpf_ktime_get_ns();
   header->pid = pid;
-  header->tid = visible_id(task);
+  header->tid = task->pid == task->tgid ? pid : visible_id(task);
   header->type = type;
   header->size = 0;
   const struct ocs_process* process = track_owners ? bpf_map_lookup_elem(&processes, &pid) : 0;

@@ -8,6 +8,7 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 enum {
   MAX_KERNEL_FRAMES = 127,
+  WARMED_FRAMES = 128,
   THREAD_STACK_BYTES = 8 << 20,
   // Copies wait in userspace until their tables are built, so they have a budget in bytes.
   SNAPSHOT_BYTES_PER_TICK = 64 << 10,
@@ -93,7 +94,17 @@ static long walk_loop(__u32 index, struct scratch** context) {
   return s->fate != KEPT;
 }
 
+// Between ticks the program pushes the step cache out of the processor's, and each frame would wait
+// for its own miss. Most frames are those of the last sample, whose misses can all overlap.
+OCS_VERIFIED_ONCE int warm_step_cache(struct ocs_walker* w) {
+  if (!w) return 0;
+  for (int i = 0; i < WARMED_FRAMES; i++)
+    (void)*(volatile __u32*)&ocs_cache_slot(w, w->sample.tokens[i])->step;
+  return 0;
+}
+
 OCS_INLINE void walk(struct scratch* s) {
+  warm_step_cache(&s->walker);
   s->walker.registers = s->survey.snapshot.registers;
   s->paid_bytes = PROBE_BYTES;
   ocs_walk_begin(&s->walker);

@@ -80,13 +80,14 @@ void HistoryWriter::write(const Harvest& harvest, const FrameNames& names, Time 
       std::ranges::sort(samples, {}, &RawSample::time);
       const Time start = samples.front().time;
       BucketStacks stacks;
+      std::vector<std::uint64_t> frames;
       for (const RawSample& sample : samples) {
-        std::vector<std::uint64_t> frames;
+        frames.clear();
         for (RawStackId id = sample.stack; id != kNone<RawStackId>;
              id = harvest.stacks.nodes()[id].parent)
           frames.push_back(locations[id]);
         std::ranges::reverse(frames);
-        stacks[std::move(frames)].push_back({sample.time - start, sample.weight});
+        stacks[frames].push_back({sample.time - start, sample.weight});
       }
       database_.run("INSERT INTO buckets VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", process, tid,
                     printable(thread.name), to_unix(start), to_unix(samples.back().time), interval,

@@ -19,6 +19,7 @@ constexpr Time kBucket = 9500 * kMillisecond;
 constexpr Time kShortestBucket = 200 * kMillisecond;
 constexpr Time kIdleWrite = 600 * kSecond;
 constexpr Time kCheckInterval = 60 * kSecond;
+constexpr Time kTrimInterval = 60 * kSecond;
 
 class Collector {
  public:
@@ -87,7 +88,11 @@ class Collector {
         now() >= last_write_ + std::min(kIdleWrite, config_.retention.max_age)) {
       history_->add(harvest, recorder_.names(), config_.settings.interval(), losses);
       last_write_ = now();
+    }
+    // Memory that is given back has to be faulted in again for the next harvest.
+    if (now() >= next_trim_) {
       malloc_trim(0);
+      next_trim_ = now() + kTrimInterval;
     }
     for (const Connection& client : std::exchange(waiting_, {})) answer(client);
   }
@@ -121,6 +126,7 @@ class Collector {
   Time last_harvest_ = now();
   Time last_write_ = now();
   Time next_check_ = 0;
+  Time next_trim_ = 0;
   std::uint64_t lost_ = 0;
 };
 

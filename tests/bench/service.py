@@ -7,7 +7,6 @@ import shutil
 import sqlite3
 import subprocess
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 from support import compilers, projects
@@ -15,7 +14,7 @@ from support.service import Service, prepared
 
 from . import measure
 
-SECONDS = 120
+SECONDS = 300
 MIB = 2**20
 
 
@@ -41,13 +40,13 @@ def memory(service: Service) -> str:
     return f"{(own + sum(maps.values())) / MIB:.0f} MiB"
 
 
-def cost(service: Service, name: str, work: Callable[[], object]) -> dict[str, str]:
+def cost(service: Service, name: str, seconds: int) -> dict[str, str]:
     def used() -> tuple[int, int]:
         return total(service, r"\A(\d+)", "task/*/schedstat"), total(service, r"^run_time_ns:\s+(\d+)", "fdinfo/*")
 
     with measure.kernel_statistics():
         before, start = used(), time.monotonic_ns()
-        work()
+        time.sleep(seconds)
         own, bpf = ((now - then) / (time.monotonic_ns() - start) for now, then in zip(used(), before, strict=True))
     figures = {"Processes": f"{own:.3%}", "BPF": f"{bpf:.3%}", "In all": f"{own + bpf:.3%}"}
     return {"Service": name, **figures, "Memory": memory(service)}
@@ -63,10 +62,6 @@ def copy_library(service: Service) -> None:
     theories = Path(subprocess.check_output(["coqc", "-where"], text=True).strip(), "theories")
     for folder in ("Lists", "Sorting", "FSets", "MSets", "ZArith", "Reals"):
         shutil.copytree(theories / folder, service.directory / "v" / folder, ignore=shutil.ignore_patterns("*.vo*"))
-
-
-def compile_library(service: Service, order: str, seconds: int) -> None:
-    loop(service, f"for file in $(ls {order} v/*/*.v); do coqc -q $file; done", seconds)
 
 
 def stretch_history(service: Service, first: int, last: int) -> None:
@@ -123,9 +118,10 @@ def main() -> None:
             return
         time.sleep(10)
         copy_library(service)
-        idle = cost(service, "No OCaml running", lambda: time.sleep(30))
-        first = cost(service, "`coqc`, the first minute", lambda: compile_library(service, "-Sr", 60))
-        then = cost(service, "`coqc`, the next, on other files", lambda: compile_library(service, "-S", SECONDS - 60))
+        idle = cost(service, "No OCaml running", 30)
+        service.spawn("timeout", SECONDS, "sh", "-c", "while :; do for file in v/*/*.v; do coqc -q $file; done; done")
+        first = cost(service, "`coqc`, the first minute", 60)
+        then = cost(service, "`coqc`, the next four", SECONDS - 60)
         measure.print_table([idle, first, then])
         service.export()
         rows, copies = [], 1
