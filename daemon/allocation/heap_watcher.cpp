@@ -100,8 +100,10 @@ void HeapWatcher::read_counts(HeapReading& totals) {
   // as a word that is wrongly taken for allocated is only missed once.
   if (state->pass == state_.pass && state->young_end == state_.young_end) {
     state->young_pointer = std::min(state->young_pointer, state_.young_pointer);
-    if ((tick_time_ > read_at_ || moves_ == 0) && tick_pointer_ >= state->young_start)
+    if ((tick_time_ > pass_first_read_at_ || moves_ == 0) && tick_pointer_ >= state->young_start)
       state->young_pointer = std::min(state->young_pointer, tick_pointer_);
+  } else {
+    pass_first_read_at_ = now();
   }
   const std::uint64_t minor = growth(state_.minor(), state->minor());
   std::uint64_t promoted = growth(state_.promoted, state->promoted);
@@ -218,9 +220,9 @@ std::uint64_t HeapWatcher::learn_how_busy() {
 
 void HeapWatcher::turn_minor(HeapReading& totals) {
   // Without the true pointer, a write to a block that is already there could pass for its
-  // allocation.
-  if (tick_time_ == 0 && now() < created_at_ + 5 * kShortestTurn) {
-    next_minor_turn_ = now() + kShortestTurn;
+  // allocation. The tick that found the heap may be from the middle of the program's start.
+  if (tick_time_ < created_at_ && shared_.ticks * watching_.interval < 5 * kShortestTurn) {
+    next_minor_turn_ = now() + (now() < created_at_ + 5 * kShortestTurn ? 1 : 5) * kShortestTurn;
     return;
   }
   // Watchpoints that stay where they are remain as fair as they were.

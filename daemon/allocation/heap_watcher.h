@@ -104,6 +104,7 @@ class HeapWatcher {
 
   HeapState state_;
   Time read_at_ = now();
+  Time pass_first_read_at_ = now();
   std::optional<std::uint64_t> unwatched_in_pass_;  // Until the first collection.
   std::int64_t counted_major_;
   Time tick_time_ = 0;

@@ -90,7 +90,7 @@ def test_mutation_is_not_allocation(tmp_path, allocators, compiler):
 
 @pytest.mark.parametrize("compiler", BOTH)
 def test_merged_allocations_go_to_their_lines(tmp_path, allocators, compiler):
-    recording = record(tmp_path, "--alloc", "--", allocators(compiler), "merged", 1)
+    recording = record(tmp_path, "--alloc", *MORE, "--", allocators(compiler), "merged", 1)
     lines = {name: own for name, (own, _) in rows(recording.path, "--weight", "alloc", "--by", "line").items()}
     names = [f"allocators.ml:{line} in Allocators.merged" for line in (13, 14)]
     assert shares(lines, *names) == pytest.approx([0.25, 0.75], abs=0.07)

@@ -116,7 +116,10 @@ def test_unused_files_are_evicted_with_their_names_kept(tmp_path, workload):
     script = f"for i in $(seq 120); do cp {workload('deep')} p; ./p 0.02 10; rm p; done"
     recording = record(tmp_path, "--", "sh", "-c", script)
     assert recording.stats["peak_open_files"] < 115
-    assert workloads.share(recording.profile, "bottom") > 0.7
+    # Against the CPU time that each run takes, since that of cp and rm depends on the machine.
+    seconds = recording.stats["weight"] * recording.stats["interval_ns"] / 1e9
+    assert workloads.share(recording.profile, "bottom") * seconds > 0.7 * 120 * 0.02
+    assert "p" not in recording.profile.names
 
 
 def test_lost_events_give_no_sample_another_programs_names(tmp_path, ocaml):
