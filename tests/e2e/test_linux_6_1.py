@@ -14,6 +14,8 @@ RUNS += [("5.3", name) for name in ("effects5", "callbacks", "migrate5")]
 # Emulated, the tables take long enough to build for late walks to matter, and those cannot follow a
 # callback out of a fiber. Attaching waits for the tables.
 ATTACHED = {"migrate5"}
+# On a busy host, starting and building tables take seconds. These have a phase early on, or larger tables.
+LONGER = {"mixed": 6, "plugin": 8, "effects5": 6, "callbacks": 6}
 # The verifier gives up at a million, and its time is part of every start.
 MAX_VERIFIED_INSTRUCTIONS = 50_000
 
@@ -27,7 +29,7 @@ def results(tmp_path_factory, workload):
     def run(name):
         if name in ATTACHED:
             return f"{name} 1000 & sleep 1; {record(name, '--pid $! -d 2')}; kill $!"
-        return record(name, "--", f"/bin/{name}", "2", *workloads.EXPECTED[name]["args"][1:])
+        return record(name, "--", f"/bin/{name}", str(LONGER.get(name, 2)), *workloads.EXPECTED[name]["args"][1:])
 
     script = [run(name) for _, name in RUNS]
     script += [
