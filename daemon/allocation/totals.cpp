@@ -113,11 +113,10 @@ AllocationTotals settle_allocations(std::span<const std::shared_ptr<Lifetime>> l
     }
   }
   if (shared_out > std::max(kNoticeableBytes, 0.1 * number(totals.major.counted))) {
-    caveats.push_back(
-        fmt::format("large blocks came too fast to see each one: {} of the major heap's goes to "
-                    "those that were "
-                    "seen, which favours short bursts",
-                    show_bytes(shared_out)));
+    caveats.push_back(fmt::format(
+        "large blocks came too fast to see each one: {} of the major heap's goes to "
+        "those that were seen, which favours short bursts, and may include what was unmarshalled",
+        show_bytes(shared_out)));
   }
   if (number(totals.unwatched) > std::max(kNoticeableBytes, 0.05 * number(totals.minor.counted)))
     caveats.push_back(
