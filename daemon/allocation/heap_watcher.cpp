@@ -238,7 +238,7 @@ void HeapWatcher::turn_minor(HeapReading& totals) {
     for (auto& [tid, thread] : threads_) thread.collection.turn(true);
   }
   read_counts(totals);
-  watched_scale_ = minor_.scale;
+  const bool was_on = std::exchange(watched_scale_, minor_.scale) != 0;
   shared_.watchpoints_on = on ? 1 : 0;
 
   // The less of the time the watchpoints are on, the shorter the turns: they move just as often,
@@ -247,7 +247,17 @@ void HeapWatcher::turn_minor(HeapReading& totals) {
   const Time length =
       turn_length(moves * minor_.duty.share() / (kMovesBudget * watching_.budget) / busy_);
   next_minor_turn_ = now() + length;
-  if (on) return place_watchpoints(length);
+  if (on) {
+    place_watchpoints(length);
+    // We lost the CPU during the moves, and more often than not with one of the two watchpoints
+    // off.
+    if (was_on && now() > read_at_ + kShortestTurn / 2) {
+      watched_scale_ *= 2.0 / 3;
+      read_counts(totals);
+      watched_scale_ = minor_.scale;
+    }
+    return;
+  }
   for (auto& [tid, thread] : threads_) {
     for (Breakpoint& word : thread.words) word.turn(false);
     thread.collection.turn(shared_.young_count != 0);
