@@ -1,6 +1,7 @@
 #include "symbolizer/binary.h"
 
 #include "symbolizer/ocaml/repairs.h"
+#include "symbolizer/ocaml/version.h"
 #include "symbolizer/unwind/cfi.h"
 #include "symbolizer/unwind/gaps.h"
 #include "symbolizer/unwind/table.h"
@@ -40,8 +41,9 @@ void add_ocaml(const ElfFile& elf, CodeImage& code, const ocaml::Program& progra
     binary.warning = error.what();
   };
   try {
-    binary.frame_tables = ocaml::read_frame_tables(elf, binary.symbols, binary.data, program);
     binary.ocaml_version = ocaml::find_version(binary.symbols, binary.data);
+    binary.frame_tables = ocaml::read_frame_tables(elf, binary.data, program,
+                                                   ocaml::release_of(binary.ocaml_version));
   } catch (const Error& error) {
     give_up_tables(error);
   }

@@ -4,6 +4,8 @@
 
 #include <bit>
 
+#include "symbolizer/ocaml/version.h"
+
 namespace ocs {
 namespace {
 
@@ -44,17 +46,17 @@ std::optional<Runtime> find_runtime(const Layout& layout) {
     for (Address* symbol : {&allocate, &after, &words, &minors, &majors})
       *symbol += *symbol == 0 ? 0 : mapping->start - *address;
   }
-  for (const ocaml::StateLayout& known : ocaml::kStateLayouts) {
-    if (version.starts_with(known.version)) runtime.layout = &known;
-  }
+  const ocaml::Release* release = ocaml::release_of(version);
+  if (release != nullptr && release->state.is_known()) runtime.layout = &release->state;
   if (runtime.layout != nullptr && runtime.symbols.allocate_major != 0) return runtime;
   if (!native || std::ranges::any_of(
                      layout, [](const Mapping* m) { return m->file->status == OCS_TABLE_PENDING; }))
     return std::nullopt;
-  if (version.empty() || runtime.layout != nullptr)
+  if (runtime.symbols.allocate_major == 0)
     throw Error("it has none of the runtime's symbols, so its layout is unknown",
                 "do not strip its dynamic symbols");
-  throw Error("the layout of OCaml " + version + "'s runtime is unknown",
+  throw Error(version.empty() ? "its version of OCaml is unknown"
+                              : "the layout of OCaml " + version + "'s runtime is unknown",
               "--alloc knows OCaml 4.11 to 5.3");
 }
 

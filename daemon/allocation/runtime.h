@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/capture/address_space.h"
+#include "symbolizer/ocaml/releases.h"
 
 namespace ocs {
 

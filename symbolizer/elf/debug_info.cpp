@@ -4,7 +4,32 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 
+#include "symbolizer/base/text.h"
+
 namespace ocs {
+namespace {
+
+Dwarf_Line* first_row_at(Dwarf_Die& unit, Dwarf_Line* last, Address address) {
+  Dwarf_Lines* rows = nullptr;
+  std::size_t count = 0;
+  if (dwarf_getsrclines(&unit, &rows, &count) != 0) return last;
+  // libdw sorts the end of one sequence before the start of the next at the same address.
+  const auto is_earlier = [&](std::size_t index) {
+    Dwarf_Addr at = 0;
+    bool ends = false;
+    dwarf_lineaddr(dwarf_onesrcline(rows, index), &at);
+    dwarf_lineendsequence(dwarf_onesrcline(rows, index), &ends);
+    return at < address || (at == address && ends);
+  };
+  std::size_t low = 0;
+  for (std::size_t high = count; low < high;) {
+    const std::size_t middle = (low + high) / 2;
+    is_earlier(middle) ? low = middle + 1 : high = middle;
+  }
+  return low < count ? dwarf_onesrcline(rows, low) : last;
+}
+
+}  // namespace
 
 Fd open_debug_file(const std::string& build_id, const std::vector<std::string>& directories) {
   if (build_id.size() < 4) return {};
@@ -32,22 +57,36 @@ LineTables::LineTables(const ElfFile& elf)
   std::ranges::sort(units_, {}, [](const Unit& unit) { return unit.range.start; });
 }
 
-std::optional<SourceLine> LineTables::find(Address address) const {
+std::optional<SourceLine> LineTables::find(Address address, Address function_start) const {
   const auto after = std::ranges::upper_bound(units_, address, {},
                                               [](const Unit& unit) { return unit.range.start; });
   if (after == units_.begin() || !std::prev(after)->range.contains(address)) return std::nullopt;
   Dwarf_Die die = std::prev(after)->die;
   Dwarf_Line* line = dwarf_getsrc_die(&die, address);
   const char* file = dwarf_linesrc(line, nullptr, nullptr);
+  Dwarf_Addr row = 0;
+  if (file == nullptr || dwarf_lineaddr(line, &row) != 0 || row < function_start)
+    return std::nullopt;
+  // Of several rows at a function's start, the first is the function's own, and the last may be
+  // that of code inlined into it.
+  if (address == function_start) {
+    line = first_row_at(die, line, address);
+    file = dwarf_linesrc(line, nullptr, nullptr);
+  }
   int number = 0;
-  if (file == nullptr || dwarf_lineno(line, &number) != 0 || number <= 0) return std::nullopt;
+  int column = 0;
+  if (file == nullptr || dwarf_lineno(line, &number) != 0 || dwarf_linecol(line, &column) != 0 ||
+      number <= 0 || base_name(file) == kNoFile) {
+    return std::nullopt;
+  }
   // As the compiler was given it, which is how OCaml's debug records have it.
   std::string_view path = file;
   Dwarf_Attribute attribute;
   const char* directory = dwarf_formstring(dwarf_attr(&die, DW_AT_comp_dir, &attribute));
   if (directory != nullptr && path.starts_with(std::string(directory) + "/"))
     path.remove_prefix(std::strlen(directory) + 1);
-  return SourceLine{std::string(path), static_cast<std::uint32_t>(number)};
+  return SourceLine{std::string(path),
+                    {static_cast<std::uint32_t>(number), static_cast<std::uint32_t>(column) + 1}};
 }
 
 }  // namespace ocs

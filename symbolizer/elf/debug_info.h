@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "symbolizer/base/fd.h"
+#include "symbolizer/base/position.h"
 #include "symbolizer/elf/elf_file.h"
 
 namespace ocs {
@@ -19,7 +20,9 @@ namespace ocs {
 
 struct SourceLine {
   std::string file;
-  std::uint32_t line = 0;
+  Position position{};
+
+  bool operator==(const SourceLine&) const = default;
 };
 
 class LineTables {
@@ -27,7 +30,9 @@ class LineTables {
   // A file without DWARF gives no lines.
   explicit LineTables(const ElfFile& elf);
 
-  [[nodiscard]] std::optional<SourceLine> find(Address address) const;
+  // A row of the table lasts until the next, so code without rows of its own would get the line of
+  // the function before it. Hence only a row at or after `function_start` counts.
+  [[nodiscard]] std::optional<SourceLine> find(Address address, Address function_start) const;
 
  private:
   struct Unit {

@@ -56,20 +56,15 @@ class FileNamer {
         base_(binary.segments.empty() ? 0 : binary.segments.front().range.start),
         own_file_(own_file),
         debug_(binary, own_file, std::move(debug_file), wants_lines),
-        symbols_(debug_.symbols.stripped() ? binary.symbols : debug_.symbols) {
-    for (const Symbol& label : symbols_.ocaml_labels()) {
-      if (const auto unit = ocaml::unit_of_label(label.name, "frametable")) units_.insert(*unit);
-    }
-  }
+        symbols_(debug_.symbols.stripped() ? binary.symbols : debug_.symbols),
+        ocaml_(binary, symbols_,
+               {[this](Address start) { return find_line(start, start); },
+                [this](AddressRange function) { return makes_closure(function); }}) {}
 
   Location locate(Address address, std::optional<std::uint32_t> word) {
     const Symbol symbol = find_symbol(address);
-    const auto [entry, added] = functions_.try_emplace(symbol.range.start);
-    Function& function = entry->second;
-    if (added) function = describe(symbol);
-
-    Location location{.frames = {{function.source.name, function.source.file}},
-                      .role = function.role,
+    Location location{.frames = {},
+                      .role = Role::kOCaml,
                       .function = {symbol.range.start - base_, symbol.range.end - base_},
                       .address = address - base_};
     const auto call = binary_.frame_tables.within({address, address + 1});
@@ -77,36 +72,82 @@ class FileNamer {
     if (word)
       site = ocaml::describe_block(binary_.data, binary_.frame_tables,
                                    find_allocation(symbol.range, address), *word);
-    if (site.debug_offset != 0) {
-      location.frames = frames_at_call(binary_, function.source, site);
-    } else if (const auto line = find_line(address);
-               line && base_name(line->file) == base_name(function.source.file)) {
-      // A line in another file belongs to an inlined function that nothing names.
-      location.frames[0].line = line->line;
+    if (ocaml_.is_ocaml(symbol)) {
+      location.frames = ocaml_.frames_at(symbol, site);
+    } else {
+      const auto start = find_line(symbol.range.start, symbol.range.start);
+      location.frames = {
+          {demangle_cxx(symbol.name) + ordinal_of(symbol), start ? start->file : ""}};
+      location.role = role_of(symbol.name, binary_.kind == ocaml::Kind::kNative);
     }
+
+    SourceFrame& function = location.frames.front();
+    if (function.function.empty())
+      function.function = fmt::format("{}+{:#x}", file_name_, location.function.start);
+    // DWARF has no row for a call that has no record, and would give the line before it. A line in
+    // another file belongs to an inlined function that nothing names.
+    const auto line = call.empty() && site.debug_offset == 0
+                          ? find_line(address, symbol.range.start)
+                          : std::nullopt;
+    if (line && base_name(line->file) == base_name(function.file))
+      function.line = line->position.line;
     return location;
   }
 
  private:
-  struct Function {
-    OcamlFunction source;
-    Role role = Role::kC;
-  };
+  [[nodiscard]] std::optional<SourceLine> find_line(Address address, Address function) const {
+    return debug_.lines ? debug_.lines->find(address, function) : std::nullopt;
+  }
 
-  [[nodiscard]] std::optional<SourceLine> find_line(Address address) const {
-    return debug_.lines ? debug_.lines->find(address) : std::nullopt;
+  // Null if the file has been rewritten since it was loaded.
+  [[nodiscard]] CodeImage* code() {
+    if (own_file_ >= 0 && !code_) code_.emplace(elf_.emplace(own_file_));
+    return code_ ? &*code_ : nullptr;
+  }
+
+  // Whether the function stores a closure's header. If its code cannot be read, it may.
+  [[nodiscard]] bool makes_closure(AddressRange function) try {
+    constexpr std::int64_t kClosureTag = 247;
+    const auto stores_header = [](const x86::Instruction& instruction) {
+      return instruction.op == x86::Op::kMove && instruction.first.number == -8 &&
+             instruction.second.kind == x86::Operand::kConstant &&
+             (instruction.second.number & 0xff) == kClosureTag;
+    };
+    return code() == nullptr ||
+           std::ranges::any_of(x86::decode_all(*code(), function), stores_header);
+  } catch (const Error&) {
+    return true;
+  }
+
+  // "@2/3" for the second of three static functions of one name, and empty for any other function.
+  [[nodiscard]] std::string ordinal_of(const Symbol& symbol) {
+    if (symbol.global || symbol.name.empty()) return {};
+    const auto [known, added] = ordinals_.try_emplace(symbol.range.start);
+    if (!added) return known->second;
+    // Each file that includes a static function from a header has its own copy.
+    std::vector<std::optional<SourceLine>> sources;
+    std::size_t own = 0;
+    for (const Symbol& other : symbols_.functions()) {
+      if (other.name != symbol.name) continue;
+      const auto start = find_line(other.range.start, other.range.start);
+      auto source = start ? std::ranges::find(sources, start) : sources.end();
+      if (source == sources.end()) source = sources.insert(source, start);
+      if (other.range.start == symbol.range.start)
+        own = static_cast<std::size_t>(source - sources.begin());
+    }
+    if (sources.size() > 1) known->second = fmt::format("@{}/{}", own + 1, sources.size());
+    return known->second;
   }
 
   // The function's last allocation before `address`. Its descriptor is that of a call to the
   // collector, out of line, after which a jump leads back to where the blocks are filled in.
   [[nodiscard]] ocaml::Descriptor find_allocation(AddressRange function, Address address) try {
-    if (own_file_ < 0) return {};
-    if (!code_) code_.emplace(elf_.emplace(own_file_));
+    if (code() == nullptr) return {};
     ocaml::Descriptor last;
     Address last_start = 0;
     for (const ocaml::Descriptor& descriptor : binary_.frame_tables.within(function)) {
       const auto next =
-          descriptor.allocation ? x86::decode(*code_, descriptor.return_address) : std::nullopt;
+          descriptor.allocation ? x86::decode(*code(), descriptor.return_address) : std::nullopt;
       if (!next) continue;
       const Address start = next->op == x86::Op::kJump ? next->target : descriptor.return_address;
       if (start > address || start < last_start) continue;
@@ -126,9 +167,9 @@ class FileNamer {
     const AddressRange range = function != nullptr ? *function : stretch_without_cfi(address);
     // Assembly often gives its symbols no size.
     if (symbol != nullptr && symbol->range.size() == 0 && symbol->range.start == range.start) {
-      return {symbol->name, range};
+      return {symbol->name, range, symbol->global};
     }
-    return {range.start == binary_.entry ? "_start" : "", range};
+    return {range.start == binary_.entry ? "_start" : "", range, true};
   }
 
   // The gap between functions that holds the address, from the last known start in it.
@@ -144,24 +185,6 @@ class FileNamer {
     return range;
   }
 
-  [[nodiscard]] Function describe(const Symbol& symbol) const {
-    const bool native = binary_.kind == ocaml::Kind::kNative;
-    const auto parts = native ? ocaml::demangle(symbol.name, units_) : std::nullopt;
-    const auto start = find_line(symbol.range.start);
-    Function function;
-    if (parts ||
-        (symbol.name.empty() && binary_.frame_tables.call_range().contains(symbol.range.start))) {
-      function = {name_ocaml_function(binary_, symbol.range, parts, start), Role::kOCaml};
-    } else {
-      function = {{demangle_cxx(symbol.name), start ? start->file : ""},
-                  role_of(symbol.name, native)};
-    }
-    if (function.source.name.empty()) {
-      function.source.name = fmt::format("{}+{:#x}", file_name_, symbol.range.start - base_);
-    }
-    return function;
-  }
-
   const Binary& binary_;
   std::string file_name_;
   Address base_;
@@ -170,8 +193,8 @@ class FileNamer {
   std::optional<CodeImage> code_;
   DebugFile debug_;
   const Symbols& symbols_;
-  ocaml::Units units_;
-  std::map<Address, Function> functions_;
+  OcamlNames ocaml_;
+  std::map<Address, std::string> ordinals_;
 };
 
 }  // namespace

@@ -1,115 +1,175 @@
 #include "symbolizer/names/ocaml_names.h"
 
-#include <fmt/core.h>
-
-#include "symbolizer/base/text.h"
+#include <unordered_set>
 
 namespace ocs {
 namespace {
 
 using ocaml::DebugEntry;
+using ocaml::Scope;
 
-constexpr std::string_view kAnonymous = ".(fun)";
-
-std::string_view unit_of(std::string_view path) { return path.substr(0, path.find('.')); }
-
-// A pack adds to the front of the module in symbols only.
-bool is_in_module(std::string_view definition, const std::string& module) {
-  const std::string unit = ocaml::source_path(unit_of(definition));
-  return module == unit || module.ends_with("." + unit);
+std::string last_part_of(std::string_view module) {
+  return std::string(module.substr(module.rfind('.') + 1));
 }
 
-// Whether the path ends in the symbol's own name. The body of a function with optional arguments is
-// split off under the suffix "_inner".
-bool names_itself(std::string_view path, std::string_view name) {
-  constexpr std::string_view kInner = "_inner";
-  const auto ends_in = [&](std::string_view last) {
-    return path.ends_with(fmt::format(".{}", last));
-  };
-  return name.empty() || ends_in(name) ||
-         (name.ends_with(kInner) && ends_in(name.substr(0, name.size() - kInner.size())));
+std::string module_of_scope(std::string_view scope) {
+  return ocaml::source_path(scope.substr(0, scope.find('.')));
 }
 
-// Of the outermost entries of the function's calls, the one that best speaks for the function. A
-// closure's allocation bears the closure's name, so calls come first, and then short paths.
-std::optional<DebugEntry> find_definition(const Binary& binary, AddressRange range,
-                                          const std::optional<ocaml::SymbolParts>& symbol) {
-  std::optional<DebugEntry> best;
-  std::tuple<bool, bool, std::size_t, std::uint32_t> best_rank;
-  for (const ocaml::Descriptor& descriptor : binary.frame_tables.within(range)) {
-    const auto entries = ocaml::read_debug_entries(binary.data, binary.frame_tables, descriptor);
-    if (entries.empty()) continue;
-    const DebugEntry& outer = entries.back();
-    if (symbol && !outer.function.empty() && !is_in_module(outer.function, symbol->module))
-      continue;
-    const bool other_name = symbol && !names_itself(outer.function, symbol->name);
-    // Without -g, a call in inlined code may have no entry for the function that it is in.
-    if (other_name && !outer.function.empty() && !outer.function.ends_with(kAnonymous)) continue;
-    const std::tuple rank(other_name, descriptor.allocation, outer.function.size(), outer.line);
-    if (!best || rank < best_rank) {
-      best = outer;
-      best_rank = rank;
-    }
-  }
-  return best;
-}
-
-std::string with_line(std::string path, std::uint32_t line) {
-  if (line != 0 && path.ends_with(kAnonymous))
-    path.insert(path.size() - 1, fmt::format(":{}", line));
-  return path;
+// The compiler turns a local function that is called from one place into a jump. Its calls keep
+// their scope, and have no entry for the function around them.
+bool is_local_function(const Scope& host, const Scope& scope) {
+  return scope.size() > host.size() && scope.size() > 2 && !ocaml::is_module(scope.end()[-2]) &&
+         !ocaml::is_module(scope.back()) && scope.back() != ocaml::kAnonymousPart &&
+         !ocaml::is_method(scope.back());
 }
 
 }  // namespace
 
-OcamlFunction name_ocaml_function(const Binary& binary, AddressRange range,
-                                  const std::optional<ocaml::SymbolParts>& symbol,
-                                  const std::optional<SourceLine>& start) {
-  const DebugEntry definition = find_definition(binary, range, symbol).value_or(DebugEntry{});
-  OcamlFunction function{
-      .name = {}, .file = std::string(definition.file), .definition = definition.function};
-  if (function.file.empty() && start) function.file = start->file;
-  const bool starts_in_file = start && base_name(start->file) == base_name(function.file);
-  const std::uint32_t line = starts_in_file ? start->line : definition.line;
-
-  if (!symbol) {
-    function.name = with_line(ocaml::source_path(definition.function), line);
-    return function;
+OcamlNames::OcamlNames(const Binary& binary, const Symbols& symbols, Readers readers)
+    : binary_(binary), symbols_(symbols), readers_(std::move(readers)) {
+  if (binary.kind != ocaml::Kind::kNative) return;
+  for (const Symbol& label : symbols.ocaml_labels()) {
+    if (const auto unit = ocaml::unit_of_label(label.name, "frametable")) units_.insert(*unit);
+    // Only flambda names a constant closure after its function.
+    flambda_ |= label.name.ends_with("_closure") && !label.name.starts_with("caml_");
   }
-  std::string_view path = definition.function.substr(unit_of(definition.function).size());
-  if (symbol->name == "entry") path = {};
-  if (!path.empty() && names_itself(path, symbol->name)) {
-    function.name = with_line(symbol->module + std::string(path), line);
-  } else if (!symbol->name.empty()) {
-    // To the debug records, a function that a pattern binds is anonymous.
-    if (path.ends_with(kAnonymous)) path.remove_suffix(kAnonymous.size());
-    function.name = fmt::format("{}{}.{}", symbol->module, path, symbol->name);
-  } else if (line != 0) {
-    function.name = with_line(symbol->module + std::string(kAnonymous), line);
-  } else {
-    function.name = fmt::format("{}.(fun@{:#x})", symbol->module, range.start);
-  }
-  return function;
+  index_functions();
+  index_inlined_entries();
 }
 
-std::vector<SourceFrame> frames_at_call(const Binary& binary, const OcamlFunction& function,
-                                        const ocaml::Descriptor& descriptor) {
-  std::vector<SourceFrame> frames = {{function.name, function.file}};
-  auto entries = ocaml::read_debug_entries(binary.data, binary.frame_tables, descriptor);
+std::vector<DebugEntry> OcamlNames::entries_of(const ocaml::Descriptor& site) const {
+  return ocaml::read_debug_entries(binary_.data, binary_.frame_tables, site);
+}
+
+bool OcamlNames::is_ocaml(const Symbol& symbol) const {
+  if (binary_.kind != ocaml::Kind::kNative) return false;
+  return symbol.name.empty() ? binary_.frame_tables.call_range().contains(symbol.range.start)
+                             : ocaml::demangle(symbol.name, units_).has_value();
+}
+
+// Empty if nothing tells.
+std::string OcamlNames::module_of_function(const Symbol& symbol) const {
+  if (!symbol.name.empty()) {
+    const auto parts = ocaml::demangle(symbol.name, units_);
+    return parts ? parts->module : "";
+  }
+  for (const ocaml::Descriptor& descriptor : binary_.frame_tables.within(symbol.range)) {
+    const auto entries = entries_of(descriptor);
+    if (!entries.empty()) return module_of_scope(entries.back().function);
+  }
+  return {};
+}
+
+void OcamlNames::index_functions() {
+  const auto add = [&](const Symbol& symbol) {
+    std::string module = module_of_function(symbol);
+    if (!module.empty()) modules_[std::move(module)].functions.push_back(symbol);
+  };
+  for (const Symbol& symbol : symbols_.functions()) add(symbol);
+  for (const AddressRange& code : binary_.functions) {
+    const Symbol* symbol = symbols_.preceding(code.start);
+    if (symbol == nullptr || !symbol->range.contains(code.start)) add({"", code});
+  }
+  for (auto& [name, module] : modules_) {
+    std::ranges::sort(module.functions, {},
+                      [](const Symbol& symbol) { return symbol.range.start; });
+    by_last_part_.emplace(last_part_of(name), name);
+  }
+}
+
+void OcamlNames::index_inlined_entries() {
+  // A unit has one copy of each scope's text, so its address and the line tell the entries apart.
+  std::unordered_set<std::uint64_t> seen;
+  for (const ocaml::Descriptor& descriptor : binary_.frame_tables.descriptors) {
+    const auto entries = entries_of(descriptor);
+    for (std::size_t i = 0; i + 1 < entries.size(); i++) {
+      const DebugEntry& entry = entries[i];
+      const auto text = reinterpret_cast<std::uintptr_t>(entry.function.data());
+      if (!entry.function.empty() && seen.insert(text << 20 ^ entry.position.line).second)
+        inlined_[last_part_of(module_of_scope(entry.function))].push_back(entry);
+    }
+  }
+}
+
+const ModuleNames& OcamlNames::names_of(const std::string& name, Module& module) {
+  if (module.names) return *module.names;
+  UnitOptions options{.flambda = flambda_};
+  std::vector<CompiledFunction> compiled;
+  for (const Symbol& symbol : module.functions) {
+    CompiledFunction& function = compiled.emplace_back(CompiledFunction{
+        symbol.range, ocaml::demangle(symbol.name, units_), readers_.start_of(symbol.range.start)});
+    options.debug |= function.start.has_value();
+    for (const ocaml::Descriptor& descriptor : binary_.frame_tables.within(symbol.range)) {
+      const auto entries = entries_of(descriptor);
+      if (entries.empty()) continue;
+      const auto [scope, file, position] = entries.back();
+      function.entries.push_back(
+          {ocaml::split_scope(scope), file, position, descriptor.allocation});
+      options.debug |=
+          descriptor.allocation ||
+          (entries.size() > 1 && ocaml::is_in_module(function.entries.back().scope, name));
+    }
+  }
+  return module.names.emplace(name, compiled, options, inlined_[last_part_of(name)],
+                              readers_.makes_closure);
+}
+
+std::pair<std::string, Position> OcamlNames::name_of(const Scope& scope, std::string_view file,
+                                                     Position position) {
+  std::string module = ocaml::source_path(scope.front());
+  std::vector<const ModuleNames*> candidates;
+  for (auto [entry, end] = by_last_part_.equal_range(last_part_of(module)); entry != end; ++entry) {
+    if (ocaml::is_in_module(scope, entry->second))
+      candidates.push_back(&names_of(entry->second, modules_.at(entry->second)));
+  }
+  if (candidates.size() > 1)
+    std::erase_if(candidates, [&](const ModuleNames* names) { return !names->has_file(file); });
+  for (const ModuleNames* names : candidates) {
+    if (const auto* function = names->find(scope, file, position))
+      return {function->name, function->definition.start};
+  }
+  if (candidates.size() == 1) module = candidates.front()->module();
+  if (scope.size() == 1) return {module + ".entry", {}};
+  return {ocaml::join_scope(module, std::span(scope).subspan(1)), {}};
+}
+
+std::vector<SourceFrame> OcamlNames::frames_at(const Symbol& symbol,
+                                               const ocaml::Descriptor& site) {
+  const auto module = modules_.find(module_of_function(symbol));
+  if (module == modules_.end()) return {{}};
+  const ModuleNames& names = names_of(module->first, module->second);
+  const ModuleNames::Function* function = names.at(symbol.range.start);
+  if (function == nullptr) return {{}};
+  const Definition& definition = function->definition;
+  std::vector<SourceFrame> frames = {
+      {function->is_foreign_copy
+           ? name_of(definition.scope, definition.file, definition.position()).first
+           : function->name,
+       definition.file}};
+  std::vector<DebugEntry> entries = entries_of(site);
   if (entries.empty()) return frames;
 
-  // A closure's allocation bears the closure's name, which starts with that of the function.
-  const DebugEntry& outer = entries.back();
-  const bool own = !function.definition.empty() && outer.function.starts_with(function.definition);
-  if (own || outer.function.empty() || descriptor.allocation) {
-    if (outer.file == function.file)
-      frames[0] = {function.name, function.file, outer.line, outer.column};
+  const DebugEntry outer = entries.back();
+  const Scope scope = ocaml::split_scope(outer.function);
+  const bool own = scope.empty() || site.allocation || ocaml::encloses(definition.scope, scope);
+  // Without -g, the calls of a lazy body look like those of a function inlined into it.
+  const bool unclear = definition.scope.empty() && definition.kind != Definition::Kind::kNamed &&
+                       ocaml::is_in_module(scope, names.module());
+  if (own ? site.allocation || !is_local_function(definition.scope, scope) : unclear) {
+    if (own && outer.file == definition.file) {
+      frames[0].line = outer.position.line;
+      frames[0].column = outer.position.column;
+    }
     entries.pop_back();
   }
   for (auto entry = entries.rbegin(); entry != entries.rend() && !entry->function.empty();
        ++entry) {
-    frames.push_back({ocaml::source_path(entry->function), std::string(entry->file), entry->line,
-                      entry->column});
+    auto [name, start] = name_of(ocaml::split_scope(entry->function), entry->file, entry->position);
+    // An entry at a function's very start is that of flambda's wrapper for it, or of its closure.
+    if (flambda_ && start && start == entry->position) continue;
+    frames.push_back(
+        {std::move(name), std::string(entry->file), entry->position.line, entry->position.column});
   }
   return frames;
 }

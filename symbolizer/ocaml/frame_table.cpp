@@ -73,13 +73,18 @@ std::string_view read_name(ByteReader reader) {
   return ByteReader(reader.take(std::min(reader.remaining(), kMaxNameBytes))).read_string();
 }
 
+// The compiler writes a field's largest value for a number that does not fit, such as line -1.
+Position position_of(std::uint64_t word, BitField line, std::uint32_t column) {
+  if (line.of(word) == 0 || line.of(word) == line.max()) return {};
+  return {line.of(word), column + 1};
+}
+
 // Returns the address of the next record, or 0.
 Address read_debug_entry(const DataImage& data, Address record, const Format& format,
                          DebugEntry& entry) {
   ByteReader reader = data.at(record);
   const auto word = reader.read<std::uint64_t>();
-  entry.line = format.line.of(word);
-  entry.column = format.column.of(word) + 1;
+  entry.position = position_of(word, format.line, format.column.of(word));
   const Address names_at = record + (word & 0x3fffffc);
   ByteReader names = data.at(names_at);
   if (!format.compact) {
@@ -88,8 +93,7 @@ Address read_debug_entry(const DataImage& data, Address record, const Format& fo
   }
   entry.file = read_name(data.at(names_at + static_cast<Address>(names.read<std::int32_t>())));
   if (format.long_records && word >> 63 != 0) {
-    entry.line = kLongRecordLine.of(word);
-    entry.column = names.read<std::uint16_t>() + 1U;
+    entry.position = position_of(word, format.long_line, names.read<std::uint16_t>());
     names.skip(sizeof(std::uint16_t) + sizeof(std::int32_t));  // The end's column and offset.
   }
   entry.function = read_name(names);
@@ -171,26 +175,14 @@ std::vector<DebugEntry> read_debug_entries(const DataImage& data, const FrameTab
   try {
     for (Address record = tables.data_start + descriptor.debug_offset; record != 0;) {
       if (entries.size() == kMaxInlineDepth) return {};
-      record = read_debug_entry(data, record, *tables.format, entries.emplace_back());
+      DebugEntry& entry = entries.emplace_back();
+      record = read_debug_entry(data, record, *tables.format, entry);
+      if (entry.file.empty() || entry.file == kNoFile) entry = {entry.function, {}};
     }
   } catch (const Error&) {
     return {};  // The frame keeps its symbol's name, and loses only its line.
   }
   return entries;
-}
-
-bool has_long_records(const DataImage& data, const FrameTables& tables) {
-  // Read in the older format, a newer record's line is multiplied by 128. Every program has many
-  // calls in the first 127 lines of its files, if only those of the standard library.
-  std::size_t records = 0;
-  std::size_t early = 0;
-  for (const Descriptor& descriptor : tables.descriptors) {
-    if (descriptor.debug_offset == 0) continue;
-    const auto word = data.at(tables.data_start + descriptor.debug_offset).read<std::uint64_t>();
-    records++;
-    if (const auto line = kFormat411.line.of(word); line > 0 && line < 128) early++;
-  }
-  return early * 200 < records;
 }
 
 }  // namespace ocs::ocaml

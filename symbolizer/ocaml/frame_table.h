@@ -6,8 +6,9 @@
 #include <string_view>
 #include <vector>
 
+#include "symbolizer/base/position.h"
 #include "symbolizer/elf/image.h"
-#include "symbolizer/ocaml/formats.h"
+#include "symbolizer/ocaml/releases.h"
 
 namespace ocs::ocaml {
 
@@ -49,18 +50,13 @@ struct FrameTables {
 
 struct DebugEntry {
   std::string_view function;  // The compiler's path to the definition, or empty.
-  std::string_view file;
-  std::uint32_t line = 0;
-  std::uint32_t column = 0;  // From 1.
+  std::string_view file;      // Empty for code that a preprocessor gave no position.
+  Position position{};
 };
 
 // From the innermost inlined function outwards. Empty if the descriptor has no sound record.
 [[nodiscard]] std::vector<DebugEntry> read_debug_entries(const DataImage& data,
                                                          const FrameTables& tables,
                                                          const Descriptor& descriptor);
-
-// Whether the compact debug records are in kFormat52 rather than kFormat411, which has the same
-// shape.
-[[nodiscard]] bool has_long_records(const DataImage& data, const FrameTables& tables);
 
 }  // namespace ocs::ocaml

@@ -3,6 +3,8 @@
 #include <cctype>
 #include <charconv>
 
+#include "symbolizer/base/text.h"
+
 namespace ocs::ocaml {
 namespace {
 
@@ -23,20 +25,33 @@ std::string unescape(std::string_view text) {
   return result;
 }
 
-void remove_stamp(std::string_view& name) {
+std::uint64_t take_stamp(std::string_view& name) {
   const std::size_t last = name.find_last_not_of("0123456789");
-  if (last != kNowhere && last != 0 && last + 1 != name.size() && name[last] == '_')
-    name = name.substr(0, last);
+  if (last == kNowhere || last == 0 || last + 1 == name.size() || name[last] != '_') return 0;
+  std::uint64_t stamp = 0;
+  std::from_chars(&name[last + 1], name.end(), stamp);
+  name = name.substr(0, last);
+  return stamp;
 }
 
-bool is_operator(std::string_view name) {
-  return name.find_first_of("!$%&*+-./:<=>?@^|~#") != kNowhere;
+// Of "anon_fn[main.ml:12,4--30]".
+Position position_in(std::string_view name) {
+  Position position;
+  const char* comma = std::from_chars(&name[name.rfind(':') + 1], name.end(), position.line).ptr;
+  if (comma != name.end() &&
+      std::from_chars(comma + 1, name.end(), position.column).ec == std::errc())
+    position.column++;
+  return position;
 }
 
 // The length of the unit's name at the start of `rest`, and of the separator after it.
 std::pair<std::size_t, std::size_t> find_unit(std::string_view rest, const Units& units) {
-  // Only OCaml 5.1 and later put a dot in a symbol, and never in a unit's name.
-  if (const std::size_t dot = rest.find('.'); dot != kNowhere) return {dot, 1};
+  // Only OCaml 5.1 and later put dots in a symbol: after the unit, and after each pack around it.
+  if (std::size_t dot = rest.find('.'); dot != kNowhere) {
+    while (dot + 1 < rest.size() && is_upper(rest[dot + 1]) && rest.find('.', dot + 1) != kNowhere)
+      dot = rest.find('.', dot + 1);
+    return {dot, 1};
+  }
   std::size_t guess = kNowhere;
   for (std::size_t at = rest.rfind("__"); at != kNowhere && at > 0; at = rest.rfind("__", at - 1)) {
     if (units.contains(rest.substr(0, at))) return {at, 2};
@@ -67,20 +82,18 @@ std::optional<SymbolParts> demangle(std::string_view symbol, const Units& units)
     return std::nullopt;
   }
   std::string_view name = rest.substr(length + separator);
-  remove_stamp(name);
-  SymbolParts parts{source_path(unescape(rest.substr(0, length))), unescape(name)};
-  if (parts.name == "fun" || parts.name.starts_with("anon_fn") || parts.name.starts_with("fn[")) {
-    parts.name.clear();
-  } else if (is_operator(parts.name)) {
-    parts.name = "(" + parts.name + ")";
-  }
+  const std::uint64_t stamp = take_stamp(name);
+  SymbolParts parts{source_path(unescape(rest.substr(0, length))), unescape(name), stamp};
+  const bool placed = starts_with_any(parts.name, {"anon_fn[", "fn["}) && parts.name.ends_with(']');
+  if (placed) parts.start = position_in(parts.name);
+  parts.name =
+      placed || parts.name == "fun" || parts.name == "anon_fn" ? "" : as_written(parts.name);
   return parts;
 }
 
-std::string source_path(std::string_view definition) {
+std::string source_path(std::string_view unit) {
   constexpr std::string_view kDuneWrapper = "Dune__exe__";
-  if (definition.starts_with(kDuneWrapper)) definition.remove_prefix(kDuneWrapper.size());
-  const std::string_view unit = definition.substr(0, definition.find('.'));
+  if (unit.starts_with(kDuneWrapper)) unit.remove_prefix(kDuneWrapper.size());
   std::string path;
   for (std::size_t i = 0; i < unit.size(); i++) {
     const bool nested = i + 2 < unit.size() && unit.substr(i, 2) == "__" && unit[i + 2] != '_';
@@ -90,7 +103,15 @@ std::string source_path(std::string_view definition) {
     }
     path += nested ? static_cast<char>(std::toupper(static_cast<unsigned char>(unit[i]))) : unit[i];
   }
-  return path.append(definition.substr(unit.size()));
+  return path;
+}
+
+bool is_operator(std::string_view name) {
+  return name.find_first_of("!$%&*+-./:<=>?@^|~#") != kNowhere;
+}
+
+std::string as_written(std::string_view name) {
+  return is_operator(name) ? "(" + std::string(name) + ")" : std::string(name);
 }
 
 }  // namespace ocs::ocaml

@@ -1,9 +1,6 @@
 #include "symbolizer/ocaml/program.h"
 
 #include <array>
-#include <cctype>
-#include <charconv>
-#include <optional>
 
 #include "symbolizer/ocaml/mangling.h"
 
@@ -48,27 +45,17 @@ std::vector<Address> find_table_list(const DataImage& data, Address runtime_tabl
   return {};
 }
 
-// A plugin starts with a marshalled header whose magic number gives its compiler's version.
-const Format* find_plugin_format(const Symbols& symbols, const DataImage& data) {
-  constexpr std::string_view kMagic = "Caml1999D";
-  const Symbol* header = symbols.find("caml_plugin_header");
-  if (header == nullptr) return nullptr;
-  ByteReader reader = data.at(header->range.start);
-  std::string_view text = as_text(reader.take(std::min<std::size_t>(reader.remaining(), 128)));
-  const std::size_t at = text.find(kMagic);
-  if (at == std::string_view::npos) return nullptr;
-  text = text.substr(at + kMagic.size(), 3);
-  int magic = 0;
-  std::from_chars(text.begin(), text.end(), magic);
-  for (const Format* format : kFormatsNewestFirst) {
-    if (magic >= format->first_plugin_magic) return format;
+// The two compact formats have the same shape, so only a known position tells them apart. Every
+// program links stdlib.ml, whose calls are all between lines 16 and 2047. The wrong format divides
+// or multiplies a line by 128, which takes it out of that range.
+bool places_stdlib(const DataImage& data, const FrameTables& tables) {
+  for (const Descriptor& descriptor : tables.descriptors) {
+    for (const DebugEntry& entry : read_debug_entries(data, tables, descriptor)) {
+      if (entry.file == "stdlib.ml" && entry.function.starts_with("Stdlib."))
+        return entry.position.line >= 16 && entry.position.line < 2048;
+    }
   }
-  return nullptr;
-}
-
-bool looks_like_version(std::string_view text) {
-  const auto digit = [](char c) { return std::isdigit(static_cast<unsigned char>(c)) != 0; };
-  return text.size() >= 5 && digit(text[0]) && text[1] == '.' && digit(text[2]);
+  return false;
 }
 
 }  // namespace
@@ -92,42 +79,23 @@ Program recognise(const ElfFile& elf, const Symbols& symbols, const DataImage& d
   return program;
 }
 
-FrameTables read_frame_tables(const ElfFile& elf, const Symbols& symbols, const DataImage& data,
-                              const Program& program) {
+FrameTables read_frame_tables(const ElfFile& elf, const DataImage& data, const Program& program,
+                              const Release* release) {
   const auto parse = [&](const Format& format) {
     return parse_frame_tables(data, program.frame_tables, elf.code_range(), format);
   };
-  if (const Format* format = find_plugin_format(symbols, data)) return parse(*format);
+  if (release != nullptr) return parse(*release->format);
+  FrameTables tables;
   try {
-    FrameTables tables = parse(kFormat411);
-    if (has_long_records(data, tables)) tables.format = &kFormat52;
-    return tables;
+    tables = parse(kFormatWithoutLines);
   } catch (const Error&) {
     return parse(kFormat406);
   }
-}
-
-std::string find_version(const Symbols& symbols, const DataImage& data) {
-  AddressRange range;
-  for (const Symbol& label : symbols.ocaml_labels()) {
-    const auto is_sys = [&](std::string_view suffix) {
-      const auto unit = unit_of_label(label.name, suffix);
-      return unit == "Stdlib__Sys" || unit == "Stdlib__sys" || unit == "Sys";
-    };
-    if (is_sys("data_begin")) range.start = label.range.start;
-    if (is_sys("data_end")) range.end = label.range.start;
+  for (const Format* format : {&kFormat52, &kFormat411, &kFormatWithoutLines}) {
+    tables.format = format;
+    if (places_stdlib(data, tables)) break;
   }
-  if (range.start == 0 || range.start >= range.end) return {};
-  constexpr std::uint64_t kStringTag = 252;
-  ByteReader reader(data.at(range.start).take(range.size()));
-  while (reader.remaining() >= 8) {
-    const auto header = reader.read<std::uint64_t>();
-    const std::uint64_t bytes = (header >> 10) * 8;
-    if ((header & 0xff) != kStringTag || bytes > 64 || bytes > reader.remaining()) continue;
-    const std::string_view text = as_text(reader.take(bytes));
-    if (looks_like_version(text)) return std::string(text.substr(0, text.find('\0')));
-  }
-  return {};
+  return tables;
 }
 
 }  // namespace ocs::ocaml

@@ -1,7 +1,6 @@
 // Recognises OCaml code in an ELF file, with or without symbols.
 #pragma once
 
-#include <string>
 #include <vector>
 
 #include "symbolizer/elf/symbols.h"
@@ -19,11 +18,9 @@ struct Program {
 // `data` is relocated.
 [[nodiscard]] Program recognise(const ElfFile& elf, const Symbols& symbols, const DataImage& data);
 
-// Parses the tables in whichever format they have. Throws if that is none that we know.
-[[nodiscard]] FrameTables read_frame_tables(const ElfFile& elf, const Symbols& symbols,
-                                            const DataImage& data, const Program& program);
-
-// The value of Sys.ocaml_version, or empty if the symbols do not lead to it.
-[[nodiscard]] std::string find_version(const Symbols& symbols, const DataImage& data);
+// Parses the tables in the release's format. Without a release, the tables themselves must show
+// their format, or else they give no lines. Throws if the format is none that we know.
+[[nodiscard]] FrameTables read_frame_tables(const ElfFile& elf, const DataImage& data,
+                                            const Program& program, const Release* release);
 
 }  // namespace ocs::ocaml

@@ -18,7 +18,6 @@ constexpr AddressRange kCode = {0x1000, 0x9000};
 inline std::size_t read_frame_table(Bytes bytes, const ocaml::Format& format) {
   const DataImage data(kDataAddress, {bytes.begin(), bytes.end()});
   const auto tables = ocaml::parse_frame_tables(data, std::array{kDataAddress}, kCode, format);
-  std::ignore = ocaml::has_long_records(data, tables);
   std::size_t entries = 0;
   for (const ocaml::Descriptor& descriptor : tables.descriptors) {
     entries += ocaml::read_debug_entries(data, tables, descriptor).size();

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Iterator, Sequence
@@ -48,9 +49,42 @@ def _name_of(command: Path) -> str:
     return version + ("fp" if config.get("with_frame_pointers") == "true" else "")
 
 
+def _with_flambda(plain: Compiler) -> Compiler:
+    """compiler-libs has flambda's passes in any build, so this links a compiler that switches them on."""
+    directory = TOOLS / "flambda"
+    script = directory / "ocamlopt"
+    if script.exists():
+        return Compiler(script)
+    library = Path(subprocess.check_output([plain.command, "-where"], text=True).strip())
+    # The standard library's .cmx files are in the other format, and are left out.
+    (directory / "lib").mkdir(parents=True, exist_ok=True)
+    for pattern in ("*.cmi", "stdlib.cmxa", "stdlib.a", "std_exit.cmx", "std_exit.o", "libasmrun.a"):
+        for file in library.glob(pattern):
+            shutil.copy(file, directory / "lib")
+    field = re.findall(r"^val (\w+)", (library / "compiler-libs/config.mli").read_text(), re.MULTILINE).index("flambda")
+    (directory / "turn_on.ml").write_text(
+        "module type C = module type of Config\n"
+        f"let () = Obj.set_field (Obj.repr (module Config : C)) {field} (Obj.repr true); assert Config.flambda\n"
+    )
+    parts = ["ocamlcommon.cma", "turn_on.ml", "ocamloptcomp.cma", "optmain.cmo"]
+    subprocess.run(
+        [plain.command.with_name("ocamlc"), "-I", "+compiler-libs", *parts, "-o", "driver"], cwd=directory, check=True
+    )
+    script.write_text(f'#!/bin/sh\nexec {directory}/driver -nostdlib -I {directory}/lib -w -58 -O3 "$@"\n')
+    script.chmod(0o755)
+    return Compiler(script)
+
+
 @functools.cache
-@installing()
 def find(name: str) -> Compiler:
+    """By its version, such as 4.14 or 5.3fp. "flambda" is 4.13 with flambda at -O3."""
+    plain = _find_or_install("4.13" if name == "flambda" else name)
+    with installing():
+        return _with_flambda(plain) if name == "flambda" else plain
+
+
+@installing()
+def _find_or_install(name: str) -> Compiler:
     for command in _candidates():
         if _name_of(command) == name:
             return Compiler(command)

@@ -52,7 +52,7 @@ std::string first_entry(const Buffer& bytes, const ocaml::Format& format) {
       ocaml::parse_frame_tables(data, std::array{fuzz::kDataAddress}, fuzz::kCode, format);
   const auto entry = ocaml::read_debug_entries(data, tables, tables.descriptors.at(0)).at(0);
   return std::string(entry.function) + " " + std::string(entry.file) + ":" +
-         std::to_string(entry.line) + ":" + std::to_string(entry.column) + " " +
+         std::to_string(entry.position.line) + ":" + std::to_string(entry.position.column) + " " +
          std::to_string(tables.descriptors[0].frame_size);
 }
 
@@ -123,7 +123,7 @@ TEST_CASE("a damaged frame table is read or refused") {
   CHECK(rc::check([&] {
     const Buffer sound = *rc::gen::arbitrary<bool>() ? oldest_table(0) : compact_table(0);
     const Buffer bytes = mutate(sound, 0, sound.size());
-    for (const auto* format : ocaml::kFormatsNewestFirst) {
+    for (const auto* format : {&ocaml::kFormat52, &ocaml::kFormat411, &ocaml::kFormat406}) {
       count_outcome([&] { fuzz::read_frame_table(bytes, *format); }, accepted, refused);
     }
   }));

@@ -1,0 +1,88 @@
+// What differs between releases of OCaml, in one table. The rest is either read from the program's
+// CFI and code, or is in bpf/abi/ocaml5.h.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+namespace ocs::ocaml {
+
+struct BitField {
+  unsigned shift;
+  unsigned width;
+
+  [[nodiscard]] constexpr std::uint32_t max() const { return (std::uint32_t{1} << width) - 1; }
+  [[nodiscard]] constexpr std::uint32_t of(std::uint64_t word) const {
+    return static_cast<std::uint32_t>(word >> shift) & max();
+  }
+};
+
+// The layout of frame descriptors and their debug records.
+struct Format {
+  // Descriptors and debug records point with 32-bit offsets, allocations have lengths, and debug
+  // records name their function. Otherwise pointers are absolute, and there are only file names.
+  bool compact;
+  // A debug record with its top bit set keeps its columns beside its names, and has `long_line`.
+  bool long_records;
+  BitField line;
+  BitField column;
+  BitField long_line{};
+};
+
+inline constexpr Format kFormat406{false, false, {44, 20}, {36, 8}};
+inline constexpr Format kFormat411{true, false, {44, 20}, {36, 8}};
+inline constexpr Format kFormat52{true, true, {51, 12}, {42, 6}, {44, 19}};
+// The last two have the same shape. This reads the names of either, and gives no position.
+inline constexpr Format kFormatWithoutLines{true, true, {}, {}};
+
+// Fields of Caml_state, in words.
+struct StateLayout {
+  std::size_t young_pointer;
+  std::size_t young_start;  // The end is next.
+  std::size_t minor_heap_words;
+  // The counts of promoted and of major words are next. In OCaml 4 all three are doubles, and after
+  // them come the minor collections, the major ones and the heap's words. 5.0 has the first of
+  // those.
+  std::size_t minor_words;
+  // Only OCaml 5 has these two.
+  std::size_t allocated_words = 0;
+  std::size_t shared_heap = 0;
+
+  [[nodiscard]] constexpr bool is_known() const { return minor_words != 0; }
+  [[nodiscard]] constexpr bool has_domains() const { return shared_heap != 0; }
+};
+constexpr std::size_t kStateWords = 52;
+
+// Fields of OCaml 5's struct caml_heap_state: the domain that owns it, then its words in pools, and
+// five further on those in large blocks.
+constexpr std::size_t kHeapOwner = 131;
+
+struct Release {
+  std::string_view version;
+  int plugin_magic;  // The NNN of "Caml1999DNNN" in its plugins.
+  // A symbol that this release added to the part of the runtime that every program links, or empty.
+  std::string_view new_symbol;
+  const Format* format;
+  StateLayout state{};
+};
+
+inline constexpr std::array<Release, 15> kReleases = {{
+    {"4.06", 22, "", &kFormat406},
+    {"4.07", 23, "", &kFormat406},
+    {"4.08", 25, "", &kFormat406},
+    {"4.09", 26, "", &kFormat406},
+    {"4.10", 27, "caml_call_gc1", &kFormat406},
+    {"4.11", 28, "caml_register_code_fragment", &kFormat411, {0, 6, 10, 36}},
+    {"4.12", 29, "caml_shrink_mark_stack", &kFormat411, {0, 6, 10, 37}},
+    {"4.13", 30, "caml_do_exit", &kFormat411, {1, 6, 10, 37}},
+    {"4.14", 31, "caml_ml_set_buffered", &kFormat411, {1, 6, 10, 37}},
+    {"5.0", 32, "caml_runstack", &kFormat411, {1, 2, 33, 47, 15, 34}},
+    {"5.1", 33, "caml_minor_collections_count", &kFormat411, {1, 2, 33, 47, 16, 34}},
+    {"5.2", 34, "caml_compactions_count", &kFormat52, {1, 2, 33, 47, 16, 34}},
+    {"5.3", 35, "caml_callback_res", &kFormat52, {1, 2, 34, 48, 16, 35}},
+    {"5.4", 36, "caml_ml_gc_ramp_up", &kFormat52},
+    {"5.5", 37, "", &kFormat52},
+}};
+
+}  // namespace ocs::ocaml
