@@ -102,7 +102,7 @@ Binary load_binary(int fd) {
   CodeImage code(elf);
   Cfi cfi = read_cfi(elf);
   if (program.kind == ocaml::Kind::kNative) add_ocaml(elf, code, program, cfi, binary);
-  cfi.rows.apply(trace_gaps(elf, code, binary.data, binary.symbols, cfi.rows));
+  fill_gaps(elf, code, binary.data, binary.symbols, cfi);
   binary.unwind_table = encode_table(binary.code, cfi.rows, binary.frame_tables.descriptors);
   binary.functions = std::move(cfi.functions);
   if (binary.frame_tables.descriptors.empty()) binary.data = {};

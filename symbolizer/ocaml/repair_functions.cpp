@@ -51,7 +51,7 @@ void repair_stubs(x86::Tracer& tracer, std::span<const Instruction> body, const 
   };
   for (const auto& [target, source] : branches) {
     if (stubs.contains(target) && is_plain(rows.at(source)))
-      tracer.trace(target, rows.at(source), in_stub);
+      tracer.trace(target, {rows.at(source)}, in_stub);
   }
 }
 
@@ -67,7 +67,7 @@ void repair_function(x86::Tracer& tracer, CodeImage& code, AddressRange function
       const auto until_jump = [&](const Instruction& from, Address) {
         return from.target == 0 && steps++ < 4;
       };
-      tracer.trace(next.range.start, make_rule(OCS_RULE_HANDLER, 16), until_jump);
+      tracer.trace(next.range.start, {make_rule(OCS_RULE_HANDLER, 16)}, until_jump);
     } else if (instruction.op == Op::kPop && instruction.first.is(OCS_RBP) &&
                !next.falls_through()) {
       const Rule& rule = rows.at(next.range.start);

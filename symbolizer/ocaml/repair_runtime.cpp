@@ -60,7 +60,7 @@ std::vector<Patch> repair_runtime(CodeImage& code, const Cfi& cfi, Address landm
 
   x86::Tracer tracer(code);
   const auto trace = [&](const Routine& routine, Address start, const Rule& rule) {
-    tracer.trace(start, rule,
+    tracer.trace(start, {rule},
                  [&](const Instruction&, Address to) { return routine.range.contains(to); });
   };
   for (const Routine& routine : routines) trace(routine, routine.range.start, kFunctionEntry);

@@ -42,6 +42,8 @@ Operand reduce(const ZydisDecodedOperand& operand) {
 
 Op classify(const ZydisDecodedInstruction& instruction) {
   switch (instruction.mnemonic) {
+    case ZYDIS_MNEMONIC_NOP:
+      return Op::kNop;
     case ZYDIS_MNEMONIC_PUSH:
       return Op::kPush;
     case ZYDIS_MNEMONIC_POP:
@@ -94,6 +96,10 @@ std::optional<Instruction> decode(CodeImage& code, Address address) {
     if (instruction.second.kind != Operand::kConstant) instruction.op = Op::kOther;
     if (decoded.mnemonic == ZYDIS_MNEMONIC_SUB) instruction.second.number *= -1;
   }
+  if (instruction.op == Op::kLea && operands[1].mem.base == ZYDIS_REGISTER_RIP)
+    instruction.pointer = instruction.range.end + static_cast<Address>(operands[1].mem.disp.value);
+  if (instruction.op == Op::kMove && instruction.second.kind == Operand::kConstant)
+    instruction.pointer = static_cast<Address>(instruction.second.number);
   if (decoded.raw.imm[0].is_relative != 0) {
     instruction.target = instruction.range.end + static_cast<Address>(decoded.raw.imm[0].value.s);
   }

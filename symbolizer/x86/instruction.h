@@ -10,6 +10,7 @@ namespace ocs::x86 {
 
 enum class Op {
   kOther,
+  kNop,
   kPush,
   kPop,
   kMove,
@@ -40,6 +41,7 @@ struct Instruction {
   Operand first;              // The destination, if there are two.
   Operand second;             // A subtraction is the addition of a negative constant.
   Address target = 0;         // Of a direct call, jump or branch.
+  Address pointer = 0;        // What it loads, if that is a constant that may be an address.
   std::uint32_t written = 0;  // A bit for each register that it changes.
 
   [[nodiscard]] bool writes(int reg) const { return (written >> reg & 1) != 0; }

@@ -6,14 +6,10 @@ namespace ocs::x86 {
 namespace {
 
 constexpr std::int64_t kMaxFrameBytes = 1 << 24;
+constexpr std::int32_t kFramePointerOffset = 16;
 constexpr std::size_t kMaxInstructions = 1 << 20;
 
-struct State {
-  Rule rule;
-  // A tracked register that holds an earlier rsp, and the CFA's offset from it.
-  int copy = kNoRegister;
-  std::int32_t copy_offset = 0;
-};
+using State = FrameState;
 
 bool follows_rsp(const Rule& rule) { return rule.base == OCS_RSP; }
 
@@ -29,6 +25,7 @@ void move_rsp(State& state, std::int64_t bytes) {
 
 void clobber(State& state, int reg) {
   if (state.copy == reg) state.copy = kNoRegister;
+  if (reg == OCS_RBP) state.has_frame_pointer = false;
   if (state.rule.base == reg) state.rule = kOverwritten;
   const auto index = tracked_index(reg);
   if (index && state.rule.saved[*index] == OCS_UNCHANGED) state.rule.saved[*index] = OCS_CLOBBERED;
@@ -52,10 +49,38 @@ void pop(State& state, const Operand& operand) {
   move_rsp(state, 8);
 }
 
+// Assembly often saves and restores registers with moves. Returns whether this was such a move.
+bool move_saved(State& state, const Instruction& instruction) {
+  const bool saves = instruction.first.kind == Operand::kMemory;
+  const Operand& slot = saves ? instruction.first : instruction.second;
+  const Operand& value = saves ? instruction.second : instruction.first;
+  const auto index = tracked_index(value.kind == Operand::kRegister ? value.reg : kNoRegister);
+  if (!index || slot.kind != Operand::kMemory || slot.reg != OCS_RSP || !follows_rsp(state.rule))
+    return false;
+  std::int16_t& saved = state.rule.saved[*index];
+  const std::int16_t here = saved_at(slot.number - state.rule.offset);
+  if (here == OCS_CLOBBERED || saved != (saves ? std::int16_t{OCS_UNCHANGED} : here)) return false;
+  if (!saves) clobber(state, value.reg);
+  saved = saves ? here : std::int16_t{OCS_UNCHANGED};
+  return true;
+}
+
 bool rebase(State& state, int reg) {
   if (state.copy == kNoRegister) return false;
   state.rule.base = static_cast<std::uint8_t>(reg);
   state.rule.offset = state.copy_offset;
+  return true;
+}
+
+// The effect of loading rsp with a register plus `addend`.
+bool restore_rsp(State& state, int reg, std::int64_t addend) {
+  if (reg == OCS_RBP && state.has_frame_pointer) {
+    state.rule.base = OCS_RSP;
+    state.rule.offset = kFramePointerOffset;
+  } else if (reg != state.copy || !rebase(state, OCS_RSP)) {
+    return false;
+  }
+  move_rsp(state, addend);
   return true;
 }
 
@@ -70,9 +95,18 @@ bool set_rsp(State& state, const Instruction& instruction, CodeImage& code) {
     state = {make_rule(OCS_RULE_HANDLER, 16)};
     return true;
   }
-  if (instruction.op == Op::kMove && source.is(state.copy)) return rebase(state, OCS_RSP);
-  // A frame pointer survives arithmetic on rsp, but says nothing about another stack.
-  return !(instruction.op == Op::kMove && state.copy == OCS_RBP) && rebase(state, state.copy);
+  const bool moves = instruction.op == Op::kMove;
+  if ((instruction.op == Op::kLea || (moves && source.kind == Operand::kRegister)) &&
+      restore_rsp(state, source.reg, source.number)) {
+    return true;
+  }
+  // A frame pointer survives arithmetic on rsp, but says nothing about another stack. Once a frame
+  // has a variable size, a move only gives back what an array took.
+  if (state.has_frame_pointer && (!moves || state.rule.base == OCS_RBP)) {
+    state = state.from_frame_pointer();
+    return true;
+  }
+  return !(moves && state.copy == OCS_RBP) && rebase(state, state.copy);
 }
 
 // Returns false if the state after the instruction is unknown.
@@ -82,7 +116,7 @@ bool execute(State& state, const Instruction& instruction, CodeImage& code) {
       push(state, instruction.first);
       return true;
     case Op::kLeave:
-      if (state.copy != OCS_RBP || !rebase(state, OCS_RSP)) return false;
+      if (!restore_rsp(state, OCS_RBP, 0)) return false;
       pop(state, {Operand::kRegister, OCS_RBP});
       return true;
     case Op::kPop:
@@ -90,6 +124,9 @@ bool execute(State& state, const Instruction& instruction, CodeImage& code) {
       return !instruction.first.is(OCS_RSP);
     case Op::kCall:
       return true;
+    case Op::kMove:
+      if (move_saved(state, instruction)) return true;
+      break;
     default:
       break;
   }
@@ -102,6 +139,7 @@ bool execute(State& state, const Instruction& instruction, CodeImage& code) {
     if (instruction.op == Op::kMove && instruction.second.is(OCS_RSP) && follows_rsp(state.rule)) {
       state.copy = reg;
       state.copy_offset = state.rule.offset;
+      state.has_frame_pointer |= reg == OCS_RBP && state.copy_offset == kFramePointerOffset;
     }
   }
   return true;
@@ -118,14 +156,24 @@ void account_for_popped_return(Rule& rule, const Instruction& instruction) {
 }
 
 // Returns whether `known` changed.
-bool merge(Rule& known, const Rule& other) {
-  const Rule before = known;
-  if (known.kind != other.kind || known.base != other.base || known.offset != other.offset)
-    known = kOverwritten;
-  for (int i = 0; i < OCS_TRACKED_REGISTERS && known.kind != OCS_RULE_OVERWRITTEN; i++) {
-    if (known.saved[i] != other.saved[i]) known.saved[i] = OCS_CLOBBERED;
+bool merge(State& known, State other) {
+  const State before = known;
+  const auto same_frame = [&] {
+    return known.rule.kind == other.rule.kind && known.rule.base == other.rule.base &&
+           known.rule.offset == other.rule.offset;
+  };
+  known.has_frame_pointer &= other.has_frame_pointer;
+  if (known.has_frame_pointer && !same_frame()) {
+    known = known.from_frame_pointer();
+    other = other.from_frame_pointer();
   }
-  return compare(before, known) != 0;
+  if (known.copy != other.copy || known.copy_offset != other.copy_offset) known.copy = kNoRegister;
+  if (!same_frame()) known = {kOverwritten};
+  for (int i = 0; i < OCS_TRACKED_REGISTERS && known.rule.kind != OCS_RULE_OVERWRITTEN; i++) {
+    if (known.rule.saved[i] != other.rule.saved[i]) known.rule.saved[i] = OCS_CLOBBERED;
+  }
+  return compare(before.rule, known.rule) != 0 || before.copy != known.copy ||
+         before.has_frame_pointer != known.has_frame_pointer;
 }
 
 }  // namespace
@@ -142,9 +190,20 @@ bool is_raise(CodeImage& code, const Instruction& instruction) {
          (next->first.kind == Operand::kMemory || next->first.is(OCS_R14));
 }
 
-void Tracer::trace(Address start, const Rule& rule, const Bound& goes_on) {
-  std::vector<std::pair<Address, State>> work = {{start, {rule}}};
-  while (!work.empty() && traced_.size() < kMaxInstructions) {
+FrameState FrameState::from_frame_pointer() const {
+  FrameState state = *this;
+  if (has_frame_pointer && rule.kind == OCS_RULE_RETURN) {
+    state.rule.base = OCS_RBP;
+    state.rule.offset = kFramePointerOffset;
+  }
+  return state;
+}
+
+std::vector<Tracer::Exit> Tracer::trace(Address start, const FrameState& at_start,
+                                        const Bound& goes_on) {
+  std::vector<Exit> exits;
+  std::vector<std::pair<Address, State>> work = {{start, at_start}};
+  while (!work.empty() && steps_.size() < kMaxInstructions) {
     auto [address, state] = work.back();
     work.pop_back();
     const auto instruction = decode(code_, address);
@@ -154,38 +213,42 @@ void Tracer::trace(Address start, const Rule& rule, const Bound& goes_on) {
     if (state.rule.kind == OCS_RULE_OVERWRITTEN || state.rule.kind == OCS_RULE_ROOT) {
       state = {make_rule(static_cast<ocs_rule_kind>(state.rule.kind), 8)};
     }
-    const auto [entry, added] = traced_.try_emplace(address, Patch{instruction->range, state.rule});
-    if (!added && !merge(entry->second.rule, state.rule)) continue;
-    state.rule = entry->second.rule;
+    const auto [entry, added] = steps_.try_emplace(address, Step{*instruction, state});
+    if (!added && !merge(entry->second.state, state)) continue;
+    state = entry->second.state;
 
+    if (instruction->op == Op::kReturn ||
+        (instruction->op == Op::kJump && instruction->target == 0))
+      exits.push_back({*instruction, 0, state});
     if (state.rule.kind != OCS_RULE_ROOT && !execute(state, *instruction, code_)) continue;
-    if (instruction->op == Op::kCall) {
-      if (instruction->target != 0) callees_.push_back(instruction->target);
-    } else if (instruction->target != 0 && goes_on(*instruction, instruction->target)) {
-      work.emplace_back(instruction->target, state);
-    }
-    if (instruction->falls_through() && goes_on(*instruction, instruction->range.end)) {
-      work.emplace_back(instruction->range.end, state);
+    for (const Address to : {instruction->op == Op::kCall ? 0 : instruction->target,
+                             instruction->falls_through() ? instruction->range.end : 0}) {
+      if (to == 0) continue;
+      if (goes_on(*instruction, to)) {
+        work.emplace_back(to, state);
+      } else {
+        exits.push_back({*instruction, to, state});
+      }
     }
   }
+  return exits;
 }
 
 void Tracer::assign(const Instruction& instruction, const Rule& rule) {
-  traced_[instruction.range.start] = {instruction.range, rule};
+  steps_[instruction.range.start] = {instruction, {rule}};
 }
 
 const Rule* Tracer::rule_at(Address address) const {
-  const auto found = traced_.find(address);
-  return found == traced_.end() ? nullptr : &found->second.rule;
+  const auto found = steps_.find(address);
+  return found == steps_.end() ? nullptr : &found->second.state.rule;
 }
 
 std::vector<Patch> Tracer::patches() const {
   std::vector<Patch> patches;
-  patches.reserve(traced_.size());
-  for (const auto& [address, patch] : traced_) patches.push_back(patch);
+  patches.reserve(steps_.size());
+  for (const auto& [address, step] : steps_)
+    patches.push_back({step.instruction.range, step.state.rule});
   return patches;
 }
-
-std::vector<Address> Tracer::take_callees() { return std::exchange(callees_, {}); }
 
 }  // namespace ocs::x86

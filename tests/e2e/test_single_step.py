@@ -49,3 +49,18 @@ def test_every_instruction(tmp_path, record_property, compiler, variant):
     assert RAISE_AND_GC | (FIBERS if compiler >= "5" else set()) <= set(report["functions"])
     assert [place for place in report["marked"] if not place.startswith(MAY_BE_MARKED)] == []
     assert marked < 0.01
+
+
+@pytest.mark.parametrize("link", ["static", "stripped", "dynamic"])
+def test_code_without_cfi(tmp_path, record_property, link):
+    """musl has none. Nor has the program, which jumps through tables and has frames of variable size."""
+    program, tables = tmp_path / "program", tmp_path / "tables"
+    flags = ["-O2", "-fno-asynchronous-unwind-tables", *["-static"] * (link != "dynamic")]
+    subprocess.run(["musl-gcc", *flags, PROGRAMS / "no_cfi.c", "-o", program], check=True)
+    subprocess.run(["objcopy", *["--strip-all"] * (link != "static"), program, tables], check=True)
+    report = json.loads(subprocess.check_output([BUILD / "stepper", "all", tables, program]))
+    marked = sum(report["marked"].values()) / report["steps"]
+    record_property("figure", f"{report['steps']} instructions, {marked:.2%} marked")
+    assert report["wrong"] == {}
+    assert {"choose", "variable_frame", "by_pointer", "on_signal", "stop"} <= set(report["functions"])
+    assert marked < 0.001, report["marked"]
