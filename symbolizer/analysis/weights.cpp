@@ -17,13 +17,17 @@ StackWeights weigh(const Profile& profile, Measure measure) {
   constexpr std::uint64_t kClusterNs = 5'000'000;
   std::unordered_map<StackId, std::pair<std::uint64_t, double>>
       clusters;  // Their start and weight.
+  // Fractional folded counts were scaled up, which must not make them seem more precise.
+  const auto count_weight = static_cast<double>(std::max<std::uint64_t>(
+      kFoldedIntervalNs / std::max<std::uint64_t>(profile.interval_ns, 1), 1));
 
   for (const Track& track : profile.tracks) {
     for_each_sample(track, measure, [&](const Sample& sample) {
-      // A sample is one Poisson event. Without times, it is the sum of `weight` plain ones.
+      // A sample is one Poisson event. Without times, it is the sum of many plain ones.
       const auto weight = static_cast<double>(sample.weight);
       if (measure == Measure::kTime) {
-        weights[sample.stack] += {sample.weight, profile.has_times() ? weight * weight : weight};
+        weights[sample.stack] +=
+            {sample.weight, weight * (profile.has_times() ? weight : count_weight)};
         return;
       }
       const StackId site = site_of(sample.stack);

@@ -2,10 +2,12 @@
 
 #include <fmt/core.h>
 
-#include <charconv>
+#include <unordered_map>
 
 #include "symbolizer/analysis/call_tree.h"
 #include "symbolizer/base/text.h"
+#include "symbolizer/formats/folded_lines.h"
+#include "symbolizer/formats/foreign_names.h"
 #include "symbolizer/profile/depth_first.h"
 #include "symbolizer/profile/stack_builder.h"
 
@@ -13,24 +15,40 @@ namespace ocs {
 namespace {
 
 constexpr std::string_view kSemicolon = "\\x3b";
-constexpr std::string_view kSpace = " \t\r";
-constexpr std::uint64_t kMaxTotalWeight = std::uint64_t{1} << 53;
 
-std::string_view trim(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
-  return text.substr(0, text.find_last_not_of(kSpace) + 1);
+using FoldedPlaces = std::unordered_map<std::string_view, PlaceId>;
+
+FoldedPlaces add_places(const std::vector<FoldedLine>& lines, StackBuilder& builder) {
+  FoldedPlaces places;
+  std::vector<std::string_view> frames;
+  for (const FoldedLine& line : lines) {
+    for (std::string_view stack = line.stack; !stack.empty();) {
+      const std::string_view frame = take_frame(stack);
+      if (places.try_emplace(frame).second) frames.push_back(frame);
+    }
+  }
+  std::vector<Location> locations = name_foreign_frames(frames);
+  for (std::size_t i = 0; i < frames.size(); i++) {
+    std::string& name = locations[i].frames[0].function;
+    name = replace_all(name, kSemicolon, ";");
+    places[frames[i]] = builder.add_place(std::move(locations[i]));
+  }
+  return places;
 }
 
-// Takes the text before the first of `separators`, and that separator.
-std::string_view take_until(std::string_view& text, std::string_view separators) {
-  const std::string_view taken = text.substr(0, text.find_first_of(separators));
-  text.remove_prefix(std::min(taken.size() + 1, text.size()));
-  return taken;
-}
-
-Role guess_role(std::string_view name) {
-  if (name.starts_with('[')) return Role::kLabel;
-  return module_of(name).empty() ? role_of(name, true) : Role::kOCaml;
+// perf puts the name of the process before each stack. Its files are known by their mangled
+// symbols, and by roots that are not the functions with which a stack begins.
+bool roots_are_processes(const std::vector<FoldedLine>& lines, const FoldedPlaces& places) {
+  const auto starts_with_function = [](const FoldedLine& line) {
+    std::string_view stack = line.stack;
+    const std::string_view root = take_frame(stack);
+    if (root == "main" || root.starts_with("main+0x"))
+      return starts_with_any(take_frame(stack), {"caml_main", "caml_start"});
+    return is_mangled(root) ||
+           starts_with_any(root, {"_start", "__", "clone", "start_thread", "caml_", "[unknown]"});
+  };
+  return std::ranges::any_of(places, [](const auto& place) { return is_mangled(place.first); }) &&
+         std::ranges::none_of(lines, starts_with_function);
 }
 
 }  // namespace
@@ -53,44 +71,33 @@ void write_folded(const Profile& profile, Measure measure, const Sink& sink) {
 }
 
 Profile read_folded(std::string_view text, const std::string& title) {
+  const auto [lines, scale] = split_folded(text);
   Profile profile;
   profile.title = printable(title);
-  profile.interval_ns = 1'000'000'000 / 999;
-  Track track{profile.title, profile.title, "folded", "folded", true};
-  StackBuilder builder(profile);
-  std::unordered_map<std::string_view, PlaceId> places;
-  const std::string_view line_end = text.find('\n') == std::string_view::npos ? "\r" : "\n";
-  std::uint64_t total = 0;
-  for (std::size_t number = 1; !text.empty(); number++) {
-    const std::string_view line = trim(take_until(text, line_end));
-    if (line.empty() || line.starts_with('#')) continue;
-    const std::string_view count = line.substr(line.find_last_of(kSpace) + 1);
-    std::string_view frames = line.substr(0, line.size() - count.size());
-    std::uint64_t weight = 0;
-    const auto [end, error] = std::from_chars(count.begin(), count.end(), weight);
-    if (frames.empty() || end != count.end()) {
-      throw Error(
-          fmt::format("it is neither a Firefox profile nor folded stacks: line {} does not "
-                      "end in a space and a whole number",
-                      number));
-    }
-    if (error != std::errc() || weight > kMaxTotalWeight - total)
-      throw Error(fmt::format("line {}: its counts are too large", number));
-    total += weight;
-
-    StackBuilder::Tip tip;
-    while (!frames.empty()) {
-      const std::string_view name = trim(take_until(frames, ";"));
-      const auto [place, added] = places.try_emplace(name);
-      if (added)
-        place->second =
-            builder.add_place(label(replace_all(name, kSemicolon, ";"), guess_role(name)));
-      tip = builder.push(tip, place->second);
-    }
-    if (weight != 0) track.samples.push_back({0, weight, tip.stack});
+  profile.interval_ns = kFoldedIntervalNs / scale;
+  if (scale != 1) {
+    profile.figures.push_back(
+        {kCaveat, Figure::Unit::kText,
+         fmt::format("its counts have fractions, so all were multiplied by {}", scale)});
   }
-  if (places.empty()) throw Error("it is empty");
-  profile.tracks.push_back(std::move(track));
+  StackBuilder builder(profile);
+  const FoldedPlaces places = add_places(lines, builder);
+  const PlaceId no_stack = builder.add_place(label(fmt::format("{}no stack]", kIncompletePrefix)));
+  const bool has_processes = roots_are_processes(lines, places);
+  std::unordered_map<std::string_view, std::size_t> tracks;
+  for (auto [stack, weight] : lines) {
+    const std::string_view process = has_processes ? take_frame(stack) : title;
+    const auto [track, added] = tracks.try_emplace(process, tracks.size());
+    if (added) {
+      const std::string name = printable(process);
+      const std::string id = has_processes ? name : "folded";
+      profile.tracks.push_back({name, name, id, id, true});
+    }
+    StackBuilder::Tip tip;
+    if (stack.empty()) tip = builder.push(tip, no_stack);
+    while (!stack.empty()) tip = builder.push(tip, places.at(take_frame(stack)));
+    if (weight != 0) profile.tracks[track->second].samples.push_back({0, weight, tip.stack});
+  }
   return profile;
 }
 

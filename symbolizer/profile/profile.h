@@ -109,6 +109,9 @@ struct Figure {
 constexpr const char* kCaveat = "Caveat";
 constexpr const char* kAllocationCaveat = "Allocation caveat";
 
+// Folded stacks have no rate, so a count of 1 is taken for a sample at 999 Hz.
+constexpr std::uint64_t kFoldedIntervalNs = 1'000'000'000 / 999;
+
 struct Profile {
   std::string title;
   std::string command;
