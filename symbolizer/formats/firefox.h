@@ -24,7 +24,8 @@ inline bool is_in_major_heap(double address) { return std::fmod(address, 2) == 1
 
 void write_firefox(const Profile& profile, const Sink& sink);
 
-// Checks every index. Throws an Error that speaks of the text as "it".
+// Reads what we, samply and the web site write, and checks every index. Throws an Error that speaks
+// of the text as "it".
 [[nodiscard]] Profile read_firefox(std::string_view text);
 
 }  // namespace ocs

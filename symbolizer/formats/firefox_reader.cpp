@@ -3,132 +3,97 @@
 #include <cmath>
 #include <set>
 
-#include "symbolizer/base/text.h"
 #include "symbolizer/formats/firefox.h"
-#include "symbolizer/formats/json_text.h"
+#include "symbolizer/formats/firefox_stacks.h"
 
 namespace ocs {
 namespace {
 
-constexpr double kLargestNumber = 9e15;  // What a double holds exactly.
+constexpr int kOldestFirefoxVersion = 49;
+constexpr int kNewestFirefoxVersion = 77;
 
-const Json& member(const Json& object, const char* key) {
-  static const Json kNull;
-  const auto found = object.find(key);
-  return found == object.end() ? kNull : *found;
+std::uint64_t nanoseconds_in(double milliseconds) {
+  return static_cast<std::uint64_t>(std::llround(std::clamp(milliseconds * 1e6, 0.0, 9e18)));
 }
 
-std::string text_of(const Json& value) {
-  if (value.is_null()) return "";
-  return printable(value.is_string() ? value.get<std::string>() : value.dump());
-}
+double number_or_zero(const Json& value) { return value.is_null() ? 0 : value.get<double>(); }
 
-// From milliseconds.
-std::uint64_t time_of(const Json& value) {
-  const double time = value.is_null() ? 0 : value.get<double>();
-  return static_cast<std::uint64_t>(std::llround(std::clamp(time * 1e6, 0.0, 9e18)));
-}
-
-class TableReader {
- public:
-  TableReader(const Json& parent, const char* name) : table_(member(parent, name)), name_(name) {
-    if (table_.is_null()) return;
-    const Json& length = member(table_, "length");
-    if (!length.is_number() || length < 0 || length > kLargestNumber)
-      throw Error(fmt::format("{} has no length", name));
-    size_ = length;
-    bool has_columns = size_ == 0;
-    for (const auto& column : table_.items()) {
-      if (!column.value().is_array()) continue;
-      has_columns = true;
-      if (column.value().size() != size_)
-        throw Error(fmt::format("{}.{} has {} rows, not {}", name, column.key(),
-                                column.value().size(), size_));
+// Where the web site starts its timeline, in the file's own milliseconds.
+double origin_of(const Json& document) {
+  const Json& start = member(document.at("meta"), "profilingStartTime");
+  if (!start.is_null()) return start.get<double>();
+  std::optional<double> first;
+  for (const Json& thread : document.at("threads")) {
+    for (const char* table : {"samples", "nativeAllocations"}) {
+      for (const double time : TableReader(thread, table).times())
+        first = std::min(first.value_or(time), time);
     }
-    if (!has_columns) throw Error(fmt::format("{} has no columns", name));
   }
+  return first.value_or(0);
+}
 
-  [[nodiscard]] std::size_t size() const { return size_; }
+bool weighs_milliseconds(const Json& thread) {
+  return member(thread.at("samples"), "weightType") == "tracing-ms";
+}
 
-  // Null where there is no such column.
-  [[nodiscard]] const Json& cell(const char* column, std::size_t row) const {
-    const Json& cells = member(table_, column);
-    return cells.is_null() ? cells : cells.at(row);
-  }
-
-  [[nodiscard]] double number(const char* column, std::size_t row, double if_null, double low,
-                              double high = kLargestNumber) const {
-    const Json& value = cell(column, row);
-    const double number = value.is_number() ? value.get<double>() : if_null;
-    if (!(value.is_number() || value.is_null()) || number < low || number > high)
-      throw out_of_range(column, row);
-    return number;
-  }
-
-  // An index below `limit`. If `optional`, null and -1 give kNone.
-  template <typename Id = std::uint32_t>
-  [[nodiscard]] Id index(const char* column, std::size_t row, std::size_t limit,
-                         bool optional = false) const {
-    const double value = number(column, row, -1, optional ? -1 : 0, static_cast<double>(limit) - 1);
-    if (value != std::floor(value)) throw out_of_range(column, row);
-    return value < 0 ? kNone<Id> : static_cast<Id>(static_cast<std::uint32_t>(value));
-  }
-
-  // 0 for none.
-  [[nodiscard]] std::uint32_t position(const char* column, std::size_t row) const {
-    return static_cast<std::uint32_t>(std::max(number(column, row, 0, -1, UINT32_MAX), 0.0));
-  }
-
-  [[nodiscard]] std::vector<std::uint64_t> times() const {
-    std::vector<std::uint64_t> times;
-    const bool absolute = table_.contains("time");
-    double time = 0;
-    for (std::size_t row = 0; row < size_; row++) {
-      time = absolute ? number("time", row, -1, 0) : time + number("timeDeltas", row, -1, 0);
-      times.push_back(time_of(std::round(time * 1e3) / 1e3));
-    }
-    return times;
-  }
-
- private:
-  [[nodiscard]] Error out_of_range(const char* column, std::size_t row) const {
-    return Error(fmt::format("{}.{} is out of range in row {}: {:.40}", name_, column, row,
-                             cell(column, row).dump()));
-  }
-
-  const Json& table_;
-  const char* name_;
-  std::size_t size_ = 0;
-};
+bool counts_whole_samples(const Json& thread) {
+  const Json& weights = member(thread.at("samples"), "weight");
+  return !weighs_milliseconds(thread) &&
+         std::none_of(weights.begin(), weights.end(), [](const Json& weight) {
+           return weight.is_number_float() && std::fmod(weight.get<double>(), 1) != 0;
+         });
+}
 
 class Reader {
  public:
   explicit Reader(const Json& document)
-      : document_(document), meta_(document.at("meta")), shared_(document.at("shared")) {}
+      : document_(document), meta_(document.at("meta")), origin_(origin_of(document)) {}
 
   Profile read() && {
-    for (const Json& text : shared_.at("stringArray")) strings_.push_back(text_of(text));
     read_meta();
-    read_functions();
-    read_frames();
-    read_stacks();
-    for (const Json& thread : document_.at("threads")) read_track(thread);
+    const Json& threads = document_.at("threads");
+    // Our weights are whole, so fractions of an interval are counted in microseconds.
+    if (!std::all_of(threads.begin(), threads.end(), counts_whole_samples))
+      profile_.interval_ns = std::min<std::uint64_t>(file_interval_ns_, 1000);
+    FirefoxStacks tables(document_, profile_);
+    const Json& shared = member(document_, "shared");
+    if (shared.contains("stackTable")) stacks_ = tables.read(shared);
+    for (const Json& thread : threads) {
+      if (!shared.contains("stackTable")) stacks_ = tables.read(thread);
+      read_track(thread);
+    }
     if (profile_.tracks.empty()) throw Error("it has no threads");
     for (const Json& counter : member(document_, "counters")) read_counter(counter);
+    if (tables.has_addresses()) {
+      add_caveat(
+          "some frames have an address and no name; to name them, open the file with samply load, "
+          "and download it from the profiler");
+    }
+    // A thread's first sample has no CPU time either, so a few of them mean nothing.
+    if (idle_weight_ > time_weight_ / 20) {
+      add_caveat(fmt::format("{:.0f}% of its time is of threads that were not using the CPU",
+                             100 * idle_weight_ / time_weight_));
+    }
     return std::move(profile_);
   }
 
  private:
-  [[nodiscard]] const std::string& string(const TableReader& table, const char* column,
-                                          std::size_t row) const {
-    return strings_[table.index(column, row, strings_.size())];
+  void add_caveat(const std::string& text) {
+    profile_.figures.push_back({kCaveat, Figure::Unit::kText, text});
+  }
+
+  [[nodiscard]] std::uint64_t time_of(double milliseconds) const {
+    return nanoseconds_in(milliseconds - origin_);
+  }
+  [[nodiscard]] std::uint64_t time_of(const Json& value) const {
+    return time_of(number_or_zero(value));
   }
 
   void read_meta() {
     profile_.title = text_of(member(meta_, "product"));
     profile_.command = text_of(member(meta_, "arguments"));
-    profile_.start_unix_ns = time_of(member(meta_, "startTime"));
-    profile_.interval_ns = time_of(meta_.at("interval"));
+    profile_.start_unix_ns = nanoseconds_in(number_or_zero(member(meta_, "startTime")) + origin_);
+    profile_.interval_ns = file_interval_ns_ = nanoseconds_in(number_or_zero(meta_.at("interval")));
     if (profile_.interval_ns == 0) throw Error("meta.interval is out of range");
     profile_.duration_ns =
         std::max(time_of(member(meta_, "profilingEndTime")), profile_.interval_ns) -
@@ -147,62 +112,8 @@ class Reader {
     for (const Json& library : member(document_, "libs")) {
       std::string id = text_of(member(library, "codeId"));
       if (id.find_first_not_of("0123456789abcdefABCDEF") != std::string::npos) id.clear();
-      profile_.libraries.add({text_of(library.at("path")), id});
-    }
-  }
-
-  void read_functions() {
-    const TableReader functions(shared_, "funcTable");
-    const TableReader sources(shared_, "sources");
-    const TableReader resources(shared_, "resourceTable");
-    for (std::size_t row = 0; row < functions.size(); row++) {
-      const auto source = functions.index("source", row, sources.size(), true);
-      const auto resource = functions.index<LibraryId>("resource", row, resources.size(), true);
-      // We write a resource for each library.
-      profile_.functions.add(
-          {string(functions, "name", row),
-           source == kNone<std::uint32_t> ? "" : string(sources, "filename", source),
-           resources.size() == profile_.libraries.size() ? resource : kNone<LibraryId>});
-    }
-    const TableReader symbols(shared_, "nativeSymbols");
-    for (std::size_t row = 0; row < symbols.size(); row++) {
-      const Address start = symbols.position("address", row);
-      profile_.symbols.add({symbols.index<LibraryId>("libIndex", row, profile_.libraries.size()),
-                            {start, start + symbols.position("functionSize", row)},
-                            string(symbols, "name", row)});
-    }
-  }
-
-  void read_frames() {
-    std::vector<Category> categories;
-    for (const Json& category : member(meta_, "categories")) {
-      const auto* known = std::ranges::find(kCategoryNames, text_of(category.at("name")));
-      categories.push_back(known == kCategoryNames.end()
-                               ? Category::kOther
-                               : static_cast<Category>(known - kCategoryNames.begin()));
-    }
-    const TableReader frames(shared_, "frameTable");
-    for (std::size_t row = 0; row < frames.size(); row++) {
-      const auto category = frames.index("category", row, categories.size(), true);
-      std::ignore = frames.index("lib", row, profile_.libraries.size(), true);
-      profile_.frames.add(
-          {.function = frames.index<FunctionId>("func", row, profile_.functions.size()),
-           .category = category == kNone<std::uint32_t> ? Category::kOther : categories[category],
-           .inline_depth = static_cast<std::uint8_t>(frames.number("inlineDepth", row, 0, 0, 255)),
-           .line = frames.position("line", row),
-           .column = frames.position("column", row),
-           .symbol = frames.index<SymbolId>("nativeSymbol", row, profile_.symbols.size(), true),
-           .address = frames.position("address", row)});
-    }
-  }
-
-  void read_stacks() {
-    const TableReader stacks(shared_, "stackTable");
-    for (std::size_t row = 0; row < stacks.size(); row++) {
-      const auto offset = stacks.index("prefixOffset", row, row + 1);
-      stacks_.push_back(
-          profile_.stacks.intern(offset == 0 ? kNone<StackId> : stacks_[row - offset],
-                                 stacks.index<FrameId>("frame", row, profile_.frames.size())));
+      const std::string path = text_of(member(library, "path"));
+      profile_.libraries.add({path.empty() ? text_of(member(library, "name")) : path, id});
     }
   }
 
@@ -221,7 +132,7 @@ class Reader {
   // `scale` turns the table's weights into ours. An allocation survives unless a later row frees
   // it.
   std::vector<Sample> read_samples(const TableReader& table, double scale, bool has_frees) {
-    const std::vector<std::uint64_t> times = table.times();
+    const std::vector<double> times = table.times();
     std::vector<Sample> samples;
     std::set<double> freed;
     for (std::size_t row = table.size(); row-- > 0;) {
@@ -231,9 +142,12 @@ class Reader {
       if (weight < 0) freed.insert(address);
       if (weight < 0.5) continue;
       if ((total_weight_ += weight) > kLargestNumber) throw Error("its weights are too large");
-      samples.push_back({times[row], static_cast<std::uint64_t>(std::llround(weight)), stack,
-                         address >= 0 && freed.erase(address) == 0, is_in_major_heap(address)});
-      profile_.duration_ns = std::max(profile_.duration_ns, times[row]);
+      if (!has_frees) time_weight_ += weight;
+      if (row != 0 && table.cell("threadCPUDelta", row) == 0 && !is_ours_) idle_weight_ += weight;
+      samples.push_back({time_of(times[row]), static_cast<std::uint64_t>(std::llround(weight)),
+                         stack, address >= 0 && freed.erase(address) == 0,
+                         is_in_major_heap(address)});
+      profile_.duration_ns = std::max(profile_.duration_ns, samples.back().time);
     }
     std::ranges::reverse(samples);
     std::ranges::stable_sort(samples, {}, &Sample::time);
@@ -251,7 +165,9 @@ class Reader {
                 .end = end.is_null() ? std::nullopt : std::optional(time_of(end))};
     const Json& type = member(thread.at("samples"), "weightType");
     if (type == "bytes") throw Error("the samples of thread " + track.name + " are not of time");
-    const double scale = type == "tracing-ms" ? 1e6 / static_cast<double>(profile_.interval_ns) : 1;
+    const double scale =
+        (weighs_milliseconds(thread) ? 1e6 : static_cast<double>(file_interval_ns_)) /
+        static_cast<double>(profile_.interval_ns);
     track.samples = read_samples({thread, "samples"}, scale, false);
     track.allocations = read_samples({thread, "nativeAllocations"}, 1, true);
 
@@ -262,38 +178,53 @@ class Reader {
       track.runs.push_back(
           {text_of(data.at("command")), data.at("pid").get<std::uint32_t>(),
            time_of(markers.cell("startTime", row)), time_of(markers.cell("endTime", row)),
-           data.contains("cpu") ? std::optional(time_of(data["cpu"])) : std::nullopt,
+           data.contains("cpu") ? std::optional(nanoseconds_in(number_or_zero(data["cpu"])))
+                                : std::nullopt,
            text_of(data.at("outcome"))});
     }
     profile_.tracks.push_back(std::move(track));
   }
 
   void read_counter(const Json& entry) {
-    const Json& display = entry.at("display");
+    // Before version 62, the category alone says how a counter is shown.
+    const Json& display = member(entry, "display");
+    const Json& category = member(entry, "category");
     Counter counter{.name = text_of(entry.at("name")),
-                    .description = text_of(entry.at("description")),
+                    .description = text_of(member(entry, "description")),
                     .track = entry.at("mainThreadIndex").get<std::uint32_t>(),
-                    .in_bytes = member(display, "unit") == "bytes",
-                    .is_rate = member(display, "graphType") == "line-rate"};
+                    .in_bytes = display.is_null() ? category == "Memory" || category == "Bandwidth"
+                                                  : member(display, "unit") == "bytes",
+                    .is_rate = display.is_null() ? category != "Memory"
+                                                 : member(display, "graphType") == "line-rate"};
     if (counter.track >= profile_.tracks.size())
       throw Error("a counter's mainThreadIndex is out of range");
     const TableReader table(entry, "samples");
-    for (const std::uint64_t time : table.times()) {
+    for (const double time : table.times()) {
       const double change = table.number("count", counter.changes.size(), 0, -kLargestNumber);
-      counter.changes.push_back({time, std::llround(change)});
+      counter.changes.push_back({time_of(time), std::llround(change)});
     }
     profile_.counters.push_back(std::move(counter));
   }
 
   const Json& document_;
   const Json& meta_;
-  const Json& shared_;
+  const double origin_;
+  const bool is_ours_ = member(meta_, "importedFrom") == "ocsampled";
   Profile profile_;
-  std::vector<std::string> strings_;
+  std::uint64_t file_interval_ns_ = 0;
   std::vector<StackId> stacks_;  // By row.
   StackId no_stack_ = kNone<StackId>;
   double total_weight_ = 0;
+  double time_weight_ = 0;
+  double idle_weight_ = 0;
 };
+
+Profile read_document(const Json& document) try {
+  return Reader(document).read();
+} catch (const Json::exception& error) {
+  const std::string_view message = error.what();
+  throw Error(fmt::format("it is not a whole profile: {}", message.substr(message.find("] ") + 2)));
+}
 
 }  // namespace
 
@@ -301,18 +232,20 @@ Profile read_firefox(std::string_view text) {
   const Json document = parse_json(text);
   const Json& version = member(member(document, "meta"), "preprocessedProfileVersion");
   if (version.is_null()) throw Error("it is JSON, but not a processed Firefox Profiler file");
-  if (version != kFirefoxVersion) {
-    throw Error(
-        fmt::format("it has version {:.20} of the profile format, and ocsampled reads version {}",
-                    version.dump(), kFirefoxVersion),
-        "use the file that ocsampled wrote: the web site upgrades those that it saves");
-  }
+  const std::string mismatch =
+      fmt::format("it has version {:.20} of the profile format, and ocsampled knows {} to {}",
+                  version.dump(), kOldestFirefoxVersion, kNewestFirefoxVersion);
+  if (!version.is_number() || version < kOldestFirefoxVersion)
+    throw Error(mismatch, "open it on https://profiler.firefox.com, and download it from there");
+  if (version <= kNewestFirefoxVersion) return read_document(document);
   try {
-    return Reader(document).read();
-  } catch (const Json::exception& error) {
-    const std::string_view message = error.what();
-    throw Error(
-        fmt::format("it is not a whole profile: {}", message.substr(message.find("] ") + 2)));
+    Profile profile = read_document(document);
+    profile.figures.push_back(
+        {kCaveat, Figure::Unit::kText, mismatch + ", so a newer column may have been misread"});
+    return profile;
+  } catch (const Error& error) {
+    throw Error(fmt::format("{}: {}", mismatch, error.what()),
+                "upgrade ocsampled, or use the file as it was before the web site saved it");
   }
 }
 

@@ -1,0 +1,186 @@
+#include "symbolizer/formats/firefox_stacks.h"
+
+#include "symbolizer/formats/foreign_names.h"
+
+namespace ocs {
+namespace {
+
+constexpr auto kNoRow = kNone<std::uint32_t>;
+
+// The bits of frameTable.flags, from version 71 on.
+constexpr std::uint32_t kFrameIsInlined = 1;
+constexpr std::uint32_t kFrameHasAddress = 2;
+constexpr std::uint32_t kFrameHasCategory = 4;
+constexpr std::uint32_t kFrameHasSymbol = 8;
+constexpr std::uint32_t kFrameHasLine = 16;
+constexpr std::uint32_t kFrameHasColumn = 32;
+// Those of funcTable.flags, from version 75 on.
+constexpr std::uint32_t kFunctionHasResource = 4;
+constexpr std::uint32_t kFunctionHasSource = 8;
+
+template <typename Id = std::uint32_t>
+Id optional_index(const TableReader& table, const char* column, std::size_t row, std::size_t limit,
+                  std::uint32_t flag) {
+  return table.has_flag(row, flag) ? table.index<Id>(column, row, limit, true) : kNone<Id>;
+}
+
+std::uint32_t optional_position(const TableReader& table, const char* column, std::size_t row,
+                                std::uint32_t flag) {
+  return table.has_flag(row, flag) ? table.position(column, row) : 0;
+}
+
+std::uint32_t caller_row(const TableReader& stacks, std::size_t row) {
+  if (stacks.has("prefix")) return stacks.index("prefix", row, row, true);
+  const auto offset = stacks.index("prefixOffset", row, row + 1);
+  return offset == 0 ? kNoRow : static_cast<std::uint32_t>(row - offset);
+}
+
+}  // namespace
+
+FirefoxStacks::FirefoxStacks(const Json& document, Profile& profile)
+    : shared_(member(document, "shared")), profile_(profile) {
+  for (const Json& category : member(document.at("meta"), "categories")) {
+    const auto* known = std::ranges::find(kCategoryNames, text_of(category.at("name")));
+    if (known == kCategoryNames.end()) {
+      categories_.emplace_back(Category::kOther, CategoryFrom::kName);
+    } else {
+      categories_.emplace_back(static_cast<Category>(known - kCategoryNames.begin()),
+                               CategoryFrom::kFile);
+    }
+  }
+  for (const LibraryId id : profile.libraries.ids())
+    libraries_by_name_.emplace(base_name(profile.libraries[id].path), id);
+}
+
+std::string FirefoxStacks::string(const TableReader& table, const char* column,
+                                  std::size_t row) const {
+  return text_of(strings_->at(table.index(column, row, strings_->size())));
+}
+
+// From version 70 on, a resource has only the name of its library. We write them in the same order.
+LibraryId FirefoxStacks::library_of(const TableReader& resources, std::uint32_t row) const {
+  const auto& libraries = profile_.libraries;
+  if (resources.has("lib")) return resources.index<LibraryId>("lib", row, libraries.size(), true);
+  const std::string name = string(resources, "name", row);
+  if (row < libraries.size() && base_name(libraries[LibraryId{row}].path) == name)
+    return LibraryId{row};
+  const auto found = libraries_by_name_.find(name);
+  return found == libraries_by_name_.end() ? kNone<LibraryId> : found->second;
+}
+
+std::vector<FunctionId> FirefoxStacks::read_functions(const Json& owner) {
+  const TableReader functions(owner, "funcTable");
+  const TableReader frames(owner, "frameTable");
+  const TableReader resources(owner, "resourceTable");
+  const TableReader sources(shared_, "sources");
+  std::vector<LibraryId> libraries(functions.size(), kNone<LibraryId>);
+  for (std::size_t row = 0; row < frames.size(); row++) {
+    const auto library =
+        optional_index<LibraryId>(frames, "lib", row, profile_.libraries.size(), kFrameHasAddress);
+    if (library != kNone<LibraryId>)
+      libraries[frames.index("func", row, functions.size())] = library;
+  }
+  std::vector<FunctionId> ids;
+  for (std::size_t row = 0; row < functions.size(); row++) {
+    Function function{string(functions, "name", row), "", libraries[row]};
+    const auto source =
+        optional_index(functions, "source", row, sources.size(), kFunctionHasSource);
+    if (source != kNoRow) function.file = string(sources, "filename", source);
+    if (!functions.cell("fileName", row).is_null())
+      function.file = string(functions, "fileName", row);
+    const auto resource =
+        optional_index(functions, "resource", row, resources.size(), kFunctionHasResource);
+    if (function.library == kNone<LibraryId> && resource != kNoRow)
+      function.library = library_of(resources, resource);
+    // The same address in two libraries is not the same code.
+    if (function.name.starts_with("0x") && function.library != kNone<LibraryId>) {
+      has_addresses_ = true;
+      function.name =
+          fmt::format("{}+{}", base_name(profile_.libraries[function.library].path), function.name);
+    }
+    const auto [entry, added] =
+        functions_.try_emplace({function.library, function.name, function.file});
+    if (added) entry->second = profile_.functions.add(std::move(function));
+    ids.push_back(entry->second);
+  }
+  return ids;
+}
+
+std::vector<SymbolId> FirefoxStacks::read_symbols(const Json& owner) {
+  const TableReader symbols(owner, "nativeSymbols");
+  std::vector<SymbolId> ids;
+  for (std::size_t row = 0; row < symbols.size(); row++) {
+    const Address start = symbols.position("address", row);
+    ids.push_back(
+        profile_.symbols.add({symbols.index<LibraryId>("libIndex", row, profile_.libraries.size()),
+                              {start, start + symbols.position("functionSize", row)},
+                              string(symbols, "name", row)}));
+  }
+  return ids;
+}
+
+std::vector<FirefoxStacks::FrameRow> FirefoxStacks::read_frames(const Json& owner) {
+  const std::vector<FunctionId> functions = read_functions(owner);
+  const std::vector<SymbolId> symbols = read_symbols(owner);
+  const TableReader frames(owner, "frameTable");
+  std::vector<FrameRow> rows;
+  for (std::size_t row = 0; row < frames.size(); row++) {
+    const auto index =
+        optional_index(frames, "category", row, categories_.size(), kFrameHasCategory);
+    const auto [category, from] =
+        index == kNoRow ? std::pair(Category::kOther, CategoryFrom::kCaller) : categories_[index];
+    const auto symbol =
+        optional_index(frames, "nativeSymbol", row, symbols.size(), kFrameHasSymbol);
+    const bool inlined = frames.has("flags") && frames.has_flag(row, kFrameIsInlined);
+    const double depth = frames.number("inlineDepth", row, inlined ? 1 : 0, 0, UINT8_MAX);
+    const FrameId id = profile_.frames.add(
+        {.function = functions[frames.index("func", row, functions.size())],
+         .category = category,
+         .inline_depth = static_cast<std::uint8_t>(depth),
+         .line = optional_position(frames, "line", row, kFrameHasLine),
+         .column = optional_position(frames, "column", row, kFrameHasColumn),
+         .symbol = symbol == kNoRow ? kNone<SymbolId> : symbols[symbol],
+         .address = optional_position(frames, "address", row, kFrameHasAddress)});
+    rows.push_back({id, from, inlined});
+  }
+  return rows;
+}
+
+// A frame of ours holds its category and depth, which the file may leave to depend on the caller.
+FrameId FirefoxStacks::frame_under(StackId caller, const FrameRow& row, Role role) {
+  const Frame plain = profile_.frames[row.id];
+  Frame frame = plain;
+  if (row.category == CategoryFrom::kName) frame.category = category_of(role);
+  if (caller != kNone<StackId>) {
+    const Frame& outer = profile_.frames[profile_.stacks.nodes()[caller].key];
+    if (row.category == CategoryFrom::kCaller) frame.category = outer.category;
+    if (row.depth_from_caller)
+      frame.inline_depth = static_cast<std::uint8_t>(std::min(outer.inline_depth + 1, UINT8_MAX));
+  }
+  if (frame.category == plain.category && frame.inline_depth == plain.inline_depth) return row.id;
+  const auto [entry, added] = variants_.try_emplace({row.id, frame.category, frame.inline_depth});
+  if (added) entry->second = profile_.frames.add(frame);
+  return entry->second;
+}
+
+std::vector<StackId> FirefoxStacks::read(const Json& owner) {
+  strings_ = &(owner.contains("stringArray") ? owner : shared_).at("stringArray");
+  const std::vector<FrameRow> frames = read_frames(owner);
+  const TableReader stacks(owner, "stackTable");
+  std::vector<StackId> ids;
+  std::vector<Role> roles;
+  for (std::size_t row = 0; row < stacks.size(); row++) {
+    const auto above = caller_row(stacks, row);
+    const StackId caller = above == kNoRow ? kNone<StackId> : ids[above];
+    const FrameRow& frame = frames[stacks.index("frame", row, frames.size())];
+    Role role = above == kNoRow ? Role::kLabel : roles[above];
+    if (frame.category == CategoryFrom::kName)
+      role =
+          role_under(role, guess_role(profile_.functions[profile_.frames[frame.id].function].name));
+    roles.push_back(role);
+    ids.push_back(profile_.stacks.intern(caller, frame_under(caller, frame, role)));
+  }
+  return ids;
+}
+
+}  // namespace ocs

@@ -1,0 +1,110 @@
+// Checked access to the JSON of a Firefox Profiler file.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "symbolizer/base/table.h"
+#include "symbolizer/base/text.h"
+#include "symbolizer/formats/json_text.h"
+
+namespace ocs {
+
+constexpr double kLargestNumber = 9e15;  // What a double holds exactly.
+
+inline const Json& member(const Json& object, const char* key) {
+  static const Json kNull;
+  const auto found = object.find(key);
+  return found == object.end() ? kNull : *found;
+}
+
+inline std::string text_of(const Json& value) {
+  if (value.is_null()) return "";
+  return printable(value.is_string() ? value.get<std::string>() : value.dump());
+}
+
+// An object of equally long columns. Every cell is checked as it is read.
+class TableReader {
+ public:
+  TableReader(const Json& parent, const char* name) : table_(member(parent, name)), name_(name) {
+    if (table_.is_null()) return;
+    const Json& length = member(table_, "length");
+    if (!length.is_number() || length < 0 || length > kLargestNumber)
+      throw Error(fmt::format("{} has no length", name));
+    size_ = length;
+    bool has_columns = size_ == 0;
+    for (const auto& column : table_.items()) {
+      if (!column.value().is_array()) continue;
+      has_columns = true;
+      if (column.value().size() != size_)
+        throw Error(fmt::format("{}.{} has {} rows, not {}", name, column.key(),
+                                column.value().size(), size_));
+    }
+    if (!has_columns) throw Error(fmt::format("{} has no columns", name));
+  }
+
+  [[nodiscard]] std::size_t size() const { return size_; }
+  [[nodiscard]] bool has(const char* column) const { return member(table_, column).is_array(); }
+
+  // Null where there is no such column.
+  [[nodiscard]] const Json& cell(const char* column, std::size_t row) const {
+    const Json& cells = member(table_, column);
+    return cells.is_null() ? cells : cells.at(row);
+  }
+
+  [[nodiscard]] double number(const char* column, std::size_t row, double if_null, double low,
+                              double high = kLargestNumber) const {
+    const Json& value = cell(column, row);
+    const double number = value.is_number() ? value.get<double>() : if_null;
+    if (!(value.is_number() || value.is_null()) || number < low || number > high)
+      throw out_of_range(column, row);
+    return number;
+  }
+
+  // An index below `limit`. If `optional`, null and -1 give kNone.
+  template <typename Id = std::uint32_t>
+  [[nodiscard]] Id index(const char* column, std::size_t row, std::size_t limit,
+                         bool optional = false) const {
+    const double value = number(column, row, -1, optional ? -1 : 0, static_cast<double>(limit) - 1);
+    if (value != std::floor(value)) throw out_of_range(column, row);
+    return value < 0 ? kNone<Id> : static_cast<Id>(static_cast<std::uint32_t>(value));
+  }
+
+  // 0 for none.
+  [[nodiscard]] std::uint32_t position(const char* column, std::size_t row) const {
+    return static_cast<std::uint32_t>(std::max(number(column, row, 0, -1, UINT32_MAX), 0.0));
+  }
+
+  // From version 71 on, a row's `flags` say which of its cells have a meaning.
+  [[nodiscard]] bool has_flag(std::size_t row, std::uint32_t flag) const {
+    return !has("flags") || (position("flags", row) & flag) != 0;
+  }
+
+  // In milliseconds.
+  [[nodiscard]] std::vector<double> times() const {
+    std::vector<double> times;
+    const bool absolute = has("time");
+    if (size_ != 0 && !absolute && !has("timeDeltas"))
+      throw Error(fmt::format("{} has no times", name_));
+    double time = 0;
+    for (std::size_t row = 0; row < size_; row++) {
+      time = absolute ? number("time", row, 0, -kLargestNumber)
+                      : time + number("timeDeltas", row, 0, -kLargestNumber);
+      times.push_back(std::round(time * 1e3) / 1e3);
+    }
+    return times;
+  }
+
+ private:
+  [[nodiscard]] Error out_of_range(const char* column, std::size_t row) const {
+    return Error(fmt::format("{}.{} is out of range in row {}: {:.40}", name_, column, row,
+                             cell(column, row).dump()));
+  }
+
+  const Json& table_;
+  const char* name_;
+  std::size_t size_ = 0;
+};
+
+}  // namespace ocs
