@@ -4,15 +4,16 @@
 
 namespace ocs {
 
+StackId allocation_site(const Profile& profile, StackId stack) {
+  for (auto node = profile.stacks.nodes()[stack];
+       node.parent != kNone<StackId> && profile.frames[node.key].category == Category::kRuntime;
+       node = profile.stacks.nodes()[stack])
+    stack = node.parent;
+  return stack;
+}
+
 StackWeights weigh(const Profile& profile, Measure measure) {
   StackWeights weights(profile.stacks.nodes().size(), {});
-  const auto site_of = [&](StackId stack) {
-    for (auto node = profile.stacks.nodes()[stack];
-         node.parent != kNone<StackId> && profile.frames[node.key].category == Category::kRuntime;
-         node = profile.stacks.nodes()[stack])
-      stack = node.parent;
-    return stack;
-  };
   // Allocations this close together may be hits of one watchpoint, and vary as one.
   constexpr std::uint64_t kClusterNs = 5'000'000;
   std::unordered_map<StackId, std::pair<std::uint64_t, double>>
@@ -30,7 +31,7 @@ StackWeights weigh(const Profile& profile, Measure measure) {
             {sample.weight, weight * (profile.has_times() ? weight : count_weight)};
         return;
       }
-      const StackId site = site_of(sample.stack);
+      const StackId site = allocation_site(profile, sample.stack);
       auto& [start, before] = clusters[site];
       if (sample.time - start > kClusterNs) std::tie(start, before) = std::pair(sample.time, 0.0);
       weights[site] += {sample.weight, weight * (2 * before + weight)};

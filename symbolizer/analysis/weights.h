@@ -28,8 +28,11 @@ void for_each_sample(const Track& track, Measure measure, Visit visit) {
   }
 }
 
-// The samples that end at each stack. What the runtime allocates counts for the code that asked it
+// The stack that an allocation counts for: what the runtime allocates is the code's that asked it
 // to.
+[[nodiscard]] StackId allocation_site(const Profile& profile, StackId stack);
+
+// The samples that end at each stack, and the allocations that count for it.
 [[nodiscard]] StackWeights weigh(const Profile& profile, Measure measure);
 [[nodiscard]] Weight total_of(const StackWeights& weights);
 

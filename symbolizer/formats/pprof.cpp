@@ -74,8 +74,9 @@ class Writer {
     std::map<StackId, std::array<std::uint64_t, kTypes.size()>> values;
     for (const Sample& sample : track.samples) values[sample.stack][0] += sample.weight;
     for (const Sample& sample : track.allocations) {
-      values[sample.stack][2] += sample.weight;
-      values[sample.stack][3] += sample.promoted ? sample.weight : 0;
+      auto& value = values[allocation_site(profile_, sample.stack)];
+      value[2] += sample.weight;
+      value[3] += sample.promoted ? sample.weight : 0;
     }
     for (auto& [stack, value] : values) {
       value[1] = saturating_product(value[0], profile_.interval_ns);
