@@ -140,7 +140,7 @@ int record(const RecordOptions& options) {
   const OutputFile profile_file(options.output, invoker);
   std::optional<OutputFile> statistics_file;
   if (!options.statistics.empty()) statistics_file.emplace(options.statistics, invoker);
-  for (const Pid pid : options.pids) require_native_ocaml(pid);
+  for (const Pid pid : options.pids) require_native_ocaml(pid, options.settings.parser_patience);
   const Subject subject = describe(options);
 
   const StopSignals signals;

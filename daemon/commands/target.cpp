@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "daemon/parser/parser.h"
 #include "daemon/system/child.h"
 #include "daemon/system/open_mapping.h"
-#include "symbolizer/binary.h"
 
 namespace ocs {
 namespace {
@@ -25,24 +25,24 @@ Fd find_target(Pid pid) {
   throw cannot_attach(pid, "there is no such process", "look up its id with pgrep or ps");
 }
 
-void require_native_ocaml(Pid pid) {
+void require_native_ocaml(Pid pid, Time parser_timeout) {
   const std::vector<CodeMapping> mappings = proc::code_mappings(pid);
   if (mappings.empty()) {
     throw cannot_attach(pid,
                         "it has exited, or is a kernel thread, or its memory map is hidden from us",
                         "check the id, and run ocsampled with sudo");
   }
+  Parser parser(parser_timeout);
   bool bytecode = false;
   for (const CodeMapping& mapping : mappings) {
     const Fd fd = open_mapping(mapping, 0);
     if (!fd) continue;
-    try {
-      const ocaml::Kind kind = classify_binary(fd.get());
-      if (kind == ocaml::Kind::kNative) return;
-      bytecode |= kind == ocaml::Kind::kBytecode;
-    } catch (const Error& error) {
-      if (&mapping != &mappings.front()) continue;
-      if (error.what() == kOtherArchitecture)
+    const ParseReply reply = parser.call({ParseRequest::Kind::kClassify}, fd.get());
+    if (reply.error.empty()) {
+      if (reply.outline.kind == ocaml::Kind::kNative) return;
+      bytecode |= reply.outline.kind == ocaml::Kind::kBytecode;
+    } else if (&mapping == &mappings.front()) {
+      if (reply.error == kOtherArchitecture)
         throw cannot_attach(pid, "it is a 32-bit program", "build it for x86-64");
       return;  // A damaged program may well be OCaml. Loading it will give the warning.
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "daemon/system/clock.h"
 #include "daemon/system/proc.h"
 #include "symbolizer/base/fd.h"
 
@@ -8,7 +9,7 @@ namespace ocs {
 // A descriptor that becomes readable when the process exits. Throws if there is no such process.
 [[nodiscard]] Fd find_target(Pid pid);
 
-// Throws unless the process runs native OCaml code.
-void require_native_ocaml(Pid pid);
+// Throws unless the process runs native OCaml code. Its files are read in the parser's sandbox.
+void require_native_ocaml(Pid pid, Time parser_timeout);
 
 }  // namespace ocs
