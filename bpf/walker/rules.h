@@ -73,6 +73,9 @@ OCS_INLINE void ocs_leave_frame(struct ocs_walker* w, const struct ocs_rule* rul
                                        : !ocs_load_register(w, rule->return_register)) {
     return;
   }
+  // A register gives one return address only, or a walk could go on without reading the stack.
+  if (rule->return_register != OCS_RIP)
+    w->known &= ~(1U << (rule->return_register & (OCS_GENERAL_REGISTERS - 1)));
   w->registers.pc = w->word;
   w->registers.general[OCS_RSP] = cfa;
   w->interrupted = rule->kind == OCS_RULE_HANDLER;

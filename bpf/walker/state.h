@@ -49,6 +49,10 @@ struct ocs_walker {
   __u32 depth;
   __u64 callback_frame;  // Of the last C function passed that called back into this fiber.
   __u64 word;            // The result of ocs_load.
+  // How many steps did not move up the stack, and where one of them led.
+  __u64 descents;
+  __u64 descent_pc;
+  __u64 descent_sp;
   struct ocs_space space;
   struct ocs_mapping mapping;  // The last one used.
   struct ocs_cycle cycle;

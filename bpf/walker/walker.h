@@ -8,6 +8,19 @@
 
 enum { OCS_ROUND_FRAMES = 32 };
 
+// A step to another stack may lead downwards, but no frame comes twice. Every loop has such a step,
+// and is found by comparing with the 1st, 2nd, 4th... of them, which is Brent's method.
+OCS_INLINE void ocs_check_progress(struct ocs_walker* w, __u64 previous_sp) {
+  const __u64 sp = w->registers.general[OCS_RSP];
+  if (sp > previous_sp || w->status != OCS_WALKING) return;
+  if (w->descents != 0 && sp == w->descent_sp && w->registers.pc == w->descent_pc)
+    w->status = OCS_STACK_LOOP;
+  w->descents++;
+  if ((w->descents & (w->descents - 1)) != 0) return;
+  w->descent_pc = w->registers.pc;
+  w->descent_sp = sp;
+}
+
 // One frame of any kind.
 OCS_VERIFIED_ONCE int ocs_step(struct ocs_walker* w) {
   const __u32* pool = w ? ocs_pool(w) : 0;
@@ -35,7 +48,9 @@ OCS_VERIFIED_ONCE int ocs_step(struct ocs_walker* w) {
   if (step & OCS_STEP_RULE) {
     const struct ocs_rule* rule = (const struct ocs_rule*)ocs_pool_at(pool, step);
     if (rule->kind != OCS_RULE_HANDLER) ocs_emit(w, address + 1);
+    const __u64 sp = w->registers.general[OCS_RSP];
     ocs_apply_rule(w, rule);
+    ocs_check_progress(w, sp);
   } else {
     ocs_emit(w, ocs_token(step, pc));
     w->known = 1U << OCS_RSP;  // OCaml code preserves no register.
@@ -78,6 +93,7 @@ OCS_INLINE void ocs_walk_begin(struct ocs_walker* w) {
   w->status = OCS_WALKING;
   w->depth = 0;
   w->callback_frame = 0;
+  w->descents = 0;
   w->mapping.start = w->mapping.end = 0;
   w->cycle.period = 0;
   w->cycle.search_gap = OCS_MIN_SEARCH_GAP;

@@ -58,6 +58,8 @@ constexpr FrameKey kFoldedFrames{OCS_STATUS_COUNT};
       return "table memory full";
     case OCS_CODE_REPLACED:
       return "code replaced";
+    case OCS_STACK_LOOP:
+      return "stack loop";
     default:
       return "";
   }

@@ -87,9 +87,17 @@ bool is_sound_table(std::span<const std::uint32_t> words) {
                ((entry >> OCS_BUCKET_BITS) + std::size_t{1}) * sizeof(ocs_rule) / sizeof entry <=
            words.size();
   };
+  // A size shares its token with an address, and other values there mean a repeat or the kernel.
+  const auto has_frame_size = [](std::uint32_t entry) {
+    const std::uint32_t size = entry >> OCS_BUCKET_BITS;
+    return size != 0 && size % 8 == 0 && size <= UINT16_MAX;
+  };
+  if (header.call_sites != 0) {
+    const auto call_sites = entries_of(header.call_sites);
+    if (!call_sites || !std::ranges::all_of(*call_sites, has_frame_size)) return false;
+  }
   // A search ends at the row for address 0 at the latest.
   return rows && std::ranges::all_of(*rows, has_rule) &&
-         (header.call_sites == 0 || entries_of(header.call_sites)) &&
          (rows->empty() ||
           (words[header.rows + 1] > words[header.rows] && rows->front() % OCS_BUCKET_BYTES == 0));
 }

@@ -14,7 +14,7 @@ namespace ocs {
 [[nodiscard]] std::vector<std::uint32_t> encode_table(
     AddressRange code, const Rows& rows, std::span<const ocaml::Descriptor> descriptors);
 
-// Whether every look-up in the table stays inside it.
+// Whether every look-up in the table stays inside it, and every frame size is possible.
 [[nodiscard]] bool is_sound_table(std::span<const std::uint32_t> words);
 
 }  // namespace ocs
