@@ -23,7 +23,9 @@ ocs_status Aggregator::expand(const Walk& walk, const Layout& layout) {
       // All but the first are return addresses.
       frames_.push_back(FrameKey{frames_.empty() ? token : token - 1});
     } else if (ocs_token_tag(token) == OCS_TAG_REPEAT) {
-      repeat(ocs_repeat_period(token), ocs_repeat_count(token));
+      const std::size_t period = ocs_repeat_period(token);
+      if (period == 0 || period > frames_.size()) return OCS_UNREADABLE_STACK;
+      repeat(period, ocs_repeat_count(token));
     } else {
       const std::uint64_t address = ocs_token_address(token) - 1;
       if (mapping == nullptr || address < mapping->start || address >= mapping->end) {
@@ -34,7 +36,8 @@ ocs_status Aggregator::expand(const Walk& walk, const Layout& layout) {
       frames_.push_back(frame_key(mapping->file->id, address - mapping->start + mapping->offset));
     }
   }
-  return walk.status;
+  // Every stack needs a frame, if only the label that marks it.
+  return frames_.empty() && walk.status == OCS_COMPLETE ? OCS_UNREADABLE_STACK : walk.status;
 }
 
 void Aggregator::count(const Walk& walk, ocs_status status) {
