@@ -15,11 +15,14 @@ std::uint64_t HistoryWriter::store_location(FrameKey key, const FrameNames& name
     const FrameNames::NamedFile none{};
     const FrameNames::NamedFile& named = id == FileId{0} ? none : *names.file_of(key);
     const auto [device, inode, size, modified] = named.stamp;
+    // Device numbers can change with a reboot, so they are used only where there is no build id.
+    const std::string stamp =
+        fmt::format("{} {} {}", inode, size, modified) +
+        (named.library.build_id.empty() && device != 0 ? fmt::format(" {}", device) : "");
     file.id = *database_.run(
         "INSERT INTO files (path, build_id, stamp, last_used) VALUES (?, ?, ?, ?)"
         " ON CONFLICT DO UPDATE SET last_used = max(last_used, excluded.last_used) RETURNING id",
-        printable(named.library.path), named.library.build_id,
-        fmt::format("{} {} {}", inode, size, modified), unix_now_);
+        printable(named.library.path), named.library.build_id, stamp, unix_now_);
     if (earlier_files_[id].id == file.id) file = std::move(earlier_files_[id]);
   }
   std::uint64_t& row = file.locations[key];

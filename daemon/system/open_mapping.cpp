@@ -2,8 +2,10 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <linux/magic.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 
 #include <cerrno>
 
@@ -15,6 +17,16 @@ bool is_since(std::uint64_t unix_time, Time time) {
   return time != 0 && unix_time > to_unix(time) && unix_time <= read_clock(CLOCK_REALTIME);
 }
 
+// On these file systems, stat can give another device than a mapping of the same file has.
+bool has_virtual_devices(const Fd& file) {
+  constexpr std::uint32_t kBcachefsMagic = 0xca451a4e;
+  struct statfs system {};
+  if (fstatfs(file.get(), &system) != 0) return false;
+  const auto type = static_cast<std::uint32_t>(system.f_type);
+  return type == OVERLAYFS_SUPER_MAGIC || type == BTRFS_SUPER_MAGIC || type == FUSE_SUPER_MAGIC ||
+         type == kBcachefsMagic;
+}
+
 // `pinned` means that the path leads to whatever the process has mapped now.
 Fd open_if_same(const std::string& path, bool pinned, const CodeMapping& mapping, Time time) {
   // Opening a device or a FIFO for reading could block, or have effects.
@@ -23,11 +35,12 @@ Fd open_if_same(const std::string& path, bool pinned, const CodeMapping& mapping
   if (!handle || fstat(handle.get(), &status) != 0) return {};
   // On overlayfs, stat may give another device and inode than the mapping's. Inode numbers are also
   // reused at once, so only the time shows that a path has not been given a new file.
+  const bool same_device = status.st_dev == mapping.device;
   const bool same_inode = status.st_ino == mapping.inode;
   const bool untouched = !is_since(nanoseconds(status.st_ctim), time);
-  const bool same = pinned ? same_inode || (status.st_dev != mapping.device && untouched)
-                           : same_inode && untouched;
-  if (!S_ISREG(status.st_mode) || !same || is_since(nanoseconds(status.st_mtim), time)) {
+  const bool same = pinned ? same_inode || (!same_device && untouched) : same_inode && untouched;
+  if (!S_ISREG(status.st_mode) || !same || is_since(nanoseconds(status.st_mtim), time) ||
+      !(same_device || has_virtual_devices(handle))) {
     errno = ESTALE;
     return {};
   }
