@@ -27,7 +27,7 @@ std::shared_ptr<CodeFile> Files::add(std::string path, ocs_status status, Fd fd)
   if (fd) {
     file->stamp = stamp_of(fd);
     file->fd = std::make_shared<Fd>(std::move(fd));
-    by_inode_[{file->stamp.device, file->stamp.inode}] = file->id;
+    by_inode_[key_of(file->stamp.device, file->stamp.inode, file->path)] = file->id;
     peak_open_ = std::max(peak_open_, by_inode_.size());
   } else {
     file->kind = ocaml::Kind::kOther;
@@ -37,8 +37,8 @@ std::shared_ptr<CodeFile> Files::add(std::string path, ocs_status status, Fd fd)
 }
 
 // While we hold a file open, its inode number cannot pass to another.
-std::shared_ptr<CodeFile> Files::find_unchanged(std::uint64_t device, std::uint64_t inode) {
-  const auto known = by_inode_.find({device, inode});
+std::shared_ptr<CodeFile> Files::find_unchanged(const Key& key) {
+  const auto known = by_inode_.find(key);
   return known != by_inode_.end() && files_.at(known->second)->unchanged()
              ? files_.at(known->second)
              : nullptr;
@@ -46,7 +46,7 @@ std::shared_ptr<CodeFile> Files::find_unchanged(std::uint64_t device, std::uint6
 
 std::shared_ptr<CodeFile> Files::adopt(const std::string& path, Fd fd) {
   const FileStamp stamp = stamp_of(fd);
-  auto known = find_unchanged(stamp.device, stamp.inode);
+  auto known = find_unchanged(key_of(stamp.device, stamp.inode, path));
   return known ? known : add(path, OCS_TABLE_PENDING, std::move(fd));
 }
 
@@ -63,7 +63,8 @@ std::shared_ptr<CodeFile> Files::open(const CodeMapping& mapping, Time time) {
     if (!anonymous_) anonymous_ = add("[generated code]", OCS_NO_RULE);
     return anonymous_;
   }
-  if (auto known = find_unchanged(mapping.device, mapping.inode);
+  const std::string path(mapping.path_before_deletion());
+  if (auto known = find_unchanged(key_of(mapping.device, mapping.inode, path));
       known && !known->stamp.modified_since(time)) {
     known->last_used = time;
     return known;
@@ -73,7 +74,6 @@ std::shared_ptr<CodeFile> Files::open(const CodeMapping& mapping, Time time) {
     evict(0);
     fd = open_mapping(mapping, time);
   }
-  const std::string path(mapping.path_before_deletion());
   if (fd) return adopt(path, std::move(fd));
   if (errno == EMFILE) {
     warn_once("out of file descriptors: stacks through some files will be marked incomplete",
@@ -189,7 +189,7 @@ void Files::evict(std::size_t max_unused) {
         bytes <= kMaxUnusedBytes && table_bytes <= pool_.capacity_bytes() / 4)
       continue;
     drop(*file);
-    const auto indexed = by_inode_.find({file->stamp.device, file->stamp.inode});
+    const auto indexed = by_inode_.find(key_of(file->stamp.device, file->stamp.inode, file->path));
     if (indexed != by_inode_.end() && indexed->second == file->id) by_inode_.erase(indexed);
     files_.erase(FileId{file->id});
   }

@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <set>
+#include <tuple>
 
 #include "bpf/abi/tables.h"
 #include "daemon/capture/loader.h"
@@ -37,8 +38,10 @@ class Files {
   // Called with each file just before it is dropped.
   using Farewell = std::function<void(const CodeFile&)>;
 
-  Files(Pool& pool, Loader& loader, Farewell farewell)
-      : pool_(pool), loader_(loader), farewell_(std::move(farewell)) {}
+  // With `by_path`, each path to a file has its own CodeFile. The service needs that, since the
+  // path by which one user runs a program must not show in another's profile.
+  Files(Pool& pool, Loader& loader, bool by_path, Farewell farewell)
+      : pool_(pool), loader_(loader), by_path_(by_path), farewell_(std::move(farewell)) {}
 
   // A file that cannot be opened has a status that says so.
   [[nodiscard]] std::shared_ptr<CodeFile> open(const CodeMapping& mapping, Time time);
@@ -60,9 +63,15 @@ class Files {
   [[nodiscard]] const std::set<std::string>& ocaml_versions() const { return ocaml_versions_; }
 
  private:
+  using Key = std::tuple<std::uint64_t, std::uint64_t, std::string>;
+
+  [[nodiscard]] Key key_of(std::uint64_t device, std::uint64_t inode,
+                           const std::string& path) const {
+    return {device, inode, by_path_ ? path : ""};
+  }
   std::shared_ptr<CodeFile> add(std::string path, ocs_status status, Fd fd = {});
   std::shared_ptr<CodeFile> adopt(const std::string& path, Fd fd);
-  std::shared_ptr<CodeFile> find_unchanged(std::uint64_t device, std::uint64_t inode);
+  std::shared_ptr<CodeFile> find_unchanged(const Key& key);
   void parse(CodeFile& file, ParseRequest::Kind kind);
   void accept(CodeFile& file, ParseReply reply);
   void drop(const CodeFile& file);
@@ -72,9 +81,10 @@ class Files {
 
   Pool& pool_;
   Loader& loader_;
+  bool by_path_;
   Farewell farewell_;
   std::map<FileId, std::shared_ptr<CodeFile>> files_;
-  std::map<std::pair<std::uint64_t, std::uint64_t>, FileId> by_inode_;
+  std::map<Key, FileId> by_inode_;
   std::shared_ptr<CodeFile> vdso_;
   std::shared_ptr<CodeFile> anonymous_;
   std::uint32_t last_id_ = 0;

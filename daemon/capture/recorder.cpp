@@ -29,7 +29,8 @@ Recorder::Recorder(Settings settings, const std::string& program)
       aggregator_(settings_.recursion),
       loader_(settings_.parser_patience),
       names_(aggregator_.stacks(), loader_, settings_),
-      files_(pool_, loader_, [this](const CodeFile& file) { names_.request(file, true); }),
+      files_(pool_, loader_, settings_.in_background || settings_.only_owner.has_value(),
+             [this](const CodeFile& file) { names_.request(file, true); }),
       processes_(settings_, sampler_, files_, pool_),
       late_walks_(sampler_.pool(), processes_, aggregator_),
       cpus_(proc::online_cpus()) {
