@@ -9,10 +9,12 @@ DatabaseError failure_of(sqlite3* handle) {
   const int code = sqlite3_errcode(handle);
   const int system_code =
       code == SQLITE_IOERR || code == SQLITE_CANTOPEN ? sqlite3_system_errno(handle) : 0;
-  // Our statements are right, so a plain error means that a table is not as it should be.
-  return {sqlite3_errmsg(handle) +
-              (system_code != 0 ? ": " + std::generic_category().message(system_code) : ""),
-          code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR};
+  // A plain error is no sign of damage: someone may have added a trigger, or renamed a table.
+  return {
+      sqlite3_errmsg(handle) +
+          (system_code != 0 ? ": " + std::generic_category().message(system_code) : ""),
+      code == SQLITE_CORRUPT || code == SQLITE_NOTADB,
+      code == SQLITE_ERROR ? "undo any change to the history's tables, or move its file away" : ""};
 }
 
 void rewind_statement(sqlite3_stmt* statement) {

@@ -15,7 +15,8 @@ namespace ocs {
 
 class DatabaseError : public Error {
  public:
-  DatabaseError(const std::string& message, bool damaged) : Error(message), damaged_(damaged) {}
+  DatabaseError(const std::string& message, bool damaged, std::string hint = {})
+      : Error(message, std::move(hint)), damaged_(damaged) {}
   // Rather than, say, out of room.
   [[nodiscard]] bool damaged() const { return damaged_; }
 
