@@ -5,6 +5,10 @@
 namespace ocs {
 namespace {
 
+constexpr int kBusyTimeoutMs = 1000;
+// Our own readers take far less, and sampling must not wait long for anyone else's.
+constexpr int kCheckpointTimeoutMs = 100;
+
 DatabaseError failure_of(sqlite3* handle) {
   const int code = sqlite3_errcode(handle);
   const int system_code =
@@ -67,7 +71,7 @@ Database::Database(const std::string& path, Access access) : handle_(nullptr, sq
       nullptr);
   handle_.reset(handle);
   if (code != SQLITE_OK) throw failure_of(handle);
-  sqlite3_busy_timeout(handle, 1000);
+  sqlite3_busy_timeout(handle, kBusyTimeoutMs);
   // Closing must not write to a file that has turned out to be damaged, or a newer version's.
   sqlite3_db_config(handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
 }
@@ -89,6 +93,18 @@ bool Database::has_moved() const {
   int moved = 0;
   sqlite3_file_control(handle_.get(), "main", SQLITE_FCNTL_HAS_MOVED, &moved);
   return moved != 0;
+}
+
+void Database::checkpoint() {
+  sqlite3_busy_timeout(handle_.get(), kCheckpointTimeoutMs);
+  const int code = sqlite3_wal_checkpoint_v2(handle_.get(), nullptr, SQLITE_CHECKPOINT_TRUNCATE,
+                                             nullptr, nullptr);
+  sqlite3_busy_timeout(handle_.get(), kBusyTimeoutMs);
+  if (code != SQLITE_OK) throw failure_of(handle_.get());
+}
+
+void Database::remove_log_on_close() {
+  sqlite3_db_config(handle_.get(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, nullptr);
 }
 
 void Database::run_script(const char* sql) {

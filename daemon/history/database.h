@@ -88,6 +88,10 @@ class Database {
 
   void run_script(const char* sql);
   [[nodiscard]] bool has_moved() const;
+  // Moves the log into the database and empties it. Throws if a reader or the disk prevents that.
+  void checkpoint();
+  // Makes the last connection delete the log as it closes.
+  void remove_log_on_close();
 
  private:
   sqlite3_stmt* prepare(const char* sql);

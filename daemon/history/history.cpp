@@ -4,6 +4,7 @@
 
 #include <cstdio>
 
+#include "daemon/history/wal.h"
 #include "daemon/terminal/log.h"
 #include "embedded/history.sql.h"
 
@@ -15,6 +16,14 @@ constexpr std::uint64_t kSchemaVersion = 1;
 void require_intact(Database& database) {
   Query result = database.query("PRAGMA quick_check(1)");
   if (result.next() && result.text(0) != "ok") throw DatabaseError(result.text(0), true);
+}
+
+// It must be asked before the first write, which starts the log again.
+bool log_is_damaged(Database& database, const std::string& path) {
+  const std::uint64_t page_size = *database.run("PRAGMA page_size");
+  Query frames = database.query("PRAGMA wal_checkpoint(PASSIVE)");
+  const bool has_log = frames.next() && frames.number(1) != UINT64_MAX;
+  return has_log && wal_has_lost_commits(path + "-wal", page_size, frames.number(1));
 }
 
 std::uint64_t used_bytes(Database& database) {
@@ -46,10 +55,16 @@ void History::open() {
   if (version == 0 && database.run("SELECT 1 FROM sqlite_schema"))
     throw DatabaseError("it is not a history", true);
   require_intact(database);
+  if (log_is_damaged(database, path_)) {
+    log::warning(
+        Error(fmt::format("{}-wal is damaged, and the samples that it held are lost", path_),
+              "exports show the gap; check the disk"));
+    damage_ = "the database's log was damaged";
+  }
   database.run_script(
       "PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA "
       "foreign_keys = ON;"
-      "PRAGMA temp_store = MEMORY; PRAGMA cache_size = -1000; PRAGMA wal_autocheckpoint = 250; "
+      "PRAGMA temp_store = MEMORY; PRAGMA cache_size = -1000; "
       "PRAGMA journal_size_limit = "
       "1000000");
   if (version == 0) {
@@ -70,6 +85,7 @@ void History::set_aside(const std::string& reason) {
     if (std::rename((path_ + ending).c_str(), (aside + ending).c_str()) != 0 && errno != ENOENT)
       throw system_error("cannot set aside the damaged " + path_);
   }
+  damage_ = "the history was damaged, and was set aside";
   log::warning(Error(fmt::format("the history is damaged ({}), and starts afresh", reason),
                      "it is kept as " + aside + ", which sqlite3's .recover may be able to read"));
 }
@@ -88,8 +104,13 @@ void History::attempt(Work work) {
     if (!database_) open();
     const std::uint64_t unix_now = read_clock(CLOCK_REALTIME);
     database_->run_script("BEGIN IMMEDIATE");
-    if (!gap_reason_.empty())
+    if (!damage_.empty()) {
+      // If nothing has survived, anything that was not yet too old may be missing.
+      database_->run("INSERT INTO gaps SELECT iif(start = end, ?, end), ?, ?, NULL FROM extent",
+                     unix_now - std::min(unix_now, retention_.max_age), unix_now, damage_);
+    } else if (!gap_reason_.empty()) {
       database_->run("INSERT INTO gaps SELECT end, ?, ?, NULL FROM extent", unix_now, gap_reason_);
+    }
     work(unix_now);
     // The clock may have been put back.
     database_->run("UPDATE extent SET end = ?1, start = iif(start > ?1, ?2, start)", unix_now,
@@ -108,6 +129,8 @@ void History::attempt(Work work) {
       transact();
     }
     gap_reason_.clear();
+    damage_.clear();
+    checkpoint();
     if (!std::exchange(state_.pause, {}).empty()) log::info("the history goes on");
   } catch (const Error& error) {
     writer_.reset();
@@ -135,6 +158,29 @@ void History::add(const Harvest& harvest, const FrameNames& names, Time interval
     writer_->write(harvest, names, interval, unix_now);
   });
   last_harvest_ = now();
+}
+
+bool History::checkpoint() {
+  try {
+    if (database_) database_->checkpoint();
+    state_.in_log = false;
+  } catch (const DatabaseError& error) {
+    log::debug(fmt::format("the history's log stays: {}", error.what()));
+    state_.in_log = true;
+  }
+  return !state_.in_log;
+}
+
+void History::close() {
+  if (!checkpoint()) {
+    log::warning(Error(fmt::format("the latest samples are still in {}-wal, as the database is in "
+                                   "use or its disk is full",
+                                   path_),
+                       "keep the two files together"));
+  }
+  if (database_) database_->remove_log_on_close();
+  writer_.reset();
+  database_.reset();
 }
 
 void History::check() {

@@ -18,6 +18,7 @@ class History {
   struct State {
     std::string pause;  // Why nothing is being stored, or empty.
     bool readable = false;
+    bool in_log = false;  // The last checkpoint failed, so the database file alone is not whole.
     std::uint64_t bytes = 0;
     std::uint64_t start = 0;
   };
@@ -31,11 +32,15 @@ class History {
     std::optional<std::uint32_t> owner{};
   };
 
-  // One transaction, which is on the disk when this returns.
+  // One transaction, which is on the disk when this returns. A checkpoint follows it.
   void add(const Harvest& harvest, const FrameNames& names, Time interval,
            std::span<const Loss> losses);
   // For when a reader has met damage.
   void check();
+  // Says whether the database file now has everything.
+  bool checkpoint();
+  // Leaves one whole file.
+  void close();
   [[nodiscard]] const State& state() const { return state_; }
 
  private:
@@ -52,6 +57,7 @@ class History {
   std::optional<Database> database_;
   std::optional<HistoryWriter> writer_;
   State state_;
+  std::string damage_;         // What has lost stored samples, until a gap records it.
   Time last_harvest_ = now();  // Where a new database starts.
   std::string gap_reason_ =
       "the service was not running, or was reloading";  // Of the time since the last write.

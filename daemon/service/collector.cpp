@@ -44,6 +44,7 @@ class Collector {
       if (now() >= next_harvest()) store();
     }
     store(true);
+    history_->close();
   }
 
  private:
@@ -88,6 +89,8 @@ class Collector {
         now() >= last_write_ + std::min(kIdleWrite, config_.retention.max_age)) {
       history_->add(harvest, recorder_.names(), config_.settings.interval(), losses);
       last_write_ = now();
+    } else if (history_->state().in_log) {
+      history_->checkpoint();
     }
     // Memory that is given back has to be faulted in again for the next harvest.
     if (now() >= next_trim_) {
