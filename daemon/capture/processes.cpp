@@ -126,6 +126,13 @@ bool Processes::any_of_interest() const {
   });
 }
 
+std::uint64_t Processes::count_running() const {
+  // The record of an exit can be lost, so /proc has the last word.
+  return static_cast<std::uint64_t>(std::ranges::count_if(by_pid_, [](const auto& entry) {
+    return entry.second.back().last_active == kForever && proc::is_running(entry.first);
+  }));
+}
+
 void Processes::apply(const Sideband::Batch& batch) {
   for (const ProcessEvent& event : batch.events) apply(event);
   if (batch.lost_from != kForever) recover_from_loss(batch.lost_from);

@@ -64,6 +64,7 @@ class Processes {
 
   // Whether a process is alive that is sampled, or may yet be.
   [[nodiscard]] bool any_of_interest() const;
+  [[nodiscard]] std::uint64_t count_running() const;
   // Takes in the kernel's record of an exec.
   void note_exec(const ocs_header& header, std::string_view arguments);
 

@@ -37,7 +37,7 @@ Recorder::Recorder(Settings settings, const std::string& program)
   if (!program.empty()) preload(program);
   sampler_.load();
   sideband_.listen(cpus_);
-  sampler_.open_timers(cpus_);
+  sampler_.open_timers(sideband_.outputs());
   if (settings_.allocations) allocations_.emplace(settings_, sampler_, processes_);
   log::debug("the BPF programs are loaded");
 }
@@ -207,7 +207,7 @@ void Recorder::follow_cpus() {
   sideband_.listen(cpus_);
   last.lost_from = std::min(last.lost_from, last.complete_to);
   processes_.apply(last);
-  sampler_.open_timers(cpus_);
+  sampler_.open_timers(sideband_.outputs());
 }
 
 void Recorder::catch_up() {
@@ -239,6 +239,7 @@ Statistics Recorder::statistics() const {
           .processes = aggregator_.lifetimes().size(),
           .unexamined_processes = processes_.unexamined(),
           .event_overflows = processes_.overflows(),
+          .throttles = sideband_.throttles(),
           .unusable_files = files_.unusable(),
           .peak_open_files = files_.peak_open(),
           .peak_table_bytes = pool_.peak_bytes(),
@@ -273,6 +274,7 @@ Recording Recorder::finish() {
 
   Recording recording{.profile = {}, .statistics = statistics()};
   recording.statistics.duration = end - start_;
+  if (!settings_.all) recording.statistics.running_processes = processes_.count_running();
   recording.statistics.map_bytes = sampler_.map_bytes();
   recording.statistics.verified_instructions = sampler_.verified_instructions();
   Profile& profile = recording.profile;

@@ -117,18 +117,20 @@ void Sampler::load() {
 
 Sampler::~Sampler() = default;
 
-void Sampler::open_timers(const std::vector<int>& cpus) {
+void Sampler::open_timers(const std::map<int, int>& outputs) {
   std::vector<Fd> timers;
   perf_event_attr attributes{};
   attributes.config = PERF_COUNT_SW_CPU_CLOCK;
   attributes.sample_period = interval_;
   attributes.disabled = 1;
   attributes.exclude_idle = 1;
-  for (const int cpu : cpus) {
+  for (const auto& [cpu, output] : outputs) {
     Fd timer = open_cpu_event(attributes, cpu);
     if (!timer) continue;
     check(ioctl(timer.get(), PERF_EVENT_IOC_SET_BPF, bpf_program__fd(programs_->progs.on_timer)),
           "attach to a timer");
+    // The kernel tells of throttling only in a buffer.
+    check(ioctl(timer.get(), PERF_EVENT_IOC_SET_OUTPUT, output), "give a timer its buffer");
     timers.push_back(std::move(timer));
   }
   timers_ = std::move(timers);

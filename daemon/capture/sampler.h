@@ -33,8 +33,8 @@ class Sampler {
   // The slow part of starting. Only pool() may be used before it.
   void load();
 
-  // They run if the ones before them did.
-  void open_timers(const std::vector<int>& cpus);
+  // One for each CPU of Sideband::outputs. They run if the ones before them did.
+  void open_timers(const std::map<int, int>& outputs);
   void run_timers(bool running);
   [[nodiscard]] bool timers_running() const { return running_; }
 

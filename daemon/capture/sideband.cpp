@@ -58,10 +58,6 @@ std::optional<ProcessEvent> parse(const perf_event_header& header, Bytes body, T
 void Sideband::listen(const std::vector<int>& cpus) {
   perf_event_attr attributes{};
   attributes.config = PERF_COUNT_SW_DUMMY;
-  attributes.sample_type = PERF_SAMPLE_TIME;
-  attributes.sample_id_all = 1;
-  attributes.use_clockid = 1;
-  attributes.clockid = CLOCK_MONOTONIC;
   attributes.mmap = attributes.mmap2 = 1;
   attributes.comm = attributes.comm_exec = 1;
   attributes.task = 1;
@@ -74,7 +70,7 @@ void Sideband::listen(const std::vector<int>& cpus) {
     Fd fd = open_cpu_event(attributes, cpu);
     if (!fd) continue;
     MemoryMap memory = map_shared(fd.get(), OCS_PAGE_SIZE + kBufferBytes, "a perf buffer");
-    buffers_.push_back({std::move(fd), std::move(memory)});
+    buffers_.push_back({cpu, std::move(fd), std::move(memory)});
   }
 }
 
@@ -82,6 +78,12 @@ std::vector<int> Sideband::fds() const {
   std::vector<int> all;
   all.reserve(buffers_.size());
   for (const Buffer& buffer : buffers_) all.push_back(buffer.fd.get());
+  return all;
+}
+
+std::map<int, int> Sideband::outputs() const {
+  std::map<int, int> all;
+  for (const Buffer& buffer : buffers_) all[buffer.cpu] = buffer.fd.get();
   return all;
 }
 
@@ -104,6 +106,7 @@ Time Sideband::read(Buffer& buffer) {
     const auto header = reader.read<perf_event_header>();
     const Bytes body = reader.take(header.size - sizeof header);
     if (header.type == PERF_RECORD_LOST) lost_from = std::min(lost_from, buffer.intact_to);
+    if (header.type == PERF_RECORD_THROTTLE) throttles_++;
     buffer.intact_to = ByteReader(body).skip(body.size() - sizeof(Time)).read<Time>();
     if (auto event = parse(header, body, buffer.intact_to)) backlog_.push_back(std::move(*event));
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "daemon/system/clock.h"
@@ -18,7 +19,7 @@ struct ProcessEvent {
   CodeMapping mapping{};  // kMap
 };
 
-// perf's records of forks, execs and new executable mappings.
+// perf's records of forks, execs and new executable mappings, and of throttled timers.
 class Sideband {
  public:
   struct Batch {
@@ -31,12 +32,16 @@ class Sideband {
   void listen(const std::vector<int>& cpus);
   // Readable when there are events.
   [[nodiscard]] std::vector<int> fds() const;
+  // By CPU: the event to which a timer can send its own records.
+  [[nodiscard]] std::map<int, int> outputs() const;
   [[nodiscard]] Batch drain();
   // Whether drain() has held back events that came while it ran.
   [[nodiscard]] bool has_backlog() const { return !backlog_.empty(); }
+  [[nodiscard]] std::uint64_t throttles() const { return throttles_; }
 
  private:
   struct Buffer {
+    int cpu;
     Fd fd;
     MemoryMap memory;
     Time intact_to = now();
@@ -47,6 +52,7 @@ class Sideband {
 
   std::vector<Buffer> buffers_;
   std::vector<ProcessEvent> backlog_;
+  std::uint64_t throttles_ = 0;
 };
 
 }  // namespace ocs

@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "daemon/capture/caveats.h"
 #include "symbolizer/base/text.h"
 
 namespace ocs {
@@ -35,6 +36,8 @@ void for_each_count(auto& statistics, auto visit) {
   visit("missed_processes", statistics.kernel.missed_processes);
   visit("unexamined_processes", statistics.unexamined_processes);
   visit("event_overflows", statistics.event_overflows);
+  visit("throttles", statistics.throttles);
+  visit("running_processes", statistics.running_processes);
   visit("unusable_files", statistics.unusable_files);
   visit("peak_open_files", statistics.peak_open_files);
   visit("peak_table_bytes", statistics.peak_table_bytes);
@@ -79,11 +82,8 @@ std::vector<Figure> figures_of(const Statistics& statistics) {
   for (const auto& [reason, weight] : incomplete_by_reason(tally)) {
     figures.push_back({"Incomplete: " + reason, Unit::kCount, count(weight)});
   }
-  if (statistics.kernel.lost_weight != 0) {
-    figures.push_back(
-        {kCaveat, Unit::kText,
-         fmt::format("{} samples were lost to a full buffer", statistics.kernel.lost_weight)});
-  }
+  for (const Error& caveat : caveats_of(statistics))
+    figures.push_back({kCaveat, Unit::kText, caveat.what()});
   if (statistics.kernel.missed_processes != 0) {
     figures.push_back(
         {"Processes missed", Unit::kCount, count(statistics.kernel.missed_processes)});
@@ -116,7 +116,9 @@ nlohmann::json to_json(const Statistics& statistics) {
 Statistics statistics_from_json(const nlohmann::json& figures) {
   Statistics statistics{};
   statistics.allocation.enabled = figures.contains("allocation_samples");
-  for_each_count(statistics, [&](const char* key, auto& count) { figures.at(key).get_to(count); });
+  // An older service sends fewer members.
+  for_each_count(statistics,
+                 [&](const char* key, auto& count) { count = figures.value(key, count); });
   statistics.helpers = {figures.at("cpu_ns"), figures.at("peak_rss_bytes")};
   figures.at("verified_instructions").get_to(statistics.verified_instructions);
   auto& weights = statistics.tally.weight_by_status;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "daemon/capture/sampler.h"
+#include "daemon/capture/sideband.h"
 #include "daemon/client/client.h"
 #include "daemon/system/requirements.h"
 #include "daemon/terminal/text_table.h"
@@ -44,7 +45,9 @@ int doctor(const DoctorOptions& options) {
       examine("privileges", !served, require_privileges) && machine && examine("BPF", true, [] {
         Sampler sampler(Settings(), [](Bytes) {});
         sampler.load();
-        sampler.open_timers(proc::online_cpus());
+        Sideband sideband;
+        sideband.listen(proc::online_cpus());
+        sampler.open_timers(sideband.outputs());
       });
   print_line(able     ? "You can record."
              : served ? "You can record your own programs, through the service."

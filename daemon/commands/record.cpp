@@ -7,6 +7,7 @@
 
 #include "daemon/capture/recorder.h"
 #include "daemon/client/remote_recorder.h"
+#include "daemon/commands/ending_caveats.h"
 #include "daemon/commands/open.h"
 #include "daemon/commands/target.h"
 #include "daemon/system/child.h"
@@ -171,11 +172,13 @@ int record(const RecordOptions& options) {
                         options.settings.frequency, child ? "" : "; stop with Ctrl-C"));
   if (child) child->release();
   sample(*recorder, ending, options.seconds);
+  const bool targets_exited = ending.targets_exited();
 
   Recording recording = recorder->finish();
   recorder.reset();
   recording.profile.title = printable(subject.title);
   recording.profile.command = printable(subject.command);
+  add_ending_caveats(recording, child ? std::vector{child->pid()} : options.pids, targets_exited);
   save(recording, profile_file, invoker);
   if (statistics_file)
     statistics_file->write(

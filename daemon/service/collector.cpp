@@ -69,9 +69,12 @@ class Collector {
 
   std::vector<History::Loss> new_losses(Time from) {
     std::vector<History::Loss> losses;
-    const ocs_counters counters = recorder_.statistics().kernel;
+    const Statistics statistics = recorder_.statistics();
+    const ocs_counters& counters = statistics.kernel;
     const std::uint64_t lost = counters.lost_weight + counters.missed_processes;
     if (std::exchange(lost_, lost) != lost) losses.push_back({from, "some were lost to overload"});
+    if (std::exchange(throttles_, statistics.throttles) != statistics.throttles)
+      losses.push_back({from, "the kernel throttled the timer"});
     for (const std::uint32_t owner : recorder_.take_owners_of_unexamined())
       losses.push_back({from, "a program, which may have been OCaml, could not be read", owner});
     return losses;
@@ -131,6 +134,7 @@ class Collector {
   Time next_check_ = 0;
   Time next_trim_ = 0;
   std::uint64_t lost_ = 0;
+  std::uint64_t throttles_ = 0;
 };
 
 }  // namespace

@@ -80,6 +80,12 @@ std::string field(std::string_view text, std::string_view key) {
 
 bool exists(Pid pid) { return access(fmt::format("/proc/{}", pid).c_str(), F_OK) == 0; }
 
+bool is_running(Pid pid) {
+  const std::string status = read(pid, "status");
+  const bool main_thread_exited = starts_with_any(field(status, "State"), {"Z", "X"});
+  return !status.empty() && (!main_thread_exited || std::stoul("0" + field(status, "Threads")) > 1);
+}
+
 std::optional<std::uint32_t> owner(Pid pid) {
   // The kernel gives the files of a process that is not dumpable to root.
   struct stat status {};

@@ -36,6 +36,8 @@ namespace proc {
 [[nodiscard]] std::string field(std::string_view text, std::string_view key);
 
 [[nodiscard]] bool exists(Pid pid);
+// It exists, and some thread of it has not exited.
+[[nodiscard]] bool is_running(Pid pid);
 [[nodiscard]] std::string name(Pid pid);
 // Its user, or root if it is set-uid or not dumpable.
 [[nodiscard]] std::optional<std::uint32_t> owner(Pid pid);

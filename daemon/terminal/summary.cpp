@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "daemon/capture/caveats.h"
 #include "daemon/terminal/log.h"
 #include "daemon/terminal/quantities.h"
 #include "symbolizer/analysis/collections.h"
@@ -21,35 +22,6 @@ std::string main_reason(const Tally& tally) {
   const auto* heaviest = std::max_element(weights.begin() + OCS_COMPLETE + 1, weights.end());
   return fmt::format(" ({}{})", *heaviest == tally.incomplete() ? "" : "chiefly ",
                      reason_of(static_cast<ocs_status>(heaviest - weights.begin())));
-}
-
-void print_losses(const Statistics& statistics) {
-  if (statistics.kernel.lost_weight != 0) {
-    log::warning(
-        Error(fmt::format("{} samples were lost to a full buffer", statistics.kernel.lost_weight),
-              "use a larger --buffer-size or a lower -F"));
-  }
-  if (statistics.kernel.missed_processes != 0) {
-    log::warning(Error(fmt::format("{} processes were missed: at most {} can be followed at once",
-                                   statistics.kernel.missed_processes, int{OCS_MAX_PROCESSES})));
-  }
-  if (statistics.unexamined_processes != 0) {
-    log::warning(Error(fmt::format("{} processes were left out that may have been OCaml: their "
-                                   "programs were damaged, or gone before they could be opened",
-                                   statistics.unexamined_processes),
-                       "ocsampled -- COMMAND keeps the time of such processes"));
-  }
-  if (statistics.event_overflows != 0) {
-    log::warning(
-        Error("processes started faster than they could be followed, and some of their stacks are "
-              "marked incomplete",
-              "leave ocsampled more CPU time, as with a lower make -j"));
-  }
-  if (statistics.kernel.skipped_32_bit != 0) {
-    log::warning(
-        Error(fmt::format("{:.2f} s of CPU time in 32-bit processes was skipped",
-                          seconds(statistics.kernel.skipped_32_bit * statistics.interval))));
-  }
 }
 
 void print_top_functions(const Profile& profile, Measure measure, const char* heading,
@@ -89,7 +61,7 @@ void print_allocations(const Recording& recording) {
 void print_summary(const Recording& recording, const std::string& path, std::uint64_t bytes) {
   const auto& [profile, statistics] = recording;
   const Tally& tally = statistics.tally;
-  print_losses(statistics);
+  for (const Error& caveat : caveats_of(statistics)) log::warning(caveat);
   log::info(
       fmt::format("ocsampled: wrote {} ({}){}", path, show_bytes(static_cast<double>(bytes)),
                   format_of(path) == FileFormat::kFirefox
