@@ -18,6 +18,8 @@ std::vector<Error> caveats_of(const Statistics& statistics) {
         "use a -F well below /proc/sys/kernel/perf_event_max_sample_rate, which the kernel lowers "
         "when samples are slow");
   }
+  if (statistics.cpu_starts != 0)
+    caveats.emplace_back("a CPU came online, and had no timer for a fraction of a second");
   if (kernel.missed_processes != 0) {
     caveats.emplace_back(fmt::format("{} processes were missed: at most {} can be followed at once",
                                      kernel.missed_processes, int{OCS_MAX_PROCESSES}));

@@ -140,7 +140,6 @@ void Processes::apply(const Sideband::Batch& batch) {
 }
 
 void Processes::recover_from_loss(Time lost_from) {
-  overflows_++;
   std::set<Pid> pids;
   for (const auto& [pid, history] : by_pid_) {
     if (history.back().last_active == kForever) pids.insert(pid);

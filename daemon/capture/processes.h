@@ -70,7 +70,6 @@ class Processes {
 
   // Forgets what no sample from `time` on can need.
   void forget_before(Time time);
-  [[nodiscard]] std::uint64_t overflows() const { return overflows_; }
   // Those that were ignored because their program could not be read.
   [[nodiscard]] std::uint64_t unexamined() const { return unexamined_; }
   [[nodiscard]] std::set<std::uint32_t> take_owners_of_unexamined();
@@ -92,7 +91,6 @@ class Processes {
   std::set<Pid> waiting_;  // Published without some table.
   Time known_to_ = 0;
   std::uint32_t serial_ = 0;
-  std::uint64_t overflows_ = 0;
   std::uint64_t unexamined_ = 0;
   std::vector<std::shared_ptr<const Lifetime>> newly_unexamined_;
 };

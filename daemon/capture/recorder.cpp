@@ -198,7 +198,8 @@ void Recorder::tidy_up() {
 
 void Recorder::follow_cpus() {
   auto cpus = proc::online_cpus();
-  if (cpus.empty() || cpus == cpus_) return;
+  if (cpus.empty() || (cpus == cpus_ && !sideband_.has_stopped_cpu())) return;
+  if (cpus == cpus_ || !std::ranges::includes(cpus_, cpus)) cpu_starts_++;
   cpus_ = std::move(cpus);
   // The service has given up the privilege to open events, and starts a new recorder.
   lost_cpus_ = settings_.in_background;
@@ -238,7 +239,8 @@ Statistics Recorder::statistics() const {
           .overhead_budget = settings_.max_overhead_percent / 100,
           .processes = aggregator_.lifetimes().size(),
           .unexamined_processes = processes_.unexamined(),
-          .event_overflows = processes_.overflows(),
+          .event_overflows = sideband_.overflows(),
+          .cpu_starts = cpu_starts_,
           .throttles = sideband_.throttles(),
           .unusable_files = files_.unusable(),
           .peak_open_files = files_.peak_open(),

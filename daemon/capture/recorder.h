@@ -62,6 +62,7 @@ class Recorder : public RecordingSource {
   std::optional<Allocations> allocations_;
   std::vector<ocs_header> undecided_exits_;
   std::vector<int> cpus_;
+  std::uint64_t cpu_starts_ = 0;
   Time start_ = 0;
   bool sampling_ = false;
   bool caught_up_ = true;

@@ -58,6 +58,7 @@ std::optional<ProcessEvent> parse(const perf_event_header& header, Bytes body, T
 void Sideband::listen(const std::vector<int>& cpus) {
   perf_event_attr attributes{};
   attributes.config = PERF_COUNT_SW_DUMMY;
+  attributes.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;
   attributes.mmap = attributes.mmap2 = 1;
   attributes.comm = attributes.comm_exec = 1;
   attributes.task = 1;
@@ -72,6 +73,25 @@ void Sideband::listen(const std::vector<int>& cpus) {
     MemoryMap memory = map_shared(fd.get(), OCS_PAGE_SIZE + kBufferBytes, "a perf buffer");
     buffers_.push_back({cpu, std::move(fd), std::move(memory)});
   }
+}
+
+// The CPU may be back before anyone sees it offline, but the clock of its event stands still.
+bool Sideband::has_stopped_cpu() {
+  constexpr Time kShortestCheck = 100 * kMillisecond;  // That clock may be as coarse as the tick.
+  for (Buffer& buffer : buffers_) {
+    const Time elapsed = now() - buffer.checked_at;
+    struct {
+      std::uint64_t count;
+      Time enabled_for;
+    } reading{};
+    if (elapsed < kShortestCheck ||
+        ::read(buffer.fd.get(), &reading, sizeof reading) != sizeof reading)
+      continue;
+    buffer.checked_at = now();
+    if (reading.enabled_for - std::exchange(buffer.enabled_for, reading.enabled_for) < elapsed / 2)
+      return true;
+  }
+  return false;
 }
 
 std::vector<int> Sideband::fds() const {
@@ -122,6 +142,7 @@ Sideband::Batch Sideband::drain() {
   // read.
   Batch batch{.events = {}, .complete_to = now()};
   for (Buffer& buffer : buffers_) batch.lost_from = std::min(batch.lost_from, read(buffer));
+  if (batch.lost_from != kForever) overflows_++;
   std::ranges::stable_sort(backlog_, {}, &ProcessEvent::time);
   const auto end = std::ranges::upper_bound(backlog_, batch.complete_to, {}, &ProcessEvent::time);
   batch.events.assign(std::make_move_iterator(backlog_.begin()), std::make_move_iterator(end));

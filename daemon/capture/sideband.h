@@ -30,6 +30,8 @@ class Sideband {
 
   // Starts afresh on these CPUs.
   void listen(const std::vector<int>& cpus);
+  // Whether the kernel has ended a CPU's events, as it does for good when the CPU goes offline.
+  [[nodiscard]] bool has_stopped_cpu();
   // Readable when there are events.
   [[nodiscard]] std::vector<int> fds() const;
   // By CPU: the event to which a timer can send its own records.
@@ -37,6 +39,7 @@ class Sideband {
   [[nodiscard]] Batch drain();
   // Whether drain() has held back events that came while it ran.
   [[nodiscard]] bool has_backlog() const { return !backlog_.empty(); }
+  [[nodiscard]] std::uint64_t overflows() const { return overflows_; }
   [[nodiscard]] std::uint64_t throttles() const { return throttles_; }
 
  private:
@@ -45,6 +48,8 @@ class Sideband {
     Fd fd;
     MemoryMap memory;
     Time intact_to = now();
+    Time checked_at = now();
+    Time enabled_for = 0;  // As of that check.
   };
 
   // Returns the time from which events may have been lost, or kForever.
@@ -52,6 +57,7 @@ class Sideband {
 
   std::vector<Buffer> buffers_;
   std::vector<ProcessEvent> backlog_;
+  std::uint64_t overflows_ = 0;
   std::uint64_t throttles_ = 0;
 };
 

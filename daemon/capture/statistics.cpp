@@ -36,6 +36,7 @@ void for_each_count(auto& statistics, auto visit) {
   visit("missed_processes", statistics.kernel.missed_processes);
   visit("unexamined_processes", statistics.unexamined_processes);
   visit("event_overflows", statistics.event_overflows);
+  visit("cpu_starts", statistics.cpu_starts);
   visit("throttles", statistics.throttles);
   visit("running_processes", statistics.running_processes);
   visit("unusable_files", statistics.unusable_files);

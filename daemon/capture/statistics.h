@@ -20,6 +20,7 @@ struct Statistics {
   std::uint64_t processes = 0;
   std::uint64_t unexamined_processes = 0;
   std::uint64_t event_overflows = 0;
+  std::uint64_t cpu_starts = 0;
   std::uint64_t throttles = 0;
   std::uint64_t running_processes = 0;  // At the end.
   std::uint64_t unusable_files = 0;

@@ -75,6 +75,10 @@ class Collector {
     if (std::exchange(lost_, lost) != lost) losses.push_back({from, "some were lost to overload"});
     if (std::exchange(throttles_, statistics.throttles) != statistics.throttles)
       losses.push_back({from, "the kernel throttled the timer"});
+    // This collector ends as soon as that happens, so it is noted once. It can take a bucket to
+    // notice.
+    if (statistics.cpu_starts != 0)
+      losses.push_back({from - std::min(from, kBucket), "a CPU came online, and had no timer"});
     for (const std::uint32_t owner : recorder_.take_owners_of_unexamined())
       losses.push_back({from, "a program, which may have been OCaml, could not be read", owner});
     return losses;
