@@ -237,6 +237,15 @@ void Processes::publish() {
   });
 }
 
+void Processes::unfollow_exited() {
+  const Time time = now();
+  for (const Pid pid : sampler_.followed()) {
+    const Process* known = find(pid, kForever);
+    if ((known == nullptr || known->last_active != kForever) && !proc::exists(pid))
+      sampler_.forget(pid, time);
+  }
+}
+
 void Processes::forget_before(Time time) {
   for (auto entry = by_pid_.begin(); entry != by_pid_.end();) {
     auto& [pid, history] = *entry;

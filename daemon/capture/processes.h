@@ -70,6 +70,8 @@ class Processes {
 
   // Forgets what no sample from `time` on can need.
   void forget_before(Time time);
+  // Removes from the kernel's maps the processes that are gone, even those whose records were lost.
+  void unfollow_exited();
   // Those that were ignored because their program could not be read.
   [[nodiscard]] std::uint64_t unexamined() const { return unexamined_; }
   [[nodiscard]] std::set<std::uint32_t> take_owners_of_unexamined();

@@ -9,6 +9,7 @@ namespace {
 
 constexpr Time kPollInterval = 100 * kMillisecond;
 constexpr Time kTidyingInterval = 250 * kMillisecond;
+constexpr Time kSweepInterval = 2 * kSecond;
 // How long a record can be on its way, and an exited process can go without a sample.
 constexpr Time kGrace = 500 * kMillisecond;
 // A command starts after this long in any case, and its first samples are walked late.
@@ -186,6 +187,10 @@ void Recorder::tidy_up() {
   next_tidying_ = time + pace(kTidyingInterval);
   assembler_.forget_before(time - kGrace);
   processes_.forget_before(std::min(time, late_walks_.oldest()) - kGrace);
+  if (time >= next_sweep_) {
+    processes_.unfollow_exited();
+    next_sweep_ = time + kSweepInterval;
+  }
   pool_.reclaim(time);
   if (files_.trim()) processes_.republish_waiting();
 

@@ -70,6 +70,7 @@ class Recorder : public RecordingSource {
   bool named_early_ = false;
   Time last_interest_ = 0;
   Time next_tidying_ = 0;
+  Time next_sweep_ = 0;
 };
 
 }  // namespace ocs

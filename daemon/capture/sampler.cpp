@@ -162,6 +162,16 @@ void Sampler::forget(Pid pid, Time ended) {
   bpf_map_delete_elem(bpf_map__fd(programs_->maps.spaces), &pid);
 }
 
+std::vector<Pid> Sampler::followed() const {
+  std::vector<Pid> pids;
+  // The walk starts again if its last key is deleted meanwhile, so it needs a limit.
+  for (Pid pid = 0; pids.size() < OCS_MAX_PROCESSES &&
+                    bpf_map_get_next_key(bpf_map__fd(programs_->maps.processes),
+                                         pids.empty() ? nullptr : &pids.back(), &pid) == 0;)
+    pids.push_back(pid);
+  return pids;
+}
+
 void Sampler::publish(Pid pid, const ocs_space& space) {
   // If the map is full, the process has no space, and its samples are walked on the host.
   bpf_map_update_elem(bpf_map__fd(programs_->maps.spaces), &pid, &space, BPF_ANY);

@@ -42,6 +42,7 @@ class Sampler {
   void follow(Pid pid, bool awaits_exec = false);
   // Unless the id has passed to a process that began after `ended`.
   void forget(Pid pid, Time ended);
+  [[nodiscard]] std::vector<Pid> followed() const;
   void publish(Pid pid, const ocs_space& space);
 
   // These three need Settings::allocations.
