@@ -1,5 +1,7 @@
 #include "daemon/capture/aggregator.h"
 
+#include "symbolizer/profile/depth_first.h"
+
 namespace ocs {
 
 void Aggregator::repeat(std::size_t period, std::size_t count) {
@@ -85,6 +87,33 @@ Harvest Aggregator::take() {
     harvest.processes.emplace_back(lifetime, std::exchange(lifetime->threads, {}));
   }
   return harvest;
+}
+
+bool Aggregator::take_back(Harvest& harvest, const std::function<bool(FrameKey)>& must_wait) {
+  const auto waiting_frames = fold_paths(harvest.stacks, 0U, [&](unsigned above, FrameKey key) {
+    return above + (must_wait(key) ? 1U : 0U);
+  });
+  bool any = false;
+  for (auto& [lifetime, threads] : harvest.processes) {
+    for (auto& [tid, thread] : threads) {
+      std::vector<RawSample> ready;
+      for (const RawSample& sample : thread.samples) {
+        if (waiting_frames[sample.stack] == 0) {
+          ready.push_back(sample);
+          continue;
+        }
+        any = true;
+        list(lifetime);
+        Thread& kept = lifetime->threads[tid];
+        if (kept.samples.empty()) kept.name = thread.name;
+        kept.samples.push_back(
+            {sample.time, stacks_.intern(harvest.stacks.path(sample.stack)), sample.weight});
+      }
+      thread.samples = std::move(ready);
+    }
+    std::erase_if(threads, [](const auto& entry) { return entry.second.samples.empty(); });
+  }
+  return any;
 }
 
 }  // namespace ocs

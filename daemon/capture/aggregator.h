@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <vector>
 
 #include "daemon/capture/address_space.h"
@@ -44,6 +45,9 @@ class Aggregator {
 
   // Starts afresh, but for the tally.
   [[nodiscard]] Harvest take();
+  // Takes back from a harvest the samples with a frame that `must_wait`. Says whether there were
+  // any.
+  bool take_back(Harvest& harvest, const std::function<bool(FrameKey)>& must_wait);
 
   [[nodiscard]] const RawStacks& stacks() const { return stacks_; }
   [[nodiscard]] const Tally& tally() const { return tally_; }

@@ -50,6 +50,7 @@ void FrameNames::request(const CodeFile& file, bool dropped) {
   // Only a parser that has just replaced another needs the descriptor, so the job does not keep it.
   const std::weak_ptr<const Fd> fd = request.file_is_unchanged ? file.fd : nullptr;
   outstanding_++;
+  named.requests++;
   loader_.submit(
       [request, fd, id = named.library.build_id, directories = debug_directories_](Parser& parser) {
         const auto held = fd.lock();
@@ -60,6 +61,7 @@ void FrameNames::request(const CodeFile& file, bool dropped) {
         outstanding_--;
         if (!files_.contains(id)) return;
         NamedFile& answered = files_.at(id);
+        answered.requests--;
         for (std::size_t i = 0; i < reply.locations.size(); i++)
           answered.locations[offsets[i]] = std::move(reply.locations[i]);
         if (!reply.error.empty() && !std::exchange(answered.failed, true)) {
@@ -67,12 +69,20 @@ void FrameNames::request(const CodeFile& file, bool dropped) {
                                          answered.library.path, reply.error),
                              "its frames have only the file's name"));
         }
-      });
+      },
+      // The history waits for names, which must not queue behind every file that is slow to load.
+      in_background_);
 }
 
-void FrameNames::turn_page() {
+bool FrameNames::is_pending(FrameKey key) const {
+  const NamedFile* file = file_of(key);
+  return file != nullptr && file->requests != 0 && !file->locations.contains(offset_of(key));
+}
+
+void FrameNames::turn_page(bool keep_files) {
   scanned_ = 0;
   unnamed_.clear();
+  if (keep_files) return;
   for (const FileId id : std::exchange(to_forget_, {})) files_.erase(id);
   for (const auto& [id, file] : files_) {
     if (file.dropped) to_forget_.push_back(id);

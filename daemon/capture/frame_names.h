@@ -19,6 +19,7 @@ class FrameNames {
     std::unordered_map<std::uint64_t, Location> locations{};  // By offset.
     bool dropped = false;
     bool failed = false;
+    std::size_t requests = 0;  // That the parser has yet to answer.
   };
 
   FrameNames(const RawStacks& stacks, Loader& loader, const Settings& settings);
@@ -29,8 +30,11 @@ class FrameNames {
   void request(const CodeFile& file, bool dropped);
   [[nodiscard]] bool busy() const { return outstanding_ != 0; }
 
-  // For when `stacks` starts afresh. Files dropped before the last such call are forgotten.
-  void turn_page();
+  // For when `stacks` starts afresh. Files dropped before the last such call are forgotten, unless
+  // `keep_files`.
+  void turn_page(bool keep_files);
+  // Whether the name of a requested frame is still to come.
+  [[nodiscard]] bool is_pending(FrameKey key) const;
 
   // These are for frames whose request has been answered.
   [[nodiscard]] Location location_of(FrameKey key) const;

@@ -15,8 +15,8 @@ struct Loader::Mailbox {
   Fd bell{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
   std::mutex mutex;
   std::condition_variable changed;
-  std::deque<Job> jobs;
-  std::vector<ParseReply> replies;
+  std::map<std::pair<bool, std::uint64_t>, Job> jobs;  // By whether it can wait, and its number.
+  std::vector<std::pair<std::uint64_t, ParseReply>> replies;
   bool closed = false;
 };
 
@@ -35,21 +35,20 @@ void Loader::work(const std::shared_ptr<Mailbox>& mailbox) {
   while (true) {
     mailbox->changed.wait(lock, [&] { return mailbox->closed || !mailbox->jobs.empty(); });
     if (mailbox->closed) return;
-    const Job job = std::move(mailbox->jobs.front());
-    mailbox->jobs.pop_front();
+    const auto job = mailbox->jobs.extract(mailbox->jobs.begin());
     lock.unlock();
-    ParseReply reply = job(mailbox->parser);
+    ParseReply reply = job.mapped()(mailbox->parser);
     lock.lock();
-    mailbox->replies.push_back(std::move(reply));
+    mailbox->replies.emplace_back(job.key().second, std::move(reply));
     eventfd_write(mailbox->bell.get(), 1);
   }
 }
 
-void Loader::submit(Job job, Then then) {
+void Loader::submit(Job job, Then then, bool urgent) {
   if (!std::exchange(started_, true)) std::thread(work, mailbox_).detach();
-  waiting_.push_back(std::move(then));
+  waiting_[++submitted_] = std::move(then);
   const std::lock_guard lock(mailbox_->mutex);
-  mailbox_->jobs.push_back(std::move(job));
+  mailbox_->jobs[{!urgent, submitted_}] = std::move(job);
   mailbox_->changed.notify_one();
 }
 
@@ -59,16 +58,15 @@ Parser::Usage Loader::usage() const { return mailbox_->parser.usage(); }
 
 bool Loader::collect() {
   if (!busy()) return false;
-  std::vector<ParseReply> replies;
+  std::vector<std::pair<std::uint64_t, ParseReply>> replies;
   {
     const std::lock_guard lock(mailbox_->mutex);
     eventfd_t rings = 0;
     eventfd_read(fd(), &rings);
     replies.swap(mailbox_->replies);
   }
-  for (ParseReply& reply : replies) {
-    const Then then = std::move(waiting_.front());
-    waiting_.pop_front();
+  for (auto& [number, reply] : replies) {
+    const Then then = std::move(waiting_.extract(number).mapped());
     if (then) then(std::move(reply));
   }
   return !replies.empty();

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <deque>
 #include <functional>
+#include <map>
 #include <memory>
 
 #include "daemon/parser/parser.h"
@@ -22,8 +22,8 @@ class Loader {
   Loader(const Loader&) = delete;
   Loader& operator=(const Loader&) = delete;
 
-  // Jobs run in order. The first starts the thread.
-  void submit(Job job, Then then);
+  // Urgent jobs run before the others, and each kind in order. The first starts the thread.
+  void submit(Job job, Then then, bool urgent = false);
   // Readable when jobs have finished.
   [[nodiscard]] int fd() const;
   // Runs their `then`, and says whether there were any.
@@ -36,7 +36,8 @@ class Loader {
   static void work(const std::shared_ptr<Mailbox>& mailbox);
 
   std::shared_ptr<Mailbox> mailbox_;
-  std::deque<Then> waiting_;
+  std::map<std::uint64_t, Then> waiting_;  // By the number of the job.
+  std::uint64_t submitted_ = 0;
   bool started_ = false;
 };
 

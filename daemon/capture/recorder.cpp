@@ -15,6 +15,8 @@ constexpr Time kGrace = 500 * kMillisecond;
 // A command starts after this long in any case, and its first samples are walked late.
 constexpr Time kCommandPatience = 220 * kMillisecond;
 constexpr Time kPatience = 20 * kSecond;
+// How long a harvest waits for tables, and then for names, in the order of HarvestKind.
+constexpr std::array kHarvestTimeouts = {kSecond / 2, 4 * kSecond, kPatience};
 
 std::span<std::uint32_t> table_words(std::span<std::uint32_t> pool, const Settings& settings) {
   return pool.first(std::min<std::size_t>(pool.size() - LateWalks::kReservedWords,
@@ -216,23 +218,26 @@ void Recorder::follow_cpus() {
   sampler_.open_timers(sideband_.outputs());
 }
 
-void Recorder::catch_up() {
+void Recorder::catch_up(Time deadline) {
   const Time start = now();
   work({}, 0);
-  while ((!caught_up_ || (late_walks_.oldest() < start && loader_.busy())) &&
-         now() < start + kPatience)
-    work({}, caught_up_ ? start + kPatience : 0);
+  while ((!caught_up_ || (late_walks_.oldest() < start && loader_.busy())) && now() < deadline)
+    work({}, caught_up_ ? deadline : 0);
 }
 
-Harvest Recorder::harvest(bool thorough) {
-  if (thorough) catch_up();
+Harvest Recorder::harvest(HarvestKind kind) {
+  const Time start = now();
+  const Time timeout = kHarvestTimeouts.at(static_cast<std::size_t>(kind));
+  if (kind != HarvestKind::kRoutine) catch_up(start + timeout);
+  if (kind == HarvestKind::kLast) late_walks_.give_up();
   files_.for_each([&](const CodeFile& file) { names_.request(file, false); });
-  names_.turn_page();
+  names_.turn_page(took_back_);
   Harvest harvest = aggregator_.take();
-  bool named = !names_.busy();
-  if (!named)
-    loader_.submit([](Parser&) { return ParseReply(); }, [&](const ParseReply&) { named = true; });
-  while (!named) work({}, kForever);
+  const Time deadline = now() + timeout;
+  while (names_.busy() && now() < deadline) work({}, deadline);
+  took_back_ = kind != HarvestKind::kLast && names_.busy() &&
+               aggregator_.take_back(harvest, [&](FrameKey key) { return names_.is_pending(key); });
+  behind_ = took_back_ || late_walks_.oldest() < start;
   return harvest;
 }
 
@@ -274,7 +279,7 @@ Recording Recorder::finish() {
   if (allocations_) allocations_->stop();
   sampling_ = false;
   const Time end = now();
-  catch_up();
+  catch_up(end + kPatience);
   late_walks_.give_up();
   sideband_.listen({});
   log::debug("sampling has ended");

@@ -24,9 +24,13 @@ class Recorder : public RecordingSource {
   [[nodiscard]] const Tally& tally() const override { return aggregator_.tally(); }
   [[nodiscard]] Recording finish() override;
 
-  // For a recording without end: takes what has been sampled, with `thorough` also what waits for
-  // its tables. names() has its frames until the harvest after the next.
-  [[nodiscard]] Harvest harvest(bool thorough);
+  // For a recording without end: takes what has been sampled. Samples that a slow file keeps from
+  // being walked or named are left for a later harvest, but the last takes them as they are.
+  // names() has its frames until the harvest after the next.
+  enum class HarvestKind { kRoutine, kForClient, kLast };
+  [[nodiscard]] Harvest harvest(HarvestKind kind);
+  // Whether the latest harvest left any.
+  [[nodiscard]] bool is_behind() const { return behind_; }
   [[nodiscard]] const FrameNames& names() const { return names_; }
   [[nodiscard]] Statistics statistics() const;
   [[nodiscard]] std::set<std::uint32_t> take_owners_of_unexamined() {
@@ -41,7 +45,7 @@ class Recorder : public RecordingSource {
   void read_events();
   void tidy_up();
   void follow_cpus();
-  void catch_up();
+  void catch_up(Time deadline);
   void settle_allocations(Recording& recording);
   [[nodiscard]] Time pace(Time interval) const;
   void preload(const std::string& program);
@@ -67,6 +71,8 @@ class Recorder : public RecordingSource {
   bool sampling_ = false;
   bool caught_up_ = true;
   bool lost_cpus_ = false;
+  bool took_back_ = false;
+  bool behind_ = false;
   bool named_early_ = false;
   Time last_interest_ = 0;
   Time next_tidying_ = 0;

@@ -86,9 +86,10 @@ class Collector {
 
   void store(bool last = false) {
     const Time from = std::exchange(last_harvest_, now());
-    // The watchdog allows for a harvest that waits out the parser's time limit.
     sd_notify(0, "WATCHDOG=1");
-    const Harvest harvest = recorder_.harvest(!waiting_.empty() || last);
+    using Kind = Recorder::HarvestKind;
+    const Kind kind = waiting_.empty() ? Kind::kRoutine : Kind::kForClient;
+    const Harvest harvest = recorder_.harvest(last ? Kind::kLast : kind);
     const std::vector<History::Loss> losses = new_losses(from);
     // An idle machine's disk is left in peace.
     if (!harvest.processes.empty() || !losses.empty() || last || !waiting_.empty() ||
@@ -119,6 +120,7 @@ class Collector {
            {"history",
             {{"paused", state.pause.empty() ? nlohmann::json() : nlohmann::json(state.pause)},
              {"readable", state.readable},
+             {"behind", recorder_.is_behind()},
              {"start_ms", state.start / kMillisecond},
              {"bytes", state.bytes},
              {"max_age_ms", config_.retention.max_age / kMillisecond},

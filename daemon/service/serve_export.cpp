@@ -146,6 +146,12 @@ void serve_export(const Call& call, const std::string& state_directory, const Ch
     if (history.at("readable") != true) throw Error(pause);
     call.connection.send("warning", pause);
   }
+  if (history.at("behind") == true) {
+    call.connection.send(
+        "warning",
+        Error("the latest samples may be missing: the service is still reading a program",
+              "export again in a minute"));
+  }
   try {
     Exporter(call, history_path(state_directory)).send_all();
   } catch (const DatabaseError& error) {
