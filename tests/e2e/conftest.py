@@ -15,7 +15,15 @@ for variable in ("SUDO_UID", "SUDO_GID", "SUDO_USER"):
 
 
 # These do not depend on how the CPU is shared. One worker runs them, and gives way to the other.
-PATIENT = {"test_formats", "test_input", "test_linux_6_1", "test_package", "test_sharing", "test_single_step"}
+PATIENT = {
+    "test_foreign",
+    "test_formats",
+    "test_input",
+    "test_linux_6_1",
+    "test_package",
+    "test_sharing",
+    "test_single_step",
+}
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -41,7 +41,7 @@ def test_a_name_that_is_not_utf_8(tmp_path, clean):
 @pytest.mark.parametrize(
     ("where", "value", "cause"),
     [
-        ("meta.preprocessedProfileVersion", 75, "version 75"),
+        ("meta.preprocessedProfileVersion", 48, "version 48"),
         ("meta.interval", "fast", "not a whole profile"),
         ("threads", [], "no threads"),
         ("threads.0.samples.stack.0", 10**6, "samples.stack is out of range"),
