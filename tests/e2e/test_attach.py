@@ -94,3 +94,15 @@ def test_a_deleted_program_in_other_namespaces(tmp_path, workload):
         profile = record(tmp_path, "--pid", pid, "-d", 0.5).profile
     assert workloads.problems(profile, "split", shares=False) == []
     assert workloads.share(profile, "burn_50") > 0.3
+
+
+def test_only_the_parser_reads_the_targets_files(tmp_path, workload):
+    program = workload("split")
+    # Without -f, this sees the main thread alone.
+    tracer = ["strace", "-o", "calls", "-P", str(program), "-e", "trace=read,pread64,mmap,sendmsg,close"]
+    with running(program, 60) as target:
+        wait_until(lambda: "libc" in Path(f"/proc/{target.pid}/maps").read_text())
+        recording = record(tmp_path, "--pid", target.pid, "-d", 0.2, prefix=tracer)
+    assert workloads.share(recording.profile, "root") > 0.9
+    calls = {line.partition("(")[0] for line in (tmp_path / "calls").read_text().splitlines()}
+    assert "close" in calls and not calls & {"read", "pread64", "mmap"}

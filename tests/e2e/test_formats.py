@@ -23,7 +23,7 @@ ODD_NAMES = ["M.(<&>)", "a\"b'c;d", "]]></script><script>document.title=1</scrip
 def pprof(path, *options):
     command = ["go", "tool", "pprof", "-symbolize=none", "-sample_index=samples", "-nodefraction=0", "-top"]
     text = subprocess.check_output([*command, *options, path], text=True)
-    lines = re.findall(r"^ *(\d+) +\S+% +\S+% +(\d+) +\S+% +(.*)$", text, re.M)
+    lines = re.findall(r"^ *(\d+)B? +\S+% +\S+% +(\d+)B? +\S+% +(.*)$", text, re.M)
     return {name: (int(own), int(total)) for own, total, name in lines}
 
 
@@ -76,6 +76,17 @@ def test_recording_straight_to_a_format(tmp_path, workload, ending):
     path = tmp_path / f"split.{ending}"
     run("-o", path, "--", workload("split"), "0.2")
     assert "Split.burn_50" in (pprof(path) if ending == "pb.gz" else path.read_text())
+
+
+def test_pprof_gives_an_allocation_to_the_runtimes_caller(tmp_path):
+    run("convert", folded(tmp_path / "in", {"M.f;caml_make_vect;caml_alloc_shr": 1}), "-o", tmp_path / "in.json")
+    document = json.loads((tmp_path / "in.json").read_text())
+    thread = document["threads"][0]
+    thread["nativeAllocations"] = {"length": 1, "time": [0], "weight": [800], "stack": thread["samples"]["stack"]}
+    (tmp_path / "in.json").write_text(json.dumps(document))
+    run("convert", tmp_path / "in.json", "-o", tmp_path / "out.pb.gz")
+    allocated = pprof(tmp_path / "out.pb.gz", "-sample_index=alloc_space")
+    assert allocated == rows(tmp_path / "in.json", "--weight", "alloc") == {"M.f": (800, 800)}
 
 
 def test_zoom_and_search(tmp_path, browser):

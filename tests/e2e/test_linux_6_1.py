@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import vm, workloads
+from support import commands, vm, workloads
 from support.commands import rows
 from support.recording import read
 
@@ -41,6 +41,12 @@ def results(tmp_path_factory, workload):
         "echo 1 >/sys/devices/system/cpu/cpu1/online; sleep 2",
         "taskset 2 gc_heavy 1",
         "kill $profiler; wait $profiler",
+        # The profiler is stopped meanwhile, so that it cannot see the CPU offline.
+        "mkdir back; taskset 1 ocsampled -o back/profile.json.gz --stats back/stats.json -F 499 -- sh -c '"
+        "kill -STOP $PPID; for state in 0 1; do echo $state >/sys/devices/system/cpu/cpu1/online; done; "
+        "kill -CONT $PPID; sleep 2; taskset 2 gc_heavy 1'",
+        # This comes last, as the limit stays.
+        record("throttled", "-- sh -c 'echo 1 >/proc/sys/kernel/perf_event_max_sample_rate; split 1' 2>throttled.log"),
     ]
     files = [workload(name, compiler) for compiler, name in RUNS] + [workload("plugin").with_name("plugin_hot.cmxs")]
     files.append(workload("survivors"))
@@ -64,6 +70,21 @@ def test_all_with_a_cpu_that_is_offline_at_first(results):
     profile = read(results / "all").profile
     assert workloads.share(profile, "burn_50") > 0.1
     assert workloads.share(profile, "allocator") > 0.3
+
+
+def test_a_cpu_that_goes_offline_and_comes_back(results):
+    recording = read(results / "back")
+    assert workloads.share(recording.profile, "allocator") > 0.2
+    assert "a CPU came online" in commands.run("report", recording.path).stderr
+    assert read(results / "split").stats["cpu_starts"] == 0
+
+
+def test_a_throttled_timer_is_reported(results):
+    for text in (
+        (results / "throttled.log").read_text(),
+        commands.run("report", results / "throttled/profile.json.gz").stderr,
+    ):
+        assert text.count("the kernel throttled the timer") == 1
 
 
 def test_allocation_and_promotion(results):

@@ -188,6 +188,20 @@ def test_nothing_of_others_or_of_protected_processes(service, workload, tmp_path
     assert programs(service.export()) == {"split", "shy", "set_uid"}
 
 
+def test_no_one_sees_the_path_by_which_another_ran_a_file(service, workload):
+    shared = service.share(workload("split"))
+    private = service.directory / "secret_project"
+    os.link(shared, private)
+    service.start()
+    service.spawn(private, 60, user=BOB)
+    wait_until(lambda: "secret_project" in programs(service.export(user=BOB)))
+    service.spawn(shared, 60, user=ALICE)
+    service.client("--all", "-d", 0.5, "-o", "all.json", user=ALICE)
+    for profile in (fxprofile.Profile(service.directory / "all.json"), service.export(user=ALICE)):
+        assert str(shared) in [library["path"] for library in profile.json["libs"]]
+        assert "secret_project" not in json.dumps(profile.json)
+
+
 def test_the_service_checks_ownership_itself(service, workload):
     service.start()
     pid = service.spawn(service.share(workload("split")), 60, user=BOB)

@@ -1,16 +1,18 @@
 import contextlib
 import os
 import random
+import shutil
 import signal
 import sqlite3
 import subprocess
+import sys
 import time
 from pathlib import Path
 
 import pytest
 
 from support import workloads
-from support.recording import wait_until
+from support.recording import running, wait_until
 from support.service import ALICE, replies
 
 EXPORT = b'{"version": 1, "type": "export"}\n'
@@ -74,8 +76,6 @@ def test_a_damaged_database_is_set_aside(service, workload, offset):
     service.start()
     service.run(workload("split"), 0.2)
     stop(service)
-    with contextlib.closing(sqlite3.connect(service.database)) as database:
-        database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
     damaged = bytearray(service.database.read_bytes())
     damaged[offset : offset + 20_000] = random.Random(1).randbytes(20_000)
     service.database.write_bytes(damaged)
@@ -84,6 +84,48 @@ def test_a_damaged_database_is_set_aside(service, workload, offset):
     assert [path.read_bytes() for path in service.state.glob("*.damaged-*[0-9]")] == [damaged]
     service.run(workload("gc_heavy"), 0.2)
     assert weight(service.export(), "allocator") > 0
+    assert "was set aside" in service.warnings
+
+
+def buckets_in_a_copy(service, directory):
+    with contextlib.closing(sqlite3.connect(shutil.copy(service.database, directory))) as database:
+        return database.execute("SELECT count(*) FROM buckets").fetchone()[0]
+
+
+def test_the_database_file_alone_has_everything(service, workload, tmp_path):
+    service.start()
+    service.run(workload("split"), 0.2)
+    service.export()
+    while_running = buckets_in_a_copy(service, tmp_path)
+    service.run(workload("gc_heavy"), 0.2)
+    stop(service)
+    assert buckets_in_a_copy(service, tmp_path) > while_running > 0
+    assert list(service.state.iterdir()) == [service.database]
+
+
+@pytest.mark.parametrize("offset", [None, 0, 5000])
+def test_damage_to_the_log_is_reported(service, workload, offset):
+    service.start()
+    service.export()
+    # A reader keeps later samples in the log. It is killed, as closing would make a checkpoint.
+    script = "import sqlite3, sys; d = sqlite3.connect(sys.argv[1]); d.execute('BEGIN'); "
+    script += "print(d.execute('SELECT * FROM extent').fetchall(), flush=True); input()"
+    with running(
+        sys.executable, "-c", script, service.database, stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as reader:
+        assert reader.stdout.readline()
+        service.run(workload("split"), 0.2)
+        stop(service)
+    assert "keep the two files together" in service.log.read_text()
+    if offset is not None:
+        with open(f"{service.database}-wal", "r+b") as log:
+            log.seek(offset)
+            log.write(random.Random(1).randbytes(300))
+
+    service.start()
+    lost = "Split.root" not in service.export().names
+    assert lost == (offset is not None)
+    assert ("wal is damaged" in service.log.read_text()) == ("log was damaged" in service.warnings) == lost
 
 
 def edit(service, sql):
@@ -99,6 +141,18 @@ def test_a_damaged_bucket_and_a_clock_that_was_ahead(service, workload):
     service.run(workload("gc_heavy"), 0.2)
     assert weight(service.export(), "allocator") > 0
     assert "damaged in the database" in service.warnings
+
+
+def test_a_plain_sql_error_only_pauses_the_history(service, workload):
+    service.start()
+    service.run(workload("split"), 0.2)
+    service.export()
+    edit(service, "CREATE TRIGGER mistake AFTER UPDATE ON extent BEGIN DELETE FROM absent; END")
+    assert weight(service.export(), "burn_50") > 0
+    assert "paused: no such table" in service.warnings
+    edit(service, "DROP TRIGGER mistake")
+    assert weight(service.export(), "burn_50") > 0
+    assert service.status()["history"]["paused"] is None and not list(service.state.glob("*damaged*"))
 
 
 def test_a_database_that_is_deleted(service, workload):
@@ -189,6 +243,26 @@ def test_a_parser_that_crashes_or_hangs(service, workload, number):
     service.run(workload("gc_heavy"), 0.3)
     profile = service.export()
     assert weight(profile, "burn_50") > 0 and weight(profile, "allocator") > 0
+
+
+def test_a_slow_file_delays_only_the_samples_that_need_the_parser(service, workload):
+    known, unnamed, unread = (workload(name) for name in ("split", "gc_heavy", "deep"))
+    service.start()
+    service.run(known, 0.5)
+    before = weight(service.export(), "root")
+    service.run(unnamed, 0.5)
+    parser = service.processes()["ocsampled-parse"]
+    os.kill(parser, signal.SIGSTOP)
+    service.run("sh", "-c", f"{unread} 0.3 10; {known} 0.5")
+    assert weight(service.export("--exe", "split"), "root") > before
+    assert "still reading a program" in service.warnings
+    assert service.processes()["ocsampled-parse"] == parser
+
+    os.kill(parser, signal.SIGCONT)
+    profile = service.export()
+    assert weight(profile, "allocator") > 0 and weight(profile, "bottom") > 0
+    assert not {"split", "gc_heavy", "deep"} & set(profile.names)
+    assert "still reading" not in service.warnings
 
 
 def test_a_file_on_which_every_parser_dies(service, workload):

@@ -1,3 +1,5 @@
+#include <sys/mman.h>
+
 #include "daemon/capture/aggregator.h"
 #include "daemon/system/requirements.h"
 #include "tests/unit/catch.h"
@@ -48,6 +50,28 @@ TEST_CASE("a frame that was walked by a replaced file's table is not believed") 
         std::vector{FrameKey{OCS_CODE_REPLACED}, leaf});
   CHECK(aggregator.stacks().path(samples[1].stack) ==
         std::vector{frame_key(FileId{1}, 0x30), frame_key(FileId{2}, 0x20), leaf});
+}
+
+TEST_CASE("a sample with no frames, or a repeat of none, is marked") {
+  Aggregator aggregator(Recursion::kFold);
+  const auto lifetime = std::make_shared<Lifetime>();
+  for (const auto& tokens : {std::vector<std::uint64_t>{}, {ocs_repeat_token(3, 5)}}) {
+    aggregator.add({{30, 1, 1, 0, 0, 0}, 25, 1, OCS_COMPLETE, "", tokens, nullptr}, {}, lifetime);
+    CHECK(aggregator.stacks().path(lifetime->threads.at(1).samples.back().stack) ==
+          std::vector{FrameKey{OCS_UNREADABLE_STACK}});
+  }
+  CHECK(aggregator.tally().incomplete() == 2);
+}
+
+TEST_CASE("a file with the same inode number on another device is not the mapped one") {
+  const Fd memory(memfd_create("code", MFD_CLOEXEC));
+  const FileStamp stamp = stamp_of(memory);
+  CodeMapping mapping{.device = stamp.device,
+                      .inode = stamp.inode,
+                      .path = "/proc/self/fd/" + std::to_string(memory.get())};
+  CHECK(open_mapping(mapping, 0).get() >= 0);
+  mapping.device++;
+  CHECK(open_mapping(mapping, 0).get() < 0);
 }
 
 TEST_CASE("the pool reuses memory only after its delay, and merges it") {

@@ -23,9 +23,9 @@ std::uint16_t size_at(std::size_t index) {
 
 class Fixture {
  public:
-  Fixture() {
+  explicit Fixture(const ocs_rule& leaf_rule = kFunctionEntry) {
     Rows rows;
-    rows.append(kCode.start, kFunctionEntry);
+    rows.append(kCode.start, leaf_rule);
     rows.append(kCode.start + 16, kNoRule);
     rows.append(kRoot - 16, make_rule(OCS_RULE_ROOT));
     std::vector<ocaml::Descriptor> descriptors;
@@ -51,7 +51,8 @@ class Fixture {
       return true;
     };
     ocs_registers registers{{}, kLeaf, 0};
-    registers.general[OCS_RSP] = kStack;
+    registers.general[OCS_RSP] = registers.general[OCS_RBP] = kStack;
+    registers.general[OCS_RBX] = kLeaf + 1;
     tokens.clear();
     return walker_.walk({0, 1, 0, 1, 0}, registers, read, tokens);
   }
@@ -102,6 +103,32 @@ TEST_CASE("a walk that cannot go on says why") {
   CHECK(fixture.walk({1, 2}, site(3) + 1) == OCS_NO_RULE);
   CHECK(fixture.walk({1, 2}, site(7)) == OCS_UNREADABLE_STACK);
   CHECK(fixture.walk(std::vector<std::size_t>(OCS_MAX_DEPTH + 1000, 9)) == OCS_TOO_DEEP);
+}
+
+TEST_CASE("a rule that leads back to its own frame ends the walk at once") {
+  ocs_rule in_place = make_rule(OCS_RULE_RETURN, 8);
+  in_place.base = OCS_RBP;
+  Fixture looping(in_place);
+  CHECK(looping.walk({}, kLeaf + 1) == OCS_STACK_LOOP);
+  CHECK(looping.tokens.size() < 10);
+
+  ocs_rule from_register = make_rule(OCS_RULE_RETURN, 8);
+  from_register.return_register = OCS_RBX;
+  Fixture climbing(from_register);
+  CHECK(climbing.walk({}) == OCS_CALLER_OVERWRITTEN);
+  CHECK(climbing.tokens.size() < 10);
+}
+
+TEST_CASE("a table with an impossible frame size is refused") {
+  Rows rows;
+  rows.append(kCode.start, kFunctionEntry);
+  const std::vector<ocaml::Descriptor> descriptors = {{site(0), 0, 16}};
+  std::vector<std::uint32_t> words = encode_table(kCode, rows, descriptors);
+  CHECK(is_sound_table(words));
+  for (const std::uint32_t size : {0U, 1U, 12U, 0xffffU, 0x10008U}) {
+    words.back() = size << OCS_BUCKET_BITS | words.back() % OCS_BUCKET_BYTES;
+    CHECK_FALSE(is_sound_table(words));
+  }
 }
 
 TEST_CASE("patches replace exactly their ranges") {
