@@ -1,5 +1,7 @@
 #include "daemon/capture/aggregator.h"
 
+#include "symbolizer/profile/depth_first.h"
+
 namespace ocs {
 
 void Aggregator::repeat(std::size_t period, std::size_t count) {
@@ -23,7 +25,9 @@ ocs_status Aggregator::expand(const Walk& walk, const Layout& layout) {
       // All but the first are return addresses.
       frames_.push_back(FrameKey{frames_.empty() ? token : token - 1});
     } else if (ocs_token_tag(token) == OCS_TAG_REPEAT) {
-      repeat(ocs_repeat_period(token), ocs_repeat_count(token));
+      const std::size_t period = ocs_repeat_period(token);
+      if (period == 0 || period > frames_.size()) return OCS_UNREADABLE_STACK;
+      repeat(period, ocs_repeat_count(token));
     } else {
       const std::uint64_t address = ocs_token_address(token) - 1;
       if (mapping == nullptr || address < mapping->start || address >= mapping->end) {
@@ -34,7 +38,8 @@ ocs_status Aggregator::expand(const Walk& walk, const Layout& layout) {
       frames_.push_back(frame_key(mapping->file->id, address - mapping->start + mapping->offset));
     }
   }
-  return walk.status;
+  // Every stack needs a frame, if only the label that marks it.
+  return frames_.empty() && walk.status == OCS_COMPLETE ? OCS_UNREADABLE_STACK : walk.status;
 }
 
 void Aggregator::count(const Walk& walk, ocs_status status) {
@@ -82,6 +87,33 @@ Harvest Aggregator::take() {
     harvest.processes.emplace_back(lifetime, std::exchange(lifetime->threads, {}));
   }
   return harvest;
+}
+
+bool Aggregator::take_back(Harvest& harvest, const std::function<bool(FrameKey)>& must_wait) {
+  const auto waiting_frames = fold_paths(harvest.stacks, 0U, [&](unsigned above, FrameKey key) {
+    return above + (must_wait(key) ? 1U : 0U);
+  });
+  bool any = false;
+  for (auto& [lifetime, threads] : harvest.processes) {
+    for (auto& [tid, thread] : threads) {
+      std::vector<RawSample> ready;
+      for (const RawSample& sample : thread.samples) {
+        if (waiting_frames[sample.stack] == 0) {
+          ready.push_back(sample);
+          continue;
+        }
+        any = true;
+        list(lifetime);
+        Thread& kept = lifetime->threads[tid];
+        if (kept.samples.empty()) kept.name = thread.name;
+        kept.samples.push_back(
+            {sample.time, stacks_.intern(harvest.stacks.path(sample.stack)), sample.weight});
+      }
+      thread.samples = std::move(ready);
+    }
+    std::erase_if(threads, [](const auto& entry) { return entry.second.samples.empty(); });
+  }
+  return any;
 }
 
 }  // namespace ocs

@@ -126,6 +126,13 @@ bool Processes::any_of_interest() const {
   });
 }
 
+std::uint64_t Processes::count_running() const {
+  // The record of an exit can be lost, so /proc has the last word.
+  return static_cast<std::uint64_t>(std::ranges::count_if(by_pid_, [](const auto& entry) {
+    return entry.second.back().last_active == kForever && proc::is_running(entry.first);
+  }));
+}
+
 void Processes::apply(const Sideband::Batch& batch) {
   for (const ProcessEvent& event : batch.events) apply(event);
   if (batch.lost_from != kForever) recover_from_loss(batch.lost_from);
@@ -133,7 +140,6 @@ void Processes::apply(const Sideband::Batch& batch) {
 }
 
 void Processes::recover_from_loss(Time lost_from) {
-  overflows_++;
   std::set<Pid> pids;
   for (const auto& [pid, history] : by_pid_) {
     if (history.back().last_active == kForever) pids.insert(pid);
@@ -229,6 +235,15 @@ void Processes::publish() {
     publish(*process);
     return true;
   });
+}
+
+void Processes::unfollow_exited() {
+  const Time time = now();
+  for (const Pid pid : sampler_.followed()) {
+    const Process* known = find(pid, kForever);
+    if ((known == nullptr || known->last_active != kForever) && !proc::exists(pid))
+      sampler_.forget(pid, time);
+  }
 }
 
 void Processes::forget_before(Time time) {

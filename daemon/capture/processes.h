@@ -64,12 +64,14 @@ class Processes {
 
   // Whether a process is alive that is sampled, or may yet be.
   [[nodiscard]] bool any_of_interest() const;
+  [[nodiscard]] std::uint64_t count_running() const;
   // Takes in the kernel's record of an exec.
   void note_exec(const ocs_header& header, std::string_view arguments);
 
   // Forgets what no sample from `time` on can need.
   void forget_before(Time time);
-  [[nodiscard]] std::uint64_t overflows() const { return overflows_; }
+  // Removes from the kernel's maps the processes that are gone, even those whose records were lost.
+  void unfollow_exited();
   // Those that were ignored because their program could not be read.
   [[nodiscard]] std::uint64_t unexamined() const { return unexamined_; }
   [[nodiscard]] std::set<std::uint32_t> take_owners_of_unexamined();
@@ -91,7 +93,6 @@ class Processes {
   std::set<Pid> waiting_;  // Published without some table.
   Time known_to_ = 0;
   std::uint32_t serial_ = 0;
-  std::uint64_t overflows_ = 0;
   std::uint64_t unexamined_ = 0;
   std::vector<std::shared_ptr<const Lifetime>> newly_unexamined_;
 };

@@ -9,11 +9,14 @@ namespace {
 
 constexpr Time kPollInterval = 100 * kMillisecond;
 constexpr Time kTidyingInterval = 250 * kMillisecond;
+constexpr Time kSweepInterval = 2 * kSecond;
 // How long a record can be on its way, and an exited process can go without a sample.
 constexpr Time kGrace = 500 * kMillisecond;
 // A command starts after this long in any case, and its first samples are walked late.
 constexpr Time kCommandPatience = 220 * kMillisecond;
 constexpr Time kPatience = 20 * kSecond;
+// How long a harvest waits for tables, and then for names, in the order of HarvestKind.
+constexpr std::array kHarvestTimeouts = {kSecond / 2, 4 * kSecond, kPatience};
 
 std::span<std::uint32_t> table_words(std::span<std::uint32_t> pool, const Settings& settings) {
   return pool.first(std::min<std::size_t>(pool.size() - LateWalks::kReservedWords,
@@ -29,14 +32,15 @@ Recorder::Recorder(Settings settings, const std::string& program)
       aggregator_(settings_.recursion),
       loader_(settings_.parser_patience),
       names_(aggregator_.stacks(), loader_, settings_),
-      files_(pool_, loader_, [this](const CodeFile& file) { names_.request(file, true); }),
+      files_(pool_, loader_, settings_.in_background || settings_.only_owner.has_value(),
+             [this](const CodeFile& file) { names_.request(file, true); }),
       processes_(settings_, sampler_, files_, pool_),
       late_walks_(sampler_.pool(), processes_, aggregator_),
       cpus_(proc::online_cpus()) {
   if (!program.empty()) preload(program);
   sampler_.load();
   sideband_.listen(cpus_);
-  sampler_.open_timers(cpus_);
+  sampler_.open_timers(sideband_.outputs());
   if (settings_.allocations) allocations_.emplace(settings_, sampler_, processes_);
   log::debug("the BPF programs are loaded");
 }
@@ -185,6 +189,10 @@ void Recorder::tidy_up() {
   next_tidying_ = time + pace(kTidyingInterval);
   assembler_.forget_before(time - kGrace);
   processes_.forget_before(std::min(time, late_walks_.oldest()) - kGrace);
+  if (time >= next_sweep_) {
+    processes_.unfollow_exited();
+    next_sweep_ = time + kSweepInterval;
+  }
   pool_.reclaim(time);
   if (files_.trim()) processes_.republish_waiting();
 
@@ -197,7 +205,8 @@ void Recorder::tidy_up() {
 
 void Recorder::follow_cpus() {
   auto cpus = proc::online_cpus();
-  if (cpus.empty() || cpus == cpus_) return;
+  if (cpus.empty() || (cpus == cpus_ && !sideband_.has_stopped_cpu())) return;
+  if (cpus == cpus_ || !std::ranges::includes(cpus_, cpus)) cpu_starts_++;
   cpus_ = std::move(cpus);
   // The service has given up the privilege to open events, and starts a new recorder.
   lost_cpus_ = settings_.in_background;
@@ -206,26 +215,29 @@ void Recorder::follow_cpus() {
   sideband_.listen(cpus_);
   last.lost_from = std::min(last.lost_from, last.complete_to);
   processes_.apply(last);
-  sampler_.open_timers(cpus_);
+  sampler_.open_timers(sideband_.outputs());
 }
 
-void Recorder::catch_up() {
+void Recorder::catch_up(Time deadline) {
   const Time start = now();
   work({}, 0);
-  while ((!caught_up_ || (late_walks_.oldest() < start && loader_.busy())) &&
-         now() < start + kPatience)
-    work({}, caught_up_ ? start + kPatience : 0);
+  while ((!caught_up_ || (late_walks_.oldest() < start && loader_.busy())) && now() < deadline)
+    work({}, caught_up_ ? deadline : 0);
 }
 
-Harvest Recorder::harvest(bool thorough) {
-  if (thorough) catch_up();
+Harvest Recorder::harvest(HarvestKind kind) {
+  const Time start = now();
+  const Time timeout = kHarvestTimeouts.at(static_cast<std::size_t>(kind));
+  if (kind != HarvestKind::kRoutine) catch_up(start + timeout);
+  if (kind == HarvestKind::kLast) late_walks_.give_up();
   files_.for_each([&](const CodeFile& file) { names_.request(file, false); });
-  names_.turn_page();
+  names_.turn_page(took_back_);
   Harvest harvest = aggregator_.take();
-  bool named = !names_.busy();
-  if (!named)
-    loader_.submit([](Parser&) { return ParseReply(); }, [&](const ParseReply&) { named = true; });
-  while (!named) work({}, kForever);
+  const Time deadline = now() + timeout;
+  while (names_.busy() && now() < deadline) work({}, deadline);
+  took_back_ = kind != HarvestKind::kLast && names_.busy() &&
+               aggregator_.take_back(harvest, [&](FrameKey key) { return names_.is_pending(key); });
+  behind_ = took_back_ || late_walks_.oldest() < start;
   return harvest;
 }
 
@@ -237,7 +249,9 @@ Statistics Recorder::statistics() const {
           .overhead_budget = settings_.max_overhead_percent / 100,
           .processes = aggregator_.lifetimes().size(),
           .unexamined_processes = processes_.unexamined(),
-          .event_overflows = processes_.overflows(),
+          .event_overflows = sideband_.overflows(),
+          .cpu_starts = cpu_starts_,
+          .throttles = sideband_.throttles(),
           .unusable_files = files_.unusable(),
           .peak_open_files = files_.peak_open(),
           .peak_table_bytes = pool_.peak_bytes(),
@@ -265,13 +279,14 @@ Recording Recorder::finish() {
   if (allocations_) allocations_->stop();
   sampling_ = false;
   const Time end = now();
-  catch_up();
+  catch_up(end + kPatience);
   late_walks_.give_up();
   sideband_.listen({});
   log::debug("sampling has ended");
 
   Recording recording{.profile = {}, .statistics = statistics()};
   recording.statistics.duration = end - start_;
+  if (!settings_.all) recording.statistics.running_processes = processes_.count_running();
   recording.statistics.map_bytes = sampler_.map_bytes();
   recording.statistics.verified_instructions = sampler_.verified_instructions();
   Profile& profile = recording.profile;

@@ -117,18 +117,20 @@ void Sampler::load() {
 
 Sampler::~Sampler() = default;
 
-void Sampler::open_timers(const std::vector<int>& cpus) {
+void Sampler::open_timers(const std::map<int, int>& outputs) {
   std::vector<Fd> timers;
   perf_event_attr attributes{};
   attributes.config = PERF_COUNT_SW_CPU_CLOCK;
   attributes.sample_period = interval_;
   attributes.disabled = 1;
   attributes.exclude_idle = 1;
-  for (const int cpu : cpus) {
+  for (const auto& [cpu, output] : outputs) {
     Fd timer = open_cpu_event(attributes, cpu);
     if (!timer) continue;
     check(ioctl(timer.get(), PERF_EVENT_IOC_SET_BPF, bpf_program__fd(programs_->progs.on_timer)),
           "attach to a timer");
+    // The kernel tells of throttling only in a buffer.
+    check(ioctl(timer.get(), PERF_EVENT_IOC_SET_OUTPUT, output), "give a timer its buffer");
     timers.push_back(std::move(timer));
   }
   timers_ = std::move(timers);
@@ -158,6 +160,16 @@ void Sampler::forget(Pid pid, Time ended) {
   if (bpf_map_lookup_elem(processes, &pid, &process) == 0 && process.since <= ended)
     bpf_map_delete_elem(processes, &pid);
   bpf_map_delete_elem(bpf_map__fd(programs_->maps.spaces), &pid);
+}
+
+std::vector<Pid> Sampler::followed() const {
+  std::vector<Pid> pids;
+  // The walk starts again if its last key is deleted meanwhile, so it needs a limit.
+  for (Pid pid = 0; pids.size() < OCS_MAX_PROCESSES &&
+                    bpf_map_get_next_key(bpf_map__fd(programs_->maps.processes),
+                                         pids.empty() ? nullptr : &pids.back(), &pid) == 0;)
+    pids.push_back(pid);
+  return pids;
 }
 
 void Sampler::publish(Pid pid, const ocs_space& space) {

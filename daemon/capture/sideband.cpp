@@ -58,10 +58,7 @@ std::optional<ProcessEvent> parse(const perf_event_header& header, Bytes body, T
 void Sideband::listen(const std::vector<int>& cpus) {
   perf_event_attr attributes{};
   attributes.config = PERF_COUNT_SW_DUMMY;
-  attributes.sample_type = PERF_SAMPLE_TIME;
-  attributes.sample_id_all = 1;
-  attributes.use_clockid = 1;
-  attributes.clockid = CLOCK_MONOTONIC;
+  attributes.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;
   attributes.mmap = attributes.mmap2 = 1;
   attributes.comm = attributes.comm_exec = 1;
   attributes.task = 1;
@@ -74,14 +71,39 @@ void Sideband::listen(const std::vector<int>& cpus) {
     Fd fd = open_cpu_event(attributes, cpu);
     if (!fd) continue;
     MemoryMap memory = map_shared(fd.get(), OCS_PAGE_SIZE + kBufferBytes, "a perf buffer");
-    buffers_.push_back({std::move(fd), std::move(memory)});
+    buffers_.push_back({cpu, std::move(fd), std::move(memory)});
   }
+}
+
+// The CPU may be back before anyone sees it offline, but the clock of its event stands still.
+bool Sideband::has_stopped_cpu() {
+  constexpr Time kShortestCheck = 100 * kMillisecond;  // That clock may be as coarse as the tick.
+  for (Buffer& buffer : buffers_) {
+    const Time elapsed = now() - buffer.checked_at;
+    struct {
+      std::uint64_t count;
+      Time enabled_for;
+    } reading{};
+    if (elapsed < kShortestCheck ||
+        ::read(buffer.fd.get(), &reading, sizeof reading) != sizeof reading)
+      continue;
+    buffer.checked_at = now();
+    if (reading.enabled_for - std::exchange(buffer.enabled_for, reading.enabled_for) < elapsed / 2)
+      return true;
+  }
+  return false;
 }
 
 std::vector<int> Sideband::fds() const {
   std::vector<int> all;
   all.reserve(buffers_.size());
   for (const Buffer& buffer : buffers_) all.push_back(buffer.fd.get());
+  return all;
+}
+
+std::map<int, int> Sideband::outputs() const {
+  std::map<int, int> all;
+  for (const Buffer& buffer : buffers_) all[buffer.cpu] = buffer.fd.get();
   return all;
 }
 
@@ -104,6 +126,7 @@ Time Sideband::read(Buffer& buffer) {
     const auto header = reader.read<perf_event_header>();
     const Bytes body = reader.take(header.size - sizeof header);
     if (header.type == PERF_RECORD_LOST) lost_from = std::min(lost_from, buffer.intact_to);
+    if (header.type == PERF_RECORD_THROTTLE) throttles_++;
     buffer.intact_to = ByteReader(body).skip(body.size() - sizeof(Time)).read<Time>();
     if (auto event = parse(header, body, buffer.intact_to)) backlog_.push_back(std::move(*event));
   }
@@ -119,6 +142,7 @@ Sideband::Batch Sideband::drain() {
   // read.
   Batch batch{.events = {}, .complete_to = now()};
   for (Buffer& buffer : buffers_) batch.lost_from = std::min(batch.lost_from, read(buffer));
+  if (batch.lost_from != kForever) overflows_++;
   std::ranges::stable_sort(backlog_, {}, &ProcessEvent::time);
   const auto end = std::ranges::upper_bound(backlog_, batch.complete_to, {}, &ProcessEvent::time);
   batch.events.assign(std::make_move_iterator(backlog_.begin()), std::make_move_iterator(end));

@@ -44,6 +44,7 @@ class Collector {
       if (now() >= next_harvest()) store();
     }
     store(true);
+    history_->close();
   }
 
  private:
@@ -68,9 +69,16 @@ class Collector {
 
   std::vector<History::Loss> new_losses(Time from) {
     std::vector<History::Loss> losses;
-    const ocs_counters counters = recorder_.statistics().kernel;
+    const Statistics statistics = recorder_.statistics();
+    const ocs_counters& counters = statistics.kernel;
     const std::uint64_t lost = counters.lost_weight + counters.missed_processes;
     if (std::exchange(lost_, lost) != lost) losses.push_back({from, "some were lost to overload"});
+    if (std::exchange(throttles_, statistics.throttles) != statistics.throttles)
+      losses.push_back({from, "the kernel throttled the timer"});
+    // This collector ends as soon as that happens, so it is noted once. It can take a bucket to
+    // notice.
+    if (statistics.cpu_starts != 0)
+      losses.push_back({from - std::min(from, kBucket), "a CPU came online, and had no timer"});
     for (const std::uint32_t owner : recorder_.take_owners_of_unexamined())
       losses.push_back({from, "a program, which may have been OCaml, could not be read", owner});
     return losses;
@@ -78,9 +86,10 @@ class Collector {
 
   void store(bool last = false) {
     const Time from = std::exchange(last_harvest_, now());
-    // The watchdog allows for a harvest that waits out the parser's time limit.
     sd_notify(0, "WATCHDOG=1");
-    const Harvest harvest = recorder_.harvest(!waiting_.empty() || last);
+    using Kind = Recorder::HarvestKind;
+    const Kind kind = waiting_.empty() ? Kind::kRoutine : Kind::kForClient;
+    const Harvest harvest = recorder_.harvest(last ? Kind::kLast : kind);
     const std::vector<History::Loss> losses = new_losses(from);
     // An idle machine's disk is left in peace.
     if (!harvest.processes.empty() || !losses.empty() || last || !waiting_.empty() ||
@@ -88,6 +97,8 @@ class Collector {
         now() >= last_write_ + std::min(kIdleWrite, config_.retention.max_age)) {
       history_->add(harvest, recorder_.names(), config_.settings.interval(), losses);
       last_write_ = now();
+    } else if (history_->state().in_log) {
+      history_->checkpoint();
     }
     // Memory that is given back has to be faulted in again for the next harvest.
     if (now() >= next_trim_) {
@@ -109,6 +120,7 @@ class Collector {
            {"history",
             {{"paused", state.pause.empty() ? nlohmann::json() : nlohmann::json(state.pause)},
              {"readable", state.readable},
+             {"behind", recorder_.is_behind()},
              {"start_ms", state.start / kMillisecond},
              {"bytes", state.bytes},
              {"max_age_ms", config_.retention.max_age / kMillisecond},
@@ -128,6 +140,7 @@ class Collector {
   Time next_check_ = 0;
   Time next_trim_ = 0;
   std::uint64_t lost_ = 0;
+  std::uint64_t throttles_ = 0;
 };
 
 }  // namespace
