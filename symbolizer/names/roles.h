@@ -1,4 +1,4 @@
-// Sorts frames into the categories that colour a profile.
+// Sorts frames into the categories and activities that colour a profile.
 #pragma once
 
 #include <cstdint>
@@ -24,10 +24,17 @@ enum class Role : std::uint8_t {
 // For a function that was not compiled from OCaml.
 [[nodiscard]] Role role_of(std::string_view symbol, bool in_ocaml_file);
 
-// The role that a function takes on under a caller: whatever the collector calls is collection,
-// until a finaliser runs.
-[[nodiscard]] Role role_under(Role caller, Role own);
+// What a function of the runtime does, as far as its name tells.
+[[nodiscard]] Activity activity_of(std::string_view symbol);
 
-[[nodiscard]] Category category_of(Role role);
+// What a frame is doing, given its callers: whatever the collector calls is collection, until a
+// finaliser runs.
+struct CallContext {
+  Role role = Role::kLabel;
+  Activity activity = Activity::kOther;
+
+  [[nodiscard]] CallContext enter(Role callee, Activity named, Activity observed) const;
+  [[nodiscard]] Category category() const;
+};
 
 }  // namespace ocs

@@ -171,7 +171,7 @@ class GapTracer {
   void record(Address function, const Trial& trial) {
     std::vector<FrameState>& jumps = indirect_jumps_[function];
     for (const Tracer::Exit& exit : trial.exits) {
-      if (exit.from.op == Op::kCall) after_calls_[after_padding(exit.to)] = {function, exit.state};
+      if (exit.from.op == Op::kCall) after_calls_[after_padding(exit.to)] = {function, exit};
       const auto is_same = [&](const FrameState& state) {
         return compare(state.rule, exit.state.from_frame_pointer().rule) == 0;
       };
@@ -205,8 +205,9 @@ class GapTracer {
 
   void add_block(Address block) {
     if (const auto call = after_calls_.find(block); call != after_calls_.end()) {
-      const auto [function, state] = call->second;
-      if (state.rule.offset != kFunctionEntry.offset && add(function, block, state, true)) return;
+      const auto [function, exit] = call->second;
+      const bool has_frame = exit.state.rule.offset != kFunctionEntry.offset;
+      if (has_frame && add(function, exit.to, exit.state, true)) return;
     }
     const auto after = function_of_.upper_bound(block);
     if (after != function_of_.begin()) {
@@ -228,8 +229,8 @@ class GapTracer {
   Tracer tracer_{code_};
   std::map<Address, Address> function_of_;                     // For each traced instruction.
   std::map<Address, std::vector<FrameState>> indirect_jumps_;  // By function.
-  // For the block after each call that was not followed: the call's function and frame.
-  std::map<Address, std::pair<Address, FrameState>> after_calls_;
+  // For the block after each call that was not followed: the function, and the call.
+  std::map<Address, std::pair<Address, Tracer::Exit>> after_calls_;
   std::set<Address> blamed_;  // The calls that the current trial takes never to return.
   std::vector<Address> pending_;
   std::size_t trial_steps_ = 0;

@@ -11,7 +11,8 @@ from support.recording import record
 
 def test_gmps_assembly(tmp_path):
     sources = [PROGRAMS / "bignum_stubs.c", PROGRAMS / "bignum.ml"]
-    program = compilers.find("4.13").build(tmp_path / "bignum", sources, ["-g", "-cclib", "-l:libgmp.so.10"])
+    flags = ["-g", "-ccopt", "-Wl,--no-as-needed", "-cclib", "-l:libgmp.so.10"]
+    program = compilers.find("4.13").build(tmp_path / "bignum", sources, flags)
     profile = record(tmp_path, "--", program).profile
     assert profile.complete_share() > 0.995
     assert [workloads.share(profile, name) for name in ("products", "powers")] == pytest.approx([0.5, 0.5], abs=0.05)

@@ -163,11 +163,13 @@ int run(char** arguments, bool quick) {
   Checker checker(tracee, code);
   ShadowStack shadow;
   while (true) {
-    checker.check(shadow);
     const ocs_registers before = tracee.registers();
+    const Symbol function = code.function_at(before.pc);
+    // musl's loader leaves its frames behind when it jumps to the program.
+    if (function.name == "_start" && function.range.start == before.pc) shadow = {};
+    checker.check(shadow);
     std::string bytes(8, '\0');
     std::ignore = tracee.read(before.pc, std::as_writable_bytes(std::span(bytes)));
-    const Symbol function = code.function_at(before.pc);
     const Tracee::Step step = tracee.step();
     if (step == Tracee::Step::kExited) break;
     if (quick && is_long_start_up(before, tracee, code, shadow)) {
