@@ -56,6 +56,10 @@ void add_ocaml(const ElfFile& elf, CodeImage& code, const ocaml::Program& progra
   binary.runtime = {find("caml_alloc_shr"), find("caml_final_empty_young"),
                     find("caml_allocated_words"), find("caml_minor_collections_count"),
                     find("caml_major_cycles_completed")};
+  const ocaml::Release* release = ocaml::release_of(binary.ocaml_version);
+  if (binary.symbols.stripped() && release != nullptr && release->has_known_phases)
+    binary.runtime.gc_phase = find("caml_gc_phase");
+  binary.runtime.compiled_code = tables.call_range();
   Address landmark = find("caml_start_program");
   if (!tables.boundaries.empty()) landmark = tables.boundaries.front();
   std::vector<Patch> patches = ocaml::repair_runtime(code, cfi, landmark, tables.call_range());

@@ -63,7 +63,9 @@ struct ocs_sample {
   __u64 young_pointer;
   __u64 bytes;   // Of an allocation, before thinning.
   __u32 source;  // An ocs_source.
-  __u32 word;    // Of the minor heap's hit, in what was allocated together.
+  // For a hit in the minor heap, the index of its word in what was allocated together. For the
+  // timer, the collector's phase plus one, or 0.
+  __u32 word;
   char name[OCS_NAME_BYTES];
   __u64 tokens[OCS_CHUNK_TOKENS];
 };

@@ -97,6 +97,7 @@ struct ocs_space {
   __u32 serial;    // Never 0, and never used for other contents: it tags the walker's cache.
   __u32 mappings;  // Sorted by address.
   __u32 count;
-  __u32 ignored;  // Not an OCaml program, where only those are wanted.
+  __u32 ignored;   // Not an OCaml program, where only those are wanted.
+  __u64 gc_phase;  // The address of the collector's phase, if samples are to have it, or 0.
 };
-OCS_ASSERT_SIZE(struct ocs_space, 24);
+OCS_ASSERT_SIZE(struct ocs_space, 32);

@@ -185,6 +185,10 @@ OCS_INLINE struct scratch* sample_if_followed(struct saved_registers* context,
   sample->bytes = bytes;
   sample->source = source;
   sample->word = word;
+  if (source == OCS_FROM_TIMER && space && space->gc_phase != 0 &&
+      ocs_read(&s->walker, &sample->word, sizeof sample->word, space->gc_phase)) {
+    sample->word++;
+  }
   take_sample(context, s, task, process, space);
   if (s->fate == LOST && source != OCS_FROM_TIMER)
     __sync_fetch_and_add(&counters.lost_allocations, 1);

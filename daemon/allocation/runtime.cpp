@@ -42,8 +42,10 @@ std::optional<Runtime> find_runtime(const Layout& layout) {
     if (!address || outline->runtime.allocate_major == 0 || outline->runtime.after_collection == 0)
       continue;
     runtime.symbols = outline->runtime;
-    auto& [allocate, after, words, minors, majors] = runtime.symbols;
-    for (Address* symbol : {&allocate, &after, &words, &minors, &majors})
+    ocaml::RuntimeSymbols& symbols = runtime.symbols;
+    for (Address* symbol :
+         {&symbols.allocate_major, &symbols.after_collection, &symbols.allocated_words,
+          &symbols.minor_collections, &symbols.major_collections})
       *symbol += *symbol == 0 ? 0 : mapping->start - *address;
   }
   const ocaml::Release* release = ocaml::release_of(version);

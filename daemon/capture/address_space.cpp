@@ -62,6 +62,16 @@ const Mapping* find_mapping(const Layout& layout, std::uint64_t address) {
   return found != layout.end() && (*found)->start <= address ? *found : nullptr;
 }
 
+std::uint64_t find_gc_phase(const Layout& layout) {
+  for (const Mapping* mapping : layout) {
+    const std::optional<Outline>& outline = mapping->file->outline;
+    if (!outline || outline->runtime.gc_phase == 0) continue;
+    if (const auto address = outline->address_of(mapping->offset, mapping->end - mapping->start))
+      return mapping->start - *address + outline->runtime.gc_phase;
+  }
+  return 0;
+}
+
 std::vector<ocs_mapping> encode_layout(const Layout& layout) {
   std::vector<ocs_mapping> encoded;
   for (const Mapping* mapping :

@@ -40,6 +40,9 @@ class AddressSpace {
 
 [[nodiscard]] const Mapping* find_mapping(const Layout& layout, std::uint64_t address);
 
+// The address of the collector's phase, if samples need it, or 0.
+[[nodiscard]] std::uint64_t find_gc_phase(const Layout& layout);
+
 // The layout as the walker reads it.
 [[nodiscard]] std::vector<ocs_mapping> encode_layout(const Layout& layout);
 

@@ -3,6 +3,20 @@
 #include "symbolizer/profile/depth_first.h"
 
 namespace ocs {
+namespace {
+
+// Adds to the innermost user frame what else the sample knows of it. OCaml code goes without the
+// collector's phase, which would only triple its frames.
+std::uint64_t leaf_offset(const Walk& walk, const CodeFile& file, std::uint64_t offset) {
+  if (walk.source == OCS_FROM_MINOR_HEAP) return with_word(offset, walk.word);
+  if (walk.source != OCS_FROM_TIMER || walk.word == 0 || !file.outline) return offset;
+  if (file.outline->runtime.compiled_code.contains(file.outline->address_of(offset, 1).value_or(0)))
+    return offset;
+  if (walk.word - 1 == ocaml::kPhaseMark) return with_word(offset, kWhileMarking);
+  return walk.word - 1 == ocaml::kPhaseSweep ? with_word(offset, kWhileSweeping) : offset;
+}
+
+}  // namespace
 
 void Aggregator::repeat(std::size_t period, std::size_t count) {
   // Whole periods beyond what makes a stack deep would only be folded away again.
@@ -30,12 +44,15 @@ ocs_status Aggregator::expand(const Walk& walk, const Layout& layout) {
       repeat(period, ocs_repeat_count(token));
     } else {
       const std::uint64_t address = ocs_token_address(token) - 1;
-      if (mapping == nullptr || address < mapping->start || address >= mapping->end) {
+      const bool is_leaf = mapping == nullptr;
+      if (is_leaf || address < mapping->start || address >= mapping->end) {
         mapping = find_mapping(layout, address);
         // The kernel walked this frame by the table of what was here before.
         if (mapping == nullptr || mapping->from > walk.as_of) return OCS_CODE_REPLACED;
       }
-      frames_.push_back(frame_key(mapping->file->id, address - mapping->start + mapping->offset));
+      const std::uint64_t offset = address - mapping->start + mapping->offset;
+      frames_.push_back(frame_key(mapping->file->id,
+                                  is_leaf ? leaf_offset(walk, *mapping->file, offset) : offset));
     }
   }
   // Every stack needs a frame, if only the label that marks it.
@@ -56,8 +73,6 @@ void Aggregator::add(const Walk& walk, const Layout& layout,
                      const std::shared_ptr<Lifetime>& lifetime) {
   const ocs_status status = expand(walk, layout);
   if (walk.source == OCS_FROM_TIMER) count(walk, status);
-  if (walk.source == OCS_FROM_MINOR_HEAP && !frames_.empty())
-    frames_[0] = frame_key(file_of(frames_[0]), with_word(offset_of(frames_[0]), walk.word));
   if (status != OCS_COMPLETE) frames_.push_back(FrameKey{status});
   std::ranges::reverse(frames_);
   if (folds_) fold_recursion(frames_, kFoldedFrames, bits_of);

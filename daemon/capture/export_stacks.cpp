@@ -1,5 +1,6 @@
 #include "daemon/capture/export.h"
 #include "symbolizer/profile/depth_first.h"
+#include "symbolizer/profile/namesakes.h"
 #include "symbolizer/profile/stack_builder.h"
 
 namespace ocs {
@@ -20,6 +21,7 @@ Table<RawStackId, StackId> export_stacks(const RawStacks& stacks, const FrameNam
   Table<RawStackId, StackId> exported;
   for (const StackBuilder::Tip& tip : fold_paths(stacks, StackBuilder::Tip{}, push))
     exported.add(tip.stack);
+  separate_namesakes({&profile});
   return exported;
 }
 

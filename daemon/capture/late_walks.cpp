@@ -27,7 +27,8 @@ ocs_status LateWalks::walk_snapshot(Walk& walk, const Layout& layout) {
                         .serial = processes_.next_serial(),
                         .mappings = static_cast<std::uint32_t>(pool_.size() - kReservedWords),
                         .count = static_cast<std::uint32_t>(mappings.size()),
-                        .ignored = 0};
+                        .ignored = 0,
+                        .gc_phase = 0};
   const auto read = [&](std::uint64_t address, std::span<std::byte> buffer) {
     return walk.snapshot->read(address, buffer);
   };

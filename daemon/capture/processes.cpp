@@ -193,11 +193,9 @@ Processes::Verdict Processes::judge(Process& process, Time time) {
 void Processes::publish(Process& process) {
   const Verdict verdict = judge(process, known_to_);
   process.ignored = verdict == Verdict::kIgnored;
-  std::vector<ocs_mapping> mappings;
-  if (verdict == Verdict::kWanted) {
-    if (settings_.all) sampler_.follow(process.pid);
-    mappings = encode_layout(process.space.at(known_to_));
-  }
+  const Layout layout = verdict == Verdict::kWanted ? process.space.at(known_to_) : Layout();
+  const std::vector<ocs_mapping> mappings = encode_layout(layout);
+  if (verdict == Verdict::kWanted && settings_.all) sampler_.follow(process.pid);
   const auto may_get_table = [](const ocs_mapping& m) {
     return m.status == OCS_TABLE_PENDING || m.status == OCS_POOL_FULL;
   };
@@ -216,7 +214,7 @@ void Processes::publish(Process& process) {
     constexpr Time kPausePerMapping = 50'000;
     process.next_publication =
         known_to_ + (std::max(mappings.size(), kSmallList) - kSmallList) * kPausePerMapping;
-    process.published = std::move(mappings);
+    process.published = mappings;
   }
   const Pool::Block& block = process.published_block;
   sampler_.publish(process.pid,
@@ -224,7 +222,8 @@ void Processes::publish(Process& process) {
                     .serial = process.serial,
                     .mappings = block ? block->start : 0,
                     .count = block ? static_cast<std::uint32_t>(process.published.size()) : 0,
-                    .ignored = process.ignored ? 1U : 0U});
+                    .ignored = process.ignored ? 1U : 0U,
+                    .gc_phase = find_gc_phase(layout)});
 }
 
 void Processes::publish() {

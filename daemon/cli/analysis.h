@@ -77,6 +77,10 @@ inline void add_diff(CLI::App& parent, Action& action) {
          "Exit with 1 if the total or a row grew significantly, by over this much of the old total")
       ->check(number_between(0, 1e6))
       ->type_name("PERCENT");
+  app.add_option("--max-drift", options.max_drift_percent,
+                 "A change of most rows by up to this much is put down to the machine (default 60)")
+      ->check(number_between(0, 1e6))
+      ->type_name("PERCENT");
   const auto is_svg = [](const std::string& path) {
     return format_of(path) == FileFormat::kFlameGraph ? "" : "end it in .svg";
   };

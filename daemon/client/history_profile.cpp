@@ -7,6 +7,7 @@
 #include "daemon/history/bucket.h"
 #include "daemon/terminal/quantities.h"
 #include "symbolizer/base/text.h"
+#include "symbolizer/profile/namesakes.h"
 #include "symbolizer/profile/stack_builder.h"
 
 namespace ocs {
@@ -129,6 +130,7 @@ Profile fetch_history(const std::string& socket, const Request& request) {
   for (Message message = client.next(); !message.is("end"); message = client.next())
     reader.take(message);
   Profile profile = std::move(reader).finish();
+  separate_namesakes({&profile});
   shorten_recursion(profile, request.settings.recursion);
   return profile;
 }

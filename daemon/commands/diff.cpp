@@ -8,6 +8,7 @@
 #include "daemon/terminal/log.h"
 #include "daemon/terminal/quantities.h"
 #include "daemon/terminal/text_table.h"
+#include "symbolizer/analysis/collections.h"
 #include "symbolizer/analysis/comparison.h"
 #include "symbolizer/analysis/pairing.h"
 #include "symbolizer/formats/flame_graph.h"
@@ -16,10 +17,16 @@
 namespace ocs {
 namespace {
 
-using FormerNames = std::map<std::string, std::string>;
+struct Comparison {
+  Change total;
+  std::vector<Change> rows;
+  std::vector<Change> gc_phases;
+  double drift;
+  std::map<std::string, std::string> former_names;
+};
 
-void print_json(const Comparison& comparison, const FormerNames& former_names,
-                const DiffOptions& options) {
+void print_json(const Comparison& comparison, const DiffOptions& options) {
+  const auto& former_names = comparison.former_names;
   const auto json_of = [&](const Change& change) {
     nlohmann::json fields = {{"name", change.name},
                              {"old", change.old},
@@ -31,7 +38,12 @@ void print_json(const Comparison& comparison, const FormerNames& former_names,
   };
   nlohmann::json document = {{"unit", options.view.measure == Measure::kTime ? "ms" : "bytes"},
                              {"total", json_of(comparison.total)},
+                             {"drift", comparison.drift},
                              {"rows", nlohmann::json::array()}};
+  if (options.view.measure == Measure::kTime) {
+    for (const char* phase : kGcPhaseNames) document["gc"][phase] = json_of({phase});
+    for (const Change& change : comparison.gc_phases) document["gc"][change.name] = json_of(change);
+  }
   const std::size_t limit = options.limit.value_or(0);
   for (const Change& change : comparison.rows) {
     if (limit == 0 || document["rows"].size() < limit) document["rows"].push_back(json_of(change));
@@ -39,35 +51,52 @@ void print_json(const Comparison& comparison, const FormerNames& former_names,
   print_line(document.dump(1));
 }
 
-void print_text(const Comparison& comparison, const FormerNames& former_names,
-                const DiffOptions& options) {
-  const auto amount = [&](double value) { return show_amount(value, options.view.measure); };
-  TextTable table({"old", "new", "change", "noise", "",
-                   kByNames.at(static_cast<std::size_t>(options.view.by))});
-  const auto add = [&](const Change& change) {
+void print_table(std::span<const Change> changes, const char* heading, const Comparison& comparison,
+                 Measure measure) {
+  const auto amount = [&](double value) { return show_amount(value, measure); };
+  TextTable table({"old", "new", "change", "noise", "", heading});
+  for (const Change& change : changes) {
     const bool grew = change.growth() >= 0;
-    const auto former = former_names.find(change.name);
-    table.add(
-        {amount(change.old), amount(change.current),
-         (grew ? "+" : "-") + amount(std::abs(change.growth())), amount(change.noise),
-         change.significant() ? "*" : "",
-         former == former_names.end() ? change.name
-                                      : fmt::format("{}, was {}", change.name, former->second)},
-        !change.significant() ? Colour::kPlain
-        : grew                ? Colour::kRed
-                              : Colour::kGreen);
-  };
-  add(comparison.total);
+    const auto former = comparison.former_names.find(change.name);
+    table.add({amount(change.old), amount(change.current),
+               (grew ? "+" : "-") + amount(std::abs(change.growth())), amount(change.noise),
+               change.significant() ? "*" : "",
+               former == comparison.former_names.end()
+                   ? change.name
+                   : fmt::format("{}, was {}", change.name, former->second)},
+              !change.significant() ? Colour::kPlain
+              : grew                ? Colour::kRed
+                                    : Colour::kGreen);
+  }
+  table.print();
+}
+
+void print_text(const Comparison& comparison, const DiffOptions& options) {
+  const View& view = options.view;
+  std::vector shown = {comparison.total};
   const std::size_t limit = options.limit.value_or(kDefaultRows);
   std::size_t rank = 0;
   for (const Change& change : comparison.rows) {
-    if (limit == 0 || rank++ < limit || (change.significant() && !options.limit)) add(change);
+    if (limit == 0 || rank++ < limit || (change.significant() && !options.limit))
+      shown.push_back(change);
   }
-  table.print();
-  print_line(fmt::format("* marks the {} of {} rows whose change exceeds the sampling noise",
+  print_table(shown, kByNames.at(static_cast<std::size_t>(view.by)), comparison, view.measure);
+  print_line(fmt::format("* marks the {} of {} rows whose change exceeds the noise",
                          std::ranges::count_if(comparison.rows, &Change::significant),
                          comparison.rows.size()),
              Colour::kDim);
+  if (std::abs(comparison.drift - 1) >= 0.03) {
+    print_line(
+        fmt::format("most rows took {:.2f} times as long, which is put down to the machine; "
+                    "--max-drift 0 counts it",
+                    comparison.drift));
+  }
+  if (comparison.gc_phases.empty() || (view.by != By::kFunction && view.by != By::kCategory))
+    return;
+  std::vector phases = comparison.gc_phases;
+  for (Change& phase : phases) std::ranges::replace(phase.name, '_', ' ');
+  print_line("");
+  print_table(phases, "GC", comparison, view.measure);
 }
 
 int judge(const Comparison& comparison, double limit_percent, Measure measure) {
@@ -77,11 +106,11 @@ int judge(const Comparison& comparison, double limit_percent, Measure measure) {
   std::vector changes = {comparison.total};
   changes.insert(changes.end(), comparison.rows.begin(), comparison.rows.end());
   for (const Change& change : changes) {
-    if (!change.significant() || change.growth() <= comparison.total.old * limit_percent / 100)
+    if (!change.significant() || change.own_growth <= comparison.total.old * limit_percent / 100)
       continue;
     log::error(Error(fmt::format("{} grew by {}, which is over {}% of the old total of {}",
-                                 change.name, show_amount(change.growth(), measure), limit_percent,
-                                 show_amount(comparison.total.old, measure))));
+                                 change.name, show_amount(change.own_growth, measure),
+                                 limit_percent, show_amount(comparison.total.old, measure))));
     return 1;
   }
   return 0;
@@ -98,22 +127,33 @@ int diff(const DiffOptions& options) {
   if (!old.has_times() || !current.has_times())
     log::warning(
         Error("folded stacks have no rate or weights, and are taken for plain samples at 999 Hz"));
-  const FormerNames former_names =
-      view.by == By::kFunction ? pair_functions(old, current) : FormerNames();
-  const auto measure = [&](Profile& profile) {
-    const Grouping grouping = group(profile, view);
-    Measured measured{sum_groups(profile, grouping, weigh(profile, view.measure)),
-                      unit_of(profile, view.measure)};
-    if (picture && view.by != By::kFunction) regroup(profile, grouping);
-    if (picture) shorten_recursion(profile, Recursion::kFold);
-    return measured;
-  };
-  const Comparison comparison = compare(measure(old), measure(current));
-  if (picture)
+  auto former_names = view.by == By::kFunction ? pair_functions(old, current, view.measure)
+                                               : std::map<std::string, std::string>();
+  const Grouping old_groups = group(old, view);
+  const Grouping new_groups = group(current, view);
+  const Measured old_rows = measure_rows(old, old_groups, view.measure);
+  const Measured new_rows = measure_rows(current, new_groups, view.measure);
+  const bool is_time = view.measure == Measure::kTime;
+  const Comparer comparer(old_rows, new_rows, is_time ? 1 + options.max_drift_percent / 100 : 1);
+  Comparison comparison{comparer.total(),
+                        comparer.rows(old_rows, new_rows),
+                        {},
+                        comparer.drift(),
+                        std::move(former_names)};
+  if (is_time) {
+    comparison.gc_phases = comparer.rows(measure_rows(old, by_gc_phase(old), view.measure),
+                                         measure_rows(current, by_gc_phase(current), view.measure));
+  }
+  if (picture) {
+    for (const auto& [profile, groups] : {std::pair(&old, &old_groups), {&current, &new_groups}}) {
+      if (view.by != By::kFunction) regroup(*profile, *groups);
+      shorten_recursion(*profile, Recursion::kFold);
+    }
     picture->write([&](const Sink& sink) {
       write_differential_flame_graph(old, current, view.measure, sink);
     });
-  (options.json ? print_json : print_text)(comparison, former_names, options);
+  }
+  (options.json ? print_json : print_text)(comparison, options);
   return options.fail_above_percent ? judge(comparison, *options.fail_above_percent, view.measure)
                                     : 0;
 }

@@ -9,6 +9,7 @@ struct DiffOptions {
   std::string current;
   View view;
   std::optional<double> fail_above_percent;
+  double max_drift_percent = 60;
   std::string flame_graph;
   std::optional<std::size_t> limit;  // Of rows. 0 is all.
   bool json = false;

@@ -131,7 +131,7 @@ class TextReport {
     print_rows();
     const bool shows_gc =
         (view_.by == By::kFunction || view_.by == By::kCategory) && !report_.subject;
-    if (shows_gc && report_.collections.all.total() != 0) print_collections();
+    if (shows_gc && !report_.collections.by_trigger.empty()) print_collections();
   }
 
  private:
@@ -167,11 +167,16 @@ class TextReport {
   }
 
   void print_collections() const {
-    TextTable table(
-        {"GC", "minor", "marking", "sweeping", "compaction", "other major", "triggered by"});
+    const bool syncs = report_.collections.all.domain_sync() != 0;
+    std::vector<std::string> headings = {"GC",       "minor",      "marking",
+                                         "sweeping", "compaction", "other major"};
+    if (syncs) headings.emplace_back("+ domain sync");
+    headings.emplace_back("triggered by");
+    TextTable table(headings);
     const auto add = [&](const GcTime& time, const std::string& name) {
       std::vector cells = {share(time.total())};
       for (const std::uint64_t weight : time.phases) cells.push_back(share(weight));
+      if (!syncs) cells.pop_back();
       cells.push_back(name);
       table.add(cells);
     };

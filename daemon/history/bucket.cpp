@@ -72,9 +72,12 @@ std::string encode_location(const Location& location) {
   for (const SourceFrame& frame : location.frames)
     frames += fmt::format(R"({}["{}","{}",{},{}])", frames.empty() ? "" : ",",
                           quoted(frame.function), quoted(frame.file), frame.line, frame.column);
-  return fmt::format(R"(["{}",{},{},{},[{}]])",
-                     kRoleNames.at(static_cast<std::size_t>(location.role)),
-                     location.function.start, location.function.end, location.address, frames);
+  const std::string observed = location.observed == Activity::kOther
+                                   ? ""
+                                   : fmt::format(R"(,"{}")", name_of(location.observed));
+  return fmt::format(
+      R"(["{}",{},{},{},[{}]{}])", kRoleNames.at(static_cast<std::size_t>(location.role)),
+      location.function.start, location.function.end, location.address, frames, observed);
 }
 
 Location decode_location(const nlohmann::json& description) {
@@ -82,6 +85,8 @@ Location decode_location(const nlohmann::json& description) {
   Location location{
       .frames = {},
       .role = role == kRoleNames.end() ? Role::kC : static_cast<Role>(role - kRoleNames.begin()),
+      .observed =
+          activity_named(description.size() > 5 ? description.at(5).get<std::string>() : ""),
       .function = {description.at(1), description.at(2)},
       .address = description.at(3)};
   for (const nlohmann::json& frame : description.at(4))

@@ -14,6 +14,9 @@ enum class FileId : std::uint32_t {};
 // file with code beyond 64 MiB, that code goes without.
 constexpr unsigned kWordShift = 26;
 constexpr std::uint64_t kHasWord = std::uint64_t{1} << 35;
+// No allocation has this many words, so these stand for the collector's phase at a timer's sample.
+constexpr std::uint32_t kWhileMarking = 510;
+constexpr std::uint32_t kWhileSweeping = 511;
 
 [[nodiscard]] constexpr std::uint64_t with_word(std::uint64_t offset, std::uint32_t word) {
   return offset >> kWordShift != 0 ? offset
@@ -56,11 +59,13 @@ void transfer(auto& wire, Outline& m) {
 }
 void transfer(auto& wire, ocaml::RuntimeSymbols& m) {
   wire(m.allocate_major, m.after_collection, m.allocated_words, m.minor_collections,
-       m.major_collections);
+       m.major_collections, m.gc_phase, m.compiled_code);
 }
 void transfer(auto& wire, Segment& m) { wire(m.range, m.offset, m.executable); }
 void transfer(auto& wire, AddressRange& m) { wire(m.start, m.end); }
-void transfer(auto& wire, Location& m) { wire(m.frames, m.role, m.function, m.address); }
+void transfer(auto& wire, Location& m) {
+  wire(m.frames, m.role, m.observed, m.function, m.address);
+}
 void transfer(auto& wire, SourceFrame& m) { wire(m.function, m.file, m.line, m.column); }
 
 template <typename T>

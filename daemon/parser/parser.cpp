@@ -19,7 +19,7 @@ bool is_sound(const ParseReply& reply, const ParseRequest& request) {
   const Outline& outline = reply.outline;
   const auto is_sound_location = [](const Location& location) {
     return !location.frames.empty() && location.frames.size() <= UINT8_MAX &&
-           location.role <= Role::kKernel;
+           location.role <= Role::kKernel && location.observed <= Activity::kDomainSync;
   };
   return outline.kind <= ocaml::Kind::kNative &&
          outline.build_id.find_first_not_of("0123456789abcdef") == std::string::npos &&

@@ -106,8 +106,12 @@ class ParsedFiles {
     for (const std::uint64_t key : request.offsets) {
       const auto [offset, word] = split_word(key);
       const auto address = file.binary.address_of(offset, 1);
-      locations.push_back(address ? file.namer(*address, word)
-                                  : label(request.file_name, Role::kC));
+      const bool is_phase = word >= kWhileMarking;
+      Location& location =
+          locations.emplace_back(address ? file.namer(*address, is_phase ? std::nullopt : word)
+                                         : label(request.file_name, Role::kC));
+      if (is_phase && location.observed == Activity::kOther)
+        location.observed = word == kWhileMarking ? Activity::kMarking : Activity::kSweeping;
     }
     return locations;
   }

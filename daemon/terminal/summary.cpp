@@ -94,6 +94,9 @@ void print_summary(const Recording& recording, const std::string& path, std::uin
   const GcTime gc = sum_collections(profile, weights).all;
   log::info(fmt::format("  GC        {} ({} minor, {} major)", share(gc.total()), share(gc.minor()),
                         share(gc.total() - gc.minor())));
+  if (gc.domain_sync() * 100 >= tally.weight)
+    log::info(fmt::format("  domains   {} in stopping and waiting for each other",
+                          share(gc.domain_sync())));
   print_top_functions(profile, Measure::kTime, "self time", kTopFunctions);
   if (statistics.allocation.enabled) print_allocations(recording);
 }

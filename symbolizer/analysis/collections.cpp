@@ -4,28 +4,24 @@
 #include <map>
 
 #include "symbolizer/analysis/grouping.h"
-#include "symbolizer/base/text.h"
+#include "symbolizer/names/roles.h"
 #include "symbolizer/profile/depth_first.h"
 
 namespace ocs {
 namespace {
 
-// Of a function that runs under the major collector.
-GcPhase phase_of(std::string_view name) {
-  if (starts_with_any(name, {"caml_compact_heap", "do_compaction", "compact_"}) &&
-      !name.starts_with("caml_compact_heap_maybe")) {
-    return GcPhase::kCompaction;
+// Profiles of the first release have no activities, so their names are asked too.
+GcPhase phase_of(const Frame& frame, std::string_view name) {
+  switch (frame.activity == Activity::kOther ? activity_of(name) : frame.activity) {
+    case Activity::kMarking:
+      return GcPhase::kMarking;
+    case Activity::kSweeping:
+      return GcPhase::kSweeping;
+    case Activity::kCompaction:
+      return GcPhase::kCompaction;
+    default:
+      return GcPhase::kOtherMajor;
   }
-  if (starts_with_any(name, {"mark", "do_some_marking", "ephe_mark", "caml_darken",
-                             "caml_finish_marking", "redarken_chunk"})) {
-    return GcPhase::kMarking;
-  }
-  if (starts_with_any(
-          name, {"sweep_slice", "caml_sweep", "pool_sweep", "large_alloc_sweep", "ephe_sweep",
-                 "caml_finish_sweeping", "bf_merge_block", "nf_merge_block", "ff_merge_block"})) {
-    return GcPhase::kSweeping;
-  }
-  return GcPhase::kOtherMajor;
 }
 
 struct Context {
@@ -33,12 +29,11 @@ struct Context {
   FunctionId trigger = kNone<FunctionId>;
 };
 
-}  // namespace
-
-Collections sum_collections(const Profile& profile, const StackWeights& weights) {
+Table<StackId, Context> contexts_of(const Profile& profile) {
   const auto step = [&](Context context, FrameId id) -> Context {
     const Frame& frame = profile.frames[id];
     const std::string& name = profile.functions[frame.function].name;
+    if (frame.activity == Activity::kDomainSync) return {GcPhase::kDomainSync, context.trigger};
     switch (frame.category) {
       case Category::kKernel:
       case Category::kOther:
@@ -46,8 +41,9 @@ Collections sum_collections(const Profile& profile, const StackWeights& weights)
       case Category::kMinorGc:
         return {GcPhase::kMinor, context.trigger};
       case Category::kMajorGc: {
-        const GcPhase phase = phase_of(name);
-        const bool inherits = phase == GcPhase::kOtherMajor && context.phase > GcPhase::kMinor;
+        const GcPhase phase = phase_of(frame, name);
+        const bool inherits = phase == GcPhase::kOtherMajor && context.phase > GcPhase::kMinor &&
+                              context.phase < phase;
         return {inherits ? context.phase : phase, context.trigger};
       }
       default:
@@ -55,8 +51,23 @@ Collections sum_collections(const Profile& profile, const StackWeights& weights)
         return {std::nullopt, is_source ? frame.function : context.trigger};
     }
   };
-  const auto contexts = fold_paths(profile.stacks, Context{}, step);
+  return fold_paths(profile.stacks, Context{}, step);
+}
 
+}  // namespace
+
+Grouping by_gc_phase(const Profile& profile) {
+  Grouping grouping;
+  for (const char* name : kGcPhaseNames) grouping.names.add(name);
+  for (const Context& context : contexts_of(profile)) {
+    const GroupId group = context.phase ? static_cast<GroupId>(*context.phase) : kNone<GroupId>;
+    grouping.stacks.add({kNone<GroupId>, group});
+  }
+  return grouping;
+}
+
+Collections sum_collections(const Profile& profile, const StackWeights& weights) {
+  const Table<StackId, Context> contexts = contexts_of(profile);
   Collections collections;
   std::map<std::string_view, GcTime> by_name;
   for (const StackId stack : weights.ids()) {

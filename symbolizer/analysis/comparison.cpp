@@ -1,13 +1,17 @@
 #include "symbolizer/analysis/comparison.h"
 
-#include <cmath>
 #include <functional>
-#include <map>
+#include <numbers>
+
+#include "symbolizer/base/text.h"
+#include "symbolizer/profile/depth_first.h"
 
 namespace ocs {
 namespace {
 
 constexpr double kFalseAlarmRate = 0.01;
+// Small rows are added up to this many samples before they have a say in the common factor.
+constexpr double kSamplesPerVote = 100;
 
 // The number of standard deviations that a normal variable exceeds, either way, with this chance.
 double deviations_for(double chance) {
@@ -21,39 +25,120 @@ double deviations_for(double chance) {
 }
 
 struct Pair {
-  Weight old;
-  Weight current;
+  Amount old;
+  Amount current;
 };
+
+std::map<std::string, Pair> pair_rows(const Measured& old, const Measured& current) {
+  std::map<std::string, Pair> pairs;
+  for (const auto& [name, amount] : old.rows) pairs[name].old = amount;
+  for (const auto& [name, amount] : current.rows) pairs[name].current = amount;
+  return pairs;
+}
+
+// The logarithm of a row's new value over its old one.
+struct Vote {
+  double log_ratio;
+  double variance;
+};
+
+// Each large row has one vote, so that one hot function cannot pass for the machine.
+std::vector<Vote> collect_votes(const Measured& old, const Measured& current) {
+  std::vector<Pair> pairs;
+  for (const auto& [name, pair] : pair_rows(old, current)) pairs.push_back(pair);
+  const auto size_of = [](const Pair& pair) { return pair.old.value + pair.current.value; };
+  std::ranges::stable_sort(pairs, std::greater{}, size_of);
+  std::vector<Vote> votes;
+  Pair sum;
+  for (const Pair& pair : pairs) {
+    sum.old += pair.old;
+    sum.current += pair.current;
+    const double samples = size_of(sum) * size_of(sum) / (sum.old.variance + sum.current.variance);
+    if (samples < kSamplesPerVote) continue;
+    votes.push_back({std::log(sum.current.value / sum.old.value), 4 / samples});
+    sum = {};
+  }
+  std::ranges::sort(votes, {}, &Vote::log_ratio);
+  return votes;
+}
 
 }  // namespace
 
-Comparison compare(const Measured& old, const Measured& current) {
-  std::map<std::string, Pair> pairs;
-  Pair total;
-  for (const auto& [side, member] : {std::pair(&old, &Pair::old), {&current, &Pair::current}}) {
-    for (const ReportRow& row : side->rows) {
-      if (row.self.sum != 0) pairs[row.name].*member = row.self;
-      total.*member += row.self;
-    }
+Measured measure_rows(const Profile& profile, const Grouping& grouping, Measure measure) {
+  StackWeights weights = weigh(profile, measure);
+  Measured measured{{}, unit_of(profile, measure)};
+  const double unit = measured.unit;
+  for (const ReportRow& row : sum_groups(profile, grouping, weights)) {
+    if (row.self.sum != 0)
+      measured.rows[row.name] = {static_cast<double>(row.self.sum) * unit,
+                                 row.self.variance * unit * unit};
   }
-  // Bonferroni's correction, over the rows and the total.
-  const double deviations = deviations_for(kFalseAlarmRate / static_cast<double>(pairs.size() + 1));
-  const auto change_of = [&](const std::string& name, const Pair& pair) {
-    Change change{name, static_cast<double>(pair.old.sum) * old.unit,
-                  static_cast<double>(pair.current.sum) * current.unit};
-    const double observed = pair.old.variance * old.unit * old.unit +
-                            pair.current.variance * current.unit * current.unit;
-    // The coarser side may have no sample of the row, and so show none of its own noise.
-    const double expected = (change.old + change.current) / 2 * (old.unit + current.unit);
-    change.noise = deviations * std::sqrt(std::max(observed, expected));
-    return change;
-  };
+  const auto page_allocators = fold_paths(profile.stacks, 0, [&](int above, FrameId frame) {
+    return above | static_cast<int>(starts_with_any(
+                       profile.functions[profile.frames[frame].function].name,
+                       {"get_page_from_freelist", "clear_huge_page", "folio_zero_user"}));
+  });
+  for (const StackId stack : weights.ids()) {
+    if (page_allocators[stack] == 0) weights[stack] = {};
+  }
+  for (const ReportRow& row : sum_groups(profile, grouping, weights)) {
+    if (row.self.sum != 0)
+      measured.rows[row.name].in_fresh_pages = static_cast<double>(row.self.sum) * unit;
+  }
+  return measured;
+}
 
-  Comparison comparison{change_of("total", total), {}};
-  for (const auto& [name, pair] : pairs) comparison.rows.push_back(change_of(name, pair));
-  std::ranges::stable_sort(comparison.rows, std::greater{},
+Comparer::Comparer(const Measured& old, const Measured& current, double max_drift)
+    : units_(old.unit + current.unit), blames_machine_(max_drift > 1) {
+  for (const auto& [name, amount] : old.rows) old_total_ += amount;
+  for (const auto& [name, amount] : current.rows) new_total_ += amount;
+
+  const std::vector<Vote> votes = collect_votes(old, current);
+  if (votes.size() < 2) return;
+  // Of an even number of votes, any value between the middle two is a median.
+  const double median =
+      std::clamp(0.0, votes[(votes.size() - 1) / 2].log_ratio, votes[votes.size() / 2].log_ratio);
+  if (!blames_machine_ || std::abs(median) > std::log(max_drift)) return;
+  drift_ = std::exp(median);
+  // This is the variance of the median of normal variables.
+  double precision = 0;
+  for (const Vote& vote : votes) precision += 1 / std::sqrt(vote.variance);
+  drift_variance_ =
+      std::numbers::pi / 2 * static_cast<double>(votes.size()) / (precision * precision);
+}
+
+Change Comparer::judge(const std::string& name, const Amount& old, const Amount& current) const {
+  const double expected = drift_ * old.value;
+  // The coarser side may have no sample of the row, and so show none of its own noise.
+  const double sampling =
+      std::max(old.variance + current.variance, (old.value + current.value) / 2 * units_);
+  const double variance = drift_ * sampling + drift_variance_ * expected * expected;
+  // The total has half of the false alarms, and the rows share the rest by their size.
+  const double share = old.value + current.value == 0
+                           ? 1
+                           : (old.value + current.value) / (old_total_.value + new_total_.value);
+  const double deviations = deviations_for(kFalseAlarmRate / 2 * share);
+
+  Change change{name, old.value, current.value};
+  const double fresh = blames_machine_ ? current.in_fresh_pages - drift_ * old.in_fresh_pages : 0;
+  const double by_machine = expected - old.value + fresh;
+  // A row that has hardly changed is not marked because all the others have.
+  change.noise =
+      std::max(deviations * std::sqrt(variance) + (change.growth() < 0 ? -by_machine : by_machine),
+               std::sqrt(sampling));
+  change.own_growth = (change.growth() - by_machine) / drift_;
+  return change;
+}
+
+Change Comparer::total() const { return judge("total", old_total_, new_total_); }
+
+std::vector<Change> Comparer::rows(const Measured& old, const Measured& current) const {
+  std::vector<Change> changes;
+  for (const auto& [name, pair] : pair_rows(old, current))
+    changes.push_back(judge(name, pair.old, pair.current));
+  std::ranges::stable_sort(changes, std::greater{},
                            [](const Change& change) { return std::abs(change.growth()); });
-  return comparison;
+  return changes;
 }
 
 }  // namespace ocs

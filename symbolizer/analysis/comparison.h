@@ -1,6 +1,8 @@
+// Compares the rows of two profiles, and says which changes are more than noise.
 #pragma once
 
 #include <cmath>
+#include <map>
 
 #include "symbolizer/analysis/rows.h"
 
@@ -11,24 +13,61 @@ struct Change {
   std::string name;
   double old = 0;
   double current = 0;
-  double noise = 0;  // How large a change sampling alone could have made.
+  double noise = 0;       // How large a change this way sampling and the machine could have made.
+  double own_growth = 0;  // The growth without what is put down to the machine.
 
   [[nodiscard]] double growth() const { return current - old; }
   [[nodiscard]] bool significant() const { return std::abs(growth()) > noise; }
 };
 
-struct Comparison {
-  Change total;
-  std::vector<Change> rows;  // Of self weight. The largest change first.
+// The self weight of a row in one profile, in milliseconds or bytes.
+struct Amount {
+  double value = 0;
+  double variance = 0;
+  // The part of the value that the kernel spent on fresh pages. A virtual machine's host may have
+  // to provide those first, so that the time for the same pages varies tenfold.
+  double in_fresh_pages = 0;
+
+  Amount& operator+=(const Amount& other) {
+    value += other.value;
+    variance += other.variance;
+    in_fresh_pages += other.in_fresh_pages;
+    return *this;
+  }
 };
 
 struct Measured {
-  std::vector<ReportRow> rows;
-  double unit;
+  std::map<std::string, Amount> rows;
+  double unit = 0;  // Of one sample.
 };
 
-// Between two runs of the same program, the chance that any row at all is significant is 1% or
-// less.
-[[nodiscard]] Comparison compare(const Measured& old, const Measured& current);
+[[nodiscard]] Measured measure_rows(const Profile& profile, const Grouping& grouping,
+                                    Measure measure);
+
+// Between two runs of the same program, the chance that sampling makes any row at all significant
+// is 1% or less.
+class Comparer {
+ public:
+  // A factor by which most rows have changed is put down to the machine, if it is at most
+  // `max_drift` either way. With a `max_drift` of 1, nothing is put down to the machine.
+  Comparer(const Measured& old, const Measured& current, double max_drift);
+
+  // How many times as long the machine took for the same work.
+  [[nodiscard]] double drift() const { return drift_; }
+  [[nodiscard]] Change total() const;
+  // For any grouping of the same two profiles. The largest change comes first.
+  [[nodiscard]] std::vector<Change> rows(const Measured& old, const Measured& current) const;
+
+ private:
+  [[nodiscard]] Change judge(const std::string& name, const Amount& old,
+                             const Amount& current) const;
+
+  double units_;  // Of one sample on each side, added.
+  bool blames_machine_;
+  Amount old_total_;
+  Amount new_total_;
+  double drift_ = 1;
+  double drift_variance_ = 0;  // Of its logarithm.
+};
 
 }  // namespace ocs

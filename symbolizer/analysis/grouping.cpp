@@ -76,7 +76,10 @@ Grouping by_line(const Profile& profile) {
 }
 
 Grouping by_category(const Profile& profile) {
-  return group_frames(profile, [](const Frame& frame) { return ocs::name_of(frame.category); });
+  return group_frames(profile, [](const Frame& frame) {
+    return frame.activity == Activity::kDomainSync ? name_of(frame.activity)
+                                                   : name_of(frame.category);
+  });
 }
 
 Grouping by_caller(const Profile& profile, const std::string& function) {

@@ -1,222 +1,223 @@
 #include "symbolizer/analysis/pairing.h"
 
-#include <charconv>
-#include <cmath>
-#include <set>
-#include <sstream>
-
-#include "symbolizer/base/text.h"
+#include "symbolizer/analysis/candidates.h"
+#include "symbolizer/profile/namesakes.h"
 
 namespace ocs {
 namespace {
 
-struct Name {
-  std::string stem;  // Without its position.
-  std::optional<std::int64_t> position{};
-  bool is_line = false;
-};
+using List = std::vector<const Candidate*>;
+using Names = std::map<std::string, std::string>;
+using Matrix = std::vector<std::vector<double>>;
 
-Name split_position(const std::string& name) {
-  for (const std::string_view mark : {"(fun:", "(fun@0x", "+0x"}) {
-    const std::size_t at = name.rfind(mark);
-    if (at == std::string::npos) continue;
-    const bool is_line = mark.ends_with(':');
-    std::int64_t position = 0;
-    std::from_chars(name.data() + at + mark.size(), name.data() + name.size(), position,
-                    is_line ? 10 : 16);
-    return {name.substr(0, at) + (mark[0] == '(' ? "(fun)" : "+"), position, is_line};
+// A pair must be this much better than any other for either of its functions.
+constexpr double kMargin = 0.2;
+constexpr std::size_t kMaxComparisons = 1'000'000;
+
+// The share of their neighbours that two functions have in common, or 0 if that is too few.
+double similarity(const Candidate& a, const Candidate& b) {
+  const auto shared = static_cast<std::size_t>(std::ranges::count_if(
+      a.neighbours, [&](const std::string& name) { return b.neighbours.contains(name); }));
+  if (shared == 0 || 2 * shared < std::min(a.neighbours.size(), b.neighbours.size())) return 0;
+  return static_cast<double>(shared) /
+         static_cast<double>(a.neighbours.size() + b.neighbours.size() - shared);
+}
+
+// For each i and j, the best score of pairs in order among the first i rows and j columns.
+template <typename Score>
+Matrix best_scores(std::size_t rows, std::size_t columns, Score score) {
+  Matrix best(rows + 1, std::vector<double>(columns + 1));
+  for (std::size_t i = 0; i < rows; i++) {
+    for (std::size_t j = 0; j < columns; j++)
+      best[i + 1][j + 1] = std::max({best[i][j + 1], best[i + 1][j], best[i][j] + score(i, j)});
   }
-  return {name};
+  return best;
 }
 
-// What a name keeps whatever the compiler: Main.go for Main.Sub.go, and List.map for
-// Stdlib.List.map.
-std::string outline_of(std::string_view stem) {
-  if (stem.starts_with("Stdlib.") && stem.find('.', 7) != std::string_view::npos)
-    stem.remove_prefix(7);
-  const std::size_t last = stem.rfind(stem.ends_with(')') ? ".(" : ".");
-  if (last == std::string_view::npos || stem[0] < 'A' || stem[0] > 'Z') return std::string(stem);
-  return std::string(stem.substr(0, stem.find('.'))) += stem.substr(last);
-}
-
-struct Candidate {
-  Name name;
-  std::string file;
-  std::string build_id;
-  std::set<std::string> neighbours{};  // The outlines of its callers and callees.
-};
-
-// Main.A.f is not Main.B.f, though either may be Main.f.
-bool may_be_one(const Candidate& a, const Candidate& b) {
-  if (a.name.stem == b.name.stem) return true;
-  if (!a.file.empty() && !b.file.empty() && base_name(a.file) != base_name(b.file)) return false;
-  const bool a_is_longer = a.name.stem.size() > b.name.stem.size();
-  std::istringstream longer((a_is_longer ? a : b).name.stem);
-  std::istringstream shorter((a_is_longer ? b : a).name.stem);
-  for (std::string wanted, part; std::getline(shorter, wanted, '.');) {
-    while (std::getline(longer, part, '.') && part != wanted) continue;
-    if (!longer) return false;
-  }
-  return true;
-}
-
-// One profile's functions by name, and the lines of its calls.
-struct Side {
-  explicit Side(const Profile& profile) {
-    Table<FunctionId, Candidate*> by_id;
-    for (const Function& function : profile.functions) {
-      Candidate candidate{
-          split_position(function.name), function.file,
-          function.library == kNone<LibraryId> ? "" : profile.libraries[function.library].build_id};
-      if (!candidate.build_id.empty()) builds.insert(candidate.build_id);
-      by_id.add(&functions.try_emplace(function.name, std::move(candidate)).first->second);
-    }
-    std::set<std::pair<FrameId, FunctionId>> seen;
-    for (const auto& [frame, parent] : profile.stacks.nodes()) {
-      if (parent == kNone<StackId>) continue;
-      const FrameId site = profile.stacks.nodes()[parent].key;
-      if (!seen.emplace(site, profile.frames[frame].function).second) continue;
-      Candidate& caller = *by_id[profile.frames[site].function];
-      Candidate& callee = *by_id[profile.frames[frame].function];
-      caller.neighbours.insert("calls " + outline_of(callee.name.stem));
-      callee.neighbours.insert("under " + outline_of(caller.name.stem));
-      if (profile.frames[site].line != 0 && !caller.name.position)
-        calls[{caller.file, caller.name.stem, callee.name.stem}].insert(profile.frames[site].line);
+// The pairs that every good pairing in order has. Two rivals leave each other out.
+std::vector<std::pair<std::size_t, std::size_t>> align(const Matrix& scores) {
+  const std::size_t rows = scores.size();
+  const std::size_t columns = scores[0].size();
+  const Matrix before = best_scores(rows, columns, [&](auto i, auto j) { return scores[i][j]; });
+  const Matrix after = best_scores(
+      rows, columns, [&](auto i, auto j) { return scores[rows - 1 - i][columns - 1 - j]; });
+  std::vector<std::pair<std::size_t, std::size_t>> good;
+  std::vector<int> in_row(rows);
+  std::vector<int> in_column(columns);
+  for (std::size_t i = 0; i < rows; i++) {
+    for (std::size_t j = 0; j < columns; j++) {
+      const double with_pair = before[i][j] + scores[i][j] + after[rows - 1 - i][columns - 1 - j];
+      if (scores[i][j] == 0 || with_pair + kMargin <= before[rows][columns]) continue;
+      good.emplace_back(i, j);
+      in_row[i]++;
+      in_column[j]++;
     }
   }
+  std::erase_if(good, [&](auto pair) { return in_row[pair.first] * in_column[pair.second] > 1; });
+  return good;
+}
 
-  std::set<std::string> builds;
-  std::map<std::string, Candidate> functions;
-  std::map<std::tuple<std::string, std::string, std::string>, std::set<std::int64_t>> calls;
-};
+// Main.go.(fun:?) for Main.go.(fun), coqc+? for coqc+, and Main.loop@? for Main.loop.
+std::string name_of_pool(const std::string& stem) {
+  if (stem.ends_with("(fun)")) return stem.substr(0, stem.size() - 1) + ":?)";
+  return stem + (stem.ends_with('+') ? "?" : "@?");
+}
 
 class Pairer {
  public:
-  Pairer(const Profile& old, const Profile& current) : old_(old), new_(current) {
-    for (const auto& [call, lines] : old_.calls) {
-      const auto same = new_.calls.find(call);
-      if (lines.size() == 1 && same != new_.calls.end() && same->second.size() == 1)
-        shifts_[std::get<0>(call)][*lines.begin()] = *same->second.begin() - *lines.begin();
+  Pairer(Candidates old, Candidates current) : old_(std::move(old)), new_(std::move(current)) {
+    for (const auto& [call, line] : old_.call_lines) {
+      if (const auto same = new_.call_lines.find(call); same != new_.call_lines.end())
+        shifts_[std::get<0>(call)][line] = same->second - line;
+    }
+    pair_same_names(old_, new_);
+    pair_same_names(new_, old_);
+    for_each_group(std::identity(), &Pairer::pair_unmoved);
+    for_each_group(std::identity(), &Pairer::pair_moved);
+    for_each_group(outline_of, &Pairer::pair_moved);
+    for_each_group(outline_of, &Pairer::pool_doubtful);
+    for (const auto& [name, function] : old_.functions) {
+      if (!old_names.contains(name) && new_.functions.contains(name))
+        old_names[name] = name + " (old)";
     }
   }
 
-  // From old names to new ones.
-  std::map<std::string, std::string> pair() && {
-    // In the very same build, a name is all there is to it.
-    for (const auto& [name, function] : old_.functions) {
-      if (new_.builds.contains(function.build_id)) taken_.insert(pairs_[name] = name);
-    }
-    for (const auto& [name, function] : new_.functions) {
-      if (old_.builds.contains(function.build_id)) taken_.insert(pairs_[name] = name);
-    }
-    pair_within([](const Name& name) { return name.stem; });
-    pair_within([](const Name& name) { return outline_of(name.stem); });
-    for (const auto& [name, function] : old_.functions) {
-      if (!pairs_.contains(name) && new_.functions.contains(name)) pairs_[name] = name + " (old)";
-    }
-    return std::move(pairs_);
-  }
+  // What the functions that are settled are to be called.
+  Names old_names;
+  Names new_names;
+  std::set<std::string> pools;
 
  private:
-  using Entry = std::pair<const std::string, Candidate>;
-  using List = std::vector<const Entry*>;
-
-  // Whether it has moved as far as the known line before or after it.
-  [[nodiscard]] bool moved_as_expected(const Candidate& old, const Candidate& current) const {
-    const std::int64_t shift = *current.name.position - *old.name.position;
-    const auto file = shifts_.find(old.file);
-    if (!old.name.is_line || file == shifts_.end()) return shift == 0;
-    const auto after = file->second.lower_bound(*old.name.position);
-    return (after != file->second.end() && after->second == shift) ||
-           (after != file->second.begin() && std::prev(after)->second == shift);
+  void add_pair(const std::string& old, const std::string& current) {
+    old_names[old] = new_names[current] = current;
   }
 
-  // 0 if nothing speaks for the pair.
-  [[nodiscard]] double likeness(const Candidate& old, const Candidate& current) const {
-    if (!old.name.position || !current.name.position || !may_be_one(old, current)) return 0;
-    const auto shared =
-        static_cast<double>(std::ranges::count_if(old.neighbours, [&](const std::string& name) {
-          return current.neighbours.contains(name);
-        }));
-    const auto fewest = std::min(old.neighbours.size(), current.neighbours.size());
-    const auto both = static_cast<double>(old.neighbours.size() + current.neighbours.size());
-    const bool alike = shared > 0 && 2 * shared >= static_cast<double>(fewest);
-    return (alike ? shared / (both - shared) : 0) + (moved_as_expected(old, current) ? 0.75 : 0);
-  }
-
-  void add_pair(const Entry& old, const Entry& current) {
-    pairs_[old.first] = current.first;
-    taken_.insert(current.first);
-  }
-
-  // The most alike pairing that keeps both lists in order.
-  void align(const List& old, const List& current) {
-    std::vector best(old.size() + 1, std::vector<double>(current.size() + 1));
-    for (std::size_t i = old.size(); i-- > 0;) {
-      for (std::size_t j = current.size(); j-- > 0;) {
-        best[i][j] = std::max({best[i + 1][j], best[i][j + 1],
-                               best[i + 1][j + 1] + likeness(old[i]->second, current[j]->second)});
-      }
-    }
-    for (std::size_t i = 0, j = 0; i < old.size() && j < current.size();) {
-      if (best[i][j] == best[i + 1][j]) {
-        i++;
-      } else if (best[i][j] == best[i][j + 1]) {
-        j++;
-      } else {
-        add_pair(*old[i++], *current[j++]);
-      }
+  // In the very same build, a name is all there is to it. So is one without a line or an address.
+  void pair_same_names(const Candidates& side, const Candidates& other) {
+    for (const auto& [name, function] : side.functions) {
+      const bool is_stable =
+          !function.position || name.find('/', function.stem.size()) != std::string::npos;
+      if (other.builds.contains(function.build_id) || (is_stable && other.functions.contains(name)))
+        add_pair(name, name);
     }
   }
 
   template <typename KeyOf>
-  void pair_within(KeyOf key_of) {
-    std::map<std::string, std::pair<List, List>> groups;
-    for (const Entry& entry : old_.functions) {
-      if (!pairs_.contains(entry.first)) groups[key_of(entry.second.name)].first.push_back(&entry);
+  void for_each_group(KeyOf key_of, void (Pairer::*pair)(const List&, const List&)) {
+    std::map<std::string, std::array<List, 2>> groups;
+    for (const auto& [name, function] : old_.functions) {
+      if (!old_names.contains(name)) groups[key_of(function.stem)][0].push_back(&function);
     }
-    for (const Entry& entry : new_.functions) {
-      if (!taken_.contains(entry.first)) groups[key_of(entry.second.name)].second.push_back(&entry);
+    for (const auto& [name, function] : new_.functions) {
+      if (!new_names.contains(name)) groups[key_of(function.stem)][1].push_back(&function);
     }
-    for (auto& [key, lists] : groups) pair_group(lists.first, lists.second);
+    for (auto& [key, lists] : groups) {
+      for (List& list : lists) std::ranges::stable_sort(list, {}, &Candidate::position);
+      if (!lists[0].empty() && !lists[1].empty()) (this->*pair)(lists[0], lists[1]);
+    }
   }
 
-  void pair_group(List& old, List& current) {
-    if (old.empty() || current.empty()) return;
-    if (!old[0]->second.name.position) {
-      if (old.size() == 1 && current.size() == 1 && may_be_one(old[0]->second, current[0]->second))
-        add_pair(*old[0], *current[0]);
+  // How far the nearest known lines before and after the function have moved.
+  [[nodiscard]] std::vector<std::int64_t> shifts_around(const Candidate& old) const {
+    const auto file = shifts_.find(old.file);
+    if (!old.is_line || file == shifts_.end()) return {};
+    std::vector<std::int64_t> shifts;
+    const auto after = file->second.lower_bound(old.position.value_or(0));
+    if (after != file->second.end()) shifts.push_back(after->second);
+    if (after != file->second.begin()) shifts.push_back(std::prev(after)->second);
+    return shifts;
+  }
+
+  // Names are kept unless something shows an edit: a line that has moved, or a frequent function
+  // that the other side lacks or calls in another way.
+  void pair_unmoved(const List& old, const List& current) {
+    const auto is_in = [](const Candidates& other) {
+      return [&other](const Candidate* function) {
+        const auto same = other.functions.find(function->name);
+        if (same == other.functions.end()) return !function->is_frequent;
+        return !function->is_frequent || !same->second.is_frequent ||
+               function->neighbours == same->second.neighbours ||
+               similarity(*function, same->second) > 0;
+      };
+    };
+    const auto may_be_in_place = [&](const Candidate* function) {
+      const std::vector<std::int64_t> shifts = shifts_around(*function);
+      return shifts.empty() || std::ranges::count(shifts, 0) != 0;
+    };
+    if (!std::ranges::all_of(old, is_in(new_)) || !std::ranges::all_of(current, is_in(old_)) ||
+        !std::ranges::all_of(old, may_be_in_place)) {
       return;
     }
-    constexpr std::size_t kMaxComparisons = 4'000'000;
-    if (old.size() * current.size() > kMaxComparisons) {
-      for (const Entry* entry : old) {
-        if (const auto same = new_.functions.find(entry->first); same != new_.functions.end())
-          add_pair(*entry, *same);
+    for (const List* list : {&old, &current}) {
+      for (const Candidate* function : *list) add_pair(function->name, function->name);
+    }
+  }
+
+  // It is 0 without evidence. That two rare functions have the same caller is none, as most of
+  // their like have no sample at all.
+  [[nodiscard]] double score(const Candidate& old, const Candidate& current) const {
+    if (!may_be_one(old, current)) return 0;
+    const bool frequent = old.is_frequent && current.is_frequent;
+    const double alike = similarity(old, current);
+    const std::vector<std::int64_t> shifts = shifts_around(old);
+    const auto agreeing =
+        !current.is_line
+            ? 0
+            : std::ranges::count(shifts, current.position.value_or(0) - old.position.value_or(0));
+    if (frequent) return alike == 0 ? 0 : 1 + alike + (agreeing != 0 ? 0.5 : 0);
+    return agreeing != 0 && agreeing == std::ssize(shifts) ? kMargin : 0;
+  }
+
+  void pair_moved(const List& old, const List& current) {
+    if (old.size() * current.size() > kMaxComparisons) return;
+    if (old.size() * current.size() == 1 && !old[0]->position && !current[0]->position) {
+      if (may_be_one(*old[0], *current[0])) add_pair(old[0]->name, current[0]->name);
+      return;
+    }
+    Matrix scores;
+    for (const Candidate* a : old) {
+      std::vector<double>& row = scores.emplace_back();
+      for (const Candidate* b : current) row.push_back(score(*a, *b));
+    }
+    for (const auto& [i, j] : align(scores)) add_pair(old[i]->name, current[j]->name);
+  }
+
+  // A function that may have a counterpart must not seem to have come from nothing.
+  void pool_doubtful(const List& old, const List& current) {
+    const auto pool = [&](const List& side, const List& other, Names& names) {
+      for (const Candidate* function : side) {
+        const auto resembles = [&](const Candidate* candidate) {
+          return candidate->is_frequent && candidate->position &&
+                 may_be_one(*function, *candidate) && similarity(*function, *candidate) > 0;
+        };
+        if (function->is_frequent && function->position && std::ranges::any_of(other, resembles))
+          names[function->name] = *pools.insert(name_of_pool(outline_of(function->stem))).first;
       }
-      return;
-    }
-    for (List* list : {&old, &current})
-      std::ranges::sort(*list, {}, [](const Entry* entry) { return entry->second.name.position; });
-    align(old, current);
+    };
+    pool(old, current, old_names);
+    pool(current, old, new_names);
   }
 
-  const Side old_;
-  const Side new_;
+  const Candidates old_;
+  const Candidates new_;
   std::map<std::string, std::map<std::int64_t, std::int64_t>> shifts_;  // By file and old line.
-  std::map<std::string, std::string> pairs_;
-  std::set<std::string> taken_;
 };
 
 }  // namespace
 
-std::map<std::string, std::string> pair_functions(Profile& old, const Profile& current) {
-  const std::map<std::string, std::string> pairs = Pairer(old, current).pair();
-  std::map<std::string, std::string> former_names;
+Names pair_functions(Profile& old, Profile& current, Measure measure) {
+  separate_namesakes({&old, &current});
+  const Pairer pairer({old, measure}, {current, measure});
+  Names former_names;
   for (Function& function : old.functions) {
-    const auto pair = pairs.find(function.name);
-    if (pair != pairs.end() && pair->second != function.name)
-      former_names[pair->second] = std::exchange(function.name, pair->second);
+    const auto pair = pairer.old_names.find(function.name);
+    if (pair == pairer.old_names.end() || pair->second == function.name) continue;
+    if (!pairer.pools.contains(pair->second)) former_names[pair->second] = function.name;
+    function.name = pair->second;
+  }
+  for (Function& function : current.functions) {
+    if (const auto pair = pairer.new_names.find(function.name); pair != pairer.new_names.end())
+      function.name = pair->second;
   }
   return former_names;
 }

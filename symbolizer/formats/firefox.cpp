@@ -70,9 +70,13 @@ class TableWriter {
 json categories() {
   constexpr std::array kColours = {"grey", "yellow", "green", "red", "purple", "blue", "orange"};
   json all;
-  for (const char* name : kCategoryNames)
-    all.push_back(
-        {{"name", name}, {"color", kColours.at(all.size())}, {"subcategories", {"Other"}}});
+  for (const char* name : kCategoryNames) {
+    const auto category = static_cast<Category>(all.size());
+    const bool has_activities = category == Category::kMajorGc || category == Category::kRuntime;
+    all.push_back({{"name", name},
+                   {"color", kColours.at(all.size())},
+                   {"subcategories", has_activities ? json(kActivityNames) : json{"Other"}}});
+  }
   return all;
 }
 
@@ -266,7 +270,8 @@ void write_frames(JsonStream& out, const Profile& profile) {
               [](const Frame& frame) { return Number(static_cast<int>(frame.category)); })
       .column("line", [](const Frame& frame) { return known(frame.line); })
       .column("column", [](const Frame& frame) { return known(frame.column); })
-      .constant("subcategory", "0")
+      .column("subcategory",
+              [](const Frame& frame) { return Number(static_cast<int>(frame.activity)); })
       .constant("innerWindowID", "0")
       .constant("originalLocation", "null")
       .finish();

@@ -41,12 +41,12 @@ FirefoxStacks::FirefoxStacks(const Json& document, Profile& profile)
     : shared_(member(document, "shared")), profile_(profile) {
   for (const Json& category : member(document.at("meta"), "categories")) {
     const auto* known = std::ranges::find(kCategoryNames, text_of(category.at("name")));
-    if (known == kCategoryNames.end()) {
-      categories_.emplace_back(Category::kOther, CategoryFrom::kName);
-    } else {
-      categories_.emplace_back(static_cast<Category>(known - kCategoryNames.begin()),
-                               CategoryFrom::kFile);
-    }
+    CategoryRow& row = categories_.emplace_back(CategoryRow{Category::kOther, CategoryFrom::kName});
+    if (known == kCategoryNames.end()) continue;
+    row = {static_cast<Category>(known - kCategoryNames.begin()), CategoryFrom::kFile};
+    if (row.category != Category::kMajorGc && row.category != Category::kRuntime) continue;
+    for (const Json& name : member(category, "subcategories"))
+      row.activities.push_back(activity_named(text_of(name)));
   }
   for (const LibraryId id : profile.libraries.ids())
     libraries_by_name_.emplace(base_name(profile.libraries[id].path), id);
@@ -127,8 +127,9 @@ std::vector<FirefoxStacks::FrameRow> FirefoxStacks::read_frames(const Json& owne
   for (std::size_t row = 0; row < frames.size(); row++) {
     const auto index =
         optional_index(frames, "category", row, categories_.size(), kFrameHasCategory);
-    const auto [category, from] =
-        index == kNoRow ? std::pair(Category::kOther, CategoryFrom::kCaller) : categories_[index];
+    const CategoryRow inherited{Category::kOther, CategoryFrom::kCaller};
+    const auto& [category, from, activities] = index == kNoRow ? inherited : categories_[index];
+    const std::uint32_t subcategory = frames.position("subcategory", row);
     const auto symbol =
         optional_index(frames, "nativeSymbol", row, symbols.size(), kFrameHasSymbol);
     const bool inlined = frames.has("flags") && frames.has_flag(row, kFrameIsInlined);
@@ -136,6 +137,7 @@ std::vector<FirefoxStacks::FrameRow> FirefoxStacks::read_frames(const Json& owne
     const FrameId id = profile_.frames.add(
         {.function = functions[frames.index("func", row, functions.size())],
          .category = category,
+         .activity = subcategory < activities.size() ? activities[subcategory] : Activity::kOther,
          .inline_depth = static_cast<std::uint8_t>(depth),
          .line = optional_position(frames, "line", row, kFrameHasLine),
          .column = optional_position(frames, "column", row, kFrameHasColumn),
@@ -147,18 +149,21 @@ std::vector<FirefoxStacks::FrameRow> FirefoxStacks::read_frames(const Json& owne
 }
 
 // A frame of ours holds its category and depth, which the file may leave to depend on the caller.
-FrameId FirefoxStacks::frame_under(StackId caller, const FrameRow& row, Role role) {
+FrameId FirefoxStacks::frame_under(StackId caller, const FrameRow& row, CallContext context) {
   const Frame plain = profile_.frames[row.id];
   Frame frame = plain;
-  if (row.category == CategoryFrom::kName) frame.category = category_of(role);
+  if (row.category == CategoryFrom::kName)
+    std::tie(frame.category, frame.activity) = std::pair(context.category(), context.activity);
   if (caller != kNone<StackId>) {
     const Frame& outer = profile_.frames[profile_.stacks.nodes()[caller].key];
-    if (row.category == CategoryFrom::kCaller) frame.category = outer.category;
+    if (row.category == CategoryFrom::kCaller)
+      std::tie(frame.category, frame.activity) = std::pair(outer.category, outer.activity);
     if (row.depth_from_caller)
       frame.inline_depth = static_cast<std::uint8_t>(std::min(outer.inline_depth + 1, UINT8_MAX));
   }
-  if (frame.category == plain.category && frame.inline_depth == plain.inline_depth) return row.id;
-  const auto [entry, added] = variants_.try_emplace({row.id, frame.category, frame.inline_depth});
+  const Variant variant{row.id, frame.category, frame.activity, frame.inline_depth};
+  if (variant == Variant{row.id, plain.category, plain.activity, plain.inline_depth}) return row.id;
+  const auto [entry, added] = variants_.try_emplace(variant);
   if (added) entry->second = profile_.frames.add(frame);
   return entry->second;
 }
@@ -168,17 +173,18 @@ std::vector<StackId> FirefoxStacks::read(const Json& owner) {
   const std::vector<FrameRow> frames = read_frames(owner);
   const TableReader stacks(owner, "stackTable");
   std::vector<StackId> ids;
-  std::vector<Role> roles;
+  std::vector<CallContext> contexts;
   for (std::size_t row = 0; row < stacks.size(); row++) {
     const auto above = caller_row(stacks, row);
     const StackId caller = above == kNoRow ? kNone<StackId> : ids[above];
     const FrameRow& frame = frames[stacks.index("frame", row, frames.size())];
-    Role role = above == kNoRow ? Role::kLabel : roles[above];
-    if (frame.category == CategoryFrom::kName)
-      role =
-          role_under(role, guess_role(profile_.functions[profile_.frames[frame.id].function].name));
-    roles.push_back(role);
-    ids.push_back(profile_.stacks.intern(caller, frame_under(caller, frame, role)));
+    CallContext context = above == kNoRow ? CallContext{} : contexts[above];
+    if (frame.category == CategoryFrom::kName) {
+      const std::string& name = profile_.functions[profile_.frames[frame.id].function].name;
+      context = context.enter(guess_role(name), activity_of(name), Activity::kOther);
+    }
+    contexts.push_back(context);
+    ids.push_back(profile_.stacks.intern(caller, frame_under(caller, frame, context)));
   }
   return ids;
 }

@@ -25,6 +25,12 @@ class FirefoxStacks {
 
  private:
   enum class CategoryFrom { kFile, kCaller, kName };
+  struct CategoryRow {
+    Category category;
+    CategoryFrom from;
+    std::vector<Activity> activities{};  // By subcategory.
+  };
+  using Variant = std::tuple<FrameId, Category, Activity, std::uint8_t>;
   struct FrameRow {
     FrameId id;
     CategoryFrom category;
@@ -37,15 +43,15 @@ class FirefoxStacks {
   std::vector<FunctionId> read_functions(const Json& owner);
   std::vector<SymbolId> read_symbols(const Json& owner);
   std::vector<FrameRow> read_frames(const Json& owner);
-  FrameId frame_under(StackId caller, const FrameRow& row, Role role);
+  FrameId frame_under(StackId caller, const FrameRow& row, CallContext context);
 
   const Json& shared_;
   Profile& profile_;
   const Json* strings_ = nullptr;
-  std::vector<std::pair<Category, CategoryFrom>> categories_;
+  std::vector<CategoryRow> categories_;
   std::map<std::string, LibraryId> libraries_by_name_;
   std::map<std::tuple<LibraryId, std::string, std::string>, FunctionId> functions_;
-  std::map<std::tuple<FrameId, Category, std::uint8_t>, FrameId> variants_;
+  std::map<Variant, FrameId> variants_;
   bool has_addresses_ = false;
 };
 

@@ -42,11 +42,6 @@ std::optional<ocaml::SymbolParts> demangle_alone(std::string_view symbol) {
   return ocaml::demangle(symbol, units);
 }
 
-// The number that the compiler appends to a symbol to make it unique.
-std::string_view stamp_in(std::string_view symbol) {
-  return symbol.substr(symbol.find_last_not_of("0123456789") + 1);
-}
-
 }  // namespace
 
 Role guess_role(std::string_view name) {
@@ -61,19 +56,19 @@ bool is_mangled(std::string_view frame) {
 std::vector<Location> name_foreign_frames(std::span<const std::string_view> frames) {
   // In our own files, coqc+0xc69c20 is a whole name. perf gives offsets to all symbols or to none.
   bool has_offsets = false;
-  std::map<std::pair<std::string, std::string>, std::set<std::string_view>> stamps;
+  std::map<std::pair<std::string, std::string>, std::set<std::uint64_t>> stamps;
   for (const std::string_view text : frames) {
     const PerfFrame frame = split_perf_frame(text);
     const auto parts = demangle_alone(frame.symbol);
     has_offsets |= (parts || frame.in_kernel) && frame.symbol != frame.text;
-    if (parts) stamps[{parts->module, parts->name}].insert(stamp_in(frame.symbol));
+    if (parts) stamps[{parts->module, parts->name}].insert(parts->stamp);
   }
   std::vector<Location> locations;
   locations.reserve(frames.size());
   for (const std::string_view text : frames) {
     const PerfFrame frame = split_perf_frame(text);
     if (const auto parts = demangle_alone(frame.symbol)) {
-      const std::string_view stamp = stamp_in(frame.symbol);
+      const std::uint64_t stamp = parts->stamp;
       std::string name = parts->name.empty() ? fmt::format("(fun@{})", stamp) : parts->name;
       if (!parts->name.empty() && stamps[{parts->module, parts->name}].size() > 1)
         name += fmt::format("@{}", stamp);

@@ -6,6 +6,7 @@
 #include "symbolizer/formats/folded.h"
 #include "symbolizer/formats/input_file.h"
 #include "symbolizer/formats/pprof.h"
+#include "symbolizer/profile/namesakes.h"
 
 namespace ocs {
 namespace {
@@ -50,7 +51,9 @@ std::uint64_t write_profile(const Profile& profile, Measure measure, const Outpu
 
 Profile read_profile(const std::string& path) {
   try {
-    return parse_profile(read_text(path, kMaxProfileBytes), path);
+    Profile profile = parse_profile(read_text(path, kMaxProfileBytes), path);
+    separate_namesakes({&profile});
+    return profile;
   } catch (const Error& error) {
     throw cannot_read(path, error, "give a whole profile that ocsampled wrote, or folded stacks");
   }

@@ -19,6 +19,7 @@ struct SourceFrame {
 struct Location {
   std::vector<SourceFrame> frames;  // The function, then those inlined into it.
   Role role = Role::kLabel;
+  Activity observed = Activity::kOther;  // What the code or the runtime's state showed.
   // Relative to the file's first segment. The range is empty for what is in no file.
   AddressRange function{};
   Address address = 0;

@@ -70,7 +70,8 @@ void ModuleNames::join_twins(std::span<const CompiledFunction> compiled) {
   for (std::size_t i = 0; i < compiled.size(); i++) {
     const Definition& definition = functions_[i].definition;
     const auto& symbol = compiled[i].symbol;
-    if (symbol && !definition.scope.empty() && definition.last_name == symbol->name)
+    if (symbol && !symbol->name.empty() && !definition.scope.empty() &&
+        definition.last_name == symbol->name)
       last_written = std::max(last_written, symbol->stamp);
   }
   constexpr std::size_t kMostTwins = 4;

@@ -79,6 +79,8 @@ class FileNamer {
       location.frames = {
           {demangle_cxx(symbol.name) + ordinal_of(symbol), start ? start->file : ""}};
       location.role = role_of(symbol.name, binary_.kind == ocaml::Kind::kNative);
+      const bool collects = location.role == Role::kMinorGc || location.role == Role::kMajorGc;
+      if (collects && is_spinning(address)) location.observed = Activity::kDomainSync;
     }
 
     SourceFrame& function = location.frames.front();
@@ -117,6 +119,19 @@ class FileNamer {
            std::ranges::any_of(x86::decode_all(*code(), function), stores_header);
   } catch (const Error&) {
     return true;
+  }
+
+  // The runtime inlines its spin loops. They spend nearly all their time in a pause instruction, so
+  // a sample lands on that or just after it.
+  [[nodiscard]] bool is_spinning(Address address) try {
+    constexpr Address kPauseBytes = 2;
+    return code() != nullptr &&
+           std::ranges::any_of(std::array{address, address - kPauseBytes}, [&](Address start) {
+             const auto instruction = x86::decode(*code(), start);
+             return instruction && instruction->op == x86::Op::kPause;
+           });
+  } catch (const Error&) {
+    return false;
   }
 
   // "@2/3" for the second of three static functions of one name, and empty for any other function.

@@ -3,6 +3,16 @@
 #include "symbolizer/base/text.h"
 
 namespace ocs {
+namespace {
+
+Role role_under(Role caller, Role own) {
+  const bool collecting = caller == Role::kMinorGc || caller == Role::kMajorGc;
+  if (collecting && (own == Role::kRuntime || own == Role::kHelper || own == Role::kC))
+    return caller;
+  return own == Role::kHelper && caller == Role::kRuntime ? Role::kRuntime : own;
+}
+
+}  // namespace
 
 Role role_of(std::string_view symbol, bool in_ocaml_file) {
   if (!in_ocaml_file) return Role::kC;
@@ -21,21 +31,59 @@ Role role_of(std::string_view symbol, bool in_ocaml_file) {
                    "caml_finish_major_cycle", "caml_finish_marking", "caml_finish_sweeping",
                    "caml_darken_all_roots", "caml_sweep", "caml_compact_heap", "caml_cycle_heap",
                    "major_collection_slice", "stw_cycle_all_domains", "cycle_all_domains_callback",
-                   "stw_finish_major_cycle"})) {
+                   "stw_finish_major_cycle", "caml_do_opportunistic_major_slice"})) {
     return Role::kMajorGc;
   }
   return symbol.starts_with("caml_") ? Role::kRuntime : Role::kHelper;
 }
 
-Role role_under(Role caller, Role own) {
-  if (own == Role::kLabel) return caller;
-  const bool collecting = caller == Role::kMinorGc || caller == Role::kMajorGc;
-  if (collecting && (own == Role::kRuntime || own == Role::kHelper || own == Role::kC))
-    return caller;
-  return own == Role::kHelper && caller == Role::kRuntime ? Role::kRuntime : own;
+Activity activity_of(std::string_view symbol) {
+  if (starts_with_any(
+          symbol,
+          {"caml_try_run_on_all_domains", "caml_try_empty_minor_heap_on_all_domains",
+           "caml_handle_incoming_interrupts", "handle_incoming", "stw_handler", "stw_api_barrier",
+           "stw_wait_for_running", "caml_wait_interrupt_", "caml_enter_global_barrier",
+           "caml_global_barrier", "global_barrier_wait", "minor_gc_leave_barrier", "spin_on_header",
+           "caml_plat_spin_", "caml_plat_barrier_", "caml_plat_latch_", "caml_plat_futex_w"})) {
+    return Activity::kDomainSync;
+  }
+  if (starts_with_any(symbol, {"caml_compact_heap", "do_compaction", "compact_"}) &&
+      !symbol.starts_with("caml_compact_heap_maybe")) {
+    return Activity::kCompaction;
+  }
+  if (starts_with_any(symbol, {"mark", "do_some_marking", "ephe_mark", "caml_darken",
+                               "caml_finish_marking", "redarken_chunk"})) {
+    return Activity::kMarking;
+  }
+  if (starts_with_any(
+          symbol, {"sweep_slice", "caml_sweep", "pool_sweep", "large_alloc_sweep", "ephe_sweep",
+                   "caml_finish_sweeping", "bf_merge_block", "nf_merge_block", "ff_merge_block"})) {
+    return Activity::kSweeping;
+  }
+  return Activity::kOther;
 }
 
-Category category_of(Role role) {
+CallContext CallContext::enter(Role callee, Activity named, Activity observed) const {
+  if (callee == Role::kLabel) return *this;
+  const Role own = role_under(role, callee);
+  if (own != Role::kRuntime && own != Role::kMinorGc && own != Role::kMajorGc)
+    return {own,
+            callee == Role::kC && activity == Activity::kDomainSync ? activity : Activity::kOther};
+  // The work for which the domains stop is in the collector's functions, and in static ones.
+  const bool still_syncing =
+      activity == Activity::kDomainSync && (callee == Role::kRuntime || callee == Role::kC);
+  if (named == Activity::kDomainSync || observed == Activity::kDomainSync ||
+      (still_syncing && named == Activity::kOther)) {
+    return {own, Activity::kDomainSync};
+  }
+  if (own != Role::kMajorGc) return {own};
+  if (named != Activity::kOther) return {own, named};
+  const bool inherits = activity != Activity::kOther && activity != Activity::kDomainSync;
+  return {own, inherits ? activity : observed};
+}
+
+Category CallContext::category() const {
+  if (activity == Activity::kDomainSync) return Category::kRuntime;
   switch (role) {
     case Role::kOCaml:
       return Category::kOCaml;

@@ -65,7 +65,12 @@ struct Release {
   std::string_view new_symbol;
   const Format* format;
   StateLayout state{};
+  bool has_known_phases = true;  // Whether caml_gc_phase has the values below.
 };
+
+// Values of caml_gc_phase. OCaml 5 also sweeps in the first, but in a function that it exports.
+constexpr std::uint32_t kPhaseMark = 0;
+constexpr std::uint32_t kPhaseSweep = 2;
 
 inline constexpr std::array<Release, 15> kReleases = {{
     {"4.06", 22, "", &kFormat406},
@@ -81,8 +86,8 @@ inline constexpr std::array<Release, 15> kReleases = {{
     {"5.1", 33, "caml_minor_collections_count", &kFormat411, {1, 2, 33, 47, 16, 34}},
     {"5.2", 34, "caml_compactions_count", &kFormat52, {1, 2, 33, 47, 16, 34}},
     {"5.3", 35, "caml_callback_res", &kFormat52, {1, 2, 34, 48, 16, 35}},
-    {"5.4", 36, "caml_ml_gc_ramp_up", &kFormat52},
-    {"5.5", 37, "", &kFormat52},
+    {"5.4", 36, "caml_ml_gc_ramp_up", &kFormat52, {}, false},
+    {"5.5", 37, "", &kFormat52, {}, false},
 }};
 
 }  // namespace ocs::ocaml

@@ -43,6 +43,7 @@ struct Function {
 struct Frame {
   FunctionId function;
   Category category = Category::kOther;
+  Activity activity = Activity::kOther;
   std::uint8_t inline_depth = 0;
   std::uint32_t line = 0;  // 0 if unknown.
   std::uint32_t column = 0;

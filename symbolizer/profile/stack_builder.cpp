@@ -5,14 +5,17 @@
 namespace ocs {
 
 PlaceId StackBuilder::add_place(Location location, const Library* library) {
-  if (library == nullptr) return places_.add({std::move(location), kNone<LibraryId>});
+  const Activity named = activity_of(location.frames.front().function);
+  if (library == nullptr) return places_.add({std::move(location), kNone<LibraryId>, named});
   const auto [entry, added] = libraries_.try_emplace({library->path, library->build_id});
   if (added) entry->second = profile_.libraries.add({printable(library->path), library->build_id});
-  return places_.add({std::move(location), entry->second});
+  return places_.add({std::move(location), entry->second, named});
 }
 
-FunctionId StackBuilder::add_function(const SourceFrame& frame, LibraryId library) {
-  const auto [entry, added] = functions_.try_emplace({library, frame.function, frame.file});
+FunctionId StackBuilder::add_function(const SourceFrame& frame, const Place& place) {
+  const LibraryId library = place.library;
+  const auto [entry, added] = functions_.try_emplace(
+      {library, frame.function, frame.file, place.location.role == Role::kKernel});
   if (added)
     entry->second =
         profile_.functions.add({printable(frame.function), printable(frame.file), library});
@@ -31,30 +34,34 @@ SymbolId StackBuilder::add_symbol(const Location& location, LibraryId library) {
   return entry->second;
 }
 
-FrameId StackBuilder::first_frame(Place& place, Category category) {
-  for (const auto& [known, frame] : place.first_frames) {
-    if (known == category) return frame;
+FrameId StackBuilder::first_frame(Place& place, CallContext context) {
+  const Category category = context.category();
+  for (const FrameId id : place.first_frames) {
+    const Frame& frame = profile_.frames[id];
+    if (frame.category == category && frame.activity == context.activity) return id;
   }
   const auto first = static_cast<FrameId>(profile_.frames.size());
   const SymbolId symbol = add_symbol(place.location, place.library);
   std::uint8_t depth = 0;
   for (const SourceFrame& frame : place.location.frames) {
-    profile_.frames.add({.function = add_function(frame, place.library),
+    profile_.frames.add({.function = add_function(frame, place),
                          .category = category,
+                         .activity = context.activity,
                          .inline_depth = depth++,
                          .line = frame.line,
                          .column = frame.column,
                          .symbol = symbol,
                          .address = static_cast<std::uint32_t>(place.location.address)});
   }
-  return place.first_frames.emplace_back(category, first).second;
+  return place.first_frames.emplace_back(first);
 }
 
 StackBuilder::Tip StackBuilder::push(Tip caller, PlaceId place) {
   const Location& location = places_[place].location;
-  Tip tip{caller.stack, role_under(caller.role, location.role)};
-  const FrameId first = first_frame(
-      places_[place], category_of(location.role == Role::kLabel ? Role::kLabel : tip.role));
+  Tip tip{caller.stack,
+          caller.context.enter(location.role, places_[place].named, location.observed)};
+  const FrameId first =
+      first_frame(places_[place], location.role == Role::kLabel ? CallContext{} : tip.context);
   for (std::uint32_t i = 0; i < location.frames.size(); i++)
     tip.stack = profile_.stacks.intern(tip.stack, FrameId{index_of(first) + i});
   return tip;

@@ -18,7 +18,7 @@ class StackBuilder {
   // A stack so far.
   struct Tip {
     StackId stack = kNone<StackId>;
-    Role role = Role::kLabel;
+    CallContext context{};
   };
 
   explicit StackBuilder(Profile& profile) : profile_(profile) {}
@@ -30,19 +30,21 @@ class StackBuilder {
   struct Place {
     Location location;
     LibraryId library;
-    // One address has frames of its own in each category that it appears in. They are consecutive.
-    std::vector<std::pair<Category, FrameId>> first_frames{};
+    Activity named;
+    // One address has frames of its own for each category and activity. They are consecutive.
+    std::vector<FrameId> first_frames{};
   };
 
-  FrameId first_frame(Place& place, Category category);
-  FunctionId add_function(const SourceFrame& frame, LibraryId library);
+  FrameId first_frame(Place& place, CallContext context);
+  FunctionId add_function(const SourceFrame& frame, const Place& place);
   SymbolId add_symbol(const Location& location, LibraryId library);
 
   Profile& profile_;
   Table<PlaceId, Place> places_;
   std::map<std::pair<std::string, std::string>, LibraryId> libraries_;
   std::map<std::tuple<LibraryId, Address, std::string>, SymbolId> symbols_;
-  std::map<std::tuple<LibraryId, std::string, std::string>, FunctionId> functions_;
+  // By library, name, file and whether it is the kernel's.
+  std::map<std::tuple<LibraryId, std::string, std::string, bool>, FunctionId> functions_;
 };
 
 }  // namespace ocs

@@ -44,6 +44,8 @@ Op classify(const ZydisDecodedInstruction& instruction) {
   switch (instruction.mnemonic) {
     case ZYDIS_MNEMONIC_NOP:
       return Op::kNop;
+    case ZYDIS_MNEMONIC_PAUSE:
+      return Op::kPause;
     case ZYDIS_MNEMONIC_PUSH:
       return Op::kPush;
     case ZYDIS_MNEMONIC_POP:

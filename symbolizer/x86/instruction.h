@@ -11,6 +11,7 @@ namespace ocs::x86 {
 enum class Op {
   kOther,
   kNop,
+  kPause,
   kPush,
   kPop,
   kMove,

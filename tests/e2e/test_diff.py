@@ -107,3 +107,95 @@ def test_noise_allows_for_weights(tmp_path):
 
     assert significant(diff(profile(1000, 1), profile(1500, 1))) == {"M.f"}
     assert significant(diff(profile(10, 100), profile(15, 100))) == set()
+
+
+def scaled(stacks, factor):
+    return {stack: round(count * factor) for stack, count in stacks.items()}
+
+
+PROGRAM = {"M.hot": 4000, "M.warm": 2000, **{f"M.f{i}": 100 for i in range(40)}}
+
+
+@pytest.mark.parametrize("speed", [0.75, 1, 1.4])
+def test_a_machine_that_changed_speed(tmp_path, speed):
+    old = folded(tmp_path / "old", PROGRAM)
+    same = folded(tmp_path / "same", scaled(PROGRAM, speed))
+    slower = folded(tmp_path / "slower", scaled({**PROGRAM, "M.hot": 4800}, speed))
+    assert significant(diff(old, same, "--fail-above", 5)) == set()
+    assert json.loads(run("diff", old, same, "--json").stdout)["drift"] == pytest.approx(speed)
+    assert ("put down to the machine" in run("diff", old, same).stdout) == (speed != 1)
+    if speed >= 1:
+        assert significant(diff(old, slower, "--fail-above", 5, status=1)) == {"M.hot"}
+    if speed > 1:
+        assert "M.warm" in significant(diff(old, same, "--fail-above", 5, "--max-drift", 0, status=1))
+
+
+def test_the_only_function_is_not_taken_for_the_machine(tmp_path):
+    old, new = folded(tmp_path / "old", {"M.f": 3000}), folded(tmp_path / "new", {"M.f": 3600})
+    assert significant(diff(old, new, "--fail-above", 5, status=1)) == {"M.f"}
+
+
+def test_fresh_pages_depend_on_the_host(tmp_path):
+    def profile(clearing, reading):
+        stacks = {"M.hot;get_page_from_freelist_[k];clear_page_erms_[k]": clearing, "M.hot;vfs_read_[k]": reading}
+        return folded(tmp_path / f"{clearing}-{reading}", PROGRAM | stacks)
+
+    assert significant(diff(profile(100, 100), profile(1000, 100), "--fail-above", 5)) == set()
+    assert significant(diff(profile(100, 100), profile(100, 1000), "--fail-above", 5, status=1)) == {"vfs_read"}
+
+
+def test_a_profile_never_differs_from_itself(tmp_path, coq_list):
+    run("convert", coq_list.path, "-o", tmp_path / "coq.folded")
+    odd = {"M.f;M.f.(fun);M.spin": 300, "M.f;M.f.(fun:3)": 500, "M.g@1/2": 50, "M.g@2/2": 3, "M.(fun:1)@1/2": 9}
+    for path in (tmp_path / "coq.folded", folded(tmp_path / "odd", odd)):
+        rows = diff(path, path, "--fail-above", 0).values()
+        assert [row for row in rows if row["old"] != row["new"] or "old_name" in row] == []
+
+
+def actions(hot, rare):
+    return {f"M.run;M.(fun:{line})": 1 for line in rare} | {f"M.run;M.(fun:{line})": n for line, n in hot.items()}
+
+
+def test_rare_functions_do_not_shift_frequent_ones(tmp_path):
+    hot = {30: 100, 60: 200, 90: 300}
+    old, new = actions(hot, range(1, 120, 3)), actions(hot, range(2, 120, 3))
+    rows = diff(folded(tmp_path / "old", old), folded(tmp_path / "new", new))
+    assert significant(rows) == set()
+    assert [name for name, row in rows.items() if "old_name" in row] == []
+
+    moved = actions({line + 30: count for line, count in hot.items()}, range(2, 150, 3))
+    rows = diff(tmp_path / "old", folded(tmp_path / "moved", moved))
+    assert {name: row["old_name"] for name, row in rows.items() if row["new"] > 50} == {
+        f"M.(fun:{line + 30})": f"M.(fun:{line})" for line in hot
+    }
+
+
+def test_doubtful_pairs_are_compared_together(tmp_path):
+    old, new = actions({10: 300, 20: 300}, []), actions({15: 200, 25: 200, 35: 200}, [])
+    rows = diff(folded(tmp_path / "old", old), folded(tmp_path / "new", new), "--fail-above", 5)
+    assert [(name, round(row["old"]), round(row["new"])) for name, row in rows.items()] == [("M.(fun:?)", 601, 601)]
+
+
+def test_a_namesake_is_added(tmp_path):
+    old = {"M.a;M.loop@1/2": 300, "M.b;M.loop@2/2": 500, "M.c;M.go": 200}
+    new = {"M.new;M.loop@1/3": 20, "M.a;M.loop@2/3": 300, "M.b;M.loop@3/3": 500, "M.c;M.go@2/2": 200}
+    rows = diff(folded(tmp_path / "old", old), folded(tmp_path / "new", new))
+    assert {name: row["old_name"] for name, row in rows.items() if "old_name" in row} == {
+        "M.loop@2/3": "M.loop@1/2",
+        "M.loop@3/3": "M.loop@2/2",
+        "M.go@2/2": "M.go",
+    }
+
+
+def test_marking_and_sweeping(tmp_path):
+    def profile(marking):
+        major = "M.f;caml_major_collection_slice"
+        stacks = {f"{major};mark_slice;lookup": marking, f"{major};sweep_slice": 200}
+        return folded(tmp_path / str(marking), PROGRAM | stacks)
+
+    gc = json.loads(run("diff", profile(300), profile(900), "--json").stdout)["gc"]
+    assert [(round(gc[phase]["new"], -1), gc[phase]["significant"]) for phase in ("marking", "sweeping")] == [
+        (900, True),
+        (200, False),
+    ]
+    assert "*  marking" in run("diff", profile(300), profile(900)).stdout

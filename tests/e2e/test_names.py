@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from support import PROGRAMS, compilers, workloads
+from support.commands import rows, run
 from support.recording import record, validate
 
 NAMES = PROGRAMS / "names.ml"
@@ -116,3 +117,51 @@ def test_hostile_names_stay_text(tmp_path, workload):
     assert recording.profile.json["meta"]["product"] == 'a"b\\x1b[31m\\xff\\x0a;<&>'
     assert workloads.share(recording.profile, "root") > 0.9
     validate(recording.profile.json, "profile.schema.json")
+
+
+def test_the_kernels_function_is_not_the_librarys(tmp_path, ocaml):
+    path = record(tmp_path, "--", ocaml("clock", "let () = while Sys.time () < 0.5 do () done")).path
+    run("convert", path, "-o", tmp_path / "clock.folded")
+    for table in (rows(path), rows(tmp_path / "clock.folded")):
+        assert 0 < table["getrusage_[k]"][1] < table["getrusage"][1]
+
+
+def test_functions_of_two_programs(tmp_path):
+    text = "let[@inline never] run () = while Sys.time () < 0.2 do flush stdout done\nlet () = run ()"
+    for name in ("bin", "test"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "main.ml").write_text(text)
+        subprocess.run([compilers.find("4.13").command, "-g", f"{name}/main.ml", "-o", f"{name}/main"], cwd=tmp_path, check=True)
+    subprocess.run(["strip", "bin/main", "test/main"], cwd=tmp_path, check=True)
+    names = rows(record(tmp_path, "--", "sh", "-c", f"{tmp_path}/bin/main; {tmp_path}/test/main").path)
+    assert {"Main.run[bin/main.ml]", "Main.run[test/main.ml]", "caml_sys_time_unboxed"} <= set(names)
+
+
+def test_the_twin_of_a_function_without_calls(tmp_path, ocaml):
+    text = """let[@inline never] spin ?(by = 1) n = let x = ref 0 in for _ = 1 to n do x := !x * 3 + by done; !x
+      let () = List.iter (fun n -> while Sys.time () < 0.3 do ignore (spin n) done) [1_000_000]"""
+    subprocess.run(["strip", program := ocaml("twin", text, "5.3")], check=True)
+    assert next(iter(rows(record(tmp_path, "--", program).path))) == "Twin.spin"
+
+
+# It links no Sys, and most of its calls are on line 0, as those of a preprocessor's code can be.
+BARE = (
+    "let[@inline never] make n = Stdlib.ref (Stdlib.abs n)\n"
+    + "\n" * 300
+    + "let[@inline never] go () = for i = 1 to 100_000_000 do ignore (make i) done\n"
+    + "let () = go ()\n"
+    + "".join(f'# 0 "made.ml"\nlet f{i} g = g (g {i}) + 1\n' for i in range(3000))
+)
+
+
+@pytest.mark.parametrize("compiler", ["4.11", "4.13", "4.14", "5.3"])
+@pytest.mark.parametrize("symbols", [True, False])
+def test_lines_without_sys_or_symbols(tmp_path, compiler, symbols):
+    (tmp_path / "bare.ml").write_text(BARE)
+    flags = ["-g"] if symbols else ["-g", "-ccopt", "-Wl,--no-export-dynamic,-s"]
+    program = compilers.find(compiler).build(tmp_path / "bare", [tmp_path / "bare.ml"], flags)
+    recording = record(tmp_path, *["--alloc"] * symbols, "--", program)
+    lines = {line for name, _, line, _, _ in frames(recording.profile) if name == "Bare.go"}
+    assert lines - {None} == {302}
+    if symbols:
+        assert next(iter(rows(recording.path, "--weight", "alloc"))) == "Bare.make"

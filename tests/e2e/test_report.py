@@ -61,7 +61,7 @@ def test_focus_and_ignore(known):
 def test_gc_by_phase_and_trigger(known):
     gc = report(known)["gc"]
     triggers = {row["name"]: row["total"] for row in gc.pop("triggered_by")}
-    assert gc == {"total": 30, "minor": 10, "marking": 8, "sweeping": 6, "compaction": 4, "other_major": 2}
+    assert gc == {"total": 30, "minor": 10, "marking": 8, "sweeping": 6, "compaction": 4, "other_major": 2, "domain_sync": 0}
     assert triggers == {"App.build": 24, "Lib.Tree.walk": 6}
     assert "triggered by" in run("report", known).stdout
 
@@ -75,6 +75,40 @@ def test_a_real_collectors_phases(tmp_path, ocaml, compiler):
     assert min(gc[phase] for phase in ("minor", "marking", "sweeping", "compaction")) > 0
     assert gc["other_major"] < gc["total"] / 5
     assert gc["triggered_by"][0]["name"] == "Heap.collect"
+
+
+@pytest.mark.parametrize("compiler", ["4.06", "4.13", "5.3"])
+def test_a_stripped_collectors_phases(tmp_path, ocaml, compiler):
+    """The truth is in the symbols that were stripped, at the very same samples."""
+    text = """let live = Array.make 1_000_000 []
+      let () = while Sys.time () < 1.5 do for i = 0 to 999_999 do live.(i) <- [i] done done"""
+    program = ocaml("heap", text, compiler)
+    subprocess.run(["strip", program, "-o", tmp_path / "stripped"], check=True)
+    path = record(tmp_path, "--", tmp_path / "stripped").path
+    gc = report(path)["gc"]
+
+    base = int(re.search(r"LOAD +\w+ (\w+)", subprocess.check_output(["readelf", "-l", program], text=True))[1], 16)
+    symbols = re.findall(r"^(\w+) t (\w+)", subprocess.check_output(["nm", program], text=True), re.MULTILINE)
+    names = {f"stripped+{int(address, 16) - base:#x}": name for address, name in symbols}
+    run("convert", path, "-o", tmp_path / "named.folded")
+    stacks = (tmp_path / "named.folded").read_text()
+    (tmp_path / "named.folded").write_text(re.sub(r"stripped\+\w+", lambda name: names.get(name[0], name[0]), stacks))
+    truth = report(tmp_path / "named.folded")["gc"]
+    assert min(truth["marking"], truth["sweeping"]) > 20
+    for phase in ("marking", "sweeping"):
+        assert gc[phase] == pytest.approx(truth[phase], abs=0.05 * truth["total"])
+
+
+def test_domains_that_wait_for_each_other(tmp_path, ocaml):
+    """Nothing survives, so on one CPU nearly all that looks like collection is waiting."""
+    text = """let churn () = while Sys.time () < 1. do
+        for i = 1 to 100_000 do ignore (Sys.opaque_identity [i]) done done
+      let () = let others = List.init 2 (fun _ -> Domain.spawn churn) in churn (); List.iter Domain.join others"""
+    cpu = min(os.sched_getaffinity(0))
+    path = record(tmp_path, "--", "taskset", "-c", cpu, ocaml("crowd", text, "5.3")).path
+    result = report(path)
+    assert result["gc"]["total"] < 0.1 * result["total"] < 0.5 * result["total"] < result["gc"]["domain_sync"]
+    assert next(iter(rows(path, "--by", "category"))) == "Domain sync"
 
 
 def test_lines_processes_and_a_time_range(tmp_path, workload):

@@ -55,7 +55,7 @@ inline std::size_t read_elf(Bytes bytes) {
     for (const Address address : addresses) {
       std::vector<std::uint64_t> tokens;
       // Address 0 is where a stack of zeroes returns to, and must end the walk.
-      if (binary.code.start > 0) walker.walk({0, 1, 0, 1, 0}, {{}, address, 0}, zeroes, tokens);
+      if (binary.code.start > 0) walker.walk({0, 1, 0, 1, 0, 0}, {{}, address, 0}, zeroes, tokens);
     }
   }
   const Namer name = make_namer(binary, "input", fd.get(), Fd());

@@ -68,8 +68,8 @@ class Code {
     layout_ = address_space_.at(0);
     const std::vector<ocs_mapping> mappings = encode_layout(layout_);
     published_ = pool_.store(std::as_bytes(std::span(mappings)));
-    space_ = {0, space_.serial + 1, published_->start, static_cast<std::uint32_t>(mappings.size()),
-              0};
+    space_ = {
+        0, space_.serial + 1, published_->start, static_cast<std::uint32_t>(mappings.size()), 0, 0};
   }
 
   Pid pid_;
@@ -162,11 +162,12 @@ int run(char** arguments, bool quick) {
   Code code(tracee.pid(), arguments[0]);
   Checker checker(tracee, code);
   ShadowStack shadow;
+  const std::uint64_t entry = tracee.entry_point();
   while (true) {
     const ocs_registers before = tracee.registers();
     const Symbol function = code.function_at(before.pc);
     // musl's loader leaves its frames behind when it jumps to the program.
-    if (function.name == "_start" && function.range.start == before.pc) shadow = {};
+    if (before.pc == entry) shadow = {};
     checker.check(shadow);
     std::string bytes(8, '\0');
     std::ignore = tracee.read(before.pc, std::as_writable_bytes(std::span(bytes)));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <elf.h>
 #include <fcntl.h>
 #include <sys/ptrace.h>
 #include <sys/user.h>
@@ -8,7 +9,9 @@
 #include <csignal>
 #include <span>
 
+#include <fstream>
 #include "bpf/abi/x86_64.h"
+
 #include "daemon/system/proc.h"
 #include "symbolizer/base/error.h"
 #include "symbolizer/base/fd.h"
@@ -60,6 +63,13 @@ class Tracee {
 
   [[nodiscard]] Pid pid() const { return static_cast<Pid>(pid_); }
   [[nodiscard]] int status() const { return status_; }
+  [[nodiscard]] std::uint64_t entry_point() const {
+    std::ifstream vector("/proc/" + std::to_string(pid()) + "/auxv");
+    std::array<std::uint64_t, 2> item{};
+    while (item[0] != AT_ENTRY && vector.read(reinterpret_cast<char*>(item.data()), sizeof item))
+      continue;
+    return item[1];
+  }
   [[nodiscard]] const ocs_registers& registers() const { return registers_; }
 
   [[nodiscard]] bool read(std::uint64_t address, std::span<std::byte> buffer) const {

@@ -36,16 +36,32 @@ TEST_CASE("the runtime's symbols are not OCaml functions") {
   }
 }
 
+// The category and activity of the last function. Names that start with a dot are the C library's.
+std::string kind_of(std::initializer_list<std::string_view> stack) {
+  CallContext context;
+  for (const std::string_view name : stack) {
+    context =
+        context.enter(role_of(name, !name.starts_with('.')), activity_of(name), Activity::kOther);
+  }
+  return std::string(name_of(context.category())) + "/" + name_of(context.activity);
+}
+
 TEST_CASE("collection lasts until a finaliser runs") {
-  const Role collecting = role_under(Role::kRuntime, role_of("caml_empty_minor_heap", true));
-  CHECK(category_of(role_under(collecting, role_of("caml_alloc_shr", true))) == Category::kMinorGc);
-  CHECK(category_of(role_under(collecting, role_of("memmove", false))) == Category::kMinorGc);
-  CHECK(category_of(role_under(collecting, role_of("caml_callback_exn", true))) ==
-        Category::kRuntime);
-  CHECK(category_of(role_under(role_of("caml_compare", true), role_of("", true))) ==
-        Category::kRuntime);
-  CHECK(category_of(role_under(role_of("caml_c_call", true), role_of("my_stub", true))) ==
-        Category::kC);
+  CHECK(kind_of({"caml_empty_minor_heap", "caml_alloc_shr"}) == "Minor GC/Other");
+  CHECK(kind_of({"caml_empty_minor_heap", ".memmove"}) == "Minor GC/Other");
+  CHECK(kind_of({"caml_empty_minor_heap", "caml_callback_exn"}) == "Runtime/Other");
+  CHECK(kind_of({"caml_compare", ""}) == "Runtime/Other");
+  CHECK(kind_of({"caml_c_call", "my_stub"}) == "C/Other");
+  CHECK(kind_of({"caml_c_call", "mark_my_words"}) == "C/Other");
+  CHECK(kind_of({"caml_major_collection_slice", "sweep_slice", ".free"}) == "Major GC/Sweeping");
+}
+
+TEST_CASE("the work for which domains stop is not waiting") {
+  const std::string_view stop = "caml_try_run_on_all_domains_with_spin_work";
+  CHECK(kind_of({"caml_empty_minor_heaps_once", stop, "caml_gc_log"}) == "Runtime/Domain sync");
+  CHECK(kind_of({stop, "caml_plat_futex_wait", ".syscall"}) == "Runtime/Domain sync");
+  CHECK(kind_of({stop, "", "caml_empty_minor_heap_promote"}) == "Minor GC/Other");
+  CHECK(kind_of({"caml_finish_major_cycle", stop, ""}) == "Major GC/Other");
 }
 
 TEST_CASE("only text is printable") {

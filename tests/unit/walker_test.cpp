@@ -54,7 +54,7 @@ class Fixture {
     registers.general[OCS_RSP] = registers.general[OCS_RBP] = kStack;
     registers.general[OCS_RBX] = kLeaf + 1;
     tokens.clear();
-    return walker_.walk({0, 1, 0, 1, 0}, registers, read, tokens);
+    return walker_.walk({0, 1, 0, 1, 0, 0}, registers, read, tokens);
   }
 
   [[nodiscard]] bool gave(const std::vector<std::size_t>& sites) const {
