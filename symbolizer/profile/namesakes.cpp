@@ -101,6 +101,8 @@ void qualify(const std::string& name, std::vector<Namesake>& namesakes) {
 void separate_namesakes(std::initializer_list<Profile*> profiles) {
   std::map<std::string, std::vector<Namesake>> by_name;
   for (Profile* profile : profiles) add_functions(*profile, by_name);
+  // Whole stacks are known by this root, whether it is the loader's or the program's.
+  by_name.erase("_start");
   for (auto& [name, namesakes] : by_name) qualify(name, namesakes);
 }
 

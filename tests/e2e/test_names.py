@@ -131,7 +131,9 @@ def test_functions_of_two_programs(tmp_path):
     for name in ("bin", "test"):
         (tmp_path / name).mkdir()
         (tmp_path / name / "main.ml").write_text(text)
-        subprocess.run([compilers.find("4.13").command, "-g", f"{name}/main.ml", "-o", f"{name}/main"], cwd=tmp_path, check=True)
+        subprocess.run(
+            [compilers.find("4.13").command, "-g", f"{name}/main.ml", "-o", f"{name}/main"], cwd=tmp_path, check=True
+        )
     subprocess.run(["strip", "bin/main", "test/main"], cwd=tmp_path, check=True)
     names = rows(record(tmp_path, "--", "sh", "-c", f"{tmp_path}/bin/main; {tmp_path}/test/main").path)
     assert {"Main.run[bin/main.ml]", "Main.run[test/main.ml]", "caml_sys_time_unboxed"} <= set(names)

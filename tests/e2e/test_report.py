@@ -61,7 +61,15 @@ def test_focus_and_ignore(known):
 def test_gc_by_phase_and_trigger(known):
     gc = report(known)["gc"]
     triggers = {row["name"]: row["total"] for row in gc.pop("triggered_by")}
-    assert gc == {"total": 30, "minor": 10, "marking": 8, "sweeping": 6, "compaction": 4, "other_major": 2, "domain_sync": 0}
+    assert gc == {
+        "total": 30,
+        "minor": 10,
+        "marking": 8,
+        "sweeping": 6,
+        "compaction": 4,
+        "other_major": 2,
+        "domain_sync": 0,
+    }
     assert triggers == {"App.build": 24, "Lib.Tree.walk": 6}
     assert "triggered by" in run("report", known).stdout
 
