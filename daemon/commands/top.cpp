@@ -20,7 +20,7 @@ constexpr Time kSaved = 60 * kSecond;
 constexpr std::array kOrders = {"CPU", "GC", "name"};
 
 // A process, or where there are many, all the runs of a program.
-struct Activity {
+struct ProcessRow {
   std::string id;
   std::string name;
   double weight = 0;
@@ -29,11 +29,11 @@ struct Activity {
   std::vector<ReportRow> functions{};
 };
 
-std::vector<Activity> activities_of(Profile profile) {
+std::vector<ProcessRow> activities_of(Profile profile) {
   std::map<std::string, std::vector<Track>> by_pid;
   for (Track& track : profile.tracks) by_pid[track.pid].push_back(std::move(track));
   const Grouping functions = by_function(profile);
-  std::vector<Activity> activities;
+  std::vector<ProcessRow> activities;
   for (auto& [pid, tracks] : by_pid) {
     profile.tracks = std::move(tracks);
     const StackWeights weights = weigh(profile, Measure::kTime);
@@ -91,9 +91,9 @@ class Top {
 
   // The choice follows its process as the order changes.
   [[nodiscard]] std::size_t selected() const {
-    const auto found = std::ranges::find(activities_, chosen_, &Activity::name);
+    const auto found = std::ranges::find(activities_, chosen_, &ProcessRow::name);
     const auto exact = std::ranges::find_if(
-        activities_, [&](const Activity& a) { return a.name == chosen_ && a.id == chosen_id_; });
+        activities_, [&](const ProcessRow& a) { return a.name == chosen_ && a.id == chosen_id_; });
     const auto best = exact != activities_.end() ? exact : found;
     return best == activities_.end() ? 0 : static_cast<std::size_t>(best - activities_.begin());
   }
@@ -102,8 +102,8 @@ class Top {
     if (key >= 0) notice_.clear();
     const bool up = key == Screen::kUp || key == 'k';
     if ((up || key == Screen::kDown || key == 'j') && !activities_.empty()) {
-      const Activity& next = activities_[up ? std::max<std::size_t>(selected(), 1) - 1
-                                            : std::min(selected() + 1, activities_.size() - 1)];
+      const ProcessRow& next = activities_[up ? std::max<std::size_t>(selected(), 1) - 1
+                                              : std::min(selected() + 1, activities_.size() - 1)];
       chosen_ = next.name;
       chosen_id_ = next.id;
     }
@@ -117,7 +117,7 @@ class Top {
     notice_ = "wrote the last minute to " + path;
   }
 
-  void draw_functions(Activity& activity, int row) const {
+  void draw_functions(ProcessRow& activity, int row) const {
     screen_.put(row++, fmt::format("{:>9} {:>7}  FUNCTION of {}", "SELF", "TOTAL", activity.name),
                 Screen::Style::kHeading);
     std::ranges::stable_sort(activity.functions, std::greater{}, [&](const ReportRow& r) {
@@ -134,7 +134,7 @@ class Top {
   }
 
   void draw() {
-    std::ranges::stable_sort(activities_, [&](const Activity& a, const Activity& b) {
+    std::ranges::stable_sort(activities_, [&](const ProcessRow& a, const ProcessRow& b) {
       return order_ == 0 ? a.cpu > b.cpu : order_ == 1 ? a.gc > b.gc : a.name < b.name;
     });
     screen_.begin();
@@ -146,7 +146,7 @@ class Top {
     const std::size_t first = std::max(selected() + 1, room) - room;
     int row = 2;
     for (std::size_t i = first; i < std::min(first + room, activities_.size()); i++) {
-      const Activity& activity = activities_[i];
+      const ProcessRow& activity = activities_[i];
       screen_.put(row++,
                   fmt::format("{:>9} {:>6.1f}% {:>7}  {}", activity.id, 100 * activity.cpu,
                               percent(activity.gc), activity.name),
@@ -167,7 +167,7 @@ class Top {
   }
 
   const TopOptions& options_;
-  std::vector<Activity> activities_;
+  std::vector<ProcessRow> activities_;
   Screen screen_;
   std::string chosen_;
   std::string chosen_id_;

@@ -65,7 +65,7 @@ std::vector<AddressRange> find_gaps(const ElfFile& elf, const Rows& rows) {
     const Address start = std::max(row->start, within.start);
     const Address end =
         row + 1 == rows.rows().end() ? within.end : std::min(row[1].start, within.end);
-    if (rows.rules()[row->rule].kind != OCS_RULE_NONE || start + kShortestGap > end) continue;
+    if (rows.rules()[row->rule].kind != OCS_RULE_NONE || start >= end) continue;
     gaps.push_back({start, start + std::min(end - start, kMaxDecodedBytes - bytes)});
     if ((bytes += gaps.back().size()) == kMaxDecodedBytes) break;
   }
@@ -172,7 +172,7 @@ Entries find_entries(const ElfFile& elf, CodeImage& code, const DataImage& data,
   std::vector<Call> calls;
   for (const AddressRange gap : find_gaps(elf, cfi.rows)) {
     add_system_calls(gap, code, cfi.rows, entries.system_calls);
-    find_blocks(gap, code, entries, calls);
+    if (gap.size() >= kShortestGap) find_blocks(gap, code, entries, calls);
   }
   if (entries.blocks.empty()) return entries;
   for (const Call& call : calls) {

@@ -18,7 +18,7 @@ def check(recording, cpu_seconds, record_property):
     in_ocaml = profile.fold(
         False, lambda seen, name: seen or name[0].isupper() or name.startswith(("caml", "ocamlopt"))
     )
-    named = profile.fold(False, lambda seen, name: seen or name.endswith(".entry"))
+    named = profile.fold(False, lambda seen, name: seen or name.partition("[")[0].endswith(".entry"))
     whole = [root == "_start" and seen for root, seen in zip(profile.roots(), in_ocaml, strict=True)]
     marked = sum(recording.stats["incomplete"].values()) / recording.stats["weight"]
     record_property("figure", f"{marked:.2%} marked, {recording.sampled_seconds:.2f} s sampled of {cpu_seconds:.2f} s")
