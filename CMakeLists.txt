@@ -14,14 +14,17 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 option(OCSAMPLED_TESTS "Build the test programs" OFF)
 option(OCSAMPLED_FUZZ "Build the libFuzzer targets (needs clang++)" OFF)
-option(OCSAMPLED_FEW_UNITS "Compile each library as one unit" OFF)
+# Names in anonymous namespaces must then differ within a folder.
+option(CMAKE_UNITY_BUILD "Compile each folder as one unit, in a third of the time" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 set(OCSAMPLED_SANITIZE "" CACHE STRING "The argument of -fsanitize, such as address,undefined")
 
 add_compile_options(-Wall -Wextra -Wconversion -Wsign-conversion -Wshadow)
-add_compile_definitions(_GNU_SOURCE)
+add_compile_definitions(_GNU_SOURCE OCSAMPLED_VERSION="${PROJECT_VERSION}")
 include_directories(${PROJECT_SOURCE_DIR})
 if(OCSAMPLED_SANITIZE)
-  add_compile_options(-fsanitize=${OCSAMPLED_SANITIZE} -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
+  # The check of virtual tables makes a system call that the sandbox forbids.
+  add_compile_options(-fsanitize=${OCSAMPLED_SANITIZE} -fno-sanitize=vptr -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=${OCSAMPLED_SANITIZE})
 endif()
 if(OCSAMPLED_FUZZ)
@@ -29,24 +32,15 @@ if(OCSAMPLED_FUZZ)
 endif()
 
 find_package(PkgConfig REQUIRED)
-find_package(Threads REQUIRED)
-
-# Compiles each folder as one unit, which takes a third of the time, or with OCSAMPLED_FEW_UNITS the
-# whole target, which does the same again for the linters. So within a target, names in anonymous
-# namespaces must differ.
-function(compile_by_folder target)
-  get_target_property(sources ${target} SOURCES)
-  foreach(source ${sources})
-    cmake_path(GET source PARENT_PATH group)
-    cmake_path(GET group FILENAME group)
-    if(OCSAMPLED_FEW_UNITS)
-      set(group ${target})
-    endif()
-    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
-  endforeach()
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP
-                        UNITY_BUILD_CODE_BEFORE_INCLUDE "// NOLINTNEXTLINE(bugprone-suspicious-include)")
-endfunction()
+foreach(package Threads fmt spdlog nlohmann_json CLI11 ZLIB)
+  find_package(${package} REQUIRED)
+endforeach()
+foreach(module icu-uc libelf libdw libcap libseccomp libsystemd ncursesw cpp-httplib libbpf>=1.1
+               libcurl>=7.85 sqlite3>=3.38)
+  string(REGEX REPLACE ">=.*" "" name ${module})
+  pkg_check_modules(${name} REQUIRED IMPORTED_TARGET ${module})
+endforeach()
+find_library(ZYDIS Zydis REQUIRED)
 
 # Makes the text of dir/a-b.c the string embedded::a_b_c, in the header "embedded/a-b.c.h".
 function(embed path)
@@ -59,9 +53,52 @@ function(embed path)
 endfunction()
 include_directories(SYSTEM ${PROJECT_BINARY_DIR}/generated)
 
+foreach(path schemas/history.sql schemas/history-1-to-2.sql
+             schemas/components/rocq.json schemas/components/ocaml-compiler.json
+             symbolizer/formats/flame_graph.js)
+  embed(${path})
+endforeach()
+
+# docs/architecture.md says what each of these is for.
+include(cmake/layers.cmake)
+layer(bpf/arch)
+layer(bpf/abi USES bpf/arch)
+layer(bpf/walker USES bpf/abi)
+layer(bpf/programs USES bpf/walker)
 add_subdirectory(bpf)
-add_subdirectory(symbolizer)
-add_subdirectory(daemon)
+
+layer(symbolizer/base LIBRARIES fmt::fmt ZLIB::ZLIB PkgConfig::icu-uc)
+layer(symbolizer/io USES symbolizer/base LIBRARIES nlohmann_json::nlohmann_json)
+layer(symbolizer/model USES symbolizer/base)
+layer(symbolizer/elf USES symbolizer/base LIBRARIES PkgConfig::libelf PkgConfig::libdw)
+layer(symbolizer/unwind USES symbolizer/elf bpf/abi)
+layer(symbolizer/arch USES symbolizer/unwind LIBRARIES ${ZYDIS})
+layer(symbolizer/ocaml USES symbolizer/elf symbolizer/model)
+layer(symbolizer/binary USES symbolizer/arch symbolizer/ocaml)
+layer(symbolizer/analysis USES symbolizer/io symbolizer/ocaml)
+layer(symbolizer/formats USES symbolizer/analysis)
+
+# The first four cannot reach daemon/linux, and make no system call.
+layer(daemon/model USES symbolizer/binary)
+layer(daemon/process USES daemon/model)
+layer(daemon/pipeline USES daemon/process bpf/walker)
+layer(daemon/estimator USES daemon/model)
+layer(daemon/linux USES daemon/model symbolizer/io LIBRARIES spdlog::spdlog PkgConfig::libcap)
+layer(daemon/sandbox USES daemon/linux LIBRARIES PkgConfig::libseccomp Threads::Threads)
+layer(daemon/code USES daemon/sandbox daemon/process)
+layer(daemon/runtime USES daemon/process)
+layer(daemon/sources USES daemon/pipeline daemon/estimator daemon/runtime daemon/linux LIBRARIES skeleton)
+layer(daemon/session USES daemon/sources daemon/code)
+layer(daemon/protocol USES daemon/linux LIBRARIES PkgConfig::libsystemd)
+layer(daemon/history USES daemon/protocol LIBRARIES PkgConfig::sqlite3)
+layer(daemon/service USES daemon/session daemon/history symbolizer/formats)
+layer(daemon/client USES daemon/session daemon/protocol)
+layer(daemon/terminal USES daemon/session symbolizer/formats LIBRARIES PkgConfig::ncursesw)
+layer(daemon/sharing USES daemon/terminal LIBRARIES PkgConfig::libcurl PkgConfig::cpp-httplib)
+layer(daemon/cli USES daemon/service daemon/client daemon/sharing LIBRARIES CLI11::CLI11)
+add_executable(ocsampled $<TARGET_OBJECTS:daemon_cli>)
+target_link_libraries(ocsampled PRIVATE daemon_cli)
+
 add_subdirectory(packaging)
 if(OCSAMPLED_TESTS OR OCSAMPLED_FUZZ)
   add_subdirectory(tests)

@@ -1,6 +1,4 @@
-add_library(host_walker STATIC host_walker.cpp)
-
-pkg_check_modules(libbpf REQUIRED IMPORTED_TARGET libbpf>=1.1)
+# Compiles the BPF programs, and makes the header through which the daemon loads them.
 find_program(BPF_CLANG clang REQUIRED)
 # Ubuntu's /usr/sbin/bpftool is a script that works only if tools for the running kernel are installed.
 file(GLOB ubuntu_tools /usr/lib/linux-tools/*)
@@ -17,10 +15,10 @@ file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/generated)
 add_custom_command(
   OUTPUT ${object}
   COMMAND ${BPF_CLANG} ${flags} ${libbpf_includes} -MD -MF ${object}.d -MT ${object}
-          -c ${CMAKE_CURRENT_SOURCE_DIR}/kernel/sampler.bpf.c -o ${object}.full
+          -c ${CMAKE_CURRENT_SOURCE_DIR}/programs/sampler.bpf.c -o ${object}.full
   # Linking drops the DWARF and keeps the BTF.
   COMMAND ${BPFTOOL} gen object ${object} ${object}.full
-  DEPENDS kernel/sampler.bpf.c
+  DEPENDS programs/sampler.bpf.c bpf_programs
   DEPFILE ${object}.d
   COMMAND_EXPAND_LISTS)
 add_custom_command(

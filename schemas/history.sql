@@ -1,5 +1,5 @@
 -- The service's history, in SQLite. Times are nanoseconds since 1970.
-PRAGMA user_version = 1;
+PRAGMA user_version = 2;
 
 -- A program or library. `stamp` tells it from others that have had its path. The row with the empty
 -- path holds the frames that are in no file: the kernel's, and labels.
@@ -41,7 +41,8 @@ CREATE TABLE processes (
 );
 CREATE INDEX processes_by_time ON processes (last_used);
 
--- What one thread did in ten seconds or less. `start` and `end` are its first and last sample.
+-- One thread's samples of one series, with the same labels, in ten seconds or less. The series and
+-- labels are those of symbolizer/model/series.h. `start` and `end` are its first and last sample.
 -- `stacks` is gzipped, and holds protobuf varints. For each distinct stack, root first:
 --   the number of frames that it shares with the one before; the number of others; their locations;
 --   its count of samples; for each, the microseconds since the one before or `start`, and the weight.
@@ -53,7 +54,9 @@ CREATE TABLE buckets (
   start INTEGER NOT NULL,
   end INTEGER NOT NULL,
   interval_ns INTEGER NOT NULL,
-  stacks BLOB NOT NULL
+  stacks BLOB NOT NULL,
+  series TEXT NOT NULL,
+  labels INTEGER NOT NULL
 );
 CREATE INDEX buckets_by_process ON buckets (process, end);
 CREATE INDEX buckets_by_time ON buckets (end);

@@ -31,16 +31,16 @@ OCS_INLINE __u32 ocs_repeat_period(__u64 token) { return (__u32)(ocs_token_addre
 OCS_INLINE __u32 ocs_repeat_count(__u64 token) { return (__u32)token; }
 
 enum ocs_record_type {
-  // Parts, which belong to a later record with the same thread and time.
+  // These three are parts of a later record that has the same thread and time.
   OCS_RECORD_TOKENS,     // ocs_sample: the leafward part of a long stack.
   OCS_RECORD_PAGE,       // ocs_page
   OCS_RECORD_REGISTERS,  // ocs_snapshot: with the pages before it, a stack for the host to walk.
-  // Whole messages.
-  OCS_RECORD_SAMPLE,     // ocs_sample
-  OCS_RECORD_PARTING,    // ocs_snapshot: a thread's stack just before exit or exec destroys it.
-  OCS_RECORD_EXEC,       // ocs_exec
-  OCS_RECORD_EXIT,       // ocs_exit
-  OCS_RECORD_PROMOTION,  // ocs_header, with the thread and time of the allocation's sample.
+  // These stand alone.
+  OCS_RECORD_SAMPLE,       // ocs_sample
+  OCS_RECORD_FINAL_STACK,  // ocs_snapshot: a thread's stack just before exit or exec destroys it.
+  OCS_RECORD_EXEC,         // ocs_exec
+  OCS_RECORD_EXIT,         // ocs_exit
+  OCS_RECORD_PROMOTION,    // ocs_header, with the thread and time of the allocation's sample.
 };
 
 // Process and thread ids are those of the profiler's PID namespace. Times are CLOCK_MONOTONIC.
@@ -49,23 +49,30 @@ struct ocs_header {
   __u32 pid;
   __u32 tid;
   __u16 type;
-  __u16 size;   // Of the variable part, in its own units.
-  __u32 owner;  // Who may see it: the process's user, or root if it is set-uid or not dumpable.
+  __u16 size;   // It counts the tokens or bytes that follow the fixed part.
+  __u32 owner;  // The process's user may see it, or only root if it is set-uid or not dumpable.
 };
 OCS_ASSERT_SIZE(struct ocs_header, 24);
 
+// These are the numbers of symbolizer/model/series.h.
+enum { OCS_SERIES_CPU, OCS_SERIES_ALLOCATION };
+enum { OCS_IN_MAJOR_HEAP = 1 };
+
+// A sample's detail is what else it knows of its innermost user frame: nothing, or which word that
+// has written of the blocks that it allocated together, or the collector's phase.
+enum { OCS_NO_DETAIL, OCS_FIRST_WORD, OCS_FIRST_GC_PHASE = 504, OCS_DETAILS = 512 };
+
 struct ocs_sample {
   struct ocs_header header;
-  __u64 as_of;  // Of the space that the walk used.
+  __u64 as_of;  // The walk used the mappings that were known at this time.
   __u32 weight;
   __u32 status;
-  __u64 domain_state;  // r14 and r15, in case they are what OCaml code keeps there.
+  __u64 domain_state;  // These two are the values of the registers in which OCaml code keeps them.
   __u64 young_pointer;
-  __u64 bytes;   // Of an allocation, before thinning.
-  __u32 source;  // An ocs_source.
-  // For a hit in the minor heap, the index of its word in what was allocated together. For the
-  // timer, the collector's phase plus one, or 0.
-  __u32 word;
+  __u64 value;  // It is in the unit of the series, and is yet to be multiplied by the weight.
+  __u16 series;
+  __u16 labels;
+  __u32 detail;
   char name[OCS_NAME_BYTES];
   __u64 tokens[OCS_CHUNK_TOKENS];
 };
@@ -99,18 +106,18 @@ OCS_ASSERT_SIZE(struct ocs_exit, 40);
 
 // A process that is sampled. Userspace adds the first ones and removes them all; BPF adds the rest.
 struct ocs_process {
-  __u64 since;        // Its last fork or exec. An older ocs_space describes some other program.
-  __u64 memory;       // Its mm_struct, or 0 until it is first seen. Another one means mid-exec.
-  __u32 awaits_exec;  // Still the profiler's own child, which has yet to become the command.
-  __u32 owner;        // As last seen.
+  __u64 since;        // It last forked or execed then, so an older ocs_space is of another program.
+  __u64 memory;       // This is its mm_struct, or 0 at first. The pointer differs during an exec.
+  __u32 awaits_exec;  // It is the profiler's child, and has yet to exec the command.
+  __u32 owner;
 };
 OCS_ASSERT_SIZE(struct ocs_process, 24);
 
 struct ocs_counters {
   __u64 bpf_ns;
-  __u64 lost_weight;       // Of samples that found the ring buffer full.
-  __u64 missed_processes;  // That found the process map full.
-  __u64 skipped_32_bit;    // Timer ticks.
+  __u64 lost_weight;       // Samples of this much weight found the ring buffer full.
+  __u64 missed_processes;  // These found the process map full.
+  __u64 skipped_32_bit;    // These timer ticks were in 32-bit processes.
   __u64 lost_allocations;
 };
 OCS_ASSERT_SIZE(struct ocs_counters, 40);

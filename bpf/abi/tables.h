@@ -2,7 +2,7 @@
 // words, and is found by its word index there.
 #pragma once
 
-#include "bpf/abi/x86_64.h"
+#include "bpf/arch/x86_64.h"
 
 enum {
   OCS_POOL_WORDS = 1 << 22,
@@ -49,7 +49,7 @@ enum ocs_rule_kind {
   OCS_RULE_SIGNAL,
 };
 
-// Values of ocs_rule.saved that no aligned slot has.
+// No aligned slot has these offsets, so ocs_rule.saved uses them as markers.
 enum { OCS_UNCHANGED = 1, OCS_CLOBBERED = 3 };
 
 // How to get from an instruction to its caller. The caller's stack pointer, the CFA, is
@@ -58,11 +58,11 @@ enum { OCS_UNCHANGED = 1, OCS_CLOBBERED = 3 };
 struct ocs_rule {
   __s32 offset;
   __s16 load_offset;
-  __s16 saved[OCS_TRACKED_REGISTERS];  // Offsets from the CFA.
+  __s16 saved[OCS_TRACKED_REGISTERS];  // These are offsets from the CFA.
   __u8 kind;
   __u8 base;
   __u8 loads;
-  __u8 return_register;  // OCS_RIP if the return address is on the stack, just under the CFA.
+  __u8 return_register;  // It is OCS_PC if the return address is on the stack, under the CFA.
 };
 OCS_ASSERT_SIZE(struct ocs_rule, 16);
 
@@ -85,19 +85,19 @@ OCS_ASSERT_SIZE(struct ocs_table, 16);
 struct ocs_mapping {
   __u64 start;
   __u64 end;
-  __u64 origin;  // Where address 0 of the table is.
+  __u64 origin;  // The table's address 0 is at this address.
   __u32 table;
-  __u32 status;  // OCS_WALKING if there is a table, else the reason why not.
+  __u32 status;  // It is OCS_WALKING if there is a table, and otherwise says why not.
 };
 OCS_ASSERT_SIZE(struct ocs_mapping, 32);
 
 // The code of one process.
 struct ocs_space {
   __u64 as_of;     // Mappings made after this time may be missing.
-  __u32 serial;    // Never 0, and never used for other contents: it tags the walker's cache.
-  __u32 mappings;  // Sorted by address.
+  __u32 serial;    // It tags the walker's cache, so it is never 0 and never reused.
+  __u32 mappings;  // This is the pool index of `count` mappings, sorted by address.
   __u32 count;
-  __u32 ignored;   // Not an OCaml program, where only those are wanted.
-  __u64 gc_phase;  // The address of the collector's phase, if samples are to have it, or 0.
+  __u32 ignored;   // It is set for a process that runs no OCaml, when only OCaml is wanted.
+  __u64 gc_phase;  // Unless this is 0, each sample reads the collector's phase from there.
 };
 OCS_ASSERT_SIZE(struct ocs_space, 32);

@@ -1,5 +1,5 @@
-// Recursion. Inside a known cycle of return addresses a frame needs one compare: no look-up, no
-// token, and no load that waits for the one before. Every return address is still read.
+// Walks recursive stacks quickly. Inside a known cycle of return addresses, a frame needs one
+// compare and no look-up or token. Every return address is still read.
 #pragma once
 
 #include "bpf/walker/state.h"
@@ -66,12 +66,11 @@ OCS_INLINE void ocs_end_cycle(struct ocs_walker* w) {
   w->cycle.period = 0;
 }
 
-// Returns how many frames of a round go on with the cycle, stopping after one that leaves the
-// window.
+// Returns how many frames go on with the cycle. It stops after one that leaves the window.
 OCS_INLINE __u32 ocs_match_cycle(struct ocs_walker* w, __u64* bytes) {
   const struct ocs_cycle_frame* expected = &w->cycle.frames[w->cycle.phase % OCS_MAX_PERIOD];
-  const __u64 start = (w->registers.general[OCS_RSP] - 8) % OCS_PAGE_SIZE;
-  __u64 slot = start;  // Where pc came from.
+  const __u64 start = (w->registers.general[OCS_SP] - 8) % OCS_PAGE_SIZE;
+  __u64 slot = start;  // pc was read from this slot.
   __u64 pc = w->registers.pc;
   __u32 frames = 0;
   OCS_UNROLLED
@@ -91,8 +90,8 @@ OCS_VERIFIED_ONCE int ocs_advance_cycle(struct ocs_walker* w, __u32 frames, __u6
   w->cycle.phase = (w->cycle.phase + frames) % w->cycle.period;
   w->cycle.count += frames;
   w->depth += frames;
-  w->registers.general[OCS_RSP] += bytes;
-  if (ocs_load(w, w->registers.general[OCS_RSP] - 8)) w->registers.pc = w->word;
+  w->registers.general[OCS_SP] += bytes;
+  if (ocs_load(w, w->registers.general[OCS_SP] - 8)) w->registers.pc = w->word;
   if (w->cycle.frames[w->cycle.phase % OCS_MAX_PERIOD].pc != w->registers.pc) ocs_end_cycle(w);
   return 0;
 }

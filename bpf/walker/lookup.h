@@ -1,4 +1,4 @@
-// From an address to the step that leaves its frame.
+// Finds the step, a frame size or a rule, that leads from an address to its caller.
 #pragma once
 
 #include "bpf/walker/state.h"

@@ -19,8 +19,7 @@ OCS_INLINE bool ocs_load_register(struct ocs_walker* w, __u64 number) {
 
 OCS_INLINE void ocs_leave_signal_frame(struct ocs_walker* w) {
   struct ocs_signal_context context = {};
-  if (!ocs_read(w, &context, sizeof context,
-                w->registers.general[OCS_RSP] + OCS_SIGNAL_REGISTERS)) {
+  if (!ocs_read(w, &context, sizeof context, w->registers.general[OCS_SP] + OCS_SIGNAL_REGISTERS)) {
     w->status = OCS_UNREADABLE_STACK;
     return;
   }
@@ -68,21 +67,22 @@ OCS_INLINE bool ocs_load_frame_base(struct ocs_walker* w, const struct ocs_rule*
 OCS_INLINE void ocs_leave_frame(struct ocs_walker* w, const struct ocs_rule* rule) {
   if (!ocs_load_frame_base(w, rule)) return;
   const __u64 cfa = w->word + (__u64)rule->offset;
-  const __u64 slots = rule->kind == OCS_RULE_REALIGNED ? w->registers.general[OCS_RBP] : cfa;
-  if (rule->return_register == OCS_RIP ? !ocs_load(w, cfa - 8)
-                                       : !ocs_load_register(w, rule->return_register)) {
+  const __u64 slots =
+      rule->kind == OCS_RULE_REALIGNED ? w->registers.general[OCS_FRAME_POINTER] : cfa;
+  if (rule->return_register == OCS_PC ? !ocs_load(w, cfa - 8)
+                                      : !ocs_load_register(w, rule->return_register)) {
     return;
   }
   // A register gives one return address only, or a walk could go on without reading the stack.
-  if (rule->return_register != OCS_RIP)
+  if (rule->return_register != OCS_PC)
     w->known &= ~(1U << (rule->return_register & (OCS_GENERAL_REGISTERS - 1)));
   w->registers.pc = w->word;
-  w->registers.general[OCS_RSP] = cfa;
+  w->registers.general[OCS_SP] = cfa;
   w->interrupted = rule->kind == OCS_RULE_HANDLER;
   if (w->interrupted) return;  // The handler starts with the registers as they are.
   if (rule->kind == OCS_RULE_CALLBACK) w->callback_frame = cfa;
 
-  w->known &= 1U << OCS_RSP | 1U << ocs_tracked_register(0) | 1U << ocs_tracked_register(1) |
+  w->known &= 1U << OCS_SP | 1U << ocs_tracked_register(0) | 1U << ocs_tracked_register(1) |
               1U << ocs_tracked_register(2);
   for (int i = 0; i < OCS_TRACKED_REGISTERS; i++) {
     const enum ocs_register number = ocs_tracked_register(i);
@@ -102,7 +102,7 @@ OCS_INLINE void ocs_apply_rule(struct ocs_walker* w, const struct ocs_rule* rule
   } else if (rule->kind == OCS_RULE_OVERWRITTEN) {
     w->status = OCS_CALLER_OVERWRITTEN;
   } else if (rule->kind == OCS_RULE_ROOT ||
-             (rule->kind == OCS_RULE_CLONE && w->registers.general[OCS_RAX] == 0)) {
+             (rule->kind == OCS_RULE_CLONE && w->registers.general[OCS_RESULT] == 0)) {
     w->status = OCS_COMPLETE;
   } else if (rule->kind == OCS_RULE_SIGNAL) {
     ocs_leave_signal_frame(w);

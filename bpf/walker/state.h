@@ -1,6 +1,6 @@
 // The state of a walk, and its view of memory.
 //
-// The walker is compiled twice: for BPF by kernel/sampler.bpf.c, and for the host by
+// The walker is compiled twice: for BPF by programs/sampler.bpf.c, and for the host by
 // host_walker.cpp. Each defines the two functions declared here. All state is in this struct, in a
 // map value, because Linux 6.1 verifies a loop's callback only once and would take any loop state
 // on the BPF stack for a constant.
@@ -11,7 +11,8 @@
 enum {
   OCS_CACHE_BITS = 11,
   OCS_CACHE_ENTRIES = 1 << OCS_CACHE_BITS,
-  // Set in a step that is the pool index of a rule. Any other step is an OCaml frame's size.
+  // This bit marks a step that is the pool index of a rule. Any other step is an OCaml frame's
+  // size.
   OCS_STEP_RULE = 1 << 30,
   OCS_MAX_PERIOD = 128,
   OCS_CYCLE_ROUND = 64,
@@ -31,30 +32,31 @@ struct ocs_cycle_frame {
 
 // A run of frames that repeats the last `period` tokens.
 struct ocs_cycle {
-  __u32 period;  // 0 outside a cycle.
+  __u32 period;  // It is 0 outside a cycle.
   __u32 phase;
   __u32 count;
-  __u32 search_depth;  // Where to look for a cycle next.
+  __u32 search_depth;  // The next search for a cycle is at this depth.
   __u32 search_gap;
-  // One period and then a round more, so that a round never wraps around.
+  // This holds one period and then a round more, so that a round never wraps around.
   struct ocs_cycle_frame frames[OCS_MAX_PERIOD + OCS_CYCLE_ROUND];
 };
 
 struct ocs_walker {
-  // Of the frame that is emitted next.
+  // These three describe the frame that is emitted next.
   struct ocs_registers registers;
-  __u32 known;        // A bit for each general register that is valid in that frame.
+  __u32 known;        // It has a bit for each general register that is valid in that frame.
   __u32 interrupted;  // Its pc is the next instruction to run, not a return address.
   __u32 status;
   __u32 depth;
-  __u64 callback_frame;  // Of the last C function passed that called back into this fiber.
-  __u64 word;            // The result of ocs_load.
-  // How many steps did not move up the stack, and where one of them led.
+  // This is the frame of the last C function that called back into this fiber.
+  __u64 callback_frame;
+  __u64 word;  // ocs_load leaves its result here.
+  // These count the steps that did not move up the stack, and remember where one of them led.
   __u64 descents;
   __u64 descent_pc;
   __u64 descent_sp;
   struct ocs_space space;
-  struct ocs_mapping mapping;  // The last one used.
+  struct ocs_mapping mapping;  // The last look-up found this one.
   struct ocs_cycle cycle;
 
   // A helper call costs as much as a dozen frames, so the stack is copied a page at a time. `page`
@@ -88,7 +90,7 @@ OCS_INLINE __u64 ocs_window_word(const struct ocs_walker* w, __u64 address) {
 
 OCS_VERIFIED_ONCE int ocs_move_window(struct ocs_walker* w, __u64 address) {
   if (!w) return false;
-  // Starts a little early, for the saved registers under a return address.
+  // The copy starts a little early, to include the saved registers under a return address.
   const __u64 start = address & ~255ULL;
   const __u32 offset = start & (OCS_PAGE_SIZE - 256);
   __u64 size = OCS_PAGE_SIZE - offset;

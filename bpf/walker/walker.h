@@ -11,7 +11,7 @@ enum { OCS_ROUND_FRAMES = 32 };
 // A step to another stack may lead downwards, but no frame comes twice. Every loop has such a step,
 // and is found by comparing with the 1st, 2nd, 4th... of them, which is Brent's method.
 OCS_INLINE void ocs_check_progress(struct ocs_walker* w, __u64 previous_sp) {
-  const __u64 sp = w->registers.general[OCS_RSP];
+  const __u64 sp = w->registers.general[OCS_SP];
   if (sp > previous_sp || w->status != OCS_WALKING) return;
   if (w->descents != 0 && sp == w->descent_sp && w->registers.pc == w->descent_pc)
     w->status = OCS_STACK_LOOP;
@@ -21,7 +21,7 @@ OCS_INLINE void ocs_check_progress(struct ocs_walker* w, __u64 previous_sp) {
   w->descent_sp = sp;
 }
 
-// One frame of any kind.
+// Steps over one frame of any kind.
 OCS_VERIFIED_ONCE int ocs_step(struct ocs_walker* w) {
   const __u32* pool = w ? ocs_pool(w) : 0;
   if (!pool) return 0;
@@ -48,30 +48,30 @@ OCS_VERIFIED_ONCE int ocs_step(struct ocs_walker* w) {
   if (step & OCS_STEP_RULE) {
     const struct ocs_rule* rule = (const struct ocs_rule*)ocs_pool_at(pool, step);
     if (rule->kind != OCS_RULE_HANDLER) ocs_emit(w, address + 1);
-    const __u64 sp = w->registers.general[OCS_RSP];
+    const __u64 sp = w->registers.general[OCS_SP];
     ocs_apply_rule(w, rule);
     ocs_check_progress(w, sp);
   } else {
     ocs_emit(w, ocs_token(step, pc));
-    w->known = 1U << OCS_RSP;  // OCaml code preserves no register.
-    w->registers.general[OCS_RSP] += step;
-    if (ocs_load(w, w->registers.general[OCS_RSP] - 8)) w->registers.pc = w->word;
+    w->known = 1U << OCS_SP;  // OCaml code preserves no register.
+    w->registers.general[OCS_SP] += step;
+    if (ocs_load(w, w->registers.general[OCS_SP] - 8)) w->registers.pc = w->word;
   }
   return 0;
 }
 
-// Up to a round of OCaml frames whose sizes are cached, with no call. Returns how many.
+// Steps over up to a round of OCaml frames whose sizes are cached, and returns how many.
 OCS_VERIFIED_ONCE int ocs_step_cached(struct ocs_walker* w) {
   if (!w) return 0;
   const __u32 serial = w->space.serial;
   const __u64 first = w->sample.header.size;
   __u64 pc = w->registers.pc;
-  __u64 slot = w->registers.general[OCS_RSP] - 8;  // Where pc came from.
+  __u64 slot = w->registers.general[OCS_SP] - 8;  // pc was read from this slot.
   __u32 frames = 0;
   for (; frames < OCS_ROUND_FRAMES; frames++) {
     const struct ocs_cached_step* cached = ocs_cache_slot(w, pc);
     const __u64 size = cached->step;
-    // A rule's flag takes it far outside the window.
+    // If the step is a rule, its flag bit puts this address far outside the window.
     if (cached->pc != pc || cached->serial != serial || !ocs_in_window(w, slot + size)) break;
     *ocs_token_at(w, first + frames) = ocs_token(size, pc);
     slot += size;
@@ -80,9 +80,9 @@ OCS_VERIFIED_ONCE int ocs_step_cached(struct ocs_walker* w) {
   if (frames == 0) return 0;
   w->sample.header.size = (__u16)(first + frames);
   w->depth += frames;
-  w->known = 1U << OCS_RSP;
+  w->known = 1U << OCS_SP;
   w->registers.pc = pc;
-  w->registers.general[OCS_RSP] = slot + 8;
+  w->registers.general[OCS_SP] = slot + 8;
   return (int)frames;
 }
 
@@ -109,7 +109,7 @@ OCS_INLINE void ocs_walk_round(struct ocs_walker* w) {
     if (w->interrupted || ocs_step_cached(w) < OCS_ROUND_FRAMES) ocs_step(w);
     // A cycle is followed upwards from a return address in the window.
     if (w->depth >= w->cycle.search_depth && w->status == OCS_WALKING && !w->interrupted &&
-        ocs_in_window(w, w->registers.general[OCS_RSP] - 8)) {
+        ocs_in_window(w, w->registers.general[OCS_SP] - 8)) {
       ocs_search_cycle(w);
     }
   }

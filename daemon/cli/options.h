@@ -1,4 +1,4 @@
-// What the parts of the command line share. They are headers, as CLI11 takes long to compile.
+// The options that several commands have.
 #pragma once
 
 #include <fmt/core.h>
@@ -6,30 +6,13 @@
 #include <CLI/CLI.hpp>
 #include <climits>
 
-#include "daemon/capture/settings.h"
-#include "daemon/terminal/quantities.h"
+#include "daemon/model/settings.h"
+#include "daemon/protocol/request.h"
+#include "symbolizer/base/quantities.h"
 #include "symbolizer/formats/profile_file.h"
-#include "symbolizer/profile/recursion.h"
+#include "symbolizer/model/recursion.h"
 
-namespace ocs::cli {
-
-// What parsing has chosen to do. It returns the exit status.
-using Action = std::function<int()>;
-
-template <typename Options>
-struct Command {
-  CLI::App& app;
-  Options& options;
-};
-
-template <typename Options>
-Command<Options> add_command(CLI::App& app, const char* name, const char* help, Action& action,
-                             int (*run)(const Options&)) {
-  const auto options = std::make_shared<Options>();
-  CLI::App* command = app.add_subcommand(name, help)->footer("");
-  command->final_callback([&action, options, run] { action = [=] { return run(*options); }; });
-  return {*command, *options};
-}
+namespace ocs {
 
 // Unlike CLI::Range, refuses NaN and says what it wants.
 inline CLI::Validator number_between(double low, double high) {
@@ -91,6 +74,11 @@ inline CLI::Option* add_output(CLI::App& app, std::string& path) {
       ->type_name("FILE");
 }
 
+inline void add_socket(CLI::App& app, std::string& path) {
+  app.add_option("--socket", path, fmt::format("The service's socket (default {})", kDefaultSocket))
+      ->type_name("PATH");
+}
+
 inline void add_tracks(CLI::App& app, TrackMode& mode) {
   add_choice(app, "--tracks", mode,
              {{"auto", TrackMode::kAuto},
@@ -109,4 +97,4 @@ inline void add_recursion(CLI::App& app, Recursion& recursion) {
           : "Write every frame, shorten stacks of over 1,000 (default), or remove all recursion");
 }
 
-}  // namespace ocs::cli
+}  // namespace ocs

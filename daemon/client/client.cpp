@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "daemon/terminal/log.h"
+#include "daemon/linux/log.h"
 
 namespace ocs {
 namespace {

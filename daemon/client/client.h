@@ -1,11 +1,11 @@
+// One request to the service, and its answers.
 #pragma once
 
-#include "daemon/service/connection.h"
-#include "daemon/service/request.h"
+#include "daemon/protocol/connection.h"
+#include "daemon/protocol/request.h"
 
 namespace ocs {
 
-// One request to the service, and its answers.
 class Client {
  public:
   Client(const std::string& socket, const Request& request);
@@ -18,7 +18,7 @@ class Client {
   Connection connection_;
 };
 
-// The service's "status" message.
+// Returns the service's "status" message.
 [[nodiscard]] nlohmann::json service_status(const std::string& socket);
 
 }  // namespace ocs

@@ -1,12 +1,11 @@
+// Makes a profile from the service's history. Gaps in the history become caveats. The service sends
+// its rows as they are, so a large export costs the client's memory and time.
 #pragma once
 
-#include "daemon/service/request.h"
+#include "daemon/protocol/request.h"
 
 namespace ocs {
 
-// Asks the service for a part of its history. Times that it knows nothing of become kCaveat
-// figures. The service sends its rows as they are, so the memory and time of a large export are the
-// client's.
 [[nodiscard]] Profile fetch_history(const std::string& socket, const Request& request);
 
 }  // namespace ocs

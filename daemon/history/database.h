@@ -17,7 +17,7 @@ class DatabaseError : public Error {
  public:
   DatabaseError(const std::string& message, bool damaged, std::string hint = {})
       : Error(message, std::move(hint)), damaged_(damaged) {}
-  // Rather than, say, out of room.
+  // Whether the file is damaged, and not just out of room, for example.
   [[nodiscard]] bool damaged() const { return damaged_; }
 
  private:
@@ -71,7 +71,7 @@ class Database {
     return query;
   }
 
-  // The first column of the last row, if there are rows.
+  // Returns the first column of the last row, if there are rows.
   template <typename... Values>
   std::optional<std::uint64_t> run(const char* sql, const Values&... values) {
     std::optional<std::uint64_t> result;
@@ -79,7 +79,7 @@ class Database {
     return result;
   }
 
-  // The new row's id. RETURNING would build a table for it, at three times the cost.
+  // Returns the new row's id. RETURNING would build a table for it, at three times the cost.
   template <typename... Values>
   std::uint64_t insert(const char* sql, const Values&... values) {
     run(sql, values...);

@@ -5,13 +5,14 @@
 #include <cstdio>
 
 #include "daemon/history/wal.h"
-#include "daemon/terminal/log.h"
+#include "daemon/linux/log.h"
+#include "embedded/history-1-to-2.sql.h"
 #include "embedded/history.sql.h"
 
 namespace ocs {
 namespace {
 
-constexpr std::uint64_t kSchemaVersion = 1;
+constexpr std::uint64_t kSchemaVersion = 2;
 
 void require_intact(Database& database) {
   Query result = database.query("PRAGMA quick_check(1)");
@@ -69,10 +70,11 @@ void History::open() {
       "1000000");
   if (version == 0) {
     database.run_script(fmt::format("BEGIN; {0}; INSERT INTO extent VALUES ({1}, {1}); COMMIT",
-                                    embedded::history_sql, to_unix(last_harvest_))
+                                    embedded::history_sql, to_unix(last_batch_))
                             .c_str());
     gap_reason_.clear();
   }
+  if (version == 1) database.run_script(embedded::history_1_to_2_sql);
   database_ = std::move(database);
   state_.readable = true;
 }
@@ -148,16 +150,15 @@ void History::attempt(Work work) {
   }
 }
 
-void History::add(const Harvest& harvest, const FrameNames& names, Time interval,
-                  std::span<const Loss> losses) {
+void History::add(const Batch& batch, std::span<const Loss> losses) {
   attempt([&](std::uint64_t unix_now) {
     for (const auto& [from, reason, owner] : losses)
       database_->run("INSERT INTO gaps VALUES (?, ?, ?, ?)", to_unix(from), unix_now, reason,
                      owner);
     if (!writer_) writer_.emplace(*database_);
-    writer_->write(harvest, names, interval, unix_now);
+    writer_->write(batch, unix_now);
   });
-  last_harvest_ = now();
+  last_batch_ = now();
 }
 
 bool History::checkpoint() {

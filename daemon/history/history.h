@@ -1,6 +1,9 @@
+// Keeps the database within its limits, and in working order. No fault of the disk or the file
+// throws: the history pauses, and tries again with the next batch.
 #pragma once
 
 #include "daemon/history/writer.h"
+#include "daemon/linux/clock.h"
 
 namespace ocs {
 
@@ -11,12 +14,10 @@ struct Retention {
 
 [[nodiscard]] std::string history_path(const std::string& state_directory);
 
-// Keeps the database within its limits, and in working order. No fault of the disk or the file
-// throws: the history pauses, and tries again with the next harvest.
 class History {
  public:
   struct State {
-    std::string pause;  // Why nothing is being stored, or empty.
+    std::string pause;  // It says why nothing is being stored, or is empty.
     bool readable = false;
     bool in_log = false;  // The last checkpoint failed, so the database file alone is not whole.
     std::uint64_t bytes = 0;
@@ -25,21 +26,20 @@ class History {
 
   History(std::string path, Retention retention);
 
-  // What a harvest lacks.
+  // What a batch lacks.
   struct Loss {
     Time from;
     std::string reason;
     std::optional<std::uint32_t> owner{};
   };
 
-  // One transaction, which is on the disk when this returns. A checkpoint follows it.
-  void add(const Harvest& harvest, const FrameNames& names, Time interval,
-           std::span<const Loss> losses);
-  // For when a reader has met damage.
+  // Stores a batch in one transaction, which is on the disk when this returns.
+  void add(const Batch& batch, std::span<const Loss> losses);
+  // Looks for damage, after a reader has met some.
   void check();
   // Says whether the database file now has everything.
   bool checkpoint();
-  // Leaves one whole file.
+  // Closes the database, and leaves it as one whole file.
   void close();
   [[nodiscard]] const State& state() const { return state_; }
 
@@ -57,10 +57,9 @@ class History {
   std::optional<Database> database_;
   std::optional<HistoryWriter> writer_;
   State state_;
-  std::string damage_;         // What has lost stored samples, until a gap records it.
-  Time last_harvest_ = now();  // Where a new database starts.
-  std::string gap_reason_ =
-      "the service was not running, or was reloading";  // Of the time since the last write.
+  std::string damage_;       // It says what lost stored samples, until a gap records that.
+  Time last_batch_ = now();  // A new database starts at this time.
+  std::string gap_reason_ = "the service was not running, or was reloading";
 };
 
 }  // namespace ocs

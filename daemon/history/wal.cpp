@@ -9,8 +9,7 @@
 
 namespace ocs {
 
-// The layout is that of https://sqlite.org/fileformat.html#the_write_ahead_log, in big-endian
-// words.
+// The layout is that of https://sqlite.org/fileformat.html#the_write_ahead_log.
 bool wal_has_lost_commits(const std::string& path, std::uint64_t page_size,
                           std::uint64_t accepted) {
   constexpr std::size_t kHeaderSalt = 4;

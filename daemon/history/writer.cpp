@@ -2,18 +2,21 @@
 
 #include <fmt/core.h>
 
-#include "daemon/history/bucket.h"
+#include <nlohmann/json.hpp>
+
+#include "daemon/linux/clock.h"
+#include "daemon/protocol/bucket.h"
 #include "symbolizer/base/text.h"
 
 namespace ocs {
 
-std::uint64_t HistoryWriter::store_location(FrameKey key, const FrameNames& names) {
-  const FileId id = is_kernel(key) ? FileId{0} : file_of(key);
+std::uint64_t HistoryWriter::store_location(FrameKey key, const Batch& batch) {
+  const FileId id = batch.frames.at(key).file;
+  const Location& location = batch.frames.at(key).location;
   const auto [entry, added] = files_.try_emplace(id);
   FileRows& file = entry->second;
   if (added) {
-    const FrameNames::NamedFile none{};
-    const FrameNames::NamedFile& named = id == FileId{0} ? none : *names.file_of(key);
+    const Batch::File& named = batch.files.at(id);
     const auto [device, inode, size, modified] = named.stamp;
     // Device numbers can change with a reboot, so they are used only where there is no build id.
     const std::string stamp =
@@ -27,13 +30,12 @@ std::uint64_t HistoryWriter::store_location(FrameKey key, const FrameNames& name
   }
   std::uint64_t& row = file.locations[key];
   if (row != 0) return row;
-  const Location location = names.location_of(key);
   const auto store = [&](const auto& row_key) {
     const auto known =
         database_.run("SELECT id FROM locations WHERE file = ? AND key = ?", file.id, row_key);
     return known ? *known
                  : database_.insert("INSERT INTO locations VALUES (NULL, ?, ?, ?)", file.id,
-                                    row_key, encode_location(location));
+                                    row_key, encode_location(location).dump());
   };
   // A frame that could not be named must not stand for its offset from now on.
   if (location.function.size() != 0) return row = store(offset_of(key));
@@ -41,60 +43,47 @@ std::uint64_t HistoryWriter::store_location(FrameKey key, const FrameNames& name
   return id == FileId{0} ? row = label_row : label_row;
 }
 
-std::uint64_t HistoryWriter::store_process(Lifetime& lifetime) {
-  const auto end = lifetime.end ? std::optional(to_unix(*lifetime.end)) : std::nullopt;
-  const std::uint32_t owner = lifetime.owner.value_or(0);
-  const std::string program = printable(lifetime.program);
-  const std::string command = printable(lifetime.command);
+std::uint64_t HistoryWriter::store_process(RecordedProcess& recorded) {
+  const auto end = recorded.end ? std::optional(to_unix(*recorded.end)) : std::nullopt;
+  const std::uint32_t owner = recorded.owner.value_or(0);
+  const std::string program = printable(recorded.program);
+  const std::string command = printable(recorded.command);
   // It may be one that was running when the service was restarted.
-  if (lifetime.stored.id == 0 && lifetime.start == 0) {
+  if (recorded.stored.id == 0 && recorded.start == 0) {
     for (Query row = database_.query("SELECT id, start FROM processes WHERE last_used > ? AND pid "
                                      "= ? AND owner = ? AND command = ? AND end IS NULL",
-                                     unix_now_ - 60 * kSecond, lifetime.pid, owner, command);
+                                     unix_now_ - 60 * kSecond, recorded.pid, owner, command);
          row.next();)
-      lifetime.stored = {row.number(0), row.number(1)};
+      recorded.stored = {row.number(0), row.number(1)};
   }
   if (database_.run(
           "UPDATE processes SET owner = ?, program = ?, command = ?, end = ?, cpu_ns = ?, "
           "wait_status = ?,"
           " last_used = max(last_used, ?) WHERE id = ? AND pid = ? AND start = ? RETURNING id",
-          owner, program, command, end, lifetime.cpu_ns, lifetime.wait_status, unix_now_,
-          lifetime.stored.id, lifetime.pid, lifetime.stored.start)) {
-    return lifetime.stored.id;
+          owner, program, command, end, recorded.cpu_ns, recorded.wait_status, unix_now_,
+          recorded.stored.id, recorded.pid, recorded.stored.start)) {
+    return recorded.stored.id;
   }
-  lifetime.stored.start = lifetime.start == 0 ? 0 : to_unix(lifetime.start);
-  return lifetime.stored.id = *database_.run(
+  recorded.stored.start = recorded.start == 0 ? 0 : to_unix(recorded.start);
+  return recorded.stored.id = *database_.run(
              "INSERT INTO processes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
-             owner, lifetime.pid, program, printable(lifetime.executable), command,
-             lifetime.stored.start, end, lifetime.cpu_ns, lifetime.wait_status, unix_now_);
+             owner, recorded.pid, program, printable(recorded.executable), command,
+             recorded.stored.start, end, recorded.cpu_ns, recorded.wait_status, unix_now_);
 }
 
-void HistoryWriter::write(const Harvest& harvest, const FrameNames& names, Time interval,
-                          std::uint64_t unix_now) {
+void HistoryWriter::write(const Batch& batch, std::uint64_t unix_now) {
   unix_now_ = unix_now;
   earlier_files_ = std::exchange(files_, {});
-  Table<RawStackId, std::uint64_t> locations;
-  for (const auto& node : harvest.stacks.nodes()) locations.add(store_location(node.key, names));
-
-  for (const auto& [lifetime, threads] : harvest.processes) {
-    const std::uint64_t process = store_process(*lifetime);
+  const BucketEncoder encoder(batch.stacks,
+                              [&](FrameKey key) { return store_location(key, batch); });
+  for (const auto& [recorded, threads] : batch.processes) {
+    const std::uint64_t process = store_process(*recorded);
     for (const auto& [tid, thread] : threads) {
-      std::vector<RawSample> samples = thread.samples;
-      std::ranges::sort(samples, {}, &RawSample::time);
-      const Time start = samples.front().time;
-      BucketStacks stacks;
-      std::vector<std::uint64_t> frames;
-      for (const RawSample& sample : samples) {
-        frames.clear();
-        for (RawStackId id = sample.stack; id != kNone<RawStackId>;
-             id = harvest.stacks.nodes()[id].parent)
-          frames.push_back(locations[id]);
-        std::ranges::reverse(frames);
-        stacks[frames].push_back({sample.time - start, sample.weight});
+      for (const auto& [series, labels, start, end, stacks] : encoder.encode(thread)) {
+        database_.run("INSERT INTO buckets VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", process, tid,
+                      printable(thread.name), start + batch.unix_offset, end + batch.unix_offset,
+                      batch.interval, Blob{stacks}, std::string(series), std::uint64_t{labels});
       }
-      database_.run("INSERT INTO buckets VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", process, tid,
-                    printable(thread.name), to_unix(start), to_unix(samples.back().time), interval,
-                    Blob{encode_bucket(stacks)});
     }
   }
 }

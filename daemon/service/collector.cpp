@@ -5,17 +5,17 @@
 #include <sys/socket.h>
 #include <systemd/sd-daemon.h>
 
-#include "daemon/capture/recorder.h"
-#include "daemon/system/capabilities.h"
-#include "daemon/system/signals.h"
-#include "daemon/terminal/log.h"
+#include "daemon/linux/capabilities.h"
+#include "daemon/linux/log.h"
+#include "daemon/linux/signals.h"
+#include "daemon/session/session.h"
 
 namespace ocs {
 namespace {
 
 // With the time that a write takes, a bucket stays under ten seconds.
 constexpr Time kBucket = 9500 * kMillisecond;
-// However often clients ask.
+// A bucket lasts at least this long, however often clients ask for a flush.
 constexpr Time kShortestBucket = 200 * kMillisecond;
 constexpr Time kIdleWrite = 600 * kSecond;
 constexpr Time kCheckInterval = 60 * kSecond;
@@ -24,10 +24,10 @@ constexpr Time kTrimInterval = 60 * kSecond;
 class Collector {
  public:
   Collector(const Config& config, const std::string& state_directory)
-      : config_(config), recorder_(config.settings) {
+      : config_(config), session_(config.settings) {
     drop_loading_capabilities();
-    recorder_.follow_all();
-    recorder_.start();
+    session_.follow_all();
+    session_.start();
     history_.emplace(history_path(state_directory), config.retention);
   }
 
@@ -39,27 +39,27 @@ class Collector {
     bool going = true;
     for (auto signal = signals.take(); going && (!signal || signal->number == SIGHUP);
          signal = signals.take()) {
-      going = recorder_.work(fds, next_harvest());
-      while (control.has_input()) take_errand(control);
-      if (now() >= next_harvest()) store();
+      going = session_.work(fds, next_batch());
+      while (control.has_input()) take_command(control);
+      if (now() >= next_batch()) store();
     }
     store(true);
     history_->close();
   }
 
  private:
-  [[nodiscard]] Time next_harvest() const {
-    return last_harvest_ + (waiting_.empty() ? kBucket : kShortestBucket);
+  [[nodiscard]] Time next_batch() const {
+    return last_batch_ + (waiting_.empty() ? kBucket : kShortestBucket);
   }
 
-  void take_errand(Channel& control) {
-    const auto errand = static_cast<Errand>(control.receive(1, now())[0]);
-    if (errand == Errand::kCheck && now() >= next_check_) {
+  void take_command(Channel& control) {
+    const auto command = static_cast<CollectorCommand>(control.receive(1, now())[0]);
+    if (command == CollectorCommand::kCheck && now() >= next_check_) {
       history_->check();
       next_check_ = now() + kCheckInterval;
     }
     for (Fd& fd : control.take_fds()) {
-      if (errand == Errand::kFlush) {
+      if (command == CollectorCommand::kFlush) {
         waiting_.emplace_back(std::move(fd));
       } else {
         answer(Connection(std::move(fd)));
@@ -69,38 +69,37 @@ class Collector {
 
   std::vector<History::Loss> new_losses(Time from) {
     std::vector<History::Loss> losses;
-    const Statistics statistics = recorder_.statistics();
+    const Statistics statistics = session_.statistics();
     const ocs_counters& counters = statistics.kernel;
     const std::uint64_t lost = counters.lost_weight + counters.missed_processes;
     if (std::exchange(lost_, lost) != lost) losses.push_back({from, "some were lost to overload"});
     if (std::exchange(throttles_, statistics.throttles) != statistics.throttles)
       losses.push_back({from, "the kernel throttled the timer"});
-    // This collector ends as soon as that happens, so it is noted once. It can take a bucket to
-    // notice.
+    // This collector ends when a CPU comes online, which it can take a bucket to notice.
     if (statistics.cpu_starts != 0)
       losses.push_back({from - std::min(from, kBucket), "a CPU came online, and had no timer"});
-    for (const std::uint32_t owner : recorder_.take_owners_of_unexamined())
+    for (const std::uint32_t owner : session_.take_owners_of_unexamined())
       losses.push_back({from, "a program, which may have been OCaml, could not be read", owner});
     return losses;
   }
 
   void store(bool last = false) {
-    const Time from = std::exchange(last_harvest_, now());
+    const Time from = std::exchange(last_batch_, now());
     sd_notify(0, "WATCHDOG=1");
-    using Kind = Recorder::HarvestKind;
+    using Kind = Session::BatchKind;
     const Kind kind = waiting_.empty() ? Kind::kRoutine : Kind::kForClient;
-    const Harvest harvest = recorder_.harvest(last ? Kind::kLast : kind);
+    const Batch batch = session_.take_batch(last ? Kind::kLast : kind);
     const std::vector<History::Loss> losses = new_losses(from);
-    // An idle machine's disk is left in peace.
-    if (!harvest.processes.empty() || !losses.empty() || last || !waiting_.empty() ||
+    // Skip empty batches, so that an idle machine does not write to disk.
+    if (!batch.processes.empty() || !losses.empty() || last || !waiting_.empty() ||
         !history_->state().pause.empty() ||
         now() >= last_write_ + std::min(kIdleWrite, config_.retention.max_age)) {
-      history_->add(harvest, recorder_.names(), config_.settings.interval(), losses);
+      history_->add(batch, losses);
       last_write_ = now();
     } else if (history_->state().in_log) {
       history_->checkpoint();
     }
-    // Memory that is given back has to be faulted in again for the next harvest.
+    // Memory that is given back has to be faulted in again for the next batch.
     if (now() >= next_trim_) {
       malloc_trim(0);
       next_trim_ = now() + kTrimInterval;
@@ -116,11 +115,11 @@ class Collector {
            {"version", kProtocolVersion},
            {"release", OCSAMPLED_VERSION},
            {"frequency", config_.settings.frequency},
-           {"sampling", recorder_.timers_running()},
+           {"sampling", session_.timers_running()},
            {"history",
             {{"paused", state.pause.empty() ? nlohmann::json() : nlohmann::json(state.pause)},
              {"readable", state.readable},
-             {"behind", recorder_.is_behind()},
+             {"behind", session_.is_behind()},
              {"start_ms", state.start / kMillisecond},
              {"bytes", state.bytes},
              {"max_age_ms", config_.retention.max_age / kMillisecond},
@@ -132,10 +131,10 @@ class Collector {
   }
 
   const Config& config_;
-  Recorder recorder_;
+  Session session_;
   std::optional<History> history_;
-  std::vector<Connection> waiting_;  // For the next harvest.
-  Time last_harvest_ = now();
+  std::vector<Connection> waiting_;  // These workers wait for the next batch.
+  Time last_batch_ = now();
   Time last_write_ = now();
   Time next_check_ = 0;
   Time next_trim_ = 0;
@@ -150,13 +149,13 @@ void run_collector(const Config& config, const std::string& state_directory, Cha
   Collector(config, state_directory).run(signals, control);
 }
 
-nlohmann::json ask_collector(const Channel& control, Errand errand) try {
-  constexpr Time kAnswerPatience = 90 * kSecond;
+nlohmann::json ask_collector(const Channel& control, CollectorCommand command) try {
+  constexpr Time kAnswerTimeout = 90 * kSecond;
   auto [ours, theirs] = socket_pair(SOCK_STREAM);
-  control.send(std::string(1, static_cast<char>(errand)), now() + kAnswerPatience,
+  control.send(std::string(1, static_cast<char>(command)), now() + kAnswerTimeout,
                std::array{theirs.get()});
   theirs = Fd();
-  return Connection(std::move(ours)).receive(kAnswerPatience).fields;
+  return Connection(std::move(ours)).receive(kAnswerTimeout).fields;
 } catch (const Error& error) {
   throw Error(fmt::format("the service's sampler does not answer: {}", error.what()),
               "try again, and see journalctl -u ocsampled");

@@ -1,8 +1,8 @@
 #include "daemon/service/config.h"
 
-#include "daemon/terminal/quantities.h"
-#include "symbolizer/formats/input_file.h"
-#include "symbolizer/formats/json_text.h"
+#include "symbolizer/base/quantities.h"
+#include "symbolizer/io/input_file.h"
+#include "symbolizer/io/json_text.h"
 
 namespace ocs {
 namespace {
@@ -28,7 +28,7 @@ Config parse_config(const std::string& text) {
   read("max_size", parse_size, 100'000, R"(must be 100 kB or more, written like "500MB")",
        config.retention.max_bytes);
   read("parse_timeout", parse_duration, kSecond, R"(must be a second or more, written like "30s")",
-       settings.parser_patience);
+       settings.parser_timeout);
   fields.refuse_others();
   return config;
 }

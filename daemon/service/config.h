@@ -1,13 +1,13 @@
+// The service's settings, as schemas/config.schema.json describes them.
 #pragma once
 
-#include "daemon/capture/settings.h"
 #include "daemon/history/history.h"
+#include "daemon/model/settings.h"
 
 namespace ocs {
 
 constexpr const char* kDefaultConfig = "/etc/ocsampled.json";
 
-// As schemas/config.schema.json describes.
 struct Config {
   Settings settings{.frequency = 99, .all = true, .in_background = true};
   Retention retention;

@@ -3,7 +3,7 @@
 #include <set>
 #include <unordered_set>
 
-#include "daemon/history/bucket.h"
+#include "daemon/protocol/bucket.h"
 #include "daemon/service/collector.h"
 #include "daemon/service/serve.h"
 
@@ -14,8 +14,8 @@ namespace {
 // database's log from shrinking.
 class Exporter {
  public:
-  Exporter(const Call& call, const std::string& path)
-      : call_(call), database_(path, Database::Access::kRead) {}
+  Exporter(const ClientRequest& client, const std::string& path)
+      : client_(client), database_(path, Database::Access::kRead) {}
 
   void send_all() {
     send_rows("SELECT json_object('type', 'extent', 'start_ns', start) FROM extent");
@@ -23,7 +23,7 @@ class Exporter {
         "SELECT json_object('type', 'gap', 'start_ns', start, 'end_ns', end, 'reason', reason) "
         "FROM gaps"
         " WHERE (?1 = 0 OR coalesce(owner, ?1) = ?1) AND end >= ?2 AND start <= ?3 ORDER BY start",
-        call_.user, call_.request.since, call_.request.until);
+        client_.user, client_.request.since, client_.request.until);
     for (const std::uint64_t process : find_processes()) {
       send_rows(
           "SELECT json_object('type', 'process', 'pid', pid, 'program', program, 'command', "
@@ -37,7 +37,7 @@ class Exporter {
                database_.query("SELECT buckets.id FROM buckets JOIN processes ON processes.id = "
                                "process WHERE (?1 = 0 OR owner = ?1)"
                                " AND process = ?2 AND buckets.end >= ?3 AND buckets.start <= ?4",
-                               call_.user, process, call_.request.since, call_.request.until);
+                               client_.user, process, client_.request.since, client_.request.until);
            rows.next();)
         buckets.push_back(rows.number(0));
       for (const std::uint64_t bucket : buckets) send_bucket(bucket);
@@ -46,14 +46,14 @@ class Exporter {
 
  private:
   std::vector<std::uint64_t> find_processes() {
-    const Request& request = call_.request;
+    const Request& request = client_.request;
     std::vector<std::uint64_t> ids;
     for (Query rows = database_.query("SELECT id FROM processes WHERE (?1 = 0 OR owner = ?1) AND "
                                       "last_used >= ?2 AND coalesce(end, ?2) >= ?2 AND start <= ?3"
                                       " AND (?4 = '[]' OR pid IN (SELECT value FROM json_each(?4)))"
                                       " AND (?5 = '[]' OR EXISTS (SELECT 1 FROM json_each(?5) "
                                       "WHERE value IN (program, executable))) ORDER BY id",
-                                      call_.user, request.since, request.until,
+                                      client_.user, request.since, request.until,
                                       nlohmann::json(request.pids).dump(),
                                       nlohmann::json(request.settings.only_programs).dump());
          rows.next();) {
@@ -68,7 +68,8 @@ class Exporter {
   }
 
   void flush() {
-    call_.connection.channel().send(std::exchange(pending_, {}), now() + Connection::kSendPatience);
+    client_.connection.channel().send(std::exchange(pending_, {}),
+                                      now() + Connection::kSendTimeout);
   }
 
   void send_rows(const char* sql, const auto&... values) {
@@ -112,7 +113,8 @@ class Exporter {
     for (Query row = database_.query(
              "SELECT stacks, json_object('type', 'bucket', 'tid', tid, 'thread_name', thread_name, "
              "'start_ns', start,"
-             " 'interval_ns', interval_ns, 'bytes', length(stacks)) FROM buckets WHERE id = ?",
+             " 'series', series, 'labels', labels, 'interval_ns', interval_ns, 'bytes', "
+             "length(stacks)) FROM buckets WHERE id = ?",
              id);
          row.next();) {
       const std::string stacks = row.text(0);
@@ -129,7 +131,7 @@ class Exporter {
     flush();
   }
 
-  const Call& call_;
+  const ClientRequest& client_;
   Database database_;
   std::string pending_;
   std::set<std::uint64_t> files_;  // Those that the client has.
@@ -138,24 +140,25 @@ class Exporter {
 
 }  // namespace
 
-void serve_export(const Call& call, const std::string& state_directory, const Channel& control) {
-  const nlohmann::json history = ask_collector(control, Errand::kFlush).at("history");
+void serve_export(const ClientRequest& client, const std::string& state_directory,
+                  const Channel& control) {
+  const nlohmann::json history = ask_collector(control, CollectorCommand::kFlush).at("history");
   if (history.at("paused").is_string()) {
     const Error pause("the history is paused: " + history["paused"].get<std::string>(),
                       "see journalctl -u ocsampled");
     if (history.at("readable") != true) throw Error(pause);
-    call.connection.send("warning", pause);
+    client.connection.send("warning", pause);
   }
   if (history.at("behind") == true) {
-    call.connection.send(
+    client.connection.send(
         "warning",
         Error("the latest samples may be missing: the service is still reading a program",
               "export again in a minute"));
   }
   try {
-    Exporter(call, history_path(state_directory)).send_all();
+    Exporter(client, history_path(state_directory)).send_all();
   } catch (const DatabaseError& error) {
-    if (error.damaged()) std::ignore = ask_collector(control, Errand::kCheck);
+    if (error.damaged()) std::ignore = ask_collector(control, CollectorCommand::kCheck);
     throw Error(fmt::format("cannot read the history: {}", error.what()),
                 "see journalctl -u ocsampled");
   }

@@ -1,9 +1,11 @@
 #include <fmt/core.h>
 
-#include "daemon/capture/recorder.h"
+#include "daemon/linux/log.h"
+#include "daemon/linux/signals.h"
+#include "daemon/model/build_profile.h"
+#include "daemon/protocol/batch_messages.h"
 #include "daemon/service/serve.h"
-#include "daemon/system/signals.h"
-#include "daemon/terminal/log.h"
+#include "daemon/session/session.h"
 #include "symbolizer/formats/firefox.h"
 
 namespace ocs {
@@ -13,31 +15,32 @@ constexpr Time kLongestRecording = 4 * 3600 * kSecond;
 constexpr std::uint64_t kMostRecordingBytes = 192 << 20;
 constexpr Time kProgressInterval = 250 * kMillisecond;
 
-// For a clear answer. What keeps other processes out is the kernel's check at every sample.
-void require_own(const Call& call, Pid pid) {
-  if (call.user == 0 || proc::owner(pid) == call.user) return;
+// This check only gives a clear error. The kernel's check at every sample keeps other processes
+// out.
+void require_own(const ClientRequest& client, Pid pid) {
+  if (client.user == 0 || proc::owner(pid) == client.user) return;
   throw Error(
       fmt::format("cannot attach to process {}: it is not yours, or is set-uid or not dumpable",
                   pid),
       "run ocsampled with sudo");
 }
 
-void follow(const Call& call, Recorder& recorder) {
-  const Request& request = call.request;
+void follow(const ClientRequest& client, Session& session) {
+  const Request& request = client.request;
   if (request.settings.all) {
-    recorder.follow_all();
+    session.follow_all();
   } else if (request.child != 0) {
-    recorder.follow_command(request.child);
+    session.follow_command(request.child);
   } else {
-    recorder.follow_running(request.pids);
+    session.follow_running(request.pids);
   }
 }
 
 // Returns why it stopped, unless the client asked it to.
-const char* sample_for(const Connection& client, Recorder& recorder, const StopSignals& signals) {
+const char* sample_for(const Connection& client, Session& session, const StopSignals& signals) {
   const Time deadline = now() + kLongestRecording;
   for (Time next_report = 0; !client.channel().has_input();) {
-    if (!recorder.work(std::array{client.channel().fd(), signals.fd()}, deadline))
+    if (!session.work(std::array{client.channel().fd(), signals.fd()}, deadline))
       return "a CPU came online";
     if (signals.take()) return "the service is stopping";
     if (now() >= deadline) return "the service records for four hours at most";
@@ -47,7 +50,7 @@ const char* sample_for(const Connection& client, Recorder& recorder, const StopS
       return "it reached the service's limit on memory";
     // The client may be stopped by Ctrl-Z for as long as it likes.
     if (!client.channel().has_room()) continue;
-    const Tally& tally = recorder.tally();
+    const Tally& tally = session.tally();
     client.send({{"type", "progress"},
                  {"samples", tally.samples},
                  {"incomplete", tally.incomplete()},
@@ -58,35 +61,39 @@ const char* sample_for(const Connection& client, Recorder& recorder, const StopS
 
 }  // namespace
 
-void serve_recording(const Call& call) {
-  const Request& request = call.request;
-  if (request.client != call.pid) {
+void serve_recording(const ClientRequest& client) {
+  const Request& request = client.request;
+  if (request.client != client.pid) {
     throw Error("the service is in another PID namespace, where process ids mean other processes",
                 "record from outside the container, or with sudo");
   }
-  for (const Pid pid : request.pids) require_own(call, pid);
-  if (request.child != 0) require_own(call, request.child);
-  log::divert_warnings([&](const Error& problem) { call.connection.send("warning", problem); });
+  for (const Pid pid : request.pids) require_own(client, pid);
+  if (request.child != 0) require_own(client, request.child);
+  log::divert_warnings([&](const Error& problem) { client.connection.send("warning", problem); });
 
   Settings settings = request.settings;
-  if (call.user != 0) settings.only_owner = call.user;
+  if (client.user != 0) settings.only_owner = client.user;
   const StopSignals signals;
-  Recorder recorder(settings);
-  follow(call, recorder);
-  recorder.start();
-  call.connection.send({{"type", "started"}});
-  const char* interruption = sample_for(call.connection, recorder, signals);
+  Session session(settings);
+  follow(client, session);
+  session.start();
+  client.connection.send({{"type", "started"}});
+  const char* interruption = sample_for(client.connection, session, signals);
 
-  Recording recording = recorder.finish();
+  Recording recording = session.finish();
   if (interruption != nullptr) {
     const std::string text = fmt::format("the recording ended early: {}", interruption);
     log::warning(Error(text));
-    recording.profile.figures.push_back({kCaveat, Figure::Unit::kText, text});
+    recording.batch.figures.push_back({kCaveat, Figure::Unit::kText, text});
   }
-  write_firefox(recording.profile, [&](std::string_view piece) {
-    call.connection.send({{"type", "profile"}}, piece);
-  });
-  call.connection.send({{"type", "statistics"}, {"statistics", to_json(recording.statistics)}});
+  if (request.wants_batches) {
+    send_batch(client.connection, recording.batch);
+  } else {
+    write_firefox(build_profile(std::move(recording.batch), settings), [&](std::string_view piece) {
+      client.connection.send({{"type", "profile"}}, piece);
+    });
+  }
+  client.connection.send({{"type", "statistics"}, {"statistics", to_json(recording.statistics)}});
 }
 
 }  // namespace ocs

@@ -11,13 +11,13 @@
 
 #include <filesystem>
 
+#include "daemon/linux/capabilities.h"
+#include "daemon/linux/child.h"
+#include "daemon/linux/log.h"
+#include "daemon/linux/requirements.h"
+#include "daemon/linux/signals.h"
 #include "daemon/service/collector.h"
 #include "daemon/service/serve.h"
-#include "daemon/system/capabilities.h"
-#include "daemon/system/child.h"
-#include "daemon/system/requirements.h"
-#include "daemon/system/signals.h"
-#include "daemon/terminal/log.h"
 
 namespace ocs {
 namespace {
@@ -25,9 +25,9 @@ namespace {
 struct Quota {
   std::size_t for_a_user;
   std::size_t in_all;
-  unsigned seconds;  // After which the worker is killed.
+  unsigned seconds;  // The worker is killed after this long.
 };
-// In the order of Request::Type.
+// These are in the order of Request::Type.
 constexpr std::array<Quota, 3> kQuotas = {{{16, 64, 120}, {8, 24, 600}, {4, 8, 5 * 3600}}};
 
 // A collector that fails sooner than this would only fail again.
@@ -53,30 +53,30 @@ class Supervisor {
   explicit Supervisor(const ServiceOptions& options)
       : options_(options), config_(read_config(options.config)) {
     require_usable_system();
-    door_.emplace(listen_at(options.socket));
+    listener_.emplace(listen_at(options.socket));
     umask(077);
     lock_ = lock_directory(options.state_directory);
     raise_own_limits();
     auto [ours, theirs] = socket_pair(SOCK_DGRAM);
     control_.emplace(std::move(ours));
-    errands_.emplace(std::move(theirs));
+    commands_.emplace(std::move(theirs));
     start_collector();
   }
 
   int run() {
     while (!stopping_ || !children_.empty()) {
-      std::vector<int> fds = door_ ? door_->fds() : std::vector<int>();
+      std::vector<int> fds = listener_ ? listener_->fds() : std::vector<int>();
       fds.push_back(signals_.fd());
       for (const Helper& child : children_) fds.push_back(child.exit.get());
-      wait_for_input(fds, door_ ? door_->deadline() : kForever);
+      wait_for_input(fds, listener_ ? listener_->deadline() : kForever);
       while (const auto signal = signals_.take()) signal->number == SIGHUP ? reload() : stop();
       reap();
-      if (!door_) continue;
-      calls_ = door_->admit();
-      while (!calls_.empty()) {
-        Call call = std::move(calls_.back());
-        calls_.pop_back();
-        serve(call);
+      if (!listener_) continue;
+      clients_ = listener_->accept_requests();
+      while (!clients_.empty()) {
+        ClientRequest client = std::move(clients_.back());
+        clients_.pop_back();
+        serve(client);
       }
     }
     return status_;
@@ -86,7 +86,7 @@ class Supervisor {
   struct Helper {
     pid_t pid;
     Fd exit;
-    std::optional<Request::Type> serves;  // None for the collector.
+    std::optional<Request::Type> serves;  // The collector has none.
     uid_t user;
   };
 
@@ -102,8 +102,8 @@ class Supervisor {
     }
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     prctl(PR_SET_NAME, name);
-    door_.reset();
-    calls_.clear();
+    listener_.reset();
+    clients_.clear();
     children_.clear();
     std::_Exit(log::exit_status_of([&] {
       if (getppid() == parent) work();
@@ -114,25 +114,25 @@ class Supervisor {
   void start_collector() {
     collector_start_ = now();
     fork_helper("ocsampled-hist", std::nullopt, 0,
-                [&] { run_collector(config_, options_.state_directory, *errands_); });
+                [&] { run_collector(config_, options_.state_directory, *commands_); });
   }
 
-  void answer(const Call& call) const {
-    if (call.request.type == Request::Type::kRecord) return serve_recording(call);
+  void answer(const ClientRequest& client) const {
+    if (client.request.type == Request::Type::kRecord) return serve_recording(client);
     drop_all_capabilities();
-    if (call.request.type == Request::Type::kExport)
-      return serve_export(call, options_.state_directory, *control_);
-    call.connection.send(ask_collector(*control_, Errand::kStatus));
+    if (client.request.type == Request::Type::kExport)
+      return serve_export(client, options_.state_directory, *control_);
+    client.connection.send(ask_collector(*control_, CollectorCommand::kStatus));
   }
 
-  void serve(const Call& call) try {
-    const Request::Type type = call.request.type;
+  void serve(const ClientRequest& client) try {
+    const Request::Type type = client.request.type;
     const Quota& quota = kQuotas.at(static_cast<std::size_t>(type));
     std::size_t all = 0;
     std::size_t own = 0;
     for (const Helper& child : children_) {
       all += child.serves == type ? 1U : 0U;
-      own += child.serves == type && child.user == call.user ? 1U : 0U;
+      own += child.serves == type && child.user == client.user ? 1U : 0U;
     }
     if (own >= quota.for_a_user || all >= quota.in_all) {
       throw Error(
@@ -141,18 +141,18 @@ class Supervisor {
               quota.for_a_user, quota.in_all),
           "try again when one has ended");
     }
-    fork_helper("ocsampled-serve", type, call.user, [&] {
-      errands_.reset();
+    fork_helper("ocsampled-serve", type, client.user, [&] {
+      commands_.reset();
       alarm(quota.seconds);
       try {
-        answer(call);
-        call.connection.send({{"type", "end"}});
+        answer(client);
+        client.connection.send({{"type", "end"}});
       } catch (const Error& error) {
-        turn_away(call, error);
+        reject(client, error);
       }
     });
   } catch (const Error& error) {
-    turn_away(call, error);
+    reject(client, error);
   }
 
   void note_collectors_end(int status) {
@@ -196,7 +196,7 @@ class Supervisor {
   void stop() {
     if (std::exchange(stopping_, true)) return;
     sd_notify(0, "STOPPING=1");
-    door_.reset();
+    listener_.reset();
     for (const Helper& child : children_)
       kill(child.pid, !child.serves || child.serves == Request::Type::kRecord ? SIGTERM : SIGKILL);
   }
@@ -204,11 +204,11 @@ class Supervisor {
   const ServiceOptions& options_;
   const StopSignals signals_;
   Config config_;
-  std::optional<Door> door_;
+  std::optional<Listener> listener_;
   Fd lock_;
-  std::optional<Channel> control_;  // Workers write their errands here,
-  std::optional<Channel> errands_;  // and the collector reads them here.
-  std::vector<Call> calls_;
+  std::optional<Channel> control_;   // Workers write their commands here,
+  std::optional<Channel> commands_;  // and the collector reads them here.
+  std::vector<ClientRequest> clients_;
   std::vector<Helper> children_;
   Time collector_start_ = 0;
   int early_deaths_ = 0;
@@ -219,7 +219,7 @@ class Supervisor {
 }  // namespace
 
 int run_service(const ServiceOptions& options) {
-  // Under nohup too, SIGHUP is the word to reload.
+  // SIGHUP must reload the settings under nohup too.
   for (const int number : {SIGHUP, SIGCHLD}) std::ignore = std::signal(number, SIG_DFL);
   return Supervisor(options).run();
 }

@@ -11,7 +11,7 @@
 #include <sstream>
 #include <vector>
 
-#include "daemon/system/argv.h"
+#include "daemon/linux/argv.h"
 #include "symbolizer/base/text.h"
 
 namespace ocs {
@@ -22,7 +22,7 @@ std::string variable(const char* name) {
   return value != nullptr ? value : "";
 }
 
-// In a session of its own, so that the Ctrl-C that stops our server does not close the browser.
+// The browser gets its own session, so that the Ctrl-C that stops our server does not close it.
 bool start_detached(std::vector<std::string> words) {
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
@@ -56,17 +56,6 @@ bool open_in_browser(const std::string& url) {
     if (start_detached(std::move(words))) return true;
   }
   return false;
-}
-
-std::string percent_encode(std::string_view url) {
-  std::string encoded;
-  for (const char c : url) {
-    const auto byte = static_cast<unsigned char>(c);
-    const bool plain =
-        std::isalnum(byte) != 0 || std::string_view("-._~").find(c) != std::string_view::npos;
-    encoded += plain ? std::string(1, c) : fmt::format("%{:02X}", byte);
-  }
-  return encoded;
 }
 
 }  // namespace ocs

@@ -2,9 +2,9 @@
 
 #include <sys/stat.h>
 
-#include "daemon/system/invoker.h"
-#include "symbolizer/formats/input_file.h"
-#include "symbolizer/formats/json_text.h"
+#include "daemon/linux/sudo_user.h"
+#include "symbolizer/io/input_file.h"
+#include "symbolizer/io/json_text.h"
 
 namespace ocs {
 

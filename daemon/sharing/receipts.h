@@ -1,3 +1,4 @@
+// Keeps the keys that delete uploads, in private files under $XDG_STATE_HOME/ocsampled/uploads.
 #pragma once
 
 #include <filesystem>
@@ -7,8 +8,6 @@
 
 namespace ocs {
 
-// The keys that delete the user's uploads: a private file each, in
-// $XDG_STATE_HOME/ocsampled/uploads.
 class Receipts {
  public:
   struct Entry {
@@ -22,7 +21,7 @@ class Receipts {
 
   void add(const Entry& entry) const;
   void remove(const Entry& entry) const;
-  // The latest upload that a link, a token or a file's name stands for, or with none, of all.
+  // Returns the latest upload that a link, a token or a file's name stands for. "" matches any.
   [[nodiscard]] Entry find(const std::string& which) const;
 
  private:

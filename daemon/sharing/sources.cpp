@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "symbolizer/formats/input_file.h"
+#include "symbolizer/io/input_file.h"
 
 namespace ocs {
 

@@ -1,3 +1,4 @@
+// Reads the source files that a profile names, and no others.
 #pragma once
 
 #include <optional>
@@ -5,11 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "symbolizer/profile/profile.h"
+#include "symbolizer/model/profile.h"
 
 namespace ocs {
 
-// The source files that a profile names, and no others.
 class Sources {
  public:
   // A relative name is looked for in `directories`, and then above each of the profile's programs,

@@ -9,11 +9,11 @@ struct Store {
   static constexpr std::size_t kMaxBytes = 150 << 20;
 
   std::string endpoint = "https://api.profiler.firefox.com";
-  double timeout_seconds = 60;  // Without progress.
+  double timeout_seconds = 60;  // A transfer fails after this long without progress.
 
   struct Receipt {
-    std::string token;  // Names the profile in its link.
-    std::string key;    // The only way to delete it.
+    std::string token;  // It names the profile in its link.
+    std::string key;    // Only this can delete the profile.
   };
 
   [[nodiscard]] Receipt upload(const std::string& gzipped) const;

@@ -13,7 +13,7 @@ namespace {
 constexpr std::string_view kSaveCursor = "\0337";
 constexpr std::string_view kRestoreCursor = "\0338";
 
-// In one piece, so that another program's output cannot land in the middle.
+// One write keeps another program's output out of the middle of ours.
 void emit(const std::string& text) { std::ignore = write(STDERR_FILENO, text.data(), text.size()); }
 
 bool in_foreground() {

@@ -1,13 +1,13 @@
+// A line of status, if standard error is a terminal. It takes the bottom row and lets the others
+// scroll above it, so that it never mixes with a command's output or with what is being typed.
 #pragma once
 
 #include <string_view>
 
-#include "daemon/system/clock.h"
+#include "daemon/linux/clock.h"
 
 namespace ocs {
 
-// A line of status, if standard error is a terminal. It takes the bottom row and lets the others
-// scroll above it, so that it never mixes with a command's output or with what is being typed.
 class ProgressLine {
  public:
   ProgressLine() = default;
@@ -21,7 +21,7 @@ class ProgressLine {
 
  private:
   Time next_ = 0;
-  unsigned rows_ = 0;  // Of the terminal, when the row was taken.
+  unsigned rows_ = 0;  // The terminal had this many rows when the bottom one was taken.
 };
 
 }  // namespace ocs

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <clocale>
+#include <tuple>
 
 #include "symbolizer/base/error.h"
 
@@ -41,8 +42,8 @@ void Screen::put(int row, const std::string& text, Style style) const {
 
 void Screen::show() const { wrefresh(stdscr); }
 
-int Screen::wait_for_key(Time patience) const {
-  wtimeout(stdscr, static_cast<int>(patience / kMillisecond));
+int Screen::wait_for_key(Time timeout) const {
+  wtimeout(stdscr, static_cast<int>(timeout / kMillisecond));
   switch (const int key = wgetch(stdscr)) {
     case KEY_UP:
       return kUp;

@@ -1,12 +1,12 @@
+// Takes over the whole terminal through ncurses, for `top`.
 #pragma once
 
 #include <string>
 
-#include "daemon/system/clock.h"
+#include "daemon/linux/clock.h"
 
 namespace ocs {
 
-// The whole terminal, through ncurses, until it is destroyed.
 class Screen {
  public:
   enum class Style { kPlain, kHeading, kSelected };
@@ -21,10 +21,10 @@ class Screen {
 
   [[nodiscard]] int rows() const;
   void begin() const;
-  // Cut to the width.
+  // The text is cut to the terminal's width.
   void put(int row, const std::string& text, Style style = Style::kPlain) const;
   void show() const;
-  [[nodiscard]] int wait_for_key(Time patience) const;
+  [[nodiscard]] int wait_for_key(Time timeout) const;
 };
 
 }  // namespace ocs

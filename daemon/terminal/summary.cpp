@@ -2,11 +2,11 @@
 
 #include <fmt/core.h>
 
-#include "daemon/capture/caveats.h"
-#include "daemon/terminal/log.h"
-#include "daemon/terminal/quantities.h"
+#include "daemon/linux/log.h"
+#include "daemon/session/caveats.h"
 #include "symbolizer/analysis/collections.h"
 #include "symbolizer/analysis/rows.h"
+#include "symbolizer/base/quantities.h"
 #include "symbolizer/formats/profile_file.h"
 
 namespace ocs {
@@ -21,7 +21,7 @@ std::string main_reason(const Tally& tally) {
   const auto& weights = tally.weight_by_status;
   const auto* heaviest = std::max_element(weights.begin() + OCS_COMPLETE + 1, weights.end());
   return fmt::format(" ({}{})", *heaviest == tally.incomplete() ? "" : "chiefly ",
-                     reason_of(static_cast<ocs_status>(heaviest - weights.begin())));
+                     *(kReasons.begin() + (heaviest - weights.begin())));
 }
 
 void print_top_functions(const Profile& profile, Measure measure, const char* heading,
@@ -35,10 +35,10 @@ void print_top_functions(const Profile& profile, Measure measure, const char* he
   }
 }
 
-void print_allocations(const Recording& recording) {
-  const AllocationTotals& totals = recording.statistics.allocation;
-  const double overhead = recording.statistics.share(totals.cost_ns) /
-                          static_cast<double>(recording.statistics.interval);
+void print_allocations(const Profile& profile, const Statistics& statistics) {
+  const AllocationTotals& totals = statistics.allocation;
+  const double overhead =
+      statistics.share(totals.cost_ns) / static_cast<double>(statistics.interval);
   const auto coverage = [](const AllocationTotals::Coverage& part) {
     const std::string counted = show_bytes(static_cast<double>(part.counted));
     return part.counted == 0 ? counted
@@ -47,19 +47,18 @@ void print_allocations(const Recording& recording) {
   log::info(fmt::format("  allocated {} minor, {} major; {} samples, at an overhead of {}",
                         coverage(totals.minor), coverage(totals.major), totals.samples,
                         percent(overhead)));
-  if (overhead > 2 * recording.statistics.overhead_budget &&
-      recording.statistics.tally.weight >= 500)
+  if (overhead > 2 * statistics.overhead_budget && statistics.tally.weight >= 500)
     log::info("            which is well over --max-overhead");
-  print_top_functions(recording.profile, Measure::kAllocated, "", 3);
+  print_top_functions(profile, kAllocatedBytes, "", 3);
   log::info(fmt::format("  promoted  {}; {} samples", coverage(totals.promoted),
                         totals.promoted_samples));
-  print_top_functions(recording.profile, Measure::kPromoted, "", 3);
+  print_top_functions(profile, kPromotedBytes, "", 3);
 }
 
 }  // namespace
 
-void print_summary(const Recording& recording, const std::string& path, std::uint64_t bytes) {
-  const auto& [profile, statistics] = recording;
+void print_summary(const Profile& profile, const Statistics& statistics, const std::string& path,
+                   std::uint64_t bytes) {
   const Tally& tally = statistics.tally;
   for (const Error& caveat : caveats_of(statistics)) log::warning(caveat);
   log::info(
@@ -86,10 +85,9 @@ void print_summary(const Recording& recording, const std::string& path, std::uin
   log::info(fmt::format("  overhead  {} in the stack walks{}", percent(statistics.overhead()),
                         over_budget ? ", which is over --max-overhead: use a lower -F" : ""));
 
-  const StackWeights weights = weigh(profile, Measure::kTime);
+  const StackWeights weights = weigh(profile, kCpuTime);
   const auto share = [&](std::uint64_t weight) {
-    return percent(static_cast<double>(weight) /
-                   static_cast<double>(recording.statistics.tally.weight));
+    return percent(static_cast<double>(weight) / static_cast<double>(statistics.tally.weight));
   };
   const GcTime gc = sum_collections(profile, weights).all;
   log::info(fmt::format("  GC        {} ({} minor, {} major)", share(gc.total()), share(gc.minor()),
@@ -97,8 +95,8 @@ void print_summary(const Recording& recording, const std::string& path, std::uin
   if (gc.domain_sync() * 100 >= tally.weight)
     log::info(fmt::format("  domains   {} in stopping and waiting for each other",
                           share(gc.domain_sync())));
-  print_top_functions(profile, Measure::kTime, "self time", kTopFunctions);
-  if (statistics.allocation.enabled) print_allocations(recording);
+  print_top_functions(profile, kCpuTime, "self time", kTopFunctions);
+  if (statistics.allocation.enabled) print_allocations(profile, statistics);
 }
 
 }  // namespace ocs

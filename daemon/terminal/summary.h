@@ -1,11 +1,13 @@
+// The summary that ends a recording.
 #pragma once
 
 #include <string>
 
-#include "daemon/capture/recording.h"
+#include "daemon/session/recording.h"
 
 namespace ocs {
 
-void print_summary(const Recording& recording, const std::string& path, std::uint64_t bytes);
+void print_summary(const Profile& profile, const Statistics& statistics, const std::string& path,
+                   std::uint64_t bytes);
 
 }  // namespace ocs

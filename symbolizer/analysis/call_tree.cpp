@@ -1,6 +1,6 @@
 #include "symbolizer/analysis/call_tree.h"
 
-#include "symbolizer/profile/depth_first.h"
+#include "symbolizer/model/depth_first.h"
 
 namespace ocs {
 

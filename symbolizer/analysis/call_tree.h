@@ -1,3 +1,4 @@
+// Merges the stacks of one or more profiles, by the names of their functions alone.
 #pragma once
 
 #include <array>
@@ -9,7 +10,6 @@ namespace ocs {
 
 enum class CallId : std::uint32_t {};
 
-// The stacks of one or more profiles, by the names of their functions alone.
 class CallTree {
  public:
   // Returns the weight that ends at each call. Calls that are added later have none.

@@ -5,7 +5,7 @@
 
 #include "symbolizer/analysis/rows.h"
 #include "symbolizer/base/text.h"
-#include "symbolizer/profile/depth_first.h"
+#include "symbolizer/model/depth_first.h"
 
 namespace ocs {
 namespace {

@@ -4,15 +4,15 @@
 #include <map>
 
 #include "symbolizer/analysis/grouping.h"
-#include "symbolizer/names/roles.h"
-#include "symbolizer/profile/depth_first.h"
+#include "symbolizer/model/depth_first.h"
+#include "symbolizer/ocaml/runtime_functions.h"
 
 namespace ocs {
 namespace {
 
 // Profiles of the first release have no activities, so their names are asked too.
 GcPhase phase_of(const Frame& frame, std::string_view name) {
-  switch (frame.activity == Activity::kOther ? activity_of(name) : frame.activity) {
+  switch (frame.activity == Activity::kOther ? ocaml::activity_of(name) : frame.activity) {
     case Activity::kMarking:
       return GcPhase::kMarking;
     case Activity::kSweeping:

@@ -1,5 +1,4 @@
-// Time in the garbage collector. The function that triggers a collection need not be the one that
-// made the work.
+// Sums the time in the garbage collector, by phase and by the function that triggered it.
 #pragma once
 
 #include <array>
@@ -35,7 +34,7 @@ struct GcTime {
 
 struct Collections {
   GcTime all;
-  std::vector<GcTime> by_trigger;  // The innermost OCaml function. Heaviest first.
+  std::vector<GcTime> by_trigger;  // A trigger is the innermost OCaml function.
 };
 
 // The phase that each stack is in, if any.

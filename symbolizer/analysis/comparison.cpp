@@ -4,7 +4,7 @@
 #include <numbers>
 
 #include "symbolizer/base/text.h"
-#include "symbolizer/profile/depth_first.h"
+#include "symbolizer/model/depth_first.h"
 
 namespace ocs {
 namespace {
@@ -13,13 +13,14 @@ constexpr double kFalseAlarmRate = 0.01;
 // Small rows are added up to this many samples before they have a say in the common factor.
 constexpr double kSamplesPerVote = 100;
 
-// The number of standard deviations that a normal variable exceeds, either way, with this chance.
-double deviations_for(double chance) {
+// The number of standard deviations that a normal variable exceeds, either way, with this
+// probability.
+double deviations_for(double probability) {
   double low = 0;
   double high = 40;
   for (int i = 0; i < 50; i++) {
     const double middle = (low + high) / 2;
-    (std::erfc(middle / std::sqrt(2)) > chance ? low : high) = middle;
+    (std::erfc(middle / std::sqrt(2)) > probability ? low : high) = middle;
   }
   return high;
 }

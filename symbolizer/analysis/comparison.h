@@ -8,7 +8,7 @@
 
 namespace ocs {
 
-// In milliseconds or bytes.
+// Its amounts are in milliseconds or bytes.
 struct Change {
   std::string name;
   double old = 0;
@@ -38,14 +38,14 @@ struct Amount {
 
 struct Measured {
   std::map<std::string, Amount> rows;
-  double unit = 0;  // Of one sample.
+  double unit = 0;  // This is the value of one sample.
 };
 
 [[nodiscard]] Measured measure_rows(const Profile& profile, const Grouping& grouping,
                                     Measure measure);
 
-// Between two runs of the same program, the chance that sampling makes any row at all significant
-// is 1% or less.
+// Between two runs of the same program, the probability that sampling makes any row at all
+// significant is 1% or less.
 class Comparer {
  public:
   // A factor by which most rows have changed is put down to the machine, if it is at most
@@ -55,19 +55,19 @@ class Comparer {
   // How many times as long the machine took for the same work.
   [[nodiscard]] double drift() const { return drift_; }
   [[nodiscard]] Change total() const;
-  // For any grouping of the same two profiles. The largest change comes first.
+  // Compares any grouping of the same two profiles. The largest change comes first.
   [[nodiscard]] std::vector<Change> rows(const Measured& old, const Measured& current) const;
 
  private:
   [[nodiscard]] Change judge(const std::string& name, const Amount& old,
                              const Amount& current) const;
 
-  double units_;  // Of one sample on each side, added.
+  double units_;  // This is the sum of the two sides' units.
   bool blames_machine_;
   Amount old_total_;
   Amount new_total_;
   double drift_ = 1;
-  double drift_variance_ = 0;  // Of its logarithm.
+  double drift_variance_ = 0;  // This is the variance of its logarithm.
 };
 
 }  // namespace ocs

@@ -3,8 +3,8 @@
 #include "embedded/ocaml-compiler.json.h"
 #include "embedded/rocq.json.h"
 #include "symbolizer/base/text.h"
-#include "symbolizer/formats/input_file.h"
-#include "symbolizer/formats/json_text.h"
+#include "symbolizer/io/input_file.h"
+#include "symbolizer/io/json_text.h"
 
 namespace ocs {
 namespace {

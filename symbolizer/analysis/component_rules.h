@@ -1,10 +1,10 @@
+// The built-in rules for components, which are the files of schemas/components/.
 #pragma once
 
 #include "symbolizer/analysis/components.h"
 
 namespace ocs {
 
-// Those of schemas/components/.
 [[nodiscard]] std::vector<ComponentRules> built_in_rules();
 
 }  // namespace ocs

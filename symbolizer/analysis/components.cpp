@@ -5,7 +5,7 @@
 #include <map>
 
 #include "symbolizer/analysis/component_rules.h"
-#include "symbolizer/profile/depth_first.h"
+#include "symbolizer/model/depth_first.h"
 
 namespace ocs {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <unordered_map>
 
-#include "symbolizer/profile/profile.h"
+#include "symbolizer/model/profile.h"
 
 namespace ocs {
 
@@ -47,11 +47,11 @@ struct Grouping {
 [[nodiscard]] Grouping by_module(const Profile& profile);
 [[nodiscard]] Grouping by_line(const Profile& profile);
 [[nodiscard]] Grouping by_category(const Profile& profile);
-// Only the direct calls to and from the function of this name.
+// These two keep only the direct calls to and from the function of this name.
 [[nodiscard]] Grouping by_caller(const Profile& profile, const std::string& function);
 [[nodiscard]] Grouping by_callee(const Profile& profile, const std::string& function);
 
-// Stdlib.List for Stdlib.List.map. Empty for a name that is not an OCaml function's.
+// Returns Stdlib.List for Stdlib.List.map, and nothing for a name that is not an OCaml function's.
 [[nodiscard]] std::string_view module_of(std::string_view function);
 
 // Makes each group a function, and each run of frames in one group a single frame.

@@ -1,7 +1,7 @@
 #include "symbolizer/analysis/pairing.h"
 
 #include "symbolizer/analysis/candidates.h"
-#include "symbolizer/profile/namesakes.h"
+#include "symbolizer/model/namesakes.h"
 
 namespace ocs {
 namespace {

@@ -1,3 +1,5 @@
+// The patterns of --focus and its like. One matches the names that contain it. If no function's
+// name does, it is a POSIX extended regular expression. So Main.(|>) needs no escaping.
 #pragma once
 
 #include <regex.h>
@@ -5,12 +7,10 @@
 #include <memory>
 #include <string>
 
-#include "symbolizer/profile/profile.h"
+#include "symbolizer/model/profile.h"
 
 namespace ocs {
 
-// Matches the names that contain it. If no function's does, it is a POSIX extended regular
-// expression. So Main.(|>) needs no escaping.
 class Pattern {
  public:
   Pattern(std::string text, const Profile& profile);
@@ -19,7 +19,7 @@ class Pattern {
 
  private:
   std::string text_;
-  std::shared_ptr<regex_t> compiled_;  // Null if it is no regular expression.
+  std::shared_ptr<regex_t> compiled_;  // It is null if the pattern is plain text.
 };
 
 // The full name of the one function that `text` stands for: the function of that name, else of that

@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "symbolizer/profile/depth_first.h"
+#include "symbolizer/model/depth_first.h"
 
 namespace ocs {
 namespace {

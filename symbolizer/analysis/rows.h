@@ -1,3 +1,4 @@
+// Sums weights into the rows of a report.
 #pragma once
 
 #include <string>

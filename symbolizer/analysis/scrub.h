@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "symbolizer/profile/profile.h"
+#include "symbolizer/model/profile.h"
 
 namespace ocs {
 

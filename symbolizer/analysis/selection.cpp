@@ -1,7 +1,7 @@
 #include "symbolizer/analysis/selection.h"
 
 #include "symbolizer/analysis/pattern.h"
-#include "symbolizer/profile/depth_first.h"
+#include "symbolizer/model/depth_first.h"
 
 namespace ocs {
 
@@ -35,8 +35,7 @@ std::vector<std::string> select(Profile& profile, const Selection& selection) {
            (selection.to && sample.time >= *selection.to);
   };
   for (Track& track : profile.tracks) {
-    std::erase_if(track.samples, unwanted);
-    std::erase_if(track.allocations, unwanted);
+    for (std::vector<Sample>& samples : track.series) std::erase_if(samples, unwanted);
     std::erase_if(track.runs, [&](const Run& run) {
       return run.end < selection.from.value_or(0) || run.start >= selection.to.value_or(UINT64_MAX);
     });

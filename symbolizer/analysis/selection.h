@@ -1,10 +1,11 @@
+// Narrows a profile to some of its samples.
 #pragma once
 
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "symbolizer/profile/profile.h"
+#include "symbolizer/model/profile.h"
 
 namespace ocs {
 

@@ -1,15 +1,13 @@
+// Sums the samples of a measure for each stack.
 #pragma once
 
-#include "symbolizer/profile/profile.h"
+#include "symbolizer/model/profile.h"
 
 namespace ocs {
 
-// Intervals of CPU time, or estimated bytes.
-enum class Measure { kTime, kAllocated, kPromoted, kAllocatedYoung };
-
 struct Weight {
   std::uint64_t sum = 0;
-  double variance = 0;  // Of the sum, had the program been sampled again.
+  double variance = 0;  // The sum would vary this much if the program were sampled again.
 
   Weight& operator+=(const Weight& other) {
     sum += other.sum;
@@ -22,21 +20,19 @@ using StackWeights = Table<StackId, Weight>;
 
 template <typename Visit>
 void for_each_sample(const Track& track, Measure measure, Visit visit) {
-  for (const Sample& sample : measure == Measure::kTime ? track.samples : track.allocations) {
-    if (measure == Measure::kPromoted && !sample.promoted) continue;
-    if (measure != Measure::kAllocatedYoung || !sample.in_major_heap) visit(sample);
+  for (const Sample& sample : track.series[measure.series]) {
+    if ((sample.labels & (measure.with | measure.without)) == measure.with) visit(sample);
   }
 }
 
-// The stack that an allocation counts for: what the runtime allocates is the code's that asked it
-// to.
-[[nodiscard]] StackId allocation_site(const Profile& profile, StackId stack);
+// The stack that a sample counts for.
+[[nodiscard]] StackId site_of(const Profile& profile, Measure measure, StackId stack);
 
-// The samples that end at each stack, and the allocations that count for it.
+// The weight of the samples that count for each stack.
 [[nodiscard]] StackWeights weigh(const Profile& profile, Measure measure);
 [[nodiscard]] Weight total_of(const StackWeights& weights);
 
-// What a weight of 1 comes to: milliseconds, or bytes.
+// Returns what a weight of 1 is in milliseconds or bytes.
 [[nodiscard]] double unit_of(const Profile& profile, Measure measure);
 
 }  // namespace ocs

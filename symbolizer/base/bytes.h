@@ -1,3 +1,4 @@
+// Bytes and addresses, and the bounds-checked reader for all bytes that come from outside.
 #pragma once
 
 #include <algorithm>
@@ -29,7 +30,7 @@ struct AddressRange {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
-// The one way to read bytes that came from outside. Throws rather than leave its bounds.
+// It throws rather than leave its bounds.
 class ByteReader {
  public:
   explicit ByteReader(Bytes bytes, Address address = 0) : bytes_(bytes), address_(address) {}
@@ -53,7 +54,7 @@ class ByteReader {
     return value;
   }
 
-  // Up to a zero byte.
+  // Reads up to a zero byte.
   std::string_view read_string() {
     const std::string_view text =
         as_text(take(std::min(as_text(bytes_).find('\0'), bytes_.size())));

@@ -1,3 +1,4 @@
+// The one exception that we throw. It says what failed and on what, and what the user can do.
 #pragma once
 
 #include <cerrno>
@@ -8,7 +9,6 @@
 
 namespace ocs {
 
-// The one way to fail: what went wrong and on what, and what the user can do about it.
 class Error : public std::runtime_error {
  public:
   explicit Error(const std::string& message, std::string hint = {})

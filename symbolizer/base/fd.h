@@ -1,3 +1,4 @@
+// Owns a file descriptor. A failed system call's -1 makes an empty one.
 #pragma once
 
 #include <unistd.h>
@@ -6,7 +7,6 @@
 
 namespace ocs {
 
-// Owns a file descriptor. A failed system call's -1 makes an empty one.
 class Fd {
  public:
   Fd() = default;

@@ -1,3 +1,4 @@
+// Compresses and expands data in memory.
 #pragma once
 
 #include <string>

@@ -1,28 +1,23 @@
 #include "symbolizer/base/text.h"
 
 #include <fmt/core.h>
+#include <unicode/uchar.h>
+#include <unicode/utf8.h>
 
 #include <algorithm>
-#include <array>
-#include <bit>
 #include <cctype>
 
 namespace ocs {
 
 std::size_t printable_length(std::string_view text) {
-  const auto first = static_cast<unsigned char>(text[0]);
-  const auto length = static_cast<std::size_t>(std::countl_one(first));
-  if (length == 0) return first >= 0x20 && first != 0x7f ? 1 : 0;
-  if (length == 1 || length > 4 || length > text.size()) return 0;
-  char32_t code = first & (0x7fU >> length);
-  for (const char byte : text.substr(1, length - 1)) {
-    if ((byte & 0xc0) != 0x80) return 0;
-    code = code << 6 | static_cast<char32_t>(byte & 0x3f);
-  }
-  constexpr std::array<char32_t, 3> kSmallest = {0xa0, 0x800, 0x10000};
-  // XML allows none of these.
-  const bool reserved = (code >= 0xd800 && code < 0xe000) || code == 0xfffe || code == 0xffff;
-  return code >= kSmallest.at(length - 2) && code <= 0x10ffff && !reserved ? length : 0;
+  const auto* bytes = reinterpret_cast<const std::uint8_t*>(text.data());
+  std::size_t length = 0;
+  UChar32 code = 0;
+  U8_NEXT(bytes, length, text.size(), code);
+  // XML allows neither of the last two.
+  return code < 0 || u_charType(code) == U_CONTROL_CHAR || code == 0xfffe || code == 0xffff
+             ? 0
+             : length;
 }
 
 std::string printable(std::string_view text) {
@@ -63,6 +58,16 @@ std::string shell_quote(std::string_view argument) {
   std::string quoted = "'";
   for (const char c : argument) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
   return quoted + "'";
+}
+
+std::string command_line(std::string_view arguments) {
+  std::string line;
+  while (!arguments.empty()) {
+    const std::size_t end = std::min(arguments.find('\0'), arguments.size());
+    line += (line.empty() ? "" : " ") + shell_quote(arguments.substr(0, end));
+    arguments.remove_prefix(std::min(end + 1, arguments.size()));
+  }
+  return line;
 }
 
 }  // namespace ocs

@@ -1,3 +1,4 @@
+// Helpers for names, paths and command lines.
 #pragma once
 
 #include <initializer_list>
@@ -6,9 +7,8 @@
 
 namespace ocs {
 
-// Valid UTF-8 with no control characters: anything else becomes \xNN. Names, paths and command
-// lines come from the profiled program, and must not reach a terminal or a file as anything but
-// text.
+// Returns valid UTF-8 with no control characters: anything else becomes \xNN. Text that comes from
+// the profiled program must pass through this before it reaches a terminal or a file.
 [[nodiscard]] std::string printable(std::string_view text);
 
 // The length of the first character, or 0 if printable() would escape it.
@@ -22,5 +22,7 @@ namespace ocs {
 
 // The argument as one would type it to a shell.
 [[nodiscard]] std::string shell_quote(std::string_view argument);
+// A shell command, from arguments that each end with a zero byte.
+[[nodiscard]] std::string command_line(std::string_view arguments);
 
 }  // namespace ocs

@@ -1,3 +1,5 @@
+// The headers of an x86-64 ELF file, checked against its size. Contents are read and never mapped,
+// since a mapped file that someone truncates raises SIGBUS.
 #pragma once
 
 #include <libelf.h>
@@ -29,8 +31,6 @@ struct Section {
   std::uint32_t link = 0;
 };
 
-// The headers of an x86-64 ELF file, checked against its size. Contents are read and never mapped,
-// since a mapped file that someone truncates raises SIGBUS.
 class ElfFile {
  public:
   // Borrows the descriptor.
@@ -40,11 +40,11 @@ class ElfFile {
   [[nodiscard]] const std::vector<Segment>& segments() const { return segments_; }
   [[nodiscard]] const std::vector<Section>& sections() const { return sections_; }
   [[nodiscard]] const Section* find_section(std::string_view name) const;
-  // 0 for a library that cannot be run.
+  // It is 0 for a library that cannot be run.
   [[nodiscard]] Address entry() const { return entry_; }
-  // From the first executable byte to the last.
+  // The range is from the first executable byte to the last.
   [[nodiscard]] AddressRange code_range() const { return code_range_; }
-  // In hexadecimal, or empty.
+  // It is in hexadecimal, or empty.
   [[nodiscard]] std::string build_id() const;
 
   [[nodiscard]] std::vector<std::byte> read(std::uint64_t offset, std::uint64_t size) const;

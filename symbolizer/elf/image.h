@@ -17,7 +17,7 @@ class DataImage {
   // Makes pointers hold their link-time values. lld leaves zeroes in their place.
   void relocate(const ElfFile& elf);
 
-  // From `address` to the end of its segment. Throws if there is none.
+  // Reads from `address` to the end of its segment. Throws if it is in none.
   [[nodiscard]] ByteReader at(Address address) const;
   [[nodiscard]] std::vector<ByteReader> segments() const;
   [[nodiscard]] std::size_t size() const;
@@ -35,7 +35,8 @@ class CodeImage {
  public:
   explicit CodeImage(const ElfFile& elf) : elf_(elf) {}
 
-  // Valid until the next call. Shorter than `size` at the end of a segment, and empty outside one.
+  // The result is valid until the next call. It is cut at the end of a segment, and empty outside
+  // one.
   [[nodiscard]] Bytes at(Address address, std::uint64_t size);
 
  private:

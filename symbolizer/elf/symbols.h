@@ -1,3 +1,4 @@
+// What a file defines: its full symbol table, or the dynamic one if it is stripped.
 #pragma once
 
 #include <string_view>
@@ -13,7 +14,6 @@ struct Symbol {
   bool global = false;
 };
 
-// What a file defines: its full symbol table, or the dynamic one if it is stripped.
 class Symbols {
  public:
   Symbols() = default;
@@ -21,7 +21,7 @@ class Symbols {
   Symbols(Symbols&&) = default;  // A copy's names would point into the original.
   Symbols& operator=(Symbols&&) = default;
 
-  // By address, with one name for each.
+  // They are sorted by address, with one name for each.
   [[nodiscard]] const std::vector<Symbol>& functions() const { return functions_; }
   // The OCaml compiler's and runtime's data and labels: all others that start with "caml".
   [[nodiscard]] const std::vector<Symbol>& ocaml_labels() const { return ocaml_labels_; }

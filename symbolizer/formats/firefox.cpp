@@ -6,7 +6,7 @@
 #include <unordered_map>
 
 #include "symbolizer/base/text.h"
-#include "symbolizer/formats/json_stream.h"
+#include "symbolizer/io/json_stream.h"
 
 namespace ocs {
 namespace {
@@ -148,14 +148,15 @@ json library(const Library& lib) {
 }
 
 void write_samples(JsonStream& out, const Track& track, std::uint64_t interval_ns) {
-  TableWriter table(out, "samples", track.samples);
+  const std::vector<Sample>& samples = track.series[SeriesId::kCpu];
+  TableWriter table(out, "samples", samples);
   table.column("stack", [](const Sample& sample) { return index_or_null(sample.stack); })
       .column("weight", [](const Sample& sample) { return Number(sample.weight); })
       .column("threadCPUDelta", [&](const Sample& sample) {
         return Number(saturating_product(sample.weight, interval_ns) / 1000);
       });
   std::uint64_t previous = 0;
-  out.column("timeDeltas", track.samples, [&](const Sample& sample) {
+  out.column("timeDeltas", samples, [&](const Sample& sample) {
     const std::uint64_t time = sample.time / 1000;
     out.microseconds(time - std::exchange(previous, time));
   });
@@ -163,7 +164,7 @@ void write_samples(JsonStream& out, const Track& track, std::uint64_t interval_n
   table.finish();
 }
 
-// What is not promoted is freed at once, so that the viewer's "retained memory" is the promotion.
+// What is not promoted is freed at once, so that the viewer can show the promoted bytes alone.
 void write_allocations(JsonStream& out, const std::vector<Sample>& allocations) {
   struct Row {
     const Sample* sample;
@@ -172,7 +173,7 @@ void write_allocations(JsonStream& out, const std::vector<Sample>& allocations) 
   std::vector<Row> rows;
   for (const Sample& sample : allocations) {
     rows.push_back({&sample, 1});
-    if (!sample.promoted) rows.push_back({&sample, -1});
+    if ((sample.labels & kPromoted) == 0) rows.push_back({&sample, -1});
   }
   TableWriter table(out, "nativeAllocations", rows);
   out.column("time", rows, [&](const Row& row) { out.microseconds(row.sample->time / 1000); });
@@ -183,8 +184,8 @@ void write_allocations(JsonStream& out, const std::vector<Sample>& allocations) 
           [](const Row& row) { return row.sign * static_cast<std::int64_t>(row.sample->weight); })
       .column("memoryAddress",
               [&](const Row& row) {
-                return Number(
-                    made_up_address(row.sample - allocations.data(), row.sample->in_major_heap));
+                return Number(made_up_address(row.sample - allocations.data(),
+                                              (row.sample->labels & kInMajorHeap) != 0));
               })
       .constant("threadId", "0")
       .finish();
@@ -234,7 +235,8 @@ void write_track(JsonStream& out, const Track& track, std::uint64_t interval_ns,
                {"processShutdownTime", end},
                {"unregisterTime", end}});
   write_samples(out, track, interval_ns);
-  if (!track.allocations.empty()) write_allocations(out, track.allocations);
+  const std::vector<Sample>& allocations = track.series[SeriesId::kAllocation];
+  if (!allocations.empty()) write_allocations(out, allocations);
   const auto data = [](const Run& run) {
     json fields = {
         {"type", kRunMarker}, {"command", run.command}, {"pid", run.pid}, {"outcome", run.outcome}};

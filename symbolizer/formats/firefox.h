@@ -4,8 +4,8 @@
 #include <array>
 #include <cmath>
 
-#include "symbolizer/formats/output_file.h"
-#include "symbolizer/profile/profile.h"
+#include "symbolizer/io/output_file.h"
+#include "symbolizer/model/profile.h"
 
 namespace ocs {
 

@@ -144,9 +144,11 @@ class Reader {
       if ((total_weight_ += weight) > kLargestNumber) throw Error("its weights are too large");
       if (!has_frees) time_weight_ += weight;
       if (row != 0 && table.cell("threadCPUDelta", row) == 0 && !is_ours_) idle_weight_ += weight;
+      const bool promoted = address >= 0 && freed.erase(address) == 0;
       samples.push_back({time_of(times[row]), static_cast<std::uint64_t>(std::llround(weight)),
-                         stack, address >= 0 && freed.erase(address) == 0,
-                         is_in_major_heap(address)});
+                         stack,
+                         static_cast<Labels>((promoted ? kPromoted : 0) |
+                                             (is_in_major_heap(address) ? kInMajorHeap : 0))});
       profile_.duration_ns = std::max(profile_.duration_ns, samples.back().time);
     }
     std::ranges::reverse(samples);
@@ -168,8 +170,8 @@ class Reader {
     const double scale =
         (weighs_milliseconds(thread) ? 1e6 : static_cast<double>(file_interval_ns_)) /
         static_cast<double>(profile_.interval_ns);
-    track.samples = read_samples({thread, "samples"}, scale, false);
-    track.allocations = read_samples({thread, "nativeAllocations"}, 1, true);
+    track.series[SeriesId::kCpu] = read_samples({thread, "samples"}, scale, false);
+    track.series[SeriesId::kAllocation] = read_samples({thread, "nativeAllocations"}, 1, true);
 
     const TableReader markers(thread, "markers");
     for (std::size_t row = 0; row < markers.size(); row++) {

@@ -1,6 +1,7 @@
 #include "symbolizer/formats/firefox_stacks.h"
 
 #include "symbolizer/formats/foreign_names.h"
+#include "symbolizer/ocaml/runtime_functions.h"
 
 namespace ocs {
 namespace {
@@ -181,7 +182,7 @@ std::vector<StackId> FirefoxStacks::read(const Json& owner) {
     CallContext context = above == kNoRow ? CallContext{} : contexts[above];
     if (frame.category == CategoryFrom::kName) {
       const std::string& name = profile_.functions[profile_.frames[frame.id].function].name;
-      context = context.enter(guess_role(name), activity_of(name), Activity::kOther);
+      context = context.enter(guess_role(name), ocaml::activity_of(name), Activity::kOther);
     }
     contexts.push_back(context);
     ids.push_back(profile_.stacks.intern(caller, frame_under(caller, frame, context)));

@@ -6,8 +6,8 @@
 #include <tuple>
 
 #include "symbolizer/formats/firefox_table.h"
-#include "symbolizer/names/roles.h"
-#include "symbolizer/profile/profile.h"
+#include "symbolizer/model/profile.h"
+#include "symbolizer/model/roles.h"
 
 namespace ocs {
 

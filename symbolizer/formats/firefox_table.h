@@ -7,7 +7,7 @@
 
 #include "symbolizer/base/table.h"
 #include "symbolizer/base/text.h"
-#include "symbolizer/formats/json_text.h"
+#include "symbolizer/io/json_text.h"
 
 namespace ocs {
 

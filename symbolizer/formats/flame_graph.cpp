@@ -8,7 +8,7 @@
 #include "embedded/flame_graph.js.h"
 #include "symbolizer/analysis/call_tree.h"
 #include "symbolizer/base/text.h"
-#include "symbolizer/profile/depth_first.h"
+#include "symbolizer/model/depth_first.h"
 
 namespace ocs {
 namespace {
@@ -159,7 +159,7 @@ void write_flame_graph(const Profile& profile, Measure measure, const Sink& sink
                      : category_colour(tree.category(call), tree.names()[box.name]);
   });
   graph.title = profile.title;
-  graph.unit = measure == Measure::kTime ? "samples" : "bytes";
+  graph.unit = measure.is_time() ? "samples" : "bytes";
   write_graph(graph, sink);
 }
 
@@ -183,7 +183,7 @@ void write_differential_flame_graph(const Profile& old, const Profile& current, 
     box.colour = change_colour(box.amounts[0], box.amounts[1]);
   });
   graph.title = current.title + ": red has grown, blue has shrunk";
-  graph.unit = measure == Measure::kTime ? "ms" : "bytes";
+  graph.unit = measure.is_time() ? "ms" : "bytes";
   write_graph(graph, sink);
 }
 

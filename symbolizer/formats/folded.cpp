@@ -8,8 +8,8 @@
 #include "symbolizer/base/text.h"
 #include "symbolizer/formats/folded_lines.h"
 #include "symbolizer/formats/foreign_names.h"
-#include "symbolizer/profile/depth_first.h"
-#include "symbolizer/profile/stack_builder.h"
+#include "symbolizer/model/depth_first.h"
+#include "symbolizer/model/stack_builder.h"
 
 namespace ocs {
 namespace {
@@ -96,7 +96,8 @@ Profile read_folded(std::string_view text, const std::string& title) {
     StackBuilder::Tip tip;
     if (stack.empty()) tip = builder.push(tip, no_stack);
     while (!stack.empty()) tip = builder.push(tip, places.at(take_frame(stack)));
-    if (weight != 0) profile.tracks[track->second].samples.push_back({0, weight, tip.stack});
+    if (weight != 0)
+      profile.tracks[track->second].series[kCpuTime.series].push_back({0, weight, tip.stack});
   }
   return profile;
 }

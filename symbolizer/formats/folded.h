@@ -3,7 +3,7 @@
 #pragma once
 
 #include "symbolizer/analysis/weights.h"
-#include "symbolizer/formats/output_file.h"
+#include "symbolizer/io/output_file.h"
 
 namespace ocs {
 

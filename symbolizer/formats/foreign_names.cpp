@@ -7,6 +7,7 @@
 
 #include "symbolizer/analysis/grouping.h"
 #include "symbolizer/ocaml/mangling.h"
+#include "symbolizer/ocaml/runtime_functions.h"
 
 namespace ocs {
 namespace {
@@ -46,7 +47,7 @@ std::optional<ocaml::SymbolParts> demangle_alone(std::string_view symbol) {
 
 Role guess_role(std::string_view name) {
   if (name.starts_with('[')) return Role::kLabel;
-  return module_of(name).empty() ? role_of(name, true) : Role::kOCaml;
+  return module_of(name).empty() ? ocaml::role_of(name, true) : Role::kOCaml;
 }
 
 bool is_mangled(std::string_view frame) {
@@ -77,6 +78,7 @@ std::vector<Location> name_foreign_frames(std::span<const std::string_view> fram
       const std::string_view name = has_offsets ? frame.symbol : frame.text;
       locations.push_back(
           label(std::string(name), frame.in_kernel ? Role::kKernel : guess_role(name)));
+      locations.back().named = ocaml::activity_of(name);
     }
   }
   return locations;

@@ -4,7 +4,7 @@
 #include <span>
 #include <string_view>
 
-#include "symbolizer/names/location.h"
+#include "symbolizer/model/location.h"
 
 namespace ocs {
 

@@ -26,12 +26,6 @@ enum Field : protozero::pbf_tag_type {
   kDefaultSampleType = 14,
 };
 
-// In the order of a sample's values. The first two are both Measure::kTime.
-constexpr std::array<std::array<const char*, 2>, 4> kTypes = {{{"samples", "count"},
-                                                               {"cpu", "nanoseconds"},
-                                                               {"alloc_space", "bytes"},
-                                                               {"promoted", "bytes"}}};
-
 // Ids count from 1, and 0 is none.
 template <typename Id>
 std::uint64_t id_of(Id id) {
@@ -52,16 +46,21 @@ class Writer {
   Writer(const Profile& profile, const Sink& sink) : profile_(profile), sink_(sink) { string(""); }
 
   void write(Measure measure) {
-    const std::size_t types = profile_.has_allocations() ? 4 : 2;
-    for (const auto& [name, unit] : std::span(kTypes).first(types))
-      add_message(out_, kSampleType, {string(name), string(unit)});
-    add_message(out_, kPeriodType, {string(kTypes[1][0]), string(kTypes[1][1])});
+    for (const Measure& each : kMeasures) {
+      if (each.series != measure.series && each.series != kMeasures[0].series &&
+          !profile_.has_samples(each.series))
+        continue;
+      // pprof's tools expect a time to follow its count of samples.
+      if (each.is_time()) add_column(each, 1, "samples", "count");
+      add_column(each, each.is_time() ? profile_.interval_ns : 1, each.pprof_type,
+                 each.is_time() ? "nanoseconds" : "bytes");
+    }
+    add_message(out_, kPeriodType, {string(kMeasures[0].pprof_type), string("nanoseconds")});
     out_.add_uint64(kPeriod, profile_.interval_ns);
     out_.add_uint64(kTimeNanos, profile_.start_unix_ns);
     out_.add_uint64(kDurationNanos, profile_.duration_ns);
-    out_.add_uint64(kDefaultSampleType,
-                    string(kTypes.at(static_cast<std::size_t>(measure) + 1)[0]));
-    for (const Track& track : profile_.tracks) write_samples(track, types);
+    out_.add_uint64(kDefaultSampleType, string(measure.pprof_type));
+    for (const Track& track : profile_.tracks) write_samples(track);
     write_code();
     for (const GroupId id : strings_.ids()) out_.add_string(kStringTable, strings_[id]);
     sink_(buffer_);
@@ -70,22 +69,29 @@ class Writer {
  private:
   std::uint64_t string(const std::string& text) { return index_of(strings_.add(text)); }
 
-  void write_samples(const Track& track, std::size_t types) {
-    std::map<StackId, std::array<std::uint64_t, kTypes.size()>> values;
-    for (const Sample& sample : track.samples) values[sample.stack][0] += sample.weight;
-    for (const Sample& sample : track.allocations) {
-      auto& value = values[allocation_site(profile_, sample.stack)];
-      value[2] += sample.weight;
-      value[3] += sample.promoted ? sample.weight : 0;
+  void add_column(Measure measure, std::uint64_t scale, const char* type, const char* unit) {
+    columns_.emplace_back(measure, scale);
+    add_message(out_, kSampleType, {string(type), string(unit)});
+  }
+
+  void write_samples(const Track& track) {
+    std::map<StackId, std::vector<std::uint64_t>> values;
+    for (std::size_t i = 0; i < columns_.size(); i++) {
+      const Measure measure = columns_[i].first;
+      for_each_sample(track, measure, [&](const Sample& sample) {
+        values.try_emplace(site_of(profile_, measure, sample.stack), columns_.size())
+            .first->second[i] += sample.weight;
+      });
     }
     for (auto& [stack, value] : values) {
-      value[1] = saturating_product(value[0], profile_.interval_ns);
+      for (std::size_t i = 0; i < value.size(); i++)
+        value[i] = saturating_product(value[i], columns_[i].second);
       std::vector<std::uint64_t> locations;
       for (const FrameId frame : profile_.stacks.path(stack)) locations.push_back(id_of(frame));
       {
         pbf_writer sample(out_, kSample);
         sample.add_packed_uint64(1, locations.rbegin(), locations.rend());
-        sample.add_packed_uint64(2, value.begin(), value.begin() + types);
+        sample.add_packed_uint64(2, value.begin(), value.end());
         add_message(sample, 3, {string("process"), string(track.process_name)});
         add_message(sample, 3, {string("thread"), string(track.name)});
       }
@@ -128,6 +134,7 @@ class Writer {
   std::string buffer_;
   pbf_writer out_{buffer_};
   GroupNames strings_;
+  std::vector<std::pair<Measure, std::uint64_t>> columns_;  // Each has a factor for its weights.
 };
 
 }  // namespace

@@ -4,9 +4,9 @@
 #include "symbolizer/formats/firefox.h"
 #include "symbolizer/formats/flame_graph.h"
 #include "symbolizer/formats/folded.h"
-#include "symbolizer/formats/input_file.h"
 #include "symbolizer/formats/pprof.h"
-#include "symbolizer/profile/namesakes.h"
+#include "symbolizer/io/input_file.h"
+#include "symbolizer/model/namesakes.h"
 
 namespace ocs {
 namespace {

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "symbolizer/analysis/weights.h"
-#include "symbolizer/formats/output_file.h"
+#include "symbolizer/io/output_file.h"
 
 namespace ocs {
 
@@ -13,13 +13,13 @@ enum class FileFormat { kFirefox, kFolded, kFlameGraph, kPprof };
 constexpr const char* kFormatEndings = ".json.gz, .json, .folded, .svg or .pb.gz";
 constexpr std::size_t kMaxProfileBytes = 512 << 20;
 
-// By the ending of the name. A device or pipe under /dev gets Firefox JSON.
+// Goes by the ending of the name. A device or pipe under /dev gets Firefox JSON.
 [[nodiscard]] std::optional<FileFormat> format_of(std::string_view path);
 
 // `measure` matters to the formats that hold only one. Returns the size of the file.
 std::uint64_t write_profile(const Profile& profile, Measure measure, const OutputFile& file);
 
-// Firefox JSON or folded stacks, told apart by their contents.
+// Reads Firefox JSON or folded stacks, which it tells apart by their contents.
 [[nodiscard]] Profile read_profile(const std::string& path);
 
 }  // namespace ocs

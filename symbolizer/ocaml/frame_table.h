@@ -1,5 +1,4 @@
-// OCaml's frame tables: for each call, the size of the caller's frame and the call's source
-// position.
+// Reads OCaml's frame tables, which give each call's frame size and source position.
 #pragma once
 
 #include <span>

@@ -65,12 +65,8 @@ struct Release {
   std::string_view new_symbol;
   const Format* format;
   StateLayout state{};
-  bool has_known_phases = true;  // Whether caml_gc_phase has the values below.
+  bool has_known_phases = true;  // Whether activity_in_phase knows its caml_gc_phase.
 };
-
-// Values of caml_gc_phase. OCaml 5 also sweeps in the first, but in a function that it exports.
-constexpr std::uint32_t kPhaseMark = 0;
-constexpr std::uint32_t kPhaseSweep = 2;
 
 inline constexpr std::array<Release, 15> kReleases = {{
     {"4.06", 22, "", &kFormat406},

@@ -1,3 +1,4 @@
+// Reads a file's call frame information (CFI) from its .eh_frame.
 #pragma once
 
 #include <vector>
@@ -7,10 +8,9 @@
 
 namespace ocs {
 
-// What a file's .eh_frame says.
 struct Cfi {
-  std::vector<AddressRange> functions;  // Sorted and disjoint.
-  Rows rows;                            // kNoRule where the walker could not follow it.
+  std::vector<AddressRange> functions;  // They are sorted and disjoint.
+  Rows rows;                            // A row that the walker could not follow has kNoRule.
 };
 
 [[nodiscard]] Cfi read_cfi(const ElfFile& elf);

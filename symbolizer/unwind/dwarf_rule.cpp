@@ -5,7 +5,7 @@
 #include <array>
 #include <span>
 
-#include "symbolizer/x86/value.h"
+#include "symbolizer/unwind/value.h"
 
 namespace ocs {
 namespace {
@@ -16,8 +16,8 @@ bool is_base_register(const Dwarf_Op& operation) {
   return operation.atom >= DW_OP_breg0 && operation.atom <= DW_OP_breg15;
 }
 
-// An expression of the form that x86::Value can hold. The base may be kCfa.
-std::optional<x86::Value> evaluate(std::span<const Dwarf_Op> operations) {
+// An expression of the form that Value can hold. The base may be kCfa.
+std::optional<Value> evaluate(std::span<const Dwarf_Op> operations) {
   if (operations.empty()) return std::nullopt;
   // libdw starts a register's expression with the CFA, whether or not it is used.
   if (operations.size() > 1 && operations[0].atom == DW_OP_call_frame_cfa &&
@@ -25,14 +25,14 @@ std::optional<x86::Value> evaluate(std::span<const Dwarf_Op> operations) {
     operations = operations.subspan(1);
   }
   const Dwarf_Op& first = operations.front();
-  x86::Value value;
+  Value value;
   if (first.atom == DW_OP_call_frame_cfa) {
     value.base = kCfa;
   } else if (is_base_register(first)) {
-    value = x86::Value{first.atom - DW_OP_breg0}.plus(first.number);
+    value = Value{first.atom - DW_OP_breg0}.plus(first.number);
   } else if ((first.atom == DW_OP_bregx || first.atom == DW_OP_regx) &&
              first.number < OCS_GENERAL_REGISTERS) {
-    value = x86::Value{static_cast<int>(first.number)}.plus(first.number2);
+    value = Value{static_cast<int>(first.number)}.plus(first.number2);
   } else {
     return std::nullopt;
   }
@@ -51,7 +51,7 @@ std::optional<x86::Value> evaluate(std::span<const Dwarf_Op> operations) {
 // Where a register of the caller is kept.
 struct Place {
   enum Kind { kUndefined, kUnchanged, kRegister, kMemory, kOther } kind;
-  x86::Value where{};
+  Value where{};
 };
 
 Place find_register(Dwarf_Frame* row, int number) {
@@ -67,7 +67,7 @@ Place find_register(Dwarf_Frame* row, int number) {
 }
 
 void add_saved_registers(Dwarf_Frame* row, Rule& rule) {
-  const int slot_base = rule.kind == OCS_RULE_REALIGNED ? int{OCS_RBP} : kCfa;
+  const int slot_base = rule.kind == OCS_RULE_REALIGNED ? int{OCS_FRAME_POINTER} : kCfa;
   for (int i = 0; i < OCS_TRACKED_REGISTERS; i++) {
     const Place place = find_register(row, ocs_tracked_register(i));
     // libdw calls rbx undefined wherever the CFI does not mention it.
@@ -80,7 +80,7 @@ void add_saved_registers(Dwarf_Frame* row, Rule& rule) {
 }  // namespace
 
 Rule translate_row(Dwarf_Frame* row) {
-  const Place return_address = find_register(row, OCS_RIP);
+  const Place return_address = find_register(row, OCS_PC);
   if (return_address.kind == Place::kUndefined) return make_rule(OCS_RULE_ROOT);
 
   Dwarf_Op* operations = nullptr;
@@ -89,24 +89,24 @@ Rule translate_row(Dwarf_Frame* row) {
   const auto cfa = evaluate({operations, count});
   if (!cfa) return kNoRule;
   // Known by its shape: OCaml's runtime sets the CFI's signal flag on ordinary functions.
-  if (*cfa == x86::Value{OCS_RSP}.plus(OCS_SIGNAL_RSP).loaded()) return make_rule(OCS_RULE_SIGNAL);
-  auto rule = x86::rule_for_cfa(*cfa);
+  if (*cfa == Value{OCS_SP}.plus(OCS_SIGNAL_SP).loaded()) return make_rule(OCS_RULE_SIGNAL);
+  auto rule = rule_for_cfa(*cfa);
   if (!rule) return kNoRule;
 
   if (return_address.kind == Place::kRegister) {
     // vfork only moves its return address. longjmp and setcontext replace the stack as well.
-    if (rule->base != OCS_RSP) return kOverwritten;
+    if (rule->base != OCS_SP) return kOverwritten;
     rule->return_register = static_cast<std::uint8_t>(return_address.where.base);
   } else if (return_address.kind != Place::kMemory ||
-             return_address.where != x86::Value{kCfa}.plus(-8)) {
+             return_address.where != Value{kCfa}.plus(-8)) {
     return kNoRule;
   }
-  const Place rbp = find_register(row, OCS_RBP);
-  if (rbp.kind == Place::kMemory && rbp.where.base == OCS_RBP) {
+  const Place rbp = find_register(row, OCS_FRAME_POINTER);
+  if (rbp.kind == Place::kMemory && rbp.where.base == OCS_FRAME_POINTER) {
     // GCC leaves such rules standing to the end of the function. While the CFA is in a scratch
     // register, the epilogue may or may not have restored the others.
-    if (rule->base == OCS_RSP) return *rule;
-    if (rule->base == OCS_RBP) rule->kind = OCS_RULE_REALIGNED;
+    if (rule->base == OCS_SP) return *rule;
+    if (rule->base == OCS_FRAME_POINTER) rule->kind = OCS_RULE_REALIGNED;
   }
   add_saved_registers(row, *rule);
   return *rule;

@@ -1,3 +1,4 @@
+// Translates a CFI row into the walker's rule, or into kNoRule if no rule can express it.
 #pragma once
 
 #include <elfutils/libdw.h>
@@ -6,7 +7,6 @@
 
 namespace ocs {
 
-// The walker's form of a CFI row, or kNoRule if it has none.
 [[nodiscard]] Rule translate_row(Dwarf_Frame* row);
 
 }  // namespace ocs

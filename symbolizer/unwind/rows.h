@@ -1,3 +1,4 @@
+// Gives every address of a file its rule. Each row holds until the next one starts.
 #pragma once
 
 #include <map>
@@ -13,7 +14,6 @@ struct Patch {
   Rule rule;
 };
 
-// A rule for every address: each row holds until the next one starts.
 class Rows {
  public:
   struct Row {

@@ -1,3 +1,4 @@
+// The rules by which the walker steps from a frame to its caller.
 #pragma once
 
 #include <cstdint>
@@ -15,9 +16,9 @@ using Rule = ocs_rule;
           .load_offset = 0,
           .saved = {OCS_UNCHANGED, OCS_UNCHANGED, OCS_UNCHANGED},
           .kind = static_cast<std::uint8_t>(kind),
-          .base = OCS_RSP,
+          .base = OCS_SP,
           .loads = 0,
-          .return_register = OCS_RIP};
+          .return_register = OCS_PC};
 }
 
 constexpr Rule kNoRule = make_rule(OCS_RULE_NONE);
@@ -26,7 +27,7 @@ constexpr Rule kFunctionEntry = make_rule(OCS_RULE_RETURN, 8);
 
 // Whether the rule is a return with CFA = rsp + offset.
 [[nodiscard]] constexpr bool is_plain(const Rule& rule) {
-  return rule.kind == OCS_RULE_RETURN && rule.base == OCS_RSP && rule.loads == 0;
+  return rule.kind == OCS_RULE_RETURN && rule.base == OCS_SP && rule.loads == 0;
 }
 
 // A rule has no padding, so its bytes identify it.

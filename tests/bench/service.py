@@ -53,9 +53,7 @@ def cost(service: Service, name: str, seconds: int) -> dict[str, str]:
 
 
 def loop(service: Service, script: str, seconds: int) -> None:
-    service.run(
-        "timeout", seconds, "sh", "-c", f"while :; do {script}; done >/dev/null 2>&1", status=124, patience=None
-    )
+    service.run("timeout", seconds, "sh", "-c", f"while :; do {script}; done >/dev/null 2>&1", status=124, timeout=None)
 
 
 def copy_library(service: Service) -> None:

@@ -15,10 +15,11 @@ for variable in ("SUDO_UID", "SUDO_GID", "SUDO_USER"):
 
 
 # These do not depend on how the CPU is shared. One worker runs them, and gives way to the other.
-PATIENT = {
+UNTIMED = {
     "test_foreign",
     "test_formats",
     "test_input",
+    "test_layers",
     "test_linux_6_1",
     "test_package",
     "test_sharing",
@@ -29,11 +30,11 @@ PATIENT = {
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        item.add_marker(pytest.mark.xdist_group("patient" if item.path.stem in PATIENT else "timed"))
+        item.add_marker(pytest.mark.xdist_group("untimed" if item.path.stem in UNTIMED else "timed"))
 
 
 def pytest_runtest_setup(item):
-    os.setpriority(os.PRIO_PROCESS, 0, 3 if item.path.stem in PATIENT else 0)
+    os.setpriority(os.PRIO_PROCESS, 0, 3 if item.path.stem in UNTIMED else 0)
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -7,6 +7,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import pytest
+
 from support import PROGRAMS, WORKLOADS, compilers, projects, workloads
 from support.recording import OWN_PID_NAMESPACE, command, read, running
 
@@ -54,6 +56,7 @@ def test_a_build_shows_its_compilers_only(tmp_path):
     assert recording.profile.complete_share() > 0.99
 
 
+@pytest.mark.sanitized
 def test_a_c_program_from_when_it_loads_ocaml(tmp_path):
     flags = ["-g", "-output-complete-obj", "-runtime-variant", "_pic"]
     library = compilers.find("4.13").build(tmp_path / "libsplit.so", [WORKLOADS / "split.ml"], flags)
@@ -65,6 +68,7 @@ def test_a_c_program_from_when_it_loads_ocaml(tmp_path):
 def test_by_program(tmp_path, workload):
     recording = record_all(tmp_path, f"{workload('split')} 0.2; {workload('gc_heavy')} 0.2", "--exe", "gc_heavy")
     assert programs(recording) == {"gc_heavy"}
+    assert workloads.share(recording.profile, "allocator") > 0.5
 
 
 def test_by_user(tmp_path, workload):

@@ -66,6 +66,7 @@ def test_only_the_given_processes_with_all_their_threads(tmp_path, workload):
     assert len(profile.json["threads"]) > 4
 
 
+@pytest.mark.sanitized
 def test_children_old_and_new(tmp_path, workload, ocaml):
     text = f"""let () =
       let child = Unix.(create_process "{workload("split")}" [|"split"; "60"|] stdin stdout stderr) in

@@ -49,7 +49,10 @@ def sampled_stacks(profile):
         file = None if source is None else strings[shared["sources"]["filename"][source]]
         own = (Frame(name, file, frames["line"][frame]),) if name[0].isupper() else ()
         stacks.append((stacks[caller] if caller >= 0 else ()) + own)
-    return {stack[:-2] for stack in stacks if [frame.name for frame in stack[-2:]] == ["Probe.here", "Probe.spin"]}
+    probed = {stack[:-2] for stack in stacks if [frame.name for frame in stack[-2:]] == ["Probe.here", "Probe.spin"]}
+    # No stacks would agree with no backtraces.
+    assert probed
+    return probed
 
 
 def scope_of(name):

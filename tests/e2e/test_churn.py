@@ -30,6 +30,7 @@ def test_a_program_that_is_rebuilt_while_it_runs(tmp_path, ocaml):
     assert workloads.share(profile, "in_old") > 0.9
 
 
+@pytest.mark.sanitized
 def test_plugins_that_are_deleted_as_soon_as_they_load(tmp_path, ocaml):
     for i in range(5):
         ocaml(
@@ -66,6 +67,7 @@ def test_a_main_thread_that_exits_first(tmp_path):
         assert workloads.share(record(tmp_path, "--pid", target.pid, "-d", 0.5).profile, "survivor") > 0.9
 
 
+@pytest.mark.sanitized
 def test_one_process_id_used_twice(tmp_path, ocaml):
     one, two = (ocaml(name, SPIN.format(f"in_{name}", 0.2)) for name in ("one", "two"))
     subprocess.run(["gcc", "-O2", PROGRAMS / "run_as_pid.c", "-o", tmp_path / "run_as_pid"], check=True)
@@ -145,6 +147,8 @@ def test_a_thousand_plugins(tmp_path, ocaml):
     recording = record(tmp_path, "--", ocaml("loader", text, libs=["dynlink"], flags=["-g", "-linkall"]))
     assert recording.stats["unusable_files"] == 0
     assert recording.stats["peak_table_bytes"] < 4 << 20
+    # The plugins spin for half a second in all.
+    assert workloads.share(recording.profile, "in_plugin") * recording.sampled_seconds > 0.3
     assert recording.profile.complete_share() > 0.99
 
 

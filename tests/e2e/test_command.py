@@ -45,6 +45,8 @@ def test_the_summary(tmp_path, workload):
     assert re.search(r"self time +\S+% +Split.burn_50", recording.stderr)
     assert "\x1b" not in recording.stderr
     assert recording.sampled_seconds == pytest.approx(recording.runs[0]["cpu"] / 1000, rel=0.1)
+    # The program stops after the round in which its own clock passes half a second.
+    assert 0.45 < recording.sampled_seconds < 0.75
 
 
 def test_default_and_plain_output(tmp_path):

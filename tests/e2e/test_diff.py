@@ -8,7 +8,10 @@ from support.recording import record
 
 
 def diff(*words, status=0):
-    return {row["name"]: row for row in json.loads(run("diff", "--json", *words, status=status).stdout)["rows"]}
+    rows = json.loads(run("diff", "--json", *words, status=status).stdout)["rows"]
+    # With no rows, nothing would be significant or wrongly paired.
+    assert rows
+    return {row["name"]: row for row in rows}
 
 
 def significant(rows):

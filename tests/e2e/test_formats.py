@@ -142,4 +142,4 @@ def test_a_very_deep_stack(tmp_path):
         run("convert", source, "-o", tmp_path / f"out.{ending}")
     assert rows(tmp_path / "out.json") == {"M.odd": (3, 3), "M.even": (0, 3)}
     assert report(tmp_path / "out.json", "--by", "component")["total"] == 3
-    assert not any(row["significant"] for row in json.loads(run("diff", source, source, "--json").stdout)["rows"])
+    assert {row["significant"] for row in json.loads(run("diff", source, source, "--json").stdout)["rows"]} == {False}

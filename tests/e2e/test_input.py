@@ -55,6 +55,7 @@ def test_a_name_that_is_not_utf_8(tmp_path, clean):
         ("shared.nativeSymbols.libIndex.0", 99, "libIndex is out of range"),
     ],
 )
+@pytest.mark.sanitized
 def test_a_bad_value(tmp_path, clean, where, value, cause):
     node = document = json.loads(gzip.decompress(clean.read_bytes()))
     *path, last = (int(step) if step.isdigit() else step for step in where.split("."))
@@ -81,6 +82,7 @@ DAMAGE = {
 
 
 @pytest.mark.parametrize("cause", DAMAGE)
+@pytest.mark.sanitized
 def test_a_bad_file(tmp_path, clean, cause):
     (tmp_path / "bad").write_bytes(DAMAGE[cause](clean.read_bytes()))
     fails(tmp_path, ["report", "bad"], cause)

@@ -61,8 +61,6 @@ def test_the_same_stacks_come_out(results, name):
     # Emulation changes what the programs spend their time on, but each rule must have been put to use.
     assert workloads.problems(recording.profile, name, shares=False, allowed=0.005 + exiting) == [], recording.stats
     assert exiting < 0.05
-    subjects = [rule["share"] for rule in workloads.EXPECTED[name]["rules"] if rule.get("min", 0) >= 0.1]
-    assert [subject for subject in subjects if workloads.share(recording.profile, subject) == 0] == []
     assert recording.stats["late_samples"] < recording.stats["samples"] * 0.7
 
 

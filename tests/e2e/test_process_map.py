@@ -1,22 +1,15 @@
 """The kernel's map of followed processes has a fixed size, so it must lose those that have exited."""
 
-import json
-import re
 import signal
 import subprocess
 
+from support import bpf_maps
 from support.recording import sampling, wait_until
 
 
 def followed(profiler):
     """Their number, as bpftool sees it in the profiler's own map."""
-    # A descriptor may be closed meanwhile.
-    command = ["grep", "-rhs", "map_id", f"/proc/{profiler.pid}/fdinfo"]
-    descriptors = subprocess.run(command, capture_output=True, text=True, check=False).stdout
-    for number in re.findall(r"map_id:\s*(\d+)", descriptors):
-        if json.loads(subprocess.check_output(["bpftool", "-j", "map", "show", "id", number]))["name"] == "processes":
-            return len(json.loads(subprocess.check_output(["bpftool", "-j", "map", "dump", "id", number])))
-    raise AssertionError("the profiler has no such map")
+    return len(bpf_maps.bpftool("dump", "id", bpf_maps.find(profiler.pid, "processes")))
 
 
 def test_processes_whose_records_were_lost_are_forgotten(tmp_path):

@@ -100,6 +100,8 @@ def test_a_stripped_collectors_phases(tmp_path, ocaml, compiler):
     names = {f"stripped+{int(address, 16) - base:#x}": name for address, name in symbols}
     run("convert", path, "-o", tmp_path / "named.folded")
     stacks = (tmp_path / "named.folded").read_text()
+    # With no name to put back, the truth would be the same report again.
+    assert any(re.search("mark|sweep", names.get(name, "")) for name in re.findall(r"stripped\+\w+", stacks))
     (tmp_path / "named.folded").write_text(re.sub(r"stripped\+\w+", lambda name: names.get(name[0], name[0]), stacks))
     truth = report(tmp_path / "named.folded")["gc"]
     assert min(truth["marking"], truth["sweeping"]) > 20
@@ -138,9 +140,10 @@ def test_colour_only_on_a_terminal_that_wants_it(known):
             return terminal.read(4096)
 
     assert b"\033[" in on_terminal("")
-    assert b"\033" not in on_terminal("1")
+    plain = on_terminal("1")
+    assert plain.strip() and b"\033" not in plain
     table = run("report", known).stdout.split("\n\n")[1].splitlines()
-    assert len({line.rindex("  ") for line in table}) == 1
+    assert len(table) > 10 and len({line.rindex("  ") for line in table}) == 1
 
 
 def shares(path, *options):

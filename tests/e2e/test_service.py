@@ -4,6 +4,7 @@ import json
 import os
 import re
 import signal
+import socket
 import subprocess
 import time
 from datetime import UTC, datetime
@@ -11,10 +12,10 @@ from pathlib import Path
 
 import pytest
 
-from support import compilers, fxprofile, profiler_cli, workloads
+from support import PROGRAMS, WORKLOADS, compilers, fxprofile, profiler_cli, workloads
 from support.commands import rows
-from support.recording import read, running, validate, wait_until
-from support.service import ALICE, BOB, replies
+from support.recording import load_schema, read, running, validate, wait_until
+from support.service import ALICE, BOB, replies_with_payloads
 
 
 def seconds(profile, function=None):
@@ -26,6 +27,7 @@ def programs(profile):
     return {thread["processName"] for thread in profile.json["threads"] if thread["markers"]["length"]}
 
 
+@pytest.mark.sanitized
 def test_the_history_outlives_the_program_and_the_daemon(service, workload):
     service.start()
     program = service.share(workload("split"))
@@ -75,6 +77,7 @@ def test_timers_run_only_while_ocaml_does(service, workload):
     wait_until(lambda: "no OCaml program is running" in service.client("status").stdout)
 
 
+@pytest.mark.sanitized
 def test_reloading_the_settings(service, workload):
     service.start()
     service.run(workload("split"), 0.5)
@@ -98,8 +101,9 @@ def test_a_process_stays_one_across_a_reload(service, workload):
     wait_until(lambda: seconds(service.export()) > 0)
     os.kill(service.processes()["ocsampled"], signal.SIGHUP)
     service.await_log("sampling all", 2)
-    time.sleep(0.2)
-    assert len(service.export().json["threads"]) == 1
+    before = seconds(service.export())
+    wait_until(lambda: seconds(service.export()) > before + 0.2)
+    assert [thread["processName"] for thread in service.export().json["threads"]] == ["split"]
 
 
 def test_the_oldest_go_first(service, workload):
@@ -144,6 +148,7 @@ def test_users_record_at_once_without_privilege(service, workload):
     assert alices.path.stat().st_uid == ALICE
 
 
+@pytest.mark.sanitized
 def test_allocations_through_the_service(service, workload):
     service.start()
     words = ["--socket", service.socket, "--alloc", "--", service.share(workload("survivors")), 1]
@@ -185,6 +190,9 @@ def test_nothing_of_others_or_of_protected_processes(service, workload, tmp_path
     assert programs(service.export(user=ALICE)) == {"split"}
     assert programs(service.export("--pid", pids[0], user=ALICE)) == set()
     assert programs(service.export(user=BOB)) == {"shy"}
+    # Root does see what was kept from Alice.
+    for pid in pids:
+        assert "Shy.secret_work" in service.export("--pid", pid).names
     assert programs(service.export()) == {"split", "shy", "set_uid"}
 
 
@@ -222,20 +230,60 @@ def test_privileges_are_given_up(service):
     assert int(re.search(r"CapPrm:\t(\w+)", status["ocsampled-hist"])[1], 16) & sys_admin == 0
 
 
-def test_the_protocol_follows_its_schema(service, workload):
+def converse(service, request):
+    """The replies and their payloads, each held to the schema. A recording is stopped once it has samples."""
+    connection, client = service.connect_inside()
+    request = {"version": 1, **({"client": client} if request["type"] == "record" else {}), **request}
+    validate(request, "protocol.schema.json", "request")
+    connection.sendall(json.dumps(request).encode() + b"\r\n")
+    received = []
+    for message, payload in replies_with_payloads(connection):
+        received.append((message, payload))
+        if message["type"] == "progress" and message["samples"] > 0:
+            connection.shutdown(socket.SHUT_WR)
+    for message, _ in received:
+        validate(message, "protocol.schema.json", "reply")
+        if message["type"] == "statistics":
+            validate(message["statistics"], "stats.schema.json")
+    if pieces := [payload for message, payload in received if message["type"] == "profile"]:
+        validate(json.loads(b"".join(pieces)), "profile.schema.json")
+    return received
+
+
+@pytest.mark.sanitized
+def test_the_protocol_follows_its_schema(service, workload, tmp_path):
+    # A restart leaves a gap in the history.
     service.start()
     service.run(workload("split"), 0.2)
-    types = set()
-    for request in (
-        {"type": "status"},
-        {"type": "export", "since_ms": 0},
-        {"type": "record", "client": 1, "all": True},
-    ):
-        validate({"version": 1, **request}, "protocol.schema.json")
-        for message in replies(service.connect(json.dumps({"version": 1, **request}).encode() + b"\r\n")):
-            validate(message, "protocol.schema.json")
-            types.add(message["type"])
-    assert types == {"status", "extent", "process", "file", "location", "bucket", "end", "error"}
+    os.kill(service.processes()["ocsampled"], signal.SIGTERM)
+    assert service.daemon.wait() == 0
+    service.start()
+    # Its unknown frame table brings a warning.
+    odd = compilers.find("4.13").build(tmp_path / "odd", [PROGRAMS / "foreign_table.c", WORKLOADS / "split.ml"])
+    pid = service.spawn(odd, 60)
+    wait_until(lambda: str(odd) in service.run("cat", f"/proc/{pid}/maps").stdout)
+
+    plain = service.spawn(workload("survivors"), 60)
+    batch = {"started", "progress", "batch", "file", "location", "process", "counter", "bucket", "statistics", "end"}
+    exchanges = [
+        ({"type": "status"}, {"status", "end"}),
+        ({"type": "export", "since_ms": 0}, {"extent", "gap", "process", "file", "location", "bucket", "end"}),
+        ({"type": "record", "pids": [pid]}, {"started", "progress", "warning", "profile", "statistics", "end"}),
+        ({"type": "record", "pids": [plain], "batches": True, "alloc": True}, batch),
+        ({"type": "record", "client": 1, "all": True}, {"error"}),
+    ]
+    for request, kinds in exchanges:
+        seen = {message["type"] for message, _ in converse(service, request)}
+        # A warning may come at any point.
+        assert kinds <= seen <= kinds | {"warning"}, request
+
+    def in_schema(side):
+        return {
+            kind["properties"]["type"]["const"] for kind in load_schema("protocol.schema.json")["$defs"][side]["oneOf"]
+        }
+
+    assert {request["type"] for request, _ in exchanges} == in_schema("request")
+    assert {kind for _, kinds in exchanges for kind in kinds} == in_schema("reply")
 
 
 def test_doctor(service):
@@ -246,6 +294,7 @@ def test_doctor(service):
     assert "through the service" in service.client("doctor", user=ALICE).stdout
 
 
+@pytest.mark.sanitized
 def test_top_in_a_terminal(service, workload, tmp_path):
     service.start()
     for name in ("split", "gc_heavy"):

@@ -1,4 +1,5 @@
 import contextlib
+import gzip
 import os
 import random
 import shutil
@@ -11,7 +12,8 @@ from pathlib import Path
 
 import pytest
 
-from support import workloads
+from support import ROOT, workloads
+from support.commands import rows
 from support.recording import running, wait_until
 from support.service import ALICE, replies
 
@@ -133,6 +135,7 @@ def edit(service, sql):
         database.executescript(sql)
 
 
+@pytest.mark.sanitized
 def test_a_damaged_bucket_and_a_clock_that_was_ahead(service, workload):
     service.start()
     service.run(workload("split"), 0.2)
@@ -169,18 +172,33 @@ def test_a_far_lower_limit_takes_the_oldest_only(service, workload):
     edit(
         service,
         """WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 30000)
-      INSERT INTO buckets SELECT NULL, process, tid, thread_name, start - i * 1e9, end - i * 1e9, interval_ns, stacks
-      FROM n, buckets WHERE id = 1""",
+      INSERT INTO buckets SELECT NULL, process, tid, thread_name, start - i * 1e9, end - i * 1e9, interval_ns, stacks,
+        series, labels FROM n, buckets WHERE id = 1""",
     )
     service.start(max_size="1MB")
     assert 500_000 < service.status()["history"]["bytes"] <= 1_000_000
     assert weight(service.export("--since", "1m"), "burn_50") > 0
 
 
+@pytest.mark.sanitized
+def test_a_history_of_the_first_release_opens_and_goes_on(service, workload):
+    service.state.mkdir()
+    service.database.write_bytes(gzip.decompress((ROOT / "tests/profiles/history-1.sqlite.gz").read_bytes()))
+    service.start(max_age="36500d")
+    service.run(workload("gc_heavy"), 0.3)
+    stop(service)
+    service.start()
+    assert weight(service.export("--since", "1m"), "root") > 0
+    service.client("export", "--since", "9000d", "--exe", "split", "--exe", "deep", "-o", "old.json")
+    found = rows(service.directory / "old.json")
+    # That release's own report has these.
+    assert (found["Split.burn_50"], found["Deep.bottom"], found["Split.burn_20"]) == ((165, 167), (97, 102), (63, 63))
+
+
 def test_a_newer_database_is_left_untouched(service, workload):
     service.state.mkdir()
     with contextlib.closing(sqlite3.connect(service.database)) as database:
-        database.executescript("PRAGMA user_version = 2; CREATE TABLE future (x)")
+        database.executescript("PRAGMA user_version = 99; CREATE TABLE future (x)")
     before = service.database.read_bytes()
     service.start()
     service.run(service.ocsampled, "--socket", service.socket, "--", service.share(workload("split")), 0.1, user=ALICE)
@@ -195,6 +213,7 @@ def test_a_second_daemon_is_refused(service):
     assert service.status()["history"]["paused"] is None
 
 
+@pytest.mark.sanitized
 def test_bad_requests(service):
     service.start()
     for request, cause in {
@@ -223,6 +242,7 @@ def test_a_flood_is_limited_to_its_user(service):
     assert all(replies(connection)[0]["type"] == "error" for connection in silent)
 
 
+@pytest.mark.sanitized
 def test_a_client_that_never_reads(service, workload):
     service.start()
     # More than a socket's buffer holds.
@@ -232,7 +252,12 @@ def test_a_client_that_never_reads(service, workload):
     service.run(service.share(workload("split")), 0.2, user=ALICE)
     assert weight(service.export(user=ALICE), "root") > 0
     wait_until(lambda: "ocsampled-serve" not in service.processes())
-    assert len(service.export().json["threads"]) == 2 and stalled
+    assert len(service.export().json["threads"]) == 2
+    # Each was refused or cut off, so none was given the whole history.
+    for connection in stalled:
+        with connection.makefile("rb") as stream:
+            received = stream.read()
+        assert received and not received.endswith(b'{"type":"end"}\n')
 
 
 @pytest.mark.parametrize("number", [signal.SIGSEGV, signal.SIGSTOP])

@@ -25,6 +25,7 @@ def profile(tmp_path_factory, workload):
     directory = tmp_path_factory.mktemp("shared")
     program = shutil.copy(workload("split"), directory)
     recording = record(directory, "--", program, "0.2", "--password=hunter2")
+    assert "Split.burn_50" in recording.profile.names
     personal = f"/home/someone/{socket.gethostname()}/someone-work"
     recording.path.write_text(json.dumps(recording.profile.json).replace(str(directory), personal))
     return recording.path

@@ -42,11 +42,12 @@ def test_stripped_musl_has_a_name_for_each_function(tmp_path):
     base = int(re.search(r"LOAD +\w+ (\w+)", subprocess.check_output(["readelf", "-l", program], text=True))[1], 16)
     shared = profile.json["shared"]
     frames, named = shared["frameTable"], shared["nativeSymbols"]
-    covering = {
-        (hex(named["address"][symbol] + base), hex(start))
+    spans = {
+        (named["address"][symbol] + base, address + base)
         for address, symbol in zip(frames["address"], frames["nativeSymbol"], strict=True)
         if symbol is not None and profile.json["libs"][named["libIndex"][symbol]]["name"] == "calls"
-        for start in starts
-        if named["address"][symbol] < start - base <= address
     }
+    # The comparison below is empty unless these are the addresses that nm gives.
+    assert len({first for first, _ in spans} & starts) > 10
+    covering = {(hex(first), hex(start)) for first, last in spans for start in starts if first < start <= last}
     assert covering == set()

@@ -4,10 +4,10 @@
 
 #include <sys/mman.h>
 
-#include "bpf/host_walker.h"
+#include "bpf/walker/host_walker.h"
 #include "symbolizer/base/fd.h"
-#include "symbolizer/binary.h"
-#include "symbolizer/names/namer.h"
+#include "symbolizer/binary/binary.h"
+#include "symbolizer/binary/namer.h"
 
 namespace ocs::fuzz {
 
@@ -25,6 +25,27 @@ inline std::size_t read_frame_table(Bytes bytes, const ocaml::Format& format) {
   return entries;
 }
 
+// Walks a stack of zeroes from each address.
+inline void walk_table(const std::vector<std::uint32_t>& table, AddressRange code,
+                       const std::vector<Address>& addresses) {
+  static std::vector<std::uint32_t> pool(OCS_POOL_WORDS + sizeof(ocs_mapping));
+  constexpr std::uint32_t kTable = sizeof(ocs_mapping);
+  // Address 0 is where such a stack returns to, and must end the walk.
+  if (table.size() >= OCS_POOL_WORDS - kTable || code.start == 0) return;
+  const ocs_mapping mapping{code.start, code.end, code.start, kTable, OCS_WALKING};
+  std::memcpy(pool.data(), &mapping, sizeof mapping);
+  std::ranges::copy(table, pool.begin() + kTable);
+  HostWalker walker(pool.data());
+  const auto zeroes = [](std::uint64_t, std::span<std::byte> buffer) {
+    std::ranges::fill(buffer, std::byte{0});
+    return true;
+  };
+  for (const Address address : addresses) {
+    std::vector<std::uint64_t> tokens;
+    walker.walk({0, 1, 0, 1, 0, 0}, {{}, address, 0}, zeroes, tokens);
+  }
+}
+
 // Loads an ELF file, then names and walks from a spread of its addresses. Returns how many.
 inline std::size_t read_elf(Bytes bytes) {
   const Fd fd(memfd_create("input", MFD_CLOEXEC));
@@ -40,24 +61,7 @@ inline std::size_t read_elf(Bytes bytes) {
     if (addresses.size() < 64) addresses.push_back(descriptor.call());
   }
 
-  static std::vector<std::uint32_t> pool(OCS_POOL_WORDS + sizeof(ocs_mapping));
-  constexpr std::uint32_t kTable = sizeof(ocs_mapping);
-  const ocs_mapping mapping{binary.code.start, binary.code.end, binary.code.start, kTable,
-                            OCS_WALKING};
-  std::memcpy(pool.data(), &mapping, sizeof mapping);
-  if (binary.unwind_table.size() < OCS_POOL_WORDS - kTable) {
-    std::ranges::copy(binary.unwind_table, pool.begin() + kTable);
-    HostWalker walker(pool.data());
-    const auto zeroes = [](std::uint64_t, std::span<std::byte> buffer) {
-      std::ranges::fill(buffer, std::byte{0});
-      return true;
-    };
-    for (const Address address : addresses) {
-      std::vector<std::uint64_t> tokens;
-      // Address 0 is where a stack of zeroes returns to, and must end the walk.
-      if (binary.code.start > 0) walker.walk({0, 1, 0, 1, 0, 0}, {{}, address, 0}, zeroes, tokens);
-    }
-  }
+  walk_table(binary.unwind_table, binary.code, addresses);
   const Namer name = make_namer(binary, "input", fd.get(), Fd());
   for (const Address address : addresses)
     name(address, address % 2 == 0 ? std::optional(3U) : std::nullopt);

@@ -8,9 +8,10 @@
 
 #include <nlohmann/json.hpp>
 
-#include "bpf/host_walker.h"
-#include "daemon/capture/address_space.h"
-#include "daemon/capture/frame_key.h"
+#include "bpf/walker/host_walker.h"
+#include "daemon/linux/open_mapping.h"
+#include "daemon/model/frame_key.h"
+#include "daemon/process/address_space.h"
 #include "symbolizer/base/text.h"
 #include "symbolizer/unwind/cfi.h"
 #include "tests/stepper/shadow_stack.h"
@@ -111,7 +112,7 @@ class Checker {
                          nlohmann::json{{"walked", describe(walked)}, {"truth", describe(truth)}});
     } else if (status != OCS_COMPLETE) {
       marked_[fmt::format("{}: {}", code_.describe(walked.empty() ? leaf : walked.back() - 1),
-                          reason_of(status))]++;
+                          kReasons.at(status))]++;
     }
   }
 
@@ -143,8 +144,8 @@ class Checker {
 bool is_long_start_up(const ocs_registers& before, const Tracee& tracee, Code& code,
                       const ShadowStack& shadow) {
   const ocs_registers& now = tracee.registers();
-  const std::uint64_t sp = now.general[OCS_RSP];
-  if (sp + 8 != before.general[OCS_RSP] || tracee.word(sp) - before.pc > 6 ||
+  const std::uint64_t sp = now.general[OCS_SP];
+  if (sp + 8 != before.general[OCS_SP] || tracee.word(sp) - before.pc > 6 ||
       now.pc == tracee.word(sp))
     return false;
   if (code.function_at(before.pc).name.starts_with("ld-linux")) return shadow.callers().empty();

@@ -46,7 +46,7 @@ std::uint64_t address_taken(const Executed& executed) {
 
 void ShadowStack::update(const Executed& executed, const Tracee& tracee) {
   const ocs_registers& now = tracee.registers();
-  const std::uint64_t sp = now.general[OCS_RSP];
+  const std::uint64_t sp = now.general[OCS_SP];
   const std::string_view bytes = executed.bytes;
   const bool ocaml = executed.function.starts_with("caml");
   const auto is_local_label = [&](std::uint64_t address) {
@@ -80,7 +80,7 @@ void ShadowStack::update(const Executed& executed, const Tracee& tracee) {
       raise(tracee.word(sp + 8));
     } else if (executed.function == "caml_raise_exception") {
       // OCaml 5 leaves the C stack, with all its frames since the last call from OCaml.
-      const std::uint64_t c_stack = executed.before.general[OCS_RSP];
+      const std::uint64_t c_stack = executed.before.general[OCS_SP];
       while (frames_.back().slot - c_stack < 1 << 20) frames_.pop_back();
     } else if (executed.function == "caml_perform"sv || executed.function == "caml_resume"sv) {
       switch_fiber(now.general[OCS_RSI], now.general[OCS_R10], tracee);
@@ -120,7 +120,7 @@ void ShadowStack::switch_fiber(std::uint64_t from, std::uint64_t to, const Trace
 }
 
 void ShadowStack::enter_signal_handler(std::uint64_t interrupted_pc, const Tracee& tracee) {
-  const std::uint64_t sp = tracee.registers().general[OCS_RSP];
+  const std::uint64_t sp = tracee.registers().general[OCS_SP];
   frames_.push_back({interrupted_pc + 1, sp});
   frames_.push_back({tracee.word(sp), sp});
 }

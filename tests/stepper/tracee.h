@@ -10,9 +10,9 @@
 #include <span>
 
 #include <fstream>
-#include "bpf/abi/x86_64.h"
+#include "bpf/arch/x86_64.h"
 
-#include "daemon/system/proc.h"
+#include "daemon/linux/proc.h"
 #include "symbolizer/base/error.h"
 #include "symbolizer/base/fd.h"
 
@@ -51,7 +51,7 @@ class Tracee {
 
   // Lets the function that was just called run to its end.
   void finish_call() {
-    const std::uint64_t return_address = word(registers_.general[OCS_RSP]);
+    const std::uint64_t return_address = word(registers_.general[OCS_SP]);
     const std::uint64_t code = word(return_address);
     ptrace(PTRACE_POKETEXT, pid_, return_address, (code & ~0xffULL) | 0xcc);
     ptrace(PTRACE_CONT, pid_, nullptr, nullptr);

@@ -2,12 +2,14 @@
 
 import contextlib
 import fcntl
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build"
-OCSAMPLED = BUILD / "ocsampled"
+# CI also runs tests on a build with sanitizers.
+OCSAMPLED = Path(os.environ.get("OCSAMPLED_BINARY", BUILD / "ocsampled"))
 TOOLS = BUILD / "tools"
 WORKLOADS = ROOT / "tests/workloads"
 PROGRAMS = ROOT / "tests/programs"

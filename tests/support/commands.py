@@ -38,8 +38,10 @@ def report(*words: Word) -> Any:
 
 
 def rows(*words: Word) -> dict[str, tuple[int, int]]:
-    """A report's self and total weights, by name."""
-    return {row["name"]: (row["self"], row["total"]) for row in report(*words)["rows"]}
+    """A report's self and total weights, by name. There must be some, as two empty reports would agree."""
+    found = {row["name"]: (row["self"], row["total"]) for row in report(*words)["rows"]}
+    assert found, "the report has no rows"
+    return found
 
 
 def folded(path: Path, stacks: Mapping[str, int]) -> Path:

@@ -19,8 +19,14 @@ Word = str | Path | int
 OWN_PID_NAMESPACE = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child"]
 
 
-def validate(document: Any, schema: str) -> None:
-    jsonschema.validate(document, json.loads((ROOT / "schemas" / schema).read_text()))
+def load_schema(name: str) -> Any:
+    return json.loads((ROOT / "schemas" / name).read_text())
+
+
+def validate(document: Any, schema: str, definition: str = "") -> None:
+    """With a definition, the document must follow that part of the schema too."""
+    part = {"$ref": f"#/$defs/{definition}"} if definition else {}
+    jsonschema.validate(document, load_schema(schema) | part)
 
 
 @dataclass

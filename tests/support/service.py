@@ -5,6 +5,7 @@ import json
 import shutil
 import socket
 import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -35,10 +36,10 @@ class Service:
         return [str(w) for w in ["nsenter", "-t", self.init, "-p", "-m", f"--wd={self.directory}", *ids, *words]]
 
     def run(
-        self, *words: Word, user: int = 0, status: int = 0, patience: float | None = 120
+        self, *words: Word, user: int = 0, status: int = 0, timeout: float | None = 120
     ) -> subprocess.CompletedProcess[str]:
         command = self.inside(*words, user=user)
-        result = subprocess.run(command, capture_output=True, text=True, timeout=patience, check=False)
+        result = subprocess.run(command, capture_output=True, text=True, timeout=timeout, check=False)
         assert result.returncode == status, result.stderr + self.log.read_text()
         return result
 
@@ -95,15 +96,28 @@ class Service:
             connection.sendall(request)
         return connection
 
+    def connect_inside(self) -> tuple[socket.socket, int]:
+        """A connection made in the namespace, as a recording's must be, and the id of the process that made it."""
+        connection = self.cleanup.enter_context(socket.socket(socket.AF_UNIX))
+        script = "import os, socket, sys; socket.socket(fileno=0).connect(sys.argv[1]); print(os.getpid())"
+        command = self.inside(sys.executable, "-c", script, self.socket)
+        client = int(subprocess.check_output(command, stdin=connection.fileno()))
+        connection.settimeout(60)
+        return connection, client
+
+
+def replies_with_payloads(connection: socket.socket) -> Iterator[tuple[Any, bytes]]:
+    """The service's messages as they come, up to its last."""
+    with connection.makefile("rb") as stream:
+        while True:
+            message = json.loads(stream.readline())
+            yield message, stream.read(message.get("bytes", 0))
+            if message["type"] in ("end", "error"):
+                return
+
 
 def replies(connection: socket.socket) -> Sequence[Any]:
-    """The service's messages, up to its last."""
-    messages: list[Any] = []
-    with connection.makefile("rb") as stream:
-        while not messages or messages[-1]["type"] not in ("end", "error"):
-            messages.append(json.loads(stream.readline()))
-            stream.read(messages[-1].get("bytes", 0))
-    return messages
+    return [message for message, _ in replies_with_payloads(connection)]
 
 
 @contextlib.contextmanager

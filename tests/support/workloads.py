@@ -62,7 +62,7 @@ def _satisfied(profile: fxprofile.Profile, rule: dict[str, Any]) -> list[bool]:
 def problems(profile: fxprofile.Profile, name: str, *, shares: bool = True, allowed: float = 0.005) -> list[str]:
     """A marked stack is exempt from the rules. Any other that breaks one is wrong, and one is too many."""
     weights, exempt = profile.weights(), marked(profile)
-    found = []
+    found = [] if weights else ["no samples"]
     if profile.share(exempt) > allowed:
         found.append(f"{profile.share(exempt):.2%} incomplete")
     roots = profile.roots()
@@ -72,6 +72,9 @@ def problems(profile: fxprofile.Profile, name: str, *, shares: bool = True, allo
         if "share" in rule:
             if shares and not rule["min"] <= (measured := share(profile, rule["share"])) <= rule["max"]:
                 found.append(f"{rule['share']} has {measured:.3f}, not {rule['min']}-{rule['max']}")
+            # The other rules hold for any profile in which their functions never appear.
+            if not shares and rule["min"] >= 0.1 and share(profile, rule["share"]) == 0:
+                found.append(f"{rule['share']} has no samples")
             continue
         present, holds = count(profile, rule["when"]), _satisfied(profile, rule)
         if wrong := sum(present[row] > 0 and not (holds[row] or exempt[row]) for row in weights):

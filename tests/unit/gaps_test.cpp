@@ -1,12 +1,12 @@
 // Holds the rules that are derived from machine code alone to the CFI that a compiler wrote.
-#include "symbolizer/unwind/gaps.h"
+#include "symbolizer/arch/arch.h"
 
 #include <fcntl.h>
 #include <fmt/format.h>
 
-#include "daemon/system/proc.h"
+#include "daemon/linux/proc.h"
+#include "symbolizer/arch/x86_64/instruction.h"
 #include "symbolizer/base/fd.h"
-#include "symbolizer/x86/instruction.h"
 #include "tests/unit/catch.h"
 
 namespace ocs {
@@ -34,7 +34,7 @@ Agreement compare_with_cfi(const std::string& path) {
   data.relocate(elf);
   const Cfi stated = read_cfi(elf);
   Cfi derived;
-  fill_gaps(elf, code, data, Symbols(), derived);
+  arch::fill_gaps(elf, code, data, Symbols(), derived);
 
   Agreement agreement;
   for (const AddressRange& function : stated.functions) {
@@ -61,7 +61,8 @@ TEST_CASE("without CFI or symbols, real libraries get the rules that their compi
     if (!is("/libz.so") && !is("/libelf") && !is("/libm.so")) continue;
     const Agreement agreement = compare_with_cfi(mapping.path);
     INFO(mapping.path);
-    CHECK(agreement.wrong == std::vector<std::string>());
+    CAPTURE(agreement.wrong);
+    CHECK(agreement.wrong.empty());
     CHECK(agreement.derived > agreement.instructions * 9 / 10);
     libraries++;
   }

@@ -1,9 +1,9 @@
 #include <sstream>
 
 #include "symbolizer/base/text.h"
-#include "symbolizer/names/kernel_symbols.h"
-#include "symbolizer/names/roles.h"
+#include "symbolizer/binary/kernel_symbols.h"
 #include "symbolizer/ocaml/mangling.h"
+#include "symbolizer/ocaml/runtime_functions.h"
 #include "tests/unit/catch.h"
 
 namespace ocs {
@@ -40,8 +40,8 @@ TEST_CASE("the runtime's symbols are not OCaml functions") {
 std::string kind_of(std::initializer_list<std::string_view> stack) {
   CallContext context;
   for (const std::string_view name : stack) {
-    context =
-        context.enter(role_of(name, !name.starts_with('.')), activity_of(name), Activity::kOther);
+    context = context.enter(ocaml::role_of(name, !name.starts_with('.')), ocaml::activity_of(name),
+                            Activity::kOther);
   }
   return std::string(name_of(context.category())) + "/" + name_of(context.activity);
 }

@@ -1,8 +1,8 @@
 #include <fcntl.h>
 #include <rapidcheck.h>
 
-#include "daemon/system/proc.h"
-#include "tests/fuzz/targets.h"
+#include "daemon/linux/proc.h"
+#include "tests/fuzz/decoders.h"
 #include "tests/unit/catch.h"
 
 namespace ocs {
@@ -118,13 +118,21 @@ TEST_CASE("a circular chain of debug records is dropped") {
 }
 
 TEST_CASE("a damaged frame table is read or refused") {
+  REQUIRE(fuzz::read_frame_table(oldest_table(0), ocaml::kFormat406) == 1);
+  REQUIRE(fuzz::read_frame_table(compact_table(0), ocaml::kFormat411) == 1);
   int accepted = 0;
   int refused = 0;
   CHECK(rc::check([&] {
-    const Buffer sound = *rc::gen::arbitrary<bool>() ? oldest_table(0) : compact_table(0);
+    const bool oldest = *rc::gen::arbitrary<bool>();
+    const Buffer sound = oldest ? oldest_table(0) : compact_table(0);
     const Buffer bytes = mutate(sound, 0, sound.size());
     for (const auto* format : {&ocaml::kFormat52, &ocaml::kFormat411, &ocaml::kFormat406}) {
-      count_outcome([&] { fuzz::read_frame_table(bytes, *format); }, accepted, refused);
+      // Another format may refuse even the sound table, which says nothing of the damage.
+      const bool counts =
+          bytes != sound && format == (oldest ? &ocaml::kFormat406 : &ocaml::kFormat411);
+      int ignored = 0;
+      count_outcome([&] { fuzz::read_frame_table(bytes, *format); }, counts ? accepted : ignored,
+                    counts ? refused : ignored);
     }
   }));
   CHECK(std::min(accepted, refused) > 0);
@@ -145,10 +153,26 @@ TEST_CASE("a damaged ELF file is read or refused") {
   int refused = 0;
   CHECK(rc::check([&] {
     const auto [start, end] = *rc::gen::elementOf(parts);
-    count_outcome([bytes = mutate(sound, start, end)] { fuzz::read_elf(bytes); }, accepted,
-                  refused);
+    const Buffer bytes = mutate(sound, start, end);
+    if (bytes != sound) count_outcome([&] { fuzz::read_elf(bytes); }, accepted, refused);
   }));
   CHECK(std::min(accepted, refused) > 0);
+}
+
+TEST_CASE("each decoder reads or refuses its damaged input") {
+  for (const fuzz::Decoder& decoder : fuzz::decoders()) {
+    CAPTURE(decoder.name);
+    REQUIRE_NOTHROW(decoder.read(decoder.seed));
+    const Bytes seed = std::as_bytes(std::span(decoder.seed));
+    const Buffer sound(seed.begin(), seed.end());
+    int accepted = 0;
+    int refused = 0;
+    CHECK(rc::check([&] {
+      const Buffer bytes = mutate(sound, 0, sound.size());
+      count_outcome([&] { decoder.read(as_text(bytes)); }, accepted, refused);
+    }));
+    CHECK(refused > 0);
+  }
 }
 
 TEST_CASE("a truncated ELF file is refused") {

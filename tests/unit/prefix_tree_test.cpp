@@ -1,4 +1,4 @@
-#include "symbolizer/profile/prefix_tree.h"
+#include "symbolizer/model/prefix_tree.h"
 
 #include <map>
 #include <random>

@@ -1,4 +1,4 @@
-#include "symbolizer/profile/recursion.h"
+#include "symbolizer/model/recursion.h"
 
 #include <rapidcheck.h>
 
@@ -19,10 +19,11 @@ Names shorten(const Names& names, Recursion mode) {
     if (!frames.contains(name)) frames[name] = profile.frames.add({profile.functions.add({name})});
     stack = profile.stacks.intern(stack, frames[name]);
   }
-  profile.tracks.emplace_back().samples.push_back({0, 1, stack});
+  profile.tracks.emplace_back().series[SeriesId::kCpu].push_back({0, 1, stack});
   shorten_recursion(profile, mode);
   Names result;
-  for (const FrameId frame : profile.stacks.path(profile.tracks[0].samples[0].stack)) {
+  for (const FrameId frame :
+       profile.stacks.path(profile.tracks[0].series[SeriesId::kCpu][0].stack)) {
     result.push_back(profile.functions[profile.frames[frame].function].name);
   }
   return result;

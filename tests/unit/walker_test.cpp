@@ -1,8 +1,8 @@
 // The walker and its tables, on stacks made by hand.
 #include <rapidcheck.h>
 
-#include "bpf/host_walker.h"
-#include "symbolizer/unwind/table.h"
+#include "bpf/walker/host_walker.h"
+#include "symbolizer/binary/unwind_table.h"
 #include "tests/support/tokens.h"
 #include "tests/unit/catch.h"
 
@@ -51,7 +51,7 @@ class Fixture {
       return true;
     };
     ocs_registers registers{{}, kLeaf, 0};
-    registers.general[OCS_RSP] = registers.general[OCS_RBP] = kStack;
+    registers.general[OCS_SP] = registers.general[OCS_RBP] = kStack;
     registers.general[OCS_RBX] = kLeaf + 1;
     tokens.clear();
     return walker_.walk({0, 1, 0, 1, 0, 0}, registers, read, tokens);

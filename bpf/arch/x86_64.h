@@ -1,0 +1,85 @@
+// All that the walker knows about the processor and its Linux ABI.
+#pragma once
+
+#include "bpf/arch/types.h"
+
+// The registers are numbered as in DWARF.
+enum ocs_register {
+  OCS_RAX,
+  OCS_RDX,
+  OCS_RCX,
+  OCS_RBX,
+  OCS_RSI,
+  OCS_RDI,
+  OCS_RBP,
+  OCS_SP,
+  OCS_R8,
+  OCS_R9,
+  OCS_R10,
+  OCS_R11,
+  OCS_R12,
+  OCS_R13,
+  OCS_R14,
+  OCS_R15,
+  OCS_PC,
+  // Code outside the arch folders uses these names.
+  OCS_FRAME_POINTER = OCS_RBP,
+  OCS_RESULT = OCS_RAX,
+  OCS_DOMAIN_STATE = OCS_R14,
+  OCS_YOUNG_POINTER = OCS_R15,
+  OCS_NOALLOC_SP = OCS_RBX,  // OCaml 5 keeps its stack pointer here during a noalloc call.
+};
+
+enum {
+  OCS_GENERAL_REGISTERS = 16,
+  OCS_PAGE_SIZE = 4096,
+  OCS_RED_ZONE = 128,
+  OCS_ADDRESS_BITS = 48,
+  // The callee-saved registers that are followed from frame to frame; see ocs_tracked_register.
+  OCS_TRACKED_REGISTERS = 3,
+  // Offsets from the stack pointer, at the return from a signal handler, of the interrupted state.
+  OCS_SIGNAL_REGISTERS = 40,
+  OCS_SIGNAL_SP = 160,
+};
+
+struct ocs_registers {
+  __u64 general[OCS_GENERAL_REGISTERS];
+  __u64 pc;
+  // If this is set, pc is after the `syscall`, and may already be in the next function.
+  __u64 in_system_call;
+};
+OCS_ASSERT_SIZE(struct ocs_registers, 144);
+
+// rbp is C's frame pointer. OCaml 5 keeps its stack pointer in rbx during a noalloc call, and in
+// r13 while it records a backtrace or frees a fiber.
+OCS_INLINE enum ocs_register ocs_tracked_register(int index) {
+  if (index == 0) return OCS_RBX;
+  return index == 1 ? OCS_RBP : OCS_R13;
+}
+
+// The start of the kernel's struct sigcontext.
+struct ocs_signal_context {
+  __u64 r8, r9, r10, r11, r12, r13, r14, r15, rdi, rsi, rbp, rbx, rdx, rax, rcx, rsp, rip;
+};
+
+// Fills a struct ocs_registers from any struct whose fields bear the registers' names.
+#define OCS_COPY_REGISTERS(to, from)      \
+  do {                                    \
+    (to)->general[OCS_RAX] = (from)->rax; \
+    (to)->general[OCS_RDX] = (from)->rdx; \
+    (to)->general[OCS_RCX] = (from)->rcx; \
+    (to)->general[OCS_RBX] = (from)->rbx; \
+    (to)->general[OCS_RSI] = (from)->rsi; \
+    (to)->general[OCS_RDI] = (from)->rdi; \
+    (to)->general[OCS_RBP] = (from)->rbp; \
+    (to)->general[OCS_SP] = (from)->rsp;  \
+    (to)->general[OCS_R8] = (from)->r8;   \
+    (to)->general[OCS_R9] = (from)->r9;   \
+    (to)->general[OCS_R10] = (from)->r10; \
+    (to)->general[OCS_R11] = (from)->r11; \
+    (to)->general[OCS_R12] = (from)->r12; \
+    (to)->general[OCS_R13] = (from)->r13; \
+    (to)->general[OCS_R14] = (from)->r14; \
+    (to)->general[OCS_R15] = (from)->r15; \
+    (to)->pc = (from)->rip;               \
+  } while (0)

@@ -1,0 +1,152 @@
+// Tells the writes that allocate from all others, and finds which sampled blocks are promoted.
+#pragma once
+
+#include "bpf/abi/heaps.h"
+#include "bpf/programs/processes.h"
+
+enum {
+  ABSTRACT_TAG = 251,
+  DOUBLE_TAG = 253,
+  MAX_HEAP_KEYS = 4096,
+  LONGEST_TRAP_NS = 200000,
+};
+
+struct {
+  __uint(type, BPF_MAP_TYPE_ARRAY);
+  __uint(map_flags, BPF_F_MMAPABLE);
+  __uint(max_entries, OCS_MAX_HEAPS);
+  __type(key, __u32);
+  __type(value, struct ocs_heap);
+} heaps SEC(".maps");
+
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(max_entries, MAX_HEAP_KEYS);
+  __type(key, struct ocs_heap_key);
+  __type(value, __u32);
+} heap_indexes SEC(".maps");
+
+// This has the layout of struct bpf_perf_event_data.
+struct trap {
+  struct saved_registers registers;
+  __u64 sample_period;
+  __u64 address;
+};
+
+OCS_INLINE struct ocs_heap* find_heap(__u64 thread_or_state) {
+  const struct ocs_heap_key key = {visible_pid(bpf_get_current_task_btf()), thread_or_state};
+  const __u32* index = bpf_map_lookup_elem(&heap_indexes, &key);
+  return index ? bpf_map_lookup_elem(&heaps, index) : 0;
+}
+
+OCS_INLINE struct ocs_heap* own_heap(void) {
+  return find_heap(visible_id(bpf_get_current_task_btf()));
+}
+
+OCS_INLINE __u64 user_word(__u64 address) {
+  __u64 word = 0;
+  bpf_probe_read_user(&word, sizeof word, (const void*)address);
+  return word;
+}
+
+OCS_INLINE __u64 words_with_header(__u64 header) { return (header >> 10) + 1; }
+
+// A trap that seems to take longer has most likely lost its virtual CPU. Believing it would turn
+// the breakpoints off for long, and give the next hits a huge weight.
+OCS_INLINE void count_trap(struct ocs_trap_costs* costs, __u64 start) {
+  const __u64 ns = bpf_ktime_get_ns() - start;
+  costs->count++;
+  costs->bpf_ns += ns < LONGEST_TRAP_NS ? ns : LONGEST_TRAP_NS;
+}
+
+// While any watchpoint is on, the processor runs string instructions up to 30 times slower. That is
+// how the kernel clears each new page, and how memcpy moves large blocks.
+OCS_INLINE void count_tick(const struct saved_registers* registers) {
+  struct ocs_heap* heap = own_heap();
+  if (!heap) return;
+  __sync_fetch_and_add(&heap->ticks, 1);
+  if (!heap->watchpoints_on) return;
+  if (is_in_string_instruction(registers)) heap->minor_traps.slowed_ticks++;
+}
+
+OCS_INLINE struct ocs_watch* find_watch(struct ocs_heap* heap, __u64 address) {
+  OCS_UNROLLED
+  for (int i = 0; i < OCS_WATCHES; i++) {
+    if (heap->watches[i].address == address) return &heap->watches[i];
+  }
+  return 0;
+}
+
+// Takes the first write to a word in a pass. Returns how many words that stands for, or 0 if it is
+// not part of an allocation. The heap fills downwards. OCaml code has the allocation pointer in a
+// register, and saves it in Caml_state for C code that may allocate.
+OCS_INLINE __u64 words_allocated(__u64 address, __u64 in_register, __u64 saved, __u64* start) {
+  *start = address < saved ? in_register : saved;
+  if (address - *start >= 8 * OCS_MAX_YOUNG_WORDS) return 0;
+  if (address < saved) return 1;
+  const __u64 header = user_word(saved);
+  const __u64 words = words_with_header(header);
+  if (header == 0 || words > OCS_MAX_YOUNG_WORDS || address - saved >= 8 * words) return 0;
+  // A string or a float array may be filled late or never, so its header counts for all its words.
+  const __u8 tag = header & 0xff;
+  if (tag >= ABSTRACT_TAG && tag != DOUBLE_TAG) return address == saved ? words : 0;
+  return 1;
+}
+
+OCS_INLINE void remember_young(struct ocs_heap* heap, __u64 pass, const struct ocs_sample* sample,
+                               __u64 start) {
+  if (heap->pass != pass) {
+    heap->unfollowed += heap->young_count;
+    heap->young_count = 0;
+    heap->pass = pass;
+  }
+  __u64 index = heap->young_count;
+  OCS_OPAQUE(index);
+  if (index >= OCS_MAX_YOUNG_SAMPLES) {
+    heap->unfollowed++;
+    return;
+  }
+  heap->young[index] = (struct ocs_young_sample){sample->header.time, start, sample->header.tid,
+                                                 sample->detail - OCS_FIRST_WORD};
+  heap->young_count = index + 1;
+}
+
+// Checks whether one sampled block was promoted. The collector gives such a block a zero header,
+// and a pointer to its copy.
+static long young_block_loop(__u32 round, struct ocs_heap** context) {
+  struct ocs_heap* heap = *context;
+  __u64 index = heap->next;
+  OCS_OPAQUE(index);
+  if (index >= heap->young_count) return 1;
+  const struct ocs_young_sample* sample = &heap->young[index % OCS_MAX_YOUNG_SAMPLES];
+  if (heap->header == 0) heap->header = sample->start;
+  const __u64 header = user_word(heap->header);
+  const __u64 copy = header == 0 ? user_word(heap->header + 8) : 0;
+  heap->header += 8 * words_with_header(header == 0 ? user_word(copy - 8) : header);
+  if (heap->header <= sample->start + 8ULL * sample->word) return 0;
+  heap->header = 0;
+  heap->next++;
+  struct ocs_header promotion = {
+      .time = sample->time, .tid = sample->tid, .type = OCS_RECORD_PROMOTION};
+  if (copy != 0 && !send(&promotion, sizeof promotion)) heap->unfollowed++;
+  return 0;
+}
+
+// This runs at caml_final_empty_young, when every domain has done promoting and this one has not
+// allocated again. In OCaml 5 a blocked domain's backup thread may call it, so the heap is also
+// looked up by the argument, which is the domain.
+SEC("perf_event")
+int after_collection(struct trap* trap) {
+  const __u64 start = bpf_ktime_get_ns();
+  struct ocs_heap* heap = own_heap();
+  if (!heap) heap = find_heap(first_argument(&trap->registers));
+  if (!heap) return 0;
+  if (heap->young_count != 0 && user_word(heap->minor_words) != heap->pass) {
+    heap->next = heap->header = 0;
+    struct ocs_heap* context = heap;
+    bpf_loop(OCS_MAX_YOUNG_SAMPLES * OCS_MAX_YOUNG_WORDS, young_block_loop, &context, 0);
+    heap->young_count = 0;
+  }
+  count_trap(&heap->minor_traps, start);
+  return 0;
+}

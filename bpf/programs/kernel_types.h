@@ -1,0 +1,86 @@
+// The few kernel fields that the programs read. libbpf relocates them against the running kernel's
+// BTF, so building needs none.
+#pragma once
+
+#include "bpf/arch/x86_64_kernel.h"
+// These need the kernel's own types.
+#include <bpf/bpf_core_read.h>
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+typedef struct {
+  int counter;
+} atomic_t;
+
+struct upid {
+  int nr;
+  struct pid_namespace* ns;
+};
+
+struct pid {
+  unsigned int level;
+  struct upid numbers[1];
+};
+
+struct mm_struct {
+  unsigned long flags;
+  unsigned long start_stack;
+  unsigned long arg_start;
+  unsigned long arg_end;
+};
+
+typedef struct {
+  unsigned long __mm_flags[1];  // NOLINT(bugprone-reserved-identifier)
+} mm_flags_t;
+
+// Linux 6.18 made the flags a bitmap.
+struct mm_struct___wide_flags {
+  mm_flags_t flags;
+};
+
+enum task_dumpable { TASK_DUMPABLE_OWNER = 1 };
+
+// Later kernels keep the dumpable state here.
+struct task_exec_state {
+  enum task_dumpable dumpable;
+};
+
+typedef struct {
+  __u32 val;
+} kuid_t;
+
+typedef struct {
+  __u32 val;
+} kgid_t;
+
+struct cred {
+  kuid_t uid, suid, euid;
+  kgid_t gid, sgid, egid;
+};
+
+struct signal_struct {
+  atomic_t live;
+  int group_exit_code;
+  unsigned long long sum_sched_runtime;
+};
+
+struct sched_entity {
+  __u64 sum_exec_runtime;
+};
+
+struct task_struct {
+  int pid;
+  int tgid;
+  int exit_code;
+  char comm[16];
+  struct mm_struct* mm;
+  const struct cred* real_cred;
+  struct task_exec_state* exec_state;
+  struct pid* thread_pid;
+  struct task_struct* group_leader;
+  struct signal_struct* signal;
+  struct sched_entity se;
+  struct thread_struct thread;
+};
+
+#pragma clang attribute pop

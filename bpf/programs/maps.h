@@ -1,0 +1,52 @@
+// The maps and settings that userspace shares with the programs.
+#pragma once
+
+#include "bpf/abi/records.h"
+#include "bpf/programs/kernel_types.h"
+
+// Userspace sets these before it loads the programs.
+const volatile __u64 budget_ns = 0;  // A tick may cost this much on average.
+const volatile __u64 ring_bytes = 0;
+const volatile __u32 follow_every_exec = false;
+const volatile __s64 only_user = -1;
+const volatile __s64 only_owner = -1;
+const volatile __u32 track_owners = false;
+const volatile __u32 watch_heaps = false;
+
+struct ocs_counters counters = {0};
+
+struct {
+  __uint(type, BPF_MAP_TYPE_ARRAY);
+  __uint(map_flags, BPF_F_MMAPABLE);
+  __uint(max_entries, 1);
+  __uint(key_size, sizeof(__u32));
+  __uint(value_size, OCS_POOL_WORDS * sizeof(__u32) + sizeof(struct ocs_mapping));
+} pool SEC(".maps");
+
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(max_entries, OCS_MAX_PROCESSES);
+  __type(key, __u32);
+  __type(value, struct ocs_process);
+} processes SEC(".maps");
+
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(max_entries, OCS_MAX_PROCESSES);
+  __type(key, __u32);
+  __type(value, struct ocs_space);
+} spaces SEC(".maps");
+
+struct {
+  __uint(type, BPF_MAP_TYPE_RINGBUF);
+} ring SEC(".maps");
+
+// A wake-up costs more than a walk, so userspace polls, and is woken only when the ring fills.
+OCS_INLINE __u64 wakeup_flags(void) {
+  return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > ring_bytes / 8 ? BPF_RB_FORCE_WAKEUP
+                                                                      : BPF_RB_NO_WAKEUP;
+}
+
+OCS_INLINE bool send(void* record, __u64 size) {
+  return bpf_ringbuf_output(&ring, record, size, wakeup_flags()) == 0;
+}

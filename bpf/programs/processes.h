@@ -1,0 +1,167 @@
+// Tracks which processes are sampled. The kernel does this so that no child's first sample is
+// missed.
+#pragma once
+
+#include "bpf/programs/owner.h"
+#include "bpf/programs/stack_copy.h"
+
+enum { MAX_FINAL_STACK_BYTES = 256 << 10 };
+
+// These two identify the profiler's PID namespace.
+__u64 own_namespace = 0;
+__u32 own_level = 0;
+
+// Each hook has its own scratch space, as one can preempt another.
+enum hook { BEFORE_EXEC, BEFORE_EXIT, HOOKS };
+
+struct {
+  __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+  __uint(max_entries, HOOKS);
+  __type(key, __u32);
+  __type(value, struct stack_copy);
+} stack_copies SEC(".maps");
+
+OCS_INLINE struct upid* id_at_level(struct pid* pid, __u64 level) {
+  return (struct upid*)((char*)pid + bpf_core_field_offset(pid->numbers) +
+                        level * bpf_core_type_size(struct upid));
+}
+
+// A thread's id as the profiler sees it, or 0 if it does not.
+OCS_INLINE __u32 visible_id(struct task_struct* task) {
+  if (own_level == 0) return (__u32)task->pid;
+  struct pid* pid = BPF_CORE_READ(task, thread_pid);
+  if (!pid || BPF_CORE_READ(pid, level) < own_level) return 0;
+  struct upid* id = id_at_level(pid, own_level);
+  return (__u64)BPF_CORE_READ(id, ns) == own_namespace ? (__u32)BPF_CORE_READ(id, nr) : 0;
+}
+
+OCS_INLINE __u32 visible_pid(struct task_struct* task) { return visible_id(task->group_leader); }
+
+// What userspace has published about the program that the process is now running, or null.
+OCS_INLINE const struct ocs_space* current_space(__u32 pid, const struct ocs_process* process) {
+  const struct ocs_space* space = bpf_map_lookup_elem(&spaces, &pid);
+  return space && space->as_of >= process->since ? space : 0;
+}
+
+// Returns the current task's entry, or null if its user or owner rules it out.
+OCS_INLINE struct ocs_process* find_process(__u32 pid) {
+  struct ocs_process* process = bpf_map_lookup_elem(&processes, &pid);
+  if (!process || process->awaits_exec) return 0;
+  struct task_struct* task = bpf_get_current_task_btf();
+  if (track_owners && task->mm) process->owner = owner_of(task);
+  if (only_owner >= 0 && only_owner != process->owner) return 0;
+  return only_user < 0 || only_user == (__u32)bpf_get_current_uid_gid() ? process : 0;
+}
+
+OCS_INLINE bool is_sampled(__u32 pid) {
+  const struct ocs_process* process = find_process(pid);
+  if (!process) return false;
+  const struct ocs_space* space = follow_every_exec ? current_space(pid, process) : 0;
+  return !space || !space->ignored;
+}
+
+OCS_INLINE void follow(__u32 pid, struct task_struct* task) {
+  const struct ocs_process process = {.since = bpf_ktime_get_ns(),
+                                      .memory = (__u64)task->mm,
+                                      .owner = track_owners ? owner_of(task) : 0};
+  if (bpf_map_update_elem(&processes, &pid, &process, BPF_ANY) != 0) {
+    __sync_fetch_and_add(&counters.missed_processes, 1);
+  }
+}
+
+OCS_INLINE void fill_header(struct ocs_header* header, struct task_struct* task, __u32 pid,
+                            enum ocs_record_type type) {
+  header->time = bpf_ktime_get_ns();
+  header->pid = pid;
+  header->tid = task->pid == task->tgid ? pid : visible_id(task);
+  header->type = type;
+  header->size = 0;
+  const struct ocs_process* process = track_owners ? bpf_map_lookup_elem(&processes, &pid) : 0;
+  header->owner = process ? process->owner : 0;
+}
+
+// Freeing a program's memory can take milliseconds, and by then its stack is gone. This keeps the
+// stack that asked for it.
+OCS_INLINE void send_final_stack(struct task_struct* task, __u32 pid, __u32 hook) {
+  struct stack_copy* s = bpf_map_lookup_elem(&stack_copies, &hook);
+  if (!s || !task->mm || !read_user_registers(&s->snapshot.registers)) return;
+  fill_header(&s->snapshot.header, task, pid, OCS_RECORD_FINAL_STACK);
+  measure_stacks(s);
+  send_snapshot(s, OCS_RECORD_FINAL_STACK, MAX_FINAL_STACK_BYTES);
+}
+
+// Userspace runs this once, in its own context.
+SEC("raw_tp")
+int find_own_namespace(void* context) {
+  struct task_struct* task = (struct task_struct*)bpf_get_current_task();
+  struct pid* pid = BPF_CORE_READ(task, thread_pid);
+  own_level = BPF_CORE_READ(pid, level);
+  struct upid* id = id_at_level(pid, own_level);
+  own_namespace = (__u64)BPF_CORE_READ(id, ns);
+  return 0;
+}
+
+SEC("tp_btf/sched_process_fork")
+int on_fork(__u64* arguments) {
+  struct task_struct* parent = (struct task_struct*)arguments[0];
+  struct task_struct* child = (struct task_struct*)arguments[1];
+  if (child->pid != child->tgid) return 0;
+  const __u32 pid = visible_id(child);
+  if (pid == 0) return 0;
+  if (is_sampled(visible_pid(parent))) {
+    follow(pid, child);
+  } else {
+    bpf_map_delete_elem(&processes, &pid);  // The id may have been a sampled process's.
+  }
+  return 0;
+}
+
+// This tracepoint exists from Linux 6.10 on.
+SEC("tp_btf/sched_prepare_exec")
+int before_exec(__u64* arguments) {
+  struct task_struct* task = bpf_get_current_task_btf();
+  const __u32 pid = visible_pid(task);
+  if (is_sampled(pid)) send_final_stack(task, pid, BEFORE_EXEC);
+  return 0;
+}
+
+SEC("tp_btf/sched_process_exec")
+int on_exec(__u64* arguments) {
+  struct task_struct* task = bpf_get_current_task_btf();
+  const __u32 pid = visible_pid(task);
+  if (pid == 0 || !(follow_every_exec || bpf_map_lookup_elem(&processes, &pid))) return 0;
+  follow(pid, task);
+  if (only_owner >= 0 && !find_process(pid)) return 0;
+
+  struct ocs_exec* exec = bpf_ringbuf_reserve(&ring, sizeof *exec, 0);
+  if (!exec) return 0;
+  fill_header(&exec->header, task, pid, OCS_RECORD_EXEC);
+  const __u64 start = task->mm->arg_start;
+  __u64 size = task->mm->arg_end - start;
+  if (size > OCS_COMMAND_BYTES) size = OCS_COMMAND_BYTES;
+  if (bpf_probe_read_user(exec->arguments, (__u32)size, (const void*)start) == 0) {
+    exec->header.size = (__u32)size;
+  }
+  bpf_ringbuf_submit(exec, wakeup_flags());
+  return 0;
+}
+
+// Before Linux 6.16 this runs after the memory is freed, too late for a final stack.
+SEC("tp_btf/sched_process_exit")
+int on_exit(__u64* arguments) {
+  struct task_struct* task = bpf_get_current_task_btf();
+  const __u32 pid = visible_pid(task);
+  if (!is_sampled(pid)) return 0;
+  send_final_stack(task, pid, BEFORE_EXIT);
+
+  struct signal_struct* group = task->signal;
+  if (group->live.counter != 0) return 0;
+  struct ocs_exit exit = {
+      .cpu_ns = group->sum_sched_runtime + task->se.sum_exec_runtime,
+      .wait_status = (__u32)(group->group_exit_code ? group->group_exit_code : task->exit_code),
+  };
+  if (task->pid != task->tgid) exit.cpu_ns += task->group_leader->se.sum_exec_runtime;
+  fill_header(&exit.header, task, pid, OCS_RECORD_EXIT);
+  send(&exit, sizeof exit);
+  return 0;
+}

@@ -1,0 +1,211 @@
+// Finds a thread's stacks without any table, to measure them or to copy them to userspace.
+//
+// An OCaml 5 thread has a C stack and a chain of fibers. This code recognises them by their shape.
+// A mistake here can cost a stack its completeness but not its truth, as the walker reads only what
+// the tables lead it to.
+#pragma once
+
+#include "bpf/abi/ocaml5.h"
+#include "bpf/programs/maps.h"
+
+enum {
+  MAX_STACK_BYTES = 1 << 30,
+  UNKNOWN_STACK_BYTES = 64 << 10,
+  // A noalloc call leaves a fiber's saved stack pointer stale, so a small fiber is copied whole.
+  SMALL_FIBER_BYTES = 64 << 10,
+  MAX_FIBERS = 256,
+  THREAD_LOCAL_WORDS = 32,
+  PAGE_WORDS = OCS_PAGE_SIZE / 8,
+  // The runtime's I/O functions have 64 KiB buffers in their frames.
+  LINK_SEARCH_BYTES = 96 << 10,
+};
+
+struct stack_copy {
+  struct ocs_snapshot snapshot;  // The caller fills this in.
+  __u64 c_stack_low;
+  __u64 c_stack_high;
+  __u64 domain_state;
+  __u64 first_fiber;
+  __u64 bytes;
+
+  __u64 pages_left;  // It is 0 while the stacks are only measured.
+  __u64 ring_was_full;
+  __u64 fiber;
+  __u64 page;
+  __u64 words[PAGE_WORDS + 1];  // This holds the memory that is being searched.
+};
+
+OCS_INLINE bool read_words(__u64* words, __u32 count, __u64 address) {
+  // A read that faults costs a microsecond, so skip what is plainly no pointer.
+  if (address % 8 != 0 || address < (1 << 16) || address >> OCS_ADDRESS_BITS) return false;
+  return bpf_probe_read_user(words, count * 8, (const void*)address) == 0;
+}
+
+OCS_INLINE bool is_between(__u64 low, __u64 address, __u64 high) {
+  return low <= address && address <= high && high - low <= MAX_STACK_BYTES;
+}
+
+// Whether `state` is Caml_state, with its fields `shift` words lower than in 5.1 and later.
+OCS_VERIFIED_ONCE int try_domain_state(struct stack_copy* s, __u64 state, __u64 shift) {
+  __u64 fields[OCS_STATE_C_STACK + 1];
+  __u64 fiber[OCS_FIBER_HANDLER + 1];
+  if (!s || !read_words(fields, OCS_STATE_C_STACK + 1, state - 8 * shift)) return false;
+  const __u64 current = fields[OCS_STATE_CURRENT_STACK];
+  const __u64 c_stack = fields[OCS_STATE_C_STACK];
+  if (!is_between(c_stack, c_stack, s->c_stack_high)) return false;
+  if (!read_words(fiber, OCS_FIBER_HANDLER + 1, current)) return false;
+  if (!is_between(current, fiber[OCS_FIBER_SP], fiber[OCS_FIBER_HANDLER])) return false;
+  s->domain_state = state;
+  s->first_fiber = current;
+  if (!is_between(s->c_stack_low, s->c_stack_low, s->c_stack_high)) s->c_stack_low = c_stack;
+  if (is_between(current, s->c_stack_low + OCS_RED_ZONE, fiber[OCS_FIBER_HANDLER])) {
+    s->c_stack_low = c_stack;
+  }
+  return true;
+}
+
+OCS_INLINE bool is_domain_state(struct stack_copy* s, __u64 state) {
+  return try_domain_state(s, state, 0) || try_domain_state(s, state, 1);
+}
+
+static long thread_local_loop(__u32 index, struct stack_copy** s) {
+  __u64 slot = THREAD_LOCAL_WORDS - 1 - index;
+  OCS_OPAQUE(slot);
+  const __u64 word = (*s)->words[slot % THREAD_LOCAL_WORDS];
+  return word != 0 && is_domain_state(*s, word);
+}
+
+// OCaml code has Caml_state in r14. C code has it in a thread-local variable.
+OCS_INLINE void find_first_fiber(struct stack_copy* s, __u64 locals) {
+  s->domain_state = s->first_fiber = 0;
+  if (is_domain_state(s, s->snapshot.registers.general[OCS_DOMAIN_STATE])) return;
+  if (!read_words(s->words, THREAD_LOCAL_WORDS, locals - 8 * THREAD_LOCAL_WORDS)) return;
+  struct stack_copy* context = s;
+  bpf_loop(THREAD_LOCAL_WORDS, thread_local_loop, &context, 0);
+}
+
+// The thread-local variable is null in a blocking call, and out of reach in a library that was
+// loaded late. But each such C call leaves a link on the C stack, which this looks for: a fiber,
+// and the stack pointer saved in that fiber.
+static long link_loop(__u32 index, struct stack_copy** context) {
+  struct stack_copy* s = *context;
+  const __u64 address = (s->c_stack_low & ~(OCS_PAGE_SIZE - 1ULL)) + 8ULL * index;
+  __u64 slot = index % PAGE_WORDS;
+  if (address >= s->c_stack_high) return 1;
+  if (slot == 0) {
+    s->words[0] = s->words[PAGE_WORDS];
+    read_words(&s->words[1], PAGE_WORDS, address);
+  }
+  OCS_OPAQUE(slot);
+  const __u64* pair = &s->words[slot % PAGE_WORDS];
+  // A block that the collector has copied also starts with the address that is beside it on the
+  // stack.
+  __u64 fiber[OCS_FIBER_HANDLER + 1];
+  if (address < s->c_stack_low || pair[1] - pair[0] - 1 >= MAX_STACK_BYTES ||
+      is_between(s->c_stack_low, pair[0], s->c_stack_high) ||
+      !read_words(fiber, OCS_FIBER_HANDLER + 1, pair[0]) || fiber[OCS_FIBER_SP] != pair[1] ||
+      !is_between(pair[0], pair[1], fiber[OCS_FIBER_HANDLER])) {
+    return 0;
+  }
+  s->first_fiber = pair[0];
+  return 1;
+}
+
+// Returns whether to go on.
+OCS_VERIFIED_ONCE int send_next_page(struct stack_copy* s) {
+  if (!s || s->pages_left == 0) return false;
+  struct ocs_page* page = bpf_ringbuf_reserve(&ring, sizeof *page, 0);
+  if (!page) {
+    s->ring_was_full = true;
+    s->pages_left = 0;
+    return false;
+  }
+  page->header = s->snapshot.header;
+  page->header.type = OCS_RECORD_PAGE;
+  page->address = s->page;
+  if (bpf_probe_read_user(page->bytes, OCS_PAGE_SIZE, (const void*)s->page) == 0) {
+    bpf_ringbuf_submit(page, BPF_RB_NO_WAKEUP);
+  } else {
+    bpf_ringbuf_discard(page, BPF_RB_NO_WAKEUP);
+  }
+  s->page += OCS_PAGE_SIZE;
+  s->pages_left--;
+  return true;
+}
+
+static long page_loop(__u32 index, struct stack_copy** s) { return !send_next_page(*s); }
+
+OCS_INLINE void visit_range(struct stack_copy* s, __u64 low, __u64 high) {
+  s->bytes += high - low;
+  s->page = low & ~(OCS_PAGE_SIZE - 1ULL);
+  const __u64 pages = (high - s->page + OCS_PAGE_SIZE - 1) / OCS_PAGE_SIZE;
+  struct stack_copy* context = s;
+  if (s->pages_left > 0) bpf_loop((__u32)pages, page_loop, &context, 0);
+}
+
+// Returns whether the fiber has a parent.
+OCS_VERIFIED_ONCE int visit_next_fiber(struct stack_copy* s) {
+  __u64 fiber[OCS_FIBER_HANDLER + 1];
+  __u64 handler[OCS_HANDLER_WORDS];
+  if (!s || !read_words(fiber, OCS_FIBER_HANDLER + 1, s->fiber)) return false;
+  const __u64 top = fiber[OCS_FIBER_HANDLER];
+  __u64 low = fiber[OCS_FIBER_SP];
+  if (!is_between(s->fiber, low, top) || !read_words(handler, OCS_HANDLER_WORDS, top)) return false;
+
+  const __u64* registers = s->snapshot.registers.general;
+  if (is_between(s->fiber, registers[OCS_NOALLOC_SP], low)) low = registers[OCS_NOALLOC_SP];
+  if (is_between(s->fiber, registers[OCS_SP], top)) low = registers[OCS_SP];
+  if (s->pages_left > 0) {
+    low = top - s->fiber <= SMALL_FIBER_BYTES ? s->fiber : low - OCS_PAGE_SIZE;
+    if (low > s->fiber) visit_range(s, s->fiber, s->fiber + sizeof fiber);
+  }
+  visit_range(s, low, top + sizeof handler);
+  s->fiber = handler[OCS_HANDLER_PARENT];
+  return s->fiber != 0;
+}
+
+static long fiber_loop(__u32 index, struct stack_copy** s) { return !visit_next_fiber(*s); }
+
+// This and visit_range are inline, because BPF calls nest only eight deep.
+OCS_INLINE void visit_stacks(struct stack_copy* s) {
+  s->bytes = 0;
+  visit_range(s, s->c_stack_low, s->c_stack_high);
+  s->fiber = s->first_fiber;
+  struct stack_copy* context = s;
+  if (s->fiber != 0) bpf_loop(MAX_FIBERS, fiber_loop, &context, 0);
+}
+
+OCS_INLINE __u64 top_of_c_stack(struct task_struct* task) {
+  // A new thread's control block sits on top of its stack.
+  return task->pid == task->tgid ? task->mm->start_stack + 8 : thread_pointer(&task->thread);
+}
+
+// Sets s->bytes to the size of the current thread's stacks.
+OCS_VERIFIED_ONCE int measure_stacks(struct stack_copy* s) {
+  if (!s) return 0;
+  struct task_struct* task = bpf_get_current_task_btf();
+  s->c_stack_high = top_of_c_stack(task);
+  s->c_stack_low = s->snapshot.registers.general[OCS_SP] - OCS_RED_ZONE;
+  find_first_fiber(s, thread_pointer(&task->thread));
+  if (!is_between(s->c_stack_low, s->c_stack_low, s->c_stack_high)) {
+    s->c_stack_high = s->c_stack_low + UNKNOWN_STACK_BYTES;
+  }
+  s->pages_left = 0;
+  visit_stacks(s);
+  return 0;
+}
+
+// Sends the stacks that were just measured, and then the registers as a record of `type`.
+OCS_INLINE bool send_snapshot(struct stack_copy* s, enum ocs_record_type type, __u64 max_bytes) {
+  s->pages_left = max_bytes / OCS_PAGE_SIZE;
+  s->ring_was_full = false;
+  struct stack_copy* context = s;
+  if (s->first_fiber == 0) {
+    bpf_loop(LINK_SEARCH_BYTES / 8, link_loop, &context, 0);
+  } else {
+    visit_range(s, s->domain_state, s->domain_state + 8 * (OCS_STATE_C_STACK + 1));
+  }
+  visit_stacks(s);
+  s->snapshot.header.type = type;
+  return !s->ring_was_full && send(&s->snapshot, sizeof s->snapshot);
+}

@@ -1,0 +1,44 @@
+#include "bpf/walker/host_walker.h"
+
+#include "bpf/walker/walker.h"
+
+struct ocs::HostWalker::State : ocs_walker {
+  const std::uint32_t* pool;
+  const MemoryReader* read;
+};
+
+OCS_INLINE bool ocs_read(ocs_walker* w, void* to, __u32 size, __u64 address) {
+  const auto& read = *static_cast<ocs::HostWalker::State*>(w)->read;
+  return read(address, {static_cast<std::byte*>(to), size});
+}
+
+OCS_INLINE const __u32* ocs_pool(ocs_walker* w) {
+  return static_cast<ocs::HostWalker::State*>(w)->pool;
+}
+
+namespace ocs {
+
+HostWalker::HostWalker(const std::uint32_t* pool) : state_(std::make_unique<State>()) {
+  state_->pool = pool;
+}
+
+HostWalker::~HostWalker() = default;
+
+ocs_status HostWalker::walk(const ocs_space& space, const ocs_registers& registers,
+                            const MemoryReader& read, std::vector<std::uint64_t>& tokens) {
+  State& w = *state_;
+  w.read = &read;
+  w.space = space;
+  w.registers = registers;
+  ocs_walk_begin(&w);
+  while (w.status == OCS_WALKING) {
+    ocs_walk_round(&w);
+    if (w.status != OCS_WALKING || ocs_chunk_is_full(&w)) {
+      tokens.insert(tokens.end(), w.sample.tokens, w.sample.tokens + w.sample.header.size);
+      w.sample.header.size = 0;
+    }
+  }
+  return static_cast<ocs_status>(w.status);
+}
+
+}  // namespace ocs

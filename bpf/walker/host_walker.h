@@ -1,0 +1,34 @@
+// Runs the BPF walker in userspace, on stacks that were copied before their tables were ready.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "bpf/abi/records.h"
+
+namespace ocs {
+
+// Fills the buffer from an address of the profiled program, and says whether it could.
+using MemoryReader = std::function<bool(std::uint64_t address, std::span<std::byte> buffer)>;
+
+class HostWalker {
+ public:
+  // `pool` holds the tables and mappings of every space that will be walked.
+  explicit HostWalker(const std::uint32_t* pool);
+  ~HostWalker();
+
+  // Appends the stack's tokens.
+  ocs_status walk(const ocs_space& space, const ocs_registers& registers, const MemoryReader& read,
+                  std::vector<std::uint64_t>& tokens);
+
+  struct State;
+
+ private:
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace ocs

@@ -1,0 +1,196 @@
+// `ocsampled diff` compares two profiles.
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "daemon/cli/commands.h"
+#include "daemon/cli/view.h"
+#include "daemon/linux/log.h"
+#include "daemon/linux/sudo_user.h"
+#include "daemon/terminal/text_table.h"
+#include "symbolizer/analysis/collections.h"
+#include "symbolizer/analysis/comparison.h"
+#include "symbolizer/analysis/pairing.h"
+#include "symbolizer/base/quantities.h"
+#include "symbolizer/formats/flame_graph.h"
+#include "symbolizer/model/recursion.h"
+
+namespace ocs {
+namespace {
+
+struct DiffOptions {
+  std::string old;
+  std::string current;
+  View view;
+  std::optional<double> fail_above_percent;
+  double max_drift_percent = 60;
+  std::string flame_graph;
+  std::optional<std::size_t> limit;  // It limits the rows, unless it is 0.
+  bool json = false;
+};
+
+struct Comparison {
+  Change total;
+  std::vector<Change> rows;
+  std::vector<Change> gc_phases;
+  double drift;
+  std::map<std::string, std::string> former_names;
+};
+
+void print_json(const Comparison& comparison, const DiffOptions& options) {
+  const auto& former_names = comparison.former_names;
+  const auto json_of = [&](const Change& change) {
+    nlohmann::json fields = {{"name", change.name},
+                             {"old", change.old},
+                             {"new", change.current},
+                             {"noise", change.noise},
+                             {"significant", change.significant()}};
+    if (former_names.contains(change.name)) fields["old_name"] = former_names.at(change.name);
+    return fields;
+  };
+  nlohmann::json document = {{"unit", options.view.measure.is_time() ? "ms" : "bytes"},
+                             {"total", json_of(comparison.total)},
+                             {"drift", comparison.drift},
+                             {"rows", nlohmann::json::array()}};
+  if (options.view.measure.is_time()) {
+    for (const char* phase : kGcPhaseNames) document["gc"][phase] = json_of({phase});
+    for (const Change& change : comparison.gc_phases) document["gc"][change.name] = json_of(change);
+  }
+  const std::size_t limit = options.limit.value_or(0);
+  for (const Change& change : comparison.rows) {
+    if (limit == 0 || document["rows"].size() < limit) document["rows"].push_back(json_of(change));
+  }
+  print_line(document.dump(1));
+}
+
+void print_table(std::span<const Change> changes, const char* heading, const Comparison& comparison,
+                 Measure measure) {
+  const auto amount = [&](double value) { return show_amount(value, measure); };
+  TextTable table({"old", "new", "change", "noise", "", heading});
+  for (const Change& change : changes) {
+    const bool grew = change.growth() >= 0;
+    const auto former = comparison.former_names.find(change.name);
+    table.add({amount(change.old), amount(change.current),
+               (grew ? "+" : "-") + amount(std::abs(change.growth())), amount(change.noise),
+               change.significant() ? "*" : "",
+               former == comparison.former_names.end()
+                   ? change.name
+                   : fmt::format("{}, was {}", change.name, former->second)},
+              !change.significant() ? Colour::kPlain
+              : grew                ? Colour::kRed
+                                    : Colour::kGreen);
+  }
+  table.print();
+}
+
+void print_text(const Comparison& comparison, const DiffOptions& options) {
+  const View& view = options.view;
+  std::vector shown = {comparison.total};
+  const std::size_t limit = options.limit.value_or(kDefaultRows);
+  std::size_t rank = 0;
+  for (const Change& change : comparison.rows) {
+    if (limit == 0 || rank++ < limit || (change.significant() && !options.limit))
+      shown.push_back(change);
+  }
+  print_table(shown, kByNames.at(static_cast<std::size_t>(view.by)), comparison, view.measure);
+  print_line(fmt::format("* marks the {} of {} rows whose change exceeds the noise",
+                         std::ranges::count_if(comparison.rows, &Change::significant),
+                         comparison.rows.size()),
+             Colour::kDim);
+  if (std::abs(comparison.drift - 1) >= 0.03) {
+    print_line(
+        fmt::format("most rows took {:.2f} times as long, which is put down to the machine; "
+                    "--max-drift 0 counts it",
+                    comparison.drift));
+  }
+  if (comparison.gc_phases.empty() || (view.by != By::kFunction && view.by != By::kCategory))
+    return;
+  std::vector phases = comparison.gc_phases;
+  for (Change& phase : phases) std::ranges::replace(phase.name, '_', ' ');
+  print_line("");
+  print_table(phases, "GC", comparison, view.measure);
+}
+
+int judge(const Comparison& comparison, double limit_percent, Measure measure) {
+  if (comparison.total.old == 0 || comparison.total.current == 0)
+    throw Error("one of the profiles has no samples to compare",
+                "check the recording, and any --focus");
+  std::vector changes = {comparison.total};
+  changes.insert(changes.end(), comparison.rows.begin(), comparison.rows.end());
+  for (const Change& change : changes) {
+    if (!change.significant() || change.own_growth <= comparison.total.old * limit_percent / 100)
+      continue;
+    log::error(Error(fmt::format("{} grew by {}, which is over {}% of the old total of {}",
+                                 change.name, show_amount(change.own_growth, measure),
+                                 limit_percent, show_amount(comparison.total.old, measure))));
+    return 1;
+  }
+  return 0;
+}
+
+int diff(const DiffOptions& options) {
+  const View& view = options.view;
+  std::optional<OutputFile> picture;
+  if (!options.flame_graph.empty()) picture.emplace(options.flame_graph, sudo_user());
+  Profile old = load(options.old, view);
+  Profile current = load(options.current, view);
+  if (!old.has_times() || !current.has_times())
+    log::warning(
+        Error("folded stacks have no rate or weights, and are taken for plain samples at 999 Hz"));
+  auto former_names = view.by == By::kFunction ? pair_functions(old, current, view.measure)
+                                               : std::map<std::string, std::string>();
+  const Grouping old_groups = group(old, view);
+  const Grouping new_groups = group(current, view);
+  const Measured old_rows = measure_rows(old, old_groups, view.measure);
+  const Measured new_rows = measure_rows(current, new_groups, view.measure);
+  const bool is_time = view.measure.is_time();
+  const Comparer comparer(old_rows, new_rows, is_time ? 1 + options.max_drift_percent / 100 : 1);
+  Comparison comparison{comparer.total(),
+                        comparer.rows(old_rows, new_rows),
+                        {},
+                        comparer.drift(),
+                        std::move(former_names)};
+  if (is_time) {
+    comparison.gc_phases = comparer.rows(measure_rows(old, by_gc_phase(old), view.measure),
+                                         measure_rows(current, by_gc_phase(current), view.measure));
+  }
+  if (picture) {
+    for (const auto& [profile, groups] : {std::pair(&old, &old_groups), {&current, &new_groups}}) {
+      if (view.by != By::kFunction) regroup(*profile, *groups);
+      shorten_recursion(*profile, Recursion::kFold);
+    }
+    picture->write([&](const Sink& sink) {
+      write_differential_flame_graph(old, current, view.measure, sink);
+    });
+  }
+  (options.json ? print_json : print_text)(comparison, options);
+  return options.fail_above_percent ? judge(comparison, *options.fail_above_percent, view.measure)
+                                    : 0;
+}
+
+}  // namespace
+
+void add_diff(CLI::App& parent, Action& action) {
+  auto [app, options] = add_command(parent, "diff", "Compare two profiles", action, diff);
+  app.add_option("OLD", options.old, "The profile before a change")->required()->type_name("");
+  app.add_option("NEW", options.current, "The one after it")->required()->type_name("");
+  add_view(app, options.view, {By::kFunction, By::kModule, By::kCategory, By::kComponent});
+  app.add_option(
+         "--fail-above", options.fail_above_percent,
+         "Exit with 1 if the total or a row grew significantly, by over this much of the old total")
+      ->check(number_between(0, 1e6))
+      ->type_name("PERCENT");
+  app.add_option("--max-drift", options.max_drift_percent,
+                 "A change of most rows by up to this much is put down to the machine (default 60)")
+      ->check(number_between(0, 1e6))
+      ->type_name("PERCENT");
+  const auto is_svg = [](const std::string& path) {
+    return format_of(path) == FileFormat::kFlameGraph ? "" : "end it in .svg";
+  };
+  app.add_option("-o,--output", options.flame_graph, "Also write a differential flame graph")
+      ->check(CLI::Validator(is_svg, ""))
+      ->type_name("FILE.svg");
+  add_table_options(app, options);
+}
+
+}  // namespace ocs

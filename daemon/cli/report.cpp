@@ -1,0 +1,239 @@
+// `ocsampled report` prints where the time or the memory went.
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "daemon/cli/commands.h"
+#include "daemon/cli/view.h"
+#include "daemon/terminal/text_table.h"
+#include "symbolizer/analysis/collections.h"
+#include "symbolizer/analysis/pattern.h"
+#include "symbolizer/base/quantities.h"
+#include "symbolizer/model/depth_first.h"
+
+namespace ocs {
+namespace {
+
+struct ReportOptions {
+  std::string input;
+  View view;
+  std::string callers;
+  std::string callees;
+  bool by_total = false;
+  std::optional<std::size_t> limit;  // It limits the rows, unless it is 0.
+  bool json = false;
+};
+
+constexpr std::size_t kTriggersShown = 5;
+constexpr Measure kYoungBytes{
+    .name = "young", .series = SeriesId::kAllocation, .without = kInMajorHeap};
+
+struct Report {
+  std::string heading;
+  std::uint64_t total = 0;
+  std::uint64_t incomplete = 0;
+  std::vector<ReportRow> rows;
+  std::size_t omitted = 0;
+  std::optional<ReportRow> subject;              // This is the function of --callers or --callees.
+  std::map<std::string, double> survival_rates;  // Only allocations have these.
+  Collections collections;
+};
+
+std::uint64_t incomplete_weight(const Profile& profile, const StackWeights& weights) {
+  const auto marked = fold_paths(profile.stacks, 0, [&](int above, FrameId frame) {
+    const std::string& name = profile.functions[profile.frames[frame].function].name;
+    return above | static_cast<int>(name.starts_with(kIncompletePrefix));
+  });
+  std::uint64_t sum = 0;
+  for (const StackId stack : weights.ids()) sum += marked[stack] != 0 ? weights[stack].sum : 0;
+  return sum;
+}
+
+Report make_report(const Profile& profile, const ReportOptions& options) {
+  const View& view = options.view;
+  const StackWeights weights = weigh(profile, view.measure);
+  Report report;
+  report.heading = kByNames.at(static_cast<std::size_t>(view.by));
+  report.total = total_of(weights).sum;
+  report.incomplete = incomplete_weight(profile, weights);
+  Grouping grouping = group(profile, view);
+  if (const std::string& text = options.callers + options.callees; !text.empty()) {
+    report.subject = {find_function(profile, text)};
+    const std::string name = report.subject->name;
+    for (ReportRow& row : sum_groups(profile, grouping, weights)) {
+      if (row.name == name) report.subject = std::move(row);
+    }
+    grouping = options.callers.empty() ? by_callee(profile, name) : by_caller(profile, name);
+    report.heading = options.callers.empty() ? "callee" : "caller";
+  }
+  const auto rows_of = [&](Measure measure) {
+    return view.by == By::kProcess ? sum_processes(profile, measure)
+                                   : sum_groups(profile, grouping, weigh(profile, measure));
+  };
+  report.rows = rows_of(view.measure);
+  if (options.by_total || report.subject)
+    std::ranges::stable_sort(report.rows, std::greater{},
+                             [](const ReportRow& row) { return row.total.sum; });
+  if (const auto limit = options.limit.value_or(options.json ? 0 : kDefaultRows);
+      limit != 0 && limit < report.rows.size()) {
+    report.omitted = report.rows.size() - limit;
+    report.rows.resize(limit);
+  }
+
+  if (view.measure.is_time()) {
+    report.collections = sum_collections(profile, weights);
+    return report;
+  }
+  std::map<std::string, double> promoted;
+  for (const ReportRow& row : rows_of(kPromotedBytes))
+    promoted[row.name] = static_cast<double>(row.self.sum);
+  for (const ReportRow& row : rows_of(kYoungBytes)) {
+    if (row.self.sum != 0)
+      report.survival_rates[row.name] = promoted[row.name] / static_cast<double>(row.self.sum);
+  }
+  return report;
+}
+
+nlohmann::json json_of(const GcTime& time) {
+  nlohmann::json fields = {{"total", time.total()}};
+  for (std::size_t i = 0; i < kGcPhaseNames.size(); i++)
+    fields[kGcPhaseNames.at(i)] = time.phases.at(i);
+  return fields;
+}
+
+void print_json(const Report& report, const Profile& profile, const View& view) {
+  const auto json_row = [&](const ReportRow& row) {
+    nlohmann::json fields = {{"name", row.name}, {"self", row.self.sum}, {"total", row.total.sum}};
+    if (view.by == By::kComponent) fields["outermost"] = row.outermost.sum;
+    if (report.survival_rates.contains(row.name))
+      fields["survival"] = report.survival_rates.at(row.name);
+    return fields;
+  };
+  nlohmann::json document = {{"total", report.total},
+                             {"incomplete", report.incomplete},
+                             {"unit", view.measure.is_time() ? "samples" : "bytes"},
+                             {"interval_ms", unit_of(profile, kCpuTime)},
+                             {"rows", nlohmann::json::array()}};
+  for (const ReportRow& row : report.rows) document["rows"].push_back(json_row(row));
+  if (report.subject) document["function"] = json_row(*report.subject);
+  if (view.measure.is_time()) {
+    document["gc"] = json_of(report.collections.all);
+    auto& triggers = document["gc"]["triggered_by"] = nlohmann::json::array();
+    for (const GcTime& time : report.collections.by_trigger)
+      triggers.emplace_back(json_of(time))["name"] = time.trigger;
+  }
+  print_line(document.dump(1));
+}
+
+class TextReport {
+ public:
+  TextReport(const Report& report, const Profile& profile, const View& view)
+      : report_(report), profile_(profile), view_(view) {}
+
+  void print() const {
+    print_line(fmt::format("{}: {} {}{}; {} of the stacks are incomplete", profile_.title,
+                           amount(report_.total), view_.measure.description,
+                           profile_.has_times() ? "" : ", if it was sampled at 999 Hz",
+                           share(report_.incomplete)));
+    if (const auto& subject = report_.subject) {
+      print_line(fmt::format("{}: {} self, {} total", subject->name, share(subject->self.sum),
+                             share(subject->total.sum)));
+    }
+    print_line("");
+    print_rows();
+    const bool shows_gc =
+        (view_.by == By::kFunction || view_.by == By::kCategory) && !report_.subject;
+    if (shows_gc && !report_.collections.by_trigger.empty()) print_collections();
+  }
+
+ private:
+  [[nodiscard]] std::string share(std::uint64_t weight) const {
+    return percent(static_cast<double>(weight) / std::max(static_cast<double>(report_.total), 1.0));
+  }
+  [[nodiscard]] std::string amount(std::uint64_t weight) const {
+    return show_amount(static_cast<double>(weight) * unit_of(profile_, view_.measure),
+                       view_.measure);
+  }
+
+  void print_rows() const {
+    const bool components = view_.by == By::kComponent;
+    std::vector<std::string> headings = {components ? "innermost" : "self", "", "total", ""};
+    if (components) headings.emplace_back("outermost");
+    if (!view_.measure.is_time()) headings.emplace_back("survives");
+    headings.push_back(report_.heading);
+    TextTable table(headings);
+    for (const ReportRow& row : report_.rows) {
+      std::vector cells = {share(row.self.sum), amount(row.self.sum), share(row.total.sum),
+                           amount(row.total.sum)};
+      if (components) cells.push_back(share(row.outermost.sum));
+      const auto rate = report_.survival_rates.find(row.name);
+      if (!view_.measure.is_time())
+        cells.push_back(rate == report_.survival_rates.end() ? "" : percent(rate->second));
+      cells.push_back(row.name);
+      table.add(cells, row.self.sum >= report_.total / 10 && row.self.sum != 0 ? Colour::kRed
+                                                                               : Colour::kPlain);
+    }
+    table.print();
+    if (report_.omitted != 0)
+      print_line(fmt::format("{} more rows; --limit 0 shows all", report_.omitted), Colour::kDim);
+  }
+
+  void print_collections() const {
+    const bool syncs = report_.collections.all.domain_sync() != 0;
+    std::vector<std::string> headings = {"GC",       "minor",      "marking",
+                                         "sweeping", "compaction", "other major"};
+    if (syncs) headings.emplace_back("+ domain sync");
+    headings.emplace_back("triggered by");
+    TextTable table(headings);
+    const auto add = [&](const GcTime& time, const std::string& name) {
+      std::vector cells = {share(time.total())};
+      for (const std::uint64_t weight : time.phases) cells.push_back(share(weight));
+      if (!syncs) cells.pop_back();
+      cells.push_back(name);
+      table.add(cells);
+    };
+    add(report_.collections.all, "any function");
+    const auto& triggers = report_.collections.by_trigger;
+    for (const GcTime& time : std::span(triggers).first(std::min(kTriggersShown, triggers.size())))
+      add(time, time.trigger);
+    print_line("");
+    table.print();
+  }
+
+  const Report& report_;
+  const Profile& profile_;
+  const View& view_;
+};
+
+int report(const ReportOptions& options) {
+  const Profile profile = load(options.input, options.view);
+  const Report result = make_report(profile, options);
+  if (options.json) {
+    print_json(result, profile, options.view);
+  } else {
+    TextReport(result, profile, options.view).print();
+  }
+  return 0;
+}
+
+}  // namespace
+
+void add_report(CLI::App& parent, Action& action) {
+  auto [app, options] =
+      add_command(parent, "report", "Print where the time or the memory went", action, report);
+  app.add_option("FILE", options.input, "A profile")->required()->type_name("");
+  auto* by = add_view(
+      app, options.view,
+      {By::kFunction, By::kModule, By::kLine, By::kCategory, By::kComponent, By::kProcess});
+  auto* callers = app.add_option("--callers", options.callers, "The functions that call this one")
+                      ->excludes(by, "--rules")
+                      ->type_name("FUNCTION");
+  app.add_option("--callees", options.callees, "The functions that this one calls")
+      ->excludes(by, "--rules", callers)
+      ->type_name("FUNCTION");
+  add_choice(app, "--sort", options.by_total, {{"self", false}, {"total", true}},
+             "The order of the rows (default self)");
+  add_table_options(app, options);
+}
+
+}  // namespace ocs

@@ -1,0 +1,46 @@
+// What report, diff and convert share: which samples count, and how they are grouped.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "daemon/cli/options.h"
+#include "symbolizer/analysis/rows.h"
+#include "symbolizer/analysis/selection.h"
+
+namespace ocs {
+
+enum class By { kFunction, kModule, kLine, kCategory, kComponent, kProcess };
+inline constexpr std::array kByNames = {"function", "module",    "line",
+                                        "category", "component", "process"};
+
+constexpr std::size_t kDefaultRows = 25;
+
+struct View {
+  Selection selection;
+  Measure measure = kCpuTime;
+  By by = By::kFunction;
+  std::string rules;  // If it is empty, the built-in rules are used.
+};
+
+// Adds the options that fill in `view`, and returns --by.
+CLI::Option* add_view(CLI::App& app, View& view, std::initializer_list<By> groupings);
+
+template <typename Options>
+void add_table_options(CLI::App& app, Options& options) {
+  app.add_option("-n,--limit", options.limit, "Show this many rows, or with 0 all")
+      ->check(number_between(0, INT_MAX))
+      ->type_name("N");
+  app.add_flag("--json", options.json, "Print JSON, with every row");
+}
+
+// Returns the selected samples of a file, and warns of whatever limits their meaning.
+[[nodiscard]] Profile load(const std::string& path, const View& view);
+
+// `view.by` must not be kProcess.
+[[nodiscard]] Grouping group(const Profile& profile, const View& view);
+
+// Formats an amount in the measure's unit.
+[[nodiscard]] std::string show_amount(double amount, Measure measure);
+
+}  // namespace ocs

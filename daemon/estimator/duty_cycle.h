@@ -1,0 +1,39 @@
+// Keeps breakpoints that would cost too much on for only a share of the time slices.
+#pragma once
+
+#include "daemon/estimator/probability.h"
+
+namespace ocs {
+
+class DutyCycle {
+ public:
+  // The program loses time in traps, and in the instructions that watchpoints slow down.
+  struct Cost {
+    double traps = 0;
+    double slowing = 0;
+  };
+
+  // The budget is in shares of the program's time.
+  DutyCycle(Cost budget, Random& random)
+      : budget_(budget), credit_(std::uniform_real_distribution()(random)) {}
+
+  // Learns the cost of a slice in which the breakpoints were on and the program ran for `cpu_ns`.
+  void observe(Cost ns, double cpu_ns);
+  // Returns the share of the time for which the breakpoints may be on.
+  [[nodiscard]] double share() const;
+  // Returns 0 if the next slice is off, and otherwise how many hits each of its hits stands for.
+  [[nodiscard]] double next_slice();
+
+ private:
+  // Returns the cost as shares of a slice that is on.
+  [[nodiscard]] Cost load() const;
+
+  Cost budget_;
+  double credit_;
+  double trap_ns_ = 0;  // These two are decaying sums over recent slices.
+  double cpu_ns_ = 0;
+  double slowing_ = 0;
+  double slowing_basis_ns_ = 10e6;  // `slowing_` is an average over this much time.
+};
+
+}  // namespace ocs

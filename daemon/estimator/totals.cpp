@@ -1,0 +1,187 @@
+#include "daemon/estimator/totals.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "symbolizer/base/quantities.h"
+
+namespace ocs {
+namespace {
+
+// Moving the watchpoints and reading the counts at odd moments can account for this much.
+constexpr double kSlack = 0.02;
+// With fewer samples, a share of one half is uncertain by over 14 points at two standard
+// deviations.
+constexpr double kEnoughSamples = 50;
+// A smaller difference is within two default minor heaps, and is not worth a warning.
+constexpr double kNoticeableBytes = 4 << 20;
+
+// The hits of one slice have a word in common, so they vary as one.
+class Clusters {
+ public:
+  void add(const RawSample& allocation) {
+    if (allocation.time - start_ > kSpan) {
+      start_ = allocation.time;
+      current_ = 0;
+    }
+    const auto bytes = static_cast<double>(allocation.weight);
+    squares_ += bytes * (2 * current_ + bytes);
+    current_ += bytes;
+    sum_ += bytes;
+  }
+  [[nodiscard]] double bytes() const { return sum_; }
+  [[nodiscard]] double typical_bytes() const { return squares_ / std::max(sum_, 1.0); }
+
+ private:
+  static constexpr Time kSpan = 2 * kMillisecond;
+  Time start_ = 0;
+  double current_ = 0;
+  double sum_ = 0;
+  double squares_ = 0;
+};
+
+void for_each_allocation(Batch& batch, auto visit) {
+  for (auto& [process, threads] : batch.processes) {
+    for (auto& [tid, thread] : threads) {
+      for (RawSample& sample : thread.series[SeriesId::kAllocation]) visit(process, tid, sample);
+    }
+  }
+}
+
+void scale_by(double factor, RawSample& sample) {
+  sample.weight = static_cast<std::uint64_t>(
+      std::clamp(static_cast<double>(sample.weight) * factor, 1.0, 1e15));
+}
+
+// Returns whether the sample now stands for blocks that were not seen.
+bool correct(const AllocationEvidence& evidence, Pid thread, RawSample& sample) {
+  if (std::ranges::binary_search(evidence.promotions, std::pair(sample.time, thread)))
+    sample.labels |= kPromoted;
+  bool corrected = false;
+  for (auto [entry, end] = evidence.corrections.equal_range(thread); entry != end; ++entry) {
+    const auto spans = (sample.labels & kInMajorHeap) != 0 ? std::span(entry->second->major)
+                                                           : std::span(&entry->second->minor, 1);
+    const auto span = std::ranges::lower_bound(spans, sample.time, {}, &Correction::end);
+    if (span == spans.end() || sample.time < span->start) continue;
+    scale_by(span->factor, sample);
+    corrected = true;
+  }
+  return corrected;
+}
+
+void add_counters(const std::vector<HeapReading>& readings, RecordedProcess& process) {
+  const auto add = [&](Counter counter, auto member) {
+    // The viewer takes the first change for zero.
+    counter.changes.push_back({readings.front().time, 0});
+    std::int64_t last = 0;
+    for (const HeapReading& reading : readings) {
+      const auto value = static_cast<std::int64_t>(reading.*member);
+      counter.changes.push_back({reading.time + 1000, value - std::exchange(last, value)});
+    }
+    process.counters.push_back(std::move(counter));
+  };
+  add({"Heap size", "The major heap", 0, true, false}, &HeapReading::heap);
+  add({"Allocation", "In the minor heaps", 0, true, true}, &HeapReading::minor);
+  add({"Promotion", "From the minor heaps to the major", 0, true, true}, &HeapReading::promoted);
+  add({"Minor collections", "So far"}, &HeapReading::minor_collections);
+  add({"Major collections", "Cycles completed so far"}, &HeapReading::major_collections);
+}
+
+}  // namespace
+
+AllocationTotals settle_allocations(Batch& batch, AllocationEvidence evidence,
+                                    std::vector<std::string>& caveats) {
+  std::ranges::sort(evidence.promotions);
+  std::erase_if(evidence.readings, [](const auto& entry) { return entry.second.empty(); });
+  AllocationTotals totals{.enabled = true, .unwatched = evidence.unwatched_bytes};
+  for (const auto& [process, readings] : evidence.readings) {
+    add_counters(readings, *process);
+    totals.minor.counted += readings.back().minor;
+    totals.promoted.counted += readings.back().promoted;
+    totals.major.counted +=
+        static_cast<std::uint64_t>(std::max<std::int64_t>(readings.back().major, 0));
+  }
+  Clusters minor_clusters;
+  Clusters promoted_clusters;
+  double shared_out = 0;
+  for_each_allocation(batch, [&](const auto& process, Pid thread, RawSample& sample) {
+    const bool stands_for_others = correct(evidence, thread, sample);
+    const bool is_promoted = (sample.labels & kPromoted) != 0;
+    const bool is_major = (sample.labels & kInMajorHeap) != 0;
+    totals.samples++;
+    totals.promoted_samples += is_promoted ? 1U : 0U;
+    // The counts cannot be read once a process has exited, so its last moments have none.
+    const auto readings = evidence.readings.find(process);
+    if (readings == evidence.readings.end() || sample.time > readings->second.back().time) return;
+    (is_major ? totals.major : totals.minor).estimated += sample.weight;
+    if (is_promoted) totals.promoted.estimated += sample.weight;
+    if (!is_major) minor_clusters.add(sample);
+    if (is_promoted) promoted_clusters.add(sample);
+    if (is_major && stands_for_others) shared_out += static_cast<double>(sample.weight);
+  });
+
+  const auto number = [](std::uint64_t bytes) { return static_cast<double>(bytes); };
+  const auto agrees = [&](const AllocationTotals::Coverage& coverage, double noise, double most,
+                          std::string_view what) {
+    const double difference = std::abs(number(coverage.estimated) - number(coverage.counted));
+    if (difference <= std::min(noise, most * number(coverage.counted)))
+      return coverage.estimated != 0;
+    if (difference >= kNoticeableBytes) {
+      caveats.push_back(fmt::format("the samples account for {:.0f}% of the {} {}",
+                                    100 * coverage.ratio(), show_bytes(number(coverage.counted)),
+                                    what));
+    }
+    return false;
+  };
+  const auto noise_of = [&](std::uint64_t counted, const Clusters& clusters) {
+    // Noise passes 3.5 standard deviations in one recording of 2,000.
+    return 3.5 * std::sqrt(number(counted) * clusters.typical_bytes()) + kSlack * number(counted);
+  };
+  const bool minor = agrees(totals.minor, noise_of(totals.minor.counted, minor_clusters), 0.25,
+                            "allocated in minor heaps, so their shares may be biased");
+  const bool promoted =
+      agrees(totals.promoted,
+             noise_of(totals.promoted.counted,
+                      totals.promoted.estimated == 0 ? minor_clusters : promoted_clusters),
+             1, "promoted, so their shares may be biased");
+  agrees(totals.major, 0.1 * number(totals.major.counted), 1,
+         totals.major.ratio() < 1
+             ? "allocated straight in the major heap, where what is unmarshalled is not seen"
+             : "allocated straight in the major heap");
+  for (const auto& [clusters, what] :
+       {std::pair(minor_clusters, "minor allocation"), {promoted_clusters, "promotion"}}) {
+    const double independent = clusters.bytes() / std::max(clusters.typical_bytes(), 1.0);
+    if (independent < kEnoughSamples && clusters.bytes() >= kNoticeableBytes) {
+      caveats.push_back(fmt::format(
+          "the shares of {} are rough, as they rest on only {:.0f} independent samples; "
+          "record for longer, or raise --max-overhead",
+          what, independent));
+    }
+  }
+  if (shared_out > std::max(kNoticeableBytes, 0.1 * number(totals.major.counted))) {
+    caveats.push_back(fmt::format(
+        "large blocks came too fast to see each one: {} of the major heap's goes to "
+        "those that were seen, which favours short bursts, and may include what was unmarshalled",
+        show_bytes(shared_out)));
+  }
+  if (number(totals.unwatched) > std::max(kNoticeableBytes, 0.05 * number(totals.minor.counted)))
+    caveats.push_back(
+        show_bytes(number(totals.unwatched)) +
+        " allocated as programs started, before their heaps were found, is in no sample");
+  if (!minor) return totals;
+
+  const double survivors =
+      promoted ? number(totals.promoted.counted) : number(totals.promoted.estimated);
+  const double promoted_scale = survivors / std::max(number(totals.promoted.estimated), 1.0);
+  const double other_scale =
+      std::max(number(totals.minor.counted) - survivors, 0.0) /
+      std::max(number(totals.minor.estimated - totals.promoted.estimated), 1.0);
+  for_each_allocation(batch, [&](const auto&, Pid, RawSample& sample) {
+    if ((sample.labels & kInMajorHeap) != 0) return;
+    scale_by((sample.labels & kPromoted) != 0 ? promoted_scale : other_scale, sample);
+  });
+  return totals;
+}
+
+}  // namespace ocs

@@ -1,0 +1,19 @@
+#include "daemon/linux/clock.h"
+
+#include <fstream>
+#include <string>
+
+namespace ocs {
+
+Time now() {
+  // A time namespace shifts our clock, but not the times in the kernel's records.
+  static const Time offset = [] {
+    std::string clock;
+    timespec shift{};
+    std::ifstream("/proc/self/timens_offsets") >> clock >> shift.tv_sec >> shift.tv_nsec;
+    return nanoseconds(shift);
+  }();
+  return read_clock(CLOCK_MONOTONIC) - offset;
+}
+
+}  // namespace ocs

@@ -1,0 +1,27 @@
+// Reads the clocks. now() gives the time base of the kernel's records.
+#pragma once
+
+#include <ctime>
+
+#include "symbolizer/base/time.h"
+
+namespace ocs {
+
+[[nodiscard]] inline std::uint64_t nanoseconds(const timespec& time) {
+  return static_cast<std::uint64_t>(time.tv_sec) * kSecond +
+         static_cast<std::uint64_t>(time.tv_nsec);
+}
+
+[[nodiscard]] inline std::uint64_t read_clock(clockid_t clock) {
+  timespec time{};
+  clock_gettime(clock, &time);
+  return nanoseconds(time);
+}
+
+[[nodiscard]] Time now();
+
+[[nodiscard]] inline std::uint64_t to_unix(Time time) {
+  return read_clock(CLOCK_REALTIME) - now() + time;
+}
+
+}  // namespace ocs

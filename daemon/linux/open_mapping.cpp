@@ -1,0 +1,83 @@
+#include "daemon/linux/open_mapping.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <linux/magic.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+#include <cerrno>
+
+namespace ocs {
+namespace {
+
+// A time in the future is another machine's clock, and says nothing.
+bool is_since(std::uint64_t unix_time, Time time) {
+  return time != 0 && unix_time > to_unix(time) && unix_time <= read_clock(CLOCK_REALTIME);
+}
+
+// On these file systems, stat can give another device than a mapping of the same file has.
+bool has_virtual_devices(const Fd& file) {
+  constexpr std::uint32_t kBcachefsMagic = 0xca451a4e;
+  struct statfs system {};
+  if (fstatfs(file.get(), &system) != 0) return false;
+  const auto type = static_cast<std::uint32_t>(system.f_type);
+  return type == OVERLAYFS_SUPER_MAGIC || type == BTRFS_SUPER_MAGIC || type == FUSE_SUPER_MAGIC ||
+         type == kBcachefsMagic;
+}
+
+// `pinned` means that the path leads to whatever the process has mapped now.
+Fd open_if_same(const std::string& path, bool pinned, const CodeMapping& mapping, Time time) {
+  // Opening a device or a FIFO for reading could block, or have effects.
+  const Fd handle(open(path.c_str(), O_PATH | O_CLOEXEC));
+  struct stat status {};
+  if (!handle || fstat(handle.get(), &status) != 0) return {};
+  // On overlayfs, stat may give another device and inode than the mapping's. Inode numbers are also
+  // reused at once, so only the time shows that a path has not been given a new file.
+  const bool same_device = status.st_dev == mapping.device;
+  const bool same_inode = status.st_ino == mapping.inode;
+  const bool untouched = !is_since(nanoseconds(status.st_ctim), time);
+  const bool same = pinned ? same_inode || (!same_device && untouched) : same_inode && untouched;
+  if (!S_ISREG(status.st_mode) || !same || is_since(nanoseconds(status.st_mtim), time) ||
+      !(same_device || has_virtual_devices(handle))) {
+    errno = ESTALE;
+    return {};
+  }
+  return Fd(open(fmt::format("/proc/self/fd/{}", handle.get()).c_str(), O_RDONLY | O_CLOEXEC));
+}
+
+}  // namespace
+
+bool modified_since(const FileStamp& stamp, Time time) { return is_since(stamp.modified, time); }
+
+FileStamp stamp_of(const Fd& fd) {
+  struct stat status {};
+  fstat(fd.get(), &status);
+  return {status.st_dev, status.st_ino, static_cast<std::uint64_t>(status.st_size),
+          nanoseconds(status.st_mtim)};
+}
+
+Fd open_mapping(const CodeMapping& mapping, Time time) {
+  const std::string process = fmt::format("/proc/{}", mapping.thread);
+  Fd fd = open_if_same(fmt::format("{}/map_files/{:x}-{:x}", process, mapping.start, mapping.end),
+                       true, mapping, time);
+  if (!fd) fd = open_if_same(process + "/root" + mapping.path, false, mapping, time);
+  // Without privilege, this is the one way to a deleted program.
+  if (!fd && time == 0) fd = open_if_same(process + "/exe", false, mapping, time);
+  if (!fd) fd = open_if_same(mapping.path, false, mapping, time);
+  return fd;
+}
+
+Fd open_vdso() {
+  Fd copy(memfd_create("vdso", MFD_CLOEXEC));
+  for (const CodeMapping& mapping : proc::code_mappings(static_cast<Pid>(getpid()))) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel gives the address as a number.
+    const auto* start = reinterpret_cast<const void*>(mapping.start);
+    if (mapping.path == "[vdso]" && write(copy.get(), start, mapping.end - mapping.start) > 0)
+      return copy;
+  }
+  return {};
+}
+
+}  // namespace ocs

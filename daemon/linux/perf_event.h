@@ -1,0 +1,33 @@
+// Opens a software perf event on one CPU. The result is empty if that CPU has just gone offline.
+#pragma once
+
+#include <linux/perf_event.h>
+#include <sys/syscall.h>
+
+#include <ctime>
+
+#include "daemon/linux/requirements.h"
+#include "symbolizer/base/error.h"
+#include "symbolizer/base/fd.h"
+
+namespace ocs {
+
+[[nodiscard]] inline Fd open_cpu_event(perf_event_attr attributes, int cpu) {
+  attributes.type = PERF_TYPE_SOFTWARE;
+  attributes.size = sizeof attributes;
+  // Events share a buffer, in which every record ends with its time.
+  attributes.sample_type = PERF_SAMPLE_TIME;
+  attributes.sample_id_all = 1;
+  attributes.use_clockid = 1;
+  attributes.clockid = CLOCK_MONOTONIC;
+  Fd fd(static_cast<int>(
+      syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC)));
+  if (!fd && errno != ENODEV) {
+    throw system_error("cannot open a perf event", errno == EMFILE
+                                                       ? "raise the limit on open files (ulimit -n)"
+                                                       : kPrivilegeHint);
+  }
+  return fd;
+}
+
+}  // namespace ocs

@@ -1,0 +1,141 @@
+#include "daemon/linux/proc.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <filesystem>
+#include <sstream>
+
+#include "symbolizer/base/fd.h"
+#include "symbolizer/base/text.h"
+
+namespace ocs::proc {
+namespace {
+
+namespace fs = std::filesystem;
+
+Pid parse_pid(std::string_view text) {
+  Pid pid = 0;
+  std::from_chars(text.begin(), text.end(), pid);
+  return pid;
+}
+
+std::vector<Pid> list_ids(const std::string& directory) {
+  std::vector<Pid> ids;
+  std::error_code error;
+  for (fs::directory_iterator entry(directory, error), end; entry != end; entry.increment(error)) {
+    if (const Pid id = parse_pid(entry->path().filename().native())) ids.push_back(id);
+  }
+  return ids;
+}
+
+std::vector<CodeMapping> parse_maps(Pid thread, const std::string& maps) {
+  std::vector<CodeMapping> mappings;
+  std::istringstream lines(maps);
+  for (std::string line; std::getline(lines, line);) {
+    CodeMapping mapping{.thread = thread};
+    std::istringstream fields(line);
+    std::string permissions;
+    unsigned major = 0;
+    unsigned minor = 0;
+    char separator = 0;
+    fields >> std::hex >> mapping.start >> separator >> mapping.end >> permissions >>
+        mapping.offset >> major >> separator >> minor >> std::dec >> mapping.inode >> std::ws;
+    std::getline(fields, mapping.path);
+    mapping.device = makedev(major, minor);
+    if (permissions.find('x') != std::string::npos && mapping.path != "[vsyscall]")
+      mappings.push_back(mapping);
+  }
+  return mappings;
+}
+
+}  // namespace
+
+std::string read_file(const std::string& path) {
+  const Fd fd(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  std::string text;
+  std::array<char, 4096> buffer{};
+  for (ssize_t size = 0; fd && (size = ::read(fd.get(), buffer.data(), buffer.size())) > 0;) {
+    text.append(buffer.data(), static_cast<std::size_t>(size));
+  }
+  return text;
+}
+
+std::string read(Pid pid, std::string_view name) {
+  return read_file(fmt::format("/proc/{}/{}", pid, name));
+}
+
+std::string field(std::string_view text, std::string_view key) {
+  const std::size_t line = text.find(fmt::format("\n{}:", key));
+  if (line == std::string_view::npos) return {};
+  const std::size_t start =
+      std::min(text.find_first_not_of(" \t", line + key.size() + 2), text.size());
+  return std::string(text.substr(start, text.find('\n', start) - start));
+}
+
+bool exists(Pid pid) { return access(fmt::format("/proc/{}", pid).c_str(), F_OK) == 0; }
+
+bool is_running(Pid pid) {
+  const std::string status = read(pid, "status");
+  const bool main_thread_exited = starts_with_any(field(status, "State"), {"Z", "X"});
+  return !status.empty() && (!main_thread_exited || std::stoul("0" + field(status, "Threads")) > 1);
+}
+
+std::optional<std::uint32_t> owner(Pid pid) {
+  // The kernel gives the files of a process that is not dumpable to root.
+  struct stat status {};
+  if (stat(fmt::format("/proc/{}/status", pid).c_str(), &status) != 0) return std::nullopt;
+  const std::string ids = field(read(pid, "status"), "Uid");
+  return ids == fmt::format("{0}\t{0}\t{0}\t{0}", status.st_uid) ? status.st_uid : 0;
+}
+
+std::uint64_t peak_rss_bytes(Pid pid) {
+  return std::stoull("0" + field(read(pid, "status"), "VmHWM")) * 1024;
+}
+
+std::string name(Pid pid) {
+  const std::string line = read(pid, "comm");
+  return line.substr(0, line.rfind('\n'));
+}
+
+std::vector<CodeMapping> code_mappings(Pid pid) {
+  for (const Pid thread : threads(pid)) {
+    auto mappings = parse_maps(thread, read(thread, "maps"));
+    if (mappings.empty()) continue;
+    std::error_code ignored;
+    const std::string program = fs::read_symlink(fmt::format("/proc/{}/exe", thread), ignored);
+    std::stable_partition(mappings.begin(), mappings.end(),
+                          [&](const CodeMapping& mapping) { return mapping.path == program; });
+    return mappings;
+  }
+  return {};
+}
+
+std::vector<Pid> threads(Pid pid) { return list_ids(fmt::format("/proc/{}/task", pid)); }
+
+std::vector<Pid> all_processes() { return list_ids("/proc"); }
+
+std::multimap<Pid, Pid> process_tree() {
+  std::multimap<Pid, Pid> children;
+  for (const Pid pid : all_processes())
+    children.emplace(parse_pid(field(read(pid, "status"), "PPid")), pid);
+  return children;
+}
+
+std::vector<int> online_cpus() {
+  std::vector<int> cpus;
+  std::istringstream ranges(read_file("/sys/devices/system/cpu/online"));
+  for (int first = 0; ranges >> first; ranges.ignore()) {
+    int last = first;
+    if (ranges.peek() == '-') ranges.ignore() >> last;
+    while (first <= last) cpus.push_back(first++);
+  }
+  return cpus;
+}
+
+}  // namespace ocs::proc

@@ -1,0 +1,37 @@
+// What /proc and /sys say. A process that is gone has no mappings, no name and no children.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "daemon/model/code_mapping.h"
+
+namespace ocs {
+
+namespace proc {
+
+[[nodiscard]] std::string read_file(const std::string& path);
+[[nodiscard]] std::string read(Pid pid, std::string_view name);
+// Returns the value of a "Key: value" line.
+[[nodiscard]] std::string field(std::string_view text, std::string_view key);
+
+[[nodiscard]] bool exists(Pid pid);
+// Whether some thread of the process has not exited.
+[[nodiscard]] bool is_running(Pid pid);
+[[nodiscard]] std::string name(Pid pid);
+// Returns its user, or root if it is set-uid or not dumpable.
+[[nodiscard]] std::optional<std::uint32_t> owner(Pid pid);
+[[nodiscard]] std::uint64_t peak_rss_bytes(Pid pid);
+// The program's own mapping comes first.
+[[nodiscard]] std::vector<CodeMapping> code_mappings(Pid pid);
+[[nodiscard]] std::vector<Pid> all_processes();
+[[nodiscard]] std::vector<Pid> threads(Pid pid);
+// Maps each parent to its children.
+[[nodiscard]] std::multimap<Pid, Pid> process_tree();
+[[nodiscard]] std::vector<int> online_cpus();
+
+}  // namespace proc
+}  // namespace ocs

@@ -1,0 +1,107 @@
+#include "daemon/linux/requirements.h"
+
+#include <fmt/format.h>
+#include <sys/resource.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <array>
+#include <filesystem>
+#include <sstream>
+
+#include "daemon/linux/capabilities.h"
+#include "daemon/linux/proc.h"
+#include "symbolizer/base/error.h"
+
+namespace ocs {
+namespace {
+
+using Version = std::array<int, 3>;
+
+Version parse_version(const std::string& text) {
+  Version version{};
+  std::istringstream stream(text);
+  for (int& part : version) {
+    if (!(stream >> part) || stream.get() != '.') break;
+  }
+  return version;
+}
+
+// Debian and Ubuntu put 0 for the patch level in the release, and the true one elsewhere.
+Version upstream_version(const KernelIdentity& kernel) {
+  const Version release = parse_version(kernel.release);
+  for (const std::string& text : {kernel.version, kernel.signature}) {
+    const Version stated = parse_version(text.substr(
+        std::min(text.rfind(fmt::format(" {}.{}.", release[0], release[1])), text.size())));
+    if (stated > release) return stated;
+  }
+  return release;
+}
+
+}  // namespace
+
+void require_safe_kernel(const KernelIdentity& kernel) {
+  const Version version = upstream_version(kernel);
+  const std::string name = fmt::format("Linux {}", fmt::join(version, "."));
+  if (version < Version{6, 1, 0}) {
+    throw Error(name + " is too old: ocsampled needs 6.1.36 or later", "boot a newer kernel");
+  }
+  // With hardened usercopy, copy_from_user_nofault took a lock that the interrupted code may hold.
+  if (version < Version{6, 1, 36} || (version >= Version{6, 2, 0} && version < Version{6, 3, 10})) {
+    throw Error(
+        name +
+            " has a bug by which reading a program's stack from an interrupt can freeze the "
+            "machine",
+        "boot a kernel that has the fix: 6.1.36 or later in the 6.1 series, or 6.3.10 or later");
+  }
+}
+
+void require_safe_running_kernel() {
+  utsname names{};
+  uname(&names);
+  require_safe_kernel({names.release, names.version, proc::read_file("/proc/version_signature")});
+}
+
+void require_btf() {
+  if (access("/sys/kernel/btf/vmlinux", F_OK) != 0) {
+    throw Error("this kernel has no BTF type information: /sys/kernel/btf/vmlinux is missing",
+                "boot a kernel built with CONFIG_DEBUG_INFO_BTF, as distributions' are; in a "
+                "container, mount /sys");
+  }
+}
+
+void require_own_proc() {
+  std::error_code ignored;
+  if (std::filesystem::read_symlink("/proc/self", ignored) != std::to_string(getpid())) {
+    throw Error("/proc does not show this PID namespace",
+                "mount the namespace's own /proc, as unshare --mount-proc does");
+  }
+}
+
+bool has_privileges() {
+  return has_capability(CAP_SYS_ADMIN) || (has_capability(CAP_BPF) && has_capability(CAP_PERFMON));
+}
+
+void require_privileges() {
+  if (has_privileges()) return;
+  throw Error("too little privilege: sampling needs root, or CAP_BPF and CAP_PERFMON",
+              std::string("install the service, or ") + kPrivilegeHint);
+}
+
+void require_usable_system() {
+  require_safe_running_kernel();
+  require_btf();
+  require_own_proc();
+  require_privileges();
+}
+
+void raise_own_limits() {
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+  // With every CPU busy, a short process can be over before we have had a turn to open its file.
+  setpriority(PRIO_PROCESS, 0, -10);
+}
+
+}  // namespace ocs

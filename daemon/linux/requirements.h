@@ -1,0 +1,32 @@
+// What the machine must offer before anything is loaded into its kernel.
+#pragma once
+
+#include <string>
+
+namespace ocs {
+
+struct KernelIdentity {
+  std::string release;    // uname -r
+  std::string version;    // uname -v
+  std::string signature;  // Ubuntu's /proc/version_signature
+};
+
+// Throws if the kernel is too old, or can be frozen by sampling.
+void require_safe_kernel(const KernelIdentity& kernel);
+
+void require_safe_running_kernel();
+void require_btf();
+void require_own_proc();
+[[nodiscard]] bool has_privileges();
+void require_privileges();
+// Makes all of the checks above.
+void require_usable_system();
+
+// Takes as many descriptors, and as high a priority, as we may.
+void raise_own_limits();
+
+constexpr const char* kPrivilegeHint =
+    "run ocsampled with sudo; in a container, give it CAP_SYS_ADMIN and allow the bpf and "
+    "perf_event_open system calls";
+
+}  // namespace ocs

@@ -1,0 +1,202 @@
+#include "daemon/model/build_profile.h"
+
+#include <fmt/core.h>
+#include <sys/wait.h>
+
+#include <cstring>
+#include <functional>
+
+#include "symbolizer/base/text.h"
+#include "symbolizer/model/depth_first.h"
+#include "symbolizer/model/namesakes.h"
+#include "symbolizer/model/stack_builder.h"
+
+namespace ocs {
+namespace {
+
+// With more processes than this, a track for each is more than a person can read.
+constexpr std::size_t kMaxSeparateProcesses = 12;
+constexpr std::size_t kMaxProgramTracks = 30;
+
+std::string outcome_of(const RecordedProcess& recorded) {
+  if (!recorded.wait_status) return recorded.end ? "ended" : "still running";
+  const int status = *recorded.wait_status;
+  if (!WIFSIGNALED(status)) return fmt::format("exit {}", WEXITSTATUS(status));
+  const char* name = sigabbrev_np(WTERMSIG(status));
+  return name != nullptr ? fmt::format("killed by SIG{}", name)
+                         : fmt::format("killed by signal {}", WTERMSIG(status));
+}
+
+// Adds the batch's stacks to the profile, and returns what each has become.
+Table<RawStackId, StackId> add_stacks(Batch& batch, Profile& profile) {
+  StackBuilder builder(profile);
+  std::unordered_map<FrameKey, PlaceId> places;
+  const auto push = [&](StackBuilder::Tip caller, FrameKey key) {
+    const auto [place, added] = places.try_emplace(key);
+    if (added) {
+      auto& [file, location] = batch.frames.at(key);
+      const Library& library = batch.files.at(file).library;
+      place->second =
+          builder.add_place(std::move(location), library.path.empty() ? nullptr : &library);
+    }
+    return builder.push(caller, place->second);
+  };
+  Table<RawStackId, StackId> stacks;
+  for (const StackBuilder::Tip& tip : fold_paths(batch.stacks, StackBuilder::Tip{}, push))
+    stacks.add(tip.stack);
+  return stacks;
+}
+
+class TrackWriter {
+ public:
+  TrackWriter(const Table<RawStackId, StackId>& stacks, Time start, Profile& profile)
+      : stacks_(stacks), start_(start), profile_(profile) {}
+
+  void add_process(const SampledProcess& sampled) {
+    const RecordedProcess& recorded = *sampled.process;
+    const Run run = run_of(sampled);
+    // An id that the kernel has reused must not merge two processes.
+    const unsigned earlier = uses_of_pid_[recorded.pid]++;
+    const std::string suffix = earlier == 0 ? "" : fmt::format(".{}", earlier);
+    const auto add_track = [&](Pid tid, const std::string& name) -> Track& {
+      return profile_.tracks.emplace_back(Track{
+          .name = printable(name),
+          .process_name = printable(recorded.program),
+          .pid = std::to_string(recorded.pid) + suffix,
+          .tid = std::to_string(tid) + suffix,
+          .main = tid == recorded.pid,
+          .start = since_start(recorded.start),
+          .end = recorded.end ? std::optional(run.end) : std::nullopt,
+      });
+    };
+    const std::size_t main = profile_.tracks.size();
+    add_track(recorded.pid, recorded.program).runs.push_back(run);
+    for (Counter counter : recorded.counters) {
+      counter.track = static_cast<std::uint32_t>(main);
+      for (Counter::Change& change : counter.changes) change.time = since_start(change.time);
+      profile_.counters.push_back(std::move(counter));
+    }
+    for (const auto& [tid, thread] : sampled.threads) {
+      const std::string name = is_domain(thread) ? "domain" : thread.name;
+      add_samples(tid == recorded.pid ? profile_.tracks[main]
+                                      : add_track(tid, fmt::format("{} {}", name, tid)),
+                  thread);
+    }
+  }
+
+  void add_program(const std::string& name, std::span<const SampledProcess* const> runs) {
+    const std::string id = fmt::format("program-{}", profile_.tracks.size() + 1);
+    Track& track = profile_.tracks.emplace_back(Track{.name = printable(name),
+                                                      .process_name = printable(name),
+                                                      .pid = id,
+                                                      .tid = id,
+                                                      .main = true});
+    for (const SampledProcess* sampled : runs) {
+      track.runs.push_back(run_of(*sampled));
+      for (const auto& [tid, thread] : sampled->threads) add_samples(track, thread);
+    }
+    std::ranges::sort(track.runs, {}, &Run::start);
+  }
+
+ private:
+  [[nodiscard]] std::uint64_t since_start(Time time) const {
+    return std::max(time, start_) - start_;
+  }
+
+  [[nodiscard]] Run run_of(const SampledProcess& sampled) const {
+    const RecordedProcess& recorded = *sampled.process;
+    // The kernel goes on freeing a process's memory after it has reported the exit.
+    std::uint64_t end = recorded.end ? since_start(*recorded.end) : profile_.duration_ns;
+    for (const auto& [tid, thread] : sampled.threads) {
+      if (const auto& samples = thread.series.front(); !samples.empty())
+        end = std::max(end, since_start(samples.back().time));
+    }
+    return {printable(recorded.command),
+            recorded.pid,
+            since_start(recorded.start),
+            end,
+            recorded.cpu_ns,
+            outcome_of(recorded)};
+  }
+
+  [[nodiscard]] bool is_domain(const Thread& thread) const {
+    const auto starts_domain = [&](FrameId frame) {
+      return profile_.functions[profile_.frames[frame].function].name == "domain_thread_func";
+    };
+    const std::vector<RawSample>& samples = thread.series.front();
+    if (samples.empty()) return false;
+    const RawSample& typical = samples[samples.size() / 2];
+    return std::ranges::any_of(profile_.stacks.path(stacks_[typical.stack]), starts_domain);
+  }
+
+  void add_samples(Track& track, const Thread& thread) const {
+    for (const SeriesId id : kSeriesIds) {
+      for (const auto& [time, weight, stack, labels] : thread.series[id])
+        track.series[id].push_back({since_start(time), weight, stacks_[stack], labels});
+    }
+  }
+
+  const Table<RawStackId, StackId>& stacks_;
+  Time start_;
+  Profile& profile_;
+  std::map<Pid, unsigned> uses_of_pid_;
+};
+
+void add_by_program(std::span<const SampledProcess> processes, TrackWriter& writer) {
+  struct Program {
+    std::string name;
+    std::uint64_t weight = 0;
+    std::vector<const SampledProcess*> runs{};
+  };
+  std::map<std::string, Program> by_name;
+  for (const SampledProcess& sampled : processes) {
+    const std::string& name = sampled.process->program;
+    Program& program = by_name.try_emplace(name, Program{name}).first->second;
+    program.runs.push_back(&sampled);
+    for (const auto& [tid, thread] : sampled.threads) {
+      for (const RawSample& sample : thread.series.front()) program.weight += sample.weight;
+    }
+  }
+  std::vector<Program> programs;
+  programs.reserve(by_name.size());
+  for (auto& [name, program] : by_name) programs.push_back(std::move(program));
+  std::ranges::stable_sort(programs, std::greater{}, &Program::weight);
+  for (; programs.size() > kMaxProgramTracks; programs.pop_back()) {
+    Program& rest = programs[kMaxProgramTracks - 1];
+    rest.name = "other programs";
+    rest.runs.insert(rest.runs.end(), programs.back().runs.begin(), programs.back().runs.end());
+  }
+  for (const Program& program : programs) writer.add_program(program.name, program.runs);
+}
+
+}  // namespace
+
+Profile build_profile(Batch batch, const Settings& settings) {
+  Profile profile;
+  profile.start_unix_ns = batch.start + batch.unix_offset;
+  profile.duration_ns = batch.end - batch.start;
+  profile.interval_ns = batch.interval;
+  profile.figures = std::move(batch.figures);
+  const Table<RawStackId, StackId> stacks = add_stacks(batch, profile);
+  batch.stacks = {};
+  separate_namesakes({&profile});
+
+  TrackWriter writer(stacks, batch.start, profile);
+  if (settings.tracks == TrackMode::kProgram ||
+      (settings.tracks == TrackMode::kAuto && batch.processes.size() > kMaxSeparateProcesses)) {
+    add_by_program(batch.processes, writer);
+  } else {
+    std::ranges::stable_sort(batch.processes, {},
+                             [](const SampledProcess& each) { return each.process->start; });
+    for (const SampledProcess& sampled : batch.processes) writer.add_process(sampled);
+  }
+  // The viewer needs at least one track.
+  if (profile.tracks.empty()) writer.add_program("no samples", {});
+  for (Track& track : profile.tracks) {
+    for (std::vector<Sample>& samples : track.series) std::ranges::sort(samples, {}, &Sample::time);
+  }
+  shorten_recursion(profile, settings.recursion);
+  return profile;
+}
+
+}  // namespace ocs

@@ -1,0 +1,38 @@
+// What the kernel says of the code that a process has mapped.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace ocs {
+
+using Pid = std::uint32_t;
+
+// A range of executable memory, as the kernel describes it.
+struct CodeMapping {
+  Pid thread = 0;  // /proc shows the mapping under this thread, as the main thread may have exited.
+  std::uint64_t start = 0;
+  std::uint64_t end = 0;
+  std::uint64_t offset = 0;
+  std::uint64_t device = 0;
+  std::uint64_t inode = 0;  // It is 0 for memory that has no file.
+  std::string path{};
+
+  [[nodiscard]] std::string_view path_before_deletion() const {
+    constexpr std::string_view kMark = " (deleted)";
+    return std::string_view(path).substr(0,
+                                         path.size() - (path.ends_with(kMark) ? kMark.size() : 0));
+  }
+};
+
+// Tells one content of a file from the next.
+struct FileStamp {
+  std::uint64_t device = 0;
+  std::uint64_t inode = 0;
+  std::uint64_t size = 0;
+  std::uint64_t modified = 0;
+
+  bool operator==(const FileStamp&) const = default;
+};
+
+}  // namespace ocs

@@ -1,0 +1,122 @@
+#include "daemon/pipeline/aggregator.h"
+
+#include "symbolizer/model/depth_first.h"
+
+namespace ocs {
+namespace {
+
+// A leaf in OCaml code does not get the collector's phase, which would only multiply its frames.
+std::uint64_t leaf_offset(const Walk& walk, const CodeFile& file, std::uint64_t offset) {
+  const bool is_needless =
+      walk.detail >= OCS_FIRST_GC_PHASE && file.outline &&
+      file.outline->runtime.compiled_code.contains(file.outline->address_of(offset, 1).value_or(0));
+  return walk.detail == OCS_NO_DETAIL || is_needless ? offset : with_detail(offset, walk.detail);
+}
+
+}  // namespace
+
+void Aggregator::repeat(std::size_t period, std::size_t count) {
+  // Whole periods beyond what makes a stack deep would only be folded away again.
+  if (folds_ && count > kFoldAbove + period) {
+    const std::size_t surplus = (count - kFoldAbove) / period * period;
+    skipped_ += surplus;
+    count -= surplus;
+  }
+  std::size_t next = frames_.size();
+  frames_.resize(next + count);
+  for (; next < frames_.size(); next++) frames_[next] = frames_[next - period];
+}
+
+ocs_status Aggregator::expand(const Walk& walk, const Layout& layout) {
+  frames_.clear();
+  skipped_ = 0;
+  const Mapping* mapping = nullptr;
+  for (const std::uint64_t token : walk.tokens) {
+    if (ocs_token_tag(token) == OCS_TAG_KERNEL) {
+      // All but the first are return addresses.
+      frames_.push_back(FrameKey{frames_.empty() ? token : token - 1});
+    } else if (ocs_token_tag(token) == OCS_TAG_REPEAT) {
+      const std::size_t period = ocs_repeat_period(token);
+      if (period == 0 || period > frames_.size()) return OCS_UNREADABLE_STACK;
+      repeat(period, ocs_repeat_count(token));
+    } else {
+      const std::uint64_t address = ocs_token_address(token) - 1;
+      const bool is_leaf = mapping == nullptr;
+      if (is_leaf || address < mapping->start || address >= mapping->end) {
+        mapping = find_mapping(layout, address);
+        // The kernel walked this frame by the table of what was here before.
+        if (mapping == nullptr || mapping->from > walk.as_of) return OCS_CODE_REPLACED;
+      }
+      const std::uint64_t offset = address - mapping->start + mapping->offset;
+      frames_.push_back(frame_key(mapping->file->id,
+                                  is_leaf ? leaf_offset(walk, *mapping->file, offset) : offset));
+    }
+  }
+  // Every stack needs a frame, if only the label that marks it.
+  return frames_.empty() && walk.status == OCS_COMPLETE ? OCS_UNREADABLE_STACK : walk.status;
+}
+
+void Aggregator::count(const Walk& walk, ocs_status status) {
+  const std::size_t depth = frames_.size() + skipped_;
+  Tally& tally = tallies_[walk.series];
+  tally.samples++;
+  tally.late_samples += walk.snapshot ? 1U : 0U;
+  tally.weight += walk.weight;
+  tally.weight_by_status.at(status) += walk.weight;
+  tally.frames += depth;
+  tally.max_depth = std::max(tally.max_depth, depth);
+}
+
+void Aggregator::add(const Walk& walk, const Layout& layout,
+                     const std::shared_ptr<RecordedProcess>& recorded) {
+  const ocs_status status = expand(walk, layout);
+  count(walk, status);
+  if (status != OCS_COMPLETE) frames_.push_back(FrameKey{status});
+  std::ranges::reverse(frames_);
+  if (folds_) fold_recursion(frames_, kFoldedFrames, bits_of);
+
+  recorded->note_owner(walk.header.owner);
+  Thread& thread = list(recorded).threads[walk.header.tid];
+  std::vector<RawSample>& samples = thread.series[walk.series];
+  if (samples.empty() || samples.back().time < walk.header.time) thread.name = walk.thread_name;
+  samples.push_back(
+      {walk.header.time, walk.value * walk.weight, batch_.stacks.intern(frames_), walk.labels});
+}
+
+SampledProcess& Aggregator::list(const std::shared_ptr<RecordedProcess>& recorded) {
+  const auto [entry, added] = listed_.try_emplace(recorded.get(), batch_.processes.size());
+  if (added) batch_.processes.push_back({recorded});
+  return batch_.processes[entry->second];
+}
+
+Batch Aggregator::take() {
+  listed_.clear();
+  return std::exchange(batch_, {});
+}
+
+bool Aggregator::take_back(Batch& batch, const std::function<bool(FrameKey)>& must_wait) {
+  const auto waiting_frames = fold_paths(batch.stacks, 0U, [&](unsigned above, FrameKey key) {
+    return above + (must_wait(key) ? 1U : 0U);
+  });
+  const auto is_ready = [&](const RawSample& sample) { return waiting_frames[sample.stack] == 0; };
+  bool any = false;
+  for (auto& [recorded, threads] : batch.processes) {
+    for (auto& [tid, thread] : threads) {
+      for (const SeriesId id : kSeriesIds) {
+        for (RawSample sample : thread.series[id]) {
+          if (is_ready(sample)) continue;
+          any = true;
+          sample.stack = batch_.stacks.intern(batch.stacks.path(sample.stack));
+          list(recorded)
+              .threads.try_emplace(tid, Thread{thread.name, {}})
+              .first->second.series[id]
+              .push_back(sample);
+        }
+        std::erase_if(thread.series[id], std::not_fn(is_ready));
+      }
+    }
+  }
+  return any;
+}
+
+}  // namespace ocs

@@ -1,0 +1,92 @@
+#include "daemon/pipeline/late_walks.h"
+
+namespace ocs {
+namespace {
+
+// This is about two seconds of one CPU's samples.
+constexpr std::size_t kMaxWaitingBytes = 32 << 20;
+
+std::size_t bytes_of(const Walk& walk) {
+  return sizeof walk + walk.tokens.size() * sizeof(std::uint64_t) +
+         (walk.snapshot ? walk.snapshot->bytes() : 0);
+}
+
+// Returns the time at which the user stack was read.
+Time stack_time(const Walk& walk) {
+  return walk.snapshot ? walk.snapshot->header.time : walk.header.time;
+}
+
+}  // namespace
+
+ocs_status LateWalks::walk_snapshot(Walk& walk, const Layout& layout) {
+  const std::vector<ocs_mapping> mappings = encode_layout(layout);
+  std::ranges::copy(std::as_bytes(std::span(mappings)),
+                    std::as_writable_bytes(pool_.last(kReservedWords)).begin());
+  walk.as_of = kForever;
+  const ocs_space space{.as_of = walk.as_of,
+                        .serial = processes_.next_serial(),
+                        .mappings = static_cast<std::uint32_t>(pool_.size() - kReservedWords),
+                        .count = static_cast<std::uint32_t>(mappings.size()),
+                        .ignored = 0,
+                        .gc_phase = 0};
+  const auto read = [&](std::uint64_t address, std::span<std::byte> buffer) {
+    return walk.snapshot->read(address, buffer);
+  };
+  return walker_.walk(space, walk.snapshot->registers, read, walk.tokens);
+}
+
+bool LateWalks::finish(Walk& walk, bool now_or_never) {
+  const Time time = stack_time(walk);
+  Process* process = processes_.find(walk.header.pid, time);
+  if (process == nullptr) {
+    // The final stack may be older than anything that we know of the process.
+    walk.snapshot = walk.status == OCS_NO_USER_STACK ? nullptr : walk.snapshot;
+    process = &processes_.find_followed(walk.header.pid, walk.header.time);
+  }
+  if (process->last_active != kForever)
+    process->last_active = std::max<Time>(process->last_active, walk.header.time);
+  const auto verdict = processes_.judge(*process, time);
+  if (verdict != Processes::Verdict::kWanted)
+    return verdict == Processes::Verdict::kIgnored || now_or_never;
+
+  const Layout layout = process->space.at(time);
+  if (walk.snapshot) {
+    const std::size_t kernel_frames = walk.tokens.size();
+    const ocs_status status = walk_snapshot(walk, layout);
+    if (status == OCS_TABLE_PENDING && !now_or_never) {
+      walk.tokens.resize(kernel_frames);
+      return false;
+    }
+    walk.status = status;
+  }
+  aggregator_.add(walk, layout, process->recorded);
+  return true;
+}
+
+void LateWalks::add(Walk walk) {
+  if (finish(walk, false)) return;
+  waiting_bytes_ += bytes_of(walk);
+  waiting_.push_back(std::move(walk));
+  for (; waiting_bytes_ > kMaxWaitingBytes; waiting_.pop_front()) {
+    waiting_bytes_ -= bytes_of(waiting_.front());
+    finish(waiting_.front(), true);
+  }
+}
+
+void LateWalks::retry() {
+  waiting_bytes_ = 0;
+  for (Walk& walk : std::exchange(waiting_, {})) add(std::move(walk));
+}
+
+void LateWalks::give_up() {
+  waiting_bytes_ = 0;
+  for (Walk& walk : std::exchange(waiting_, {})) finish(walk, true);
+}
+
+Time LateWalks::oldest() const {
+  Time oldest = kForever;
+  for (const Walk& walk : waiting_) oldest = std::min(oldest, stack_time(walk));
+  return oldest;
+}
+
+}  // namespace ocs

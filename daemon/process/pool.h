@@ -1,0 +1,50 @@
+// Allocates parts of the BPF array that the walker reads its tables from. The kernel takes no lock,
+// so a part is written before anything points to it, and is reused only long after nothing does.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <span>
+
+#include "symbolizer/base/time.h"
+
+namespace ocs {
+
+class Pool {
+ public:
+  struct Extent {
+    std::uint32_t start;
+    std::uint32_t size;
+  };
+  struct Release {
+    Pool* pool;
+    void operator()(const Extent* extent) const;
+  };
+  using Block = std::unique_ptr<const Extent, Release>;
+
+  // The longest walk takes milliseconds, but a virtual CPU can be stopped in the middle of one.
+  static constexpr Time kReuseDelay = 2 * kSecond;
+
+  explicit Pool(std::span<std::uint32_t> words);
+  Pool(const Pool&) = delete;
+  Pool& operator=(const Pool&) = delete;
+
+  // Returns null if there is no room.
+  [[nodiscard]] Block store(std::span<const std::byte> bytes);
+  // Frees the blocks whose delay is over. A block's delay starts at the first call after its
+  // release.
+  void reclaim(Time time);
+
+  [[nodiscard]] std::size_t capacity_bytes() const { return words_.size_bytes(); }
+  [[nodiscard]] std::size_t peak_bytes() const { return peak_ * sizeof(std::uint32_t); }
+
+ private:
+  std::span<std::uint32_t> words_;
+  std::map<std::uint32_t, std::uint32_t> free_;  // It maps each start to a size.
+  std::deque<std::pair<Time, Extent>> released_;
+  std::size_t used_ = 0;
+  std::size_t peak_ = 0;
+};
+
+}  // namespace ocs

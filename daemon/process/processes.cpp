@@ -1,0 +1,257 @@
+#include "daemon/process/processes.h"
+
+#include "symbolizer/base/text.h"
+
+namespace ocs {
+namespace {
+
+void name_recorded_process(const Process& process) {
+  const bool name_is_cut =
+      process.name.size() + 1 == OCS_NAME_BYTES && process.executable.starts_with(process.name);
+  process.recorded->program = name_is_cut ? process.executable : process.name;
+  process.recorded->executable = process.executable;
+}
+
+}  // namespace
+
+Process& Processes::begin(Pid pid, Time time, std::shared_ptr<RecordedProcess> recorded) {
+  std::list<Process>& history = by_pid_[pid];
+  if (!history.empty()) {
+    Process& last = history.back();
+    last.last_active = std::min(last.last_active, time);
+    if (last.recorded != recorded && !last.recorded->end) last.recorded->end = time;
+  }
+  if (!recorded)
+    recorded = std::make_shared<RecordedProcess>(RecordedProcess{.pid = pid, .start = time});
+  stale_.insert(pid);
+  return history.emplace_back(Process{pid, time, std::move(recorded)});
+}
+
+Mapping Processes::open(Process& process, const CodeMapping& mapping, Time mapped_at) {
+  auto file = files_.open(mapping, mapped_at);
+  if (!process.program && mapping.inode != 0) {
+    process.program = file;
+    // The file's own path may be that of another link to it.
+    process.executable = base_name(mapping.path_before_deletion());
+    if (!settings_.only_owner || process.start == 0) name_recorded_process(process);
+  }
+  if (settings_.only_owner && (file->secret || !file->loading))
+    file->secret = kernel_.owner(process.pid) != settings_.only_owner;
+  if (!settings_.all) files_.load(*file);
+  stale_.insert(process.pid);
+  return {mapping.start, mapping.end, mapping.offset, std::move(file), mapped_at};
+}
+
+// The mappings changed at some time after `unsure_from`. Samples from then until now get neither
+// the old mapping nor the new, so that they are marked and not misnamed.
+Process& Processes::read_from_proc(Pid pid, Time unsure_from) {
+  Process* process = find(pid, kForever);
+  if (process == nullptr || process->last_active != kForever)
+    process = &begin(pid, unsure_from, nullptr);
+  const Time sure_from = unsure_from == 0 ? 0 : kernel_.now();
+  const auto [listed, name, arguments] = kernel_.describe(pid);
+  if (!listed.empty()) {
+    process->recorded->program = process->name = name;
+    process->recorded->command = command_line(arguments.substr(0, OCS_COMMAND_BYTES));
+    process->program = nullptr;
+  }
+  std::vector<Mapping> present;
+  present.reserve(listed.size());
+  for (const CodeMapping& mapping : listed) present.push_back(open(*process, mapping, sure_from));
+  process->space.keep_only(present, unsure_from);
+  for (Mapping& mapping : present) process->space.map(std::move(mapping));
+  return *process;
+}
+
+void Processes::adopt(Pid pid) {
+  if (!settings_.all) kernel_.follow(pid, false);
+  read_from_proc(pid, 0);
+}
+
+void Processes::expect(Pid pid) {
+  kernel_.follow(pid, true);
+  begin(pid, kernel_.now(), nullptr);
+}
+
+void Processes::apply(const ProcessEvent& event) {
+  Process* process = find(event.kind == ProcessEvent::kFork ? event.parent : event.pid, kForever);
+  if (process != nullptr && process->last_active < event.time) process = nullptr;
+
+  if (event.kind == ProcessEvent::kFork) {
+    if (process == nullptr) {
+      // A process that we do not follow has reused this PID. Ignore its events from here on.
+      if (Process* old = find(event.pid, kForever))
+        old->last_active = std::min(old->last_active, event.time);
+      return;
+    }
+    Process& child = begin(event.pid, event.time, nullptr);
+    child.space = process->space.copy(event.time);
+    child.forked = true;
+    child.name = process->name;
+    child.executable = process->executable;
+    child.program = process->program;
+    child.recorded->program = process->recorded->program;
+    child.recorded->executable = process->recorded->executable;
+    child.recorded->command = process->recorded->command;
+  } else if (event.kind == ProcessEvent::kExec) {
+    if (process == nullptr && !settings_.all) return;
+    // Of a process that runs OCaml for only part of its life, nothing else may be recorded.
+    Process& next = begin(event.pid, event.time, settings_.all ? nullptr : process->recorded);
+    next.name = event.name;
+    // Only the kernel's record of the exec shows that a client may know of it.
+    if (!settings_.only_owner) next.recorded->command = next.recorded->program = next.name;
+  } else if (process != nullptr) {
+    process->space.map(open(*process, event.mapping, event.time));
+  }
+}
+
+void Processes::note_exec(const ocs_header& header, std::string_view arguments) {
+  const Process& process = find_followed(header.pid, header.time);
+  name_recorded_process(process);
+  process.recorded->note_owner(header.owner);
+  if (!arguments.empty()) process.recorded->command = command_line(arguments);
+  republish(header.pid);
+}
+
+std::set<std::uint32_t> Processes::take_owners_of_unexamined() {
+  std::set<std::uint32_t> owners;
+  for (const auto& recorded : std::exchange(newly_unexamined_, {}))
+    owners.insert(recorded->owner.value_or(0));
+  return owners;
+}
+
+bool Processes::any_of_interest() const {
+  return std::ranges::any_of(by_pid_, [](const auto& entry) {
+    return entry.second.back().last_active == kForever && !entry.second.back().ignored;
+  });
+}
+
+bool Processes::is_alive(Pid pid) {
+  const Process* process = find(pid, kForever);
+  return process != nullptr && process->last_active == kForever;
+}
+
+void Processes::apply(const ProcessEvents& drained) {
+  for (const ProcessEvent& event : drained.events) apply(event);
+  if (drained.lost_from != kForever) recover_from_loss(drained.lost_from);
+  known_to_ = drained.complete_to;
+}
+
+void Processes::recover_from_loss(Time lost_from) {
+  std::set<Pid> pids;
+  for (const auto& [pid, history] : by_pid_) {
+    if (history.back().last_active == kForever) pids.insert(pid);
+  }
+  if (settings_.all) std::ranges::copy(kernel_.all_processes(), std::inserter(pids, pids.end()));
+  for (const Pid pid : pids) read_from_proc(pid, lost_from);
+}
+
+Process* Processes::find(Pid pid, Time time) {
+  const auto history = by_pid_.find(pid);
+  if (history == by_pid_.end()) return nullptr;
+  const auto started = [&](const Process& process) { return process.start <= time; };
+  const auto found = std::find_if(history->second.rbegin(), history->second.rend(), started);
+  return found == history->second.rend() ? nullptr : &*found;
+}
+
+Process& Processes::find_followed(Pid pid, Time time) {
+  Process* process = find(pid, time);
+  return process != nullptr ? *process : read_from_proc(pid, time);
+}
+
+Processes::Verdict Processes::judge(Process& process, Time time) {
+  if (!settings_.all) return Verdict::kWanted;
+  const auto is_its_name = [&](const std::string& name) {
+    return name == process.executable || name == process.name;
+  };
+  if ((!settings_.only_programs.empty() &&
+       std::ranges::none_of(settings_.only_programs, is_its_name)) ||
+      std::ranges::any_of(settings_.excluded_programs, is_its_name)) {
+    return Verdict::kIgnored;
+  }
+  const Layout layout = process.space.at(time);
+  if (std::ranges::any_of(layout,
+                          [](const Mapping* m) { return m->file->kind == ocaml::Kind::kNative; })) {
+    for (const Mapping* mapping : layout) files_.load(*mapping->file);
+    return Verdict::kWanted;
+  }
+  Verdict verdict = Verdict::kIgnored;
+  for (const Mapping* mapping : layout) {
+    if (!mapping->file->kind) verdict = Verdict::kUndecided;
+    files_.classify(*mapping->file);
+  }
+  if (verdict == Verdict::kIgnored && process.program && process.program->unreadable &&
+      !process.program->secret && !std::exchange(process.unexamined, true)) {
+    unexamined_++;
+    if (settings_.in_background) newly_unexamined_.push_back(process.recorded);
+  }
+  return verdict;
+}
+
+void Processes::publish(Process& process) {
+  const Verdict verdict = judge(process, known_to_);
+  process.ignored = verdict == Verdict::kIgnored;
+  const Layout layout = verdict == Verdict::kWanted ? process.space.at(known_to_) : Layout();
+  const std::vector<ocs_mapping> mappings = encode_layout(layout);
+  if (verdict == Verdict::kWanted && settings_.all) kernel_.follow(process.pid, false);
+  const auto may_get_table = [](const ocs_mapping& m) {
+    return m.status == OCS_TABLE_PENDING || m.status == OCS_POOL_FULL;
+  };
+  if (verdict == Verdict::kUndecided || std::ranges::any_of(mappings, may_get_table))
+    waiting_.insert(process.pid);
+
+  // The old list is released when the kernel has the new one.
+  Pool::Block old_block;
+  const auto bytes = std::as_bytes(std::span(mappings));
+  if (!process.published_block ||
+      !std::ranges::equal(bytes, std::as_bytes(std::span(process.published)))) {
+    old_block = std::exchange(process.published_block, pool_.store(bytes));
+    process.serial = next_serial();
+    // Old lists wait to be reused, and a program that loads a thousand plugins would fill the pool.
+    constexpr std::size_t kSmallList = 32;
+    constexpr Time kPausePerMapping = 50'000;
+    process.next_publication =
+        known_to_ + (std::max(mappings.size(), kSmallList) - kSmallList) * kPausePerMapping;
+    process.published = mappings;
+  }
+  const Pool::Block& block = process.published_block;
+  kernel_.publish(process.pid,
+                  {.as_of = known_to_,
+                   .serial = process.serial,
+                   .mappings = block ? block->start : 0,
+                   .count = block ? static_cast<std::uint32_t>(process.published.size()) : 0,
+                   .ignored = process.ignored ? 1U : 0U,
+                   .gc_phase = find_gc_phase(layout)});
+}
+
+void Processes::publish() {
+  std::erase_if(stale_, [&](Pid pid) {
+    Process* process = find(pid, kForever);
+    if (process == nullptr || process->last_active != kForever) return true;
+    if (known_to_ < process->next_publication) return false;
+    publish(*process);
+    return true;
+  });
+}
+
+void Processes::forget_before(Time time) {
+  for (auto entry = by_pid_.begin(); entry != by_pid_.end();) {
+    auto& [pid, history] = *entry;
+    // Its exit record may have been lost, or never sent.
+    if (Process& last = history.back(); last.last_active == kForever && !kernel_.exists(pid)) {
+      last.recorded->end = last.last_active = kernel_.now();
+    }
+    const Time last_active = history.back().last_active;
+    std::erase_if(history, [&](const Process& process) { return process.last_active < time; });
+    for (Process& process : history) process.space.forget_before(time);
+    if (!history.empty()) {
+      ++entry;
+      continue;
+    }
+    kernel_.forget(pid, last_active);
+    waiting_.erase(pid);
+    entry = by_pid_.erase(entry);
+  }
+}
+
+}  // namespace ocs

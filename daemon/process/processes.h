@@ -1,0 +1,99 @@
+// Knows what each followed process has mapped, and tells the kernel. With Settings::all it knows
+// every process, in order to find those that run OCaml.
+#pragma once
+
+#include <list>
+#include <map>
+#include <set>
+
+#include "daemon/model/batch.h"
+#include "daemon/model/settings.h"
+#include "daemon/process/address_space.h"
+#include "daemon/process/kernel.h"
+
+namespace ocs {
+
+// One program that a process runs: from a fork or an exec, to the next exec or its exit.
+struct Process {
+  Pid pid;
+  Time start;
+  std::shared_ptr<RecordedProcess> recorded;
+  AddressSpace space{};
+  std::string name{};           // The kernel cuts it to 15 bytes.
+  std::string executable{};     // This is the base name of its file.
+  Time last_active = kForever;  // Once it has ended, this is the time of its last record.
+  std::shared_ptr<CodeFile> program{};
+  bool unexamined = false;
+  bool ignored = false;
+  bool forked = false;  // It has forked and not yet execed.
+
+  // These say what was last published to the kernel.
+  std::vector<ocs_mapping> published{};
+  Pool::Block published_block{};
+  std::uint32_t serial = 0;
+  Time next_publication = 0;
+};
+
+class Processes {
+ public:
+  enum class Verdict { kWanted, kIgnored, kUndecided };
+
+  Processes(const Settings& settings, Kernel& kernel, FileSource& files, Pool& pool)
+      : settings_(settings), kernel_(kernel), files_(files), pool_(pool) {}
+
+  // Follows a process that is already running.
+  void adopt(Pid pid);
+  // Follows our own child, from its next exec on.
+  void expect(Pid pid);
+
+  void apply(const ProcessEvents& drained);
+  [[nodiscard]] Time known_to() const { return known_to_; }
+
+  // Returns the program that had this id at that time, or null.
+  [[nodiscard]] Process* find(Pid pid, Time time);
+  // Like find, but reads an unknown process from /proc, as the kernel has shown that it follows it.
+  [[nodiscard]] Process& find_followed(Pid pid, Time time);
+  [[nodiscard]] Verdict judge(Process& process, Time time);
+
+  void republish(Pid pid) { stale_.insert(pid); }
+  // Marks for publishing the processes that were waiting for a table.
+  void republish_waiting() { stale_.merge(waiting_); }
+  void publish();
+  [[nodiscard]] bool has_unpublished() const { return !stale_.empty(); }
+  [[nodiscard]] std::uint32_t next_serial() { return ++serial_; }
+
+  // Whether a process is alive that is sampled, or may yet be.
+  [[nodiscard]] bool any_of_interest() const;
+  // Whether a process is known, and has not been seen to exit.
+  [[nodiscard]] bool is_alive(Pid pid);
+  // Takes in the kernel's record of an exec.
+  void note_exec(const ocs_header& header, std::string_view arguments);
+
+  // Forgets what no sample from `time` on can need.
+  void forget_before(Time time);
+  // Counts the processes that were ignored because their program could not be read.
+  [[nodiscard]] std::uint64_t unexamined() const { return unexamined_; }
+  [[nodiscard]] std::set<std::uint32_t> take_owners_of_unexamined();
+
+ private:
+  Process& begin(Pid pid, Time time, std::shared_ptr<RecordedProcess> recorded);
+  Process& read_from_proc(Pid pid, Time unsure_from);
+  void apply(const ProcessEvent& event);
+  Mapping open(Process& process, const CodeMapping& mapping, Time mapped_at);
+  void recover_from_loss(Time lost_from);
+  void publish(Process& process);
+
+  const Settings& settings_;
+  Kernel& kernel_;
+  FileSource& files_;
+  Pool& pool_;
+  std::map<Pid, std::list<Process>> by_pid_;  // Each list has the oldest first.
+  std::set<Pid> stale_;
+  std::set<Pid> waiting_;  // These were published while a table was missing.
+  Time known_to_ = 0;
+  std::uint32_t serial_ = 0;
+  std::uint64_t unexamined_ = 0;
+  std::vector<std::shared_ptr<const RecordedProcess>> newly_unexamined_;
+};
+
+}  // namespace ocs

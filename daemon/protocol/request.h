@@ -1,0 +1,31 @@
+// What a client may ask of the service. It holds no path.
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "daemon/linux/proc.h"
+#include "daemon/model/settings.h"
+
+namespace ocs {
+
+constexpr const char* kDefaultSocket = "/run/ocsampled/socket";
+constexpr std::size_t kMaxRequestBytes = 4096;
+
+struct Request {
+  enum class Type { kStatus, kExport, kRecord } type = Type::kStatus;
+  std::vector<Pid> pids{};
+  // An export has a range, in nanoseconds since 1970, and the programs of `settings`.
+  std::uint64_t since = 0;
+  std::uint64_t until = kForever;
+  // A recording has one of `pids`, `child` and `settings.all`.
+  Pid child = 0;
+  Pid client = 0;  // The client states its own id, which shows whether it is in our PID namespace.
+  bool wants_batches = false;  // A client of the first release gets a Firefox profile instead.
+  Settings settings{};
+};
+
+[[nodiscard]] nlohmann::json encode_request(const Request& request);
+// Throws unless it is well formed and within the service's limits.
+[[nodiscard]] Request parse_request(std::string_view line);
+
+}  // namespace ocs

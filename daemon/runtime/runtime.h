@@ -1,0 +1,23 @@
+// Reads a running program's OCaml runtime.
+#pragma once
+
+#include "daemon/model/heap_state.h"
+#include "daemon/process/address_space.h"
+#include "symbolizer/ocaml/releases.h"
+
+namespace ocs {
+
+struct Runtime {
+  const ocaml::StateLayout* layout;
+  ocaml::RuntimeSymbols symbols;  // These are addresses in the process.
+};
+
+// Returns nothing for a process that has no OCaml code, or whose files are still being read. Throws
+// if it has a runtime whose allocation cannot be sampled.
+[[nodiscard]] std::optional<Runtime> find_runtime(const Layout& layout);
+
+// Returns nothing unless `address` is that of a Caml_state.
+[[nodiscard]] std::optional<HeapState> read_heap_state(Pid thread, const Runtime& runtime,
+                                                       std::uint64_t address);
+
+}  // namespace ocs

@@ -1,0 +1,47 @@
+#include "daemon/session/caveats.h"
+
+#include <fmt/core.h>
+
+namespace ocs {
+
+std::vector<Error> caveats_of(const Statistics& statistics) {
+  const ocs_counters& kernel = statistics.kernel;
+  std::vector<Error> caveats;
+  if (kernel.lost_weight != 0) {
+    caveats.emplace_back(fmt::format("{} samples were lost to a full buffer", kernel.lost_weight),
+                         "use a larger --buffer-size or a lower -F");
+  }
+  if (statistics.throttles != 0) {
+    caveats.emplace_back(
+        fmt::format("the kernel throttled the timer {} times, so some CPU time has no samples",
+                    statistics.throttles),
+        "use a -F well below /proc/sys/kernel/perf_event_max_sample_rate, which the kernel lowers "
+        "when samples are slow");
+  }
+  if (statistics.cpu_starts != 0)
+    caveats.emplace_back("a CPU came online, and had no timer for a fraction of a second");
+  if (kernel.missed_processes != 0) {
+    caveats.emplace_back(fmt::format("{} processes were missed: at most {} can be followed at once",
+                                     kernel.missed_processes, int{OCS_MAX_PROCESSES}));
+  }
+  if (statistics.unexamined_processes != 0) {
+    caveats.emplace_back(fmt::format("{} processes were left out that may have been OCaml: their "
+                                     "programs were damaged, or gone before they could be opened",
+                                     statistics.unexamined_processes),
+                         "ocsampled -- COMMAND keeps the time of such processes");
+  }
+  if (statistics.event_overflows != 0) {
+    caveats.emplace_back(
+        "processes started faster than they could be followed, and some of their stacks are "
+        "marked incomplete",
+        "leave ocsampled more CPU time, as with a lower make -j");
+  }
+  if (kernel.skipped_32_bit != 0) {
+    caveats.emplace_back(
+        fmt::format("{:.2f} s of CPU time in 32-bit processes was skipped",
+                    static_cast<double>(kernel.skipped_32_bit * statistics.interval) / kSecond));
+  }
+  return caveats;
+}
+
+}  // namespace ocs

@@ -1,0 +1,245 @@
+#include "daemon/session/session.h"
+
+#include "daemon/linux/log.h"
+
+namespace ocs {
+namespace {
+
+constexpr Time kPollInterval = 100 * kMillisecond;
+constexpr Time kCleanUpInterval = 250 * kMillisecond;
+constexpr Time kSweepInterval = 2 * kSecond;
+constexpr Time kEarlyNamingDelay = 500 * kMillisecond;
+// A command starts after this long in any case, and its first samples are walked late.
+constexpr Time kCommandTimeout = 220 * kMillisecond;
+constexpr Time kLoadTimeout = 20 * kSecond;
+// How long a batch waits for tables, and then for names, in the order of BatchKind.
+constexpr std::array kBatchTimeouts = {kSecond / 2, 4 * kSecond, kLoadTimeout};
+
+std::span<std::uint32_t> table_words(std::span<std::uint32_t> pool, const Settings& settings) {
+  return pool.first(std::min<std::size_t>(pool.size() - LateWalks::kReservedWords,
+                                          settings.table_kib * std::size_t{256}));
+}
+
+}  // namespace
+
+Session::Session(Settings settings, const std::string& program)
+    : settings_(std::move(settings)),
+      timer_(settings_.frequency),
+      sampler_(settings_, [this](Bytes record) { handle_record(record); }),
+      code_(settings_, table_words(sampler_.pool(), settings_), batch_.stacks),
+      pipeline_(settings_, sampler_, code_.files, code_.pool, sampler_.pool(), batch_) {
+  if (!program.empty()) code_.files.preload_program(program);
+  sampler_.load();
+  timer_.open(sampler_.timer_program());
+  if (settings_.series[SeriesId::kAllocation])
+    allocations_.emplace(settings_, sampler_, pipeline_.processes);
+  log::debug("the BPF programs are loaded");
+}
+
+void Session::follow_command(Pid child) {
+  pipeline_.processes.expect(child);
+  // A heap is watched only once its program has been read, and that cannot be made up for later.
+  wait_for_tables(created_at_ + (allocations_ ? kLoadTimeout : kCommandTimeout));
+}
+
+void Session::follow_running(std::span<const Pid> roots) {
+  // A child that is forked during a pass is either followed by the kernel or found by the next.
+  std::set<Pid> adopted = {static_cast<Pid>(getpid())};
+  for (std::vector<Pid> found(roots.begin(), roots.end()); !found.empty();) {
+    for (const Pid pid : std::exchange(found, {})) {
+      if (adopted.insert(pid).second && pipeline_.processes.find(pid, kForever) == nullptr)
+        pipeline_.processes.adopt(pid);
+    }
+    const auto tree = proc::process_tree();
+    read_events();
+    for (const auto& [parent, child] : tree) {
+      const bool is_ours = parent != static_cast<Pid>(getpid()) && adopted.contains(parent);
+      if (is_ours && !adopted.contains(child)) {
+        sampler_.follow(child, false);
+        found.push_back(child);
+      }
+    }
+  }
+  wait_for_tables(now() + kLoadTimeout);
+}
+
+void Session::follow_all() {
+  for (const Pid pid : proc::all_processes()) pipeline_.processes.adopt(pid);
+  wait_for_tables(now() + kLoadTimeout);
+}
+
+void Session::wait_for_tables(Time deadline) {
+  work({}, 0);
+  while (code_.loader.busy() && now() < deadline) work({}, deadline);
+}
+
+void Session::start() {
+  code_.names.start_on_kernel();
+  batch_.start = pipeline_.start = now();
+  stage_ = Stage::kSampling;
+  timer_.run(true);
+}
+
+// The service wakes up less often, so that it costs nothing on an idle machine.
+Time Session::stretch(Time interval) const {
+  if (!settings_.in_background) return interval;
+  return timer_.running() || pipeline_.processes.has_unpublished() ? 20 * interval : 50 * interval;
+}
+
+bool Session::work(std::span<const int> others, Time deadline) {
+  Processes& processes = pipeline_.processes;
+  std::vector<int> watched = timer_.sideband.fds();
+  watched.insert(watched.end(), {sampler_.fd(), code_.loader.fd()});
+  watched.insert(watched.end(), others.begin(), others.end());
+  const Time longest = processes.has_unpublished() ? kMillisecond : stretch(kPollInterval);
+  deadline = std::min({deadline, now() + longest, allocations_ ? allocations_->due() : kForever});
+  wait_for_input(watched, timer_.sideband.has_backlog() ? 0 : deadline);
+
+  read_events();
+  if (code_.loader.collect()) pipeline_.retry();
+  processes.publish();
+  ring_is_empty_ = sampler_.drain();
+  if (allocations_) allocations_->work();
+  if (ring_is_empty_ && now() >= next_clean_up_) clean_up();
+  processes.publish();
+  if (settings_.in_background && stage_ != Stage::kPreparing) {
+    if (processes.any_of_interest()) last_interest_ = now();
+    // Restarting for each short process would put every first tick a whole interval after its
+    // start.
+    timer_.run(now() < last_interest_ + kSecond);
+  }
+  return stage_ != Stage::kLostCpus;
+}
+
+void Session::handle_record(Bytes record) {
+  const auto header = ByteReader(record).read<ocs_header>();
+  if (header.time > pipeline_.processes.known_to()) {
+    read_events();
+    pipeline_.processes.publish();
+  }
+  if (!allocations_) return pipeline_.add(record);
+  if (header.type == OCS_RECORD_PROMOTION) return allocations_->note_promotion(header);
+  pipeline_.add(record, [&](const Walk& walk) { allocations_->note_sample(walk); });
+}
+
+void Session::clean_up() {
+  const Time time = now();
+  next_clean_up_ = time + stretch(kCleanUpInterval);
+  pipeline_.forget_old();
+  // A process whose records were all lost would stay in the kernel's maps for good.
+  if (time >= next_sweep_) {
+    for (const Pid pid : sampler_.followed()) {
+      if (!pipeline_.processes.is_alive(pid) && !proc::exists(pid)) sampler_.forget(pid, time);
+    }
+    next_sweep_ = time + kSweepInterval;
+  }
+  code_.pool.reclaim(time);
+  if (code_.files.trim()) pipeline_.processes.republish_waiting();
+  if (timer_.cpus_have_changed()) follow_cpus();
+  // The first names from a file cost the most, as its debug file is read, so they are not left to
+  // the end.
+  if (stage_ == Stage::kSampling && time > pipeline_.start + kEarlyNamingDelay) {
+    stage_ = Stage::kNamingEarly;
+    code_.request_names();
+  }
+}
+
+void Session::follow_cpus() {
+  // The service has given up the privilege to open events, and starts a new session.
+  if (settings_.in_background) {
+    stage_ = Stage::kLostCpus;
+    return;
+  }
+  ProcessEvents last = timer_.sideband.drain();
+  timer_.open(sampler_.timer_program());
+  last.lost_from = std::min(last.lost_from, last.complete_to);
+  pipeline_.processes.apply(last);
+}
+
+void Session::catch_up(Time deadline) {
+  const Time start = now();
+  work({}, 0);
+  while ((!ring_is_empty_ || (pipeline_.late_walks.oldest() < start && code_.loader.busy())) &&
+         now() < deadline)
+    work({}, ring_is_empty_ ? deadline : 0);
+}
+
+Batch Session::start_new_batch() {
+  Batch batch = pipeline_.aggregator.take();
+  batch.end = batch_.start = now();
+  batch.unix_offset = to_unix(0);
+  batch.interval = settings_.interval();
+  return batch;
+}
+
+Batch Session::take_batch(BatchKind kind) {
+  const Time start = now();
+  const Time timeout = kBatchTimeouts.at(static_cast<std::size_t>(kind));
+  if (kind != BatchKind::kRoutine) catch_up(start + timeout);
+  if (kind == BatchKind::kLast) pipeline_.late_walks.give_up();
+  FrameNames& names = code_.names;
+  code_.request_names();
+  names.start_batch(behind_ == Behind::kNaming);
+  Batch batch = start_new_batch();
+  const Time deadline = now() + timeout;
+  while (names.busy() && now() < deadline) work({}, deadline);
+  behind_ = pipeline_.late_walks.oldest() < start ? Behind::kWalking : Behind::kNo;
+  if (kind != BatchKind::kLast && names.busy() &&
+      pipeline_.aggregator.take_back(batch, [&](FrameKey key) { return names.is_pending(key); })) {
+    behind_ = Behind::kNaming;
+  }
+  names.describe(batch);
+  return batch;
+}
+
+Statistics Session::statistics() const {
+  return {.tally = tally(),
+          .kernel = sampler_.counters(),
+          .interval = settings_.interval(),
+          .overhead_budget = settings_.max_overhead_percent / 100,
+          .processes = batch_.processes.size(),
+          .unexamined_processes = pipeline_.processes.unexamined(),
+          .event_overflows = timer_.sideband.overflows(),
+          .cpu_starts = timer_.cpu_starts(),
+          .throttles = timer_.sideband.throttles(),
+          .unusable_files = code_.files.unusable(),
+          .peak_open_files = code_.files.peak_open(),
+          .peak_table_bytes = code_.pool.peak_bytes(),
+          .mapped_bytes = sampler_.mapped_bytes(),
+          .ocaml_versions = code_.files.ocaml_versions()};
+}
+
+Recording Session::finish() {
+  timer_.run(false);
+  if (allocations_) allocations_->stop();
+  stage_ = Stage::kEnded;
+  const Time end = now();
+  catch_up(end + kLoadTimeout);
+  pipeline_.late_walks.give_up();
+  timer_.sideband.listen({});
+  log::debug("sampling has ended");
+
+  Statistics totals = statistics();
+  totals.duration = end - pipeline_.start;
+  // The record of an exit can be lost, so /proc is asked too.
+  for (const Pid pid : settings_.all ? std::vector<Pid>() : sampler_.followed())
+    totals.running_processes +=
+        pipeline_.processes.is_alive(pid) && proc::is_running(pid) ? 1U : 0U;
+  totals.map_bytes = sampler_.map_bytes();
+  totals.verified_instructions = sampler_.verified_instructions();
+  batch_.figures = figures_of(totals);
+  if (allocations_) totals.allocation = allocations_->finish(batch_);
+  code_.files.drop_all();
+  while (code_.names.busy()) {
+    wait_for_input(std::array{code_.loader.fd()}, kForever);
+    code_.loader.collect();
+  }
+  totals.helpers = code_.loader.usage();
+  log::debug("the frames are named");
+  Batch batch = start_new_batch();
+  batch.end = end;
+  code_.names.describe(batch);
+  return {std::move(batch), std::move(totals)};
+}
+
+}  // namespace ocs

@@ -1,0 +1,211 @@
+#include "daemon/sources/heap_watcher.h"
+
+namespace ocs {
+namespace {
+
+// A move stops and starts the watchpoint on the thread's CPU. In a virtual machine that takes four
+// traps' time, and the caches and predictors that it disturbs take more.
+constexpr double kTrapsPerMove = 6;
+// Allocation may cost twice --max-overhead in all, and these are the parts. They decide how many
+// samples there are, and not what those stand for.
+constexpr double kMovesBudget = 0.4;
+constexpr double kMinorTrapsBudget = 0.6;
+constexpr double kSlowingBudget = 0.75;
+constexpr double kMajorTrapsBudget = 0.25;
+constexpr Time kShortestSlice = kMillisecond;
+constexpr Time kLongestSlice = 50 * kMillisecond;
+
+}  // namespace
+
+HeapWatcher::HeapWatcher(Watching& watching, const Runtime& runtime, Pid pid, std::uint64_t address,
+                         std::uint32_t index, const HeapState& state)
+    : watching_(watching),
+      runtime_(runtime),
+      key_{pid, address},
+      index_(index),
+      shared_(watching.sampler.heaps()[index]),
+      counter_(state, created_at_),
+      minor_{DutyCycle({kMinorTrapsBudget * watching.budget, kSlowingBudget * watching.budget},
+                       watching.random)},
+      major_{DutyCycle({.traps = kMajorTrapsBudget * watching.budget}, watching.random)} {
+  shared_ = {};
+  shared_.young_pointer = address + 8 * runtime.layout->young_pointer;
+  shared_.minor_words = address + 8 * runtime.layout->minor_words;
+  watching_.sampler.index_heap(key_, index_);
+}
+
+HeapWatcher::~HeapWatcher() {
+  keep_threads({});
+  watching_.sampler.forget_heap(key_);
+}
+
+void HeapWatcher::add_thread(Pid thread) {
+  using On = Breakpoint::On;
+  const Sampler::AllocationPrograms programs = watching_.sampler.allocation_programs();
+  const auto watchpoint = [&] {
+    return Breakpoint(thread, On::kWrite, counter_.state().young_start, programs.on_minor_write);
+  };
+  threads_.emplace(thread, ThreadBreakpoints{
+                               {watchpoint(), watchpoint()},
+                               Breakpoint(thread, On::kExecution, runtime_.symbols.after_collection,
+                                          programs.after_collection),
+                               Breakpoint(thread, On::kExecution, runtime_.symbols.allocate_major,
+                                          programs.on_major_allocation)});
+  watching_.sampler.index_heap({key_.pid, thread}, index_);
+  all_threads_.push_back(thread);
+  minor_.next = major_.next = 0;
+}
+
+bool HeapWatcher::keep_threads(const std::vector<Pid>& living) {
+  std::erase_if(threads_, [&](const auto& entry) {
+    if (std::ranges::binary_search(living, entry.first)) return false;
+    watching_.sampler.forget_heap({key_.pid, entry.first});
+    return true;
+  });
+  return !threads_.empty();
+}
+
+void HeapWatcher::read_counts(HeapReading& totals) {
+  const Time time = now();
+  std::optional<HeapState> state;
+  for (auto thread = threads_.begin(); !state && thread != threads_.end(); ++thread)
+    state = read_heap_state(thread->first, runtime_, key_.thread_or_state);
+  if (!state) return;
+  const HeapState before = counter_.state();
+  const Time elapsed = time - counter_.read_at();
+  // The first pointer is trusted, as a word that is wrongly taken for allocated is only missed
+  // once.
+  counter_.update(*state, time, now(), moves_ == 0, totals);
+  minor_estimator_.observe(before, counter_.state(), elapsed);
+}
+
+void HeapWatcher::add_corrections(AllocationEvidence& evidence) {
+  note_major_on();
+  const auto corrections =
+      std::make_shared<const AllocationEvidence::Corrections>(AllocationEvidence::Corrections{
+          {created_at_, now(), minor_estimator_.correction()}, major_estimator_.corrections()});
+  for (const Pid thread : all_threads_) evidence.corrections.emplace(thread, corrections);
+}
+
+// A walk costs the program about as much again, in what it pushes out of the caches.
+DutyCycle::Cost HeapWatcher::in_ns(const ocs_trap_costs& costs) const {
+  return {static_cast<double>(costs.count * watching_.trap_ns + 2 * costs.bpf_ns),
+          static_cast<double>(costs.slowed_ticks * watching_.interval)};
+}
+
+double HeapWatcher::cost_ns() const {
+  const DutyCycle::Cost minor = in_ns(shared_.minor_traps);
+  return minor.traps + minor.slowing + in_ns(shared_.major_traps).traps +
+         static_cast<double>(2 * moves_ * watching_.trap_ns) * kTrapsPerMove;
+}
+
+void HeapWatcher::start_slice(Slice& slice, const ocs_trap_costs& costs) {
+  const std::uint64_t ticks = take_ticks_since(slice.ticks_before);
+  if (slice.scale != 0) {
+    // The cost includes what was spent after the last such slice, while its samples awaited a
+    // collection.
+    const DutyCycle::Cost spent = in_ns(costs);
+    const DutyCycle::Cost before = std::exchange(slice.spent_before, spent);
+    slice.duty.observe({spent.traps - before.traps, spent.slowing - before.slowing},
+                       static_cast<double>(ticks * watching_.interval));
+  }
+  slice.scale = slice.duty.next_slice();
+  slice.start = now();
+}
+
+std::uint64_t HeapWatcher::take_ticks_since(std::uint64_t& mark) const {
+  const std::uint64_t ticks = shared_.ticks;
+  return ticks - std::exchange(mark, ticks);
+}
+
+// Returns how many ticks there have been since the last time.
+std::uint64_t HeapWatcher::update_load() {
+  const std::uint64_t ticks = take_ticks_since(load_.ticks);
+  const Time time = now();
+  const auto elapsed = static_cast<double>(time - std::exchange(load_.time, time) + 1);
+  const double share = static_cast<double>(ticks * watching_.interval) / elapsed;
+  // The average is over 100 ms, and its floor keeps a slice from outlasting an idle program's
+  // wake-up.
+  load_.share = std::clamp(
+      load_.share + (share - load_.share) * std::min(elapsed / (100 * kMillisecond), 1.0), 0.05,
+      1.0);
+  return ticks;
+}
+
+void HeapWatcher::start_minor_slice(HeapReading& totals) {
+  // Without the true pointer, a write to a block that is already there could pass for its
+  // allocation. The tick that found the heap may be from the middle of the program's start.
+  if (counter_.pointer_time() < created_at_ &&
+      shared_.ticks * watching_.interval < 5 * kShortestSlice) {
+    minor_.next = now() + (now() < created_at_ + 5 * kShortestSlice ? 1 : 5) * kShortestSlice;
+    return;
+  }
+  // Watchpoints that stay where they are remain as fair as they were.
+  if (update_load() == 0 && minor_.scale == 1 && now() < minor_.start + kSecond) {
+    minor_.next = now() + 5 * kShortestSlice;
+    return;
+  }
+  start_slice(minor_, shared_.minor_traps);
+  const bool on = minor_.scale != 0;
+  // Changing a breakpoint can block us, so none is changed between reading the counts and moving
+  // the watchpoints.
+  if (on) {
+    for (auto& [tid, thread] : threads_) thread.collection.enable(true);
+  }
+  read_counts(totals);
+  const bool was_on = minor_estimator_.scale() != 0;
+  minor_estimator_.set_scale(minor_.scale);
+  shared_.watchpoints_on = on ? 1 : 0;
+
+  // Slices get shorter as the watchpoints are on for less of the time. The watchpoints then move
+  // just as often, and the budget is spread over as many words.
+  const double moves = 2 * kTrapsPerMove * static_cast<double>(watching_.trap_ns);
+  const double affordable =
+      moves * minor_.duty.share() / (kMovesBudget * watching_.budget) / load_.share;
+  const Time length = std::clamp(static_cast<Time>(affordable), kShortestSlice, kLongestSlice);
+  minor_.next = now() + length;
+  if (on) {
+    for (std::size_t i = 0; i < MinorEstimator::kWatchpoints; i++) {
+      const ocs_watch watch = shared_.watches[2 * i + moves_ % 2] =
+          minor_estimator_.choose(counter_.state(), length, watching_.random);
+      for (auto& [tid, thread] : threads_) thread.words.at(i).move(watch.address);
+    }
+    moves_++;
+    // We lost the CPU during the moves. A move turns its watchpoint off for about two thirds of its
+    // time, so on average one third of the two watchpoints' hits were missed meanwhile.
+    if (was_on && now() > counter_.read_at() + kShortestSlice / 2) {
+      minor_estimator_.set_scale(minor_.scale * 2 / 3);
+      read_counts(totals);
+      minor_estimator_.set_scale(minor_.scale);
+    }
+    return;
+  }
+  for (auto& [tid, thread] : threads_) {
+    for (Breakpoint& word : thread.words) word.enable(false);
+    thread.collection.enable(shared_.young_count != 0);
+  }
+}
+
+void HeapWatcher::note_major_on() {
+  major_estimator_.note_on(now(), 8 * static_cast<double>(counter_.major_words()),
+                           static_cast<double>(shared_.major_bytes));
+}
+
+void HeapWatcher::start_major_slice(HeapReading& totals) {
+  start_slice(major_, shared_.major_traps);
+  const bool on = major_.scale != 0;
+  if (on) {
+    read_counts(totals);
+    note_major_on();
+  }
+  for (auto& [tid, thread] : threads_) thread.major.enable(on);
+  if (!on) major_estimator_.note_off(now());
+  major_.next = now() + (major_.duty.share() < 1 ? 1 : 10) * kShortestSlice;
+}
+
+void HeapWatcher::work(HeapReading& totals) {
+  if (now() >= major_.next) start_major_slice(totals);
+  if (now() >= minor_.next) start_minor_slice(totals);
+}
+
+}  // namespace ocs

@@ -1,0 +1,226 @@
+#include "daemon/sources/sampler.h"
+
+#include <bpf/bpf.h>
+#include <bpf/btf.h>
+#include <fmt/core.h>
+#include <sampler.skel.h>
+
+#include <bit>
+#include <cstdio>
+#include <sstream>
+
+#include "daemon/linux/log.h"
+#include "daemon/linux/requirements.h"
+
+namespace ocs {
+namespace {
+
+static_assert(SeriesId{OCS_SERIES_ALLOCATION} == SeriesId::kAllocation &&
+              OCS_IN_MAJOR_HEAP == kInMajorHeap);
+
+int log_libbpf(libbpf_print_level level, const char* format, va_list arguments) {
+  char* text = nullptr;
+  if (level == LIBBPF_DEBUG || vasprintf(&text, format, arguments) < 0) return 0;
+  const std::unique_ptr<char, decltype(&std::free)> owner(text, std::free);
+  std::istringstream lines(text);
+  for (std::string line; std::getline(lines, line);) log::debug("libbpf: " + line);
+  return 0;
+}
+
+void check(int result, const std::string& action) {
+  if (result >= 0) return;
+  const char* hint = "run with --verbose, and report its output with your kernel version";
+  if (errno == EPERM) hint = kPrivilegeHint;
+  if (errno == EMFILE) hint = "raise the limit on open files (ulimit -n)";
+  throw system_error("cannot " + action, hint);
+}
+
+bool kernel_has_type(const char* name) {
+  const std::unique_ptr<btf, decltype(&btf__free)> types(btf__load_vmlinux_btf(), btf__free);
+  return types && btf__find_by_name_kind(types.get(), name, BTF_KIND_TYPEDEF) > 0;
+}
+
+std::uint32_t ring_bytes(const Settings& settings) {
+  const auto cpus = static_cast<std::uint32_t>(proc::online_cpus().size());
+  return std::bit_ceil(settings.ring_kib != 0 ? settings.ring_kib
+                                              : std::clamp(cpus * 512, 4096U, 32768U))
+         << 10;
+}
+
+}  // namespace
+
+Sampler::Sampler(const Settings& settings, RecordHandler handle_record)
+    : handle_record_(std::move(handle_record)),
+      programs_(nullptr, sampler_bpf__destroy),
+      ring_(nullptr, ring_buffer__free) {
+  libbpf_set_print(log_libbpf);
+  programs_.reset(sampler_bpf__open());
+  check(programs_ ? 0 : -1, "open the BPF programs");
+  auto& constants = *programs_->rodata;
+  constants.budget_ns = static_cast<Time>(static_cast<double>(settings.interval()) *
+                                          settings.max_overhead_percent / 100);
+  constants.ring_bytes = ring_bytes(settings);
+  constants.follow_every_exec = settings.all ? 1 : 0;
+  if (settings.only_user) constants.only_user = *settings.only_user;
+  if (settings.only_owner) constants.only_owner = *settings.only_owner;
+  constants.track_owners = settings.only_owner || settings.in_background ? 1 : 0;
+  constants.watch_heaps = settings.series[SeriesId::kAllocation] ? 1 : 0;
+  const int cpus = libbpf_num_possible_cpus();
+  check(cpus, "count the CPUs");
+  bpf_map__set_max_entries(programs_->maps.scratches, static_cast<std::uint32_t>(cpus));
+  bpf_map__set_max_entries(programs_->maps.ring, ring_bytes(settings));
+  for (bpf_program* program :
+       {programs_->progs.on_minor_write, programs_->progs.on_major_allocation,
+        programs_->progs.after_collection})
+    bpf_program__set_autoload(program, settings.series[SeriesId::kAllocation]);
+  if (!settings.series[SeriesId::kAllocation]) {
+    for (bpf_map* map : {programs_->maps.heaps, programs_->maps.heap_indexes})
+      bpf_map__set_max_entries(map, 1);
+  }
+  bpf_map* pool = programs_->maps.pool;
+  bpf_map_create_opts options{};
+  options.sz = sizeof options;
+  options.map_flags = bpf_map__map_flags(pool);
+  const Fd pool_fd(bpf_map_create(bpf_map__type(pool), "pool", bpf_map__key_size(pool),
+                                  bpf_map__value_size(pool), 1, &options));
+  check(pool_fd ? bpf_map__reuse_fd(pool, pool_fd.get()) : -1, "create the table pool");
+  pool_ = map_shared(pool_fd.get(), bpf_map__value_size(pool), "the table pool");
+}
+
+void Sampler::load() {
+  bpf_program__set_autoload(programs_->progs.before_exec,
+                            kernel_has_type("btf_trace_sched_prepare_exec"));
+  check(sampler_bpf__load(programs_.get()), "load the BPF programs");
+
+  bpf_test_run_opts run{};
+  run.sz = sizeof run;
+  check(bpf_prog_test_run_opts(bpf_program__fd(programs_->progs.find_own_namespace), &run),
+        "find our PID namespace");
+  bpf_program__set_autoattach(programs_->progs.find_own_namespace, false);
+  check(sampler_bpf__attach(programs_.get()), "attach to the scheduler's tracepoints");
+
+  if (bpf_program__autoload(programs_->progs.on_minor_write))
+    heaps_ = map_shared(bpf_map__fd(programs_->maps.heaps), OCS_MAX_HEAPS * sizeof(ocs_heap),
+                        "the heaps");
+  ring_.reset(ring_buffer__new(bpf_map__fd(programs_->maps.ring), on_record, this, nullptr));
+  check(ring_ ? 0 : -1, "map the ring buffer");
+}
+
+Sampler::~Sampler() = default;
+
+Kernel::Description Sampler::describe(Pid pid) const {
+  std::vector<CodeMapping> mappings = proc::code_mappings(pid);
+  std::string arguments = mappings.empty() ? "" : proc::read(mappings.front().thread, "cmdline");
+  return {std::move(mappings), proc::name(pid), std::move(arguments)};
+}
+
+int Sampler::timer_program() const { return bpf_program__fd(programs_->progs.on_timer); }
+
+void Sampler::follow(Pid pid, bool awaits_exec) {
+  const ocs_process process{
+      .since = 0, .memory = 0, .awaits_exec = awaits_exec ? 1U : 0U, .owner = 0};
+  if (bpf_map_update_elem(bpf_map__fd(programs_->maps.processes), &pid, &process, BPF_NOEXIST) !=
+          0 &&
+      errno != EEXIST) {
+    __atomic_fetch_add(&programs_->bss->counters.missed_processes, 1, __ATOMIC_RELAXED);
+  }
+}
+
+void Sampler::forget(Pid pid, Time ended) {
+  const int processes = bpf_map__fd(programs_->maps.processes);
+  ocs_process process{};
+  if (bpf_map_lookup_elem(processes, &pid, &process) == 0 && process.since <= ended)
+    bpf_map_delete_elem(processes, &pid);
+  bpf_map_delete_elem(bpf_map__fd(programs_->maps.spaces), &pid);
+}
+
+std::vector<Pid> Sampler::followed() const {
+  std::vector<Pid> pids;
+  // The walk starts again if its last key is deleted meanwhile, so it needs a limit.
+  for (Pid pid = 0; pids.size() < OCS_MAX_PROCESSES &&
+                    bpf_map_get_next_key(bpf_map__fd(programs_->maps.processes),
+                                         pids.empty() ? nullptr : &pids.back(), &pid) == 0;)
+    pids.push_back(pid);
+  return pids;
+}
+
+void Sampler::publish(Pid pid, const ocs_space& space) {
+  // If the map is full, the process has no space, and its samples are walked on the host.
+  bpf_map_update_elem(bpf_map__fd(programs_->maps.spaces), &pid, &space, BPF_ANY);
+}
+
+Sampler::AllocationPrograms Sampler::allocation_programs() const {
+  const auto& all = programs_->progs;
+  return {bpf_program__fd(all.on_minor_write), bpf_program__fd(all.on_major_allocation),
+          bpf_program__fd(all.after_collection)};
+}
+
+std::span<ocs_heap> Sampler::heaps() const {
+  return {static_cast<ocs_heap*>(heaps_.get()), heaps_ ? std::size_t{OCS_MAX_HEAPS} : 0};
+}
+
+void Sampler::index_heap(const ocs_heap_key& key, std::uint32_t index) {
+  if (bpf_map_update_elem(bpf_map__fd(programs_->maps.heap_indexes), &key, &index, BPF_ANY) != 0)
+    throw Error("too many threads are being watched");
+}
+
+void Sampler::forget_heap(const ocs_heap_key& key) {
+  bpf_map_delete_elem(bpf_map__fd(programs_->maps.heap_indexes), &key);
+}
+
+int Sampler::fd() const { return bpf_map__fd(programs_->maps.ring); }
+
+int Sampler::on_record(void* self, void* data, std::size_t size) {
+  auto& sampler = *static_cast<Sampler*>(self);
+  try {
+    sampler.handle_record_({static_cast<const std::byte*>(data), size});
+    return sampler.now() < sampler.drain_until_ ? 0 : -1;
+  } catch (...) {
+    sampler.failure_ = std::current_exception();
+    return -1;
+  }
+}
+
+bool Sampler::drain() {
+  drain_until_ = now() + 5 * kMillisecond;
+  const bool emptied = ring_buffer__consume(ring_.get()) >= 0;
+  if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+  return emptied;
+}
+
+std::span<std::uint32_t> Sampler::pool() const {
+  return {static_cast<std::uint32_t*>(pool_.get()), OCS_POOL_WORDS};
+}
+
+ocs_counters Sampler::counters() const { return programs_->bss->counters; }
+
+std::uint64_t Sampler::mapped_bytes() const {
+  return pool().size_bytes() + heaps().size_bytes() + 2 * programs_->rodata->ring_bytes;
+}
+
+std::uint64_t Sampler::map_bytes() const {
+  std::uint64_t total = 0;
+  for (const bpf_map* map = nullptr;
+       (map = bpf_object__next_map(programs_->obj, map)) != nullptr;) {
+    // Before Linux 6.4 the kernel's own figure leaves out the ring buffer.
+    const auto charged = proc::field(
+        proc::read_file(fmt::format("/proc/self/fdinfo/{}", bpf_map__fd(map))), "memlock");
+    total += std::max<std::uint64_t>(std::stoull("0" + charged), bpf_map__max_entries(map));
+  }
+  return total;
+}
+
+std::map<std::string, std::uint32_t> Sampler::verified_instructions() const {
+  std::map<std::string, std::uint32_t> counts;
+  for (bpf_program* program = nullptr;
+       (program = bpf_object__next_program(programs_->obj, program)) != nullptr;) {
+    bpf_prog_info info{};
+    std::uint32_t size = sizeof info;
+    if (bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0) {
+      counts[bpf_program__name(program)] = info.verified_insns;
+    }
+  }
+  return counts;
+}
+
+}  // namespace ocs

@@ -1,0 +1,32 @@
+// Recognises the instruction sequences that naming asks about.
+#include <algorithm>
+#include <array>
+
+#include "symbolizer/arch/arch.h"
+#include "symbolizer/arch/x86_64/instruction.h"
+
+namespace ocs::arch {
+
+bool allocates_tag(CodeImage& code, AddressRange function, std::int64_t tag) {
+  return std::ranges::any_of(x86::decode_all(code, function), [&](const x86::Instruction& store) {
+    return store.op == x86::Op::kMove && store.first.number == -8 &&
+           store.second.kind == x86::Operand::kConstant && (store.second.number & 0xff) == tag;
+  });
+}
+
+std::optional<Address> follow_jump(CodeImage& code, Address address) {
+  const auto instruction = x86::decode(code, address);
+  if (!instruction) return std::nullopt;
+  return instruction->op == x86::Op::kJump ? instruction->target : address;
+}
+
+// Such a loop spends nearly all its time in a pause, so a sample lands on that or just after it.
+bool is_spinning(CodeImage& code, Address address) {
+  constexpr Address kPauseBytes = 2;
+  return std::ranges::any_of(std::array{address, address - kPauseBytes}, [&](Address start) {
+    const auto instruction = x86::decode(code, start);
+    return instruction && instruction->op == x86::Op::kPause;
+  });
+}
+
+}  // namespace ocs::arch

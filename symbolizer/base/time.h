@@ -1,0 +1,15 @@
+// The type and the units of times.
+#pragma once
+
+#include <cstdint>
+
+namespace ocs {
+
+// A time is in nanoseconds. A moment is on CLOCK_MONOTONIC, as in the records of BPF and perf.
+using Time = std::uint64_t;
+
+constexpr Time kMillisecond = 1'000'000;
+constexpr Time kSecond = 1000 * kMillisecond;
+constexpr Time kForever = ~Time{0};
+
+}  // namespace ocs

@@ -1,0 +1,117 @@
+#include "symbolizer/binary/binary.h"
+
+#include "symbolizer/arch/arch.h"
+#include "symbolizer/binary/unwind_table.h"
+#include "symbolizer/ocaml/version.h"
+#include "symbolizer/unwind/cfi.h"
+
+namespace ocs {
+namespace {
+
+DataImage read_data(const ElfFile& elf) {
+  DataImage data(elf);
+  data.relocate(elf);
+  return data;
+}
+
+// The CFI is a second source for every frame size, so it exposes a table that was read in the wrong
+// format. Where only a few sizes differ, the descriptor wins, as the collector relies on it.
+std::vector<Patch> reconcile(const ocaml::FrameTables& tables, const Rows& rows) {
+  std::vector<Patch> patches;
+  for (const ocaml::Descriptor& descriptor : tables.descriptors) {
+    const Rule& rule = rows.at(descriptor.call());
+    if (is_plain(rule) && rule.offset != descriptor.frame_size) {
+      constexpr std::uint64_t kCallBytes = 5;
+      const Address start =
+          descriptor.return_address - std::min(descriptor.return_address, kCallBytes);
+      patches.push_back({{start, descriptor.return_address}, kOverwritten});
+    }
+  }
+  if (patches.size() * 20 > tables.descriptors.size())
+    throw Error("its frame sizes contradict its CFI");
+  return patches;
+}
+
+void add_ocaml(const ElfFile& elf, CodeImage& code, const ocaml::Program& program, Cfi& cfi,
+               Binary& binary) {
+  const auto give_up_tables = [&](const Error& error) {
+    binary.frame_tables = {};
+    binary.warning = error.what();
+  };
+  try {
+    binary.ocaml_version = ocaml::find_version(binary.symbols, binary.data);
+    binary.frame_tables = ocaml::read_frame_tables(elf, binary.data, program,
+                                                   ocaml::release_of(binary.ocaml_version));
+  } catch (const Error& error) {
+    give_up_tables(error);
+  }
+
+  const ocaml::FrameTables& tables = binary.frame_tables;
+  const auto find = [&](std::string_view name) {
+    const Symbol* symbol = binary.symbols.find(name);
+    return symbol == nullptr ? 0 : symbol->range.start;
+  };
+  binary.runtime = {find("caml_alloc_shr"), find("caml_final_empty_young"),
+                    find("caml_allocated_words"), find("caml_minor_collections_count"),
+                    find("caml_major_cycles_completed")};
+  const ocaml::Release* release = ocaml::release_of(binary.ocaml_version);
+  if (binary.symbols.stripped() && release != nullptr && release->has_known_phases)
+    binary.runtime.gc_phase = find("caml_gc_phase");
+  binary.runtime.compiled_code = tables.call_range();
+  Address landmark = find("caml_start_program");
+  if (!tables.boundaries.empty()) landmark = tables.boundaries.front();
+  std::vector<Patch> patches = arch::repair_runtime(code, cfi, landmark, tables.call_range());
+  const std::vector<Patch> compiled = arch::repair_functions(code, cfi);
+  patches.insert(patches.end(), compiled.begin(), compiled.end());
+  cfi.rows.apply(std::move(patches));
+
+  try {
+    cfi.rows.apply(reconcile(tables, cfi.rows));
+  } catch (const Error& error) {
+    give_up_tables(error);
+  }
+}
+
+}  // namespace
+
+std::optional<Address> Outline::address_of(std::uint64_t offset, std::uint64_t size) const {
+  for (const Segment& segment : segments) {
+    if (segment.executable && offset < segment.offset + segment.range.size() &&
+        segment.offset < offset + size) {
+      return segment.range.start - segment.offset + offset;
+    }
+  }
+  return std::nullopt;
+}
+
+ocaml::Kind classify_binary(int fd) {
+  const ElfFile elf(fd);
+  return ocaml::recognise(elf, Symbols(elf), read_data(elf)).kind;
+}
+
+Binary load_binary(int fd) {
+  const ElfFile elf(fd);
+  Binary binary;
+  binary.build_id = elf.build_id();
+  binary.segments = elf.segments();
+  binary.code = elf.code_range();
+  binary.entry = elf.entry();
+  binary.symbols = Symbols(elf);
+  binary.data = read_data(elf);
+  const ocaml::Program program = ocaml::recognise(elf, binary.symbols, binary.data);
+  binary.kind = program.kind;
+
+  CodeImage code(elf);
+  Cfi cfi = read_cfi(elf);
+  if (program.kind == ocaml::Kind::kNative) add_ocaml(elf, code, program, cfi, binary);
+  arch::fill_gaps(elf, code, binary.data, binary.symbols, cfi);
+  binary.unwind_table = encode_table(binary.code, cfi.rows, binary.frame_tables.descriptors);
+  binary.functions = std::move(cfi.functions);
+  if (binary.frame_tables.descriptors.empty()) binary.data = {};
+  binary.name_bytes = binary.functions.capacity() * sizeof(AddressRange) + binary.symbols.bytes() +
+                      binary.data.size() +
+                      binary.frame_tables.descriptors.capacity() * sizeof(ocaml::Descriptor);
+  return binary;
+}
+
+}  // namespace ocs

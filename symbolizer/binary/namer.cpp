@@ -1,0 +1,215 @@
+#include "symbolizer/binary/namer.h"
+
+#include <cxxabi.h>
+#include <fmt/core.h>
+
+#include <map>
+
+#include "symbolizer/arch/arch.h"
+#include "symbolizer/base/text.h"
+#include "symbolizer/binary/ocaml_names.h"
+#include "symbolizer/ocaml/runtime_functions.h"
+#include "symbolizer/unwind/cfi.h"
+
+namespace ocs {
+namespace {
+
+std::string demangle_cxx(std::string_view symbol) {
+  std::string name(symbol);
+  if (!symbol.starts_with("_Z")) return name;
+  const std::unique_ptr<char, decltype(&std::free)> demangled(
+      abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), std::free);
+  return demangled ? demangled.get() : name;
+}
+
+// Lines, and the symbols that stripping removed. A file that cannot be read just gives none.
+struct DebugFile {
+  DebugFile(const Binary& binary, int own_file, Fd separate, bool with_lines)
+      : fd(std::move(separate)), wants_lines(with_lines) {
+    if (!(fd && read(binary, fd.get())) && own_file >= 0) read(binary, own_file);
+  }
+
+  bool read(const Binary& binary, int from) {
+    try {
+      elf.emplace(from);
+      if (elf->build_id() != binary.build_id) return false;
+      if (binary.symbols.stripped() && from == fd.get()) symbols = Symbols(*elf);
+      if (wants_lines) lines.emplace(*elf);
+      return true;
+    } catch (const Error&) {
+      return false;
+    }
+  }
+
+  Fd fd;
+  bool wants_lines;
+  std::optional<ElfFile> elf;
+  std::optional<LineTables> lines;
+  Symbols symbols;
+};
+
+class FileNamer {
+ public:
+  FileNamer(const Binary& binary, std::string file_name, int own_file, Fd debug_file,
+            bool wants_lines)
+      : binary_(binary),
+        file_name_(std::move(file_name)),
+        base_(binary.segments.empty() ? 0 : binary.segments.front().range.start),
+        own_file_(own_file),
+        debug_(binary, own_file, std::move(debug_file), wants_lines),
+        symbols_(debug_.symbols.stripped() ? binary.symbols : debug_.symbols),
+        ocaml_(binary, symbols_,
+               {[this](Address start) { return find_line(start, start); },
+                [this](AddressRange function) { return makes_closure(function); }}) {}
+
+  Location locate(Address address, std::optional<std::uint32_t> word) {
+    const Symbol symbol = find_symbol(address);
+    Location location{.frames = {},
+                      .role = Role::kOCaml,
+                      .function = {symbol.range.start - base_, symbol.range.end - base_},
+                      .address = address - base_};
+    const auto call = binary_.frame_tables.within({address, address + 1});
+    ocaml::Descriptor site = call.empty() ? ocaml::Descriptor() : call[0];
+    if (word)
+      site = ocaml::describe_block(binary_.data, binary_.frame_tables,
+                                   find_allocation(symbol.range, address), *word);
+    if (ocaml_.is_ocaml(symbol)) {
+      location.frames = ocaml_.frames_at(symbol, site);
+    } else {
+      const auto start = find_line(symbol.range.start, symbol.range.start);
+      location.frames = {
+          {demangle_cxx(symbol.name) + ordinal_of(symbol), start ? start->file : ""}};
+      location.role = ocaml::role_of(symbol.name, binary_.kind == ocaml::Kind::kNative);
+      location.named = ocaml::activity_of(symbol.name);
+      const bool collects = location.role == Role::kMinorGc || location.role == Role::kMajorGc;
+      if (collects && is_spinning(address)) location.observed = Activity::kDomainSync;
+    }
+
+    SourceFrame& function = location.frames.front();
+    if (function.function.empty())
+      function.function = fmt::format("{}+{:#x}", file_name_, location.function.start);
+    // DWARF has no row for a call that has no record, and would give the line before it. A line in
+    // another file belongs to an inlined function that nothing names.
+    const auto line = call.empty() && site.debug_offset == 0
+                          ? find_line(address, symbol.range.start)
+                          : std::nullopt;
+    if (line && base_name(line->file) == base_name(function.file))
+      function.line = line->position.line;
+    return location;
+  }
+
+ private:
+  [[nodiscard]] std::optional<SourceLine> find_line(Address address, Address function) const {
+    return debug_.lines ? debug_.lines->find(address, function) : std::nullopt;
+  }
+
+  // Null if the file has been rewritten since it was loaded.
+  [[nodiscard]] CodeImage* code() {
+    if (own_file_ >= 0 && !code_) code_.emplace(elf_.emplace(own_file_));
+    return code_ ? &*code_ : nullptr;
+  }
+
+  // Whether the function stores a closure's header. If its code cannot be read, it may.
+  [[nodiscard]] bool makes_closure(AddressRange function) try {
+    constexpr std::int64_t kClosureTag = 247;
+    return code() == nullptr || arch::allocates_tag(*code(), function, kClosureTag);
+  } catch (const Error&) {
+    return true;
+  }
+
+  // The runtime inlines its spin loops, so their names do not tell.
+  [[nodiscard]] bool is_spinning(Address address) try {
+    return code() != nullptr && arch::is_spinning(*code(), address);
+  } catch (const Error&) {
+    return false;
+  }
+
+  // "@2/3" for the second of three static functions of one name, and empty for any other function.
+  [[nodiscard]] std::string ordinal_of(const Symbol& symbol) {
+    if (symbol.global || symbol.name.empty()) return {};
+    const auto [known, added] = ordinals_.try_emplace(symbol.range.start);
+    if (!added) return known->second;
+    // Each file that includes a static function from a header has its own copy.
+    std::vector<std::optional<SourceLine>> sources;
+    std::size_t own = 0;
+    for (const Symbol& other : symbols_.functions()) {
+      if (other.name != symbol.name) continue;
+      const auto start = find_line(other.range.start, other.range.start);
+      auto source = start ? std::ranges::find(sources, start) : sources.end();
+      if (source == sources.end()) source = sources.insert(source, start);
+      if (other.range.start == symbol.range.start)
+        own = static_cast<std::size_t>(source - sources.begin());
+    }
+    if (sources.size() > 1) known->second = fmt::format("@{}/{}", own + 1, sources.size());
+    return known->second;
+  }
+
+  // The function's last allocation before `address`. Its descriptor is that of a call to the
+  // collector, out of line, after which a jump leads back to where the blocks are filled in.
+  [[nodiscard]] ocaml::Descriptor find_allocation(AddressRange function, Address address) try {
+    if (code() == nullptr) return {};
+    ocaml::Descriptor last;
+    Address last_start = 0;
+    for (const ocaml::Descriptor& descriptor : binary_.frame_tables.within(function)) {
+      const auto start = descriptor.allocation
+                             ? arch::follow_jump(*code(), descriptor.return_address)
+                             : std::nullopt;
+      if (!start || *start > address || *start < last_start) continue;
+      last = descriptor;
+      last_start = *start;
+    }
+    return last;
+  } catch (const Error&) {
+    return {};  // The file has been cut short since it was loaded.
+  }
+
+  // Never the symbol of a function that ends before the address.
+  [[nodiscard]] Symbol find_symbol(Address address) const {
+    const Symbol* symbol = symbols_.preceding(address);
+    if (symbol != nullptr && symbol->range.contains(address)) return *symbol;
+    const AddressRange* function = find_function(binary_.functions, address);
+    const AddressRange range = function != nullptr ? *function : stretch_without_cfi(address);
+    // Assembly often gives its symbols no size.
+    if (symbol != nullptr && symbol->range.size() == 0 && symbol->range.start == range.start) {
+      return {symbol->name, range, symbol->global};
+    }
+    return {range.start == binary_.entry ? "_start" : "", range, true};
+  }
+
+  // The gap between functions that holds the address, from the last known start in it.
+  [[nodiscard]] AddressRange stretch_without_cfi(Address address) const {
+    const auto next =
+        std::ranges::upper_bound(binary_.functions, address, {}, &AddressRange::start);
+    AddressRange range = binary_.code;
+    if (next != binary_.functions.end()) range.end = next->start;
+    if (next != binary_.functions.begin()) range.start = std::prev(next)->end;
+    if (const Symbol* symbol = symbols_.preceding(address))
+      range.start = std::max(range.start, symbol->range.end);
+    if (binary_.entry <= address) range.start = std::max(range.start, binary_.entry);
+    return range;
+  }
+
+  const Binary& binary_;
+  std::string file_name_;
+  Address base_;
+  int own_file_;
+  std::optional<ElfFile> elf_;
+  std::optional<CodeImage> code_;
+  DebugFile debug_;
+  const Symbols& symbols_;
+  OcamlNames ocaml_;
+  std::map<Address, std::string> ordinals_;
+};
+
+}  // namespace
+
+Namer make_namer(const Binary& binary, std::string file_name, int own_file, Fd debug_file,
+                 bool wants_lines) {
+  return [namer = std::make_shared<FileNamer>(binary, std::move(file_name), own_file,
+                                              std::move(debug_file), wants_lines)](
+             Address address, std::optional<std::uint32_t> word) {
+    return namer->locate(address, word);
+  };
+}
+
+}  // namespace ocs

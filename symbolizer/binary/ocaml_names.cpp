@@ -1,0 +1,177 @@
+#include "symbolizer/binary/ocaml_names.h"
+
+#include <unordered_set>
+
+namespace ocs {
+namespace {
+
+using ocaml::DebugEntry;
+using ocaml::Scope;
+
+std::string last_part_of(std::string_view module) {
+  return std::string(module.substr(module.rfind('.') + 1));
+}
+
+std::string module_of_scope(std::string_view scope) {
+  return ocaml::source_path(scope.substr(0, scope.find('.')));
+}
+
+// The compiler turns a local function that is called from one place into a jump. Its calls keep
+// their scope, and have no entry for the function around them.
+bool is_local_function(const Scope& host, const Scope& scope) {
+  return scope.size() > host.size() && scope.size() > 2 && !ocaml::is_module(scope.end()[-2]) &&
+         !ocaml::is_module(scope.back()) && scope.back() != ocaml::kAnonymousPart &&
+         !ocaml::is_method(scope.back());
+}
+
+}  // namespace
+
+OcamlNames::OcamlNames(const Binary& binary, const Symbols& symbols, Readers readers)
+    : binary_(binary), symbols_(symbols), readers_(std::move(readers)) {
+  if (binary.kind != ocaml::Kind::kNative) return;
+  for (const Symbol& label : symbols.ocaml_labels()) {
+    if (const auto unit = ocaml::unit_of_label(label.name, "frametable")) units_.insert(*unit);
+    // Only flambda names a constant closure after its function.
+    flambda_ |= label.name.ends_with("_closure") && !label.name.starts_with("caml_");
+  }
+  index_functions();
+  index_inlined_entries();
+}
+
+std::vector<DebugEntry> OcamlNames::entries_of(const ocaml::Descriptor& site) const {
+  return ocaml::read_debug_entries(binary_.data, binary_.frame_tables, site);
+}
+
+bool OcamlNames::is_ocaml(const Symbol& symbol) const {
+  if (binary_.kind != ocaml::Kind::kNative) return false;
+  return symbol.name.empty() ? binary_.frame_tables.call_range().contains(symbol.range.start)
+                             : ocaml::demangle(symbol.name, units_).has_value();
+}
+
+// Empty if nothing tells.
+std::string OcamlNames::module_of_function(const Symbol& symbol) const {
+  if (!symbol.name.empty()) {
+    const auto parts = ocaml::demangle(symbol.name, units_);
+    return parts ? parts->module : "";
+  }
+  for (const ocaml::Descriptor& descriptor : binary_.frame_tables.within(symbol.range)) {
+    const auto entries = entries_of(descriptor);
+    if (!entries.empty()) return module_of_scope(entries.back().function);
+  }
+  return {};
+}
+
+void OcamlNames::index_functions() {
+  const auto add = [&](const Symbol& symbol) {
+    std::string module = module_of_function(symbol);
+    if (!module.empty()) modules_[std::move(module)].functions.push_back(symbol);
+  };
+  for (const Symbol& symbol : symbols_.functions()) add(symbol);
+  for (const AddressRange& code : binary_.functions) {
+    const Symbol* symbol = symbols_.preceding(code.start);
+    if (symbol == nullptr || !symbol->range.contains(code.start)) add({"", code});
+  }
+  for (auto& [name, module] : modules_) {
+    std::ranges::sort(module.functions, {},
+                      [](const Symbol& symbol) { return symbol.range.start; });
+    by_last_part_.emplace(last_part_of(name), name);
+  }
+}
+
+void OcamlNames::index_inlined_entries() {
+  // A unit has one copy of each scope's text, so its address and the line tell the entries apart.
+  std::unordered_set<std::uint64_t> seen;
+  for (const ocaml::Descriptor& descriptor : binary_.frame_tables.descriptors) {
+    const auto entries = entries_of(descriptor);
+    for (std::size_t i = 0; i + 1 < entries.size(); i++) {
+      const DebugEntry& entry = entries[i];
+      const auto text = reinterpret_cast<std::uintptr_t>(entry.function.data());
+      if (!entry.function.empty() && seen.insert(text << 20 ^ entry.position.line).second)
+        inlined_[last_part_of(module_of_scope(entry.function))].push_back(entry);
+    }
+  }
+}
+
+const ModuleNames& OcamlNames::names_of(const std::string& name, Module& module) {
+  if (module.names) return *module.names;
+  UnitOptions options{.flambda = flambda_};
+  std::vector<CompiledFunction> compiled;
+  for (const Symbol& symbol : module.functions) {
+    CompiledFunction& function = compiled.emplace_back(CompiledFunction{
+        symbol.range, ocaml::demangle(symbol.name, units_), readers_.start_of(symbol.range.start)});
+    options.debug |= function.start.has_value();
+    for (const ocaml::Descriptor& descriptor : binary_.frame_tables.within(symbol.range)) {
+      const auto entries = entries_of(descriptor);
+      if (entries.empty()) continue;
+      const auto [scope, file, position] = entries.back();
+      function.entries.push_back(
+          {ocaml::split_scope(scope), file, position, descriptor.allocation});
+      options.debug |=
+          descriptor.allocation ||
+          (entries.size() > 1 && ocaml::is_in_module(function.entries.back().scope, name));
+    }
+  }
+  return module.names.emplace(name, compiled, options, inlined_[last_part_of(name)],
+                              readers_.makes_closure);
+}
+
+std::pair<std::string, Position> OcamlNames::name_of(const Scope& scope, std::string_view file,
+                                                     Position position) {
+  std::string module = ocaml::source_path(scope.front());
+  std::vector<const ModuleNames*> candidates;
+  for (auto [entry, end] = by_last_part_.equal_range(last_part_of(module)); entry != end; ++entry) {
+    if (ocaml::is_in_module(scope, entry->second))
+      candidates.push_back(&names_of(entry->second, modules_.at(entry->second)));
+  }
+  if (candidates.size() > 1)
+    std::erase_if(candidates, [&](const ModuleNames* names) { return !names->has_file(file); });
+  for (const ModuleNames* names : candidates) {
+    if (const auto* function = names->find(scope, file, position))
+      return {function->name, function->definition.start};
+  }
+  if (candidates.size() == 1) module = candidates.front()->module();
+  if (scope.size() == 1) return {module + ".entry", {}};
+  return {ocaml::join_scope(module, std::span(scope).subspan(1)), {}};
+}
+
+std::vector<SourceFrame> OcamlNames::frames_at(const Symbol& symbol,
+                                               const ocaml::Descriptor& site) {
+  const auto module = modules_.find(module_of_function(symbol));
+  if (module == modules_.end()) return {{}};
+  const ModuleNames& names = names_of(module->first, module->second);
+  const ModuleNames::Function* function = names.at(symbol.range.start);
+  if (function == nullptr) return {{}};
+  const Definition& definition = function->definition;
+  std::vector<SourceFrame> frames = {
+      {function->is_foreign_copy
+           ? name_of(definition.scope, definition.file, definition.position()).first
+           : function->name,
+       definition.file}};
+  std::vector<DebugEntry> entries = entries_of(site);
+  if (entries.empty()) return frames;
+
+  const DebugEntry outer = entries.back();
+  const Scope scope = ocaml::split_scope(outer.function);
+  const bool own = scope.empty() || site.allocation || ocaml::encloses(definition.scope, scope);
+  // Without -g, the calls of a lazy body look like those of a function inlined into it.
+  const bool unclear = definition.scope.empty() && definition.kind != Definition::Kind::kNamed &&
+                       ocaml::is_in_module(scope, names.module());
+  if (own ? site.allocation || !is_local_function(definition.scope, scope) : unclear) {
+    if (own && outer.file == definition.file) {
+      frames[0].line = outer.position.line;
+      frames[0].column = outer.position.column;
+    }
+    entries.pop_back();
+  }
+  for (auto entry = entries.rbegin(); entry != entries.rend() && !entry->function.empty();
+       ++entry) {
+    auto [name, start] = name_of(ocaml::split_scope(entry->function), entry->file, entry->position);
+    // An entry at a function's very start is that of flambda's wrapper for it, or of its closure.
+    if (flambda_ && start && start == entry->position) continue;
+    frames.push_back(
+        {std::move(name), std::string(entry->file), entry->position.line, entry->position.column});
+  }
+  return frames;
+}
+
+}  // namespace ocs

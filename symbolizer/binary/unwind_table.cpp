@@ -1,0 +1,105 @@
+#include "symbolizer/binary/unwind_table.h"
+
+namespace ocs {
+namespace {
+
+using Words = std::vector<std::uint32_t>;
+
+std::uint32_t end_of(const Words& words) { return static_cast<std::uint32_t>(words.size()); }
+
+// Writes one of the two maps of a table, given its entries in order.
+class MapWriter {
+ public:
+  MapWriter(Words& words, std::uint32_t buckets)
+      : words_(words), index_(end_of(words)), buckets_(buckets) {
+    words.resize(words.size() + buckets + 1);
+  }
+
+  void add(std::uint64_t offset, std::uint32_t value) {
+    start_buckets_to(offset / OCS_BUCKET_BYTES);
+    words_.push_back(value << OCS_BUCKET_BITS | offset % OCS_BUCKET_BYTES);
+  }
+
+  std::uint32_t finish() {
+    start_buckets_to(buckets_);
+    return index_;
+  }
+
+ private:
+  void start_buckets_to(std::uint64_t last) {
+    for (; started_ <= last; started_++) words_[index_ + started_] = end_of(words_);
+  }
+
+  Words& words_;
+  std::uint32_t index_;
+  std::uint32_t buckets_;
+  std::uint32_t started_ = 0;
+};
+
+}  // namespace
+
+Words encode_table(AddressRange code, const Rows& rows,
+                   std::span<const ocaml::Descriptor> descriptors) {
+  const std::uint64_t buckets = code.size() / OCS_BUCKET_BYTES + 1;
+  if (buckets > OCS_POOL_WORDS / 4 || rows.rows().size() > OCS_POOL_WORDS) {
+    throw Error("it is over the limit of 256 MiB of code or 4 million unwind rows");
+  }
+  ocs_table header{};
+  header.buckets = static_cast<std::uint32_t>(buckets);
+  Words words(sizeof header / sizeof(std::uint32_t));
+
+  header.rules = end_of(words);
+  const auto rules = std::as_bytes(std::span(rows.rules()));
+  words.resize(words.size() + rules.size() / sizeof(std::uint32_t));
+  std::memcpy(&words[header.rules], rules.data(), rules.size());
+
+  MapWriter row_map(words, header.buckets);
+  auto row = std::prev(std::ranges::upper_bound(rows.rows(), code.start, {}, &Rows::Row::start));
+  for (; row != rows.rows().end() && row->start < code.end; ++row) {
+    row_map.add(std::max(row->start, code.start) - code.start, row->rule);
+  }
+  header.rows = row_map.finish();
+
+  if (!descriptors.empty()) {
+    MapWriter call_sites(words, header.buckets);
+    for (const ocaml::Descriptor& descriptor : descriptors) {
+      call_sites.add(descriptor.call() - code.start, descriptor.frame_size);
+    }
+    header.call_sites = call_sites.finish();
+  }
+  std::memcpy(words.data(), &header, sizeof header);
+  return words;
+}
+
+bool is_sound_table(std::span<const std::uint32_t> words) {
+  if (words.size_bytes() < sizeof(ocs_table)) return false;
+  const auto header = ByteReader(std::as_bytes(words)).read<ocs_table>();
+  const auto entries_of = [&](std::size_t map) -> std::optional<std::span<const std::uint32_t>> {
+    if (map + header.buckets >= words.size()) return std::nullopt;
+    const auto index = words.subspan(map, header.buckets + std::size_t{1});
+    if (!std::ranges::is_sorted(index) || index.front() == 0 || index.back() > words.size())
+      return std::nullopt;
+    return words.subspan(index.front(), index.back() - index.front());
+  };
+  const auto rows = entries_of(header.rows);
+  const auto has_rule = [&](std::uint32_t entry) {
+    return header.rules +
+               ((entry >> OCS_BUCKET_BITS) + std::size_t{1}) * sizeof(ocs_rule) / sizeof entry <=
+           words.size();
+  };
+  // A size shares its token with an address, and other values there mean a repeat or the kernel.
+  const auto has_frame_size = [](std::uint32_t entry) {
+    const std::uint32_t size = entry >> OCS_BUCKET_BITS;
+    return size != 0 && size % 8 == 0 && size <= UINT16_MAX;
+  };
+  if (header.call_sites != 0) {
+    const auto call_sites = entries_of(header.call_sites);
+    if (!call_sites || !std::ranges::all_of(*call_sites, has_frame_size)) return false;
+  }
+  // A search ends at the row for address 0 at the latest.
+  return rows && std::ranges::all_of(*rows, has_rule) &&
+         (rows->empty() ||
+          (words[header.rows + 1] > words[header.rows] && rows->front() % OCS_BUCKET_BYTES == 0));
+}
+
+}  // namespace ocs

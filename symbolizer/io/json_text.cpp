@@ -1,0 +1,153 @@
+#include "symbolizer/io/json_text.h"
+
+#include <fmt/format.h>
+
+#include "symbolizer/base/text.h"
+
+namespace ocs {
+namespace {
+
+std::ptrdiff_t line_at(std::string_view text, std::size_t offset) {
+  return 1 + std::ranges::count(text.substr(0, offset), '\n');
+}
+
+// Where the string or comment that starts at `at` ends, or `at` if none does.
+std::size_t skip_text(std::string_view text, std::size_t at) {
+  if (text[at] == '"') {
+    for (at++; at < text.size() && text[at] != '"';) at += text[at] == '\\' ? 2U : 1U;
+    return at;
+  }
+  if (text[at] != '/') return at;
+  return std::min(text.find(text.substr(at, 2) == "//" ? "\n" : "*/", at + 2), text.size() - 1) +
+         (text.substr(at, 2) == "//" ? 0 : 1);
+}
+
+void check_nesting(std::string_view text) {
+  // Each takes some 50 bytes of memory, for two of text.
+  constexpr std::size_t kMaxContainers = 4'000'000;
+  std::size_t containers = 0;
+  std::int64_t depth = 0;
+  for (std::size_t at = 0; at < text.size(); at = skip_text(text, at) + 1) {
+    if (text[at] == ']' || text[at] == '}') depth--;
+    if (text[at] != '[' && text[at] != '{') continue;
+    if (++containers > kMaxContainers)
+      throw Error("it is too large: the limit is 4 million arrays and objects");
+    if (++depth > kMaxJsonNesting) {
+      throw Error(fmt::format("line {}: its nesting is too deep: the limit is {} levels",
+                              line_at(text, at), kMaxJsonNesting));
+    }
+  }
+}
+
+// Empty if there are none.
+std::string escape_stray_bytes(std::string_view text) {
+  std::string escaped;
+  std::size_t copied = 0;
+  for (std::size_t at = 0; at < text.size(); at++) {
+    const auto byte = static_cast<unsigned char>(text[at]);
+    if (byte < 0x80) continue;
+    if (const std::size_t length = printable_length(text.substr(at))) {
+      at += length - 1;
+    } else {
+      escaped += fmt::format("{}\\\\x{:02x}", text.substr(copied, at - copied), byte);
+      copied = at + 1;
+    }
+  }
+  return copied == 0 ? escaped : escaped.append(text.substr(copied));
+}
+
+}  // namespace
+
+Json parse_json(std::string_view text) {
+  check_nesting(text);
+  const std::string escaped = escape_stray_bytes(text);
+  if (!escaped.empty()) text = escaped;
+  try {
+    return Json::parse(text, nullptr, true, true);
+  } catch (const Json::parse_error& error) {
+    const auto line = line_at(text, error.byte - 1);
+    if (error.byte > text.size())
+      throw Error(fmt::format("line {}: it is truncated: its JSON ends early", line));
+    const std::string_view message = error.what();
+    throw Error(fmt::format("line {}: it is not valid JSON: {:.200}", line,
+                            message.substr(message.find(": ") + 2)));
+  } catch (const Json::out_of_range&) {
+    throw Error("it has a number that is too large");
+  }
+}
+
+JsonObject::JsonObject(const Json& object, std::string_view text) : object_(object), text_(text) {
+  if (!object.is_object())
+    throw Error(fmt::format("expected an object in braces, not {:.40}", object.dump()));
+}
+
+Error JsonObject::error(const std::string& key, std::string_view problem) const {
+  // The parser keeps no positions. Of several members of one name, take the one with this value.
+  const std::string quoted = Json(key).dump();
+  const std::string value = object_.contains(key) ? object_[key].dump() : "";
+  std::size_t found = text_.find(quoted);
+  for (std::size_t at = found; at != std::string_view::npos; at = text_.find(quoted, at + 1)) {
+    const std::size_t after = text_.find_first_not_of(": \t\r\n", at + quoted.size());
+    if (text_.substr(std::min(after, text_.size())).starts_with(value)) {
+      found = at;
+      break;
+    }
+  }
+  const bool placed = found != std::string_view::npos && !value.empty();
+  return Error(fmt::format("{}{} {}", placed ? fmt::format("line {}: ", line_at(text_, found)) : "",
+                           quoted, problem));
+}
+
+bool JsonObject::has(const std::string& key) {
+  asked_.insert(key);
+  return object_.contains(key);
+}
+
+const Json& JsonObject::get(const std::string& key, bool (Json::*is_right)() const,
+                            std::string_view wanted) {
+  if (!has(key)) throw error(key, "is missing");
+  if (!(object_[key].*is_right)()) throw error(key, fmt::format("must be {}", wanted));
+  return object_[key];
+}
+
+std::string JsonObject::string(const std::string& key) {
+  return get(key, &Json::is_string, "a string");
+}
+
+double JsonObject::number(const std::string& key, double low, double high) {
+  const std::string wanted = fmt::format("a number from {} to {}", low, high);
+  const double value = get(key, &Json::is_number, wanted);
+  if (value < low || value > high) throw error(key, "must be " + wanted);
+  return value;
+}
+
+std::uint32_t JsonObject::integer(const std::string& key, std::uint32_t low, std::uint32_t high) {
+  const double value = number(key, low, high);
+  if (value != std::floor(value)) throw error(key, "must be a whole number");
+  return static_cast<std::uint32_t>(value);
+}
+
+const Json& JsonObject::array(const std::string& key) {
+  static const Json kEmpty = Json::array();
+  return has(key) ? get(key, &Json::is_array, "a list in square brackets") : kEmpty;
+}
+
+std::vector<std::string> JsonObject::strings(const std::string& key) {
+  const Json& list = array(key);
+  if (!std::all_of(list.begin(), list.end(), [](const Json& item) { return item.is_string(); }))
+    throw error(key, "must be a list of strings");
+  return list;
+}
+
+bool JsonObject::flag(const std::string& key) {
+  return has(key) && get(key, &Json::is_boolean, "true or false").get<bool>();
+}
+
+void JsonObject::refuse_others() const {
+  for (const auto& member : object_.items()) {
+    if (!asked_.contains(member.key()) && member.key() != "$schema")
+      throw error(member.key(), fmt::format("is not one of: {}", fmt::join(asked_, ", ")));
+  }
+}
+
+}  // namespace ocs

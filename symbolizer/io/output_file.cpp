@@ -1,0 +1,106 @@
+#include "symbolizer/io/output_file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <zlib.h>
+
+#include <filesystem>
+#include <memory>
+
+#include "symbolizer/base/error.h"
+#include "symbolizer/base/fd.h"
+
+namespace ocs {
+namespace {
+
+namespace fs = std::filesystem;
+
+Error cannot_write(const std::string& path, int code = errno) {
+  const char* hint = "name a file in a directory that exists and that you can write to";
+  if (code == ENOSPC || code == EDQUOT || code == EFBIG)
+    hint = "free some space, or name a file on another disk";
+  return system_error("cannot write " + path, hint, code);
+}
+
+// A new file beside the target, which is removed unless it takes the target's place.
+class Draft {
+ public:
+  Draft(const std::string& target, const std::string& shown)
+      : path_(fs::path(target).replace_filename(".ocsampled-XXXXXX")),
+        fd_(mkostemp(path_.data(), O_CLOEXEC)) {
+    if (!fd_) throw cannot_write(shown);
+  }
+  Draft(const Draft&) = delete;
+  Draft& operator=(const Draft&) = delete;
+  ~Draft() {
+    if (!path_.empty()) unlink(path_.c_str());
+  }
+
+  [[nodiscard]] int fd() const { return fd_.get(); }
+
+  bool replace(const std::string& target) {
+    if (fsync(fd()) != 0 || rename(path_.c_str(), target.c_str()) != 0) return false;
+    path_.clear();
+    return true;
+  }
+
+ private:
+  std::string path_;
+  Fd fd_;
+};
+
+mode_t default_mode() {
+  const mode_t mask = umask(0);
+  umask(mask);
+  return 0666 & ~mask;
+}
+
+std::uint64_t stream(int fd, const std::string& path,
+                     const std::function<void(const Sink&)>& produce) {
+  // Level 3 is three times as fast as the default, for a file about 15% larger.
+  std::unique_ptr<gzFile_s, decltype(&gzclose)> file(
+      gzdopen(dup(fd), path.ends_with(".gz") ? "wb3" : "wT"), gzclose);
+  if (!file) throw cannot_write(path);
+  produce([&](std::string_view piece) {
+    if (gzfwrite(piece.data(), 1, piece.size(), file.get()) != piece.size())
+      throw cannot_write(path);
+  });
+  if (gzclose(file.release()) != Z_OK) throw cannot_write(path);
+  return static_cast<std::uint64_t>(std::max<off_t>(lseek(fd, 0, SEEK_CUR), 0));
+}
+
+}  // namespace
+
+OutputFile::OutputFile(std::string path, std::optional<Owner> owner)
+    : path_(std::move(path)), owner_(owner) {
+  struct stat status {};
+  if (stat(path_.c_str(), &status) != 0) {
+    if (errno != ENOENT || fs::path(path_).filename().empty()) throw cannot_write(path_);
+    target_ = path_;
+  } else if (S_ISDIR(status.st_mode)) {
+    throw cannot_write(path_, EISDIR);
+  } else if (access(path_.c_str(), W_OK) != 0) {
+    throw cannot_write(path_);
+  } else if (S_ISREG(status.st_mode) && !path_.starts_with("/dev/std") &&
+             !path_.starts_with("/dev/fd/")) {
+    target_ = fs::canonical(path_);
+  }
+  if (!target_.empty()) const Draft trial(target_, path_);
+}
+
+std::uint64_t OutputFile::write(const std::function<void(const Sink&)>& produce) const {
+  if (target_.empty()) {
+    const Fd fd(open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
+    if (!fd) throw cannot_write(path_);
+    return stream(fd.get(), path_, produce);
+  }
+  Draft draft(target_, path_);
+  // Some file systems have neither modes nor owners, and the profile matters more.
+  fchmod(draft.fd(), default_mode());
+  if (owner_) std::ignore = fchown(draft.fd(), owner_->user, owner_->group);
+  const std::uint64_t bytes = stream(draft.fd(), path_, produce);
+  if (!draft.replace(target_)) throw cannot_write(path_);
+  return bytes;
+}
+
+}  // namespace ocs

@@ -1,0 +1,42 @@
+// The kinds of code and of work that colour a profile.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+namespace ocs {
+
+enum class Category : std::uint8_t { kOther, kOCaml, kMinorGc, kMajorGc, kRuntime, kC, kKernel };
+
+inline constexpr std::array kCategoryNames = {"Other",   "OCaml", "Minor GC", "Major GC",
+                                              "Runtime", "C",     "Kernel"};
+
+// What the runtime is doing. The Firefox Profiler shows it as a subcategory.
+enum class Activity : std::uint8_t {
+  kOther,
+  kMarking,
+  kSweeping,
+  kCompaction,
+  kDomainSync,  // Stopping the other domains, and waiting for them.
+};
+
+inline constexpr std::array kActivityNames = {"Other", "Marking", "Sweeping", "Compaction",
+                                              "Domain sync"};
+
+[[nodiscard]] constexpr const char* name_of(Activity activity) {
+  return kActivityNames.at(static_cast<std::size_t>(activity));
+}
+
+// Returns kOther for a name that is no activity's.
+[[nodiscard]] constexpr Activity activity_named(std::string_view name) {
+  const auto* found = std::ranges::find(kActivityNames, name);
+  return static_cast<Activity>(found == kActivityNames.end() ? 0 : found - kActivityNames.begin());
+}
+
+[[nodiscard]] constexpr const char* name_of(Category category) {
+  return kCategoryNames.at(static_cast<std::size_t>(category));
+}
+
+}  // namespace ocs

@@ -1,0 +1,92 @@
+// Interns sequences of keys, so that stacks share their common roots. A parent has a lower id.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "symbolizer/base/table.h"
+
+namespace ocs {
+
+// A new stack adds a run of nodes, each right after its parent. They are found there, so the hash
+// table holds only the first node of each run.
+template <typename Id, typename Key>
+class PrefixTree {
+ public:
+  struct Node {
+    Key key;
+    Id parent;
+
+    bool operator==(const Node&) const = default;
+  };
+
+  Id intern(Id parent, Key key) {
+    const Node node{key, parent};
+    const Id next = after(parent);
+    if (index_of(next) == nodes_.size()) return nodes_.add(node);
+    if (nodes_[next] == node) return next;
+    if (runs_ >= slots_.size() / 2) grow();
+    Id& slot = find(node);
+    if (slot == kNone<Id>) {
+      slot = nodes_.add(node);
+      runs_++;
+    }
+    return slot;
+  }
+
+  // The root comes first. Consecutive stacks mostly share their roots, which then cost no look-up.
+  Id intern(std::span<const Key> keys) {
+    const auto shared = std::ranges::mismatch(keys, last_keys_).in1 - keys.begin();
+    last_keys_.resize(static_cast<std::size_t>(shared));
+    last_ids_.resize(last_keys_.size());
+    Id id = last_ids_.empty() ? kNone<Id> : last_ids_.back();
+    for (const Key key : keys.subspan(last_keys_.size())) {
+      id = intern(id, key);
+      last_keys_.push_back(key);
+      last_ids_.push_back(id);
+    }
+    return id;
+  }
+
+  // The root comes first.
+  [[nodiscard]] std::vector<Key> path(Id id) const {
+    std::vector<Key> keys;
+    for (; id != kNone<Id>; id = nodes_[id].parent) keys.push_back(nodes_[id].key);
+    std::ranges::reverse(keys);
+    return keys;
+  }
+
+  [[nodiscard]] const Table<Id, Node>& nodes() const { return nodes_; }
+
+ private:
+  // kNone wraps around to the first node.
+  static Id after(Id id) { return Id{index_of(id) + 1}; }
+
+  Id& find(const Node& node) {
+    constexpr std::uint64_t kOdd = 0x9e3779b97f4a7c15;
+    const std::uint64_t hash =
+        (static_cast<std::uint64_t>(node.key) * kOdd + index_of(node.parent)) * kOdd >> 32;
+    for (std::uint64_t probe = hash;; probe++) {
+      Id& slot = slots_[probe & (slots_.size() - 1)];
+      if (slot == kNone<Id> || nodes_[slot] == node) return slot;
+    }
+  }
+
+  void grow() {
+    const std::size_t size = std::max<std::size_t>(slots_.size() * 2, 4096);
+    for (const Id id : std::exchange(slots_, std::vector<Id>(size, kNone<Id>))) {
+      if (id != kNone<Id>) find(nodes_[id]) = id;
+    }
+  }
+
+  Table<Id, Node> nodes_;
+  std::vector<Id> slots_;
+  std::size_t runs_ = 0;
+  std::vector<Key> last_keys_;
+  std::vector<Id> last_ids_;
+};
+
+}  // namespace ocs

@@ -1,0 +1,57 @@
+#include "symbolizer/model/recursion.h"
+
+namespace ocs {
+namespace {
+
+FrameId find_or_add_marker(Profile& profile) {
+  std::uint32_t index = 0;
+  for (const Frame& frame : profile.frames) {
+    if (profile.functions[frame.function].name == kFoldMarker) return FrameId{index};
+    index++;
+  }
+  return profile.frames.add({profile.functions.add({std::string(kFoldMarker)})});
+}
+
+// Keeps each function's outermost frame, except that the leaf stays the leaf.
+void collapse(const Profile& profile, std::vector<FrameId>& frames, FrameId marker) {
+  const FrameId leaf = frames.back();
+  std::unordered_set<FunctionId> seen = {profile.frames[leaf].function,
+                                         profile.frames[marker].function};
+  std::size_t kept = 0;
+  for (const FrameId frame : frames) {
+    if (seen.insert(profile.frames[frame].function).second) frames[kept++] = frame;
+  }
+  frames.resize(kept);
+  frames.push_back(leaf);
+}
+
+bool has_deep_stack(const Profile& profile) {
+  Table<StackId, std::uint32_t> depths;
+  for (const auto& [frame, parent] : profile.stacks.nodes()) {
+    const StackId stack = depths.add(parent == kNone<StackId> ? 1 : depths[parent] + 1);
+    if (depths[stack] > kFoldAbove) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+void shorten_recursion(Profile& profile, Recursion mode) {
+  if (mode == Recursion::kKeep || (mode == Recursion::kFold && !has_deep_stack(profile))) return;
+  const FrameId marker = find_or_add_marker(profile);
+  const auto function_of = [&](FrameId frame) { return index_of(profile.frames[frame].function); };
+  const auto old = std::exchange(profile.stacks, {});
+  std::vector<StackId> shortened(old.nodes().size(), kNone<StackId>);
+  for_each_stack(profile, [&](StackId& sampled) {
+    StackId& stack = shortened[index_of(sampled)];
+    if (stack == kNone<StackId>) {
+      std::vector<FrameId> frames = old.path(sampled);
+      if (mode == Recursion::kFold) fold_recursion(frames, marker, function_of);
+      if (mode == Recursion::kCollapse) collapse(profile, frames, marker);
+      stack = profile.stacks.intern(frames);
+    }
+    sampled = stack;
+  });
+}
+
+}  // namespace ocs

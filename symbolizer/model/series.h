@@ -1,0 +1,63 @@
+// The kinds of sample, and the measures that --weight offers of them. Everything between the
+// sources and the writers loops over these tables, so a new kind of sample is a row here.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+namespace ocs {
+
+enum class Unit : std::uint8_t { kIntervals, kBytes };
+
+// What a sample says of itself beside its value, as bits.
+using Labels = std::uint8_t;
+constexpr Labels kInMajorHeap = 1;  // The block never was in a minor heap.
+constexpr Labels kPromoted = 2;     // The block survived a minor collection.
+
+struct Series {
+  const char* name;  // The history, the protocol and the option that records it use this name.
+  Unit unit;
+  const char* noun;  // Messages call it this.
+  // The label of the figures that tell of a limit of this series alone.
+  const char* caveat = "";
+  // Samples of one stack that are this close may have one cause, and so vary as one.
+  std::uint64_t cluster_ns = 0;
+  bool skips_runtime = false;  // A sample in the runtime counts for the code that called it.
+};
+
+enum class SeriesId : std::uint8_t { kCpu, kAllocation };
+inline constexpr std::array kSeriesIds = {SeriesId::kCpu, SeriesId::kAllocation};
+
+template <typename T>
+struct BySeries : std::array<T, kSeriesIds.size()> {
+  constexpr T& operator[](SeriesId id) { return this->at(static_cast<std::size_t>(id)); }
+  constexpr const T& operator[](SeriesId id) const {
+    return this->at(static_cast<std::size_t>(id));
+  }
+};
+
+inline constexpr BySeries<Series> kSeries = {{{
+    {"cpu", Unit::kIntervals, "time"},
+    {"alloc", Unit::kBytes, "allocation", "Allocation caveat", 5'000'000, true},
+}}};
+
+// The samples of a series that have all the labels `with`, and none of `without`.
+struct Measure {
+  const char* name;
+  SeriesId series;
+  const char* description = "";
+  const char* pprof_type = "";
+  Labels with = 0;
+  Labels without = 0;
+
+  [[nodiscard]] constexpr bool is_time() const { return kSeries[series].unit == Unit::kIntervals; }
+};
+
+inline constexpr Measure kCpuTime{"time", SeriesId::kCpu, "of CPU time", "cpu"};
+inline constexpr Measure kAllocatedBytes{"alloc", SeriesId::kAllocation, "allocated, by estimate",
+                                         "alloc_space"};
+inline constexpr Measure kPromotedBytes{"promoted", SeriesId::kAllocation, "promoted, by estimate",
+                                        "promoted", kPromoted};
+inline constexpr std::array kMeasures = {kCpuTime, kAllocatedBytes, kPromotedBytes};
+
+}  // namespace ocs

@@ -1,0 +1,262 @@
+#include "symbolizer/ocaml/module_names.h"
+
+#include <fmt/core.h>
+
+#include <numeric>
+
+#include "symbolizer/base/text.h"
+
+namespace ocs {
+namespace {
+
+using Kind = Definition::Kind;
+using ocaml::Scope;
+
+std::string plain_name(const std::string& module, const Definition& definition, Address address) {
+  const Scope& scope = definition.scope;
+  auto parts = std::span(scope).subspan(std::min<std::size_t>(scope.size(), 1));
+  if (definition.kind == Kind::kUnknown) return {};
+  if (definition.kind != Kind::kAnonymous)
+    return parts.empty() ? module + "." + definition.last_name : ocaml::join_scope(module, parts);
+  if (!parts.empty() && parts.back() == ocaml::kAnonymousPart)
+    parts = parts.first(parts.size() - 1);
+  const std::uint32_t line = definition.position().line;
+  return ocaml::join_scope(module, parts) +
+         (line != 0 ? fmt::format(".(fun:{})", line) : fmt::format(".(fun@{:#x})", address));
+}
+
+// Gives `into` what only `from` knows of their common source.
+void merge(Definition& into, const Definition& from) {
+  if (into.scope.empty()) {
+    into.scope = from.scope;
+    if (!from.file.empty()) into.file = from.file;
+  }
+  if (!into.start) into.start = from.start;
+  if (!into.first_call || (from.first_call && from.first_call < into.first_call))
+    into.first_call = from.first_call;
+  into.last_call = std::max(into.last_call, from.last_call);
+}
+
+}  // namespace
+
+ModuleNames::ModuleNames(std::string module, std::span<const CompiledFunction> compiled,
+                         UnitOptions options, std::span<const ocaml::DebugEntry> inlined,
+                         const std::function<bool(AddressRange)>& makes_closure)
+    : module_(std::move(module)), options_(options), originals_(compiled.size()) {
+  for (const CompiledFunction& function : compiled) {
+    Function& added = functions_.emplace_back(
+        Function{function.code,
+                 find_definition(function, options, [&] { return makes_closure(function.code); })});
+    const Scope& scope = added.definition.scope;
+    added.is_foreign_copy = !scope.empty() && !ocaml::is_in_module(scope, module_);
+  }
+  std::iota(originals_.begin(), originals_.end(), 0);
+  join_twins(compiled);
+  if (options.flambda) join_copies();
+  name_methods(compiled);
+  for (std::size_t i = 0; i < functions_.size(); i++) {
+    const Definition& definition = functions_[i].definition;
+    if (originals_[i] == i && !functions_[i].is_foreign_copy && definition.kind != Kind::kTopLevel)
+      by_last_name_.emplace(definition.last_name, i);
+  }
+  learn_from_inlining(inlined);
+  choose_names();
+}
+
+// Twins have the same position, so they are next to each other. A programmer can write f_inner too,
+// but the compiler makes up its names only after it has numbered those of the source.
+void ModuleNames::join_twins(std::span<const CompiledFunction> compiled) {
+  std::uint64_t last_written = 0;
+  for (std::size_t i = 0; i < compiled.size(); i++) {
+    const Definition& definition = functions_[i].definition;
+    const auto& symbol = compiled[i].symbol;
+    if (symbol && !symbol->name.empty() && !definition.scope.empty() &&
+        definition.last_name == symbol->name)
+      last_written = std::max(last_written, symbol->stamp);
+  }
+  constexpr std::size_t kMostTwins = 4;
+  for (std::size_t i = 0; i < compiled.size(); i++) {
+    Definition& twin = functions_[i].definition;
+    const auto& symbol = compiled[i].symbol;
+    if (!symbol || twin.kind != Kind::kNamed || split_from(symbol->name).empty()) continue;
+    const bool proved = twin.last_name != symbol->name;
+    if (!proved && (!twin.scope.empty() || (!twin.start && symbol->stamp < last_written))) continue;
+    std::string_view name = proved ? twin.last_name : split_from(symbol->name);
+    while (!proved && !split_from(name).empty()) name = split_from(name);
+    const auto is_original = [&](std::size_t j) {
+      if (j >= compiled.size() || !compiled[j].symbol || compiled[j].symbol->name != name)
+        return false;
+      const Definition& other = functions_[j].definition;
+      return other.start == twin.start &&
+             (other.scope.empty() || twin.scope.empty() || other.scope == twin.scope);
+    };
+    for (std::size_t distance = 1; distance < kMostTwins && originals_[i] == i; distance++) {
+      for (const std::size_t j : {i + distance, i - distance}) {
+        if (originals_[i] == i && is_original(j)) originals_[i] = j;
+      }
+    }
+    if (originals_[i] != i) merge(functions_[originals_[i]].definition, twin);
+  }
+}
+
+// Copies of a function have its name and its start, or without DWARF, some call of its.
+void ModuleNames::join_copies() {
+  std::map<std::tuple<std::string, std::string, int, Position>, std::size_t> seen;
+  for (std::size_t i = 0; i < functions_.size(); i++) {
+    const Definition& copy = functions_[i].definition;
+    if (originals_[i] != i || functions_[i].is_foreign_copy) continue;
+    int which = 0;
+    for (const Position position : {copy.start, copy.first_call, copy.last_call}) {
+      if (!position || (copy.start && which > 0)) {
+        which++;
+        continue;
+      }
+      const std::string file(which == 0 ? "" : copy.file);
+      const auto [first, added] =
+          seen.try_emplace({copy.last_name, file, which++, position}, originals_[i]);
+      if (!added && originals_[i] == i) originals_[i] = first->second;
+    }
+    if (originals_[i] != i) merge(functions_[originals_[i]].definition, copy);
+  }
+  for (std::size_t& original : originals_) original = originals_[original];
+}
+
+// A method's symbol is anonymous, and it shares its scope with the lazy values and the like inside
+// it. The compiler meets the method first.
+void ModuleNames::name_methods(std::span<const CompiledFunction> compiled) {
+  std::map<Scope, std::size_t> methods;
+  const auto order = [&](std::size_t i) {
+    return std::pair(functions_[i].definition.start,
+                     compiled[i].symbol ? compiled[i].symbol->stamp : 0);
+  };
+  for (std::size_t i = 0; i < functions_.size(); i++) {
+    const Definition& definition = functions_[i].definition;
+    if (definition.kind != Kind::kAnonymous || definition.scope.empty() ||
+        !ocaml::is_method(definition.scope.back()) || originals_[i] != i) {
+      continue;
+    }
+    const auto [method, added] = methods.try_emplace(definition.scope, i);
+    if (order(i) < order(method->second)) method->second = i;
+  }
+  for (const auto& [scope, i] : methods) {
+    functions_[i].definition.kind = Kind::kNamed;
+    functions_[i].definition.last_name = scope.back();
+  }
+}
+
+// A function whose calls are all tail calls has no record, but gets one wherever it is inlined.
+void ModuleNames::learn_from_inlining(std::span<const ocaml::DebugEntry> inlined) {
+  for (const ocaml::DebugEntry& entry : inlined) {
+    Scope scope = ocaml::split_scope(entry.function);
+    if (scope.size() < 2 || !ocaml::is_in_module(scope, module_)) continue;
+    const auto found =
+        find_among(scope.back() == ocaml::kAnonymousPart ? "" : ocaml::as_written(scope.back()),
+                   scope, entry.file, entry.position, true);
+    if (!found || !functions_[*found].definition.scope.empty()) continue;
+    merge(functions_[*found].definition, {.scope = std::move(scope),
+                                          .file = std::string(entry.file),
+                                          .first_call = entry.position,
+                                          .last_call = entry.position});
+  }
+}
+
+void ModuleNames::choose_names() {
+  std::map<std::string, std::vector<Function*>> by_name;
+  for (std::size_t i = 0; i < functions_.size(); i++) {
+    Function& function = functions_[i];
+    if (originals_[i] != i || function.is_foreign_copy) continue;
+    function.name = plain_name(module_, function.definition, function.code.start);
+    if (!function.name.empty()) by_name[function.name].push_back(&function);
+  }
+  for (const auto& [name, namesakes] : by_name) {
+    // One without a scope may well be in a submodule, and has the weaker claim to the name.
+    const auto claim = [](const Function* function) {
+      return function->definition.kind == Kind::kTopLevel ? 2
+             : function->definition.scope.empty()         ? 0
+                                                          : 1;
+    };
+    const int strongest = claim(std::ranges::max(namesakes, {}, claim));
+    const bool has_owner = std::ranges::count(namesakes, strongest, claim) == 1;
+    for (std::size_t i = 0; i < namesakes.size(); i++) {
+      if (!has_owner || claim(namesakes[i]) != strongest)
+        namesakes[i]->name += fmt::format("@{}/{}", i + 1, namesakes.size());
+    }
+  }
+  for (std::size_t i = 0; i < functions_.size(); i++) {
+    if (originals_[i] == i) continue;
+    functions_[i].definition = functions_[originals_[i]].definition;
+    functions_[i].name = functions_[originals_[i]].name;
+  }
+}
+
+ModuleNames::Bounds ModuleNames::bounds_of(std::size_t index) const {
+  const Definition& own = functions_[index].definition;
+  if (own.position()) return {own.position(), std::max(own.position(), own.last_call)};
+  const auto is_placed = [](const Function& function) {
+    return function.definition.kind != Kind::kTopLevel && function.definition.position();
+  };
+  const auto here = functions_.begin() + static_cast<std::ptrdiff_t>(index);
+  const auto before = std::find_if(std::make_reverse_iterator(here), functions_.rend(), is_placed);
+  const auto after = std::find_if(here, functions_.end(), is_placed);
+  Bounds bounds{{}, {UINT32_MAX}};
+  if (after != functions_.end()) bounds.last = after->definition.position();
+  if (before != functions_.rend())
+    bounds.first = std::min(before->definition.position(), bounds.last);
+  return bounds;
+}
+
+// A function's start is exact evidence. Without DWARF, the nearest calls have to do.
+std::optional<std::size_t> ModuleNames::find_among(std::string_view key, const Scope& scope,
+                                                   std::string_view file, Position position,
+                                                   bool or_without_scope) const {
+  const auto as_number = [](Position at) { return std::int64_t{at.line} * 65536 + at.column; };
+  std::optional<std::size_t> best;
+  std::pair<std::int64_t, bool> least{INT64_MAX, true};
+  for (auto [entry, end] = by_last_name_.equal_range(key); entry != end; ++entry) {
+    const Definition& definition = functions_[entry->second].definition;
+    const bool scopeless = definition.scope.empty();
+    if (scopeless ? !or_without_scope : definition.scope != scope) continue;
+    const bool in_file = definition.file.empty() || base_name(definition.file) == base_name(file);
+    if ((scopeless && !in_file) || (in_file && position && position < definition.start)) continue;
+    const auto [first, last] = bounds_of(entry->second);
+    const std::int64_t outside = std::max<std::int64_t>(
+        {as_number(first) - as_number(position), as_number(position) - as_number(last), 0});
+    // flambda deletes a function that it has inlined everywhere, so the nearest may be another.
+    const bool needs_proof = key.empty() && (options_.flambda || (scopeless && !definition.start));
+    if (needs_proof && outside != 0 && position.line != definition.start.line) continue;
+    const std::pair distance(!in_file           ? INT64_MAX - 1
+                             : definition.start ? as_number(position) - as_number(definition.start)
+                                                : outside,
+                             scopeless);
+    if (distance == least) best.reset();
+    if (distance < least) std::tie(best, least) = std::pair(entry->second, distance);
+  }
+  return best;
+}
+
+const ModuleNames::Function* ModuleNames::find(const Scope& scope, std::string_view file,
+                                               Position position) const {
+  if (scope.size() < 2) return nullptr;
+  const std::string_view last = scope.back();
+  std::optional<std::size_t> found;
+  if (last != ocaml::kAnonymousPart)
+    found = find_among(ocaml::is_method(last) ? std::string(last) : ocaml::as_written(last), scope,
+                       file, position, false);
+  // The symbol of f in `let f x = ... in f` is anonymous too.
+  if (!found) found = find_among("", scope, file, position, false);
+  return found ? &functions_[*found] : nullptr;
+}
+
+const ModuleNames::Function* ModuleNames::at(Address start) const {
+  const auto found = std::ranges::lower_bound(
+      functions_, start, {}, [](const Function& function) { return function.code.start; });
+  return found != functions_.end() && found->code.start == start ? &*found : nullptr;
+}
+
+bool ModuleNames::has_file(std::string_view file) const {
+  return std::ranges::any_of(functions_, [&](const Function& function) {
+    return !function.is_foreign_copy && function.definition.file == file;
+  });
+}
+
+}  // namespace ocs

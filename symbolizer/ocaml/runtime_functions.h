@@ -1,0 +1,19 @@
+// What the functions of the runtime are for, by their names in any release.
+#pragma once
+
+#include "symbolizer/model/roles.h"
+
+namespace ocs::ocaml {
+
+// For a function that was not compiled from OCaml.
+[[nodiscard]] Role role_of(std::string_view symbol, bool in_ocaml_file);
+
+// What a function of the runtime does, as far as its name tells.
+[[nodiscard]] Activity activity_of(std::string_view symbol);
+
+// For a value of caml_gc_phase. OCaml 5 also sweeps in phase 0, but in a function that it exports.
+[[nodiscard]] constexpr Activity activity_in_phase(std::uint32_t phase) {
+  return phase == 0 ? Activity::kMarking : phase == 2 ? Activity::kSweeping : Activity::kOther;
+}
+
+}  // namespace ocs::ocaml

@@ -1,0 +1,48 @@
+"""The build holds the folders to the order of the docs."""
+
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from support import ROOT
+
+
+def test_the_folders_are_those_of_the_docs():
+    layers = re.findall(r"^layer\(([\w/]+)", (ROOT / "CMakeLists.txt").read_text(), re.M)
+    assert layers == re.findall(r"^\| `(\w+/\w+)` \|", (ROOT / "docs/architecture.md").read_text(), re.M)
+    folders = [path for top in ("bpf", "symbolizer", "daemon") for path in (ROOT / top).iterdir() if path.is_dir()]
+    assert sorted(layers) == sorted(str(path.relative_to(ROOT)) for path in folders)
+
+
+@pytest.fixture(scope="module")
+def tree(tmp_path_factory):
+    source = tmp_path_factory.mktemp("layers") / "source"
+    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns("build", ".git"))
+    subprocess.run(["cmake", "-B", "build", "-G", "Ninja"], cwd=source, check=True, capture_output=True)
+    return source
+
+
+@pytest.mark.parametrize(
+    ("header", "builds"),
+    [
+        ('"bpf/arch/types.h"', True),
+        ('"symbolizer/base/fd.h"', False),
+        ("<daemon/linux/log.h>", False),
+        ('"../walker/state.h"', False),
+    ],
+)
+def test_a_wrong_way_include_fails_the_build(tree, header, builds):
+    (tree / "bpf/abi/added.h").write_text(f"#include {header}\n")
+    result = subprocess.run(
+        ["cmake", "--build", "build", "-t", "bpf_abi"], cwd=tree, capture_output=True, text=True, check=False
+    )
+    assert (result.returncode == 0, "wrong way" in " ".join(result.stdout.split())) == (builds, not builds)
+
+
+def test_the_pipeline_and_the_estimator_are_tested_without_privilege(public):
+    program = shutil.copy(ROOT / "build/unit_tests", public)
+    nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+    output = subprocess.check_output([*nobody, program, "-#", "[#pipeline_test],[#estimator_test]"], text=True)
+    assert int(re.search(r"All tests passed \(\d+ assertions in (\d+)", output)[1]) > 10

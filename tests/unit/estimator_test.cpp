@@ -1,0 +1,164 @@
+#include "daemon/estimator/duty_cycle.h"
+#include "daemon/estimator/totals.h"
+#include "tests/unit/catch.h"
+
+namespace ocs {
+namespace {
+
+constexpr DutyCycle::Cost kDutyBudget{.traps = 0.006, .slowing = 0.01};
+constexpr double kSliceNs = 1e6;
+
+TEST_CASE("watchpoints that slow a program down are on for as long as the budget allows") {
+  Random random(1);
+  DutyCycle duty(kDutyBudget, random);
+  // One tick in twenty finds the program in a string instruction.
+  std::bernoulli_distribution slowed(0.05);
+  constexpr int kSlices = 200'000;
+  double lost_slices = 0;
+  double represented_work = 0;
+  double work = 0;
+  for (int slice = 0; slice < kSlices; slice++) {
+    const double scale = duty.next_slice();
+    const double lost = scale != 0 && slowed(random) ? 1 : 0;
+    if (scale != 0) duty.observe({.slowing = lost * kSliceNs}, kSliceNs);
+    lost_slices += lost;
+    work += 1 - lost;
+    represented_work += (1 - lost) * scale;
+  }
+  CHECK(lost_slices / kSlices == Approx(kDutyBudget.slowing).epsilon(0.15));
+  CHECK(represented_work / work == Approx(1).epsilon(0.01));
+}
+
+TEST_CASE("a slice in which the program does not run says nothing of its traps") {
+  Random random(1);
+  DutyCycle duty(kDutyBudget, random);
+  duty.observe({.traps = 0.06 * kSliceNs}, kSliceNs);
+  for (int slice = 0; slice < 20; slice++) duty.observe({}, 0);
+  CHECK(duty.share() == Approx(0.1));
+}
+
+TEST_CASE("words that are chosen ahead weigh as many as they stand for, however poor the guess") {
+  constexpr std::uint64_t kHeap = 1 << 22;
+  constexpr std::uint64_t kUsed = kHeap - 50'000;
+  constexpr int kChoices = 400'000;
+  const std::uint64_t allocated = GENERATE(20'000U, 100'000U, 1'000'000U);
+  Random random(1);
+  double estimate = 0;
+  for (int i = 0; i < kChoices; i++) {
+    const ChosenWord word = choose_ahead(kHeap, kUsed, 100'000, random);
+    if ((word.from_top + kHeap - kUsed) % kHeap < allocated) estimate += 1 / word.probability;
+  }
+  CHECK(estimate / kChoices == Approx(allocated).epsilon(0.03));
+}
+
+// A program whose two functions allocate in turn, and the watchpoints on its heap.
+class Simulation {
+ public:
+  Simulation(std::uint64_t heap_words, std::uint64_t words_in_pass)
+      : words_in_pass_(words_in_pass) {
+    state_.young_start = 0x1000'0000;
+    state_.young_pointer = state_.young_end = state_.young_start + 8 * heap_words;
+    counter_.emplace(state_, 0);
+  }
+
+  // Runs one millisecond, in which `function` allocates this many words.
+  void run_slice(std::size_t function, std::uint64_t words, double scale) {
+    estimator_.set_scale(scale);
+    std::vector<ocs_watch> watches;
+    while (scale != 0 && watches.size() < MinorEstimator::kWatchpoints)
+      watches.push_back(estimator_.choose(counter_->state(), kMillisecond, random_));
+    allocated.at(function) += 8 * static_cast<double>(words);
+    while (words > 0) {
+      const std::uint64_t used = (state_.young_end - state_.young_pointer) / 8;
+      const std::uint64_t taken = std::min(words, words_in_pass_ - used);
+      words -= taken;
+      state_.young_pointer -= 8 * taken;
+      for (const ocs_watch& watch : watches) {
+        if (watch.address - state_.young_pointer < 8 * taken)
+          estimated_.at(function) += static_cast<double>(watch.bytes);
+      }
+      if (used + taken == words_in_pass_) collect();
+    }
+    const HeapState before = counter_->state();
+    time_ += kMillisecond;
+    counter_->update(state_, time_, time_, false, totals);
+    estimator_.observe(before, counter_->state(), kMillisecond);
+  }
+
+  [[nodiscard]] double estimate(std::size_t function) const {
+    return estimated_.at(function) * estimator_.correction();
+  }
+
+  std::array<double, 2> allocated{};
+  HeapReading totals;
+
+ private:
+  void collect() {
+    state_.pass = state_.minor_before_pass += words_in_pass_;
+    state_.minor_collections++;
+    state_.young_pointer = state_.young_end;
+  }
+
+  std::uint64_t words_in_pass_;
+  HeapState state_;
+  Time time_ = 0;
+  Random random_{1};
+  std::optional<HeapCounter> counter_;
+  MinorEstimator estimator_;
+  std::array<double, 2> estimated_{};
+};
+
+TEST_CASE("each function's bytes are estimated without bias") {
+  // OCaml's default heap, Rocq's, and one that forced collections never let fill.
+  using Heap = std::pair<std::uint64_t, std::uint64_t>;
+  const auto [heap_words, words_in_pass] =
+      GENERATE(Heap{1 << 18, 1 << 18}, Heap{1 << 25, 1 << 25}, Heap{1 << 25, 1 << 19});
+  const std::uint64_t burst = GENERATE(1U, 8U);
+  const int one_slice_in = GENERATE(1, 3);
+  CAPTURE(heap_words, words_in_pass, burst, one_slice_in);
+  Simulation simulation(heap_words, words_in_pass);
+  for (int slice = 0; slice < 120'000; slice++) {
+    const bool second = slice % 10 >= 8;
+    simulation.run_slice(second ? 1 : 0, second ? 100'003 * burst : 100'003,
+                         slice % one_slice_in == 0 ? one_slice_in : 0);
+  }
+  CHECK(static_cast<double>(simulation.totals.minor) ==
+        simulation.allocated[0] + simulation.allocated[1]);
+  for (const std::size_t function : {0U, 1U})
+    CHECK(simulation.estimate(function) == Approx(simulation.allocated.at(function)).epsilon(0.08));
+}
+
+TEST_CASE("large blocks that were seen stand for those that were not") {
+  MajorEstimator estimator;
+  estimator.note_on(10, 0, 0);
+  estimator.note_off(20);
+  estimator.note_on(50, 4000, 1000);
+  estimator.note_off(60);
+  estimator.note_on(90, 6000, 1000);
+  estimator.note_on(99, 6500, 1500);
+  REQUIRE(estimator.corrections().size() == 1);
+  const Correction& correction = estimator.corrections()[0];
+  CHECK(std::tuple(correction.start, correction.end, correction.factor) == std::tuple(10, 20, 6));
+}
+
+TEST_CASE("an estimate is scaled to the count only within its noise") {
+  constexpr std::uint64_t kSampleBytes = 1 << 20;
+  const std::uint64_t counted = GENERATE(1030U, 1500U) * kSampleBytes;
+  Batch batch;
+  auto& [process, threads] =
+      batch.processes.emplace_back(SampledProcess{std::make_shared<RecordedProcess>()});
+  std::vector<RawSample>& samples = threads[1].series[SeriesId::kAllocation];
+  for (Time time = 1; time <= 1000; time++)
+    samples.push_back({time * kSecond, kSampleBytes, RawStackId{0}});
+  AllocationEvidence evidence;
+  evidence.readings[process] = {{.time = 1000 * kSecond, .minor = counted}};
+  std::vector<std::string> caveats;
+  const AllocationTotals totals = settle_allocations(batch, evidence, caveats);
+  const bool is_noise = counted < 1100 * kSampleBytes;
+  CHECK(totals.minor.estimated == 1000 * kSampleBytes);
+  CHECK(samples[0].weight == (is_noise ? counted / 1000 : kSampleBytes));
+  CHECK(caveats.empty() == is_noise);
+}
+
+}  // namespace
+}  // namespace ocs

@@ -1,0 +1,46 @@
+#include <sys/mman.h>
+
+#include "daemon/linux/open_mapping.h"
+#include "daemon/linux/requirements.h"
+#include "symbolizer/base/error.h"
+#include "tests/unit/catch.h"
+
+namespace ocs {
+namespace {
+
+TEST_CASE("a file with the same inode number on another device is not the mapped one") {
+  const Fd memory(memfd_create("code", MFD_CLOEXEC));
+  const FileStamp stamp = stamp_of(memory);
+  CodeMapping mapping{.device = stamp.device,
+                      .inode = stamp.inode,
+                      .path = "/proc/self/fd/" + std::to_string(memory.get())};
+  CHECK(open_mapping(mapping, 0).get() >= 0);
+  mapping.device++;
+  CHECK(open_mapping(mapping, 0).get() < 0);
+}
+
+TEST_CASE("kernels that sampling can freeze are refused") {
+  const auto verdict = [](const KernelIdentity& kernel) -> std::string {
+    try {
+      require_safe_kernel(kernel);
+      return "safe";
+    } catch (const Error& error) {
+      return std::string(error.what()).find("freeze") != std::string::npos ? "freezes" : "too old";
+    }
+  };
+  CHECK(verdict({"5.15.0-91-generic", "#101-Ubuntu SMP", ""}) == "too old");
+  CHECK(verdict({"6.1.0-9-amd64", "#1 SMP PREEMPT_DYNAMIC Debian 6.1.27-1 (2023-05-08)", ""}) ==
+        "freezes");
+  CHECK(verdict({"6.1.0-10-amd64", "#1 SMP PREEMPT_DYNAMIC Debian 6.1.37-1 (2023-07-03)", ""}) ==
+        "safe");
+  CHECK(verdict({"6.1.35", "#1 SMP", ""}) == "freezes");
+  CHECK(verdict({"6.2.0-39-generic", "#40-Ubuntu", "Ubuntu 6.2.0-39.40-generic 6.2.16\n"}) ==
+        "freezes");
+  CHECK(verdict({"6.3.0-7-generic", "#7-Ubuntu", "Ubuntu 6.3.0-7.7-generic 6.3.12\n"}) == "safe");
+  CHECK(verdict({"6.3.9-arch1-1", "#1 SMP", ""}) == "freezes");
+  CHECK(verdict({"6.6.87.2-microsoft-standard-WSL2", "#1 SMP", ""}) == "safe");
+  CHECK(verdict({"7.0-rc1", "#1 SMP", ""}) == "safe");
+}
+
+}  // namespace
+}  // namespace ocs

@@ -1,0 +1,146 @@
+// A pipeline with a script in the place of the kernel and of the files.
+#pragma once
+
+#include <fmt/format.h>
+
+#include "daemon/pipeline/pipeline.h"
+#include "symbolizer/binary/unwind_table.h"
+
+namespace ocs {
+
+// Every file has 0x1000 bytes of code. Its first 0x100 are the root, and the rest is one function
+// with no frame but its return address.
+class Replay final : public Kernel, public FileSource {
+ public:
+  explicit Replay(Settings settings = {}) : settings_(std::move(settings)) { pipeline.start = 1; }
+
+  // What the kernel would say.
+  void fork(Time time, Pid parent, Pid child) { apply({ProcessEvent::kFork, time, child, parent}); }
+  void exec(Time time, Pid pid, const std::string& name) {
+    apply({ProcessEvent::kExec, time, pid, 0, name});
+    ocs_exec record{header(time, pid, OCS_RECORD_EXEC), {}};
+    record.header.size = static_cast<std::uint16_t>(name.copy(record.arguments, name.size()) + 1);
+    add(record);
+  }
+  void map(Time time, Pid pid, std::uint64_t start, const std::string& path) {
+    apply({ProcessEvent::kMap, time, pid, 0, "", mapping(start, path)});
+  }
+  void exit(Time time, Pid pid, std::uint64_t status) {
+    add(ocs_exit{header(time, pid, OCS_RECORD_EXIT), 5, status});
+  }
+  void lose_events(Time from, Time to) {
+    now_ = to;
+    pipeline.processes.apply(ProcessEvents{{}, to, from});
+  }
+  // `addresses` are leaf first. The kernel had the mappings of `as_of`.
+  void sample(Time time, Pid pid, std::vector<std::uint64_t> addresses,
+              ocs_status status = OCS_COMPLETE, Time as_of = kForever) {
+    for (std::uint64_t& address : addresses) address++;
+    ocs_sample record{};
+    record.header = header(time, pid, OCS_RECORD_SAMPLE);
+    record.as_of = as_of;
+    record.value = record.weight = 1;
+    record.status = status;
+    std::ranges::copy(addresses, record.tokens);
+    pipeline.add(std::as_bytes(std::span(&record, 1))
+                     .first(offsetof(ocs_sample, tokens) + 8 * addresses.size()));
+  }
+  // Sends a copy of a stack whose leaf was called from `caller`.
+  void copy_stack(Time time, Pid pid, std::uint64_t leaf, std::uint64_t caller,
+                  ocs_record_type type = OCS_RECORD_REGISTERS) {
+    constexpr std::uint64_t kStack = 0x7000'0000;
+    ocs_page page{header(time, pid, OCS_RECORD_PAGE), kStack, {}};
+    caller++;
+    std::memcpy(page.bytes, &caller, sizeof caller);
+    add(page);
+    ocs_snapshot snapshot{header(time, pid, type), {}};
+    snapshot.registers.pc = leaf;
+    snapshot.registers.general[OCS_SP] = kStack;
+    add(snapshot);
+  }
+  // The parser has read a file.
+  void finish_loading(const std::string& path, ocaml::Kind kind = ocaml::Kind::kNative) {
+    Rows rows;
+    rows.apply({{{0, 0x100}, make_rule(OCS_RULE_ROOT)}, {{0x100, 0x1000}, kFunctionEntry}});
+    CodeFile& file = *open(mapping(0, path), 0);
+    file.kind = kind;
+    file.outline.emplace().code = {0, 0x1000};
+    file.outline->segments = {{{0, 0x1000}, 0, true}};
+    const std::vector<std::uint32_t> table = encode_table({0, 0x1000}, rows, {});
+    file.table = pool_.store(std::as_bytes(std::span(table)));
+    file.status = OCS_WALKING;
+    pipeline.retry();
+  }
+
+  // A line for each process of the batch: its id, its program, and each stack from its root.
+  [[nodiscard]] std::vector<std::string> take() {
+    const Batch batch = pipeline.aggregator.take();
+    std::vector<std::string> lines;
+    for (const auto& [process, threads] : batch.processes) {
+      std::string& line = lines.emplace_back(fmt::format("{} {}", process->pid, process->program));
+      if (process->wait_status) line += fmt::format(" exit {}", *process->wait_status);
+      for (const auto& [tid, thread] : threads) {
+        for (const RawSample& sample : thread.series[SeriesId::kCpu]) {
+          line += ":";
+          for (const FrameKey key : batch.stacks.path(sample.stack))
+            line += " " + name_of_frame(key);
+        }
+      }
+    }
+    return lines;
+  }
+
+  [[nodiscard]] static CodeMapping mapping(std::uint64_t start, const std::string& path) {
+    return {.start = start, .end = start + 0x1000, .inode = 1, .path = path};
+  }
+
+  std::map<Pid, Description> proc;
+  std::map<Pid, ocs_space> published;
+
+ private:
+  [[nodiscard]] Time now() const override { return now_; }
+  [[nodiscard]] std::vector<Pid> all_processes() const override { return {}; }
+  [[nodiscard]] Description describe(Pid pid) const override {
+    return exists(pid) ? proc.at(pid) : Description();
+  }
+  [[nodiscard]] std::optional<std::uint32_t> owner(Pid) const override { return 0; }
+  [[nodiscard]] bool exists(Pid pid) const override { return proc.contains(pid); }
+  void follow(Pid, bool) override {}
+  void forget(Pid pid, Time) override { published.erase(pid); }
+  void publish(Pid pid, const ocs_space& space) override { published[pid] = space; }
+  void classify(CodeFile&) override {}
+  void load(CodeFile&) override {}
+  std::shared_ptr<CodeFile> open(const CodeMapping& mapped, Time) override {
+    for (const auto& file : files_) {
+      if (file->path == mapped.path) return file;
+    }
+    return files_.emplace_back(std::make_shared<CodeFile>(
+        CodeFile{static_cast<FileId>(files_.size() + 1), mapped.path, OCS_TABLE_PENDING}));
+  }
+
+  static ocs_header header(Time time, Pid pid, ocs_record_type type) {
+    return {time, pid, pid, static_cast<std::uint16_t>(type), 0, 0};
+  }
+  void add(const auto& record) { pipeline.add(std::as_bytes(std::span(&record, 1))); }
+  void apply(const ProcessEvent& event) {
+    now_ = event.time;
+    pipeline.processes.apply(ProcessEvents{{event}, event.time});
+    pipeline.processes.publish();
+  }
+  [[nodiscard]] std::string name_of_frame(FrameKey key) const {
+    if (file_of(key) == FileId{0}) return fmt::format("[{}]", kReasons.at(offset_of(key)));
+    return fmt::format("{}+{:x}", files_.at(index_of(file_of(key)) - 1)->path, offset_of(key));
+  }
+
+  Settings settings_;
+  Time now_ = 1;
+  std::vector<std::uint32_t> words_ = std::vector<std::uint32_t>(OCS_POOL_WORDS);
+  Pool pool_{std::span(words_).first(words_.size() - LateWalks::kReservedWords)};
+  std::vector<std::shared_ptr<CodeFile>> files_;
+  Batch batch_;
+
+ public:
+  Pipeline pipeline{settings_, *this, *this, pool_, words_, batch_};
+};
+
+}  // namespace ocs
