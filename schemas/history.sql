@@ -25,7 +25,8 @@ CREATE TABLE locations (
 
 -- From a fork or exec to the next exec or the exit. `owner` is the user who may see it, which is
 -- root for a process that was ever set-uid or not dumpable. `start` is 0 if it was before the
--- service's. `program` is the process's name, and `executable` that of its file.
+-- service's. `program` is the process's name, and `executable` that of its file. `heap_bytes` is the
+-- size of its major heap when it was last sampled.
 CREATE TABLE processes (
   id INTEGER PRIMARY KEY AUTOINCREMENT,
   owner INTEGER NOT NULL,
@@ -37,7 +38,8 @@ CREATE TABLE processes (
   end INTEGER,
   cpu_ns INTEGER,
   wait_status INTEGER,
-  last_used INTEGER NOT NULL
+  last_used INTEGER NOT NULL,
+  heap_bytes INTEGER
 );
 CREATE INDEX processes_by_time ON processes (last_used);
 
@@ -46,6 +48,7 @@ CREATE INDEX processes_by_time ON processes (last_used);
 -- `stacks` is gzipped, and holds protobuf varints. For each distinct stack, root first:
 --   the number of frames that it shares with the one before; the number of others; their locations;
 --   its count of samples; for each, the microseconds since the one before or `start`, and the weight.
+-- If the labels have 4, each sample ends with the two times of its block's life, in milliseconds.
 CREATE TABLE buckets (
   id INTEGER PRIMARY KEY AUTOINCREMENT,
   process INTEGER NOT NULL REFERENCES processes ON DELETE CASCADE,

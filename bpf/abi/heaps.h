@@ -5,8 +5,9 @@
 
 enum {
   OCS_MAX_HEAPS = 128,
-  // Each of the two watchpoints has two slots, so that an armed slot is never rewritten.
-  OCS_WATCHES = 4,
+  // The watchpoint has two slots, so that an armed slot is never rewritten.
+  OCS_WATCHES = 2,
+  OCS_MAX_OLD_SAMPLES = 8192,
   OCS_MAX_YOUNG_SAMPLES = 1024,
   // The compiler allocates at most this many words at once, with the blocks' headers.
   OCS_MAX_YOUNG_WORDS = 257,
@@ -29,6 +30,35 @@ struct ocs_young_sample {
   __u32 word;
 };
 
+// A sample whose block is in the major heap.
+struct ocs_old_sample {
+  __u64 time;
+  __u64 block;
+};
+
+// The samples that are followed until they die, oldest first. A major cycle finds which blocks were
+// alive when it began, and takes all later ones for alive too.
+struct ocs_old_samples {
+  // These four are addresses in the process, or 0 where its release has no such thing.
+  __u64 phase;
+  __u64 dead_colour;
+  __u64 cycles;
+  __u64 compactions;
+
+  __u64 cycles_seen;  // It is one more than the runtime's count at the last cycle that we saw.
+  __u64 compactions_seen;
+  __u64 count;
+  __u64 cycle_start;  // The current cycle began no sooner, and so judges the first `judged`.
+  __u64 judged;
+  __u64 proven_at;  // The first `proven` were alive at this time.
+  __u64 proven;
+  __u64 next;  // These four are the state of old_block_loop.
+  __u64 kept;
+  __u64 kept_judged;
+  __u64 verdict;
+  struct ocs_old_sample samples[OCS_MAX_OLD_SAMPLES];
+};
+
 struct ocs_trap_costs {
   __u64 count;
   __u64 bpf_ns;
@@ -40,7 +70,8 @@ struct ocs_heap {
   __u64 young_pointer;  // These two are the addresses of fields of Caml_state.
   __u64 minor_words;
   struct ocs_watch watches[OCS_WATCHES];
-  __u64 watchpoints_on;
+  __u64 watchpoint_on;
+  __u64 major_at_return;  // The major heap's breakpoint is at a return, and so sees the new block.
 
   // The kernel writes the rest.
   __u64 ticks;  // The timer has ticked this often in the heap's threads.
@@ -53,8 +84,9 @@ struct ocs_heap {
   __u64 next;  // `next` and `header` are the state of young_block_loop.
   __u64 header;
   struct ocs_young_sample young[OCS_MAX_YOUNG_SAMPLES];
+  struct ocs_old_samples old;
 };
-OCS_ASSERT_SIZE(struct ocs_heap, 224 + 24 * OCS_MAX_YOUNG_SAMPLES);
+OCS_ASSERT_SIZE(struct ocs_heap, 304 + 24 * OCS_MAX_YOUNG_SAMPLES + 16 * OCS_MAX_OLD_SAMPLES);
 
 // Finds a heap by a thread's id, or by the address of its Caml_state.
 struct ocs_heap_key {

@@ -15,5 +15,8 @@ enum {
   OCS_ROOTS_TABLE_COUNT = 1,
   OCS_ROOTS_ITEM_COUNT = 2,
   OCS_ROOTS_FIRST_TABLE = 3,
+  // A struct caml_heap_state has the domain that owns it here, then its words in pools, and five
+  // further on those in large blocks.
+  OCS_HEAP_OWNER = 131,
   OCS_CONTINUATION_TAG = 245,
 };

@@ -41,6 +41,7 @@ enum ocs_record_type {
   OCS_RECORD_EXEC,         // ocs_exec
   OCS_RECORD_EXIT,         // ocs_exit
   OCS_RECORD_PROMOTION,    // ocs_header, with the thread and time of the allocation's sample.
+  OCS_RECORD_DEATH,        // ocs_death
 };
 
 // Process and thread ids are those of the profiler's PID namespace. Times are CLOCK_MONOTONIC.
@@ -103,6 +104,14 @@ struct ocs_exit {
   __u64 wait_status;
 };
 OCS_ASSERT_SIZE(struct ocs_exit, 40);
+
+// The end of following a sampled block. The header has the process and time of its sample.
+struct ocs_death {
+  struct ocs_header header;
+  __u64 alive_at;  // It is 0 if no cycle found the block alive.
+  __u64 dead_at;   // It is 0 if the block was lost track of.
+};
+OCS_ASSERT_SIZE(struct ocs_death, 40);
 
 // A process that is sampled. Userspace adds the first ones and removes them all; BPF adds the rest.
 struct ocs_process {

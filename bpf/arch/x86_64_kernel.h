@@ -24,6 +24,7 @@ OCS_INLINE bool in_kernel_mode(const struct saved_registers* registers) {
 }
 
 OCS_INLINE __u64 first_argument(const struct saved_registers* registers) { return registers->rdi; }
+OCS_INLINE __u64 result(const struct saved_registers* registers) { return registers->rax; }
 OCS_INLINE __u64 young_pointer(const struct saved_registers* registers) { return registers->r15; }
 
 // Whether the processor is in a `rep movs` or `rep stos`, of bytes or of wider units.

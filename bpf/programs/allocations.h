@@ -1,63 +1,9 @@
 // Tells the writes that allocate from all others, and finds which sampled blocks are promoted.
 #pragma once
 
-#include "bpf/abi/heaps.h"
-#include "bpf/programs/processes.h"
+#include "bpf/programs/lifetimes.h"
 
-enum {
-  ABSTRACT_TAG = 251,
-  DOUBLE_TAG = 253,
-  MAX_HEAP_KEYS = 4096,
-  LONGEST_TRAP_NS = 200000,
-};
-
-struct {
-  __uint(type, BPF_MAP_TYPE_ARRAY);
-  __uint(map_flags, BPF_F_MMAPABLE);
-  __uint(max_entries, OCS_MAX_HEAPS);
-  __type(key, __u32);
-  __type(value, struct ocs_heap);
-} heaps SEC(".maps");
-
-struct {
-  __uint(type, BPF_MAP_TYPE_HASH);
-  __uint(max_entries, MAX_HEAP_KEYS);
-  __type(key, struct ocs_heap_key);
-  __type(value, __u32);
-} heap_indexes SEC(".maps");
-
-// This has the layout of struct bpf_perf_event_data.
-struct trap {
-  struct saved_registers registers;
-  __u64 sample_period;
-  __u64 address;
-};
-
-OCS_INLINE struct ocs_heap* find_heap(__u64 thread_or_state) {
-  const struct ocs_heap_key key = {visible_pid(bpf_get_current_task_btf()), thread_or_state};
-  const __u32* index = bpf_map_lookup_elem(&heap_indexes, &key);
-  return index ? bpf_map_lookup_elem(&heaps, index) : 0;
-}
-
-OCS_INLINE struct ocs_heap* own_heap(void) {
-  return find_heap(visible_id(bpf_get_current_task_btf()));
-}
-
-OCS_INLINE __u64 user_word(__u64 address) {
-  __u64 word = 0;
-  bpf_probe_read_user(&word, sizeof word, (const void*)address);
-  return word;
-}
-
-OCS_INLINE __u64 words_with_header(__u64 header) { return (header >> 10) + 1; }
-
-// A trap that seems to take longer has most likely lost its virtual CPU. Believing it would turn
-// the breakpoints off for long, and give the next hits a huge weight.
-OCS_INLINE void count_trap(struct ocs_trap_costs* costs, __u64 start) {
-  const __u64 ns = bpf_ktime_get_ns() - start;
-  costs->count++;
-  costs->bpf_ns += ns < LONGEST_TRAP_NS ? ns : LONGEST_TRAP_NS;
-}
+enum { ABSTRACT_TAG = 251, DOUBLE_TAG = 253 };
 
 // While any watchpoint is on, the processor runs string instructions up to 30 times slower. That is
 // how the kernel clears each new page, and how memcpy moves large blocks.
@@ -65,7 +11,8 @@ OCS_INLINE void count_tick(const struct saved_registers* registers) {
   struct ocs_heap* heap = own_heap();
   if (!heap) return;
   __sync_fetch_and_add(&heap->ticks, 1);
-  if (!heap->watchpoints_on) return;
+  note_phase(&heap->old);
+  if (!heap->watchpoint_on) return;
   if (is_in_string_instruction(registers)) heap->minor_traps.slowed_ticks++;
 }
 
@@ -128,7 +75,9 @@ static long young_block_loop(__u32 round, struct ocs_heap** context) {
   heap->next++;
   struct ocs_header promotion = {
       .time = sample->time, .tid = sample->tid, .type = OCS_RECORD_PROMOTION};
-  if (copy != 0 && !send(&promotion, sizeof promotion)) heap->unfollowed++;
+  if (copy == 0) return 0;
+  if (!send(&promotion, sizeof promotion)) heap->unfollowed++;
+  follow_block(&heap->old, sample->time, copy, OCS_MAX_OLD_SAMPLES);
   return 0;
 }
 
@@ -142,10 +91,12 @@ int after_collection(struct trap* trap) {
   if (!heap) heap = find_heap(first_argument(&trap->registers));
   if (!heap) return 0;
   if (heap->young_count != 0 && user_word(heap->minor_words) != heap->pass) {
+    check_for_compaction(&heap->old);
     heap->next = heap->header = 0;
     struct ocs_heap* context = heap;
     bpf_loop(OCS_MAX_YOUNG_SAMPLES * OCS_MAX_YOUNG_WORDS, young_block_loop, &context, 0);
     heap->young_count = 0;
+    note_phase(&heap->old);
   }
   count_trap(&heap->minor_traps, start);
   return 0;

@@ -236,18 +236,25 @@ int on_minor_write(struct trap* trap) {
   return 0;
 }
 
-// This runs at caml_alloc_shr, whose first argument is the block's size without its header.
+// This runs at the return of caml_alloc_shr. If that has several, it runs at its entry, where the
+// first argument is the block's size without its header, and the block cannot be followed.
 SEC("perf_event")
 int on_major_allocation(struct trap* trap) {
   const __u64 time = bpf_ktime_get_ns();
   struct ocs_heap* heap = own_heap();
   if (!heap) return 0;
-  const __u64 words = first_argument(&trap->registers) + 1;
+  const __u64 block = heap->major_at_return ? result(&trap->registers) : 0;
+  const __u64 words =
+      block != 0 ? words_with_header(user_word(block - 8)) : first_argument(&trap->registers) + 1;
   // The runtime raises Out_of_memory for a larger size.
   if (words >> 37 == 0) {
     heap->major_bytes += 8 * words;
-    sample_if_followed(&trap->registers, OCS_SERIES_ALLOCATION, 8 * words, OCS_IN_MAJOR_HEAP,
-                       OCS_NO_DETAIL);
+    const struct scratch* s = sample_if_followed(&trap->registers, OCS_SERIES_ALLOCATION, 8 * words,
+                                                 OCS_IN_MAJOR_HEAP, OCS_NO_DETAIL);
+    check_for_compaction(&heap->old);
+    // A promoted sample stands for many more bytes, so some room is kept for those.
+    if (s && s->outcome == KEPT && block != 0)
+      follow_block(&heap->old, s->walker.sample.header.time, block, OCS_MAX_OLD_SAMPLES * 3 / 4);
   }
   count_trap(&heap->major_traps, time);
   return 0;

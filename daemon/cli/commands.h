@@ -14,9 +14,9 @@ struct Command {
   Options& options;
 };
 
-template <typename Options>
+template <typename Argument, typename Options = std::remove_cvref_t<Argument>>
 Command<Options> add_command(CLI::App& app, const char* name, const char* help, Action& action,
-                             int (*run)(const Options&)) {
+                             int (*run)(Argument)) {
   const auto options = std::make_shared<Options>();
   CLI::App* command = app.add_subcommand(name, help)->footer("");
   command->final_callback([&action, options, run] { action = [=] { return run(*options); }; });
@@ -25,6 +25,7 @@ Command<Options> add_command(CLI::App& app, const char* name, const char* help, 
 
 // A recording has no command word, so its options are those of `app`. `command` came after "--".
 void add_recording(CLI::App& app, Action& action, std::vector<std::string> command);
+void add_heap(CLI::App& parent, Action& action);
 void add_report(CLI::App& parent, Action& action);
 void add_diff(CLI::App& parent, Action& action);
 void add_convert(CLI::App& parent, Action& action);

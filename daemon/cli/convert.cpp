@@ -19,7 +19,7 @@ struct ConvertOptions {
   Recursion recursion = Recursion::kKeep;
 };
 
-int convert(const ConvertOptions& options) {
+int convert(ConvertOptions& options) {
   const OutputFile file(options.output, sudo_user());
   Profile profile = load(options.input, options.view);
   if (options.view.by != By::kFunction) regroup(profile, group(profile, options.view));

@@ -128,8 +128,8 @@ int judge(const Comparison& comparison, double limit_percent, Measure measure) {
   return 0;
 }
 
-int diff(const DiffOptions& options) {
-  const View& view = options.view;
+int diff(DiffOptions& options) {
+  View& view = options.view;
   std::optional<OutputFile> picture;
   if (!options.flame_graph.empty()) picture.emplace(options.flame_graph, sudo_user());
   Profile old = load(options.old, view);

@@ -5,6 +5,7 @@
 #include "daemon/cli/commands.h"
 #include "daemon/linux/log.h"
 #include "daemon/sandbox/worker.h"
+#include "daemon/snapshot/steps.h"
 
 namespace ocs {
 namespace {
@@ -13,6 +14,8 @@ constexpr int kUsageError = 2;
 
 int run(std::span<char*> arguments) {
   if (arguments.size() == 2 && std::string_view(arguments[1]) == kParserWord) return run_parser();
+  if (arguments.size() == 2 && std::string_view(arguments[1]) == kAnalyserWord)
+    return run_analyser();
   CLI::App app("A sampling profiler for native OCaml programs.", "ocsampled");
   app.set_version_flag("--version", "ocsampled " OCSAMPLED_VERSION);
   app.require_subcommand(0, 1);
@@ -22,13 +25,14 @@ int run(std::span<char*> arguments) {
       records ? std::ranges::find(arguments, std::string_view("--")) : arguments.end();
   Action action;
   add_recording(app, action, {dashes == arguments.end() ? dashes : dashes + 1, arguments.end()});
-  for (const auto add : {add_report, add_diff, add_convert, add_open, add_upload, add_daemon,
-                         add_status, add_export, add_top, add_doctor})
+  for (const auto add : {add_heap, add_report, add_diff, add_convert, add_open, add_upload,
+                         add_daemon, add_status, add_export, add_top, add_doctor})
     add(app, action);
   app.footer(
       "Examples:\n"
       "  sudo ocsampled -- coqc Big.v\n"
       "  sudo ocsampled --pid 4121 -d 10 --open\n"
+      "  sudo ocsampled heap --pid 4121\n"
       "  ocsampled report profile.json.gz --by component\n"
       "  ocsampled export --since 10m -o recent.svg");
   bool verbose = false;

@@ -61,6 +61,13 @@ inline CLI::Option* add_pids(CLI::App& app, std::vector<std::uint32_t>& pids, co
       ->type_name("PID[,PID...]");
 }
 
+inline void add_pid(CLI::App& app, std::uint32_t& pid) {
+  app.add_option("-p,--pid", pid, "A running OCaml process")
+      ->required()
+      ->check(number_between(1, INT_MAX))
+      ->type_name("PID");
+}
+
 inline CLI::Option* add_output(CLI::App& app, std::string& path) {
   const auto check = [](const std::string& text) {
     return format_of(text)

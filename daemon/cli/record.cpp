@@ -152,9 +152,7 @@ int record(const RecordOptions& options) {
   std::vector<Fd> exits;
   exits.reserve(options.pids.size());
   for (const Pid pid : options.pids) exits.push_back(find_target(pid));
-  std::string socket = options.socket;
-  if (socket.empty() && !has_privileges() && access(kDefaultSocket, F_OK) == 0)
-    socket = kDefaultSocket;
+  const std::string socket = choose_socket(options.socket);
   if (socket.empty()) require_usable_system();
   const OutputFile profile_file(options.output, user);
   std::optional<OutputFile> statistics_file;

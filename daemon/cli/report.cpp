@@ -1,6 +1,7 @@
 // `ocsampled report` prints where the time or the memory went.
 #include <fmt/core.h>
 
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "daemon/cli/commands.h"
@@ -36,8 +37,16 @@ struct Report {
   std::size_t omitted = 0;
   std::optional<ReportRow> subject;              // This is the function of --callers or --callees.
   std::map<std::string, double> survival_rates;  // Only allocations have these.
+  std::map<std::string, std::uint32_t> lifetimes;  // Only promotions have these.
   Collections collections;
 };
+
+bool is_estimate(Measure measure) { return kSeries[measure.series].cluster_ns != 0; }
+
+// The truth is this near in 19 recordings of 20.
+std::uint64_t uncertainty_of(const Weight& weight) {
+  return static_cast<std::uint64_t>(2 * std::sqrt(weight.variance));
+}
 
 std::uint64_t incomplete_weight(const Profile& profile, const StackWeights& weights) {
   const auto marked = fold_paths(profile.stacks, 0, [&](int above, FrameId frame) {
@@ -84,6 +93,9 @@ Report make_report(const Profile& profile, const ReportOptions& options) {
     report.collections = sum_collections(profile, weights);
     return report;
   }
+  if (view.measure.with == kPromoted && view.by != By::kProcess)
+    report.lifetimes = median_lifetimes(profile, grouping, view.measure);
+  if (view.measure.series != kYoungBytes.series || view.measure.with >= kLive) return report;
   std::map<std::string, double> promoted;
   for (const ReportRow& row : rows_of(kPromotedBytes))
     promoted[row.name] = static_cast<double>(row.self.sum);
@@ -107,6 +119,8 @@ void print_json(const Report& report, const Profile& profile, const View& view) 
     if (view.by == By::kComponent) fields["outermost"] = row.outermost.sum;
     if (report.survival_rates.contains(row.name))
       fields["survival"] = report.survival_rates.at(row.name);
+    if (report.lifetimes.contains(row.name)) fields["lifetime_ms"] = report.lifetimes.at(row.name);
+    if (is_estimate(view.measure)) fields["uncertainty"] = uncertainty_of(row.self);
     return fields;
   };
   nlohmann::json document = {{"total", report.total},
@@ -131,10 +145,12 @@ class TextReport {
       : report_(report), profile_(profile), view_(view) {}
 
   void print() const {
-    print_line(fmt::format("{}: {} {}{}; {} of the stacks are incomplete", profile_.title,
-                           amount(report_.total), view_.measure.description,
-                           profile_.has_times() ? "" : ", if it was sampled at 999 Hz",
-                           share(report_.incomplete)));
+    print_line(fmt::format(
+        "{}: {} {}{}{}", profile_.title, amount(report_.total), view_.measure.description,
+        profile_.has_times() ? "" : ", if it was sampled at 999 Hz",
+        kSeries[view_.measure.series].is_snapshot
+            ? ""
+            : fmt::format("; {} of the stacks are incomplete", share(report_.incomplete))));
     if (const auto& subject = report_.subject) {
       print_line(fmt::format("{}: {} self, {} total", subject->name, share(subject->self.sum),
                              share(subject->total.sum)));
@@ -158,17 +174,25 @@ class TextReport {
   void print_rows() const {
     const bool components = view_.by == By::kComponent;
     std::vector<std::string> headings = {components ? "innermost" : "self", "", "total", ""};
+    if (is_estimate(view_.measure)) headings.insert(headings.begin() + 2, "+/-");
     if (components) headings.emplace_back("outermost");
-    if (!view_.measure.is_time()) headings.emplace_back("survives");
+    if (!report_.survival_rates.empty()) headings.emplace_back("survives");
+    if (!report_.lifetimes.empty()) headings.emplace_back("lifetime");
     headings.push_back(report_.heading);
     TextTable table(headings);
     for (const ReportRow& row : report_.rows) {
       std::vector cells = {share(row.self.sum), amount(row.self.sum), share(row.total.sum),
                            amount(row.total.sum)};
+      if (is_estimate(view_.measure))
+        cells.insert(cells.begin() + 2, row.self.sum == 0 ? "" : share(uncertainty_of(row.self)));
       if (components) cells.push_back(share(row.outermost.sum));
       const auto rate = report_.survival_rates.find(row.name);
-      if (!view_.measure.is_time())
+      if (!report_.survival_rates.empty())
         cells.push_back(rate == report_.survival_rates.end() ? "" : percent(rate->second));
+      const auto lifetime = report_.lifetimes.find(row.name);
+      if (!report_.lifetimes.empty())
+        cells.push_back(lifetime == report_.lifetimes.end() ? ""
+                                                            : show_milliseconds(lifetime->second));
       cells.push_back(row.name);
       table.add(cells, row.self.sum >= report_.total / 10 && row.self.sum != 0 ? Colour::kRed
                                                                                : Colour::kPlain);
@@ -205,7 +229,7 @@ class TextReport {
   const View& view_;
 };
 
-int report(const ReportOptions& options) {
+int report(ReportOptions& options) {
   const Profile profile = load(options.input, options.view);
   const Report result = make_report(profile, options);
   if (options.json) {

@@ -33,6 +33,7 @@ struct ProcessRow {
   double cpu = 0;
   double gc = 0;
   std::vector<ReportRow> functions{};
+  std::string heap{};
 };
 
 std::vector<ProcessRow> rows_of(Profile profile) {
@@ -54,6 +55,9 @@ std::vector<ProcessRow> rows_of(Profile profile) {
              static_cast<double>(profile.duration_ns),
          static_cast<double>(sum_collections(profile, weights).all.total()) / weight,
          sum_groups(profile, functions, weights)});
+    // Of many runs, the largest heap is shown.
+    if (const auto bytes = std::ranges::max(main.runs, {}, &Run::heap_bytes).heap_bytes)
+      processes.back().heap = show_bytes(static_cast<double>(*bytes));
   }
   return processes;
 }
@@ -146,7 +150,7 @@ class Top {
     screen_.begin();
     screen_.put(0, fmt::format("ocsampled top: the last {:g} s, by {}",
                                static_cast<double>(options_.window) / kSecond, kOrders.at(order_)));
-    screen_.put(1, fmt::format("{:>9} {:>7} {:>7}  PROCESS", "PID", "CPU", "GC"),
+    screen_.put(1, fmt::format("{:>9} {:>7} {:>7} {:>9}  PROCESS", "PID", "CPU", "GC", "HEAP"),
                 Screen::Style::kHeading);
     const auto room = static_cast<std::size_t>(std::max((screen_.rows() - 5) / 2, 1));
     const std::size_t first = std::max(selected() + 1, room) - room;
@@ -154,8 +158,8 @@ class Top {
     for (std::size_t i = first; i < std::min(first + room, processes_.size()); i++) {
       const ProcessRow& process = processes_[i];
       screen_.put(row++,
-                  fmt::format("{:>9} {:>6.1f}% {:>7}  {}", process.id, 100 * process.cpu,
-                              percent(process.gc), process.name),
+                  fmt::format("{:>9} {:>6.1f}% {:>7} {:>9}  {}", process.id, 100 * process.cpu,
+                              percent(process.gc), process.heap, process.name),
                   i == selected() ? Screen::Style::kSelected : Screen::Style::kPlain);
     }
     if (processes_.empty()) {

@@ -6,6 +6,7 @@
 #include "symbolizer/analysis/components.h"
 #include "symbolizer/base/quantities.h"
 #include "symbolizer/formats/profile_file.h"
+#include "symbolizer/model/live.h"
 
 namespace ocs {
 
@@ -16,8 +17,9 @@ CLI::Option* add_view(CLI::App& app, View& view, std::initializer_list<By> group
       add_choice(app, "--by", view.by, choices, "What to group frames by (default function)");
   std::map<std::string, Measure> measures;
   for (const Measure& measure : kMeasures) measures.emplace(measure.name, measure);
-  add_choice(app, "--weight", view.measure, measures,
-             "CPU time (default), or the bytes of a recording with --alloc");
+  const CLI::Option* weight =
+      add_choice(app, "--weight", view.measure, measures,
+                 "What to count (default time, or for a snapshot of a heap, retained)");
   add_list(app, "--focus", view.selection.focus, "PATTERN", "Only stacks with a matching function");
   add_list(app, "--ignore", view.selection.ignore, "PATTERN", "No stacks with a matching function");
   constexpr const char* kTime = "a time such as 1.5, 250ms or 1m30s";
@@ -28,7 +30,8 @@ CLI::Option* add_view(CLI::App& app, View& view, std::initializer_list<By> group
       ->type_name("TIME");
   app.add_option("--rules", view.rules, "Your own rules for components; implies --by component")
       ->type_name("FILE");
-  app.parse_complete_callback([&view, by] {
+  app.parse_complete_callback([&view, by, weight] {
+    view.has_measure = weight->count() != 0;
     if (view.selection.to && *view.selection.to <= view.selection.from.value_or(0))
       throw CLI::ValidationError("--to", "it must be later than --from");
     if (view.rules.empty()) return;
@@ -39,11 +42,20 @@ CLI::Option* add_view(CLI::App& app, View& view, std::initializer_list<By> group
   return by;
 }
 
-Profile load(const std::string& path, const View& view) {
+Profile load(const std::string& path, View& view) {
   Profile profile = read_profile(path);
+  const Measure usual = default_measure(profile);
+  if (!std::exchange(view.has_measure, true)) view.measure = usual;
+  if (kSeries[usual.series].is_snapshot != kSeries[view.measure.series].is_snapshot) {
+    throw Error(
+        fmt::format("{} is {} snapshot of a heap", path,
+                    kSeries[usual.series].is_snapshot ? "a" : "no"),
+        "--weight retained is for the files of ocsampled heap, and the others for recordings");
+  }
   const Series& series = kSeries[view.measure.series];
   for (const Figure& figure : profile.figures) {
-    const bool applies = figure.label == kCaveat || figure.label == series.caveat;
+    const bool applies = figure.label == kCaveat || figure.label == series.caveat ||
+                         figure.label == view.measure.caveat;
     const auto* text = std::get_if<std::string>(&figure.value);
     if (applies && text != nullptr) log::warning(Error(fmt::format("{}: {}", path, *text)));
   }
@@ -53,7 +65,13 @@ Profile load(const std::string& path, const View& view) {
         fmt::format("{} has no {} samples", path, series.noun),
         tried ? "the warning says why"
               : fmt::format("record with --{} to a .json.gz file, while the program allocates",
-                            series.name));
+                            series.option));
+  }
+  if (view.measure.with >= kLive && !has_lifetimes(profile)) {
+    throw Error(path +
+                    " has no lifetimes: no sampled block reached the major heap, or an older "
+                    "release wrote it",
+                "record it again with --alloc, for longer");
   }
   if (view.selection.from > profile.duration_ns && profile.has_times())
     log::warning(Error(fmt::format("{} ends at {:.2f} s, before --from", path,
@@ -63,7 +81,7 @@ Profile load(const std::string& path, const View& view) {
   return profile;
 }
 
-Grouping group(const Profile& profile, const View& view) {
+static Grouping group_frames(const Profile& profile, const View& view) {
   switch (view.by) {
     case By::kModule:
       return by_module(profile);
@@ -78,6 +96,13 @@ Grouping group(const Profile& profile, const View& view) {
     default:
       return by_function(profile);
   }
+}
+
+Grouping group(const Profile& profile, const View& view) {
+  Grouping grouping = group_frames(profile, view);
+  if (kSeries[view.measure.series].is_snapshot)
+    credit_roots(profile, grouping, view.by == By::kFunction);
+  return grouping;
 }
 
 std::string show_amount(double amount, Measure measure) {

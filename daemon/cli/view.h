@@ -19,6 +19,7 @@ constexpr std::size_t kDefaultRows = 25;
 struct View {
   Selection selection;
   Measure measure = kCpuTime;
+  bool has_measure = false;  // Until it has, the first file chooses.
   By by = By::kFunction;
   std::string rules;  // If it is empty, the built-in rules are used.
 };
@@ -35,7 +36,7 @@ void add_table_options(CLI::App& app, Options& options) {
 }
 
 // Returns the selected samples of a file, and warns of whatever limits their meaning.
-[[nodiscard]] Profile load(const std::string& path, const View& view);
+[[nodiscard]] Profile load(const std::string& path, View& view);
 
 // `view.by` must not be kProcess.
 [[nodiscard]] Grouping group(const Profile& profile, const View& view);

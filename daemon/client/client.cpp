@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "daemon/linux/log.h"
+#include "daemon/linux/requirements.h"
 
 namespace ocs {
 namespace {
@@ -24,11 +25,11 @@ Client::Client(const std::string& socket, const Request& request) : connection_(
   }
 }
 
-Message Client::next() {
+Message Client::next(Time timeout) {
   while (true) {
     Message message;
     try {
-      message = connection_.receive(120 * kSecond);
+      message = connection_.receive(timeout);
     } catch (const Error& error) {
       throw Error(fmt::format("the service did not finish its answer: {}", error.what()),
                   "try again, and see journalctl -u ocsampled");
@@ -38,6 +39,11 @@ Message Client::next() {
     if (message.is("error")) throw Error(problem);
     log::warning(problem);
   }
+}
+
+std::string choose_socket(const std::string& given) {
+  return given.empty() && !has_privileges() && access(kDefaultSocket, F_OK) == 0 ? kDefaultSocket
+                                                                                 : given;
 }
 
 nlohmann::json service_status(const std::string& socket) {

@@ -21,11 +21,8 @@ DutyCycle::Cost DutyCycle::load() const {
 }
 
 double DutyCycle::share() const {
-  const auto affordable = [](double budget, double cost) {
-    return cost > budget ? budget / cost : 1;
-  };
-  return std::min(affordable(budget_.traps, load().traps),
-                  affordable(budget_.slowing, load().slowing));
+  const double budgets = load().traps / budget_.traps + load().slowing / budget_.slowing;
+  return 1 / std::max(budgets, 1.0);
 }
 
 double DutyCycle::next_slice() {

@@ -13,7 +13,7 @@ class DutyCycle {
     double slowing = 0;
   };
 
-  // The budget is in shares of the program's time.
+  // The budget is in shares of the program's time. Each part is what that cost may be on its own.
   DutyCycle(Cost budget, Random& random)
       : budget_(budget), credit_(std::uniform_real_distribution()(random)) {}
 

@@ -28,7 +28,7 @@ ocs_watch MinorEstimator::choose(const HeapState& state, Time length, Random& ra
   // To expect fewer words would give a sudden burst a huge weight, or would leave more samples to
   // await one collection than the kernel has room for.
   constexpr double kFewestWords = 32768;
-  constexpr double kMostSlicesInPass = double{int{OCS_MAX_YOUNG_SAMPLES}} / kWatchpoints;
+  constexpr double kMostSlicesInPass = int{OCS_MAX_YOUNG_SAMPLES};
   const std::uint64_t heap_words = (state.young_end - state.young_start) / 8;
   const double expected = std::max({words_per_ns_ * static_cast<double>(length), kFewestWords,
                                     static_cast<double>(heap_words) / kMostSlicesInPass});
@@ -41,7 +41,7 @@ ocs_watch MinorEstimator::choose(const HeapState& state, Time length, Random& ra
                                            ? even_.choose(heap_words, pass_words, random)
                                            : choose_ahead(heap_words, used, expected, random);
   return {state.young_end - 8 * (from_top + 1),
-          static_cast<std::uint64_t>(std::llround(8 * scale_ / (kWatchpoints * probability))),
+          static_cast<std::uint64_t>(std::llround(8 * scale_ / probability)),
           from_top < used ? state.pass : ~state.pass};
 }
 

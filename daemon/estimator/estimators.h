@@ -20,13 +20,11 @@ struct Correction {
 // Chooses the words of a minor heap to watch.
 class MinorEstimator {
  public:
-  static constexpr std::size_t kWatchpoints = 2;
-
-  // From now on, each hit stands for this many. It is 0 while the watchpoints are off.
+  // From now on, each hit stands for this many. It is 0 while the watchpoint is off.
   void set_scale(double scale) { scale_ = scale; }
   [[nodiscard]] double scale() const { return scale_; }
   void observe(const HeapState& before, const HeapState& after, Time elapsed);
-  // The word for one watchpoint, in a time slice of this length.
+  // Returns the word to watch in a time slice of this length.
   [[nodiscard]] ocs_watch choose(const HeapState& state, Time length, Random& random);
   [[nodiscard]] double correction() const {
     return represented_words_ == 0 ? 1 : words_ / represented_words_;

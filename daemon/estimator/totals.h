@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/estimator/estimators.h"
-#include "daemon/model/batch.h"
+#include "daemon/estimator/lifetimes.h"
 
 namespace ocs {
 
@@ -38,6 +38,7 @@ struct AllocationEvidence {
   std::map<std::shared_ptr<RecordedProcess>, std::vector<HeapReading>> readings;
   std::multimap<Pid, std::shared_ptr<const Corrections>> corrections;  // They are keyed by thread.
   std::vector<std::pair<Time, Pid>> promotions;  // The time and the thread of each promoted sample.
+  Fates fates;
   std::uint64_t unwatched_bytes = 0;
 };
 

@@ -58,17 +58,18 @@ std::uint64_t HistoryWriter::store_process(RecordedProcess& recorded) {
   }
   if (database_.run(
           "UPDATE processes SET owner = ?, program = ?, command = ?, end = ?, cpu_ns = ?, "
-          "wait_status = ?,"
+          "wait_status = ?, heap_bytes = ?,"
           " last_used = max(last_used, ?) WHERE id = ? AND pid = ? AND start = ? RETURNING id",
-          owner, program, command, end, recorded.cpu_ns, recorded.wait_status, unix_now_,
-          recorded.stored.id, recorded.pid, recorded.stored.start)) {
+          owner, program, command, end, recorded.cpu_ns, recorded.wait_status, recorded.heap_bytes,
+          unix_now_, recorded.stored.id, recorded.pid, recorded.stored.start)) {
     return recorded.stored.id;
   }
   recorded.stored.start = recorded.start == 0 ? 0 : to_unix(recorded.start);
   return recorded.stored.id = *database_.run(
-             "INSERT INTO processes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+             "INSERT INTO processes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
              owner, recorded.pid, program, printable(recorded.executable), command,
-             recorded.stored.start, end, recorded.cpu_ns, recorded.wait_status, unix_now_);
+             recorded.stored.start, end, recorded.cpu_ns, recorded.wait_status, unix_now_,
+             recorded.heap_bytes);
 }
 
 void HistoryWriter::write(const Batch& batch, std::uint64_t unix_now) {

@@ -34,22 +34,20 @@ std::vector<Pid> list_ids(const std::string& directory) {
   return ids;
 }
 
-std::vector<CodeMapping> parse_maps(Pid thread, const std::string& maps) {
-  std::vector<CodeMapping> mappings;
+std::vector<AnyMapping> parse_maps(Pid thread, const std::string& maps) {
+  std::vector<AnyMapping> mappings;
   std::istringstream lines(maps);
   for (std::string line; std::getline(lines, line);) {
-    CodeMapping mapping{.thread = thread};
+    AnyMapping mapping{{.thread = thread}};
     std::istringstream fields(line);
-    std::string permissions;
     unsigned major = 0;
     unsigned minor = 0;
     char separator = 0;
-    fields >> std::hex >> mapping.start >> separator >> mapping.end >> permissions >>
+    fields >> std::hex >> mapping.start >> separator >> mapping.end >> mapping.permissions >>
         mapping.offset >> major >> separator >> minor >> std::dec >> mapping.inode >> std::ws;
     std::getline(fields, mapping.path);
     mapping.device = makedev(major, minor);
-    if (permissions.find('x') != std::string::npos && mapping.path != "[vsyscall]")
-      mappings.push_back(mapping);
+    if (mapping.path != "[vsyscall]") mappings.push_back(mapping);
   }
   return mappings;
 }
@@ -94,8 +92,8 @@ std::optional<std::uint32_t> owner(Pid pid) {
   return ids == fmt::format("{0}\t{0}\t{0}\t{0}", status.st_uid) ? status.st_uid : 0;
 }
 
-std::uint64_t peak_rss_bytes(Pid pid) {
-  return std::stoull("0" + field(read(pid, "status"), "VmHWM")) * 1024;
+std::uint64_t status_bytes(Pid pid, std::string_view key) {
+  return std::stoull("0" + field(read(pid, "status"), key)) * 1024;
 }
 
 std::string name(Pid pid) {
@@ -103,17 +101,25 @@ std::string name(Pid pid) {
   return line.substr(0, line.rfind('\n'));
 }
 
-std::vector<CodeMapping> code_mappings(Pid pid) {
+std::vector<AnyMapping> mappings(Pid pid) {
   for (const Pid thread : threads(pid)) {
-    auto mappings = parse_maps(thread, read(thread, "maps"));
-    if (mappings.empty()) continue;
-    std::error_code ignored;
-    const std::string program = fs::read_symlink(fmt::format("/proc/{}/exe", thread), ignored);
-    std::stable_partition(mappings.begin(), mappings.end(),
-                          [&](const CodeMapping& mapping) { return mapping.path == program; });
-    return mappings;
+    if (auto all = parse_maps(thread, read(thread, "maps")); !all.empty()) return all;
   }
   return {};
+}
+
+std::vector<CodeMapping> code_mappings(Pid pid) {
+  std::vector<CodeMapping> code;
+  for (const AnyMapping& mapping : mappings(pid)) {
+    if (mapping.permissions.find('x') != std::string::npos) code.push_back(mapping);
+  }
+  if (code.empty()) return code;
+  std::error_code ignored;
+  const std::string program =
+      fs::read_symlink(fmt::format("/proc/{}/exe", code[0].thread), ignored);
+  std::stable_partition(code.begin(), code.end(),
+                        [&](const CodeMapping& mapping) { return mapping.path == program; });
+  return code;
 }
 
 std::vector<Pid> threads(Pid pid) { return list_ids(fmt::format("/proc/{}/task", pid)); }
@@ -136,6 +142,22 @@ std::vector<int> online_cpus() {
     while (first <= last) cpus.push_back(first++);
   }
   return cpus;
+}
+
+std::uint64_t available_bytes() {
+  std::uint64_t bytes = std::stoull("0" + field(read_file("/proc/meminfo"), "MemAvailable")) * 1024;
+  const std::string own = field('\n' + read_file("/proc/self/cgroup"), "0:");
+  for (fs::path group = own; !group.empty(); group = group == "/" ? "" : group.parent_path()) {
+    const std::string folder = "/sys/fs/cgroup" + group.string();
+    // The limit is "max" if there is none. Cached files give way to us, so they do not count.
+    const std::uint64_t limit = std::stoull("0" + read_file(folder + "/memory.max"));
+    const std::string used = read_file(folder + "/memory.stat");
+    if (limit != 0)
+      bytes =
+          std::min(bytes, limit - std::min<std::uint64_t>(
+                                      limit, std::stoull("0" + used.substr(used.find(' ') + 1))));
+  }
+  return bytes;
 }
 
 }  // namespace ocs::proc

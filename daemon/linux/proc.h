@@ -24,7 +24,12 @@ namespace proc {
 [[nodiscard]] std::string name(Pid pid);
 // Returns its user, or root if it is set-uid or not dumpable.
 [[nodiscard]] std::optional<std::uint32_t> owner(Pid pid);
-[[nodiscard]] std::uint64_t peak_rss_bytes(Pid pid);
+// Returns a size from the process's status, such as "VmRSS".
+[[nodiscard]] std::uint64_t status_bytes(Pid pid, std::string_view key);
+struct AnyMapping : CodeMapping {
+  std::string permissions{};  // "rw-p"
+};
+[[nodiscard]] std::vector<AnyMapping> mappings(Pid pid);
 // The program's own mapping comes first.
 [[nodiscard]] std::vector<CodeMapping> code_mappings(Pid pid);
 [[nodiscard]] std::vector<Pid> all_processes();
@@ -32,6 +37,8 @@ namespace proc {
 // Maps each parent to its children.
 [[nodiscard]] std::multimap<Pid, Pid> process_tree();
 [[nodiscard]] std::vector<int> online_cpus();
+// Returns how much more memory we can take, within the machine's and our control groups' limits.
+[[nodiscard]] std::uint64_t available_bytes();
 
 }  // namespace proc
 }  // namespace ocs

@@ -34,6 +34,7 @@ struct RecordedProcess {
   std::string command{};
   std::optional<std::uint64_t> cpu_ns{};
   std::optional<int> wait_status{};
+  std::optional<std::uint64_t> heap_bytes{};  // Only the history has this, as it was last read.
   std::vector<Counter> counters{};
   std::optional<std::uint32_t> owner{};
   struct {

@@ -8,6 +8,7 @@
 
 #include "symbolizer/base/text.h"
 #include "symbolizer/model/depth_first.h"
+#include "symbolizer/model/live.h"
 #include "symbolizer/model/namesakes.h"
 #include "symbolizer/model/stack_builder.h"
 
@@ -96,9 +97,35 @@ class TrackWriter {
       for (const auto& [tid, thread] : sampled->threads) add_samples(track, thread);
     }
     std::ranges::sort(track.runs, {}, &Run::start);
+    add_summed_sizes(runs);
   }
 
  private:
+  // The counters of sizes add up over the runs of the last track, and each falls to 0 at its exit.
+  void add_summed_sizes(std::span<const SampledProcess* const> runs) {
+    std::map<std::string, Counter> sums;
+    const auto track = static_cast<std::uint32_t>(profile_.tracks.size() - 1);
+    for (const SampledProcess* sampled : runs) {
+      for (const Counter& counter : sampled->process->counters) {
+        if (!counter.in_bytes || counter.is_rate) continue;
+        auto& changes =
+            sums.try_emplace(counter.name, Counter{counter.name, counter.description, track, true})
+                .first->second.changes;
+        std::int64_t size = 0;
+        for (const auto& [time, amount] : counter.changes) {
+          changes.push_back({since_start(time), amount});
+          size += amount;
+        }
+        if (const auto end = sampled->process->end)
+          changes.push_back({std::max(since_start(*end), changes.back().time), -size});
+      }
+    }
+    for (auto& [name, sum] : sums) {
+      std::ranges::stable_sort(sum.changes, {}, &Counter::Change::time);
+      profile_.counters.push_back(std::move(sum));
+    }
+  }
+
   [[nodiscard]] std::uint64_t since_start(Time time) const {
     return std::max(time, start_) - start_;
   }
@@ -116,7 +143,8 @@ class TrackWriter {
             since_start(recorded.start),
             end,
             recorded.cpu_ns,
-            outcome_of(recorded)};
+            outcome_of(recorded),
+            recorded.heap_bytes};
   }
 
   [[nodiscard]] bool is_domain(const Thread& thread) const {
@@ -131,8 +159,8 @@ class TrackWriter {
 
   void add_samples(Track& track, const Thread& thread) const {
     for (const SeriesId id : kSeriesIds) {
-      for (const auto& [time, weight, stack, labels] : thread.series[id])
-        track.series[id].push_back({since_start(time), weight, stacks_[stack], labels});
+      for (const auto& [time, weight, stack, labels, life] : thread.series[id])
+        track.series[id].push_back({since_start(time), weight, stacks_[stack], labels, life});
     }
   }
 
@@ -195,6 +223,7 @@ Profile build_profile(Batch batch, const Settings& settings) {
   for (Track& track : profile.tracks) {
     for (std::vector<Sample>& samples : track.series) std::ranges::sort(samples, {}, &Sample::time);
   }
+  mark_live(profile);
   shorten_recursion(profile, settings.recursion);
   return profile;
 }

@@ -65,9 +65,9 @@ const Mapping* find_mapping(const Layout& layout, std::uint64_t address) {
 std::uint64_t find_gc_phase(const Layout& layout) {
   for (const Mapping* mapping : layout) {
     const std::optional<Outline>& outline = mapping->file->outline;
-    if (!outline || outline->runtime.gc_phase == 0) continue;
+    if (!outline || !outline->runtime.samples_phase) continue;
     if (const auto address = outline->address_of(mapping->offset, mapping->end - mapping->start))
-      return mapping->start - *address + outline->runtime.gc_phase;
+      return mapping->start - *address + outline->runtime.phase;
   }
   return 0;
 }

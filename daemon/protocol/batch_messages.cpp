@@ -119,10 +119,12 @@ void BatchReader::take(const Message& message) try {
 }
 
 void BatchReader::add_process(const json& fields) {
-  RecordedProcess process{.pid = fields.at("pid"),
-                          .start = fields.at("start_ns"),
-                          .program = fields.at("program"),
-                          .command = fields.at("command")};
+  RecordedProcess process{
+      .pid = fields.at("pid"),
+      .start = fields.at("start_ns"),
+      .program = fields.at("program"),
+      .command = fields.at("command"),
+      .heap_bytes = optional_of<std::uint64_t>(fields.value("heap_bytes", json()))};
   if (const auto end = optional_of<Time>(fields.at("end_ns")); end && *end <= until) {
     process.end = end;
     process.cpu_ns = optional_of<Time>(fields.at("cpu_ns"));
@@ -145,18 +147,20 @@ void BatchReader::add_bucket(const json& fields, std::string_view stacks) {
   const auto labels = fields.value("labels", Labels{0});
   std::vector<RawSample> samples;
   std::vector<RawStackId> path = {kNone<RawStackId>};
-  decode_bucket(stacks, [&](std::size_t shared, std::span<const std::uint64_t> others,
-                            std::span<const Tick> ticks) {
-    path.resize(shared + 1);
-    for (const std::uint64_t location : others) {
-      if (!batch_.frames.contains(FrameKey{location})) throw Error("a location is missing");
-      path.push_back(batch_.stacks.intern(path.back(), FrameKey{location}));
-    }
-    for (const auto [since_start, weight] : ticks) {
-      const Time time = start + since_start;
-      if (time >= from && time < to) samples.push_back({time, weight * scale, path.back(), labels});
-    }
-  });
+  decode_bucket(
+      stacks, labels,
+      [&](std::size_t shared, std::span<const std::uint64_t> others, std::span<const Tick> ticks) {
+        path.resize(shared + 1);
+        for (const std::uint64_t location : others) {
+          if (!batch_.frames.contains(FrameKey{location})) throw Error("a location is missing");
+          path.push_back(batch_.stacks.intern(path.back(), FrameKey{location}));
+        }
+        for (const auto [since_start, weight, life] : ticks) {
+          const Time time = start + since_start;
+          if (time >= from && time < to)
+            samples.push_back({time, weight * scale, path.back(), labels, life});
+        }
+      });
   if (samples.empty()) return;
   batch_.interval = batch_.interval == 0 ? interval : std::min(batch_.interval, interval);
   std::ranges::sort(samples, {}, &RawSample::time);

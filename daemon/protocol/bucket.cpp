@@ -72,13 +72,16 @@ std::string BucketEncoder::encode(std::span<const RawSample> samples, Time start
       const std::uint64_t microseconds = (sample.time - start) / 1000;
       add(microseconds - std::exchange(last, microseconds));
       add(sample.weight);
+      if ((sample.labels & kFollowed) == 0) continue;
+      add(sample.life.proven_ms);
+      add(sample.life.longest_ms);
     }
     samples = {others, samples.end()};
   }
   return gzip(bytes);
 }
 
-void decode_bucket(std::string_view bucket, const StackVisitor& visit) try {
+void decode_bucket(std::string_view bucket, Labels labels, const StackVisitor& visit) try {
   const std::string bytes = gunzip(bucket, kMaxBucketBytes);
   const char* next = bytes.data();
   const char* const end = next + bytes.size();
@@ -92,7 +95,12 @@ void decode_bucket(std::string_view bucket, const StackVisitor& visit) try {
     const std::size_t shared = read();
     for (auto count = read(); count > 0; count--) others.push_back(read());
     Time time = 0;
-    for (auto count = read(); count > 0; count--) ticks.push_back({time += read() * 1000, read()});
+    for (auto count = read(); count > 0; count--) {
+      ticks.push_back({time += read() * 1000, read()});
+      if ((labels & kFollowed) != 0)
+        ticks.back().life = {static_cast<std::uint32_t>(read()),
+                             static_cast<std::uint32_t>(read())};
+    }
     if (shared > depth || shared + others.size() == 0) throw Error("a bucket's stacks are damaged");
     depth = shared + others.size();
     visit(shared, others, ticks);

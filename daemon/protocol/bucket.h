@@ -13,6 +13,7 @@ namespace ocs {
 struct Tick {
   Time time;  // It counts from the bucket's start.
   std::uint64_t weight;
+  Life life{};
 };
 
 // The samples of one thread that have the same series and labels.
@@ -48,7 +49,7 @@ class BucketEncoder {
 using StackVisitor = std::function<void(std::size_t shared, std::span<const std::uint64_t> others,
                                         std::span<const Tick>)>;
 // Throws if it is damaged.
-void decode_bucket(std::string_view bucket, const StackVisitor& visit);
+void decode_bucket(std::string_view bucket, Labels labels, const StackVisitor& visit);
 
 [[nodiscard]] nlohmann::json encode_location(const Location& location);
 [[nodiscard]] Location decode_location(const nlohmann::json& description);

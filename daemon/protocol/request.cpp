@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <span>
-
 #include "daemon/protocol/connection.h"
 #include "symbolizer/io/json_text.h"
 
@@ -11,7 +9,7 @@ namespace ocs {
 namespace {
 
 // Each list is in the order of its enum.
-constexpr std::array kTypeNames = {"status", "export", "record"};
+constexpr std::array kTypeNames = {"status", "export", "record", "heap"};
 constexpr std::array kRecursionNames = {"keep", "fold", "collapse"};
 constexpr std::array kTrackNames = {"auto", "program", "process"};
 
@@ -29,12 +27,12 @@ Enum choice(JsonObject& fields, const char* key, const auto& names) {
 
 void read_recording(JsonObject& fields, Request& request) {
   Settings& settings = request.settings;
-  request.client = fields.integer("client", 1, INT32_MAX);
   if (fields.has("child")) request.child = fields.integer("child", 1, INT32_MAX);
   settings.all = fields.flag("all");
   request.wants_batches = fields.flag("batches");
-  for (const SeriesId id : std::span(kSeriesIds).subspan(1))
-    settings.series[id] = fields.flag(kSeries[id].name);
+  for (const SeriesId id : kSeriesIds) {
+    if (kSeries[id].option != nullptr) settings.series[id] = fields.flag(kSeries[id].option);
+  }
   if (std::ranges::count(std::array{!request.pids.empty(), request.child != 0, settings.all},
                          true) != 1)
     throw Error(R"(it needs one of "pids", "child" and "all")");
@@ -59,13 +57,15 @@ nlohmann::json encode_request(const Request& request) {
   if (request.type == Request::Type::kExport)
     fields.update({{"since_ms", request.since / kMillisecond},
                    {"until_ms", std::min<Time>(request.until / kMillisecond, 9e12)}});
+  if (request.client != 0) fields["client"] = request.client;
+  if (request.pause) fields["pause"] = true;
   if (request.type != Request::Type::kRecord) return fields;
   if (request.child != 0) fields["child"] = request.child;
   if (settings.only_user) fields["user"] = *settings.only_user;
-  for (const SeriesId id : std::span(kSeriesIds).subspan(1))
-    fields[kSeries[id].name] = settings.series[id];
-  fields.update({{"client", request.client},
-                 {"all", settings.all},
+  for (const SeriesId id : kSeriesIds) {
+    if (kSeries[id].option != nullptr && settings.series[id]) fields[kSeries[id].option] = true;
+  }
+  fields.update({{"all", settings.all},
                  {"batches", request.wants_batches},
                  {"frequency", settings.frequency},
                  {"max_overhead", settings.max_overhead_percent},
@@ -96,6 +96,11 @@ Request parse_request(std::string_view line) try {
       if (fields.has(key)) *time = static_cast<Time>(fields.number(key, 0, 9e12)) * kMillisecond;
     }
   }
+  if (request.type >= Request::Type::kRecord)
+    request.client = fields.integer("client", 1, INT32_MAX);
+  if (request.type > Request::Type::kRecord && request.pids.size() != 1)
+    throw fields.error("pids", "must have one process id");
+  if (request.type == Request::Type::kHeap) request.pause = fields.flag("pause");
   if (request.type == Request::Type::kRecord) read_recording(fields, request);
   fields.refuse_others();
   return request;

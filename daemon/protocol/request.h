@@ -12,7 +12,7 @@ constexpr const char* kDefaultSocket = "/run/ocsampled/socket";
 constexpr std::size_t kMaxRequestBytes = 4096;
 
 struct Request {
-  enum class Type { kStatus, kExport, kRecord } type = Type::kStatus;
+  enum class Type { kStatus, kExport, kRecord, kHeap } type = Type::kStatus;
   std::vector<Pid> pids{};
   // An export has a range, in nanoseconds since 1970, and the programs of `settings`.
   std::uint64_t since = 0;
@@ -20,6 +20,7 @@ struct Request {
   // A recording has one of `pids`, `child` and `settings.all`.
   Pid child = 0;
   Pid client = 0;  // The client states its own id, which shows whether it is in our PID namespace.
+  bool pause = false;          // A snapshot of a heap has this, `client`, and one of `pids`.
   bool wants_batches = false;  // A client of the first release gets a Firefox profile instead.
   Settings settings{};
 };

@@ -4,6 +4,7 @@
 
 #include <bit>
 
+#include "bpf/abi/ocaml5.h"
 #include "symbolizer/ocaml/version.h"
 
 namespace ocs {
@@ -45,7 +46,8 @@ std::optional<Runtime> find_runtime(const Layout& layout) {
     ocaml::RuntimeSymbols& symbols = runtime.symbols;
     for (Address* symbol :
          {&symbols.allocate_major, &symbols.after_collection, &symbols.allocated_words,
-          &symbols.minor_collections, &symbols.major_collections})
+          &symbols.minor_collections, &symbols.major_collections, &symbols.major_return,
+          &symbols.after_marking, &symbols.compactions, &symbols.colours, &symbols.phase})
       *symbol += *symbol == 0 ? 0 : mapping->start - *address;
   }
   const ocaml::Release* release = ocaml::release_of(version);
@@ -60,6 +62,16 @@ std::optional<Runtime> find_runtime(const Layout& layout) {
   throw Error(version.empty() ? "its version of OCaml is unknown"
                               : "the layout of OCaml " + version + "'s runtime is unknown",
               "--alloc knows OCaml 4.11 to 5.3");
+}
+
+void locate_cycle(const Runtime& runtime, std::uint64_t state, ocs_old_samples& old) {
+  const ocaml::RuntimeSymbols& symbols = runtime.symbols;
+  const Address counts = state + 8 * runtime.layout->minor_words;
+  const bool has_domains = runtime.layout->has_domains();
+  old.phase = has_domains ? 0 : symbols.phase;
+  old.dead_colour = has_domains ? symbols.colours + 16 : 0;
+  old.cycles = has_domains ? symbols.major_collections : counts + 8ULL * 4;
+  old.compactions = has_domains ? symbols.compactions : counts + 8ULL * 7;
 }
 
 std::optional<HeapState> read_heap_state(Pid thread, const Runtime& runtime,
@@ -81,7 +93,7 @@ std::optional<HeapState> read_heap_state(Pid thread, const Runtime& runtime,
   state.young_pointer = std::max(state.young_pointer, state.young_start);
   const auto global = [&](Address symbol) { return read_words<1>(thread, symbol)[0]; };
   if (layout.has_domains()) {
-    const auto heap = read_words<7>(thread, fields.at(layout.shared_heap) + 8 * ocaml::kHeapOwner);
+    const auto heap = read_words<7>(thread, fields.at(layout.shared_heap) + 8ULL * OCS_HEAP_OWNER);
     state.minor_before_pass = counts[0];
     state.promoted = counts[1];
     state.major = counts[2] + fields.at(layout.allocated_words);

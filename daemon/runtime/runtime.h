@@ -16,6 +16,9 @@ struct Runtime {
 // if it has a runtime whose allocation cannot be sampled.
 [[nodiscard]] std::optional<Runtime> find_runtime(const Layout& layout);
 
+// Fills in where the collector of the heap with this Caml_state keeps the state of its cycle.
+void locate_cycle(const Runtime& runtime, std::uint64_t state, ocs_old_samples& old);
+
 // Returns nothing unless `address` is that of a Caml_state.
 [[nodiscard]] std::optional<HeapState> read_heap_state(Pid thread, const Runtime& runtime,
                                                        std::uint64_t address);

@@ -2,12 +2,11 @@
 // running it. A parser that crashes, runs out of memory or takes too long is replaced.
 #pragma once
 
-#include <sys/types.h>
-
 #include <atomic>
 #include <optional>
 
 #include "daemon/sandbox/messages.h"
+#include "daemon/sandbox/sandbox.h"
 
 namespace ocs {
 
@@ -22,9 +21,6 @@ class Parser {
   };
 
   explicit Parser(Time timeout) : timeout_(timeout) {}
-  ~Parser() { stop(); }
-  Parser(const Parser&) = delete;
-  Parser& operator=(const Parser&) = delete;
 
   // A failure is the reply's `error`. Everything else in it has been checked. -1 is no descriptor.
   [[nodiscard]] ParseReply call(ParseRequest request, int file = -1, int debug_file = -1);
@@ -33,11 +29,8 @@ class Parser {
   [[nodiscard]] Usage usage() const;
 
  private:
-  void start();
-  void stop();
-
   Time timeout_;
-  std::optional<Channel> channel_;
+  std::optional<Sandbox> sandbox_;
   std::atomic<pid_t> pid_ = 0;
 };
 

@@ -1,18 +1,11 @@
 #include "daemon/sandbox/worker.h"
 
-#include <fcntl.h>
-#include <grp.h>
 #include <malloc.h>
-#include <seccomp.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
 
-#include <csignal>
-#include <fstream>
 #include <map>
 
-#include "daemon/linux/capabilities.h"
 #include "daemon/sandbox/messages.h"
+#include "daemon/sandbox/sandbox.h"
 #include "symbolizer/binary/namer.h"
 #include "symbolizer/ocaml/runtime_functions.h"
 
@@ -20,45 +13,6 @@ namespace ocs {
 namespace {
 
 constexpr rlim_t kParserMemory = rlim_t{1} << 30;
-constexpr uid_t kNobody = 65534;
-
-void lower_limit(int resource, rlim_t most) {
-  rlimit limit{};
-  getrlimit(resource, &limit);
-  limit.rlim_cur = limit.rlim_max = std::min(limit.rlim_max, most);
-  setrlimit(resource, &limit);
-}
-
-// Afterwards the process can only compute, and use the descriptors that it is sent.
-void enter_sandbox() {
-  close_range(STDERR_FILENO, ~0U, 0);
-  close(STDOUT_FILENO);
-  rlim_t pages = 0;
-  std::ifstream("/proc/self/statm") >> pages;
-  lower_limit(RLIMIT_AS, pages * OCS_PAGE_SIZE + kParserMemory);
-  lower_limit(RLIMIT_CORE, 0);
-  std::ofstream("/proc/self/oom_score_adj") << 1000;
-  // Only root can change its user. The service's own user is confined well enough by what follows.
-  std::ignore = setgroups(0, nullptr) == 0 && setgid(kNobody) == 0 && setuid(kNobody) == 0;
-  drop_all_capabilities();
-  prctl(PR_SET_NAME, "ocsampled-parse");
-  prctl(PR_SET_DUMPABLE, 0);
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
-
-  const std::unique_ptr<void, decltype(&seccomp_release)> filter(
-      seccomp_init(SCMP_ACT_ERRNO(EPERM)), seccomp_release);
-  for (const char* call :
-       {"brk", "clock_gettime", "close", "exit_group", "fstat", "futex", "getrandom", "lseek",
-        "madvise", "mmap", "mremap", "munmap", "newfstatat", "poll", "pread64", "read", "recvmsg",
-        "restart_syscall", "sendmsg"}) {
-    seccomp_rule_add(filter.get(), SCMP_ACT_ALLOW, seccomp_syscall_resolve_name(call), 0);
-  }
-  const scmp_arg_cmp only_flags{1, SCMP_CMP_EQ, F_GETFD, 0};
-  seccomp_rule_add_array(filter.get(), SCMP_ACT_ALLOW, SCMP_SYS(fcntl), 1, &only_flags);
-  // A kernel without seccomp leaves the other measures.
-  if (const int code = seccomp_load(filter.get()); code != 0 && prctl(PR_GET_SECCOMP) >= 0)
-    throw system_error("cannot confine the parser", "", -code);
-}
 
 struct ParsedFile {
   Fd fd;
@@ -125,7 +79,7 @@ class ParsedFiles {
 }  // namespace
 
 int run_parser() {
-  enter_sandbox();
+  enter_sandbox("ocsampled-parse", kParserMemory);
   Channel channel{Fd(STDIN_FILENO)};
   ParsedFiles files;
   while (true) {

@@ -5,9 +5,10 @@
 
 namespace ocs {
 
-// Both send all but the "end" message, or throw.
+// Each sends all but the "end" message, or throws.
 void serve_export(const ClientRequest& client, const std::string& state_directory,
                   const Channel& control);
 void serve_recording(const ClientRequest& client);
+void serve_heap(const ClientRequest& client);
 
 }  // namespace ocs

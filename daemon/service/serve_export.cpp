@@ -28,7 +28,8 @@ class Exporter {
       send_rows(
           "SELECT json_object('type', 'process', 'pid', pid, 'program', program, 'command', "
           "command,"
-          " 'start_ns', start, 'end_ns', end, 'cpu_ns', cpu_ns, 'wait_status', wait_status)"
+          " 'start_ns', start, 'end_ns', end, 'cpu_ns', cpu_ns, 'wait_status', wait_status,"
+          " 'heap_bytes', heap_bytes)"
           " FROM processes WHERE id = ?",
           process);
       std::vector<std::uint64_t> buckets;
@@ -92,7 +93,7 @@ class Exporter {
 
   // Returns false for damage that SQLite itself cannot see.
   bool add_locations_of(std::string_view stacks) try {
-    decode_bucket(stacks,
+    decode_bucket(stacks, 0,
                   [&](std::size_t, std::span<const std::uint64_t> frames, std::span<const Tick>) {
                     for (const std::uint64_t frame : frames) {
                       if (locations_.contains(frame)) continue;

@@ -46,7 +46,7 @@ const char* sample_for(const Connection& client, Session& session, const StopSig
     if (now() >= deadline) return "the service records for four hours at most";
     if (now() < next_report) continue;
     next_report = now() + kProgressInterval;
-    if (proc::peak_rss_bytes(static_cast<Pid>(getpid())) > kMostRecordingBytes)
+    if (proc::status_bytes(static_cast<Pid>(getpid()), "VmHWM") > kMostRecordingBytes)
       return "it reached the service's limit on memory";
     // The client may be stopped by Ctrl-Z for as long as it likes.
     if (!client.channel().has_room()) continue;
@@ -63,10 +63,6 @@ const char* sample_for(const Connection& client, Session& session, const StopSig
 
 void serve_recording(const ClientRequest& client) {
   const Request& request = client.request;
-  if (request.client != client.pid) {
-    throw Error("the service is in another PID namespace, where process ids mean other processes",
-                "record from outside the container, or with sudo");
-  }
   for (const Pid pid : request.pids) require_own(client, pid);
   if (request.child != 0) require_own(client, request.child);
   log::divert_warnings([&](const Error& problem) { client.connection.send("warning", problem); });
@@ -89,6 +85,15 @@ void serve_recording(const ClientRequest& client) {
   if (request.wants_batches) {
     send_batch(client.connection, recording.batch);
   } else {
+    // A client of the first release takes every block that is not freed for a promoted one.
+    for (auto& [process, threads] : recording.batch.processes) {
+      for (auto& [tid, thread] : threads) {
+        for (RawSample& sample : thread.series[SeriesId::kAllocation]) {
+          sample.labels %= kFollowed;
+          sample.life = {};
+        }
+      }
+    }
     write_firefox(build_profile(std::move(recording.batch), settings), [&](std::string_view piece) {
       client.connection.send({{"type", "profile"}}, piece);
     });

@@ -28,7 +28,8 @@ struct Quota {
   unsigned seconds;  // The worker is killed after this long.
 };
 // These are in the order of Request::Type.
-constexpr std::array<Quota, 3> kQuotas = {{{16, 64, 120}, {8, 24, 600}, {4, 8, 5 * 3600}}};
+constexpr std::array<Quota, 4> kQuotas = {
+    {{16, 64, 120}, {8, 24, 600}, {4, 8, 5 * 3600}, {1, 2, 600}}};
 
 // A collector that fails sooner than this would only fail again.
 constexpr Time kHealthyRun = 10 * kSecond;
@@ -118,7 +119,12 @@ class Supervisor {
   }
 
   void answer(const ClientRequest& client) const {
+    if (client.request.client != 0 && client.request.client != client.pid) {
+      throw Error("the service is in another PID namespace, where process ids mean other processes",
+                  "record from outside the container, or with sudo");
+    }
     if (client.request.type == Request::Type::kRecord) return serve_recording(client);
+    if (client.request.type == Request::Type::kHeap) return serve_heap(client);
     drop_all_capabilities();
     if (client.request.type == Request::Type::kExport)
       return serve_export(client, options_.state_directory, *control_);

@@ -100,6 +100,7 @@ bool Session::work(std::span<const int> others, Time deadline) {
   processes.publish();
   ring_is_empty_ = sampler_.drain();
   if (allocations_) allocations_->work();
+  if (!settings_.in_background) footprints_.record_resident();
   if (ring_is_empty_ && now() >= next_clean_up_) clean_up();
   processes.publish();
   if (settings_.in_background && stage_ != Stage::kPreparing) {
@@ -117,9 +118,12 @@ void Session::handle_record(Bytes record) {
     read_events();
     pipeline_.processes.publish();
   }
-  if (!allocations_) return pipeline_.add(record);
-  if (header.type == OCS_RECORD_PROMOTION) return allocations_->note_promotion(header);
-  pipeline_.add(record, [&](const Walk& walk) { allocations_->note_sample(walk); });
+  if (allocations_ && (header.type == OCS_RECORD_PROMOTION || header.type == OCS_RECORD_DEATH))
+    return allocations_->note_block(record);
+  pipeline_.add(record, [&](const Walk& walk) {
+    if (allocations_) allocations_->note_sample(walk);
+    footprints_.note_sample(walk);
+  });
 }
 
 void Session::clean_up() {
@@ -177,6 +181,7 @@ Batch Session::take_batch(BatchKind kind) {
   const Time timeout = kBatchTimeouts.at(static_cast<std::size_t>(kind));
   if (kind != BatchKind::kRoutine) catch_up(start + timeout);
   if (kind == BatchKind::kLast) pipeline_.late_walks.give_up();
+  footprints_.read_heap_sizes();
   FrameNames& names = code_.names;
   code_.request_names();
   names.start_batch(behind_ == Behind::kNaming);
@@ -228,6 +233,7 @@ Recording Session::finish() {
   totals.map_bytes = sampler_.map_bytes();
   totals.verified_instructions = sampler_.verified_instructions();
   batch_.figures = figures_of(totals);
+  batch_.end = end;
   if (allocations_) totals.allocation = allocations_->finish(batch_);
   code_.files.drop_all();
   while (code_.names.busy()) {

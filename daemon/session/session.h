@@ -4,6 +4,7 @@
 #include "daemon/code/code.h"
 #include "daemon/session/recording.h"
 #include "daemon/sources/allocations.h"
+#include "daemon/sources/footprints.h"
 #include "daemon/sources/timer.h"
 
 namespace ocs {
@@ -58,6 +59,7 @@ class Session : public RecordingSource {
   Sampler sampler_;
   Code code_;
   Pipeline pipeline_;
+  Footprints footprints_{pipeline_.processes, settings_.in_background};
   std::optional<Allocations> allocations_;
   Stage stage_ = Stage::kPreparing;
   Behind behind_ = Behind::kNo;

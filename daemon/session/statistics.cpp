@@ -99,7 +99,7 @@ std::vector<Figure> figures_of(const Statistics& statistics) {
 }
 
 nlohmann::json to_json(const Statistics& statistics) {
-  const std::uint64_t own_bytes = proc::peak_rss_bytes(static_cast<Pid>(getpid()));
+  const std::uint64_t own_bytes = proc::status_bytes(static_cast<Pid>(getpid()), "VmHWM");
   nlohmann::json figures = {
       {"incomplete", incomplete_by_reason(statistics.tally)},
       {"cpu_ns", read_clock(CLOCK_PROCESS_CPUTIME_ID) + statistics.helpers.cpu_ns},

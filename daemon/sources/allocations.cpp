@@ -94,6 +94,16 @@ void Allocations::note_sample(const Walk& walk) {
   }
 }
 
+void Allocations::note_block(Bytes record) {
+  const auto sample = ByteReader(record).read<ocs_header>();
+  if (sample.type == OCS_RECORD_PROMOTION) {
+    evidence_.promotions.emplace_back(sample.time, sample.tid);
+  } else {
+    const auto death = ByteReader(record).read<ocs_death>();
+    evidence_.fates[{sample.time, sample.pid}] = {death.alive_at, death.dead_at};
+  }
+}
+
 void Allocations::drop_heaps(Target& target, const std::vector<Pid>& living) {
   for (auto entry = target.heaps.begin(); entry != target.heaps.end();) {
     HeapWatcher& heap = entry->second;
@@ -103,7 +113,7 @@ void Allocations::drop_heaps(Target& target, const std::vector<Pid>& living) {
     }
     unfollowed_ += heap.unfollowed();
     cost_ns_ += heap.cost_ns();
-    heap.add_corrections(evidence_);
+    heap.add_evidence(evidence_);
     free_indexes_.insert(free_indexes_.begin(), heap.index());
     entry = target.heaps.erase(entry);
   }
@@ -127,11 +137,14 @@ void Allocations::scan_threads(Pid pid, Target& target) {
         target.heaps.begin()->second.add_thread(thread);
         continue;
       }
-      target.other_threads
-          .try_emplace(thread, thread, Breakpoint::On::kExecution,
-                       target.runtime->symbols.after_collection,
-                       watching_.sampler.allocation_programs().after_collection)
-          .first->second.enable(true);
+      const auto programs = watching_.sampler.allocation_programs();
+      const ocaml::RuntimeSymbols& symbols = target.runtime->symbols;
+      std::array breakpoints = {Breakpoint(thread, Breakpoint::On::kExecution,
+                                           symbols.after_collection, programs.after_collection),
+                                Breakpoint(thread, Breakpoint::On::kExecution,
+                                           symbols.after_marking, programs.after_marking)};
+      for (Breakpoint& breakpoint : breakpoints) breakpoint.enable(true);
+      target.other_threads.emplace(thread, std::move(breakpoints));
     } catch (const Error& error) {
       // The thread has exited, or else its first sample will meet the same error.
       log::debug(error.what());
@@ -189,7 +202,10 @@ void Allocations::stop() {
 
 AllocationTotals Allocations::finish(Batch& batch) {
   std::vector<std::string> caveats(refusals_.begin(), refusals_.end());
+  const Fates fates = std::move(evidence_.fates);
   AllocationTotals totals = settle_allocations(batch, std::move(evidence_), caveats);
+  for (const std::string& caveat : add_lifetimes(batch, fates))
+    batch.figures.push_back({kLiveBytes.caveat, Figure::Unit::kText, caveat});
   totals.cost_ns = static_cast<std::uint64_t>(cost_ns_);
   if (unfollowed_ * 100 > totals.samples)
     caveats.push_back(fmt::format(

@@ -12,9 +12,8 @@ class Allocations {
   Allocations(const Settings& settings, Sampler& sampler, Processes& processes);
 
   void note_sample(const Walk& walk);
-  void note_promotion(const ocs_header& sample) {
-    evidence_.promotions.emplace_back(sample.time, sample.tid);
-  }
+  // Takes the record of a promotion or a death.
+  void note_block(Bytes record);
 
   [[nodiscard]] Time due() const;
   void work();
@@ -30,7 +29,7 @@ class Allocations {
     bool refused = false;
     std::map<std::uint64_t, HeapWatcher> heaps{};  // The key is the address of Caml_state.
     // A thread with no heap of its own, such as OCaml 5's backup thread, may still collect one.
-    std::map<Pid, Breakpoint> other_threads{};
+    std::map<Pid, std::array<Breakpoint, 2>> other_threads{};
     HeapReading totals{};
     Time next_scan = 0;
   };

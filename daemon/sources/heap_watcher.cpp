@@ -1,16 +1,18 @@
 #include "daemon/sources/heap_watcher.h"
 
+#include <cstring>
+
 namespace ocs {
 namespace {
 
 // A move stops and starts the watchpoint on the thread's CPU. In a virtual machine that takes four
 // traps' time, and the caches and predictors that it disturbs take more.
 constexpr double kTrapsPerMove = 6;
-// Allocation may cost twice --max-overhead in all, and these are the parts. They decide how many
-// samples there are, and not what those stand for.
+// Allocation may cost twice --max-overhead in all, and these are the parts. The second and third
+// share one part. They decide how many samples there are, and not what those stand for.
 constexpr double kMovesBudget = 0.4;
-constexpr double kMinorTrapsBudget = 0.6;
-constexpr double kSlowingBudget = 0.75;
+constexpr double kMinorTrapsBudget = 1.1;
+constexpr double kSlowingBudget = 0.85;
 constexpr double kMajorTrapsBudget = 0.25;
 constexpr Time kShortestSlice = kMillisecond;
 constexpr Time kLongestSlice = 50 * kMillisecond;
@@ -27,8 +29,10 @@ HeapWatcher::HeapWatcher(Watching& watching, const Runtime& runtime, Pid pid, st
       counter_(state, created_at_),
       minor_{DutyCycle({kMinorTrapsBudget * watching.budget, kSlowingBudget * watching.budget},
                        watching.random)},
-      major_{DutyCycle({.traps = kMajorTrapsBudget * watching.budget}, watching.random)} {
-  shared_ = {};
+      major_{DutyCycle({kMajorTrapsBudget * watching.budget, watching.budget}, watching.random)} {
+  std::memset(&shared_, 0, sizeof shared_);
+  locate_cycle(runtime, address, shared_.old);
+  shared_.major_at_return = runtime.symbols.major_return;
   shared_.young_pointer = address + 8 * runtime.layout->young_pointer;
   shared_.minor_words = address + 8 * runtime.layout->minor_words;
   watching_.sampler.index_heap(key_, index_);
@@ -42,15 +46,16 @@ HeapWatcher::~HeapWatcher() {
 void HeapWatcher::add_thread(Pid thread) {
   using On = Breakpoint::On;
   const Sampler::AllocationPrograms programs = watching_.sampler.allocation_programs();
-  const auto watchpoint = [&] {
-    return Breakpoint(thread, On::kWrite, counter_.state().young_start, programs.on_minor_write);
-  };
-  threads_.emplace(thread, ThreadBreakpoints{
-                               {watchpoint(), watchpoint()},
-                               Breakpoint(thread, On::kExecution, runtime_.symbols.after_collection,
-                                          programs.after_collection),
-                               Breakpoint(thread, On::kExecution, runtime_.symbols.allocate_major,
-                                          programs.on_major_allocation)});
+  const ocaml::RuntimeSymbols& symbols = runtime_.symbols;
+  ThreadBreakpoints breakpoints{
+      Breakpoint(thread, On::kWrite, counter_.state().young_start, programs.on_minor_write),
+      Breakpoint(thread, On::kExecution, symbols.after_collection, programs.after_collection),
+      Breakpoint(thread, On::kExecution,
+                 symbols.major_return != 0 ? symbols.major_return : symbols.allocate_major,
+                 programs.on_major_allocation),
+      Breakpoint(thread, On::kExecution, symbols.after_marking, programs.after_marking)};
+  breakpoints.marking.enable(true);
+  threads_.emplace(thread, std::move(breakpoints));
   watching_.sampler.index_heap({key_.pid, thread}, index_);
   all_threads_.push_back(thread);
   minor_.next = major_.next = 0;
@@ -79,12 +84,17 @@ void HeapWatcher::read_counts(HeapReading& totals) {
   minor_estimator_.observe(before, counter_.state(), elapsed);
 }
 
-void HeapWatcher::add_corrections(AllocationEvidence& evidence) {
+void HeapWatcher::add_evidence(AllocationEvidence& evidence) {
   note_major_on();
   const auto corrections =
       std::make_shared<const AllocationEvidence::Corrections>(AllocationEvidence::Corrections{
           {created_at_, now(), minor_estimator_.correction()}, major_estimator_.corrections()});
   for (const Pid thread : all_threads_) evidence.corrections.emplace(thread, corrections);
+  const ocs_old_samples& old = shared_.old;
+  for (std::size_t i = 0; i < std::min<std::size_t>(old.count, OCS_MAX_OLD_SAMPLES); i++) {
+    evidence.fates[{old.samples[i].time, static_cast<Pid>(key_.pid)}] = {
+        i < old.proven ? old.proven_at : 0, kForever};
+  }
 }
 
 // A walk costs the program about as much again, in what it pushes out of the caches.
@@ -96,7 +106,7 @@ DutyCycle::Cost HeapWatcher::in_ns(const ocs_trap_costs& costs) const {
 double HeapWatcher::cost_ns() const {
   const DutyCycle::Cost minor = in_ns(shared_.minor_traps);
   return minor.traps + minor.slowing + in_ns(shared_.major_traps).traps +
-         static_cast<double>(2 * moves_ * watching_.trap_ns) * kTrapsPerMove;
+         static_cast<double>(moves_ * watching_.trap_ns) * kTrapsPerMove;
 }
 
 void HeapWatcher::start_slice(Slice& slice, const ocs_trap_costs& costs) {
@@ -140,7 +150,7 @@ void HeapWatcher::start_minor_slice(HeapReading& totals) {
     minor_.next = now() + (now() < created_at_ + 5 * kShortestSlice ? 1 : 5) * kShortestSlice;
     return;
   }
-  // Watchpoints that stay where they are remain as fair as they were.
+  // A watchpoint that stays where it is remains as fair as it was.
   if (update_load() == 0 && minor_.scale == 1 && now() < minor_.start + kSecond) {
     minor_.next = now() + 5 * kShortestSlice;
     return;
@@ -148,40 +158,37 @@ void HeapWatcher::start_minor_slice(HeapReading& totals) {
   start_slice(minor_, shared_.minor_traps);
   const bool on = minor_.scale != 0;
   // Changing a breakpoint can block us, so none is changed between reading the counts and moving
-  // the watchpoints.
+  // the watchpoint.
   if (on) {
     for (auto& [tid, thread] : threads_) thread.collection.enable(true);
   }
   read_counts(totals);
   const bool was_on = minor_estimator_.scale() != 0;
   minor_estimator_.set_scale(minor_.scale);
-  shared_.watchpoints_on = on ? 1 : 0;
+  shared_.watchpoint_on = on ? 1 : 0;
 
-  // Slices get shorter as the watchpoints are on for less of the time. The watchpoints then move
+  // Slices get shorter as the watchpoint is on for less of the time. It then moves
   // just as often, and the budget is spread over as many words.
-  const double moves = 2 * kTrapsPerMove * static_cast<double>(watching_.trap_ns);
+  const double moves = kTrapsPerMove * static_cast<double>(watching_.trap_ns);
   const double affordable =
       moves * minor_.duty.share() / (kMovesBudget * watching_.budget) / load_.share;
   const Time length = std::clamp(static_cast<Time>(affordable), kShortestSlice, kLongestSlice);
   minor_.next = now() + length;
   if (on) {
-    for (std::size_t i = 0; i < MinorEstimator::kWatchpoints; i++) {
-      const ocs_watch watch = shared_.watches[2 * i + moves_ % 2] =
-          minor_estimator_.choose(counter_.state(), length, watching_.random);
-      for (auto& [tid, thread] : threads_) thread.words.at(i).move(watch.address);
-    }
-    moves_++;
-    // We lost the CPU during the moves. A move turns its watchpoint off for about two thirds of its
-    // time, so on average one third of the two watchpoints' hits were missed meanwhile.
+    const ocs_watch watch = shared_.watches[moves_++ % OCS_WATCHES] =
+        minor_estimator_.choose(counter_.state(), length, watching_.random);
+    for (auto& [tid, thread] : threads_) thread.word.move(watch.address);
+    // We lost the CPU during the move, which turns the watchpoint off for about two thirds of its
+    // time.
     if (was_on && now() > counter_.read_at() + kShortestSlice / 2) {
-      minor_estimator_.set_scale(minor_.scale * 2 / 3);
+      minor_estimator_.set_scale(minor_.scale / 3);
       read_counts(totals);
       minor_estimator_.set_scale(minor_.scale);
     }
     return;
   }
   for (auto& [tid, thread] : threads_) {
-    for (Breakpoint& word : thread.words) word.enable(false);
+    thread.word.enable(false);
     thread.collection.enable(shared_.young_count != 0);
   }
 }

@@ -42,7 +42,8 @@ class HeapWatcher {
   // Starts the time slices that are due. Both add what the runtime has counted since the last time.
   void work(HeapReading& totals);
   void read_counts(HeapReading& totals);
-  void add_corrections(AllocationEvidence& evidence);
+  // Adds the corrections of its samples, and the blocks that it was still following.
+  void add_evidence(AllocationEvidence& evidence);
 
   [[nodiscard]] std::uint32_t index() const { return index_; }
   [[nodiscard]] std::uint64_t heap_words() const { return counter_.state().heap; }
@@ -52,9 +53,10 @@ class HeapWatcher {
 
  private:
   struct ThreadBreakpoints {
-    std::array<Breakpoint, 2> words;
+    Breakpoint word;
     Breakpoint collection;
     Breakpoint major;
+    Breakpoint marking;
   };
   // The current time slice of one kind of breakpoint.
   struct Slice {

@@ -71,7 +71,7 @@ Sampler::Sampler(const Settings& settings, RecordHandler handle_record)
   bpf_map__set_max_entries(programs_->maps.ring, ring_bytes(settings));
   for (bpf_program* program :
        {programs_->progs.on_minor_write, programs_->progs.on_major_allocation,
-        programs_->progs.after_collection})
+        programs_->progs.after_collection, programs_->progs.after_marking})
     bpf_program__set_autoload(program, settings.series[SeriesId::kAllocation]);
   if (!settings.series[SeriesId::kAllocation]) {
     for (bpf_map* map : {programs_->maps.heaps, programs_->maps.heap_indexes})
@@ -152,7 +152,7 @@ void Sampler::publish(Pid pid, const ocs_space& space) {
 Sampler::AllocationPrograms Sampler::allocation_programs() const {
   const auto& all = programs_->progs;
   return {bpf_program__fd(all.on_minor_write), bpf_program__fd(all.on_major_allocation),
-          bpf_program__fd(all.after_collection)};
+          bpf_program__fd(all.after_collection), bpf_program__fd(all.after_marking)};
 }
 
 std::span<ocs_heap> Sampler::heaps() const {

@@ -50,6 +50,7 @@ class Sampler final : public Kernel {
     int on_minor_write;
     int on_major_allocation;
     int after_collection;
+    int after_marking;
   };
   [[nodiscard]] AllocationPrograms allocation_programs() const;
   [[nodiscard]] std::span<ocs_heap> heaps() const;

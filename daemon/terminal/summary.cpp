@@ -28,7 +28,9 @@ void print_top_functions(const Profile& profile, Measure measure, const char* he
                          std::size_t count) {
   const StackWeights weights = weigh(profile, measure);
   const auto total = static_cast<double>(total_of(weights).sum);
-  for (const ReportRow& row : sum_groups(profile, by_function(profile), weights)) {
+  Grouping grouping = by_function(profile);
+  if (kSeries[measure.series].is_snapshot) credit_roots(profile, grouping, false);
+  for (const ReportRow& row : sum_groups(profile, grouping, weights)) {
     if (row.self.sum == 0 || count-- == 0) return;
     log::info(fmt::format("  {:9} {:>6}  {}", std::exchange(heading, ""),
                           percent(static_cast<double>(row.self.sum) / total), row.name));
@@ -53,19 +55,49 @@ void print_allocations(const Profile& profile, const Statistics& statistics) {
   log::info(fmt::format("  promoted  {}; {} samples", coverage(totals.promoted),
                         totals.promoted_samples));
   print_top_functions(profile, kPromotedBytes, "", 3);
+  if (const std::uint64_t live = total_of(weigh(profile, kLiveBytes)).sum) {
+    log::info(fmt::format("  live      {} at the last whole major cycle",
+                          show_bytes(static_cast<double>(live))));
+    print_top_functions(profile, kLiveBytes, "", 3);
+  }
 }
 
-}  // namespace
-
-void print_summary(const Profile& profile, const Statistics& statistics, const std::string& path,
-                   std::uint64_t bytes) {
-  const Tally& tally = statistics.tally;
-  for (const Error& caveat : caveats_of(statistics)) log::warning(caveat);
+void print_file(const std::string& path, std::uint64_t bytes) {
   log::info(
       fmt::format("ocsampled: wrote {} ({}){}", path, show_bytes(static_cast<double>(bytes)),
                   format_of(path) == FileFormat::kFirefox
                       ? "; see it with ocsampled report or open, or on https://profiler.firefox.com"
                       : ""));
+}
+
+}  // namespace
+
+void print_heap_summary(const Profile& snapshot, const std::string& path, std::uint64_t bytes) {
+  std::map<std::string, double> numbers;
+  for (const auto& [label, unit, value] : snapshot.figures) {
+    if (const auto* text = std::get_if<std::string>(&value)) log::warning(Error(*text));
+    if (const auto* number = std::get_if<double>(&value)) numbers[label] = *number;
+  }
+  const auto size = [&](const char* label) { return show_bytes(numbers[label]); };
+  print_file(path, bytes);
+  log::info(fmt::format("  reached   {} in {:.0f} blocks", size("Reached"), numbers["Blocks"]));
+  log::info(
+      fmt::format("  heap      {} major and {} minor; what was not reached is garbage or free",
+                  size("Major heap"), size("Minor heap")));
+  log::info(fmt::format("  outside   {} of Bigarray data, and {} of code and other files",
+                        size("Bigarray data"), size("Resident files")));
+  log::info(fmt::format(
+      "  resident  {}: the used pages of all these, stacks, and what C code has allocated",
+      size("Resident")));
+  if (numbers.contains("Pause")) log::info("  paused    " + show_milliseconds(numbers["Pause"]));
+  print_top_functions(snapshot, kRetainedBytes, "held by", kTopFunctions);
+}
+
+void print_summary(const Profile& profile, const Statistics& statistics, const std::string& path,
+                   std::uint64_t bytes) {
+  const Tally& tally = statistics.tally;
+  for (const Error& caveat : caveats_of(statistics)) log::warning(caveat);
+  print_file(path, bytes);
   if (tally.samples == 0) {
     log::info("  no samples: nothing that was recorded used the CPU for long enough");
     return;

@@ -9,5 +9,6 @@ namespace ocs {
 
 void print_summary(const Profile& profile, const Statistics& statistics, const std::string& path,
                    std::uint64_t bytes);
+void print_heap_summary(const Profile& snapshot, const std::string& path, std::uint64_t bytes);
 
 }  // namespace ocs

@@ -94,6 +94,15 @@ Grouping by_callee(const Profile& profile, const std::string& function) {
   });
 }
 
+void credit_roots(const Profile& profile, Grouping& grouping, bool keeps_frames) {
+  for (const StackId stack : grouping.stacks.ids()) {
+    const StackId parent = profile.stacks.nodes()[stack].parent;
+    if (parent == kNone<StackId>) continue;
+    grouping.stacks[stack].innermost = grouping.stacks[parent].innermost;
+    if (!keeps_frames) grouping.stacks[stack].last_frame = kNone<GroupId>;
+  }
+}
+
 void regroup(Profile& profile, const Grouping& grouping) {
   const auto old_stacks = std::exchange(profile.stacks, {});
   const auto old_frames = std::exchange(profile.frames, {});

@@ -51,6 +51,10 @@ struct Grouping {
 [[nodiscard]] Grouping by_caller(const Profile& profile, const std::string& function);
 [[nodiscard]] Grouping by_callee(const Profile& profile, const std::string& function);
 
+// Makes each stack count as its root's own. Without `keeps_frames`, the other frames are in no
+// group.
+void credit_roots(const Profile& profile, Grouping& grouping, bool keeps_frames);
+
 // Returns Stdlib.List for Stdlib.List.map, and nothing for a name that is not an OCaml function's.
 [[nodiscard]] std::string_view module_of(std::string_view function);
 

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <map>
+#include <cmath>
 
 #include "symbolizer/model/depth_first.h"
 
@@ -47,6 +47,27 @@ std::vector<ReportRow> sum_groups(const Profile& profile, const Grouping& groupi
   return heaviest_first(std::move(rows));
 }
 
+std::map<std::string, std::uint32_t> median_lifetimes(const Profile& profile,
+                                                      const Grouping& grouping, Measure measure) {
+  std::map<GroupId, std::map<std::uint32_t, std::uint64_t>> bytes_by_lifetime;
+  for (const Track& track : profile.tracks) {
+    for_each_sample(track, measure, [&](const Sample& sample) {
+      const GroupId group = grouping.stacks[site_of(profile, measure, sample.stack)].innermost;
+      if (sample.life.longest_ms != 0 && group != kNone<GroupId>)
+        bytes_by_lifetime[group][sample.life.longest_ms] += sample.weight;
+    });
+  }
+  std::map<std::string, std::uint32_t> medians;
+  for (const auto& [group, histogram] : bytes_by_lifetime) {
+    std::uint64_t total = 0;
+    for (const auto& [lifetime, bytes] : histogram) total += bytes;
+    auto median = histogram.begin();
+    for (std::uint64_t sum = median->second; 2 * sum < total;) sum += (++median)->second;
+    medians[grouping.names[group]] = median->first;
+  }
+  return medians;
+}
+
 std::vector<ReportRow> sum_processes(const Profile& profile, Measure measure) {
   std::map<std::string, std::size_t> by_pid;
   std::vector<ReportRow> rows;
@@ -58,7 +79,9 @@ std::vector<ReportRow> sum_processes(const Profile& profile, Measure measure) {
           {merged ? track.process_name : fmt::format("{} ({})", track.process_name, track.pid)});
     }
     ReportRow& row = rows[entry->second];
-    for_each_sample(track, measure, [&](const Sample& sample) { row.self.sum += sample.weight; });
+    for_each_sample(track, measure, [&](const Sample& sample) {
+      row.self += {sample.weight, std::pow(static_cast<double>(sample.weight), 2)};
+    });
     row.total = row.self;
   }
   return heaviest_first(std::move(rows));

@@ -1,6 +1,7 @@
 // Sums weights into the rows of a report.
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,12 @@ struct ReportRow {
 // The groups that have any weight, by falling self and then total weight.
 [[nodiscard]] std::vector<ReportRow> sum_groups(const Profile& profile, const Grouping& grouping,
                                                 const StackWeights& weights);
+
+// Returns the median over the bytes of each group's own blocks, in milliseconds. It leaves out
+// those that no major cycle has judged.
+[[nodiscard]] std::map<std::string, std::uint32_t> median_lifetimes(const Profile& profile,
+                                                                    const Grouping& grouping,
+                                                                    Measure measure);
 
 // A row for each process, or for each program where its runs share a track.
 [[nodiscard]] std::vector<ReportRow> sum_processes(const Profile& profile, Measure measure);

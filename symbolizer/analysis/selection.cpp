@@ -2,6 +2,7 @@
 
 #include "symbolizer/analysis/pattern.h"
 #include "symbolizer/model/depth_first.h"
+#include "symbolizer/model/live.h"
 
 namespace ocs {
 
@@ -40,6 +41,7 @@ std::vector<std::string> select(Profile& profile, const Selection& selection) {
       return run.end < selection.from.value_or(0) || run.start >= selection.to.value_or(UINT64_MAX);
     });
   }
+  mark_live(profile, selection.to);
   return unused;
 }
 

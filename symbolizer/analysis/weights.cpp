@@ -28,7 +28,8 @@ StackWeights weigh(const Profile& profile, Measure measure) {
       const auto weight = static_cast<double>(sample.weight);
       const StackId site = site_of(profile, measure, sample.stack);
       if (cluster_ns == 0) {
-        weights[site] += {sample.weight, weight * (profile.has_times() ? weight : count_weight)};
+        const double variance = weight * (profile.has_times() ? weight : count_weight);
+        weights[site] += {sample.weight, kSeries[measure.series].is_snapshot ? 0 : variance};
         return;
       }
       auto& [start, before] = clusters[site];
@@ -38,6 +39,13 @@ StackWeights weigh(const Profile& profile, Measure measure) {
     });
   }
   return weights;
+}
+
+Measure default_measure(const Profile& profile) {
+  const auto* found = std::ranges::find_if(kMeasures, [&](const Measure& each) {
+    return kSeries[each.series].is_snapshot && profile.has_samples(each.series);
+  });
+  return found == kMeasures.end() ? kMeasures.front() : *found;
 }
 
 Weight total_of(const StackWeights& weights) {

@@ -25,6 +25,9 @@ void for_each_sample(const Track& track, Measure measure, Visit visit) {
   }
 }
 
+// Returns what to show if the user has not chosen.
+[[nodiscard]] Measure default_measure(const Profile& profile);
+
 // The stack that a sample counts for.
 [[nodiscard]] StackId site_of(const Profile& profile, Measure measure, StackId stack);
 

@@ -1,6 +1,7 @@
 // All that the symbolizer learns from machine code. The folder of each processor implements it.
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "symbolizer/elf/image.h"
@@ -30,7 +31,22 @@ void fill_gaps(const ElfFile& elf, CodeImage& code, const DataImage& data, const
 [[nodiscard]] bool allocates_tag(CodeImage& code, AddressRange function, std::int64_t tag);
 // Where the code at `address` goes on: the target if it is a jump, and else the address itself.
 [[nodiscard]] std::optional<Address> follow_jump(CodeImage& code, Address address);
+// Returns the instruction by which the function always returns, or 0 if it has other ways out.
+[[nodiscard]] Address find_only_return(CodeImage& code, AddressRange function);
 // Whether a sample at `address` is in a spin loop.
 [[nodiscard]] bool is_spinning(CodeImage& code, Address address);
+
+// A store of a unit's top-level code into static data. Calls are known by their return addresses.
+struct GlobalStore {
+  Address field;
+  Address origin = 0;            // This call returned or allocated the value, unless it is 0.
+  std::uint32_t word = 0;        // The value is at this word of what the call allocated.
+  std::vector<Address> calls{};  // These came since the store before.
+};
+enum class CallKind { kUndescribed, kPlain, kAllocation };
+// `load` reads an address from the global offset table.
+[[nodiscard]] std::vector<GlobalStore> find_global_stores(
+    CodeImage& code, AddressRange function, const std::function<CallKind(Address)>& kind_of,
+    const std::function<Address(Address)>& load);
 
 }  // namespace ocs::arch

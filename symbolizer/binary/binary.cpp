@@ -51,12 +51,20 @@ void add_ocaml(const ElfFile& elf, CodeImage& code, const ocaml::Program& progra
     const Symbol* symbol = binary.symbols.find(name);
     return symbol == nullptr ? 0 : symbol->range.start;
   };
-  binary.runtime = {find("caml_alloc_shr"), find("caml_final_empty_young"),
-                    find("caml_allocated_words"), find("caml_minor_collections_count"),
-                    find("caml_major_cycles_completed")};
+  binary.runtime = {find("caml_alloc_shr"),
+                    find("caml_final_empty_young"),
+                    find("caml_allocated_words"),
+                    find("caml_minor_collections_count"),
+                    find("caml_major_cycles_completed"),
+                    find("caml_cycle_heap") + find("caml_final_update_clean_phase"),
+                    find("caml_compactions_count"),
+                    find("caml_global_heap_state"),
+                    find("caml_gc_phase")};
+  if (const Symbol* allocator = binary.symbols.find("caml_alloc_shr"))
+    binary.runtime.major_return = arch::find_only_return(code, allocator->range);
   const ocaml::Release* release = ocaml::release_of(binary.ocaml_version);
-  if (binary.symbols.stripped() && release != nullptr && release->has_known_phases)
-    binary.runtime.gc_phase = find("caml_gc_phase");
+  binary.runtime.samples_phase =
+      binary.symbols.stripped() && release != nullptr && release->has_known_phases;
   binary.runtime.compiled_code = tables.call_range();
   Address landmark = find("caml_start_program");
   if (!tables.boundaries.empty()) landmark = tables.boundaries.front();

@@ -82,6 +82,7 @@ void ElfFile::read_sections() {
     if (name == nullptr || header.sh_addr >= kMaxAddress) throw corrupt("section table");
     sections_.push_back({.name = std::string(name, strnlen(name, 64)),
                          .range = {header.sh_addr, header.sh_addr + size},
+                         .size_in_memory = header.sh_size,
                          .offset = header.sh_offset,
                          .type = header.sh_type,
                          .link = header.sh_link});

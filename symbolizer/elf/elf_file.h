@@ -25,7 +25,8 @@ struct Segment {
 
 struct Section {
   std::string name;
-  AddressRange range;
+  AddressRange range;  // The part that is in the file.
+  std::uint64_t size_in_memory = 0;
   std::uint64_t offset = 0;
   std::uint32_t type = 0;
   std::uint32_t link = 0;

@@ -41,7 +41,7 @@ Symbols::Symbols(const ElfFile& elf) {
     const int type = ELF64_ST_TYPE(entry.st_info);
     if (type == STT_FUNC || type == STT_GNU_IFUNC) {
       functions_.push_back(symbol);
-    } else if (symbol.name.starts_with("caml")) {
+    } else if (symbol.name.starts_with("caml") || symbol.name == "Caml_state") {
       ocaml_labels_.push_back(symbol);
     }
   }

@@ -23,7 +23,8 @@ class Symbols {
 
   // They are sorted by address, with one name for each.
   [[nodiscard]] const std::vector<Symbol>& functions() const { return functions_; }
-  // The OCaml compiler's and runtime's data and labels: all others that start with "caml".
+  // The OCaml compiler's and runtime's data and labels: all others that start with "caml", and
+  // Caml_state.
   [[nodiscard]] const std::vector<Symbol>& ocaml_labels() const { return ocaml_labels_; }
   [[nodiscard]] bool stripped() const { return stripped_; }
 

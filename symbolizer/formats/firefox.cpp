@@ -7,6 +7,7 @@
 
 #include "symbolizer/base/text.h"
 #include "symbolizer/io/json_stream.h"
+#include "symbolizer/model/live.h"
 
 namespace ocs {
 namespace {
@@ -148,35 +149,48 @@ json library(const Library& lib) {
 }
 
 void write_samples(JsonStream& out, const Track& track, std::uint64_t interval_ns) {
-  const std::vector<Sample>& samples = track.series[SeriesId::kCpu];
+  const bool in_bytes = !track.series[SeriesId::kRetained].empty();
+  const std::vector<Sample>& samples =
+      track.series[in_bytes ? SeriesId::kRetained : SeriesId::kCpu];
   TableWriter table(out, "samples", samples);
   table.column("stack", [](const Sample& sample) { return index_or_null(sample.stack); })
-      .column("weight", [](const Sample& sample) { return Number(sample.weight); })
-      .column("threadCPUDelta", [&](const Sample& sample) {
-        return Number(saturating_product(sample.weight, interval_ns) / 1000);
-      });
+      .column("weight", [](const Sample& sample) { return Number(sample.weight); });
+  if (!in_bytes) {
+    table.column("threadCPUDelta", [&](const Sample& sample) {
+      return Number(saturating_product(sample.weight, interval_ns) / 1000);
+    });
+  }
   std::uint64_t previous = 0;
   out.column("timeDeltas", samples, [&](const Sample& sample) {
     const std::uint64_t time = sample.time / 1000;
     out.microseconds(time - std::exchange(previous, time));
   });
-  out.key("weightType").literal(R"("samples")");
+  out.key("weightType").literal(in_bytes ? R"("bytes")" : R"("samples")");
   table.finish();
 }
 
-// What is not promoted is freed at once, so that the viewer can show the promoted bytes alone.
+std::int64_t made_up_address(std::int64_t index, Labels labels) {
+  if ((labels & kFollowed) == 0) return 2 * (index + 1) + (labels & kInMajorHeap);
+  return static_cast<std::int64_t>(kFollowedAddresses) + index * kLive + labels % kLive;
+}
+
+// A block is freed when it was last known to be alive, so the viewer's retained memory is live
+// bytes.
 void write_allocations(JsonStream& out, const std::vector<Sample>& allocations) {
   struct Row {
     const Sample* sample;
     std::int64_t sign;
+    Time time;
   };
   std::vector<Row> rows;
   for (const Sample& sample : allocations) {
-    rows.push_back({&sample, 1});
-    if ((sample.labels & kPromoted) == 0) rows.push_back({&sample, -1});
+    rows.push_back({&sample, 1, sample.time});
+    const Labels stays = (sample.labels & kFollowed) != 0 ? kAliveAtEnd : kPromoted;
+    if ((sample.labels & stays) == 0) rows.push_back({&sample, -1, last_alive(sample)});
   }
+  std::ranges::stable_sort(rows, {}, &Row::time);
   TableWriter table(out, "nativeAllocations", rows);
-  out.column("time", rows, [&](const Row& row) { out.microseconds(row.sample->time / 1000); });
+  out.column("time", rows, [&](const Row& row) { out.microseconds(row.time / 1000); });
   out.key("weightType").literal(R"("bytes")");
   table.column("stack", [](const Row& row) { return index_or_null(row.sample->stack); })
       .column(
@@ -184,9 +198,9 @@ void write_allocations(JsonStream& out, const std::vector<Sample>& allocations) 
           [](const Row& row) { return row.sign * static_cast<std::int64_t>(row.sample->weight); })
       .column("memoryAddress",
               [&](const Row& row) {
-                return Number(made_up_address(row.sample - allocations.data(),
-                                              (row.sample->labels & kInMajorHeap) != 0));
+                return Number(made_up_address(row.sample - allocations.data(), row.sample->labels));
               })
+      .column("lifetime", [](const Row& row) { return Number(row.sample->life.longest_ms); })
       .constant("threadId", "0")
       .finish();
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <array>
-#include <cmath>
 
 #include "symbolizer/io/output_file.h"
 #include "symbolizer/model/profile.h"
@@ -16,11 +15,9 @@ inline constexpr std::array kFigureFormats = {"string", "integer", "percentage",
                                               "duration"};
 
 // The format pairs an allocation with its release by address. Ours are made up, and odd in the
-// major heap.
-constexpr std::int64_t made_up_address(std::int64_t index, bool in_major_heap) {
-  return 2 * (index + 1) + (in_major_heap ? 1 : 0);
-}
-inline bool is_in_major_heap(double address) { return std::fmod(address, 2) == 1; }
+// major heap. Those of followed blocks start here, and have the sample's labels as their last four
+// bits.
+constexpr double kFollowedAddresses = 0x1p40;
 
 void write_firefox(const Profile& profile, const Sink& sink);
 

@@ -1,10 +1,11 @@
 #include <fmt/core.h>
 
 #include <cmath>
-#include <set>
+#include <map>
 
 #include "symbolizer/formats/firefox.h"
 #include "symbolizer/formats/firefox_stacks.h"
+#include "symbolizer/model/live.h"
 
 namespace ocs {
 namespace {
@@ -74,6 +75,7 @@ class Reader {
       add_caveat(fmt::format("{:.0f}% of its time is of threads that were not using the CPU",
                              100 * idle_weight_ / time_weight_));
     }
+    mark_live(profile_);
     return std::move(profile_);
   }
 
@@ -129,26 +131,38 @@ class Reader {
     return no_stack_;
   }
 
-  // `scale` turns the table's weights into ours. An allocation survives unless a later row frees
-  // it.
+  // `scale` turns the table's weights into ours. An allocation that was not followed counts as
+  // promoted unless a later row frees it.
   std::vector<Sample> read_samples(const TableReader& table, double scale, bool has_frees) {
     const std::vector<double> times = table.times();
     std::vector<Sample> samples;
-    std::set<double> freed;
+    std::map<double, Time> freed;  // It gives the time for each address.
     for (std::size_t row = table.size(); row-- > 0;) {
       const double weight = table.number("weight", row, 1, has_frees ? -kLargestNumber : 0) * scale;
       const double address = table.number("memoryAddress", row, -1, -1);
       const StackId stack = stack_at(table, row);
-      if (weight < 0) freed.insert(address);
+      if (weight < 0) freed[address] = time_of(times[row]);
       if (weight < 0.5) continue;
       if ((total_weight_ += weight) > kLargestNumber) throw Error("its weights are too large");
       if (!has_frees) time_weight_ += weight;
       if (row != 0 && table.cell("threadCPUDelta", row) == 0 && !is_ours_) idle_weight_ += weight;
-      const bool promoted = address >= 0 && freed.erase(address) == 0;
-      samples.push_back({time_of(times[row]), static_cast<std::uint64_t>(std::llround(weight)),
-                         stack,
-                         static_cast<Labels>((promoted ? kPromoted : 0) |
-                                             (is_in_major_heap(address) ? kInMajorHeap : 0))});
+      const auto release = freed.extract(address);
+      Sample& sample = samples.emplace_back(
+          Sample{time_of(times[row]), static_cast<std::uint64_t>(std::llround(weight)), stack});
+      if (is_ours_ && address >= kFollowedAddresses) {
+        sample.labels = static_cast<Labels>(std::fmod(address, kLive));
+        const auto longest =
+            static_cast<std::uint32_t>(std::min(table.number("lifetime", row, 0, 0), 4e9));
+        const Time end = release ? std::max(release.mapped(), sample.time) : profile_.duration_ns;
+        sample.life = {
+            !release && longest != 0
+                ? longest
+                : static_cast<std::uint32_t>((end - std::min(end, sample.time) + kMillisecond / 2) /
+                                             kMillisecond),
+            longest};
+      } else if (address >= 0) {
+        sample.labels = (release ? 0 : kPromoted) | (std::fmod(address, 2) == 1 ? kInMajorHeap : 0);
+      }
       profile_.duration_ns = std::max(profile_.duration_ns, samples.back().time);
     }
     std::ranges::reverse(samples);
@@ -166,11 +180,13 @@ class Reader {
                 .start = time_of(member(thread, "registerTime")),
                 .end = end.is_null() ? std::nullopt : std::optional(time_of(end))};
     const Json& type = member(thread.at("samples"), "weightType");
-    if (type == "bytes") throw Error("the samples of thread " + track.name + " are not of time");
+    if (type == "bytes" && !is_ours_)
+      throw Error("the samples of thread " + track.name + " are not of time");
     const double scale =
         (weighs_milliseconds(thread) ? 1e6 : static_cast<double>(file_interval_ns_)) /
         static_cast<double>(profile_.interval_ns);
-    track.series[SeriesId::kCpu] = read_samples({thread, "samples"}, scale, false);
+    track.series[type == "bytes" ? SeriesId::kRetained : SeriesId::kCpu] =
+        read_samples({thread, "samples"}, scale, false);
     track.series[SeriesId::kAllocation] = read_samples({thread, "nativeAllocations"}, 1, true);
 
     const TableReader markers(thread, "markers");

@@ -5,6 +5,7 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "symbolizer/analysis/grouping.h"
+#include "symbolizer/model/live.h"
 
 namespace ocs {
 namespace {
@@ -47,9 +48,10 @@ class Writer {
 
   void write(Measure measure) {
     for (const Measure& each : kMeasures) {
-      if (each.series != measure.series && each.series != kMeasures[0].series &&
+      if (each.series != measure.series && each.series != default_measure(profile_).series &&
           !profile_.has_samples(each.series))
         continue;
+      if (each.with >= kLive && !has_lifetimes(profile_)) continue;
       // pprof's tools expect a time to follow its count of samples.
       if (each.is_time()) add_column(each, 1, "samples", "count");
       add_column(each, each.is_time() ? profile_.interval_ns : 1, each.pprof_type,

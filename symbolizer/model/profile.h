@@ -52,12 +52,19 @@ struct Frame {
   std::uint32_t address = 0;  // It is relative to the symbol's library.
 };
 
+// How long a followed block lived. The collector tells that only once in each major cycle.
+struct Life {
+  std::uint32_t proven_ms = 0;   // It was alive for this long.
+  std::uint32_t longest_ms = 0;  // By then it was dead, or its process or the recording had ended.
+};
+
 template <typename Id>
 struct BasicSample {
   std::uint64_t time;
   std::uint64_t weight;  // It is in the unit of its series.
   Id stack;
   Labels labels = 0;
+  Life life{};
 };
 // In a profile, times are nanoseconds since its start.
 using Sample = BasicSample<StackId>;
@@ -70,6 +77,7 @@ struct Run {
   std::uint64_t end = 0;
   std::optional<std::uint64_t> cpu_ns{};
   std::string outcome{};
+  std::optional<std::uint64_t> heap_bytes{};
 };
 
 // One thread, or all the threads of many processes.

@@ -13,9 +13,15 @@ enum class Unit : std::uint8_t { kIntervals, kBytes };
 using Labels = std::uint8_t;
 constexpr Labels kInMajorHeap = 1;  // The block never was in a minor heap.
 constexpr Labels kPromoted = 2;     // The block survived a minor collection.
+constexpr Labels kFollowed = 4;     // It has a Life.
+constexpr Labels kAliveAtEnd = 8;   // The last whole major cycle of its process found it alive.
+// These two depend on the selection, and mark_live sets them.
+constexpr Labels kLive = 16;
+constexpr Labels kLiveAtPeak = 32;
 
 struct Series {
-  const char* name;  // The history, the protocol and the option that records it use this name.
+  const char* name;    // The history and the protocol use this name.
+  const char* option;  // This option records it, unless it is null.
   Unit unit;
   const char* noun;  // Messages call it this.
   // The label of the figures that tell of a limit of this series alone.
@@ -23,10 +29,14 @@ struct Series {
   // Samples of one stack that are this close may have one cause, and so vary as one.
   std::uint64_t cluster_ns = 0;
   bool skips_runtime = false;  // A sample in the runtime counts for the code that called it.
+  // It is counted and not sampled, and its stacks are chains of owners, each of which counts for
+  // its root.
+  bool is_snapshot = false;
 };
 
-enum class SeriesId : std::uint8_t { kCpu, kAllocation };
-inline constexpr std::array kSeriesIds = {SeriesId::kCpu, SeriesId::kAllocation};
+enum class SeriesId : std::uint8_t { kCpu, kAllocation, kRetained };
+inline constexpr std::array kSeriesIds = {SeriesId::kCpu, SeriesId::kAllocation,
+                                          SeriesId::kRetained};
 
 template <typename T>
 struct BySeries : std::array<T, kSeriesIds.size()> {
@@ -37,8 +47,9 @@ struct BySeries : std::array<T, kSeriesIds.size()> {
 };
 
 inline constexpr BySeries<Series> kSeries = {{{
-    {"cpu", Unit::kIntervals, "time"},
-    {"alloc", Unit::kBytes, "allocation", "Allocation caveat", 5'000'000, true},
+    {"cpu", nullptr, Unit::kIntervals, "time"},
+    {"alloc", "alloc", Unit::kBytes, "allocation", "Allocation caveat", 5'000'000, true},
+    {"retained", nullptr, Unit::kBytes, "heap", "", 0, false, true},
 }}};
 
 // The samples of a series that have all the labels `with`, and none of `without`.
@@ -49,6 +60,7 @@ struct Measure {
   const char* pprof_type = "";
   Labels with = 0;
   Labels without = 0;
+  const char* caveat = "";  // The label of the figures that tell of a limit of this measure alone.
 
   [[nodiscard]] constexpr bool is_time() const { return kSeries[series].unit == Unit::kIntervals; }
 };
@@ -58,6 +70,14 @@ inline constexpr Measure kAllocatedBytes{"alloc", SeriesId::kAllocation, "alloca
                                          "alloc_space"};
 inline constexpr Measure kPromotedBytes{"promoted", SeriesId::kAllocation, "promoted, by estimate",
                                         "promoted", kPromoted};
-inline constexpr std::array kMeasures = {kCpuTime, kAllocatedBytes, kPromotedBytes};
+inline constexpr Measure kLiveBytes{
+    "live", SeriesId::kAllocation, "alive at the end, by estimate", "inuse_space", kLive,
+    0,      "Lifetime caveat"};
+inline constexpr Measure kPeakBytes{
+    "peak", SeriesId::kAllocation, "alive at the peak, by estimate", "peak_space", kLiveAtPeak,
+    0,      kLiveBytes.caveat};
+inline constexpr Measure kRetainedBytes{"retained", SeriesId::kRetained, "reached", "retained"};
+inline constexpr std::array kMeasures = {kCpuTime,   kAllocatedBytes, kPromotedBytes,
+                                         kLiveBytes, kPeakBytes,      kRetainedBytes};
 
 }  // namespace ocs

@@ -119,7 +119,7 @@ FrameTables parse_frame_tables(const DataImage& data, std::span<const Address> t
   result.format = &format;
   if (tables.empty() || data.segments().empty()) throw Error("no frame table was found");
   result.data_start = data.segments().front().address();
-  std::vector<Address> sorted(tables.begin(), tables.end());
+  std::vector<Address>& sorted = result.starts = {tables.begin(), tables.end()};
   std::ranges::sort(sorted);
   sorted.erase(std::unique(sorted.begin(), sorted.end()), sorted.end());
   Address parsed_to = 0;
@@ -144,6 +144,21 @@ FrameTables parse_frame_tables(const DataImage& data, std::span<const Address> t
   result.merged.shrink_to_fit();
   std::ranges::sort(result.merged, {}, &MergedAllocation::return_address);
   return result;
+}
+
+std::vector<FrameRoots> read_frame_roots(const DataImage& data, const FrameTables& tables) {
+  std::vector<FrameRoots> frames;
+  for (const Address table : tables.starts) {
+    ByteReader reader = data.at(table);
+    for (auto count = reader.read<std::uint64_t>(); count > 0; count--) {
+      const auto return_address = reader.read<Address>();
+      const auto flags = reader.read<std::uint16_t>();
+      frames.push_back({return_address, flags == kBoundary ? 0 : flags & 0xfffcU,
+                        reader.take(reader.read<std::uint16_t>() * sizeof(std::uint16_t))});
+      read_trailer(reader, flags == kBoundary ? 0 : flags, *tables.format);
+    }
+  }
+  return frames;
 }
 
 Descriptor describe_block(const DataImage& data, const FrameTables& tables, Descriptor allocation,

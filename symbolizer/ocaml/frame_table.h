@@ -30,6 +30,7 @@ struct MergedAllocation {
 struct FrameTables {
   const Format* format = &kFormat411;
   Address data_start = 0;
+  std::vector<Address> starts;
   std::vector<Descriptor> descriptors;  // Sorted by address, one for each.
   std::vector<MergedAllocation> merged;
   std::vector<Address> boundaries;  // Where OCaml code returns into the runtime's assembly.
@@ -42,6 +43,18 @@ struct FrameTables {
 // Throws unless every table is well formed in `format` and describes calls in `code`.
 [[nodiscard]] FrameTables parse_frame_tables(const DataImage& data, std::span<const Address> tables,
                                              AddressRange code, const Format& format);
+
+// What the collector reads of a descriptor.
+struct FrameRoots {
+  Address return_address;
+  std::uint32_t frame_size;  // It is 0 where OCaml code returns into the runtime.
+  // Each 16-bit number is the offset of a live slot in the frame, or twice a register's index
+  // and 1.
+  Bytes live;
+};
+// The result points into `data`.
+[[nodiscard]] std::vector<FrameRoots> read_frame_roots(const DataImage& data,
+                                                       const FrameTables& tables);
 
 // An allocation's descriptor, with the debug record of the block that has this word in it.
 [[nodiscard]] Descriptor describe_block(const DataImage& data, const FrameTables& tables,

@@ -42,8 +42,8 @@ struct StateLayout {
   std::size_t young_start;  // The end is next.
   std::size_t minor_heap_words;
   // The counts of promoted and of major words are next. In OCaml 4 all three are doubles, and after
-  // them come the minor collections, the major ones and the heap's words. 5.0 has the first of
-  // those.
+  // them come the minor collections, the major ones, the heap's words, its most words and the
+  // compactions. 5.0 has the first of those.
   std::size_t minor_words;
   // Only OCaml 5 has these two.
   std::size_t allocated_words = 0;
@@ -54,9 +54,15 @@ struct StateLayout {
 };
 constexpr std::size_t kStateWords = 52;
 
-// Fields of OCaml 5's struct caml_heap_state: the domain that owns it, then its words in pools, and
-// five further on those in large blocks.
-constexpr std::size_t kHeapOwner = 131;
+// Where a Caml_state, or a suspended thread of the Thread module, keeps its roots. These are words.
+struct StackFields {
+  std::size_t stack;   // In OCaml 4 it is the stack pointer, and in OCaml 5 the current fiber.
+  std::size_t anchor;  // It points into the thread's C stack, and so tells which thread this is.
+  std::size_t registers;
+  std::size_t local_roots;  // In OCaml 5's Caml_state, the lists of ephemerons are next.
+};
+inline constexpr StackFields kThreadFields4{4, 3, 6, 8};
+inline constexpr StackFields kThreadFields5{4, 5, 10, 6};
 
 struct Release {
   std::string_view version;
@@ -65,6 +71,10 @@ struct Release {
   std::string_view new_symbol;
   const Format* format;
   StateLayout state{};
+  StackFields roots{};
+  // In OCaml 4, a head of this many words lies before each chunk of the heap. Its third word is the
+  // chunk's size, and its fourth the next chunk.
+  std::size_t chunk_head = 0;
   bool has_known_phases = true;  // Whether activity_in_phase knows its caml_gc_phase.
 };
 
@@ -74,16 +84,21 @@ inline constexpr std::array<Release, 15> kReleases = {{
     {"4.08", 25, "", &kFormat406},
     {"4.09", 26, "", &kFormat406},
     {"4.10", 27, "caml_call_gc1", &kFormat406},
-    {"4.11", 28, "caml_register_code_fragment", &kFormat411, {0, 6, 10, 36}},
-    {"4.12", 29, "caml_shrink_mark_stack", &kFormat411, {0, 6, 10, 37}},
-    {"4.13", 30, "caml_do_exit", &kFormat411, {1, 6, 10, 37}},
-    {"4.14", 31, "caml_ml_set_buffered", &kFormat411, {1, 6, 10, 37}},
-    {"5.0", 32, "caml_runstack", &kFormat411, {1, 2, 33, 47, 15, 34}},
-    {"5.1", 33, "caml_minor_collections_count", &kFormat411, {1, 2, 33, 47, 16, 34}},
-    {"5.2", 34, "caml_compactions_count", &kFormat52, {1, 2, 33, 47, 16, 34}},
-    {"5.3", 35, "caml_callback_res", &kFormat52, {1, 2, 34, 48, 16, 35}},
-    {"5.4", 36, "caml_ml_gc_ramp_up", &kFormat52, {}, false},
-    {"5.5", 37, "", &kFormat52, {}, false},
+    {"4.11", 28, "caml_register_code_fragment", &kFormat411, {0, 6, 10, 36}, {25, 24, 27, 35}, 4},
+    {"4.12", 29, "caml_shrink_mark_stack", &kFormat411, {0, 6, 10, 37}, {26, 25, 28, 36}, 6},
+    {"4.13", 30, "caml_do_exit", &kFormat411, {1, 6, 10, 37}, {26, 25, 28, 36}, 6},
+    {"4.14", 31, "caml_ml_set_buffered", &kFormat411, {1, 6, 10, 37}, {26, 25, 28, 36}, 7},
+    {"5.0", 32, "caml_runstack", &kFormat411, {1, 2, 33, 47, 15, 34}, {4, 7, 10, 20}},
+    {"5.1",
+     33,
+     "caml_minor_collections_count",
+     &kFormat411,
+     {1, 2, 33, 47, 16, 34},
+     {5, 8, 11, 19}},
+    {"5.2", 34, "caml_compactions_count", &kFormat52, {1, 2, 33, 47, 16, 34}, {5, 8, 11, 19}},
+    {"5.3", 35, "caml_callback_res", &kFormat52, {1, 2, 34, 48, 16, 35}, {5, 8, 11, 20}},
+    {"5.4", 36, "caml_ml_gc_ramp_up", &kFormat52, {}, {}, 0, false},
+    {"5.5", 37, "", &kFormat52, {}, {}, 0, false},
 }};
 
 }  // namespace ocs::ocaml

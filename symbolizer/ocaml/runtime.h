@@ -12,8 +12,12 @@ struct RuntimeSymbols {
   Address allocated_words = 0;    // caml_allocated_words, in OCaml 4
   Address minor_collections = 0;  // caml_minor_collections_count, from 5.1
   Address major_collections = 0;  // caml_major_cycles_completed, from 5.0
-  // caml_gc_phase, but only where no static symbols tell marking from sweeping.
-  Address gc_phase = 0;
+  Address after_marking = 0;      // caml_cycle_heap, or in OCaml 4 caml_final_update_clean_phase
+  Address compactions = 0;        // caml_compactions_count, from 5.2
+  Address colours = 0;       // caml_global_heap_state, from 5.0. Its third word is that of garbage.
+  Address phase = 0;         // caml_gc_phase
+  Address major_return = 0;  // The return of caml_alloc_shr, if it has just one.
+  bool samples_phase = false;    // No static symbols tell marking from sweeping, so the phase must.
   AddressRange compiled_code{};  // From the first to the last call in OCaml code.
 };
 

@@ -96,8 +96,8 @@ def test_survivors(tmp_path, workload, compiler):
         counters["Heap size"] > 200_000 * 30 * 8 and counters["Minor collections"] > counters["Major collections"] > 0
     )
     with profiler_cli.loaded(recording.path) as query:
-        assert len(query("counter", "list")["counters"]) == 5
-        for strategy, weight in [("native-allocations", "alloc"), ("native-retained-allocations", "promoted")]:
+        assert len(query("counter", "list")["counters"]) == 6
+        for strategy, weight in [("native-allocations", "alloc"), ("native-retained-allocations", "live")]:
             functions = query("thread", "functions", "--thread", "t-0", "--strategy", strategy)["functions"]
             seen = {row["name"]: row["totalSamples"] for row in functions}
             assert seen["Survivors.keep"] / 8 == pytest.approx(totals(recording, weight)["keep"], rel=0.02)

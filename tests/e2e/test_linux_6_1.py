@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import commands, vm, workloads
+from support import PROGRAMS, commands, compilers, vm, workloads
 from support.commands import rows
 from support.recording import read
 
@@ -34,6 +34,8 @@ def results(tmp_path_factory, workload):
     script = [run(name) for _, name in RUNS]
     script += [
         record("alloc", "--alloc -- survivors 3"),
+        "sleep 1000 | retainers >truth & until grep -qs ready truth; do sleep 0.5; done",
+        "for option in '' --pause; do ocsampled heap --pid $! $option -o heap$option.json.gz; done; kill $!",
         "echo 0 >/sys/devices/system/cpu/cpu1/online",
         record("all", "--all 2>all.log & profiler=$!"),
         "until grep -qs -e sampling -e error all.log; do sleep 0.2; done",
@@ -50,6 +52,7 @@ def results(tmp_path_factory, workload):
     ]
     files = [workload(name, compiler) for compiler, name in RUNS] + [workload("plugin").with_name("plugin_hot.cmxs")]
     files.append(workload("survivors"))
+    files.append(compilers.find("5.3").build(tmp_path_factory.mktemp("r") / "retainers", [PROGRAMS / "retainers.ml"]))
     return vm.run(tmp_path_factory.mktemp("vm"), "\n".join(script), files)
 
 
@@ -89,6 +92,13 @@ def test_allocation_and_promotion(results):
     allocated, promoted = (rows(results / "alloc/profile.json.gz", "--weight", kind) for kind in ("alloc", "promoted"))
     assert allocated["Survivors.churn"][0] > 5 * allocated["Survivors.keep"][0]
     assert max(promoted, key=promoted.get) == "Survivors.keep"
+    assert "Survivors.keep" in rows(results / "alloc/profile.json.gz", "--weight", "peak")
+
+
+@pytest.mark.parametrize("option", ["", "--pause"])
+def test_a_snapshot_of_the_heap(results, option):
+    truth = dict(line.split()[1:] for line in (results / "truth").read_text().splitlines()[:-1])
+    assert commands.report(results / f"heap{option}.json.gz")["total"] == pytest.approx(int(truth["live"]), rel=0.01)
 
 
 def test_the_verifiers_work(results, record_property):

@@ -311,7 +311,8 @@ def test_top_in_a_terminal(service, workload, tmp_path):
     try:
         shows(r"by CPU.*split")
         tmux("send-keys", "s")
-        shows(r"by GC\s+PID +CPU +GC +PROCESS\n +\d+ +[\d.]+% +[1-9]\d\.\d% +gc_heavy.* 0\.0% +split.*of gc_heavy")
+        shows(r"by GC\s+PID +CPU +GC +HEAP +PROCESS\n +\d+ +[\d.]+% +[1-9]\d\.\d% +[\d.]+ MB +gc_heavy")
+        shows(r" 0\.0% +[\d.]+ [kM]B +split.*of gc_heavy")
         tmux("send-keys", "Down")
         shows(r"FUNCTION of split[^\n]*\n[^\n]*Split\.burn_50")
         tmux("resize-window", "-x", 40, "-y", 9)

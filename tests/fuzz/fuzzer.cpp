@@ -3,6 +3,7 @@
 #include <fstream>
 
 #include "tests/fuzz/decoders.h"
+#include "tests/fuzz/heap.h"
 
 namespace ocs::fuzz {
 namespace {
@@ -24,6 +25,10 @@ Decoder choose_decoder() {
   all.push_back({"frame_table", "", read_frame_tables});
   all.push_back(
       {"elf", "", [](std::string_view text) { read_elf(std::as_bytes(std::span(text))); }});
+  all.push_back({"heap", "", [](std::string_view text) {
+                   read_heap(std::as_bytes(std::span(text)), text.size() % 2 == 0 ? "4.13" : "5.3",
+                             text.ends_with('r'));
+                 }});
   const auto found = std::ranges::find(all, name, &Decoder::name);
   if (found == all.end()) throw Error("there is no target named " + name);
   std::ofstream(name + "/seed") << found->seed;

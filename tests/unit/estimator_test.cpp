@@ -65,8 +65,7 @@ class Simulation {
   void run_slice(std::size_t function, std::uint64_t words, double scale) {
     estimator_.set_scale(scale);
     std::vector<ocs_watch> watches;
-    while (scale != 0 && watches.size() < MinorEstimator::kWatchpoints)
-      watches.push_back(estimator_.choose(counter_->state(), kMillisecond, random_));
+    if (scale != 0) watches.push_back(estimator_.choose(counter_->state(), kMillisecond, random_));
     allocated.at(function) += 8 * static_cast<double>(words);
     while (words > 0) {
       const std::uint64_t used = (state_.young_end - state_.young_pointer) / 8;

@@ -100,6 +100,9 @@ std::optional<Instruction> decode(CodeImage& code, Address address) {
   }
   if (instruction.op == Op::kLea && operands[1].mem.base == ZYDIS_REGISTER_RIP)
     instruction.pointer = instruction.range.end + static_cast<Address>(operands[1].mem.disp.value);
+  if (instruction.op == Op::kMove && operands[1].type == ZYDIS_OPERAND_TYPE_MEMORY &&
+      operands[1].mem.base == ZYDIS_REGISTER_RIP)
+    instruction.slot = instruction.range.end + static_cast<Address>(operands[1].mem.disp.value);
   if (instruction.op == Op::kMove && instruction.second.kind == Operand::kConstant)
     instruction.pointer = static_cast<Address>(instruction.second.number);
   if (decoded.raw.imm[0].is_relative != 0) {

@@ -43,6 +43,7 @@ struct Instruction {
   Operand second;             // A subtraction is the addition of a negative constant.
   Address target = 0;         // Of a direct call, jump or branch.
   Address pointer = 0;        // What it loads, if that is a constant that may be an address.
+  Address slot = 0;           // It loads from here, relative to the instruction pointer.
   std::uint32_t written = 0;  // A bit for each register that it changes.
 
   [[nodiscard]] bool writes(int reg) const { return (written >> reg & 1) != 0; }

@@ -20,6 +20,15 @@ std::optional<Address> follow_jump(CodeImage& code, Address address) {
   return instruction->op == x86::Op::kJump ? instruction->target : address;
 }
 
+Address find_only_return(CodeImage& code, AddressRange function) {
+  std::vector<x86::Instruction> exits = x86::decode_all(code, function);
+  std::erase_if(exits, [&](const x86::Instruction& each) {
+    return each.op != x86::Op::kReturn &&
+           (each.op != x86::Op::kJump || function.contains(each.target));
+  });
+  return exits.size() == 1 && exits[0].op == x86::Op::kReturn ? exits[0].range.start : 0;
+}
+
 // Such a loop spends nearly all its time in a pause, so a sample lands on that or just after it.
 bool is_spinning(CodeImage& code, Address address) {
   constexpr Address kPauseBytes = 2;

@@ -1,0 +1,55 @@
+// What the programs for allocation share: the watched heaps, and the cost of their traps.
+#pragma once
+
+#include "bpf/abi/heaps.h"
+#include "bpf/programs/processes.h"
+
+enum { MAX_HEAP_KEYS = 4096, LONGEST_TRAP_NS = 200000 };
+
+struct {
+  __uint(type, BPF_MAP_TYPE_ARRAY);
+  __uint(map_flags, BPF_F_MMAPABLE);
+  __uint(max_entries, OCS_MAX_HEAPS);
+  __type(key, __u32);
+  __type(value, struct ocs_heap);
+} heaps SEC(".maps");
+
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(max_entries, MAX_HEAP_KEYS);
+  __type(key, struct ocs_heap_key);
+  __type(value, __u32);
+} heap_indexes SEC(".maps");
+
+// This has the layout of struct bpf_perf_event_data.
+struct trap {
+  struct saved_registers registers;
+  __u64 sample_period;
+  __u64 address;
+};
+
+OCS_INLINE struct ocs_heap* find_heap(__u64 thread_or_state) {
+  const struct ocs_heap_key key = {visible_pid(bpf_get_current_task_btf()), thread_or_state};
+  const __u32* index = bpf_map_lookup_elem(&heap_indexes, &key);
+  return index ? bpf_map_lookup_elem(&heaps, index) : 0;
+}
+
+OCS_INLINE struct ocs_heap* own_heap(void) {
+  return find_heap(visible_id(bpf_get_current_task_btf()));
+}
+
+OCS_INLINE __u64 user_word(__u64 address) {
+  __u64 word = 0;
+  bpf_probe_read_user(&word, sizeof word, (const void*)address);
+  return word;
+}
+
+OCS_INLINE __u64 words_with_header(__u64 header) { return (header >> 10) + 1; }
+
+// A trap that seems to take longer has most likely lost its virtual CPU. Believing it would turn
+// the breakpoints off for long, and give the next hits a huge weight.
+OCS_INLINE void count_trap(struct ocs_trap_costs* costs, __u64 start) {
+  const __u64 ns = bpf_ktime_get_ns() - start;
+  costs->count++;
+  costs->bpf_ns += ns < LONGEST_TRAP_NS ? ns : LONGEST_TRAP_NS;
+}

@@ -1,0 +1,58 @@
+#include "daemon/estimator/lifetimes.h"
+
+#include <fmt/core.h>
+
+#include "symbolizer/base/quantities.h"
+
+namespace ocs {
+
+std::vector<std::string> add_lifetimes(Batch& batch, const Fates& fates) {
+  double live = 0;
+  double lost = 0;
+  double unjudged = 0;
+  Time as_of = 0;
+  const auto settle = [&](RawSample& sample, Pid pid, Time end) {
+    const auto found = fates.find({sample.time, pid});
+    const auto [alive_at, dead_at] = found == fates.end() ? Fate{0, 0} : found->second;
+    const auto after = [&](Time time) {
+      return static_cast<std::uint32_t>(
+          (std::max(time, sample.time) - sample.time + kMillisecond - 1) / kMillisecond);
+    };
+    const bool is_live = dead_at == kForever && alive_at != 0;
+    sample.labels |= kFollowed | (is_live ? kAliveAtEnd : 0);
+    sample.life =
+        is_live ? Life{after(end), after(end)} : Life{after(alive_at), after(dead_at % kForever)};
+    if (is_live) as_of = std::max(as_of, alive_at);
+    if (dead_at == 0 || dead_at == kForever)
+      (is_live ? live : dead_at == 0 ? lost : unjudged) += static_cast<double>(sample.weight);
+  };
+  for (auto& [process, threads] : batch.processes) {
+    for (auto& [tid, thread] : threads) {
+      for (RawSample& sample : thread.series[SeriesId::kAllocation]) {
+        if ((sample.labels & (kPromoted | kInMajorHeap)) != 0)
+          settle(sample, process->pid, process->end.value_or(batch.end));
+      }
+    }
+  }
+
+  std::vector<std::string> caveats;
+  constexpr double kNoticeable = 0.05;
+  if (unjudged > kNoticeable * live) {
+    caveats.push_back(
+        as_of == 0 ? "no whole major cycle found a sampled block alive, so nothing counts as live; "
+                     "record for longer, or take a snapshot with ocsampled heap"
+                   : fmt::format(
+                         "live bytes are as of {:.2f} s, when the last whole major cycle began; "
+                         "the {} that entered the major heap since then is not counted",
+                         static_cast<double>(as_of - batch.start) / kSecond, show_bytes(unjudged)));
+  }
+  if (lost > kNoticeable * live) {
+    caveats.push_back(fmt::format(
+        "{} counts as dead from when it was lost track of: a compaction moved it, or more than {} "
+        "samples were alive",
+        show_bytes(lost), int{OCS_MAX_OLD_SAMPLES}));
+  }
+  return caveats;
+}
+
+}  // namespace ocs

@@ -1,0 +1,71 @@
+// What passes between ocsampled and the process that copies and analyses a heap.
+#pragma once
+
+#include "daemon/sandbox/messages.h"
+#include "symbolizer/heap/snapshot.h"
+
+namespace ocs {
+
+// With this argument, the executable is that process.
+constexpr const char* kAnalyserWord = "internal-heap";
+// A process may have this much private writable memory, used or not.
+constexpr std::uint64_t kMaxWritableBytes = std::uint64_t{256} << 30;
+
+struct MappedRange {
+  enum class Kind : std::uint8_t { kOther, kConstants, kStaticData, kAnonymous };
+  AddressRange range;
+  Kind kind = Kind::kOther;
+
+  [[nodiscard]] bool is_copied() const { return kind >= Kind::kStaticData; }
+};
+
+struct HeapStep {
+  enum class Kind : std::uint32_t {
+    kOpen,     // It comes with the process's "mem" and "pagemap".
+    kAddFile,  // It comes with a file that is mapped as `code` from `offset` on.
+    kPrepare,  // This takes the memory for a copy, which is slower than the copy itself.
+    kCopy,
+    kCheck,  // If the process has run, this reads its unstable blocks, and another copy must
+             // follow.
+    kAnalyse,
+  } kind{};
+  AddressRange code{};
+  std::uint64_t offset = 0;
+  std::vector<MappedRange> mappings{};
+  std::vector<ocs_registers> running{};  // These threads are paused in OCaml code.
+  bool has_run = false;
+};
+
+struct HeapStepReply {
+  std::string error;
+  std::string hint;
+  bool is_ocaml = false;
+  bool has_run = false;
+  std::vector<AddressRange> compiled_code;
+  heap::Snapshot snapshot;
+};
+
+void transfer(auto& wire, HeapStep& m) {
+  wire(m.kind, m.code, m.offset, m.mappings, m.running, m.has_run);
+}
+void transfer(auto& wire, MappedRange& m) { wire(m.range, m.kind); }
+void transfer(auto& wire, HeapStepReply& m) {
+  wire(m.error, m.hint, m.is_ocaml, m.has_run, m.compiled_code, m.snapshot);
+}
+
+namespace heap {
+void transfer(auto& wire, Snapshot& m) {
+  wire(m.owners, m.blocks, m.lost_pointers, m.major_bytes, m.minor_bytes, m.bigarray_bytes);
+}
+void transfer(auto& wire, Owner& m) { wire(m.parent, m.name, m.category, m.bytes); }
+}  // namespace heap
+
+// Gives up every privilege, and takes steps until its socket closes.
+int run_analyser();
+
+}  // namespace ocs
+
+void transfer(auto& wire, ocs_registers& m) {
+  for (auto& value : m.general) wire(value);
+  wire(m.pc);
+}

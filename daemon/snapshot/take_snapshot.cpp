@@ -1,0 +1,234 @@
+#include "daemon/snapshot/take_snapshot.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <set>
+
+#include "daemon/linux/open_mapping.h"
+#include "daemon/linux/pause.h"
+#include "daemon/sandbox/sandbox.h"
+#include "daemon/snapshot/steps.h"
+#include "symbolizer/base/quantities.h"
+#include "symbolizer/base/text.h"
+
+namespace ocs {
+namespace {
+
+// We look this long for a moment at which no thread is in the collector or in other C code.
+constexpr Time kPauseSearch = 2 * kSecond;
+
+class Snapshotter {
+ public:
+  Snapshotter(Pid pid, const std::function<void()>& check_access)
+      : pid_(pid), check_access_(check_access), code_(proc::code_mappings(pid)) {
+    if (code_.empty())
+      throw Error("it has exited, or its memory is hidden from us", "run ocsampled with sudo");
+    thread_ = code_.front().thread;
+    resident_ = proc::status_bytes(thread_, "VmRSS");
+    resident_files_ = resident_ - std::min(resident_, proc::status_bytes(thread_, "RssAnon"));
+    private_bytes_ = proc::status_bytes(thread_, "RssAnon") + proc::status_bytes(thread_, "VmSwap");
+  }
+
+  Profile take(bool pause) {
+    require_room();
+    open_process();
+    const Track track{.name = printable(proc::name(pid_)),
+                      .process_name = printable(proc::name(pid_)),
+                      .pid = std::to_string(pid_),
+                      .tid = std::to_string(pid_),
+                      .main = true};
+    const std::string command = command_line(proc::read(thread_, "cmdline"));
+    compiled_code_ = call({.kind = HeapStep::Kind::kPrepare, .mappings = mappings()}).compiled_code;
+    const std::uint64_t start = read_clock(CLOCK_REALTIME);
+    pause ? copy_paused() : copy_running();
+    const heap::Snapshot snapshot = call({HeapStep::Kind::kAnalyse}).snapshot;
+
+    Profile profile = heap::to_profile(snapshot.owners, track);
+    profile.title = fmt::format("the heap of {} ({})", track.name, pid_);
+    profile.command = printable(command);
+    profile.start_unix_ns = start;
+    profile.duration_ns = profile.interval_ns = kMillisecond;
+    profile.figures = figures(snapshot);
+    return profile;
+  }
+
+ private:
+  void require_room() const {
+    std::uint64_t writable = 0;
+    for (const MappedRange& each : mappings()) writable += each.is_copied() ? each.range.size() : 0;
+    const auto show = [](std::uint64_t bytes) { return show_bytes(static_cast<double>(bytes)); };
+    if (writable > kMaxWritableBytes) {
+      throw Error(fmt::format("it has mapped {} of writable memory, and the limit is {}",
+                              show(writable), show(kMaxWritableBytes)),
+                  "record it with --alloc, and see report --weight live");
+    }
+    // The marks take three bits for two words, and the graph about a tenth of a typical heap.
+    const std::uint64_t needed = private_bytes_ + private_bytes_ / 8 + writable / 24;
+    if (const std::uint64_t available = proc::available_bytes(); needed > available) {
+      throw Error(fmt::format("a copy needs {} of memory, and only {} is available", show(needed),
+                              show(available)),
+                  "free some memory, or take the snapshot sooner; the service has a limit of its "
+                  "own, which sudo avoids");
+    }
+  }
+
+  HeapStepReply call(HeapStep step, std::span<const int> fds = {}) {
+    // The copy is fast, and must not keep the process paused for long if it goes wrong.
+    const Time allowance = step.kind == HeapStep::Kind::kCopy ? 10 * kSecond : 120 * kSecond;
+    const Time deadline = now() + allowance * (1 + (private_bytes_ >> 30));
+    HeapStepReply reply;
+    try {
+      send_message(analyser_.channel, step, deadline, fds);
+      reply = receive_message<HeapStepReply>(analyser_.channel, deadline);
+    } catch (const Error& error) {
+      throw Error(fmt::format("the process that analyses it failed: {}", error.what()),
+                  "it may have run out of memory; see dmesg");
+    }
+    if (!reply.error.empty()) throw Error(reply.error.substr(0, 1000), reply.hint.substr(0, 1000));
+    return reply;
+  }
+
+  void open_process() {
+    const auto open_file = [&](const char* name) {
+      Fd fd(open(fmt::format("/proc/{}/{}", thread_, name).c_str(), O_RDONLY | O_CLOEXEC));
+      if (!fd) throw system_error("its memory cannot be opened", "run ocsampled with sudo");
+      return fd;
+    };
+    const Fd memory = open_file("mem");
+    const Fd pages = open_file("pagemap");
+    check_access_();
+    call({HeapStep::Kind::kOpen}, std::array{memory.get(), pages.get()});
+    for (const CodeMapping& mapping : code_) {
+      if (mapping.inode == 0) continue;
+      if (const Fd file = open_mapping(mapping, 0); !file) {
+        caveats_.push_back(
+            fmt::format("{} could not be opened, so any roots in it are missing", mapping.path));
+      } else if (call({HeapStep::Kind::kAddFile, {mapping.start, mapping.end}, mapping.offset},
+                      std::array{file.get()})
+                     .is_ocaml) {
+        ocaml_files_.emplace(mapping.device, mapping.inode);
+      }
+    }
+    if (ocaml_files_.empty())
+      throw Error(code_.front().path + " is not a native OCaml program",
+                  "give the id of the OCaml process itself");
+  }
+
+  [[nodiscard]] std::vector<MappedRange> mappings() const {
+    using enum MappedRange::Kind;
+    std::vector<MappedRange> ranges;
+    for (const proc::AnyMapping& mapping : proc::mappings(pid_)) {
+      MappedRange& range = ranges.emplace_back(MappedRange{{mapping.start, mapping.end}});
+      if (mapping.permissions.starts_with("r-") && mapping.inode != 0) range.kind = kConstants;
+      if (!mapping.permissions.starts_with("rw") || !mapping.permissions.ends_with('p')) continue;
+      if (mapping.inode == 0) range.kind = kAnonymous;
+      if (ocaml_files_.contains({mapping.device, mapping.inode})) range.kind = kStaticData;
+    }
+    return ranges;
+  }
+
+  [[nodiscard]] bool is_blocked() const {
+    // The file starts with the number of the system call that the thread waits in, if there is one.
+    return std::ranges::all_of(proc::threads(pid_), [](Pid thread) {
+      return !starts_with_any(proc::read(thread, "syscall"), {"running", "-1"}) ||
+             proc::read(thread, "maps").empty();
+    });
+  }
+
+  void copy_running() {
+    clockid_t clock = CLOCK_MONOTONIC;
+    clock_getcpuclockid(static_cast<pid_t>(pid_), &clock);
+    const Time start = now();
+    const Time cpu_before = read_clock(clock);
+    const bool was_blocked = is_blocked();
+    call({.kind = HeapStep::Kind::kCopy, .mappings = mappings()});
+    // The runtime's tick thread wakes twenty times a second, which changes nothing in the heap.
+    const bool has_run = !was_blocked || !is_blocked() ||
+                         read_clock(clock) - cpu_before > kMillisecond / 5 + (now() - start) / 300;
+    if (!call({.kind = HeapStep::Kind::kCheck, .has_run = has_run}).has_run) return;
+    call({.kind = HeapStep::Kind::kCopy, .mappings = mappings()});
+    caveats_.emplace_back(
+        "the result is approximate, as the process ran while it was read; --pause makes it exact");
+  }
+
+  // No collection is under way if each thread is in OCaml code or is blocked.
+  void copy_paused() {
+    for (const Time deadline = now() + kPauseSearch;; usleep(500)) {
+      const Time start = now();
+      const Pause pause(pid_);
+      check_access_();
+      HeapStep step{HeapStep::Kind::kCopy};
+      bool is_safe = true;
+      for (const auto& entry : pause.threads()) {
+        const Pause::Thread& thread = entry.second;
+        const bool in_ocaml = std::ranges::any_of(compiled_code_, [&](const AddressRange& code) {
+          return code.contains(thread.registers.pc);
+        });
+        if (in_ocaml) step.running.push_back(thread.registers);
+        is_safe &= in_ocaml || thread.was_blocked;
+      }
+      if (!is_safe && now() < deadline) continue;
+      step.mappings = mappings();
+      call(std::move(step));
+      pause_ns_ = now() - start;
+      if (is_safe) return;
+      caveats_.emplace_back(
+          "the result is approximate, as the process was in the collector or in C code at every "
+          "attempt to pause it");
+      return;
+    }
+  }
+
+  [[nodiscard]] std::vector<Figure> figures(const heap::Snapshot& snapshot) const {
+    std::uint64_t reached = 0;
+    for (const heap::Owner& owner : snapshot.owners) reached += owner.bytes;
+    std::vector<Figure> all;
+    const auto add = [&](const char* label, std::uint64_t bytes) {
+      all.push_back({label, Figure::Unit::kBytes, static_cast<double>(bytes)});
+    };
+    add("Reached", reached);
+    all.push_back({"Blocks", Figure::Unit::kCount, static_cast<double>(snapshot.blocks)});
+    add("Major heap", snapshot.major_bytes);
+    add("Minor heap", snapshot.minor_bytes);
+    add("Bigarray data", snapshot.bigarray_bytes);
+    add("Resident files", resident_files_);
+    add("Resident", resident_);
+    if (pause_ns_ != 0)
+      all.push_back(
+          {"Pause", Figure::Unit::kMilliseconds, static_cast<double>(pause_ns_) / kMillisecond});
+    for (const std::string& caveat : caveats_)
+      all.push_back({kCaveat, Figure::Unit::kText, printable(caveat)});
+    if (snapshot.lost_pointers != 0) {
+      all.push_back({kCaveat, Figure::Unit::kText,
+                     fmt::format("{} pointers led to no block, and whatever they hold is missing",
+                                 snapshot.lost_pointers)});
+    }
+    return all;
+  }
+
+  const Pid pid_;
+  const std::function<void()>& check_access_;
+  const std::vector<CodeMapping> code_;
+  Pid thread_ = 0;  // The main thread may have exited, and /proc shows the memory under this one.
+  std::uint64_t resident_ = 0;
+  std::uint64_t resident_files_ = 0;
+  std::uint64_t private_bytes_ = 0;
+  Sandbox analyser_{kAnalyserWord};
+  std::set<std::pair<std::uint64_t, std::uint64_t>> ocaml_files_;  // Each is a device and an inode.
+  std::vector<AddressRange> compiled_code_;
+  Time pause_ns_ = 0;
+  std::vector<std::string> caveats_;
+};
+
+}  // namespace
+
+Profile take_snapshot(Pid pid, bool pause, const std::function<void()>& check_access) try {
+  check_access();
+  return Snapshotter(pid, check_access).take(pause);
+} catch (const Error& error) {
+  throw Error(fmt::format("cannot read the heap of process {}: {}", pid, error.what()),
+              error.hint());
+}
+
+}  // namespace ocs

@@ -1,0 +1,52 @@
+// A copy of a process's writable memory. Nothing in it is trusted: it may be torn or corrupt.
+#pragma once
+
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "symbolizer/base/bytes.h"
+#include "symbolizer/ocaml/values.h"
+
+namespace ocs::heap {
+
+using ocaml::Word;
+
+// Gives the word at an address of the process, or 0 if it cannot be read.
+using WordReader = std::function<Word(Address)>;
+
+// Returns the item whose `range` has the address, or null. The items are sorted and disjoint.
+template <typename Item, typename Range = std::identity>
+[[nodiscard]] const Item* find_containing(const std::vector<Item>& items, Address address,
+                                          Range range = {}) {
+  const auto found = std::ranges::upper_bound(
+      items, address, {}, [&](const Item& item) { return std::invoke(range, item).end; });
+  return found != items.end() && std::invoke(range, *found).contains(address) ? &*found : nullptr;
+}
+
+struct Memory {
+  struct Region {
+    AddressRange range;
+    std::size_t first;  // This is the index in `words` of its first word.
+    bool anonymous;
+  };
+
+  std::span<Word> words;
+  std::vector<Region> regions;       // They are sorted.
+  std::vector<AddressRange> mapped;  // These are all the mappings, copied or not, and are sorted.
+
+  // Returns the words from `address` to the end of its region, or none.
+  [[nodiscard]] std::span<Word> from(Address address) const {
+    const Region* region = find_containing(regions, address, &Region::range);
+    if (region == nullptr || address % 8 != 0) return {};
+    return words.subspan(region->first + (address - region->range.start) / 8,
+                         (region->range.end - address) / 8);
+  }
+
+  [[nodiscard]] Word operator()(Address address) const {
+    const std::span<Word> rest = from(address);
+    return rest.empty() ? 0 : rest.front();
+  }
+};
+
+}  // namespace ocs::heap

@@ -1,0 +1,51 @@
+"""--weight live and peak."""
+
+import pytest
+
+from support import PROGRAMS, compilers
+from support.commands import report, rows, run
+from support.recording import record
+
+BOTH = ["4.13", "5.3"]
+# More samples than by default, so that chance alone does not fail a test.
+MANY = ["--alloc", "--max-overhead", "40"]
+PHASES = """let[@inline never] small n = List.init n (fun i -> Sys.opaque_identity (i, i))
+let[@inline never] large n = List.init n (fun _ -> Bytes.make 100_000 'x')
+let settle () = Gc.full_major (); Unix.sleepf 0.05
+let[@inline never] temporary () = let kept = large 1000 in settle (); List.length kept
+let () = ignore (small 3_000_000); settle ()
+let () = ignore (temporary ()); settle ()
+let lasting = large 300
+let () = settle (); if Array.length Sys.argv > 1 then (Gc.compact (); settle ())"""
+
+
+@pytest.mark.parametrize("compiler", BOTH)
+def test_live_bytes_tell_the_leaks_from_the_queue(tmp_path, compiler):
+    program = compilers.find(compiler).build(tmp_path / "leak", [PROGRAMS / "leak.ml"], libs=["unix"])
+    recording = record(tmp_path, *MANY, "--", program, 8)
+    truth = {name: int(size) for _, name, size in map(str.split, recording.stdout.splitlines())}
+    live = report(recording.path, "--weight", "live")
+    found = {row["name"]: row["self"] / live["total"] for row in live["rows"]}
+    shares = {name: size / sum(truth.values()) for name, size in truth.items()}
+    assert {name: found.get(f"Leak.{name}", 0) for name in truth} == pytest.approx(shares, abs=0.1)
+    assert "Leak.churn" not in found
+    promoted = {row["name"]: row for row in report(recording.path, "--weight", "promoted")["rows"]}
+    assert promoted["Leak.queue"]["lifetime_ms"] < promoted["Leak.leak_a"]["lifetime_ms"] / 3
+    assert 0 < promoted["Leak.queue"]["uncertainty"] < promoted["Leak.queue"]["self"] / 4
+
+
+@pytest.mark.parametrize("compiler", [*BOTH, "4.11", "4.14"])
+def test_large_blocks_at_the_peak_and_at_the_end(tmp_path, ocaml, compiler):
+    program = ocaml("phases", PHASES, compiler, libs=["unix"])
+    path = record(tmp_path, *MANY, "--", program, env={"OCAMLRUNPARAM": "O=1000000"}).path
+    assert report(path, "--weight", "live")["total"] == pytest.approx(30e6, rel=0.05)
+    peak = rows(path, "--weight", "peak", "--focus", "Phases.temporary")
+    assert peak["Phases.temporary"][1] == pytest.approx(100e6, rel=0.05)
+    assert "Phases.temporary" not in rows(path, "--weight", "live")
+
+
+@pytest.mark.parametrize("compiler", BOTH)
+def test_a_compaction_is_reported(tmp_path, ocaml, compiler):
+    recording = record(tmp_path, *MANY, "--", ocaml("phases", PHASES, compiler, libs=["unix"]), "compact")
+    assert "a compaction moved it" in run("report", recording.path, "--weight", "live").stderr
+    assert "compaction" not in run("report", recording.path, "--weight", "alloc").stderr

@@ -1,0 +1,122 @@
+#include "tests/fuzz/heap.h"
+
+#include <rapidcheck.h>
+
+#include <random>
+#include <set>
+
+#include "symbolizer/heap/dominators.h"
+#include "tests/unit/catch.h"
+
+namespace ocs {
+namespace {
+
+using Successors = std::vector<std::vector<heap::Node>>;
+
+// The first `roots` nodes have no predecessors.
+Successors random_graph(heap::Node roots) {
+  Successors graph(roots + *rc::gen::inRange<heap::Node>(1, 40));
+  for (auto& targets : graph) {
+    for (int count = *rc::gen::inRange(0, 4); count > 0; count--)
+      targets.push_back(
+          *rc::gen::resize(100, rc::gen::inRange(roots, static_cast<heap::Node>(graph.size()))));
+  }
+  return graph;
+}
+
+std::set<heap::Node> reached_without(const Successors& graph, heap::Node roots,
+                                     heap::Node removed) {
+  std::set<heap::Node> reached;
+  std::vector<heap::Node> pending;
+  for (heap::Node root = 0; root < roots; root++) pending.push_back(root);
+  while (!pending.empty()) {
+    const heap::Node node = pending.back();
+    pending.pop_back();
+    if (node != removed && reached.insert(node).second)
+      pending.insert(pending.end(), graph[node].begin(), graph[node].end());
+  }
+  return reached;
+}
+
+TEST_CASE("a node's dominators are those whose removal cuts it off") {
+  CHECK(rc::check([] {
+    constexpr heap::Node kRoots = 2;
+    const Successors graph = random_graph(kRoots);
+    heap::Edges edges;
+    for (const auto& targets : graph) {
+      edges.targets.insert(edges.targets.end(), targets.begin(), targets.end());
+      edges.starts.push_back(edges.targets.size());
+    }
+    std::map<heap::Node, std::set<heap::Node>> dominators = {{heap::kNoDominator, {}}};
+    for (const auto [node, nearest] : heap::find_dominators(edges, kRoots)) {
+      dominators[node] = dominators.at(nearest);
+      dominators[node].insert(node);
+    }
+    const auto reached = reached_without(graph, kRoots, heap::kNoDominator);
+    RC_ASSERT(dominators.size() == reached.size() + 1);
+    for (const heap::Node removed : reached) {
+      const auto rest = reached_without(graph, kRoots, removed);
+      for (const heap::Node node : reached)
+        RC_ASSERT(dominators.at(node).contains(removed) == !rest.contains(node));
+    }
+  }));
+}
+
+TEST_CASE("a root has the bytes that would be freed without it, and nothing is counted twice") {
+  CHECK(rc::check([] {
+    constexpr heap::Node kRoots = 3;
+    const Successors graph = random_graph(kRoots);
+    // Each node is a block of four fields.
+    const auto address_of = [](heap::Node node) { return fuzz::kHeapStart + 40ULL * node + 8; };
+    std::vector<heap::Word> words;
+    for (const auto& targets : graph) {
+      words.push_back(4 << 10);
+      for (std::size_t i = 0; i < 4; i++)
+        words.push_back(i < targets.size() ? address_of(targets[i]) : 1);
+    }
+    const AddressRange range{fuzz::kHeapStart, fuzz::kHeapStart + 8 * words.size()};
+    const heap::Memory memory{words, {{range, 0, true}}, {range}};
+    heap::Program program;
+    program.release = ocaml::release_of("4.13");
+    heap::Runtime runtime;
+    runtime.spaces = {range};
+    std::vector<heap::Root> roots;
+    for (heap::Node root = 0; root < kRoots; root++)
+      roots.push_back({std::to_string(root), heap::Root::Rank::kStack, {{{address_of(root)}}}});
+    heap::Blocks blocks(program, runtime, memory, true);
+    const auto owners = analyse(program, runtime, blocks, roots, {}, {}).owners;
+
+    std::map<std::string, std::uint64_t> totals;
+    std::uint64_t all = 0;
+    for (const heap::Owner& owner : owners) {
+      const heap::Owner* top = &owner;
+      while (top->parent != UINT32_MAX) top = &owners[top->parent];
+      totals[top->name] += owner.bytes;
+      all += owner.bytes;
+    }
+    RC_ASSERT(all == 40 * reached_without(graph, kRoots, heap::kNoDominator).size());
+    for (heap::Node root = 0; root < kRoots; root++)
+      RC_ASSERT(totals[std::to_string(root)] ==
+                all - 40 * reached_without(graph, kRoots, root).size());
+  }));
+}
+
+TEST_CASE("a heap of arbitrary words is read or refused") {
+  std::seed_seq seed = {1};
+  std::mt19937 random(seed);
+  std::uint64_t blocks = 0;
+  for (int round = 0; round < 2000; round++) {
+    std::vector<std::uint32_t> noise(8 + random() % 2000);
+    std::ranges::generate(noise, std::ref(random));
+    try {
+      blocks += fuzz::read_heap(std::as_bytes(std::span(noise)), round % 2 == 0 ? "4.13" : "5.3",
+                                round % 3 == 0);
+    } catch (const Error&) {
+      continue;
+    }
+  }
+  CHECK(blocks > 10'000);
+}
+
+}  // namespace
+}  // namespace ocs
