@@ -56,7 +56,7 @@ struct ocs_header {
 OCS_ASSERT_SIZE(struct ocs_header, 24);
 
 // These are the numbers of symbolizer/model/series.h.
-enum { OCS_SERIES_CPU, OCS_SERIES_ALLOCATION };
+enum { OCS_SERIES_CPU, OCS_SERIES_ALLOCATION, OCS_SERIES_WAIT };
 enum { OCS_IN_MAJOR_HEAP = 1 };
 
 // A sample's detail is what else it knows of its innermost user frame: nothing, or which word that
@@ -74,10 +74,11 @@ struct ocs_sample {
   __u16 series;
   __u16 labels;
   __u32 detail;
+  __u64 queued;  // Of the value of a wait, this much was in the queue for a CPU after its wake-up.
   char name[OCS_NAME_BYTES];
   __u64 tokens[OCS_CHUNK_TOKENS];
 };
-OCS_ASSERT_SIZE(struct ocs_sample, 88 + 8 * OCS_CHUNK_TOKENS);
+OCS_ASSERT_SIZE(struct ocs_sample, 96 + 8 * OCS_CHUNK_TOKENS);
 
 struct ocs_page {
   struct ocs_header header;
@@ -128,5 +129,7 @@ struct ocs_counters {
   __u64 missed_processes;  // These found the process map full.
   __u64 skipped_32_bit;    // These timer ticks were in 32-bit processes.
   __u64 lost_allocations;
+  __u64 lost_wait_ns;
+  __u64 missed_waits;  // These found the map of threads full.
 };
-OCS_ASSERT_SIZE(struct ocs_counters, 40);
+OCS_ASSERT_SIZE(struct ocs_counters, 56);

@@ -68,7 +68,17 @@ struct sched_entity {
   __u64 sum_exec_runtime;
 };
 
+struct sched_info {
+  unsigned long long run_delay;
+};
+
 struct task_struct {
+  unsigned int __state;  // NOLINT(bugprone-reserved-identifier)
+  int on_cpu;
+  unsigned long nvcsw;
+  unsigned long nivcsw;
+  __u64 start_time;
+  struct sched_info sched_info;
   int pid;
   int tgid;
   int exit_code;
@@ -81,6 +91,15 @@ struct task_struct {
   struct signal_struct* signal;
   struct sched_entity se;
   struct thread_struct thread;
+};
+
+struct bpf_iter_meta {
+  struct seq_file* seq;
+};
+
+struct bpf_iter__task {  // NOLINT(bugprone-reserved-identifier)
+  struct bpf_iter_meta* meta;
+  struct task_struct* task;
 };
 
 #pragma clang attribute pop

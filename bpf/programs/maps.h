@@ -12,6 +12,8 @@ const volatile __s64 only_user = -1;
 const volatile __s64 only_owner = -1;
 const volatile __u32 track_owners = false;
 const volatile __u32 watch_heaps = false;
+const volatile __u32 watch_waits = false;
+const volatile __u64 interval_ns = 1;
 
 struct ocs_counters counters = {0};
 

@@ -43,18 +43,17 @@ OCS_INLINE const struct ocs_space* current_space(__u32 pid, const struct ocs_pro
   return space && space->as_of >= process->since ? space : 0;
 }
 
-// Returns the current task's entry, or null if its user or owner rules it out.
-OCS_INLINE struct ocs_process* find_process(__u32 pid) {
+// Returns the entry of the task's process, or null if its user or owner rules it out.
+OCS_INLINE struct ocs_process* find_process(struct task_struct* task, __u32 pid) {
   struct ocs_process* process = bpf_map_lookup_elem(&processes, &pid);
   if (!process || process->awaits_exec) return 0;
-  struct task_struct* task = bpf_get_current_task_btf();
   if (track_owners && task->mm) process->owner = owner_of(task);
   if (only_owner >= 0 && only_owner != process->owner) return 0;
-  return only_user < 0 || only_user == (__u32)bpf_get_current_uid_gid() ? process : 0;
+  return only_user < 0 || only_user == task->real_cred->uid.val ? process : 0;
 }
 
-OCS_INLINE bool is_sampled(__u32 pid) {
-  const struct ocs_process* process = find_process(pid);
+OCS_INLINE bool is_sampled(struct task_struct* task, __u32 pid) {
+  const struct ocs_process* process = find_process(task, pid);
   if (!process) return false;
   const struct ocs_space* space = follow_every_exec ? current_space(pid, process) : 0;
   return !space || !space->ignored;
@@ -108,7 +107,7 @@ int on_fork(__u64* arguments) {
   if (child->pid != child->tgid) return 0;
   const __u32 pid = visible_id(child);
   if (pid == 0) return 0;
-  if (is_sampled(visible_pid(parent))) {
+  if (is_sampled(parent, visible_pid(parent))) {
     follow(pid, child);
   } else {
     bpf_map_delete_elem(&processes, &pid);  // The id may have been a sampled process's.
@@ -121,7 +120,7 @@ SEC("tp_btf/sched_prepare_exec")
 int before_exec(__u64* arguments) {
   struct task_struct* task = bpf_get_current_task_btf();
   const __u32 pid = visible_pid(task);
-  if (is_sampled(pid)) send_final_stack(task, pid, BEFORE_EXEC);
+  if (is_sampled(task, pid)) send_final_stack(task, pid, BEFORE_EXEC);
   return 0;
 }
 
@@ -131,7 +130,7 @@ int on_exec(__u64* arguments) {
   const __u32 pid = visible_pid(task);
   if (pid == 0 || !(follow_every_exec || bpf_map_lookup_elem(&processes, &pid))) return 0;
   follow(pid, task);
-  if (only_owner >= 0 && !find_process(pid)) return 0;
+  if (only_owner >= 0 && !find_process(task, pid)) return 0;
 
   struct ocs_exec* exec = bpf_ringbuf_reserve(&ring, sizeof *exec, 0);
   if (!exec) return 0;
@@ -151,7 +150,7 @@ SEC("tp_btf/sched_process_exit")
 int on_exit(__u64* arguments) {
   struct task_struct* task = bpf_get_current_task_btf();
   const __u32 pid = visible_pid(task);
-  if (!is_sampled(pid)) return 0;
+  if (!is_sampled(task, pid)) return 0;
   send_final_stack(task, pid, BEFORE_EXIT);
 
   struct signal_struct* group = task->signal;

@@ -26,6 +26,7 @@ Command<Options> add_command(CLI::App& app, const char* name, const char* help, 
 // A recording has no command word, so its options are those of `app`. `command` came after "--".
 void add_recording(CLI::App& app, Action& action, std::vector<std::string> command);
 void add_heap(CLI::App& parent, Action& action);
+void add_stacks(CLI::App& parent, Action& action);
 void add_report(CLI::App& parent, Action& action);
 void add_diff(CLI::App& parent, Action& action);
 void add_convert(CLI::App& parent, Action& action);

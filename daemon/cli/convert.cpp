@@ -30,9 +30,8 @@ int convert(ConvertOptions& options) {
   const std::uint64_t bytes = write_profile(profile, options.view.measure, file);
   log::info(
       fmt::format("ocsampled: wrote {} ({})", file.path(), show_bytes(static_cast<double>(bytes))));
-  if (!options.view.measure.is_time() && format_of(file.path()) == FileFormat::kFolded)
-    log::info(
-        "  its counts are bytes, which the format cannot say: ocsampled would read them as time");
+  if (!options.view.measure.is_cpu_time() && format_of(file.path()) == FileFormat::kFolded)
+    log::info(fmt::format("  its counts are {}, which the format cannot say: ocsampled would read them as samples", options.view.measure.unit_name()));
   return 0;
 }
 

@@ -52,7 +52,7 @@ void print_json(const Comparison& comparison, const DiffOptions& options) {
                              {"total", json_of(comparison.total)},
                              {"drift", comparison.drift},
                              {"rows", nlohmann::json::array()}};
-  if (options.view.measure.is_time()) {
+  if (options.view.measure.is_cpu_time()) {
     for (const char* phase : kGcPhaseNames) document["gc"][phase] = json_of({phase});
     for (const Change& change : comparison.gc_phases) document["gc"][change.name] = json_of(change);
   }
@@ -143,7 +143,7 @@ int diff(DiffOptions& options) {
   const Grouping new_groups = group(current, view);
   const Measured old_rows = measure_rows(old, old_groups, view.measure);
   const Measured new_rows = measure_rows(current, new_groups, view.measure);
-  const bool is_time = view.measure.is_time();
+  const bool is_time = view.measure.is_cpu_time();
   const Comparer comparer(old_rows, new_rows, is_time ? 1 + options.max_drift_percent / 100 : 1);
   Comparison comparison{comparer.total(),
                         comparer.rows(old_rows, new_rows),

@@ -20,7 +20,6 @@
 #include "daemon/linux/sudo_user.h"
 #include "daemon/model/build_profile.h"
 #include "daemon/model/settings.h"
-#include "daemon/session/session.h"
 #include "daemon/sharing/viewer.h"
 #include "daemon/terminal/progress.h"
 #include "daemon/terminal/summary.h"
@@ -170,12 +169,7 @@ int record(const RecordOptions& options) {
   // This comes after the fork, so that the command keeps the original limits.
   raise_own_limits();
 
-  std::unique_ptr<RecordingSource> session;
-  if (socket.empty()) {
-    session = std::make_unique<Session>(options.settings, child ? child->path() : "");
-  } else {
-    session = std::make_unique<RemoteSession>(socket, options.settings);
-  }
+  auto session = open_session(socket, options.settings, child ? child->path() : "");
   if (child) {
     session->follow_command(child->pid());
   } else if (options.settings.all) {
@@ -251,6 +245,7 @@ void add_recording(CLI::App& app, Action& action, std::vector<std::string> comma
   app.add_flag("--open", options.open, "Then show it on profiler.firefox.com");
   app.add_flag("--alloc", settings.series[SeriesId::kAllocation],
                "Also sample allocation and promotion");
+  app.add_flag("--wall", settings.series[SeriesId::kWait], "Also sample time off the CPU");
   app.add_option("-F,--frequency", settings.frequency, "Samples a second of CPU time (default 999)")
       ->check(number_between(1, 20000))
       ->type_name("HZ");

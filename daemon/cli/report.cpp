@@ -6,6 +6,7 @@
 
 #include "daemon/cli/commands.h"
 #include "daemon/cli/view.h"
+#include "daemon/terminal/pause_list.h"
 #include "daemon/terminal/text_table.h"
 #include "symbolizer/analysis/collections.h"
 #include "symbolizer/analysis/pattern.h"
@@ -23,6 +24,7 @@ struct ReportOptions {
   bool by_total = false;
   std::optional<std::size_t> limit;  // It limits the rows, unless it is 0.
   bool json = false;
+  bool pauses = false;
 };
 
 constexpr std::size_t kTriggersShown = 5;
@@ -39,6 +41,7 @@ struct Report {
   std::map<std::string, double> survival_rates;  // Only allocations have these.
   std::map<std::string, std::uint32_t> lifetimes;  // Only promotions have these.
   Collections collections;
+  std::vector<ReportRow> waiters;
 };
 
 bool is_estimate(Measure measure) { return kSeries[measure.series].cluster_ns != 0; }
@@ -76,7 +79,7 @@ Report make_report(const Profile& profile, const ReportOptions& options) {
     report.heading = options.callers.empty() ? "callee" : "caller";
   }
   const auto rows_of = [&](Measure measure) {
-    return view.by == By::kProcess ? sum_processes(profile, measure)
+    return sample_namer(view) ? sum_samples(profile, measure, sample_namer(view))
                                    : sum_groups(profile, grouping, weigh(profile, measure));
   };
   report.rows = rows_of(view.measure);
@@ -89,11 +92,12 @@ Report make_report(const Profile& profile, const ReportOptions& options) {
     report.rows.resize(limit);
   }
 
-  if (view.measure.is_time()) {
+  if (view.measure.unit() == Unit::kNanoseconds) report.waiters = sum_groups(profile, by_waiter(profile), weights);
+  if (view.measure.is_cpu_time()) {
     report.collections = sum_collections(profile, weights);
     return report;
   }
-  if (view.measure.with == kPromoted && view.by != By::kProcess)
+  if (view.measure.with == kPromoted && !sample_namer(view))
     report.lifetimes = median_lifetimes(profile, grouping, view.measure);
   if (view.measure.series != kYoungBytes.series || view.measure.with >= kLive) return report;
   std::map<std::string, double> promoted;
@@ -113,7 +117,7 @@ nlohmann::json json_of(const GcTime& time) {
   return fields;
 }
 
-void print_json(const Report& report, const Profile& profile, const View& view) {
+nlohmann::json json_of(const Report& report, const Profile& profile, const View& view) {
   const auto json_row = [&](const ReportRow& row) {
     nlohmann::json fields = {{"name", row.name}, {"self", row.self.sum}, {"total", row.total.sum}};
     if (view.by == By::kComponent) fields["outermost"] = row.outermost.sum;
@@ -125,18 +129,18 @@ void print_json(const Report& report, const Profile& profile, const View& view) 
   };
   nlohmann::json document = {{"total", report.total},
                              {"incomplete", report.incomplete},
-                             {"unit", view.measure.is_time() ? "samples" : "bytes"},
+                             {"unit", view.measure.unit_name()},
                              {"interval_ms", unit_of(profile, kCpuTime)},
                              {"rows", nlohmann::json::array()}};
   for (const ReportRow& row : report.rows) document["rows"].push_back(json_row(row));
   if (report.subject) document["function"] = json_row(*report.subject);
-  if (view.measure.is_time()) {
+  if (view.measure.is_cpu_time()) {
     document["gc"] = json_of(report.collections.all);
     auto& triggers = document["gc"]["triggered_by"] = nlohmann::json::array();
     for (const GcTime& time : report.collections.by_trigger)
       triggers.emplace_back(json_of(time))["name"] = time.trigger;
   }
-  print_line(document.dump(1));
+  return document;
 }
 
 class TextReport {
@@ -160,6 +164,7 @@ class TextReport {
     const bool shows_gc =
         (view_.by == By::kFunction || view_.by == By::kCategory) && !report_.subject;
     if (shows_gc && !report_.collections.by_trigger.empty()) print_collections();
+    if (shows_gc && !report_.waiters.empty()) print_waiters();
   }
 
  private:
@@ -202,6 +207,14 @@ class TextReport {
       print_line(fmt::format("{} more rows; --limit 0 shows all", report_.omitted), Colour::kDim);
   }
 
+  void print_waiters() const {
+    TextTable table({"wait", "", "for"});
+    for (const ReportRow& row : std::span(report_.waiters).first(std::min(2 * kTriggersShown, report_.waiters.size())))
+      table.add({share(row.self.sum), amount(row.self.sum), row.name});
+    print_line("");
+    table.print();
+  }
+
   void print_collections() const {
     const bool syncs = report_.collections.all.domain_sync() != 0;
     std::vector<std::string> headings = {"GC",       "minor",      "marking",
@@ -233,7 +246,11 @@ int report(ReportOptions& options) {
   const Profile profile = load(options.input, options.view);
   const Report result = make_report(profile, options);
   if (options.json) {
-    print_json(result, profile, options.view);
+    nlohmann::json document = json_of(result, profile, options.view);
+    if (options.pauses) document["pauses"] = json_of_pauses(profile, options.limit.value_or(0));
+    print_line(document.dump(1));
+  } else if (options.pauses) {
+    print_pauses(profile, options.limit.value_or(kDefaultRows));
   } else {
     TextReport(result, profile, options.view).print();
   }
@@ -248,13 +265,14 @@ void add_report(CLI::App& parent, Action& action) {
   app.add_option("FILE", options.input, "A profile")->required()->type_name("");
   auto* by = add_view(
       app, options.view,
-      {By::kFunction, By::kModule, By::kLine, By::kCategory, By::kComponent, By::kProcess});
+      {By::kFunction, By::kModule, By::kLine, By::kCategory, By::kComponent, By::kProcess, By::kThread});
   auto* callers = app.add_option("--callers", options.callers, "The functions that call this one")
                       ->excludes(by, "--rules")
                       ->type_name("FUNCTION");
   app.add_option("--callees", options.callees, "The functions that this one calls")
       ->excludes(by, "--rules", callers)
       ->type_name("FUNCTION");
+  app.add_flag("--pauses", options.pauses, "The longest pauses of the garbage collector")->excludes(by, callers, "--callees", "--weight");
   add_choice(app, "--sort", options.by_total, {{"self", false}, {"total", true}},
              "The order of the rows (default self)");
   add_table_options(app, options);

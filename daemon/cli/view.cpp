@@ -59,12 +59,12 @@ Profile load(const std::string& path, View& view) {
     const auto* text = std::get_if<std::string>(&figure.value);
     if (applies && text != nullptr) log::warning(Error(fmt::format("{}: {}", path, *text)));
   }
-  if (!view.measure.is_time() && !profile.has_samples(view.measure.series)) {
+  if (!view.measure.is_cpu_time() && !profile.has_samples(view.measure.series)) {
     const bool tried = std::ranges::count(profile.figures, series.caveat, &Figure::label) != 0;
     throw Error(
         fmt::format("{} has no {} samples", path, series.noun),
         tried ? "the warning says why"
-              : fmt::format("record with --{} to a .json.gz file, while the program allocates",
+              : fmt::format("record with --{} to a .json.gz file",
                             series.option));
   }
   if (view.measure.with >= kLive && !has_lifetimes(profile)) {
@@ -103,6 +103,11 @@ Grouping group(const Profile& profile, const View& view) {
   if (kSeries[view.measure.series].is_snapshot)
     credit_roots(profile, grouping, view.by == By::kFunction);
   return grouping;
+}
+
+SampleNamer sample_namer(const View& view) {
+  if (view.by == By::kProcess) return name_process;
+  return view.by == By::kThread ? name_thread : SampleNamer();
 }
 
 std::string show_amount(double amount, Measure measure) {

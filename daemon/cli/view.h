@@ -10,9 +10,9 @@
 
 namespace ocs {
 
-enum class By { kFunction, kModule, kLine, kCategory, kComponent, kProcess };
+enum class By { kFunction, kModule, kLine, kCategory, kComponent, kProcess, kThread };
 inline constexpr std::array kByNames = {"function", "module",    "line",
-                                        "category", "component", "process"};
+                                        "category", "component", "process", "thread"};
 
 constexpr std::size_t kDefaultRows = 25;
 
@@ -38,7 +38,9 @@ void add_table_options(CLI::App& app, Options& options) {
 // Returns the selected samples of a file, and warns of whatever limits their meaning.
 [[nodiscard]] Profile load(const std::string& path, View& view);
 
-// `view.by` must not be kProcess.
+// Returns how `view.by` names the samples, or nothing if it goes by their stacks.
+[[nodiscard]] SampleNamer sample_namer(const View& view);
+// Groups by function if `view.by` does not go by stacks.
 [[nodiscard]] Grouping group(const Profile& profile, const View& view);
 
 // Formats an amount in the measure's unit.

@@ -2,6 +2,8 @@
 
 #include <sys/socket.h>
 
+#include "daemon/session/session.h"
+
 namespace ocs {
 
 RemoteSession::RemoteSession(std::string socket, const Settings& settings)
@@ -47,6 +49,11 @@ Recording RemoteSession::finish() {
   while (!ended_) take_message();
   statistics_.overhead_budget = request_.settings.max_overhead_percent / 100;
   return {std::move(reader_).finish(), statistics_};
+}
+
+std::unique_ptr<RecordingSource> open_session(const std::string& socket, const Settings& settings, const std::string& program) {
+  if (socket.empty()) return std::make_unique<Session>(settings, program);
+  return std::make_unique<RemoteSession>(socket, settings);
 }
 
 }  // namespace ocs

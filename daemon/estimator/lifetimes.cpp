@@ -47,10 +47,10 @@ std::vector<std::string> add_lifetimes(Batch& batch, const Fates& fates) {
                          static_cast<double>(as_of - batch.start) / kSecond, show_bytes(unjudged)));
   }
   if (lost > kNoticeable * live) {
-    caveats.push_back(fmt::format(
-        "{} counts as dead from when it was lost track of: a compaction moved it, or more than {} "
-        "samples were alive",
-        show_bytes(lost), int{OCS_MAX_OLD_SAMPLES}));
+    caveats.push_back(
+        fmt::format("{} counts as dead from when it was lost track of: a compaction moved it, or "
+                    "its blocks could not be followed",
+                    show_bytes(lost)));
   }
   return caveats;
 }

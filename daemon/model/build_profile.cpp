@@ -6,6 +6,7 @@
 #include <cstring>
 #include <functional>
 
+#include "daemon/model/waits.h"
 #include "symbolizer/base/text.h"
 #include "symbolizer/model/depth_first.h"
 #include "symbolizer/model/live.h"
@@ -29,7 +30,7 @@ std::string outcome_of(const RecordedProcess& recorded) {
 }
 
 // Adds the batch's stacks to the profile, and returns what each has become.
-Table<RawStackId, StackId> add_stacks(Batch& batch, Profile& profile) {
+Table<RawStackId, StackId> add_raw_stacks(Batch& batch, Profile& profile) {
   StackBuilder builder(profile);
   std::unordered_map<FrameKey, PlaceId> places;
   const auto push = [&](StackBuilder::Tip caller, FrameKey key) {
@@ -81,7 +82,7 @@ class TrackWriter {
       const std::string name = is_domain(thread) ? "domain" : thread.name;
       add_samples(tid == recorded.pid ? profile_.tracks[main]
                                       : add_track(tid, fmt::format("{} {}", name, tid)),
-                  thread);
+                  tid, thread);
     }
   }
 
@@ -94,9 +95,8 @@ class TrackWriter {
                                                       .main = true});
     for (const SampledProcess* sampled : runs) {
       track.runs.push_back(run_of(*sampled));
-      for (const auto& [tid, thread] : sampled->threads) add_samples(track, thread);
+      for (const auto& [tid, thread] : sampled->threads) add_samples(track, tid, thread);
     }
-    std::ranges::sort(track.runs, {}, &Run::start);
     add_summed_sizes(runs);
   }
 
@@ -151,16 +151,19 @@ class TrackWriter {
     const auto starts_domain = [&](FrameId frame) {
       return profile_.functions[profile_.frames[frame].function].name == "domain_thread_func";
     };
-    const std::vector<RawSample>& samples = thread.series.front();
+    const std::vector<RawSample>& samples =
+        *std::ranges::max_element(thread.series, {}, &std::vector<RawSample>::size);
     if (samples.empty()) return false;
     const RawSample& typical = samples[samples.size() / 2];
     return std::ranges::any_of(profile_.stacks.path(stacks_[typical.stack]), starts_domain);
   }
 
-  void add_samples(Track& track, const Thread& thread) const {
+  void add_samples(Track& track, Pid tid, const Thread& thread) const {
+    const auto run = static_cast<std::uint32_t>(std::max<std::size_t>(track.runs.size(), 1) - 1);
     for (const SeriesId id : kSeriesIds) {
-      for (const auto& [time, weight, stack, labels, life] : thread.series[id])
-        track.series[id].push_back({since_start(time), weight, stacks_[stack], labels, life});
+      for (const RawSample& raw : thread.series[id])
+        track.series[id].push_back({since_start(raw.time), raw.weight, stacks_[raw.stack],
+                                    raw.labels, raw.life, run, tid});
     }
   }
 
@@ -169,6 +172,31 @@ class TrackWriter {
   Profile& profile_;
   std::map<Pid, unsigned> uses_of_pid_;
 };
+
+// The runtime has threads of its own, which never run OCaml code and only sleep or wait for work.
+void drop_idle_threads(Batch& batch, const Table<RawStackId, StackId>& stacks,
+                       const WaitKinds& kinds) {
+  const auto runs_ocaml = [&](const auto& entry) {
+    return std::ranges::any_of(entry.second.series, [&](const std::vector<RawSample>& samples) {
+      return std::ranges::any_of(
+          samples, [&](const RawSample& each) { return kinds.has_ocaml(stacks[each.stack]); });
+    });
+  };
+  const auto is_idle = [&](const RawSample& wait) {
+    const Category kind = kinds.kind_of({0, 0, stacks[wait.stack], wait.labels});
+    return kind == Category::kSleep || kind == Category::kMutex || kind == Category::kNoFreeCpu;
+  };
+  for (SampledProcess& sampled : batch.processes) {
+    if (std::ranges::none_of(sampled.threads, runs_ocaml)) continue;
+    for (auto& entry : sampled.threads) {
+      if (entry.first != sampled.process->pid && !runs_ocaml(entry))
+        std::erase_if(entry.second.series[SeriesId::kWait], is_idle);
+    }
+    std::erase_if(sampled.threads, [](const auto& entry) {
+      return std::ranges::all_of(entry.second.series, &std::vector<RawSample>::empty);
+    });
+  }
+}
 
 void add_by_program(std::span<const SampledProcess> processes, TrackWriter& writer) {
   struct Program {
@@ -194,7 +222,11 @@ void add_by_program(std::span<const SampledProcess> processes, TrackWriter& writ
     rest.name = "other programs";
     rest.runs.insert(rest.runs.end(), programs.back().runs.begin(), programs.back().runs.end());
   }
-  for (const Program& program : programs) writer.add_program(program.name, program.runs);
+  for (Program& program : programs) {
+    std::ranges::stable_sort(program.runs, {},
+                             [](const SampledProcess* each) { return each->process->start; });
+    writer.add_program(program.name, program.runs);
+  }
 }
 
 }  // namespace
@@ -205,10 +237,14 @@ Profile build_profile(Batch batch, const Settings& settings) {
   profile.duration_ns = batch.end - batch.start;
   profile.interval_ns = batch.interval;
   profile.figures = std::move(batch.figures);
-  const Table<RawStackId, StackId> stacks = add_stacks(batch, profile);
+  const Table<RawStackId, StackId> stacks = add_raw_stacks(batch, profile);
   batch.stacks = {};
   separate_namesakes({&profile});
 
+  const bool has_waits = settings.series[SeriesId::kWait] || settings.one_moment;
+  std::optional<WaitKinds> kinds;
+  if (has_waits) kinds.emplace(profile);
+  if (kinds && !settings.one_moment) drop_idle_threads(batch, stacks, *kinds);
   TrackWriter writer(stacks, batch.start, profile);
   if (settings.tracks == TrackMode::kProgram ||
       (settings.tracks == TrackMode::kAuto && batch.processes.size() > kMaxSeparateProcesses)) {
@@ -221,6 +257,11 @@ Profile build_profile(Batch batch, const Settings& settings) {
   // The viewer needs at least one track.
   if (profile.tracks.empty()) writer.add_program("no samples", {});
   for (Track& track : profile.tracks) {
+    for (Sample& wait : kinds ? track.series[SeriesId::kWait] : std::span<Sample>()) {
+      wait.stack = kinds->add_frame(wait.stack, kinds->kind_of(wait));
+      // A wait that outlasts the recording is sampled a moment after its end.
+      wait.time = std::min(wait.time, profile.duration_ns);
+    }
     for (std::vector<Sample>& samples : track.series) std::ranges::sort(samples, {}, &Sample::time);
   }
   mark_live(profile);

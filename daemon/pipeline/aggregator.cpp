@@ -79,8 +79,11 @@ void Aggregator::add(const Walk& walk, const Layout& layout,
   Thread& thread = list(recorded).threads[walk.header.tid];
   std::vector<RawSample>& samples = thread.series[walk.series];
   if (samples.empty() || samples.back().time < walk.header.time) thread.name = walk.thread_name;
-  samples.push_back(
-      {walk.header.time, walk.value * walk.weight, batch_.stacks.intern(frames_), walk.labels});
+  const RawStackId stack = batch_.stacks.intern(frames_);
+  const std::uint64_t queued = walk.queued * walk.weight;
+  if (walk.queued < walk.value)
+    samples.push_back({walk.header.time - queued, walk.value * walk.weight - queued, stack, walk.labels});
+  if (queued != 0) samples.push_back({walk.header.time, queued, stack, labels_of(WaitCause::kCpu)});
 }
 
 SampledProcess& Aggregator::list(const std::shared_ptr<RecordedProcess>& recorded) {

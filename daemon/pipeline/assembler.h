@@ -26,6 +26,7 @@ struct Walk {
   SeriesId series{};
   Labels labels = 0;
   std::uint32_t detail = OCS_NO_DETAIL;
+  std::uint64_t queued = 0;
 };
 
 class Assembler {

@@ -21,6 +21,8 @@ class LateWalks {
       : pool_(pool), walker_(pool.data()), processes_(processes), aggregator_(aggregator) {}
 
   void add(Walk walk);
+  // Fills in the pages of the snapshot that a walk of it needs, from the process itself.
+  void copy_stack(Snapshot& snapshot, const MemoryReader& read_page);
   // Tries the waiting samples again, after a file has been loaded.
   void retry();
   // Counts those that still wait as incomplete.
@@ -31,7 +33,7 @@ class LateWalks {
  private:
   // Returns false if the sample must wait, which it never does with `now_or_never`.
   bool finish(Walk& walk, bool now_or_never);
-  ocs_status walk_snapshot(Walk& walk, const Layout& layout);
+  ocs_status walk_stack(const ocs_registers& registers, const Layout& layout, const MemoryReader& read, std::vector<std::uint64_t>& tokens);
 
   std::span<std::uint32_t> pool_;
   HostWalker walker_;

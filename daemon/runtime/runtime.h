@@ -12,6 +12,8 @@ struct Runtime {
   ocaml::RuntimeSymbols symbols;  // These are addresses in the process.
 };
 
+[[nodiscard]] bool read_memory(Pid thread, std::uint64_t address, std::span<std::byte> buffer);
+
 // Returns nothing for a process that has no OCaml code, or whose files are still being read. Throws
 // if it has a runtime whose allocation cannot be sampled.
 [[nodiscard]] std::optional<Runtime> find_runtime(const Layout& layout);

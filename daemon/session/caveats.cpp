@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "bpf/abi/waits.h"
+
 namespace ocs {
 
 std::vector<Error> caveats_of(const Statistics& statistics) {
@@ -10,6 +12,14 @@ std::vector<Error> caveats_of(const Statistics& statistics) {
   if (kernel.lost_weight != 0) {
     caveats.emplace_back(fmt::format("{} samples were lost to a full buffer", kernel.lost_weight),
                          "use a larger --buffer-size or a lower -F");
+  }
+  if (kernel.lost_wait_ns != 0) {
+    caveats.emplace_back(fmt::format("{:.2f} s of waits was lost to a full buffer", static_cast<double>(kernel.lost_wait_ns) / kSecond),
+                         "use a larger --buffer-size or a lower -F");
+  }
+  if (kernel.missed_waits != 0) {
+    caveats.emplace_back(fmt::format("{} waits were missed: at most {} threads can be followed at once",
+                                     kernel.missed_waits, int{OCS_MAX_WAITING_THREADS}));
   }
   if (statistics.throttles != 0) {
     caveats.emplace_back(

@@ -54,7 +54,7 @@ void Session::follow_running(std::span<const Pid> roots) {
     read_events();
     for (const auto& [parent, child] : tree) {
       const bool is_ours = parent != static_cast<Pid>(getpid()) && adopted.contains(parent);
-      if (is_ours && !adopted.contains(child)) {
+      if (is_ours && !settings_.one_moment && !adopted.contains(child)) {
         sampler_.follow(child, false);
         found.push_back(child);
       }
@@ -78,6 +78,20 @@ void Session::start() {
   batch_.start = pipeline_.start = now();
   stage_ = Stage::kSampling;
   timer_.run(true);
+  if (settings_.series[SeriesId::kWait]) sampler_.count_waits(pipeline_.start, kForever);
+  if (settings_.one_moment) sample_each_thread();
+}
+
+// A thread that runs is sampled by the timer. One with a very deep stack is thinned, and takes longer.
+void Session::sample_each_thread() {
+  for (const Time deadline = now() + 5 * kSecond; now() < deadline; work({}, now() + settings_.interval())) {
+    std::set<Pid> sampled;
+    for (const auto& [process, threads] : batch_.processes) {
+      for (const auto& [tid, thread] : threads) sampled.insert(tid);
+    }
+    if (waiting_.sample(pipeline_.start, now(), sampled) == 0) return;
+  }
+  log::warning(Error("some threads could not be sampled, and are missing", "try again"));
 }
 
 // The service wakes up less often, so that it costs nothing on an idle machine.
@@ -120,6 +134,7 @@ void Session::handle_record(Bytes record) {
   }
   if (allocations_ && (header.type == OCS_RECORD_PROMOTION || header.type == OCS_RECORD_DEATH))
     return allocations_->note_block(record);
+  if (waiting_.has_counted(header) && header.type == OCS_RECORD_SAMPLE) return;
   pipeline_.add(record, [&](const Walk& walk) {
     if (allocations_) allocations_->note_sample(walk);
     footprints_.note_sample(walk);
@@ -219,6 +234,11 @@ Recording Session::finish() {
   if (allocations_) allocations_->stop();
   stage_ = Stage::kEnded;
   const Time end = now();
+  if (settings_.series[SeriesId::kWait]) {
+    sampler_.count_waits(pipeline_.start, end);
+    wait_for_tables(end + kLoadTimeout);
+    waiting_.sample(pipeline_.start, end);
+  }
   catch_up(end + kLoadTimeout);
   pipeline_.late_walks.give_up();
   timer_.sideband.listen({});

@@ -6,6 +6,7 @@
 #include "daemon/sources/allocations.h"
 #include "daemon/sources/footprints.h"
 #include "daemon/sources/timer.h"
+#include "daemon/sources/waiting_threads.h"
 
 namespace ocs {
 
@@ -46,6 +47,7 @@ class Session : public RecordingSource {
   void handle_record(Bytes record);
   void read_events() { pipeline_.processes.apply(timer_.sideband.drain()); }
   void clean_up();
+  void sample_each_thread();
   void follow_cpus();
   void wait_for_tables(Time deadline);
   void catch_up(Time deadline);
@@ -61,6 +63,7 @@ class Session : public RecordingSource {
   Pipeline pipeline_;
   Footprints footprints_{pipeline_.processes, settings_.in_background};
   std::optional<Allocations> allocations_;
+  WaitingThreads waiting_{sampler_, pipeline_};
   Stage stage_ = Stage::kPreparing;
   Behind behind_ = Behind::kNo;
   bool ring_is_empty_ = true;

@@ -17,6 +17,8 @@ namespace {
 
 static_assert(SeriesId{OCS_SERIES_ALLOCATION} == SeriesId::kAllocation &&
               OCS_IN_MAJOR_HEAP == kInMajorHeap);
+static_assert(SeriesId{OCS_SERIES_WAIT} == SeriesId::kWait && OCS_WAIT_CPU == labels_of(WaitCause::kCpu) &&
+              OCS_WAIT_STOPPED == labels_of(WaitCause::kStopped));
 
 int log_libbpf(libbpf_print_level level, const char* format, va_list arguments) {
   char* text = nullptr;
@@ -65,9 +67,20 @@ Sampler::Sampler(const Settings& settings, RecordHandler handle_record)
   if (settings.only_owner) constants.only_owner = *settings.only_owner;
   constants.track_owners = settings.only_owner || settings.in_background ? 1 : 0;
   constants.watch_heaps = settings.series[SeriesId::kAllocation] ? 1 : 0;
+  const bool waits = settings.series[SeriesId::kWait];
+  constants.watch_waits = waits ? 1 : 0;
+  constants.interval_ns = settings.interval();
+  constants.walks_at_once = waits && kernel_has_type("btf_trace_sched_exit_tp") ? 1 : 0;
+  const auto& all = programs_->progs;
+  bpf_program__set_autoload(all.on_switch, waits);
+  bpf_program__set_autoload(all.after_switch, constants.walks_at_once != 0);
+  bpf_program__set_autoload(all.after_system_call, waits && constants.walks_at_once == 0);
+  bpf_program__set_autoload(all.after_preemption, waits && constants.walks_at_once == 0 && kernel_has_type("btf_trace_rseq_update"));
+  bpf_program__set_autoload(all.list_threads, waits || settings.one_moment);
+  if (!waits) bpf_map__set_max_entries(programs_->maps.thread_waits, 1);
   const int cpus = libbpf_num_possible_cpus();
   check(cpus, "count the CPUs");
-  bpf_map__set_max_entries(programs_->maps.scratches, static_cast<std::uint32_t>(cpus));
+  bpf_map__set_max_entries(programs_->maps.scratches, static_cast<std::uint32_t>(cpus) << constants.watch_waits);
   bpf_map__set_max_entries(programs_->maps.ring, ring_bytes(settings));
   for (bpf_program* program :
        {programs_->progs.on_minor_write, programs_->progs.on_major_allocation,
@@ -166,6 +179,24 @@ void Sampler::index_heap(const ocs_heap_key& key, std::uint32_t index) {
 
 void Sampler::forget_heap(const ocs_heap_key& key) {
   bpf_map_delete_elem(bpf_map__fd(programs_->maps.heap_indexes), &key);
+}
+
+void Sampler::count_waits(Time from, Time until) {
+  programs_->bss->waits_until = until;
+  programs_->bss->waits_from = from;
+}
+
+std::vector<ocs_thread> Sampler::list_threads() const {
+  const Fd iterator(bpf_iter_create(bpf_link__fd(programs_->links.list_threads)));
+  check(iterator ? 0 : -1, "list the threads");
+  std::vector<ocs_thread> threads;
+  // The kernel gives up for the moment after very many tasks that have no output.
+  for (ssize_t size = 1; size > 0 || (size < 0 && errno == EAGAIN);) {
+    ocs_thread thread{};
+    size = read(iterator.get(), &thread, sizeof thread);
+    if (size == sizeof thread) threads.push_back(thread);
+  }
+  return threads;
 }
 
 int Sampler::fd() const { return bpf_map__fd(programs_->maps.ring); }

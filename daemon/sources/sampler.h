@@ -8,7 +8,7 @@
 #include <span>
 #include <vector>
 
-#include "bpf/abi/records.h"
+#include "bpf/abi/waits.h"
 #include "daemon/linux/clock.h"
 #include "daemon/linux/memory_map.h"
 #include "daemon/linux/proc.h"
@@ -56,6 +56,11 @@ class Sampler final : public Kernel {
   [[nodiscard]] std::span<ocs_heap> heaps() const;
   void index_heap(const ocs_heap_key& key, std::uint32_t index);
   void forget_heap(const ocs_heap_key& key);
+
+  // From now on, the parts of waits between these times are sampled.
+  void count_waits(Time from, Time until);
+  // This needs waits to be recorded, or Settings::one_moment.
+  [[nodiscard]] std::vector<ocs_thread> list_threads() const;
 
   // This descriptor is readable when the ring buffer is filling up.
   [[nodiscard]] int fd() const;

@@ -4,7 +4,7 @@
 
 #include "daemon/linux/log.h"
 #include "daemon/session/caveats.h"
-#include "symbolizer/analysis/collections.h"
+#include "symbolizer/analysis/pauses.h"
 #include "symbolizer/analysis/rows.h"
 #include "symbolizer/base/quantities.h"
 #include "symbolizer/formats/profile_file.h"
@@ -62,6 +62,17 @@ void print_allocations(const Profile& profile, const Statistics& statistics) {
   }
 }
 
+void print_waits(const Profile& profile) {
+  const StackWeights weights = weigh(profile, kWaitTime);
+  const std::uint64_t total = total_of(weights).sum;
+  log::info(fmt::format("  waits     {:.2f} s over all threads; see report --weight wait", seconds(total)));
+  std::size_t count = kTopFunctions;
+  for (const ReportRow& row : sum_groups(profile, by_waiter(profile), weights)) {
+    if (count-- == 0) return;
+    log::info(fmt::format("            {:>6}  {}", percent(static_cast<double>(row.self.sum) / static_cast<double>(total)), row.name));
+  }
+}
+
 void print_file(const std::string& path, std::uint64_t bytes) {
   log::info(
       fmt::format("ocsampled: wrote {} ({}){}", path, show_bytes(static_cast<double>(bytes)),
@@ -100,6 +111,8 @@ void print_summary(const Profile& profile, const Statistics& statistics, const s
   print_file(path, bytes);
   if (tally.samples == 0) {
     log::info("  no samples: nothing that was recorded used the CPU for long enough");
+    if (profile.has_samples(kWaitTime.series)) return print_waits(profile);
+    log::info("  to see what it waits for, record with --wall, or run ocsampled stacks --pid PID");
     return;
   }
   log::info(fmt::format(
@@ -124,10 +137,15 @@ void print_summary(const Profile& profile, const Statistics& statistics, const s
   const GcTime gc = sum_collections(profile, weights).all;
   log::info(fmt::format("  GC        {} ({} minor, {} major)", share(gc.total()), share(gc.minor()),
                         share(gc.total() - gc.minor())));
+  if (const std::vector<GcPause> pauses = find_pauses(profile); !pauses.empty()) {
+    log::info(fmt::format("  pauses    the longest took {} ({}, in {}); see report --pauses",
+        show_milliseconds(1000 * seconds(pauses[0].duration)), pauses[0].kind, pauses[0].function));
+  }
   if (gc.domain_sync() * 100 >= tally.weight)
     log::info(fmt::format("  domains   {} in stopping and waiting for each other",
                           share(gc.domain_sync())));
   print_top_functions(profile, kCpuTime, "self time", kTopFunctions);
+  if (profile.has_samples(kWaitTime.series)) print_waits(profile);
   if (statistics.allocation.enabled) print_allocations(profile, statistics);
 }
 

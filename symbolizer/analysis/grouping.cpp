@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include "symbolizer/base/text.h"
+#include "symbolizer/model/depth_first.h"
+#include "symbolizer/ocaml/runtime_functions.h"
 
 namespace ocs {
 namespace {
@@ -11,7 +13,7 @@ std::string module_name(const Profile& profile, const Frame& frame) {
   const Function& function = profile.functions[frame.function];
   if (const auto module = module_of(function.name); !module.empty()) return std::string(module);
   if (frame.category == Category::kKernel) return "[kernel]";
-  if (frame.category == Category::kOther) return function.name;
+  if (frame.category == Category::kOther || is_wait(frame.category)) return function.name;
   if (frame.category != Category::kC && frame.category != Category::kOCaml) return "[runtime]";
   if (function.library == kNone<LibraryId>) return "[C]";
   return fmt::format("[{}]", base_name(profile.libraries[function.library].path));
@@ -80,6 +82,22 @@ Grouping by_category(const Profile& profile) {
     return frame.activity == Activity::kDomainSync ? name_of(frame.activity)
                                                    : name_of(frame.category);
   });
+}
+
+Grouping by_waiter(const Profile& profile) {
+  const auto waiters = fold_paths(profile.stacks, kNone<FunctionId>, [&](FunctionId above, FrameId id) {
+    const Frame& frame = profile.frames[id];
+    const bool is_own = frame.category == Category::kOCaml && !ocaml::is_library_call(profile.functions[frame.function].name);
+    return is_own ? frame.function : above;
+  });
+  Grouping grouping;
+  for (const StackId stack : waiters.ids()) {
+    const Category kind = profile.frames[profile.stacks.nodes()[stack].key].category;
+    const GroupId group = !is_wait(kind) ? kNone<GroupId> : grouping.names.add(fmt::format("{}, {}", name_of(kind),
+        waiters[stack] == kNone<FunctionId> ? "outside OCaml code" : "in " + profile.functions[waiters[stack]].name));
+    grouping.stacks.add({kNone<GroupId>, group});
+  }
+  return grouping;
 }
 
 Grouping by_caller(const Profile& profile, const std::string& function) {

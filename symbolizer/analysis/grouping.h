@@ -47,6 +47,8 @@ struct Grouping {
 [[nodiscard]] Grouping by_module(const Profile& profile);
 [[nodiscard]] Grouping by_line(const Profile& profile);
 [[nodiscard]] Grouping by_category(const Profile& profile);
+// Groups the waits by their kind and by the innermost function that is not the standard library's.
+[[nodiscard]] Grouping by_waiter(const Profile& profile);
 // These two keep only the direct calls to and from the function of this name.
 [[nodiscard]] Grouping by_caller(const Profile& profile, const std::string& function);
 [[nodiscard]] Grouping by_callee(const Profile& profile, const std::string& function);

@@ -51,7 +51,7 @@ std::map<std::string, std::uint32_t> median_lifetimes(const Profile& profile,
                                                       const Grouping& grouping, Measure measure) {
   std::map<GroupId, std::map<std::uint32_t, std::uint64_t>> bytes_by_lifetime;
   for (const Track& track : profile.tracks) {
-    for_each_sample(track, measure, [&](const Sample& sample) {
+    for_each_sample(profile, track, measure, [&](const Sample& sample) {
       const GroupId group = grouping.stacks[site_of(profile, measure, sample.stack)].innermost;
       if (sample.life.longest_ms != 0 && group != kNone<GroupId>)
         bytes_by_lifetime[group][sample.life.longest_ms] += sample.weight;
@@ -68,23 +68,34 @@ std::map<std::string, std::uint32_t> median_lifetimes(const Profile& profile,
   return medians;
 }
 
-std::vector<ReportRow> sum_processes(const Profile& profile, Measure measure) {
-  std::map<std::string, std::size_t> by_pid;
-  std::vector<ReportRow> rows;
+std::vector<ReportRow> sum_samples(const Profile& profile, Measure measure,
+                                   const SampleNamer& name_of) {
+  std::map<std::string, Weight> sums;
   for (const Track& track : profile.tracks) {
-    const auto [entry, added] = by_pid.try_emplace(track.pid, rows.size());
-    if (added) {
-      const bool merged = !track.pid.empty() && (track.pid[0] < '0' || track.pid[0] > '9');
-      rows.push_back(
-          {merged ? track.process_name : fmt::format("{} ({})", track.process_name, track.pid)});
-    }
-    ReportRow& row = rows[entry->second];
-    for_each_sample(track, measure, [&](const Sample& sample) {
-      row.self += {sample.weight, std::pow(static_cast<double>(sample.weight), 2)};
+    for_each_sample(profile, track, measure, [&](const Sample& sample) {
+      sums[name_of(track, sample)] +=
+          {sample.weight, std::pow(static_cast<double>(sample.weight), 2)};
     });
-    row.total = row.self;
   }
+  std::vector<ReportRow> rows;
+  rows.reserve(sums.size());
+  for (const auto& [name, weight] : sums) rows.push_back({name, weight, weight});
   return heaviest_first(std::move(rows));
+}
+
+std::string name_process(const Track& track, const Sample& /*sample*/) {
+  return track.is_merged() ? track.process_name
+                           : fmt::format("{} ({})", track.process_name, track.pid);
+}
+
+std::string name_thread(const Track& track, const Sample& sample) {
+  if (const Run* run = track.run_of(sample);
+      run != nullptr && track.is_merged() && sample.tid != 0) {
+    return fmt::format("{} ({}){}", track.process_name, run->pid,
+                       sample.tid == run->pid ? "" : fmt::format(": thread {}", sample.tid));
+  }
+  if (track.is_merged() || track.main) return name_process(track, sample);
+  return fmt::format("{}: {}", name_process(track, sample), track.name);
 }
 
 }  // namespace ocs

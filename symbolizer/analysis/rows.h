@@ -27,7 +27,13 @@ struct ReportRow {
                                                                     const Grouping& grouping,
                                                                     Measure measure);
 
-// A row for each process, or for each program where its runs share a track.
-[[nodiscard]] std::vector<ReportRow> sum_processes(const Profile& profile, Measure measure);
+// These rows go by where or when a sample was taken, and not by its stack.
+using SampleNamer = std::function<std::string(const Track&, const Sample&)>;
+[[nodiscard]] std::vector<ReportRow> sum_samples(const Profile& profile, Measure measure,
+                                                 const SampleNamer& name_of);
+
+// Where runs share a track, this gives the program.
+[[nodiscard]] std::string name_process(const Track& track, const Sample& sample);
+[[nodiscard]] std::string name_thread(const Track& track, const Sample& sample);
 
 }  // namespace ocs

@@ -1,10 +1,40 @@
 #include "symbolizer/analysis/selection.h"
 
+#include <functional>
+
 #include "symbolizer/analysis/pattern.h"
 #include "symbolizer/model/depth_first.h"
 #include "symbolizer/model/live.h"
 
 namespace ocs {
+
+namespace {
+
+// Keeps the part of each span that is in the range.
+void clip_spans(std::vector<Sample>& spans, Time from, Time to) {
+  for (Sample& span : spans) {
+    const Time start = std::max(span.time - std::min(span.time, span.weight), from);
+    const Time end = std::min(span.time, to);
+    span.weight = end - std::min(start, end);
+    span.time = std::min(end, to - 1);
+  }
+  std::erase_if(spans, [](const Sample& span) { return span.weight == 0; });
+}
+
+void keep_runs(Track& track, const std::function<bool(const Run&)>& wanted) {
+  std::vector<std::uint32_t> indexes;
+  for (Run& run : std::exchange(track.runs, {})) {
+    const bool is_kept = wanted(run);
+    indexes.push_back(is_kept ? static_cast<std::uint32_t>(track.runs.size()) : UINT32_MAX);
+    if (is_kept) track.runs.push_back(std::move(run));
+  }
+  for (std::vector<Sample>& samples : track.series) {
+    for (Sample& sample : samples)
+      sample.run = sample.run < indexes.size() ? indexes[sample.run] : sample.run;
+  }
+}
+
+}  // namespace
 
 std::vector<std::string> select(Profile& profile, const Selection& selection) {
   if ((selection.from || selection.to) && !profile.has_times()) {
@@ -36,9 +66,13 @@ std::vector<std::string> select(Profile& profile, const Selection& selection) {
            (selection.to && sample.time >= *selection.to);
   };
   for (Track& track : profile.tracks) {
-    for (std::vector<Sample>& samples : track.series) std::erase_if(samples, unwanted);
-    std::erase_if(track.runs, [&](const Run& run) {
-      return run.end < selection.from.value_or(0) || run.start >= selection.to.value_or(UINT64_MAX);
+    for (const SeriesId id : kSeriesIds) {
+      if (kSeries[id].unit == Unit::kNanoseconds && (selection.from || selection.to))
+        clip_spans(track.series[id], selection.from.value_or(0), selection.to.value_or(kForever));
+      std::erase_if(track.series[id], unwanted);
+    }
+    keep_runs(track, [&](const Run& run) {
+      return run.end >= selection.from.value_or(0) && run.start < selection.to.value_or(kForever);
     });
   }
   mark_live(profile, selection.to);

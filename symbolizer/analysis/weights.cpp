@@ -23,7 +23,7 @@ StackWeights weigh(const Profile& profile, Measure measure) {
       kFoldedIntervalNs / std::max<std::uint64_t>(profile.interval_ns, 1), 1));
 
   for (const Track& track : profile.tracks) {
-    for_each_sample(track, measure, [&](const Sample& sample) {
+    for_each_sample(profile, track, measure, [&](const Sample& sample) {
       // A sample is one Poisson event. Without times, it is the sum of many plain ones.
       const auto weight = static_cast<double>(sample.weight);
       const StackId site = site_of(profile, measure, sample.stack);
@@ -55,7 +55,8 @@ Weight total_of(const StackWeights& weights) {
 }
 
 double unit_of(const Profile& profile, Measure measure) {
-  return measure.is_time() ? static_cast<double>(profile.interval_ns) / 1e6 : 1;
+  if (!measure.is_time()) return 1;
+  return static_cast<double>(measure.is_cpu_time() ? profile.interval_ns : 1) / 1e6;
 }
 
 }  // namespace ocs

@@ -19,7 +19,11 @@ struct Weight {
 using StackWeights = Table<StackId, Weight>;
 
 template <typename Visit>
-void for_each_sample(const Track& track, Measure measure, Visit visit) {
+void for_each_sample(const Profile& profile, const Track& track, Measure measure, Visit visit) {
+  for (Sample sample : measure.adds_cpu_time ? track.series[kCpuTime.series] : std::span<const Sample>()) {
+    sample.weight = saturating_product(sample.weight, profile.interval_ns);
+    visit(sample);
+  }
   for (const Sample& sample : track.series[measure.series]) {
     if ((sample.labels & (measure.with | measure.without)) == measure.with) visit(sample);
   }

@@ -31,8 +31,9 @@ void fill_gaps(const ElfFile& elf, CodeImage& code, const DataImage& data, const
 [[nodiscard]] bool allocates_tag(CodeImage& code, AddressRange function, std::int64_t tag);
 // Where the code at `address` goes on: the target if it is a jump, and else the address itself.
 [[nodiscard]] std::optional<Address> follow_jump(CodeImage& code, Address address);
-// Returns the instruction by which the function always returns, or 0 if it has other ways out.
-[[nodiscard]] Address find_only_return(CodeImage& code, AddressRange function);
+// Returns the instruction by which the function always returns, perhaps after one tail call, or 0.
+[[nodiscard]] Address find_only_return(CodeImage& code, const Symbols& symbols,
+                                       AddressRange function);
 // Whether a sample at `address` is in a spin loop.
 [[nodiscard]] bool is_spinning(CodeImage& code, Address address);
 

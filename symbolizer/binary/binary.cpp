@@ -61,7 +61,7 @@ void add_ocaml(const ElfFile& elf, CodeImage& code, const ocaml::Program& progra
                     find("caml_global_heap_state"),
                     find("caml_gc_phase")};
   if (const Symbol* allocator = binary.symbols.find("caml_alloc_shr"))
-    binary.runtime.major_return = arch::find_only_return(code, allocator->range);
+    binary.runtime.major_return = arch::find_only_return(code, binary.symbols, allocator->range);
   const ocaml::Release* release = ocaml::release_of(binary.ocaml_version);
   binary.runtime.samples_phase =
       binary.symbols.stripped() && release != nullptr && release->has_known_phases;

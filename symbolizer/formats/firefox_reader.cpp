@@ -54,7 +54,7 @@ class Reader {
     read_meta();
     const Json& threads = document_.at("threads");
     // Our weights are whole, so fractions of an interval are counted in microseconds.
-    if (!std::all_of(threads.begin(), threads.end(), counts_whole_samples))
+    if (!is_ours_ && !std::all_of(threads.begin(), threads.end(), counts_whole_samples))
       profile_.interval_ns = std::min<std::uint64_t>(file_interval_ns_, 1000);
     FirefoxStacks tables(document_, profile_);
     const Json& shared = member(document_, "shared");
@@ -131,24 +131,38 @@ class Reader {
     return no_stack_;
   }
 
+  [[nodiscard]] bool ends_in_wait(StackId stack) const {
+    return is_ours_ && is_wait(profile_.frames[profile_.stacks.nodes()[stack].key].category);
+  }
+
   // `scale` turns the table's weights into ours. An allocation that was not followed counts as
   // promoted unless a later row frees it.
-  std::vector<Sample> read_samples(const TableReader& table, double scale, bool has_frees) {
+  std::vector<Sample> read_samples(const TableReader& table, double scale, bool has_frees,
+                                   const Track& track) {
+    constexpr double kNoRun = UINT32_MAX;
+    const double usual_run = track.runs.size() > 1 ? kNoRun : 0;
     const std::vector<double> times = table.times();
     std::vector<Sample> samples;
     std::map<double, Time> freed;  // It gives the time for each address.
     for (std::size_t row = table.size(); row-- > 0;) {
-      const double weight = table.number("weight", row, 1, has_frees ? -kLargestNumber : 0) * scale;
-      const double address = table.number("memoryAddress", row, -1, -1);
       const StackId stack = stack_at(table, row);
+      const double weight = table.number("weight", row, 1, has_frees ? -kLargestNumber : 0) *
+                            (ends_in_wait(stack) ? static_cast<double>(file_interval_ns_) : scale);
+      const double address = table.number("memoryAddress", row, -1, -1);
       if (weight < 0) freed[address] = time_of(times[row]);
       if (weight < 0.5) continue;
-      if ((total_weight_ += weight) > kLargestNumber) throw Error("its weights are too large");
+      // Nanoseconds count as microseconds here, as a day's waits of many threads would pass the
+      // limit.
+      if ((total_weight_ += weight / (ends_in_wait(stack) ? 1000 : 1)) > kLargestNumber)
+        throw Error("its weights are too large");
       if (!has_frees) time_weight_ += weight;
       if (row != 0 && table.cell("threadCPUDelta", row) == 0 && !is_ours_) idle_weight_ += weight;
       const auto release = freed.extract(address);
       Sample& sample = samples.emplace_back(
           Sample{time_of(times[row]), static_cast<std::uint64_t>(std::llround(weight)), stack});
+      sample.run =
+          static_cast<std::uint32_t>(std::min(table.number("run", row, usual_run, 0), kNoRun));
+      sample.tid = static_cast<std::uint32_t>(std::min(table.number("tid", row, 0, 0), kNoRun));
       if (is_ours_ && address >= kFollowedAddresses) {
         sample.labels = static_cast<Labels>(std::fmod(address, kLive));
         const auto longest =
@@ -170,25 +184,7 @@ class Reader {
     return samples;
   }
 
-  void read_track(const Json& thread) {
-    const Json& end = member(thread, "unregisterTime");
-    Track track{.name = text_of(thread.at("name")),
-                .process_name = text_of(thread.value("processName", thread.at("name"))),
-                .pid = text_of(thread.at("pid")),
-                .tid = text_of(thread.at("tid")),
-                .main = member(thread, "isMainThread") == true,
-                .start = time_of(member(thread, "registerTime")),
-                .end = end.is_null() ? std::nullopt : std::optional(time_of(end))};
-    const Json& type = member(thread.at("samples"), "weightType");
-    if (type == "bytes" && !is_ours_)
-      throw Error("the samples of thread " + track.name + " are not of time");
-    const double scale =
-        (weighs_milliseconds(thread) ? 1e6 : static_cast<double>(file_interval_ns_)) /
-        static_cast<double>(profile_.interval_ns);
-    track.series[type == "bytes" ? SeriesId::kRetained : SeriesId::kCpu] =
-        read_samples({thread, "samples"}, scale, false);
-    track.series[SeriesId::kAllocation] = read_samples({thread, "nativeAllocations"}, 1, true);
-
+  void read_markers(const Json& thread, Track& track) const {
     const TableReader markers(thread, "markers");
     for (std::size_t row = 0; row < markers.size(); row++) {
       const Json& data = markers.cell("data", row);
@@ -200,6 +196,32 @@ class Reader {
                                 : std::nullopt,
            text_of(data.at("outcome"))});
     }
+  }
+
+  void read_track(const Json& thread) {
+    const Json& end = member(thread, "unregisterTime");
+    Track track{.name = text_of(thread.at("name")),
+                .process_name = text_of(thread.value("processName", thread.at("name"))),
+                .pid = text_of(thread.at("pid")),
+                .tid = text_of(thread.at("tid")),
+                .main = member(thread, "isMainThread") == true,
+                .start = time_of(member(thread, "registerTime")),
+                .end = end.is_null() ? std::nullopt : std::optional(time_of(end))};
+    read_markers(thread, track);
+    const Json& type = member(thread.at("samples"), "weightType");
+    if (type == "bytes" && !is_ours_)
+      throw Error("the samples of thread " + track.name + " are not of time");
+    const double scale =
+        (weighs_milliseconds(thread) ? 1e6 : static_cast<double>(file_interval_ns_)) /
+        static_cast<double>(profile_.interval_ns);
+    track.series[type == "bytes" ? SeriesId::kRetained : SeriesId::kCpu] =
+        read_samples({thread, "samples"}, scale, false, track);
+    const auto is_waiting = [&](const Sample& sample) { return ends_in_wait(sample.stack); };
+    std::ranges::copy_if(track.series[SeriesId::kCpu],
+                         std::back_inserter(track.series[SeriesId::kWait]), is_waiting);
+    std::erase_if(track.series[SeriesId::kCpu], is_waiting);
+    track.series[SeriesId::kAllocation] =
+        read_samples({thread, "nativeAllocations"}, 1, true, track);
     profile_.tracks.push_back(std::move(track));
   }
 

@@ -43,7 +43,8 @@ FirefoxStacks::FirefoxStacks(const Json& document, Profile& profile)
   for (const Json& category : member(document.at("meta"), "categories")) {
     const auto* known = std::ranges::find(kCategoryNames, text_of(category.at("name")));
     CategoryRow& row = categories_.emplace_back(CategoryRow{Category::kOther, CategoryFrom::kName});
-    if (known == kCategoryNames.end()) continue;
+    // Other profilers have an Idle category too, whose samples are not waits of ours.
+    if (known == kCategoryNames.end() || (is_wait(static_cast<Category>(known - kCategoryNames.begin())) && member(document.at("meta"), "importedFrom") != "ocsampled")) continue;
     row = {static_cast<Category>(known - kCategoryNames.begin()), CategoryFrom::kFile};
     if (row.category != Category::kMajorGc && row.category != Category::kRuntime) continue;
     for (const Json& name : member(category, "subcategories"))

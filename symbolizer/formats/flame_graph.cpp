@@ -41,8 +41,8 @@ std::string escape(std::string_view text) {
 
 std::string category_colour(Category category, const std::string& name) {
   // Hue and saturation, in the order of Category.
-  constexpr std::array<std::array<int, 2>, 7> kColours = {
-      {{0, 0}, {44, 90}, {120, 50}, {2, 80}, {275, 55}, {208, 70}, {24, 90}}};
+  constexpr std::array<std::array<int, 2>, kCategoryNames.size()> kColours = {
+      {{0, 0}, {44, 90}, {120, 50}, {2, 80}, {275, 55}, {208, 70}, {24, 90}, {200, 60}, {175, 50}, {28, 35}, {310, 60}, {340, 85}, {250, 60}, {0, 0}, {0, 0}, {200, 20}}};
   const auto [hue, saturation] = kColours.at(static_cast<std::size_t>(category));
   return fmt::format("hsl({},{}%,{}%)", hue, saturation, 66 + std::hash<std::string>()(name) % 16);
 }
@@ -159,7 +159,7 @@ void write_flame_graph(const Profile& profile, Measure measure, const Sink& sink
                      : category_colour(tree.category(call), tree.names()[box.name]);
   });
   graph.title = profile.title;
-  graph.unit = measure.is_time() ? "samples" : "bytes";
+  graph.unit = measure.unit_name();
   write_graph(graph, sink);
 }
 

@@ -53,8 +53,8 @@ class Writer {
         continue;
       if (each.with >= kLive && !has_lifetimes(profile_)) continue;
       // pprof's tools expect a time to follow its count of samples.
-      if (each.is_time()) add_column(each, 1, "samples", "count");
-      add_column(each, each.is_time() ? profile_.interval_ns : 1, each.pprof_type,
+      if (each.is_cpu_time()) add_column(each, 1, "samples", "count");
+      add_column(each, each.is_cpu_time() ? profile_.interval_ns : 1, each.pprof_type,
                  each.is_time() ? "nanoseconds" : "bytes");
     }
     add_message(out_, kPeriodType, {string(kMeasures[0].pprof_type), string("nanoseconds")});
@@ -80,7 +80,7 @@ class Writer {
     std::map<StackId, std::vector<std::uint64_t>> values;
     for (std::size_t i = 0; i < columns_.size(); i++) {
       const Measure measure = columns_[i].first;
-      for_each_sample(track, measure, [&](const Sample& sample) {
+      for_each_sample(profile_, track, measure, [&](const Sample& sample) {
         values.try_emplace(site_of(profile_, measure, sample.stack), columns_.size())
             .first->second[i] += sample.weight;
       });

@@ -82,7 +82,10 @@ class GlobalFinder {
   void add(Root root) {
     const auto [entry, added] = by_value_.try_emplace(root.parts[0].values[0], roots.size());
     if (added) {
-      roots.push_back(std::move(root));
+      // flambda keeps the parts of one value in several fields.
+      entry->second = by_name_.try_emplace(root.name, roots.size()).first->second;
+      if (entry->second == roots.size()) return roots.push_back(std::move(root));
+      roots[entry->second].parts.push_back(root.parts[0]);
     } else if (Root& first = roots[entry->second]; root.has_source_name && !first.has_source_name) {
       first.name = root.name;
       first.has_source_name = true;
@@ -94,6 +97,7 @@ class GlobalFinder {
   const Memory& memory_;
   std::size_t budget_ = memory_.words.size();  // Only corrupt tables can use it up.
   std::unordered_map<Word, std::size_t> by_value_;
+  std::unordered_map<std::string, std::size_t> by_name_;
 };
 
 }  // namespace

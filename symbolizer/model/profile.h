@@ -65,6 +65,10 @@ struct BasicSample {
   Id stack;
   Labels labels = 0;
   Life life{};
+  // Where runs share a track, these are the index of its run and the id of its thread. A file of
+  // the first release has neither, and its samples have an index that is no run's.
+  std::uint32_t run = 0;
+  std::uint32_t tid = 0;
 };
 // In a profile, times are nanoseconds since its start.
 using Sample = BasicSample<StackId>;
@@ -91,6 +95,12 @@ struct Track {
   std::optional<std::uint64_t> end{};
   BySeries<std::vector<Sample>> series{};  // Each is in time order.
   std::vector<Run> runs{};
+
+  // This gives a run only for a main or a merged track.
+  [[nodiscard]] const Run* run_of(const Sample& sample) const {
+    return sample.run < runs.size() ? &runs[sample.run] : nullptr;
+  }
+  [[nodiscard]] bool is_merged() const { return !pid.empty() && (pid[0] < '0' || pid[0] > '9'); }
 };
 
 // A quantity of one process over time.

@@ -7,10 +7,10 @@
 
 namespace ocs {
 
-enum class Unit : std::uint8_t { kIntervals, kBytes };
+enum class Unit : std::uint8_t { kIntervals, kBytes, kNanoseconds };
 
 // What a sample says of itself beside its value, as bits.
-using Labels = std::uint8_t;
+using Labels = std::uint16_t;
 constexpr Labels kInMajorHeap = 1;  // The block never was in a minor heap.
 constexpr Labels kPromoted = 2;     // The block survived a minor collection.
 constexpr Labels kFollowed = 4;     // It has a Life.
@@ -18,6 +18,11 @@ constexpr Labels kAliveAtEnd = 8;   // The last whole major cycle of its process
 // These two depend on the selection, and mark_live sets them.
 constexpr Labels kLive = 16;
 constexpr Labels kLiveAtPeak = 32;
+
+// What the kernel can tell of a wait. A wait's sample has the time of its end.
+enum class WaitCause : std::uint8_t { kIo, kSleep, kChild, kFutex, kCpu, kStopped };
+constexpr Labels labels_of(WaitCause cause) { return static_cast<Labels>(static_cast<int>(cause) << 8); }
+constexpr WaitCause cause_of(Labels labels) { return static_cast<WaitCause>(labels >> 8); }
 
 struct Series {
   const char* name;    // The history and the protocol use this name.
@@ -34,9 +39,9 @@ struct Series {
   bool is_snapshot = false;
 };
 
-enum class SeriesId : std::uint8_t { kCpu, kAllocation, kRetained };
+enum class SeriesId : std::uint8_t { kCpu, kAllocation, kWait, kRetained };
 inline constexpr std::array kSeriesIds = {SeriesId::kCpu, SeriesId::kAllocation,
-                                          SeriesId::kRetained};
+                                          SeriesId::kWait, SeriesId::kRetained};
 
 template <typename T>
 struct BySeries : std::array<T, kSeriesIds.size()> {
@@ -49,6 +54,7 @@ struct BySeries : std::array<T, kSeriesIds.size()> {
 inline constexpr BySeries<Series> kSeries = {{{
     {"cpu", nullptr, Unit::kIntervals, "time"},
     {"alloc", "alloc", Unit::kBytes, "allocation", "Allocation caveat", 5'000'000, true},
+    {"wait", "wall", Unit::kNanoseconds, "wait"},
     {"retained", nullptr, Unit::kBytes, "heap", "", 0, false, true},
 }}};
 
@@ -61,11 +67,19 @@ struct Measure {
   Labels with = 0;
   Labels without = 0;
   const char* caveat = "";  // The label of the figures that tell of a limit of this measure alone.
+  bool adds_cpu_time = false;
 
-  [[nodiscard]] constexpr bool is_time() const { return kSeries[series].unit == Unit::kIntervals; }
+  [[nodiscard]] constexpr Unit unit() const { return kSeries[series].unit; }
+  [[nodiscard]] constexpr bool is_time() const { return unit() != Unit::kBytes; }
+  [[nodiscard]] constexpr bool is_cpu_time() const { return unit() == Unit::kIntervals; }
+  [[nodiscard]] constexpr const char* unit_name() const {
+    return std::array{"samples", "bytes", "ns"}.at(static_cast<std::size_t>(unit()));
+  }
 };
 
 inline constexpr Measure kCpuTime{"time", SeriesId::kCpu, "of CPU time", "cpu"};
+inline constexpr Measure kWaitTime{"wait", SeriesId::kWait, "off the CPU, over all threads", "wait"};
+inline constexpr Measure kWallTime{"wall", SeriesId::kWait, "of wall time, over all threads", "wall", 0, 0, "", true};
 inline constexpr Measure kAllocatedBytes{"alloc", SeriesId::kAllocation, "allocated, by estimate",
                                          "alloc_space"};
 inline constexpr Measure kPromotedBytes{"promoted", SeriesId::kAllocation, "promoted, by estimate",
@@ -78,6 +92,6 @@ inline constexpr Measure kPeakBytes{
     0,      kLiveBytes.caveat};
 inline constexpr Measure kRetainedBytes{"retained", SeriesId::kRetained, "reached", "retained"};
 inline constexpr std::array kMeasures = {kCpuTime,   kAllocatedBytes, kPromotedBytes,
-                                         kLiveBytes, kPeakBytes,      kRetainedBytes};
+                                         kLiveBytes, kPeakBytes, kWaitTime, kWallTime, kRetainedBytes};
 
 }  // namespace ocs

@@ -16,4 +16,11 @@ namespace ocs::ocaml {
   return phase == 0 ? Activity::kMarking : phase == 2 ? Activity::kSweeping : Activity::kOther;
 }
 
+// Whether a thread that blocks on a futex under this function waits to run OCaml code again.
+[[nodiscard]] bool takes_runtime_lock(std::string_view symbol);
+// Whether the function is one of the distribution's, which only waits on behalf of its caller.
+[[nodiscard]] bool is_library_call(std::string_view function);
+// Whether the function is where Lwt, Async or Eio waits when it has nothing to do.
+[[nodiscard]] bool is_event_loop(std::string_view function);
+
 }  // namespace ocs::ocaml

@@ -38,11 +38,13 @@ def test_make(tmp_path, record_property, compiler):
     tracks = {thread["name"]: thread for thread in recording.profile.json["threads"]}
     assert len(tracks) == len(recording.profile.json["threads"]) <= 30
     runs = next(track for name, track in tracks.items() if name.startswith("ocamlopt"))["markers"]["data"]
+    runs = [data for data in runs if data["type"] == "OcsampledRun"]
     assert {run["command"].split()[-1] for run in runs} == {f"unit{i}.ml" for i in range(150)}
     assert all(run["outcome"] == "exit 0" and run["cpu"] > 0 for run in runs)
     validate(recording.profile.json, "profile.schema.json")
     with profiler_cli.loaded(recording.path) as query:
-        assert len(query("thread", "markers", "--thread", "t-0", "--list", "--limit", "0")["flatMarkers"]) == 150
+        markers = query("thread", "markers", "--thread", "t-0", "--list", "--limit", "0")["flatMarkers"]
+    assert sum(marker["name"] == "Run" for marker in markers) == 150
 
 
 def test_dune(tmp_path, record_property):

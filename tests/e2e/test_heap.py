@@ -64,6 +64,10 @@ def test_each_root_has_its_name_and_size(tmp_path, compiler, stripped):
         path, summary = snapshot(tmp_path, process)
     assert "warning" not in summary
     found = roots(path)
+    if compiler == "4.11":  # It does not keep a value for Sys.opaque_identity, as its own count shows.
+        del truth["stack"]
+    if compiler == "flambda":  # It makes the common field a global, which has the name of the first record.
+        truth["Retainers.left"] += truth.pop("shared")
     found |= {"shared": under(found, "[shared"), "stack": under(found, "[stack"), "live": report(path)["total"]}
     assert {name: found.get(name) for name in truth} == pytest.approx(truth, rel=0.01)
 

@@ -34,7 +34,9 @@ def results(tmp_path_factory, workload):
     script = [run(name) for _, name in RUNS]
     script += [
         record("alloc", "--alloc -- survivors 3"),
+        record("wall", "--wall -- waits 6 >waits.txt"),
         "sleep 1000 | retainers >truth & until grep -qs ready truth; do sleep 0.5; done",
+        "ocsampled stacks --pid $! >stacks.txt",
         "for option in '' --pause; do ocsampled heap --pid $! $option -o heap$option.json.gz; done; kill $!",
         "echo 0 >/sys/devices/system/cpu/cpu1/online",
         record("all", "--all 2>all.log & profiler=$!"),
@@ -53,6 +55,7 @@ def results(tmp_path_factory, workload):
     files = [workload(name, compiler) for compiler, name in RUNS] + [workload("plugin").with_name("plugin_hot.cmxs")]
     files.append(workload("survivors"))
     files.append(compilers.find("5.3").build(tmp_path_factory.mktemp("r") / "retainers", [PROGRAMS / "retainers.ml"]))
+    files.append(compilers.find("4.13").build(files[-1].with_name("waits"), [PROGRAMS / "waits.ml"], libs=["unix", "threads"]))
     return vm.run(tmp_path_factory.mktemp("vm"), "\n".join(script), files)
 
 
@@ -101,7 +104,16 @@ def test_a_snapshot_of_the_heap(results, option):
     assert commands.report(results / f"heap{option}.json.gz")["total"] == pytest.approx(int(truth["live"]), rel=0.01)
 
 
+def test_waits(results):
+    truth = {name: float(value) for _, name, value in map(str.split, (results / "waits.txt").read_text().splitlines())}
+    found = rows(results / "wall/profile.json.gz", "--weight", "wall")
+    # Under emulation, a deep stack costs so much that it is thinned, and its function's time is rough.
+    assert found["Waits.in_deep_sleep"][1] / 1e9 == pytest.approx(truth.pop("in_deep_sleep"), rel=0.5)
+    assert {name: found[f"Waits.{name}"][1] / 1e9 for name in truth} == pytest.approx(truth, rel=0.05)
+    assert "Retainers.hold" in (results / "stacks.txt").read_text()
+
+
 def test_the_verifiers_work(results, record_property):
-    counts = read(results / "alloc").stats["verified_instructions"]
+    counts = read(results / "alloc").stats["verified_instructions"] | read(results / "wall").stats["verified_instructions"]
     record_property("figure", counts)
     assert 0 < max(counts.values()) < MAX_VERIFIED_INSTRUCTIONS

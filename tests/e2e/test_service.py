@@ -42,7 +42,7 @@ def test_the_history_outlives_the_program_and_the_daemon(service, workload):
     assert seconds(profile) == pytest.approx(2, rel=0.1)
     assert [workloads.share(profile, f"burn_{n}") for n in (50, 30, 20)] == pytest.approx([0.5, 0.3, 0.2], abs=0.08)
     assert workloads.problems(profile, "split", shares=False) == []
-    (run,) = profile.json["threads"][0]["markers"]["data"]
+    (run,) = (data for data in profile.json["threads"][0]["markers"]["data"] if data["type"] == "OcsampledRun")
     assert (run["command"], run["outcome"]) == (f"{program} 2", "exit 0")
     assert "goes back only to" in service.warnings and "the service was not running" in service.warnings
     with profiler_cli.loaded(service.directory / f"export{ALICE}.json.gz") as query:

@@ -43,7 +43,8 @@ class Recording:
 
     @property
     def runs(self) -> list[dict[str, Any]]:
-        return [data for thread in self.profile.json["threads"] for data in thread["markers"]["data"]]
+        markers = [data for thread in self.profile.json["threads"] for data in thread["markers"]["data"]]
+        return [data for data in markers if data["type"] == "OcsampledRun"]
 
 
 def command(directory: Path, *words: Word) -> list[str]:
@@ -55,9 +56,10 @@ def read(directory: Path, stdout: str = "", stderr: str = "") -> Recording:
     path = directory / "profile.json.gz"
     profile, stats = fxprofile.Profile(path), json.loads((directory / "stats.json").read_text())
     validate(stats, "stats.schema.json")
-    assert profile.weights().total() == stats["weight"]
+    weights = {row: weight for row, weight in profile.weights().items() if profile.names[row] not in fxprofile.WAITS}
+    assert sum(weights.values()) == stats["weight"]
     roots = profile.roots()
-    marked = sum(w for row, w in profile.weights().items() if roots[row].startswith(fxprofile.INCOMPLETE))
+    marked = sum(w for row, w in weights.items() if roots[row].startswith(fxprofile.INCOMPLETE))
     assert marked == sum(stats["incomplete"].values())
     return Recording(path, profile, stats, stdout, stderr)
 

@@ -20,13 +20,21 @@ std::optional<Address> follow_jump(CodeImage& code, Address address) {
   return instruction->op == x86::Op::kJump ? instruction->target : address;
 }
 
-Address find_only_return(CodeImage& code, AddressRange function) {
-  std::vector<x86::Instruction> exits = x86::decode_all(code, function);
-  std::erase_if(exits, [&](const x86::Instruction& each) {
-    return each.op != x86::Op::kReturn &&
-           (each.op != x86::Op::kJump || function.contains(each.target));
-  });
-  return exits.size() == 1 && exits[0].op == x86::Op::kReturn ? exits[0].range.start : 0;
+Address find_only_return(CodeImage& code, const Symbols& symbols, AddressRange function) {
+  for (int round = 0; round < 2; round++) {
+    std::vector<x86::Instruction> exits = x86::decode_all(code, function);
+    std::erase_if(exits, [&](const x86::Instruction& each) {
+      return each.op != x86::Op::kReturn &&
+             (each.op != x86::Op::kJump || function.contains(each.target));
+    });
+    if (exits.size() != 1) break;
+    if (exits[0].op == x86::Op::kReturn) return exits[0].range.start;
+    // A static callee may be the collector's allocator too.
+    const Symbol* callee = symbols.preceding(exits[0].target);
+    if (callee == nullptr || callee->range.start != exits[0].target || !callee->global) break;
+    function = callee->range;
+  }
+  return 0;
 }
 
 // Such a loop spends nearly all its time in a pause, so a sample lands on that or just after it.

@@ -1,0 +1,28 @@
+// What userspace and BPF share to sample waits. docs/waits.md has the method.
+#pragma once
+
+#include "bpf/abi/records.h"
+
+enum { OCS_MAX_WAITING_THREADS = 16384, OCS_WAIT_FRAMES = 24 };
+
+// What the kernel can tell of a wait. It is in a sample's labels, as in symbolizer/model/series.h.
+enum ocs_wait_cause {
+  OCS_WAIT_IO = 0 << 8,
+  OCS_WAIT_SLEEP = 1 << 8,
+  OCS_WAIT_CHILD = 2 << 8,
+  OCS_WAIT_FUTEX = 3 << 8,
+  OCS_WAIT_CPU = 4 << 8,
+  OCS_WAIT_STOPPED = 5 << 8,
+};
+
+// A followed thread, as the task iterator finds it.
+struct ocs_thread {
+  struct ocs_snapshot snapshot;
+  __u64 switches;  // If this has not changed, and it is not on a CPU, the thread has not run.
+  __u64 off_since;
+  __u32 on_cpu;
+  __u32 cause;
+  char name[OCS_NAME_BYTES];
+  __u64 kernel_frames[OCS_WAIT_FRAMES];  // The unused ones are 0.
+};
+OCS_ASSERT_SIZE(struct ocs_thread, 208 + 8 * OCS_WAIT_FRAMES);

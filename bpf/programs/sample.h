@@ -1,0 +1,198 @@
+// Takes one sample of the current thread, whatever its source: walks the stack within the budget, or
+// copies it for userspace, and sends the result.
+#pragma once
+
+#include "bpf/programs/processes.h"
+#include "bpf/programs/thinning.h"
+#include "bpf/walker/walker.h"
+
+enum {
+  WARMED_FRAMES = 128,
+  THREAD_STACK_BYTES = 8 << 20,
+  // Copies wait in userspace until their tables are built, so they have a budget in bytes.
+  SNAPSHOT_BYTES_PER_TICK = 64 << 10,
+};
+
+enum outcome { KEPT, THINNED, LOST };
+
+struct scratch {
+  __u64 paid_bytes;  // The sample's weight is enough to walk this many bytes of stack.
+  __u32 outcome;
+  __u32 kernel_frames;
+  __u32 chunks_sent;
+  struct thinner thinner;
+  struct stack_copy stack_copy;
+  struct ocs_walker walker;
+};
+
+// This has entries for each CPU, as a per-CPU map's values cannot be this large. The timer can
+// interrupt the walk of a wait, so with waits there are two.
+struct {
+  __uint(type, BPF_MAP_TYPE_ARRAY);
+  __type(key, __u32);
+  __type(value, struct scratch);
+} scratches SEC(".maps");
+
+OCS_INLINE bool ocs_read(struct ocs_walker* w, void* to, __u32 size, __u64 address) {
+  return bpf_probe_read_user(to, size, (const void*)address) == 0;
+}
+
+OCS_INLINE const __u32* ocs_pool(struct ocs_walker* w) {
+  const __u32 key = 0;
+  return bpf_map_lookup_elem(&pool, &key);
+}
+
+OCS_INLINE void send_tokens(struct scratch* s, enum ocs_record_type type) {
+  struct ocs_sample* sample = &s->walker.sample;
+  __u64 count = sample->header.size;
+  OCS_OPAQUE(count);
+  sample->header.type = type;
+  if (count > OCS_CHUNK_TOKENS ||
+      !send(sample, __builtin_offsetof(struct ocs_sample, tokens) + 8 * count)) {
+    s->outcome = LOST;
+  }
+  sample->header.size = 0;
+  s->chunks_sent++;
+}
+
+// Estimates how many bytes of stack the whole walk will copy.
+OCS_INLINE __u64 estimate_bytes(struct scratch* s) {
+  struct task_struct* task = bpf_get_current_task_btf();
+  const __u64 sp = s->walker.registers.general[OCS_SP];
+  const __u64 top = top_of_c_stack(task);
+  // Looking for fibers takes microseconds. Those of other threads lie among the threads' own
+  // stacks.
+  const bool on_c_stack =
+      is_between(sp, sp, top) && (task->pid == task->tgid || top - sp <= THREAD_STACK_BYTES);
+  if (on_c_stack) return s->walker.bytes_copied + (top - sp);
+  measure_stacks(&s->stack_copy);
+  return s->stack_copy.bytes;
+}
+
+// Thins a sample whose walk has copied more than its weight allows. If the first estimate of the
+// stack's size proves too low, each further one doubles it.
+OCS_VERIFIED_ONCE int pay_for_more(struct scratch* s) {
+  if (!s) return 0;
+  const __u64 copied = s->walker.bytes_copied;
+  __u64 bytes = s->paid_bytes == PROBE_BYTES ? estimate_bytes(s) : 0;
+  if (bytes < copied) bytes = 2 * copied;
+  s->paid_bytes = bytes + bytes / 4 + OCS_PAGE_SIZE;
+  if (bytes <= FREE_BYTES) return 0;
+  __u32* weight = &s->walker.sample.weight;
+  const __u64 k = budgets_needed(bytes, walkable_bytes_per_tick(&s->thinner), *weight);
+  if (!keep_one_in(&s->thinner, k, weight)) s->outcome = THINNED;
+  return 0;
+}
+
+static long walk_loop(__u32 index, struct scratch** context) {
+  struct scratch* s = *context;
+  struct ocs_walker* w = &s->walker;
+  ocs_walk_round(w);
+  if (w->status != OCS_WALKING) return 1;
+  if (w->bytes_copied > s->paid_bytes) pay_for_more(s);
+  if (s->outcome == KEPT && ocs_chunk_is_full(w)) send_tokens(s, OCS_RECORD_TOKENS);
+  return s->outcome != KEPT;
+}
+
+// Between ticks the program pushes the step cache out of the processor's, and each frame would wait
+// for its own miss. Most frames are those of the last sample, whose misses can all overlap.
+OCS_VERIFIED_ONCE int warm_step_cache(struct ocs_walker* w) {
+  if (!w) return 0;
+  for (int i = 0; i < WARMED_FRAMES; i++)
+    (void)*(volatile __u32*)&ocs_cache_slot(w, w->sample.tokens[i])->step;
+  return 0;
+}
+
+OCS_INLINE void walk(struct scratch* s) {
+  warm_step_cache(&s->walker);
+  s->walker.registers = s->stack_copy.snapshot.registers;
+  s->paid_bytes = PROBE_BYTES;
+  ocs_walk_begin(&s->walker);
+  struct scratch* context = s;
+  bpf_loop(2 * OCS_MAX_DEPTH, walk_loop, &context, 0);
+}
+
+// Leaves the walk to userspace, which will have the tables later. It starts again from the leaf.
+OCS_VERIFIED_ONCE int defer_walk(struct scratch* s) {
+  if (!s) return 0;
+  struct ocs_sample* sample = &s->walker.sample;
+  sample->header.size = s->chunks_sent == 0 ? s->kernel_frames : 0;
+  s->stack_copy.snapshot.header = sample->header;
+  measure_stacks(&s->stack_copy);
+  const __u64 k = budgets_needed(s->stack_copy.bytes, SNAPSHOT_BYTES_PER_TICK, sample->weight);
+  if (!keep_one_in(&s->thinner, k, &sample->weight)) {
+    s->outcome = THINNED;
+  } else if (!send_snapshot(&s->stack_copy, OCS_RECORD_REGISTERS, ring_bytes / 2)) {
+    s->outcome = LOST;
+  }
+  return 0;
+}
+
+// Returns a sample of the current thread with no frames yet, or null if its process is not followed.
+OCS_INLINE struct scratch* begin_sample(__u16 series, __u64 value, __u16 labels, __u32 detail) {
+  struct task_struct* task = bpf_get_current_task_btf();
+  const __u32 pid = visible_pid(task);
+  struct ocs_process* process = find_process(task, pid);
+  if (!process) return 0;
+  const __u32 index = (bpf_get_smp_processor_id() << watch_waits) + (series == OCS_SERIES_WAIT);
+  struct scratch* s = bpf_map_lookup_elem(&scratches, &index);
+  if (!s) return 0;
+  struct ocs_walker* w = &s->walker;
+  struct ocs_sample* sample = &w->sample;
+  fill_header(&sample->header, task, pid, OCS_RECORD_SAMPLE);
+  const struct ocs_space* space = current_space(pid, process);
+  if (space && space->ignored) return 0;
+  struct ocs_registers* registers = &s->stack_copy.snapshot.registers;
+  if (!read_user_registers(registers)) {
+    if (series == OCS_SERIES_CPU) __sync_fetch_and_add(&counters.skipped_32_bit, 1);
+    return 0;
+  }
+  sample->domain_state = registers->general[OCS_DOMAIN_STATE];
+  sample->young_pointer = registers->general[OCS_YOUNG_POINTER];
+  sample->value = value;
+  sample->series = series;
+  sample->labels = labels;
+  sample->detail = detail;
+  sample->weight = 1;
+  __builtin_memcpy(sample->name, task->comm, OCS_NAME_BYTES);
+  if (series == OCS_SERIES_CPU && space && space->gc_phase != 0 &&
+      ocs_read(w, &sample->detail, sizeof sample->detail, space->gc_phase)) {
+    sample->detail = OCS_FIRST_GC_PHASE + sample->detail % (OCS_DETAILS - OCS_FIRST_GC_PHASE);
+  }
+
+  const __u64 memory = (__u64)task->mm;
+  if (process->memory == 0) process->memory = memory;
+  if (memory == 0 || memory != process->memory || registers->pc == 0) {
+    w->status = OCS_NO_USER_STACK;
+  } else if (!space) {
+    w->status = OCS_TABLE_PENDING;
+  } else {
+    w->status = OCS_WALKING;
+    w->space = *space;
+  }
+  return s;
+}
+
+// Adds the user frames to whatever kernel frames the sample has, and sends it.
+OCS_INLINE void finish_sample(struct scratch* s) {
+  struct ocs_walker* w = &s->walker;
+  w->bytes_copied = 0;
+  s->outcome = KEPT;
+  s->chunks_sent = 0;
+  s->kernel_frames = w->sample.header.size;
+  prepare_thinner(&s->thinner);
+  if (w->status == OCS_WALKING) walk(s);
+  if (w->status == OCS_UNKNOWN_CODE || w->status == OCS_TABLE_PENDING) defer_walk(s);
+  w->sample.as_of = w->space.as_of;
+  w->sample.status = w->status;
+  if (s->outcome == KEPT) send_tokens(s, OCS_RECORD_SAMPLE);
+}
+
+// Returns the time that the sample has taken.
+OCS_INLINE __u64 measure_sample(struct scratch* s) {
+  const struct ocs_walker* w = &s->walker;
+  const __u64 ns = bpf_ktime_get_ns() - w->sample.header.time;
+  if ((w->status == OCS_COMPLETE || w->status == OCS_TOO_DEEP) && w->bytes_copied > FREE_BYTES)
+    learn_cost(&s->thinner, w->bytes_copied, ns);
+  return ns;
+}

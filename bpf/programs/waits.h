@@ -1,0 +1,263 @@
+// Samples the time that threads spend off the CPU. A waiting thread's stack does not change, so it
+// is walked after the wait, in the thread's own context, when the wait's length is known.
+#pragma once
+
+#include "bpf/abi/waits.h"
+#include "bpf/programs/sample.h"
+
+enum {
+  TASK_STOPPED_OR_TRACED = 4 | 8,
+  TASK_DEAD = 0x80,
+  BUDGET_WINDOW_NS = 20 * 1000 * 1000,
+  // A shorter time in the queue is the ordinary cost of a wake-up.
+  NOTICEABLE_QUEUE_NS = 50 * 1000,
+};
+
+// Userspace sets these. Only the part of a wait between them counts.
+__u64 waits_from = 0;
+__u64 waits_until = 0;
+// The kernel has sched_exit_tp. Otherwise a wait is walked when the thread next returns to user
+// mode.
+const volatile __u32 walks_at_once = false;
+
+struct thread_waits {
+  __u64 off_since;  // It is 0 while the thread runs.
+  __u64 run_delay;  // This is the scheduler's sum of its time in the queue, as it left the CPU.
+  __u32 state;
+  // Short waits add up their probabilities here, and one is sampled when the sum overflows.
+  __u32 sum;
+  // The rest describe the wait that is to be walked, if `ns` is not 0.
+  __u64 ns;
+  __u64 real_ns;
+  __u64 delay_before;
+  __u64 pc;
+  __u64 sp;
+  __u32 cause;
+  __u32 kernel_bytes;
+  __u64 kernel_frames[OCS_WAIT_FRAMES];
+};
+
+// The key is the thread's id in the first PID namespace.
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(max_entries, OCS_MAX_WAITING_THREADS);
+  __type(key, __u32);
+  __type(value, struct thread_waits);
+} thread_waits SEC(".maps");
+
+struct cpu_waits {
+  __u64 has_wait;  // The current thread has a wait to be walked.
+  // A wait shorter than the interval times 2^shift is thinned. The shift follows the walks' cost.
+  __u64 shift;
+  __u64 window_start;
+  __u64 window_cost;
+};
+
+struct {
+  __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+  __uint(max_entries, 1);
+  __type(key, __u32);
+  __type(value, struct cpu_waits);
+} cpu_waits SEC(".maps");
+
+static const struct thread_waits no_waits = {0};
+
+OCS_INLINE struct cpu_waits* own_cpu_waits(void) {
+  const __u32 key = 0;
+  return bpf_map_lookup_elem(&cpu_waits, &key);
+}
+
+OCS_INLINE __u64 later_of(__u64 a, __u64 b) { return a > b ? a : b; }
+
+OCS_INLINE __u64 run_delay_of(struct task_struct* task) {
+  return bpf_core_field_exists(task->sched_info) ? task->sched_info.run_delay : 0;
+}
+
+OCS_INLINE void read_saved_registers(struct task_struct* task, struct saved_registers* registers) {
+  bpf_probe_read_kernel(registers, sizeof *registers, (const void*)bpf_task_pt_regs(task));
+}
+
+OCS_INLINE __u32 cause_of(__u32 state, const struct saved_registers* registers) {
+  if (state == 0) return OCS_WAIT_CPU;
+  if (state & TASK_STOPPED_OR_TRACED) return OCS_WAIT_STOPPED;
+  const enum system_call_kind call = system_call_of(registers);
+  if (call == SLEEP_CALL) return OCS_WAIT_SLEEP;
+  if (call == CHILD_CALL) return OCS_WAIT_CHILD;
+  return call == FUTEX_CALL ? OCS_WAIT_FUTEX : OCS_WAIT_IO;
+}
+
+// A followed thread that has not been seen to leave a CPU has been off it from this time on.
+OCS_INLINE __u64 first_followed(struct task_struct* task) {
+  const __u32 pid = visible_pid(task);
+  const struct ocs_process* process = bpf_map_lookup_elem(&processes, &pid);
+  return later_of(task->start_time, process ? process->since : 0);
+}
+
+// Returns the thread's entry, which is new if the thread has just come to be followed, or null.
+OCS_INLINE struct thread_waits* waits_of(struct task_struct* task) {
+  const __u32 key = (__u32)task->pid;
+  if (key == 0) return 0;
+  struct thread_waits* waits = bpf_map_lookup_elem(&thread_waits, &key);
+  if (waits || !task->mm || !is_sampled(task, visible_pid(task))) return waits;
+  if (bpf_map_update_elem(&thread_waits, &key, &no_waits, BPF_NOEXIST) != 0)
+    __sync_fetch_and_add(&counters.missed_waits, 1);
+  waits = bpf_map_lookup_elem(&thread_waits, &key);
+  if (!waits) return 0;
+  struct saved_registers registers;
+  read_saved_registers(task, &registers);
+  waits->off_since = first_followed(task);
+  waits->run_delay = run_delay_of(task);
+  waits->state = task->start_time < waits_from && system_call_of(&registers) != NO_CALL;
+  waits->sum = bpf_get_prandom_u32();
+  return waits;
+}
+
+OCS_INLINE void end_wait(struct task_struct* task, struct thread_waits* waits, __u64 now,
+                         const struct cpu_waits* cpu) {
+  const __u64 start = later_of(waits->off_since, waits_from);
+  const __u64 end = now < waits_until ? now : waits_until;
+  if (waits->off_since == 0 || end <= start) return;
+  const __u64 ns = end - start;
+  const __u64 threshold = interval_ns << cpu->shift;
+  if (ns < threshold) {
+    const __u32 probability = (__u32)((ns << 24) / threshold << 8);
+    if ((waits->sum += probability) >= probability) return;
+  }
+  // Before it is walked, a thread can wait again in the same system call.
+  if (ns > waits->real_ns) {
+    struct saved_registers registers;
+    read_saved_registers(task, &registers);
+    waits->real_ns = ns;
+    waits->delay_before = waits->run_delay;
+    waits->pc = program_counter(&registers);
+    waits->sp = stack_pointer(&registers);
+    waits->cause = cause_of(waits->state, &registers);
+    waits->kernel_bytes =
+        (__u32)bpf_get_task_stack(task, waits->kernel_frames, sizeof waits->kernel_frames, 0);
+  }
+  waits->ns += later_of(ns, threshold);
+}
+
+SEC("tp_btf/sched_switch")
+int on_switch(__u64* arguments) {
+  const bool preempted = arguments[0] & 1;
+  struct task_struct* previous = (struct task_struct*)arguments[1];
+  struct task_struct* next = (struct task_struct*)arguments[2];
+  const __u32 state = preempted ? 0 : (__u32)arguments[3];
+  struct cpu_waits* cpu = own_cpu_waits();
+  if (!cpu || waits_from == 0) return 0;
+  cpu->has_wait = false;
+  struct thread_waits* leaving = waits_of(previous);
+  struct thread_waits* arriving = waits_of(next);
+  if (!leaving && !arriving) return 0;
+  const __u64 now = bpf_ktime_get_ns();
+  if (leaving) {
+    leaving->off_since = now;
+    leaving->run_delay = run_delay_of(previous);
+    leaving->state = state;
+    const __u32 key = (__u32)previous->pid;
+    if (state == TASK_DEAD) bpf_map_delete_elem(&thread_waits, &key);
+  }
+  if (arriving) {
+    end_wait(next, arriving, now, cpu);
+    arriving->off_since = 0;
+    cpu->has_wait = arriving->ns != 0;
+  }
+  return 0;
+}
+
+// The walks of waits may take half of the budget. The choice of a wait is made before its walk, and
+// its weight is by the threshold of that moment, so a change of the threshold adds no bias.
+OCS_INLINE void charge_walk(struct cpu_waits* cpu, __u64 now, __u64 cost) {
+  const __u64 elapsed = now - cpu->window_start;
+  const __u64 allowed = later_of(elapsed, BUDGET_WINDOW_NS) / interval_ns * budget_ns / 2;
+  cpu->window_cost += cost;
+  if (cpu->window_cost > allowed) {
+    cpu->shift += cpu->shift < 10;
+  } else if (elapsed < BUDGET_WINDOW_NS) {
+    return;
+  } else if (cpu->window_cost < allowed / 3) {
+    cpu->shift -= cpu->shift > 0;
+  }
+  cpu->window_start = now;
+  cpu->window_cost = 0;
+}
+
+OCS_INLINE void sample_wait(void) {
+  struct cpu_waits* cpu = own_cpu_waits();
+  if (!cpu || !cpu->has_wait) return;
+  cpu->has_wait = false;
+  struct task_struct* task = bpf_get_current_task_btf();
+  const __u32 key = (__u32)task->pid;
+  struct thread_waits* waits = bpf_map_lookup_elem(&thread_waits, &key);
+  if (!waits) return;
+  // A long wait has the budget of as many ticks for its walk, and no cost of ticks to pay.
+  const __u64 weight = 2 * waits->ns / interval_ns % (1 << 30) + 1;
+  struct scratch* s =
+      begin_sample(OCS_SERIES_WAIT, waits->ns / weight, waits->cause, OCS_NO_DETAIL);
+  if (s) {
+    struct ocs_sample* sample = &s->walker.sample;
+    const __u64 queued = run_delay_of(task) - waits->delay_before;
+    sample->weight = (__u32)weight;
+    sample->queued = waits->cause == OCS_WAIT_CPU || queued < NOTICEABLE_QUEUE_NS
+                         ? 0
+                         : sample->value * (queued < waits->real_ns ? queued : waits->real_ns) /
+                               later_of(waits->real_ns, 1);
+    __builtin_memcpy(sample->tokens, waits->kernel_frames, sizeof waits->kernel_frames);
+    if (waits->kernel_bytes <= sizeof waits->kernel_frames)
+      sample->header.size = waits->kernel_bytes / 8;
+    // A thread that does not use rseq has run on since it was preempted, and that stack is gone.
+    const struct ocs_registers* now = &s->stack_copy.snapshot.registers;
+    if (!walks_at_once && (waits->pc != now->pc || waits->sp != now->general[OCS_SP]))
+      s->walker.status = OCS_UNREADABLE_STACK;
+    finish_sample(s);
+    if (s->outcome == LOST)
+      __sync_fetch_and_add(&counters.lost_wait_ns, sample->value * sample->weight);
+    charge_walk(cpu, sample->header.time, measure_sample(s));
+  }
+  waits->ns = waits->real_ns = 0;
+}
+
+// This tracepoint exists from Linux 6.15 on. Older kernels need the next two.
+SEC("tp_btf/sched_exit_tp")
+int after_switch(__u64* arguments) {
+  sample_wait();
+  return 0;
+}
+
+SEC("tp_btf/sys_exit")
+int after_system_call(__u64* arguments) {
+  sample_wait();
+  return 0;
+}
+
+SEC("tp_btf/rseq_update")
+int after_preemption(__u64* arguments) {
+  sample_wait();
+  return 0;
+}
+
+// Only userspace's one thread runs the iterator.
+static struct ocs_thread listed = {0};
+
+SEC("iter/task")
+int list_threads(struct bpf_iter__task* context) {
+  struct task_struct* task = context->task;
+  if (!task || !task->mm) return 0;
+  const __u32 pid = visible_pid(task);
+  if (!is_sampled(task, pid)) return 0;
+  listed.switches = task->nvcsw + task->nivcsw;
+  listed.on_cpu = BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
+  if (!read_registers_of(task, &listed.snapshot.registers)) return 0;
+  fill_header(&listed.snapshot.header, task, pid, OCS_RECORD_REGISTERS);
+  const __u32 key = (__u32)task->pid;
+  const struct thread_waits* waits = bpf_map_lookup_elem(&thread_waits, &key);
+  struct saved_registers registers;
+  read_saved_registers(task, &registers);
+  listed.off_since = waits ? waits->off_since : first_followed(task);
+  listed.cause = cause_of(waits ? waits->state : BPF_CORE_READ(task, __state), &registers);
+  __builtin_memcpy(listed.name, task->comm, OCS_NAME_BYTES);
+  bpf_get_task_stack(task, listed.kernel_frames, sizeof listed.kernel_frames, 0);
+  bpf_seq_write(context->meta->seq, &listed, sizeof listed);
+  return 0;
+}

@@ -1,0 +1,13 @@
+// Lists the longest pauses of the collector. A limit of 0 lists all.
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "symbolizer/model/profile.h"
+
+namespace ocs {
+
+void print_pauses(const Profile& profile, std::size_t limit);
+[[nodiscard]] nlohmann::json json_of_pauses(const Profile& profile, std::size_t limit);
+
+}  // namespace ocs
