@@ -10,6 +10,7 @@ enum {
   OCS_CHUNK_TOKENS = 1024,
   OCS_NAME_BYTES = 16,
   OCS_COMMAND_BYTES = 2048,
+  OCS_OUTPUT_BYTES = 512,
   OCS_MAX_PROCESSES = 16384,
 };
 
@@ -42,6 +43,7 @@ enum ocs_record_type {
   OCS_RECORD_EXIT,         // ocs_exit
   OCS_RECORD_PROMOTION,    // ocs_header, with the thread and time of the allocation's sample.
   OCS_RECORD_DEATH,        // ocs_death
+  OCS_RECORD_OUTPUT,       // ocs_output
 };
 
 // Process and thread ids are those of the profiler's PID namespace. Times are CLOCK_MONOTONIC.
@@ -106,6 +108,16 @@ struct ocs_exit {
 };
 OCS_ASSERT_SIZE(struct ocs_exit, 40);
 
+// A write to standard output or error. Of a longer one, the text has the start and the end, in
+// halves.
+struct ocs_output {
+  struct ocs_header header;
+  __u32 descriptor;  // It is 0 for the start of a flood, whose writes are only counted.
+  __u32 is_cut;
+  char text[OCS_OUTPUT_BYTES];
+};
+OCS_ASSERT_SIZE(struct ocs_output, 32 + OCS_OUTPUT_BYTES);
+
 // The end of following a sampled block. The header has the process and time of its sample.
 struct ocs_death {
   struct ocs_header header;
@@ -120,8 +132,10 @@ struct ocs_process {
   __u64 memory;       // This is its mm_struct, or 0 at first. The pointer differs during an exec.
   __u32 awaits_exec;  // It is the profiler's child, and has yet to exec the command.
   __u32 owner;
+  __u64 last_write;  // These two limit the rate of its output's records.
+  __u64 output_debt;
 };
-OCS_ASSERT_SIZE(struct ocs_process, 24);
+OCS_ASSERT_SIZE(struct ocs_process, 40);
 
 struct ocs_counters {
   __u64 bpf_ns;
@@ -130,6 +144,7 @@ struct ocs_counters {
   __u64 skipped_32_bit;    // These timer ticks were in 32-bit processes.
   __u64 lost_allocations;
   __u64 lost_wait_ns;
-  __u64 missed_waits;  // These found the map of threads full.
+  __u64 missed_waits;    // These found the map of threads full.
+  __u64 dropped_writes;  // These were in a flood, or found the ring buffer full.
 };
-OCS_ASSERT_SIZE(struct ocs_counters, 56);
+OCS_ASSERT_SIZE(struct ocs_counters, 64);

@@ -25,6 +25,8 @@ OCS_INLINE bool in_kernel_mode(const struct saved_registers* registers) {
 }
 
 OCS_INLINE __u64 first_argument(const struct saved_registers* registers) { return registers->rdi; }
+OCS_INLINE __u64 second_argument(const struct saved_registers* registers) { return registers->rsi; }
+OCS_INLINE __u64 third_argument(const struct saved_registers* registers) { return registers->rdx; }
 OCS_INLINE __u64 result(const struct saved_registers* registers) { return registers->rax; }
 OCS_INLINE __u64 young_pointer(const struct saved_registers* registers) { return registers->r15; }
 

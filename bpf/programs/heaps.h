@@ -38,12 +38,6 @@ OCS_INLINE struct ocs_heap* own_heap(void) {
   return find_heap(visible_id(bpf_get_current_task_btf()));
 }
 
-OCS_INLINE __u64 user_word(__u64 address) {
-  __u64 word = 0;
-  bpf_probe_read_user(&word, sizeof word, (const void*)address);
-  return word;
-}
-
 OCS_INLINE __u64 words_with_header(__u64 header) { return (header >> 10) + 1; }
 
 // A trap that seems to take longer has most likely lost its virtual CPU. Believing it would turn

@@ -1,5 +1,5 @@
-// Takes one sample of the current thread, whatever its source: walks the stack within the budget, or
-// copies it for userspace, and sends the result.
+// Takes one sample of the current thread, whatever its source: walks the stack within the budget,
+// or copies it for userspace, and sends the result.
 #pragma once
 
 #include "bpf/programs/processes.h"
@@ -128,7 +128,8 @@ OCS_VERIFIED_ONCE int defer_walk(struct scratch* s) {
   return 0;
 }
 
-// Returns a sample of the current thread with no frames yet, or null if its process is not followed.
+// Returns a sample of the current thread with no frames yet, or null if its process is not
+// followed.
 OCS_INLINE struct scratch* begin_sample(__u16 series, __u64 value, __u16 labels, __u32 detail) {
   struct task_struct* task = bpf_get_current_task_btf();
   const __u32 pid = visible_pid(task);

@@ -1,5 +1,7 @@
-// All the BPF programs. Those here take a sample on a timer's tick, and on the breakpoints of allocation.
+// All the BPF programs. Those here take a sample on a timer's tick, and on the breakpoints of
+// allocation.
 #include "bpf/programs/allocations.h"
+#include "bpf/programs/output.h"
 #include "bpf/programs/sample.h"
 #include "bpf/programs/waits.h"
 
@@ -47,7 +49,10 @@ int on_minor_write(struct trap* trap) {
     __u64 start = 0;
     const __u64 words = words_allocated(address, young_pointer(&trap->registers),
                                         user_word(heap->young_pointer), &start);
-    const struct ocs_sample* sample = words == 0 ? 0 : sample_allocation(words * watch->bytes, 0, OCS_FIRST_WORD + (__u32)(address - start) / 8);
+    const struct ocs_sample* sample =
+        words == 0 ? 0
+                   : sample_allocation(words * watch->bytes, 0,
+                                       OCS_FIRST_WORD + (__u32)(address - start) / 8);
     if (sample) remember_young(heap, pass, sample, start);
   }
   count_trap(&heap->minor_traps, time);
@@ -67,7 +72,8 @@ int on_major_allocation(struct trap* trap) {
   // The runtime raises Out_of_memory for a larger size.
   if (words >> 37 == 0) {
     heap->major_bytes += 8 * words;
-    const struct ocs_sample* sample = sample_allocation(8 * words, OCS_IN_MAJOR_HEAP, OCS_NO_DETAIL);
+    const struct ocs_sample* sample =
+        sample_allocation(8 * words, OCS_IN_MAJOR_HEAP, OCS_NO_DETAIL);
     check_for_compaction(&heap->old);
     // A promoted sample stands for many more bytes, so some room is kept for those.
     if (sample && block != 0)

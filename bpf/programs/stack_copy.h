@@ -35,6 +35,12 @@ struct stack_copy {
   __u64 words[PAGE_WORDS + 1];  // This holds the memory that is being searched.
 };
 
+OCS_INLINE __u64 user_word(__u64 address) {
+  __u64 word = 0;
+  bpf_probe_read_user(&word, sizeof word, (const void*)address);
+  return word;
+}
+
 OCS_INLINE bool read_words(__u64* words, __u32 count, __u64 address) {
   // A read that faults costs a microsecond, so skip what is plainly no pointer.
   if (address % 8 != 0 || address < (1 << 16) || address >> OCS_ADDRESS_BITS) return false;

@@ -149,17 +149,16 @@ int on_switch(__u64* arguments) {
   cpu->has_wait = false;
   struct thread_waits* leaving = waits_of(previous);
   struct thread_waits* arriving = waits_of(next);
-  if (!leaving && !arriving) return 0;
-  const __u64 now = bpf_ktime_get_ns();
+  __u64 now = 0;
   if (leaving) {
-    leaving->off_since = now;
+    leaving->off_since = now = bpf_ktime_get_ns();
     leaving->run_delay = run_delay_of(previous);
     leaving->state = state;
     const __u32 key = (__u32)previous->pid;
     if (state == TASK_DEAD) bpf_map_delete_elem(&thread_waits, &key);
   }
   if (arriving) {
-    end_wait(next, arriving, now, cpu);
+    end_wait(next, arriving, now != 0 ? now : bpf_ktime_get_ns(), cpu);
     arriving->off_since = 0;
     cpu->has_wait = arriving->ns != 0;
   }

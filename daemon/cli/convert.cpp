@@ -5,6 +5,7 @@
 #include "daemon/cli/view.h"
 #include "daemon/linux/log.h"
 #include "daemon/linux/sudo_user.h"
+#include "symbolizer/analysis/reshape.h"
 #include "symbolizer/base/quantities.h"
 #include "symbolizer/formats/profile_file.h"
 #include "symbolizer/model/recursion.h"
@@ -14,24 +15,30 @@ namespace {
 
 struct ConvertOptions {
   std::string input;
-  std::string output;
+  Output output;
   View view;
+  bool inverted = false;
   Recursion recursion = Recursion::kKeep;
 };
 
 int convert(ConvertOptions& options) {
-  const OutputFile file(options.output, sudo_user());
+  const OutputFile file(options.output.path, sudo_user());
   Profile profile = load(options.input, options.view);
   if (options.view.by != By::kFunction) regroup(profile, group(profile, options.view));
   shorten_recursion(profile, options.recursion);
-  const Selection& selection = options.view.selection;
-  if (!selection.focus.empty() || !selection.ignore.empty() || selection.from || selection.to)
-    drop_unsampled(profile);
-  const std::uint64_t bytes = write_profile(profile, options.view.measure, file);
+  if (options.inverted && options.view.measure.unit() == Unit::kNanoseconds &&
+      options.output.format() == FileFormat::kFirefox)
+    throw Error("waits cannot be inverted in a Firefox profile",
+                "use the viewer's own \"Invert call stack\"");
+  if (options.inverted) invert(profile, options.view.measure);
+  if (!options.view.selection.is_all()) drop_unsampled(profile);
+  const std::uint64_t bytes = write_profile(profile, options.view.measure, file, options.output);
   log::info(
       fmt::format("ocsampled: wrote {} ({})", file.path(), show_bytes(static_cast<double>(bytes))));
-  if (!options.view.measure.is_cpu_time() && format_of(file.path()) == FileFormat::kFolded)
-    log::info(fmt::format("  its counts are {}, which the format cannot say: ocsampled would read them as samples", options.view.measure.unit_name()));
+  if (!options.view.measure.is_cpu_time() && options.output.format() == FileFormat::kFolded)
+    log::info(fmt::format(
+        "  its counts are {}, which the format cannot say: ocsampled would read them as samples",
+        options.view.measure.unit_name()));
   return 0;
 }
 
@@ -43,6 +50,9 @@ void add_convert(CLI::App& parent, Action& action) {
   app.add_option("FILE", options.input, "A profile")->required()->type_name("");
   add_output(app, options.output)->required();
   add_view(app, options.view, {By::kFunction, By::kModule, By::kCategory, By::kComponent});
+  app.add_flag("--inverted", options.inverted, "Put the leaves first");
+  app.add_flag("--keep-glue", options.output.keeps_glue,
+               "In a flame graph, show frames such as caml_apply2");
   add_recursion(app, options.recursion);
 }
 

@@ -10,6 +10,7 @@
 #include "daemon/terminal/text_table.h"
 #include "symbolizer/analysis/collections.h"
 #include "symbolizer/analysis/comparison.h"
+#include "symbolizer/analysis/markers.h"
 #include "symbolizer/analysis/pairing.h"
 #include "symbolizer/base/quantities.h"
 #include "symbolizer/formats/flame_graph.h"
@@ -139,10 +140,17 @@ int diff(DiffOptions& options) {
         Error("folded stacks have no rate or weights, and are taken for plain samples at 999 Hz"));
   auto former_names = view.by == By::kFunction ? pair_functions(old, current, view.measure)
                                                : std::map<std::string, std::string>();
+  if (view.by == By::kMarker) former_names = pair_sentences(old, current);
   const Grouping old_groups = group(old, view);
   const Grouping new_groups = group(current, view);
-  const Measured old_rows = measure_rows(old, old_groups, view.measure);
-  const Measured new_rows = measure_rows(current, new_groups, view.measure);
+  const auto rows_of = [&](const Profile& profile, const Grouping& groups) {
+    const SampleNamer namer = sample_namer(profile, view);
+    return namer ? measure_rows(sum_samples(profile, view.measure, namer),
+                                unit_of(profile, view.measure))
+                 : measure_rows(profile, groups, view.measure);
+  };
+  const Measured old_rows = rows_of(old, old_groups);
+  const Measured new_rows = rows_of(current, new_groups);
   const bool is_time = view.measure.is_cpu_time();
   const Comparer comparer(old_rows, new_rows, is_time ? 1 + options.max_drift_percent / 100 : 1);
   Comparison comparison{comparer.total(),
@@ -156,14 +164,14 @@ int diff(DiffOptions& options) {
   }
   if (picture) {
     for (const auto& [profile, groups] : {std::pair(&old, &old_groups), {&current, &new_groups}}) {
-      if (view.by != By::kFunction) regroup(*profile, *groups);
+      if (view.by != By::kFunction && !sample_namer(*profile, view)) regroup(*profile, *groups);
       shorten_recursion(*profile, Recursion::kFold);
     }
     picture->write([&](const Sink& sink) {
       write_differential_flame_graph(old, current, view.measure, sink);
     });
   }
-  (options.json ? print_json : print_text)(comparison, options);
+  if (options.flame_graph != "-") (options.json ? print_json : print_text)(comparison, options);
   return options.fail_above_percent ? judge(comparison, *options.fail_above_percent, view.measure)
                                     : 0;
 }
@@ -174,7 +182,8 @@ void add_diff(CLI::App& parent, Action& action) {
   auto [app, options] = add_command(parent, "diff", "Compare two profiles", action, diff);
   app.add_option("OLD", options.old, "The profile before a change")->required()->type_name("");
   app.add_option("NEW", options.current, "The one after it")->required()->type_name("");
-  add_view(app, options.view, {By::kFunction, By::kModule, By::kCategory, By::kComponent});
+  add_view(app, options.view,
+           {By::kFunction, By::kModule, By::kCategory, By::kComponent, By::kRun, By::kMarker});
   app.add_option(
          "--fail-above", options.fail_above_percent,
          "Exit with 1 if the total or a row grew significantly, by over this much of the old total")
@@ -185,11 +194,14 @@ void add_diff(CLI::App& parent, Action& action) {
       ->check(number_between(0, 1e6))
       ->type_name("PERCENT");
   const auto is_svg = [](const std::string& path) {
-    return format_of(path) == FileFormat::kFlameGraph ? "" : "end it in .svg";
+    return format_of(path) == FileFormat::kFlameGraph || path == "-" ? "" : "end it in .svg";
   };
   app.add_option("-o,--output", options.flame_graph, "Also write a differential flame graph")
       ->check(CLI::Validator(is_svg, ""))
       ->type_name("FILE.svg");
+  app.add_option("--format", "The format of the output, which is always svg")
+      ->check(CLI::IsMember({"svg"}))
+      ->type_name("");
   add_table_options(app, options);
 }
 

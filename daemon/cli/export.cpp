@@ -17,12 +17,12 @@ namespace {
 struct ExportOptions {
   std::string socket = kDefaultSocket;
   Request request{Request::Type::kExport};
-  std::string output = "profile.json.gz";
+  Output output{"profile.json.gz"};
   bool open = false;
 };
 
 int export_history(const ExportOptions& options) {
-  const OutputFile file(options.output, sudo_user());
+  const OutputFile file(options.output.path, sudo_user());
   const Profile profile = fetch_history(options.socket, options.request);
   constexpr std::size_t kMostCaveats = 5;
   for (const Figure& caveat :
@@ -31,7 +31,7 @@ int export_history(const ExportOptions& options) {
   if (profile.figures.size() > kMostCaveats)
     log::warning(Error("there are more gaps, which the profile lists"));
 
-  const std::uint64_t bytes = write_profile(profile, kCpuTime, file);
+  const std::uint64_t bytes = write_profile(profile, kCpuTime, file, options.output);
   std::uint64_t weight = 0;
   std::size_t processes = 0;
   for (const Track& track : profile.tracks) {
@@ -44,7 +44,7 @@ int export_history(const ExportOptions& options) {
                         processes == 1 ? "" : "es"));
   if (weight == 0)
     log::info("  no samples: the history has none of your OCaml programs that match, in that time");
-  if (options.open) show_profile(profile, {.input = options.output}, StopSignals(), 0);
+  if (options.open) show_profile(profile, {.input = options.output.path}, StopSignals(), 0);
   return 0;
 }
 

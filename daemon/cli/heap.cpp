@@ -15,7 +15,7 @@ namespace {
 struct HeapOptions {
   Pid pid = 0;
   bool pause = false;
-  std::string output = "heap.json.gz";
+  Output output{"heap.json.gz"};
   std::string socket;
 };
 
@@ -31,12 +31,13 @@ Profile ask_for_snapshot(const std::string& socket, const HeapOptions& options) 
 
 int snapshot_heap(const HeapOptions& options) {
   const Fd exit = find_target(options.pid);
-  const OutputFile file(options.output, sudo_user());
+  const OutputFile file(options.output.path, sudo_user());
   const std::string socket = choose_socket(options.socket);
   if (socket.empty()) require_native_ocaml(options.pid, Settings().parser_timeout);
   const Profile profile = socket.empty() ? take_snapshot(options.pid, options.pause, [] {})
                                          : ask_for_snapshot(socket, options);
-  print_heap_summary(profile, file.path(), write_profile(profile, kRetainedBytes, file));
+  print_heap_summary(profile, file.path(),
+                     write_profile(profile, kRetainedBytes, file, options.output));
   return 0;
 }
 

@@ -68,15 +68,24 @@ inline void add_pid(CLI::App& app, std::uint32_t& pid) {
       ->type_name("PID");
 }
 
-inline CLI::Option* add_output(CLI::App& app, std::string& path) {
-  const auto check = [](const std::string& text) {
-    return format_of(text)
+inline CLI::Option* add_output(CLI::App& app, Output& output) {
+  const CLI::Option* format =
+      add_choice<std::optional<FileFormat>>(app, "--format", output.chosen_format,
+                                            {{"json", FileFormat::kFirefox},
+                                             {"folded", FileFormat::kFolded},
+                                             {"svg", FileFormat::kFlameGraph},
+                                             {"pprof", FileFormat::kPprof}},
+                                            "The format, whatever the name of the output");
+  const auto check = [format](const std::string& text) {
+    return format_of(text) || format->count() != 0
                ? ""
-               : fmt::format("cannot tell the format of {}: end it in {}", text, kFormatEndings);
+               : fmt::format("cannot tell the format of {}: end it in {}, or give --format", text,
+                             kFormatEndings);
   };
-  const std::string help = fmt::format("The profile: {}{}", kFormatEndings,
-                                       path.empty() ? "" : " (default " + path + ")");
-  return app.add_option("-o,--output", path, help)
+  const std::string help =
+      fmt::format("The profile: {}, or - for standard output{}", kFormatEndings,
+                  output.path.empty() ? "" : " (default " + output.path + ")");
+  return app.add_option("-o,--output", output.path, help)
       ->check(CLI::Validator(check, ""))
       ->type_name("FILE");
 }

@@ -35,7 +35,7 @@ struct RecordOptions {
   std::vector<std::string> command;
   Settings settings;
   std::optional<double> seconds;
-  std::string output = "profile.json.gz";
+  Output output{"profile.json.gz"};
   std::string statistics;
   std::string socket;  // Without this, the service is used only for lack of privilege.
   bool open = false;
@@ -116,15 +116,16 @@ void sample(RecordingSource& session, Ending& ending, std::optional<double> seco
   }
 }
 
-void write_recording(const Profile& profile, const Statistics& statistics, const OutputFile& file) {
-  print_summary(profile, statistics, file.path(), write_profile(profile, kCpuTime, file));
+void write_recording(const Profile& profile, const Statistics& statistics, const OutputFile& file,
+                     const Output& output = {}) {
+  print_summary(profile, statistics, file.path(), write_profile(profile, kCpuTime, file, output));
 }
 
 // A recording cannot be made again, so if its file fails after all, it goes somewhere else.
 void save(const Profile& profile, const Statistics& statistics, const OutputFile& file,
-          std::optional<Owner> owner) {
+          const Output& output, std::optional<Owner> owner) {
   try {
-    write_recording(profile, statistics, file);
+    write_recording(profile, statistics, file, output);
   } catch (const Error& failure) {
     std::error_code ignored;
     const auto spare = std::filesystem::temp_directory_path(ignored) /
@@ -153,7 +154,7 @@ int record(const RecordOptions& options) {
   for (const Pid pid : options.pids) exits.push_back(find_target(pid));
   const std::string socket = choose_socket(options.socket);
   if (socket.empty()) require_usable_system();
-  const OutputFile profile_file(options.output, user);
+  const OutputFile profile_file(options.output.path, user);
   std::optional<OutputFile> statistics_file;
   if (!options.statistics.empty()) statistics_file.emplace(options.statistics, user);
   for (const Pid pid : options.pids) require_native_ocaml(pid, options.settings.parser_timeout);
@@ -162,7 +163,7 @@ int record(const RecordOptions& options) {
   const StopSignals signals;
   std::optional<Child> child;
   if (!options.command.empty()) {
-    child.emplace(options.command, user, signals.original_mask());
+    child.emplace(options.command, user, signals.original_mask(), options.output.path == "-");
     exits.push_back(watch_exit(child->pid()));
   }
   Ending ending(signals, std::move(exits), child.has_value());
@@ -192,12 +193,12 @@ int record(const RecordOptions& options) {
   profile.command = printable(subject.command);
   add_ending_caveats(profile, statistics, child ? std::vector{child->pid()} : options.pids,
                      targets_exited);
-  save(profile, statistics, profile_file, user);
+  save(profile, statistics, profile_file, options.output, user);
   if (statistics_file)
     statistics_file->write([&](const Sink& sink) { sink(to_json(statistics).dump(2) + "\n"); });
 
   const int status = child ? wait_for(*child, ending, subject) : 0;
-  if (options.open) show_profile(profile, {.input = options.output}, signals, status);
+  if (options.open) show_profile(profile, {.input = options.output.path}, signals, status);
   return status;
 }
 
@@ -214,7 +215,7 @@ void check_usage(const RecordOptions& options) {
   if (std::ranges::count(modes, true) != 1) {
     throw CLI::ValidationError("say what to profile with one of -- COMMAND, --pid PID and --all");
   }
-  if (options.output == options.statistics && !options.output.starts_with("/dev/")) {
+  if (options.output.path == options.statistics && !options.statistics.starts_with("/dev/")) {
     throw CLI::ValidationError("--stats", "the profile goes to the same file");
   }
 }
@@ -246,6 +247,7 @@ void add_recording(CLI::App& app, Action& action, std::vector<std::string> comma
   app.add_flag("--alloc", settings.series[SeriesId::kAllocation],
                "Also sample allocation and promotion");
   app.add_flag("--wall", settings.series[SeriesId::kWait], "Also sample time off the CPU");
+  app.add_flag("--mark-output", settings.marks_output, "Make each line of output a marker");
   app.add_option("-F,--frequency", settings.frequency, "Samples a second of CPU time (default 999)")
       ->check(number_between(1, 20000))
       ->type_name("HZ");

@@ -4,12 +4,15 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "daemon/cli/annotate.h"
 #include "daemon/cli/commands.h"
 #include "daemon/cli/view.h"
+#include "daemon/terminal/call_tree_view.h"
 #include "daemon/terminal/pause_list.h"
 #include "daemon/terminal/text_table.h"
 #include "symbolizer/analysis/collections.h"
 #include "symbolizer/analysis/pattern.h"
+#include "symbolizer/analysis/reshape.h"
 #include "symbolizer/base/quantities.h"
 #include "symbolizer/model/depth_first.h"
 
@@ -25,6 +28,10 @@ struct ReportOptions {
   std::optional<std::size_t> limit;  // It limits the rows, unless it is 0.
   bool json = false;
   bool pauses = false;
+  bool tree = false;
+  bool inverted = false;
+  std::string annotate;
+  std::vector<std::string> source_directories;
 };
 
 constexpr std::size_t kTriggersShown = 5;
@@ -78,9 +85,10 @@ Report make_report(const Profile& profile, const ReportOptions& options) {
     grouping = options.callers.empty() ? by_callee(profile, name) : by_caller(profile, name);
     report.heading = options.callers.empty() ? "callee" : "caller";
   }
+  const SampleNamer namer = sample_namer(profile, view);
   const auto rows_of = [&](Measure measure) {
-    return sample_namer(view) ? sum_samples(profile, measure, sample_namer(view))
-                                   : sum_groups(profile, grouping, weigh(profile, measure));
+    return namer ? sum_samples(profile, measure, namer)
+                 : sum_groups(profile, grouping, weigh(profile, measure));
   };
   report.rows = rows_of(view.measure);
   if (options.by_total || report.subject)
@@ -92,12 +100,13 @@ Report make_report(const Profile& profile, const ReportOptions& options) {
     report.rows.resize(limit);
   }
 
-  if (view.measure.unit() == Unit::kNanoseconds) report.waiters = sum_groups(profile, by_waiter(profile), weights);
+  if (view.measure.unit() == Unit::kNanoseconds)
+    report.waiters = sum_groups(profile, by_waiter(profile), weights);
   if (view.measure.is_cpu_time()) {
     report.collections = sum_collections(profile, weights);
     return report;
   }
-  if (view.measure.with == kPromoted && !sample_namer(view))
+  if (view.measure.with == kPromoted && !namer)
     report.lifetimes = median_lifetimes(profile, grouping, view.measure);
   if (view.measure.series != kYoungBytes.series || view.measure.with >= kLive) return report;
   std::map<std::string, double> promoted;
@@ -209,7 +218,8 @@ class TextReport {
 
   void print_waiters() const {
     TextTable table({"wait", "", "for"});
-    for (const ReportRow& row : std::span(report_.waiters).first(std::min(2 * kTriggersShown, report_.waiters.size())))
+    for (const ReportRow& row :
+         std::span(report_.waiters).first(std::min(2 * kTriggersShown, report_.waiters.size())))
       table.add({share(row.self.sum), amount(row.self.sum), row.name});
     print_line("");
     table.print();
@@ -243,12 +253,29 @@ class TextReport {
 };
 
 int report(ReportOptions& options) {
-  const Profile profile = load(options.input, options.view);
+  const View& view = options.view;
+  Profile profile = load(options.input, options.view);
+  if (!options.annotate.empty()) {
+    const Sources sources(profile, options.source_directories, options.input);
+    print_annotated(profile, view.measure, options.annotate, sources, options.limit == 0);
+    return 0;
+  }
   const Report result = make_report(profile, options);
+  if (options.tree) {
+    if (sample_namer(profile, view) || view.by == By::kLine)
+      throw Error("a tree is by function, module, category or component", "leave out --by");
+    if (view.by != By::kFunction) regroup(profile, group(profile, view));
+    shorten_recursion(profile, Recursion::kCollapse);
+    if (options.inverted) invert(profile, view.measure);
+  }
   if (options.json) {
     nlohmann::json document = json_of(result, profile, options.view);
     if (options.pauses) document["pauses"] = json_of_pauses(profile, options.limit.value_or(0));
+    if (options.tree)
+      document["tree"] = json_of_tree(profile, view.measure, options.limit.value_or(0));
     print_line(document.dump(1));
+  } else if (options.tree) {
+    print_tree(profile, view.measure, options.limit.value_or(kDefaultTreeRows), options.inverted);
   } else if (options.pauses) {
     print_pauses(profile, options.limit.value_or(kDefaultRows));
   } else {
@@ -263,19 +290,30 @@ void add_report(CLI::App& parent, Action& action) {
   auto [app, options] =
       add_command(parent, "report", "Print where the time or the memory went", action, report);
   app.add_option("FILE", options.input, "A profile")->required()->type_name("");
-  auto* by = add_view(
-      app, options.view,
-      {By::kFunction, By::kModule, By::kLine, By::kCategory, By::kComponent, By::kProcess, By::kThread});
+  auto* by = add_view(app, options.view,
+                      {By::kFunction, By::kModule, By::kLine, By::kCategory, By::kComponent,
+                       By::kProcess, By::kThread, By::kRun, By::kMarker});
   auto* callers = app.add_option("--callers", options.callers, "The functions that call this one")
                       ->excludes(by, "--rules")
                       ->type_name("FUNCTION");
   app.add_option("--callees", options.callees, "The functions that this one calls")
       ->excludes(by, "--rules", callers)
       ->type_name("FUNCTION");
-  app.add_flag("--pauses", options.pauses, "The longest pauses of the garbage collector")->excludes(by, callers, "--callees", "--weight");
+  app.add_flag("--pauses", options.pauses, "The longest pauses of the garbage collector")
+      ->excludes(by, callers, "--callees", "--weight");
+  auto* tree = app.add_flag("--tree", options.tree, "The call tree")
+                   ->excludes(callers, "--callees", "--pauses");
+  app.add_flag("--inverted", options.inverted, "In the tree, put the leaves first")->needs(tree);
+  auto* annotate = app.add_option("--annotate", options.annotate,
+                                  "The source of a function or file, with each line's weight")
+                       ->excludes(by, callers, tree, "--callees", "--pauses")
+                       ->type_name("NAME");
+  add_list(app, "--source-dir", options.source_directories, "DIR", "Look here for source files")
+      ->needs(annotate);
   add_choice(app, "--sort", options.by_total, {{"self", false}, {"total", true}},
              "The order of the rows (default self)");
   add_table_options(app, options);
+  annotate->excludes("--json");
 }
 
 }  // namespace ocs

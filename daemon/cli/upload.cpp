@@ -73,9 +73,10 @@ void describe(const Profile& profile, std::size_t bytes, const UploadOptions& op
   log::info("  source paths  " + examples(sources) + "; not their text");
   log::info("  binaries      " + examples(programs));
   log::info("  commands      " + examples(commands));
-  log::info(fmt::format("  home directories, user and host names are {}; arguments are {}",
-                        options.keep_identity ? "kept" : "removed",
-                        options.keep_arguments ? "kept" : "removed"));
+  log::info(fmt::format(
+      "  home directories, user and host names are {}; arguments, and output after the first word "
+      "of a line, are {}",
+      options.keep_identity ? "kept" : "removed", options.keep_arguments ? "kept" : "removed"));
 }
 
 void require_consent() {
@@ -146,7 +147,8 @@ void add_upload(CLI::App& parent, Action& action) {
   app.add_flag("-y,--yes", options.confirmed, "Do not ask");
   app.add_flag("--keep-paths", options.keep_identity,
                "Keep home directories, and the user and host names");
-  app.add_flag("--keep-arguments", options.keep_arguments, "Keep the arguments of commands");
+  app.add_flag("--keep-arguments", options.keep_arguments,
+               "Keep the arguments of commands, and whole lines of output");
   app.add_flag("--delete", options.remove, "Delete an earlier upload");
   app.add_option("--endpoint", options.store.endpoint,
                  "The store (default " + options.store.endpoint + ")")

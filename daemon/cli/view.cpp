@@ -4,6 +4,7 @@
 
 #include "daemon/linux/log.h"
 #include "symbolizer/analysis/components.h"
+#include "symbolizer/analysis/markers.h"
 #include "symbolizer/base/quantities.h"
 #include "symbolizer/formats/profile_file.h"
 #include "symbolizer/model/live.h"
@@ -22,6 +23,12 @@ CLI::Option* add_view(CLI::App& app, View& view, std::initializer_list<By> group
                  "What to count (default time, or for a snapshot of a heap, retained)");
   add_list(app, "--focus", view.selection.focus, "PATTERN", "Only stacks with a matching function");
   add_list(app, "--ignore", view.selection.ignore, "PATTERN", "No stacks with a matching function");
+  add_list(app, "--hide", view.selection.hide, "PATTERN",
+           "Remove matching frames, and count them for their callers");
+  add_list(app, "--marker", view.selection.markers, "PATTERN",
+           "Only samples inside a matching marker");
+  add_list(app, "--process", view.selection.processes, "PATTERN",
+           "Only processes with this id, or a matching command line");
   constexpr const char* kTime = "a time such as 1.5, 250ms or 1m30s";
   add_parsed(app, "--from", view.selection.from, parse_duration, kTime,
              "Only samples from this time after the start")
@@ -61,17 +68,21 @@ Profile load(const std::string& path, View& view) {
   }
   if (!view.measure.is_cpu_time() && !profile.has_samples(view.measure.series)) {
     const bool tried = std::ranges::count(profile.figures, series.caveat, &Figure::label) != 0;
-    throw Error(
-        fmt::format("{} has no {} samples", path, series.noun),
-        tried ? "the warning says why"
-              : fmt::format("record with --{} to a .json.gz file",
-                            series.option));
+    throw Error(fmt::format("{} has no {} samples", path, series.noun),
+                tried ? "the warning says why"
+                      : fmt::format("record with --{} to a .json.gz file", series.option));
   }
   if (view.measure.with >= kLive && !has_lifetimes(profile)) {
     throw Error(path +
                     " has no lifetimes: no sampled block reached the major heap, or an older "
                     "release wrote it",
                 "record it again with --alloc, for longer");
+  }
+  if (view.by == By::kMarker || !view.selection.markers.empty()) {
+    if (!has_markers(profile))
+      throw Error(path + " has no markers",
+                  "record with --mark-output, a program that prints lines");
+    split_waits_at_markers(profile);
   }
   if (view.selection.from > profile.duration_ns && profile.has_times())
     log::warning(Error(fmt::format("{} ends at {:.2f} s, before --from", path,
@@ -105,13 +116,11 @@ Grouping group(const Profile& profile, const View& view) {
   return grouping;
 }
 
-SampleNamer sample_namer(const View& view) {
+SampleNamer sample_namer(const Profile& profile, const View& view) {
+  if (view.by == By::kRun) return run_namer(profile);
+  if (view.by == By::kMarker) return marker_namer(profile);
   if (view.by == By::kProcess) return name_process;
   return view.by == By::kThread ? name_thread : SampleNamer();
-}
-
-std::string show_amount(double amount, Measure measure) {
-  return measure.is_time() ? show_milliseconds(amount) : show_bytes(amount);
 }
 
 }  // namespace ocs

@@ -10,9 +10,19 @@
 
 namespace ocs {
 
-enum class By { kFunction, kModule, kLine, kCategory, kComponent, kProcess, kThread };
-inline constexpr std::array kByNames = {"function", "module",    "line",
-                                        "category", "component", "process", "thread"};
+enum class By {
+  kFunction,
+  kModule,
+  kLine,
+  kCategory,
+  kComponent,
+  kProcess,
+  kThread,
+  kRun,
+  kMarker
+};
+inline constexpr std::array kByNames = {"function", "module", "line", "category", "component",
+                                        "process",  "thread", "run",  "marker"};
 
 constexpr std::size_t kDefaultRows = 25;
 
@@ -39,11 +49,8 @@ void add_table_options(CLI::App& app, Options& options) {
 [[nodiscard]] Profile load(const std::string& path, View& view);
 
 // Returns how `view.by` names the samples, or nothing if it goes by their stacks.
-[[nodiscard]] SampleNamer sample_namer(const View& view);
+[[nodiscard]] SampleNamer sample_namer(const Profile& profile, const View& view);
 // Groups by function if `view.by` does not go by stacks.
 [[nodiscard]] Grouping group(const Profile& profile, const View& view);
-
-// Formats an amount in the measure's unit.
-[[nodiscard]] std::string show_amount(double amount, Measure measure);
 
 }  // namespace ocs

@@ -51,7 +51,8 @@ Recording RemoteSession::finish() {
   return {std::move(reader_).finish(), statistics_};
 }
 
-std::unique_ptr<RecordingSource> open_session(const std::string& socket, const Settings& settings, const std::string& program) {
+std::unique_ptr<RecordingSource> open_session(const std::string& socket, const Settings& settings,
+                                              const std::string& program) {
   if (socket.empty()) return std::make_unique<Session>(settings, program);
   return std::make_unique<RemoteSession>(socket, settings);
 }

@@ -35,6 +35,8 @@ class RemoteSession : public RecordingSource {
 };
 
 // Returns the service's session at this socket, or without one a Session in this process.
-[[nodiscard]] std::unique_ptr<RecordingSource> open_session(const std::string& socket, const Settings& settings, const std::string& program = {});
+[[nodiscard]] std::unique_ptr<RecordingSource> open_session(const std::string& socket,
+                                                            const Settings& settings,
+                                                            const std::string& program = {});
 
 }  // namespace ocs

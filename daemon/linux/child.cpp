@@ -52,7 +52,7 @@ std::string find_command(const std::string& name, bool under_sudo) {
 Fd watch_exit(Pid pid) { return Fd(static_cast<int>(syscall(SYS_pidfd_open, pid, 0))); }
 
 Child::Child(const std::vector<std::string>& arguments, std::optional<Owner> user,
-             const sigset_t& signal_mask)
+             const sigset_t& signal_mask, bool output_is_ours)
     : path_(find_command(arguments.front(), user.has_value())) {
   Fd other_end;
   std::tie(socket_, other_end) = socket_pair(SOCK_STREAM);
@@ -60,6 +60,7 @@ Child::Child(const std::vector<std::string>& arguments, std::optional<Owner> use
   if (pid < 0) throw system_error("cannot start " + path_);
   if (pid == 0) {
     socket_ = {};
+    if (output_is_ours) dup2(STDERR_FILENO, STDOUT_FILENO);
     run_when_released(path_, arguments, user, signal_mask, other_end.get());
   }
   pid_ = static_cast<Pid>(pid);

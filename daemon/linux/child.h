@@ -18,9 +18,10 @@ namespace ocs {
 
 class Child {
  public:
-  // Throws if there is no such command.
+  // Throws if there is no such command. If standard output is ours, the command has standard error
+  // for it.
   Child(const std::vector<std::string>& arguments, std::optional<Owner> user,
-        const sigset_t& signal_mask);
+        const sigset_t& signal_mask, bool output_is_ours);
 
   [[nodiscard]] Pid pid() const { return pid_; }
   [[nodiscard]] const std::string& path() const { return path_; }

@@ -36,6 +36,7 @@ struct RecordedProcess {
   std::optional<int> wait_status{};
   std::optional<std::uint64_t> heap_bytes{};  // Only the history has this, as it was last read.
   std::vector<Counter> counters{};
+  std::vector<Marker> markers{};  // The last may end at kForever.
   std::optional<std::uint32_t> owner{};
   struct {
     std::uint64_t id = 0;

@@ -138,13 +138,18 @@ class TrackWriter {
       if (const auto& samples = thread.series.front(); !samples.empty())
         end = std::max(end, since_start(samples.back().time));
     }
-    return {printable(recorded.command),
+    Run run{printable(recorded.command),
             recorded.pid,
             since_start(recorded.start),
             end,
             recorded.cpu_ns,
             outcome_of(recorded),
             recorded.heap_bytes};
+    for (const Marker& marker : recorded.markers) {
+      run.markers.push_back({std::min(since_start(marker.start), end),
+                             std::min(since_start(marker.end), end), printable(marker.text)});
+    }
+    return run;
   }
 
   [[nodiscard]] bool is_domain(const Thread& thread) const {

@@ -18,6 +18,7 @@ struct Settings {
   std::uint32_t frequency = 999;
   double max_overhead_percent = 2;
   BySeries<bool> series = {{true}};  // These series are recorded. The first always is.
+  bool marks_output = false;
   bool one_moment = false;  // Each thread is sampled once, whether it runs or waits.
   Recursion recursion = Recursion::kFold;
   TrackMode tracks = TrackMode::kAuto;

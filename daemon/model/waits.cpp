@@ -43,7 +43,8 @@ Category WaitKinds::kind_of(const Sample& wait) const {
 StackId WaitKinds::add_frame(StackId stack, Category kind) {
   FrameId& frame = frames_.at(static_cast<std::size_t>(kind));
   if (frame == kNone<FrameId>)
-    frame = profile_.frames.add({profile_.functions.add({fmt::format("[{}]", name_of(kind))}), kind});
+    frame =
+        profile_.frames.add({profile_.functions.add({fmt::format("[{}]", name_of(kind))}), kind});
   return profile_.stacks.intern(stack, frame);
 }
 

@@ -82,7 +82,8 @@ void Aggregator::add(const Walk& walk, const Layout& layout,
   const RawStackId stack = batch_.stacks.intern(frames_);
   const std::uint64_t queued = walk.queued * walk.weight;
   if (walk.queued < walk.value)
-    samples.push_back({walk.header.time - queued, walk.value * walk.weight - queued, stack, walk.labels});
+    samples.push_back(
+        {walk.header.time - queued, walk.value * walk.weight - queued, stack, walk.labels});
   if (queued != 0) samples.push_back({walk.header.time, queued, stack, labels_of(WaitCause::kCpu)});
 }
 

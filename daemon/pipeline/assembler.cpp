@@ -79,7 +79,8 @@ Walk Assembler::finish_sample(Bytes record) {
             .value = sample.value,
             .series = kSeriesIds.at(sample.series),
             .labels = static_cast<Labels>(sample.labels),
-            .detail = sample.detail, .queued = sample.queued};
+            .detail = sample.detail,
+            .queued = sample.queued};
   if (walk.status == OCS_NO_USER_STACK) {
     const auto final_stack = final_stacks_.find(header.tid);
     if (final_stack != final_stacks_.end() && final_stack->second->header.pid == header.pid)

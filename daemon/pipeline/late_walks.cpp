@@ -18,7 +18,8 @@ Time stack_time(const Walk& walk) {
 
 }  // namespace
 
-ocs_status LateWalks::walk_stack(const ocs_registers& registers, const Layout& layout, const MemoryReader& read, std::vector<std::uint64_t>& tokens) {
+ocs_status LateWalks::walk_stack(const ocs_registers& registers, const Layout& layout,
+                                 const MemoryReader& read, std::vector<std::uint64_t>& tokens) {
   const std::vector<ocs_mapping> mappings = encode_layout(layout);
   std::ranges::copy(std::as_bytes(std::span(mappings)),
                     std::as_writable_bytes(pool_.last(kReservedWords)).begin());
@@ -33,14 +34,17 @@ ocs_status LateWalks::walk_stack(const ocs_registers& registers, const Layout& l
 
 void LateWalks::copy_stack(Snapshot& snapshot, const MemoryReader& read_page) {
   const auto read = [&](std::uint64_t address, std::span<std::byte> buffer) {
-    for (std::uint64_t page = address - address % OCS_PAGE_SIZE; page < address + buffer.size(); page += OCS_PAGE_SIZE) {
-      if (!snapshot.pages.contains(page) && !read_page(page, snapshot.pages[page])) snapshot.pages.erase(page);
+    for (std::uint64_t page = address - address % OCS_PAGE_SIZE; page < address + buffer.size();
+         page += OCS_PAGE_SIZE) {
+      if (!snapshot.pages.contains(page) && !read_page(page, snapshot.pages[page]))
+        snapshot.pages.erase(page);
     }
     return snapshot.read(address, buffer);
   };
   const ocs_header& header = snapshot.header;
   std::vector<std::uint64_t> tokens;
-  walk_stack(snapshot.registers, processes_.find_followed(header.pid, header.time).space.at(header.time), read, tokens);
+  walk_stack(snapshot.registers,
+             processes_.find_followed(header.pid, header.time).space.at(header.time), read, tokens);
 }
 
 bool LateWalks::finish(Walk& walk, bool now_or_never) {
@@ -61,7 +65,9 @@ bool LateWalks::finish(Walk& walk, bool now_or_never) {
   if (walk.snapshot) {
     const std::size_t kernel_frames = walk.tokens.size();
     walk.as_of = kForever;
-    const ocs_status status = walk_stack(walk.snapshot->registers, layout, std::bind_front(&Snapshot::read, walk.snapshot), walk.tokens);
+    const ocs_status status =
+        walk_stack(walk.snapshot->registers, layout,
+                   std::bind_front(&Snapshot::read, walk.snapshot), walk.tokens);
     if (status == OCS_TABLE_PENDING && !now_or_never) {
       walk.tokens.resize(kernel_frames);
       return false;

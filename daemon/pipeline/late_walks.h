@@ -33,7 +33,8 @@ class LateWalks {
  private:
   // Returns false if the sample must wait, which it never does with `now_or_never`.
   bool finish(Walk& walk, bool now_or_never);
-  ocs_status walk_stack(const ocs_registers& registers, const Layout& layout, const MemoryReader& read, std::vector<std::uint64_t>& tokens);
+  ocs_status walk_stack(const ocs_registers& registers, const Layout& layout,
+                        const MemoryReader& read, std::vector<std::uint64_t>& tokens);
 
   std::span<std::uint32_t> pool_;
   HostWalker walker_;

@@ -27,6 +27,12 @@ void send_process(const Connection& connection, const RecordedProcess& process, 
                    {"end_ns", or_null(process.end, offset)},
                    {"cpu_ns", or_null(process.cpu_ns)},
                    {"wait_status", or_null(process.wait_status)}});
+  for (const auto& [start, end, text] : process.markers) {
+    connection.send({{"type", "marker"},
+                     {"start_ns", start + offset},
+                     {"end_ns", end == kForever ? json() : json(end + offset)},
+                     {"text", printable(text)}});
+  }
   for (const Counter& counter : process.counters) {
     json changes = json::array();
     for (const auto& [time, amount] : counter.changes) changes.push_back({time + offset, amount});
@@ -101,6 +107,10 @@ void BatchReader::take(const Message& message) try {
                 fields.at("is_rate")});
     for (const json& change : fields.at("changes"))
       counter.changes.push_back({change.at(0), change.at(1)});
+  } else if (message.is("marker") && !batch_.processes.empty()) {
+    batch_.processes.back().process->markers.push_back(
+        {fields.at("start_ns"), optional_of<Time>(fields.at("end_ns")).value_or(kForever),
+         fields.at("text")});
   } else if (message.is("batch")) {
     batch_.start = fields.at("start_ns");
     batch_.end = fields.at("end_ns");

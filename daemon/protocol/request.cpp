@@ -29,6 +29,7 @@ void read_recording(JsonObject& fields, Request& request) {
   Settings& settings = request.settings;
   if (fields.has("child")) request.child = fields.integer("child", 1, INT32_MAX);
   settings.all = fields.flag("all");
+  settings.marks_output = fields.flag("mark_output");
   settings.one_moment = fields.flag("one_moment");
   request.wants_batches = fields.flag("batches");
   for (const SeriesId id : kSeriesIds) {
@@ -61,6 +62,7 @@ nlohmann::json encode_request(const Request& request) {
   if (request.client != 0) fields["client"] = request.client;
   if (request.pause) fields["pause"] = true;
   if (request.type != Request::Type::kRecord) return fields;
+  if (settings.marks_output) fields["mark_output"] = true;
   if (settings.one_moment) fields["one_moment"] = true;
   if (request.child != 0) fields["child"] = request.child;
   if (settings.only_user) fields["user"] = *settings.only_user;

@@ -14,7 +14,8 @@ namespace {
 template <std::size_t kCount>
 std::array<std::uint64_t, kCount> read_words(Pid thread, std::uint64_t address) {
   std::array<std::uint64_t, kCount> words{};
-  if (address == 0 || !read_memory(thread, address, std::as_writable_bytes(std::span(words)))) return {};
+  if (address == 0 || !read_memory(thread, address, std::as_writable_bytes(std::span(words))))
+    return {};
   return words;
 }
 
@@ -29,7 +30,8 @@ bool read_memory(Pid thread, std::uint64_t address, std::span<std::byte> buffer)
   const iovec local{buffer.data(), buffer.size()};
   // NOLINTNEXTLINE(performance-no-int-to-ptr): it is an address in another process.
   const iovec remote{reinterpret_cast<void*>(address), buffer.size()};
-  return process_vm_readv(static_cast<pid_t>(thread), &local, 1, &remote, 1, 0) == std::ssize(buffer);
+  return process_vm_readv(static_cast<pid_t>(thread), &local, 1, &remote, 1, 0) ==
+         std::ssize(buffer);
 }
 
 std::optional<Runtime> find_runtime(const Layout& layout) {

@@ -14,12 +14,19 @@ std::vector<Error> caveats_of(const Statistics& statistics) {
                          "use a larger --buffer-size or a lower -F");
   }
   if (kernel.lost_wait_ns != 0) {
-    caveats.emplace_back(fmt::format("{:.2f} s of waits was lost to a full buffer", static_cast<double>(kernel.lost_wait_ns) / kSecond),
+    caveats.emplace_back(fmt::format("{:.2f} s of waits was lost to a full buffer",
+                                     static_cast<double>(kernel.lost_wait_ns) / kSecond),
                          "use a larger --buffer-size or a lower -F");
   }
   if (kernel.missed_waits != 0) {
-    caveats.emplace_back(fmt::format("{} waits were missed: at most {} threads can be followed at once",
-                                     kernel.missed_waits, int{OCS_MAX_WAITING_THREADS}));
+    caveats.emplace_back(
+        fmt::format("{} waits were missed: at most {} threads can be followed at once",
+                    kernel.missed_waits, int{OCS_MAX_WAITING_THREADS}));
+  }
+  if (kernel.dropped_writes != 0) {
+    caveats.emplace_back(
+        fmt::format("{} writes of output came too fast or were too many, and have no markers",
+                    kernel.dropped_writes));
   }
   if (statistics.throttles != 0) {
     caveats.emplace_back(

@@ -82,9 +82,11 @@ void Session::start() {
   if (settings_.one_moment) sample_each_thread();
 }
 
-// A thread that runs is sampled by the timer. One with a very deep stack is thinned, and takes longer.
+// A thread that runs is sampled by the timer. One with a very deep stack is thinned, and takes
+// longer.
 void Session::sample_each_thread() {
-  for (const Time deadline = now() + 5 * kSecond; now() < deadline; work({}, now() + settings_.interval())) {
+  for (const Time deadline = now() + 5 * kSecond; now() < deadline;
+       work({}, now() + settings_.interval())) {
     std::set<Pid> sampled;
     for (const auto& [process, threads] : batch_.processes) {
       for (const auto& [tid, thread] : threads) sampled.insert(tid);
@@ -134,6 +136,7 @@ void Session::handle_record(Bytes record) {
   }
   if (allocations_ && (header.type == OCS_RECORD_PROMOTION || header.type == OCS_RECORD_DEATH))
     return allocations_->note_block(record);
+  if (header.type == OCS_RECORD_OUTPUT) return output_.add(record);
   if (waiting_.has_counted(header) && header.type == OCS_RECORD_SAMPLE) return;
   pipeline_.add(record, [&](const Walk& walk) {
     if (allocations_) allocations_->note_sample(walk);
@@ -245,6 +248,8 @@ Recording Session::finish() {
   log::debug("sampling has ended");
 
   Statistics totals = statistics();
+  output_.finish();
+  totals.kernel.dropped_writes += output_.dropped();
   totals.duration = end - pipeline_.start;
   // The record of an exit can be lost, so /proc is asked too.
   for (const Pid pid : settings_.all ? std::vector<Pid>() : sampler_.followed())

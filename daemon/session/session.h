@@ -5,6 +5,7 @@
 #include "daemon/session/recording.h"
 #include "daemon/sources/allocations.h"
 #include "daemon/sources/footprints.h"
+#include "daemon/sources/output_markers.h"
 #include "daemon/sources/timer.h"
 #include "daemon/sources/waiting_threads.h"
 
@@ -64,6 +65,7 @@ class Session : public RecordingSource {
   Footprints footprints_{pipeline_.processes, settings_.in_background};
   std::optional<Allocations> allocations_;
   WaitingThreads waiting_{sampler_, pipeline_};
+  OutputMarkers output_{pipeline_.processes};
   Stage stage_ = Stage::kPreparing;
   Behind behind_ = Behind::kNo;
   bool ring_is_empty_ = true;

@@ -33,6 +33,9 @@ void for_each_count(auto& statistics, auto visit) {
   visit("duration_ns", statistics.duration);
   visit("late_samples", statistics.tally.late_samples);
   visit("skipped_32_bit", statistics.kernel.skipped_32_bit);
+  visit("lost_wait_ns", statistics.kernel.lost_wait_ns);
+  visit("missed_waits", statistics.kernel.missed_waits);
+  visit("dropped_writes", statistics.kernel.dropped_writes);
   visit("processes", statistics.processes);
   visit("missed_processes", statistics.kernel.missed_processes);
   visit("unexamined_processes", statistics.unexamined_processes);

@@ -12,10 +12,12 @@ namespace ocs {
 
 class Sources {
  public:
-  // A relative name is looked for in `directories`, and then above each of the profile's programs,
-  // which is where dune has it.
-  Sources(const Profile& profile, std::vector<std::string> directories);
+  // A relative name is looked for in `directories`, here, beside the profile's file, and then above
+  // each of the profile's programs, which is where dune has it.
+  Sources(const Profile& profile, std::vector<std::string> directories,
+          const std::string& profile_path);
 
+  [[nodiscard]] std::optional<std::string> find(const std::string& name) const;
   [[nodiscard]] std::optional<std::string> read(const std::string& name) const;
 
  private:

@@ -93,9 +93,7 @@ int listen_on_loopback(httplib::Server& server, std::uint16_t port) {
 void show_profile(const Profile& profile, const OpenOptions& options, const StopSignals& signals,
                   int status) {
   become_sudo_user();
-  std::vector<std::string> directories = options.source_directories;
-  directories.insert(directories.end(), {".", std::filesystem::path(options.input).parent_path()});
-  const Sources sources(profile, std::move(directories));
+  const Sources sources(profile, options.source_directories, options.input);
   const std::string data = gzipped_profile(profile);
   const std::string prefix = secret_path();
   httplib::Server server;

@@ -17,7 +17,8 @@ namespace {
 
 static_assert(SeriesId{OCS_SERIES_ALLOCATION} == SeriesId::kAllocation &&
               OCS_IN_MAJOR_HEAP == kInMajorHeap);
-static_assert(SeriesId{OCS_SERIES_WAIT} == SeriesId::kWait && OCS_WAIT_CPU == labels_of(WaitCause::kCpu) &&
+static_assert(SeriesId{OCS_SERIES_WAIT} == SeriesId::kWait &&
+              OCS_WAIT_CPU == labels_of(WaitCause::kCpu) &&
               OCS_WAIT_STOPPED == labels_of(WaitCause::kStopped));
 
 int log_libbpf(libbpf_print_level level, const char* format, va_list arguments) {
@@ -75,12 +76,15 @@ Sampler::Sampler(const Settings& settings, RecordHandler handle_record)
   bpf_program__set_autoload(all.on_switch, waits);
   bpf_program__set_autoload(all.after_switch, constants.walks_at_once != 0);
   bpf_program__set_autoload(all.after_system_call, waits && constants.walks_at_once == 0);
-  bpf_program__set_autoload(all.after_preemption, waits && constants.walks_at_once == 0 && kernel_has_type("btf_trace_rseq_update"));
+  bpf_program__set_autoload(all.after_preemption, waits && constants.walks_at_once == 0 &&
+                                                      kernel_has_type("btf_trace_rseq_update"));
   bpf_program__set_autoload(all.list_threads, waits || settings.one_moment);
+  bpf_program__set_autoload(all.before_system_call, settings.marks_output);
   if (!waits) bpf_map__set_max_entries(programs_->maps.thread_waits, 1);
   const int cpus = libbpf_num_possible_cpus();
   check(cpus, "count the CPUs");
-  bpf_map__set_max_entries(programs_->maps.scratches, static_cast<std::uint32_t>(cpus) << constants.watch_waits);
+  bpf_map__set_max_entries(programs_->maps.scratches, static_cast<std::uint32_t>(cpus)
+                                                          << constants.watch_waits);
   bpf_map__set_max_entries(programs_->maps.ring, ring_bytes(settings));
   for (bpf_program* program :
        {programs_->progs.on_minor_write, programs_->progs.on_major_allocation,
@@ -130,8 +134,8 @@ Kernel::Description Sampler::describe(Pid pid) const {
 int Sampler::timer_program() const { return bpf_program__fd(programs_->progs.on_timer); }
 
 void Sampler::follow(Pid pid, bool awaits_exec) {
-  const ocs_process process{
-      .since = 0, .memory = 0, .awaits_exec = awaits_exec ? 1U : 0U, .owner = 0};
+  ocs_process process{};
+  process.awaits_exec = awaits_exec ? 1U : 0U;
   if (bpf_map_update_elem(bpf_map__fd(programs_->maps.processes), &pid, &process, BPF_NOEXIST) !=
           0 &&
       errno != EEXIST) {

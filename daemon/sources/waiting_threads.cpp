@@ -13,7 +13,8 @@ std::size_t WaitingThreads::sample(Time from, Time until, const std::set<Pid>& d
     others++;
     const Time start = std::max<Time>(thread.off_since, from);
     if (thread.on_cpu != 0 || start >= until) continue;
-    const auto snapshot = std::make_shared<Snapshot>(Snapshot{header, thread.snapshot.registers, {}});
+    const auto snapshot =
+        std::make_shared<Snapshot>(Snapshot{header, thread.snapshot.registers, {}});
     pipeline_.late_walks.copy_stack(*snapshot, std::bind_front(read_memory, header.tid));
     copied[header.tid] = {
         thread.switches,

@@ -21,13 +21,16 @@ std::span<const GcPause> longest(std::span<const GcPause> pauses, std::size_t li
 
 void print_pauses(const Profile& profile, std::size_t limit) {
   const std::vector<GcPause> pauses = find_pauses(profile);
-  print_line(fmt::format("{}: {} pauses of two samples or more, each right to {:.3g} ms", profile.title,
-                         pauses.size(), in_ms(profile.interval_ns)));
+  print_line(fmt::format("{}: {} pauses of two samples or more, each right to {:.3g} ms",
+                         profile.title, pauses.size(), in_ms(profile.interval_ns)));
   if (pauses.empty()) return;
   TextTable table({"length", "from", "kind", "met by"});
   for (const GcPause& pause : longest(pauses, limit)) {
-    table.add({show_milliseconds(in_ms(pause.duration)), fmt::format("{:.3f} s", in_ms(pause.start) / 1000), pause.kind,
-               profile.tracks.size() == 1 ? pause.function : fmt::format("{}, in {}", pause.function, pause.track->name)});
+    table.add({show_milliseconds(in_ms(pause.duration)),
+               fmt::format("{:.3f} s", in_ms(pause.start) / 1000), pause.kind,
+               profile.tracks.size() == 1
+                   ? pause.function
+                   : fmt::format("{}, in {}", pause.function, pause.track->name)});
   }
   print_line("");
   table.print();
@@ -37,8 +40,10 @@ nlohmann::json json_of_pauses(const Profile& profile, std::size_t limit) {
   const std::vector<GcPause> pauses = find_pauses(profile);
   nlohmann::json list = nlohmann::json::array();
   for (const GcPause& pause : longest(pauses, limit)) {
-    list.push_back({{"start_ms", in_ms(pause.start)}, {"duration_ms", in_ms(pause.duration)},
-                    {"kind", pause.kind}, {"function", pause.function}});
+    list.push_back({{"start_ms", in_ms(pause.start)},
+                    {"duration_ms", in_ms(pause.duration)},
+                    {"kind", pause.kind},
+                    {"function", pause.function}});
   }
   return list;
 }

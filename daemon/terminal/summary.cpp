@@ -65,11 +65,14 @@ void print_allocations(const Profile& profile, const Statistics& statistics) {
 void print_waits(const Profile& profile) {
   const StackWeights weights = weigh(profile, kWaitTime);
   const std::uint64_t total = total_of(weights).sum;
-  log::info(fmt::format("  waits     {:.2f} s over all threads; see report --weight wait", seconds(total)));
+  log::info(fmt::format("  waits     {:.2f} s over all threads; see report --weight wait",
+                        seconds(total)));
   std::size_t count = kTopFunctions;
   for (const ReportRow& row : sum_groups(profile, by_waiter(profile), weights)) {
     if (count-- == 0) return;
-    log::info(fmt::format("            {:>6}  {}", percent(static_cast<double>(row.self.sum) / static_cast<double>(total)), row.name));
+    log::info(fmt::format("            {:>6}  {}",
+                          percent(static_cast<double>(row.self.sum) / static_cast<double>(total)),
+                          row.name));
   }
 }
 
@@ -139,7 +142,8 @@ void print_summary(const Profile& profile, const Statistics& statistics, const s
                         share(gc.total() - gc.minor())));
   if (const std::vector<GcPause> pauses = find_pauses(profile); !pauses.empty()) {
     log::info(fmt::format("  pauses    the longest took {} ({}, in {}); see report --pauses",
-        show_milliseconds(1000 * seconds(pauses[0].duration)), pauses[0].kind, pauses[0].function));
+                          show_milliseconds(1000 * seconds(pauses[0].duration)), pauses[0].kind,
+                          pauses[0].function));
   }
   if (gc.domain_sync() * 100 >= tally.weight)
     log::info(fmt::format("  domains   {} in stopping and waiting for each other",

@@ -1,6 +1,7 @@
 #include "symbolizer/analysis/call_tree.h"
 
 #include "symbolizer/model/depth_first.h"
+#include "symbolizer/ocaml/runtime_functions.h"
 
 namespace ocs {
 
@@ -8,7 +9,11 @@ Table<CallId, std::uint64_t> CallTree::add(const Profile& profile, Measure measu
   const StackWeights weights = weigh(profile, measure);
   const StackWeights subtrees = sum_subtrees(profile.stacks, weights);
   Table<FunctionId, GroupId> names;
-  for (const Function& function : profile.functions) names.add(names_.add(function.name));
+  std::vector<bool> is_glue;
+  for (const Function& function : profile.functions) {
+    names.add(names_.add(function.name));
+    is_glue.push_back(!keeps_glue_ && ocaml::is_glue(function.name));
+  }
 
   Table<StackId, CallId> calls(weights.size(), kNone<CallId>);
   Table<CallId, std::uint64_t> self(categories_.size(), 0);
@@ -16,8 +21,10 @@ Table<CallId, std::uint64_t> CallTree::add(const Profile& profile, Measure measu
     if (subtrees[stack].sum == 0) continue;
     const auto [id, parent] = profile.stacks.nodes()[stack];
     const Frame& frame = profile.frames[id];
-    calls[stack] = calls_.intern(parent == kNone<StackId> ? kNone<CallId> : calls[parent],
-                                 names[frame.function]);
+    const CallId caller = parent == kNone<StackId> ? kNone<CallId> : calls[parent];
+    calls[stack] = is_glue[index_of(frame.function)] && caller != kNone<CallId>
+                       ? caller
+                       : calls_.intern(caller, names[frame.function]);
     if (index_of(calls[stack]) == self.size()) {
       categories_.add(frame.category);
       self.add(0);
@@ -30,10 +37,30 @@ Table<CallId, std::uint64_t> CallTree::add(const Profile& profile, Measure measu
 std::vector<CallId> CallTree::in_name_order() const {
   std::vector<CallId> order;
   for (const CallId call : categories_.ids()) order.push_back(call);
-  std::ranges::sort(order, {}, [&](CallId call) -> const std::string& {
+  sort_by_name(order);
+  return order;
+}
+
+void CallTree::sort_by_name(std::vector<CallId>& calls) const {
+  std::ranges::sort(calls, {}, [&](CallId call) -> const std::string& {
     return names_[calls_.nodes()[call].key];
   });
-  return order;
+}
+
+// The loader's and the exit's stacks start elsewhere, so no frame is ever in quite all of them.
+std::vector<CallId> CallTree::shared_start(const Table<CallId, double>& totals) const {
+  constexpr double kNearlyAll = 0.95;
+  double whole = 0;
+  for (const CallId call : totals.ids())
+    whole += calls_.nodes()[call].parent == kNone<CallId> ? totals[call] : 0;
+  std::vector<CallId> shared;
+  for (const CallId call : totals.ids()) {
+    if (totals[call] > kNearlyAll * whole) shared.push_back(call);
+  }
+  // Stacks that are alike down to their leaves would leave nothing to see, so a few frames stay.
+  constexpr std::size_t kKept = 3;
+  shared.resize(shared.size() - std::min(shared.size(), kKept));
+  return shared;
 }
 
 }  // namespace ocs

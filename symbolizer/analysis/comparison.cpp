@@ -65,15 +65,20 @@ std::vector<Vote> collect_votes(const Measured& old, const Measured& current) {
 
 }  // namespace
 
-Measured measure_rows(const Profile& profile, const Grouping& grouping, Measure measure) {
-  StackWeights weights = weigh(profile, measure);
-  Measured measured{{}, unit_of(profile, measure)};
-  const double unit = measured.unit;
-  for (const ReportRow& row : sum_groups(profile, grouping, weights)) {
+Measured measure_rows(std::span<const ReportRow> rows, double unit) {
+  Measured measured{{}, unit};
+  for (const ReportRow& row : rows) {
     if (row.self.sum != 0)
       measured.rows[row.name] = {static_cast<double>(row.self.sum) * unit,
                                  row.self.variance * unit * unit};
   }
+  return measured;
+}
+
+Measured measure_rows(const Profile& profile, const Grouping& grouping, Measure measure) {
+  StackWeights weights = weigh(profile, measure);
+  const double unit = unit_of(profile, measure);
+  Measured measured = measure_rows(sum_groups(profile, grouping, weights), unit);
   const auto page_allocators = fold_paths(profile.stacks, 0, [&](int above, FrameId frame) {
     return above | static_cast<int>(starts_with_any(
                        profile.functions[profile.frames[frame].function].name,

@@ -44,6 +44,8 @@ struct Measured {
 [[nodiscard]] Measured measure_rows(const Profile& profile, const Grouping& grouping,
                                     Measure measure);
 
+[[nodiscard]] Measured measure_rows(std::span<const ReportRow> rows, double unit);
+
 // Between two runs of the same program, the probability that sampling makes any row at all
 // significant is 1% or less.
 class Comparer {

@@ -85,16 +85,23 @@ Grouping by_category(const Profile& profile) {
 }
 
 Grouping by_waiter(const Profile& profile) {
-  const auto waiters = fold_paths(profile.stacks, kNone<FunctionId>, [&](FunctionId above, FrameId id) {
-    const Frame& frame = profile.frames[id];
-    const bool is_own = frame.category == Category::kOCaml && !ocaml::is_library_call(profile.functions[frame.function].name);
-    return is_own ? frame.function : above;
-  });
+  const auto waiters =
+      fold_paths(profile.stacks, kNone<FunctionId>, [&](FunctionId above, FrameId id) {
+        const Frame& frame = profile.frames[id];
+        const bool is_own = frame.category == Category::kOCaml &&
+                            !ocaml::is_library_call(profile.functions[frame.function].name);
+        return is_own ? frame.function : above;
+      });
   Grouping grouping;
   for (const StackId stack : waiters.ids()) {
     const Category kind = profile.frames[profile.stacks.nodes()[stack].key].category;
-    const GroupId group = !is_wait(kind) ? kNone<GroupId> : grouping.names.add(fmt::format("{}, {}", name_of(kind),
-        waiters[stack] == kNone<FunctionId> ? "outside OCaml code" : "in " + profile.functions[waiters[stack]].name));
+    const GroupId group =
+        !is_wait(kind)
+            ? kNone<GroupId>
+            : grouping.names.add(fmt::format("{}, {}", name_of(kind),
+                                             waiters[stack] == kNone<FunctionId>
+                                                 ? "outside OCaml code"
+                                                 : "in " + profile.functions[waiters[stack]].name));
     grouping.stacks.add({kNone<GroupId>, group});
   }
   return grouping;

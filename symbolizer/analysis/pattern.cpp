@@ -7,9 +7,23 @@
 
 namespace ocs {
 
-Pattern::Pattern(std::string text, const Profile& profile) : text_(std::move(text)) {
-  if (std::ranges::any_of(profile.functions,
-                          [&](const Function& function) { return matches(function.name); }))
+namespace {
+
+std::vector<std::string_view> function_names(const Profile& profile) {
+  std::vector<std::string_view> names;
+  for (const Function& function : profile.functions) names.emplace_back(function.name);
+  return names;
+}
+
+}  // namespace
+
+Pattern::Pattern(std::string text, const Profile& profile)
+    : Pattern(std::move(text), function_names(profile)) {}
+
+Pattern::Pattern(std::string text, const std::vector<std::string_view>& names)
+    : text_(std::move(text)) {
+  if (std::ranges::any_of(
+          names, [&](std::string_view name) { return name.find(text_) != std::string::npos; }))
     return;
   auto compiled = std::make_unique<regex_t>();
   if (regcomp(compiled.get(), text_.c_str(), REG_EXTENDED | REG_NOSUB) != 0) return;

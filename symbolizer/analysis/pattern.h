@@ -6,6 +6,7 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "symbolizer/model/profile.h"
 
@@ -14,6 +15,8 @@ namespace ocs {
 class Pattern {
  public:
   Pattern(std::string text, const Profile& profile);
+  // This one is for other names than those of functions.
+  Pattern(std::string text, const std::vector<std::string_view>& names);
 
   [[nodiscard]] bool matches(const std::string& name) const;
 

@@ -84,11 +84,13 @@ std::vector<GcPause> find_pauses(const Profile& profile) {
           sample.time > stretch.end + reach + kLongestGap)
         close(stretch);
       if (!inside) continue;
-      if (stretch.samples++ == 0) stretch.start = sample.time - std::min(sample.time, reach);
+      // A file has microseconds, and its pauses should be those of the recording.
+      const Time time = sample.time / 1000 * 1000;
+      if (stretch.samples++ == 0) stretch.start = time - std::min(time, reach);
       if (phase != GcPhase::kDomainSync && stretch.phase != GcPhase::kCompaction)
         stretch.phase = phase;
       stretch.entry = entry;
-      stretch.end = sample.time + reach;
+      stretch.end = time + reach;
     }
     for (auto& [tid, stretch] : by_thread) close(stretch);
   }

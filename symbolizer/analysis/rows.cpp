@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "symbolizer/analysis/markers.h"
 #include "symbolizer/model/depth_first.h"
 
 namespace ocs {
@@ -86,6 +87,21 @@ std::vector<ReportRow> sum_samples(const Profile& profile, Measure measure,
 std::string name_process(const Track& track, const Sample& /*sample*/) {
   return track.is_merged() ? track.process_name
                            : fmt::format("{} ({})", track.process_name, track.pid);
+}
+
+SampleNamer run_namer(const Profile& profile) {
+  return [origins = Origins(profile)](const Track& track, const Sample& sample) {
+    const Run* run = origins.run_of(track, sample);
+    if (run == nullptr) return fmt::format("[unknown runs of {}]", track.process_name);
+    return run->command.empty() ? track.process_name : run->command;
+  };
+}
+
+SampleNamer marker_namer(const Profile& profile) {
+  return [origins = Origins(profile)](const Track& track, const Sample& sample) {
+    const Marker* marker = origins.marker_of(track, sample);
+    return marker == nullptr ? "[no marker]" : marker->text;
+  };
 }
 
 std::string name_thread(const Track& track, const Sample& sample) {

@@ -35,5 +35,8 @@ using SampleNamer = std::function<std::string(const Track&, const Sample&)>;
 // Where runs share a track, this gives the program.
 [[nodiscard]] std::string name_process(const Track& track, const Sample& sample);
 [[nodiscard]] std::string name_thread(const Track& track, const Sample& sample);
+// These two refer to the profile.
+[[nodiscard]] SampleNamer run_namer(const Profile& profile);
+[[nodiscard]] SampleNamer marker_namer(const Profile& profile);
 
 }  // namespace ocs

@@ -20,7 +20,10 @@ void for_each_personal_text(Profile& profile, Visit visit) {
   for (Track& track : profile.tracks) {
     visit(track.name);
     visit(track.process_name);
-    for (Run& run : track.runs) visit(run.command);
+    for (Run& run : track.runs) {
+      visit(run.command);
+      for (Marker& marker : run.markers) visit(marker.text);
+    }
   }
 }
 
@@ -100,7 +103,11 @@ void scrub_arguments(Profile& profile) {
   };
   scrub(profile.command);
   for (Track& track : profile.tracks) {
-    for (Run& run : track.runs) scrub(run.command);
+    for (Run& run : track.runs) {
+      scrub(run.command);
+      for (Marker& marker : run.markers)
+        marker.text.resize(std::min(marker.text.find_first_of(" =\\"), marker.text.size()));
+    }
   }
 }
 

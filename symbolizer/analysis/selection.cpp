@@ -1,8 +1,13 @@
 #include "symbolizer/analysis/selection.h"
 
-#include <functional>
+#include <fmt/core.h>
 
+#include <functional>
+#include <set>
+
+#include "symbolizer/analysis/markers.h"
 #include "symbolizer/analysis/pattern.h"
+#include "symbolizer/analysis/reshape.h"
 #include "symbolizer/model/depth_first.h"
 #include "symbolizer/model/live.h"
 
@@ -34,6 +39,78 @@ void keep_runs(Track& track, const std::function<bool(const Run&)>& wanted) {
   }
 }
 
+// Returns the texts that match one of the patterns.
+std::set<std::string> matching(const std::vector<std::string>& patterns,
+                               const std::vector<std::string_view>& texts, const char* kind) {
+  std::set<std::string> found;
+  for (const std::string& each : patterns) {
+    const Pattern pattern(each, texts);
+    bool any = false;
+    for (const std::string_view text : texts) {
+      if (!pattern.matches(std::string(text))) continue;
+      found.emplace(text);
+      any = true;
+    }
+    if (!any) {
+      throw Error(fmt::format("no {} in the profile matches '{}'", kind, each),
+                  fmt::format("ocsampled report FILE --by {} lists them",
+                              kind == std::string_view("process") ? "run" : kind));
+    }
+  }
+  return found;
+}
+
+void drop_samples(Profile& profile,
+                  const std::function<bool(const Track&, const Sample&)>& unwanted) {
+  for (Track& track : profile.tracks) {
+    for (std::vector<Sample>& samples : track.series)
+      std::erase_if(samples, [&](const Sample& sample) { return unwanted(track, sample); });
+  }
+}
+
+void select_markers(Profile& profile, const std::vector<std::string>& patterns) {
+  std::vector<std::string_view> texts;
+  for (const Track& track : profile.tracks) {
+    for (const Run& run : track.runs) {
+      for (const Marker& marker : run.markers) texts.emplace_back(marker.text);
+    }
+  }
+  const std::set<std::string> wanted = matching(patterns, texts, "marker");
+  const Origins origins(profile);
+  drop_samples(profile, [&](const Track& track, const Sample& sample) {
+    const Marker* marker = origins.marker_of(track, sample);
+    return marker == nullptr || !wanted.contains(marker->text);
+  });
+}
+
+// A number that is a process's id stands for that, and not for the commands that contain it.
+void select_processes(Profile& profile, std::vector<std::string> patterns) {
+  std::vector<std::string_view> commands;
+  std::set<std::uint32_t> pids;
+  for (const Track& track : profile.tracks) {
+    for (const Run& run : track.runs) {
+      commands.emplace_back(run.command);
+      if (pids.contains(run.pid) || std::erase(patterns, std::to_string(run.pid)) != 0)
+        pids.insert(run.pid);
+    }
+  }
+  const std::set<std::string> wanted = matching(patterns, commands, "process");
+  const auto is_wanted = [&](const Run& run) {
+    return pids.contains(run.pid) || wanted.contains(run.command);
+  };
+  const Origins origins(profile);
+  drop_samples(profile, [&](const Track& track, const Sample& sample) {
+    const Run* run = origins.run_of(track, sample);
+    if (run != nullptr) return !is_wanted(*run);
+    const bool any = std::ranges::any_of(track.runs, is_wanted);
+    if (any && !std::ranges::all_of(track.runs, is_wanted))
+      throw Error("the profile does not tell the runs of " + track.process_name + " apart",
+                  "record it again");
+    return !any;
+  });
+  for (Track& track : profile.tracks) keep_runs(track, is_wanted);
+}
+
 }  // namespace
 
 std::vector<std::string> select(Profile& profile, const Selection& selection) {
@@ -41,7 +118,10 @@ std::vector<std::string> select(Profile& profile, const Selection& selection) {
     throw Error("cannot take a time range: the profile was made from folded stacks, with no times",
                 "use the .json.gz file of the recording");
   }
+  if (!selection.markers.empty()) select_markers(profile, selection.markers);
+  if (!selection.processes.empty()) select_processes(profile, selection.processes);
   constexpr unsigned kInFocus = 1;
+  constexpr unsigned kHidden = 4;
   constexpr unsigned kIgnored = 2;
   Table<FunctionId, unsigned> marks(profile.functions.size(), 0);
   std::vector<std::string> unused;
@@ -57,12 +137,14 @@ std::vector<std::string> select(Profile& profile, const Selection& selection) {
   };
   for (const std::string& text : selection.focus) mark(text, kInFocus);
   for (const std::string& text : selection.ignore) mark(text, kIgnored);
+  for (const std::string& text : selection.hide) mark(text, kHidden);
 
   const auto stack_marks = fold_paths(
       profile.stacks, selection.focus.empty() ? kInFocus : 0,
       [&](unsigned above, FrameId frame) { return above | marks[profile.frames[frame].function]; });
   const auto unwanted = [&](const Sample& sample) {
-    return stack_marks[sample.stack] != kInFocus || sample.time < selection.from.value_or(0) ||
+    return (stack_marks[sample.stack] & ~kHidden) != kInFocus ||
+           sample.time < selection.from.value_or(0) ||
            (selection.to && sample.time >= *selection.to);
   };
   for (Track& track : profile.tracks) {
@@ -75,6 +157,9 @@ std::vector<std::string> select(Profile& profile, const Selection& selection) {
       return run.end >= selection.from.value_or(0) && run.start < selection.to.value_or(kForever);
     });
   }
+  if (!selection.hide.empty())
+    hide_frames(profile,
+                [&](const Frame& frame) { return (marks[frame.function] & kHidden) != 0; });
   mark_live(profile, selection.to);
   return unused;
 }

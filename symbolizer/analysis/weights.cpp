@@ -2,6 +2,8 @@
 
 #include <unordered_map>
 
+#include "symbolizer/base/quantities.h"
+
 namespace ocs {
 
 StackId site_of(const Profile& profile, Measure measure, StackId stack) {
@@ -52,6 +54,10 @@ Weight total_of(const StackWeights& weights) {
   Weight total;
   for (const Weight& weight : weights) total += weight;
   return total;
+}
+
+std::string show_amount(double amount, Measure measure) {
+  return measure.is_time() ? show_milliseconds(amount) : show_bytes(amount);
 }
 
 double unit_of(const Profile& profile, Measure measure) {

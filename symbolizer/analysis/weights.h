@@ -20,7 +20,8 @@ using StackWeights = Table<StackId, Weight>;
 
 template <typename Visit>
 void for_each_sample(const Profile& profile, const Track& track, Measure measure, Visit visit) {
-  for (Sample sample : measure.adds_cpu_time ? track.series[kCpuTime.series] : std::span<const Sample>()) {
+  for (Sample sample :
+       measure.adds_cpu_time ? track.series[kCpuTime.series] : std::span<const Sample>()) {
     sample.weight = saturating_product(sample.weight, profile.interval_ns);
     visit(sample);
   }
@@ -41,5 +42,7 @@ void for_each_sample(const Profile& profile, const Track& track, Measure measure
 
 // Returns what a weight of 1 is in milliseconds or bytes.
 [[nodiscard]] double unit_of(const Profile& profile, Measure measure);
+// Formats an amount of those.
+[[nodiscard]] std::string show_amount(double amount, Measure measure);
 
 }  // namespace ocs

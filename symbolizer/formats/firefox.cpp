@@ -10,7 +10,9 @@ namespace ocs::firefox {
 namespace {
 
 json categories(const Profile& profile) {
-  constexpr std::array kColours = {"grey", "yellow", "green", "red", "purple", "blue", "orange", "lightblue", "teal", "brown", "magenta", "lightred", "ink", "darkgray", "darkgray", "transparent"};
+  constexpr std::array kColours = {
+      "grey",  "yellow",  "green",    "red", "purple", "blue",     "orange",   "lightblue",
+      "brown", "magenta", "lightred", "red", "purple", "darkgrey", "darkgrey", "transparent"};
   json all;
   for (const char* name : kCategoryNames) {
     const auto category = static_cast<Category>(all.size());

@@ -10,6 +10,7 @@ namespace ocs {
 
 constexpr int kFirefoxVersion = 70;
 constexpr const char* kRunMarker = "OcsampledRun";
+constexpr const char* kOutputMarker = "OcsampledOutput";
 // In the order of Figure::Unit.
 inline constexpr std::array kFigureFormats = {"string", "integer", "percentage", "bytes",
                                               "duration"};

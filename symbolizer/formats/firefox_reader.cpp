@@ -188,6 +188,14 @@ class Reader {
     const TableReader markers(thread, "markers");
     for (std::size_t row = 0; row < markers.size(); row++) {
       const Json& data = markers.cell("data", row);
+      if (member(data, "type") == kOutputMarker &&
+          data.at("run").get<std::size_t>() < track.runs.size()) {
+        std::vector<Marker>& earlier = track.runs.at(data.at("run")).markers;
+        const Time start = std::max(time_of(markers.cell("startTime", row)),
+                                    earlier.empty() ? 0 : earlier.back().end);
+        earlier.push_back({start, std::max(start, time_of(markers.cell("endTime", row))),
+                           text_of(data.at("text"))});
+      }
       if (member(data, "type") != kRunMarker) continue;
       track.runs.push_back(
           {text_of(data.at("command")), data.at("pid").get<std::uint32_t>(),

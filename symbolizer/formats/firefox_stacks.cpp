@@ -44,7 +44,10 @@ FirefoxStacks::FirefoxStacks(const Json& document, Profile& profile)
     const auto* known = std::ranges::find(kCategoryNames, text_of(category.at("name")));
     CategoryRow& row = categories_.emplace_back(CategoryRow{Category::kOther, CategoryFrom::kName});
     // Other profilers have an Idle category too, whose samples are not waits of ours.
-    if (known == kCategoryNames.end() || (is_wait(static_cast<Category>(known - kCategoryNames.begin())) && member(document.at("meta"), "importedFrom") != "ocsampled")) continue;
+    if (known == kCategoryNames.end() ||
+        (is_wait(static_cast<Category>(known - kCategoryNames.begin())) &&
+         member(document.at("meta"), "importedFrom") != "ocsampled"))
+      continue;
     row = {static_cast<Category>(known - kCategoryNames.begin()), CategoryFrom::kFile};
     if (row.category != Category::kMajorGc && row.category != Category::kRuntime) continue;
     for (const Json& name : member(category, "subcategories"))

@@ -148,6 +148,14 @@ void write_markers(JsonStream& out, const Track& track, std::span<const GcPause>
                      {"outcome", run.outcome}}});
     if (run.cpu_ns) rows.back().data["cpu"] = milliseconds(*run.cpu_ns);
   }
+  for (std::size_t run = 0; run < track.runs.size(); run++) {
+    for (const auto& [start, end, text] : track.runs[run].markers)
+      rows.push_back({"Output",
+                      start,
+                      end,
+                      Category::kOCaml,
+                      {{"type", kOutputMarker}, {"text", text}, {"run", run}}});
+  }
   for (const GcPause& pause : pauses) {
     if (pause.track != &track) continue;
     rows.push_back(
@@ -212,7 +220,14 @@ json marker_schemas() {
       {"chartLabel", "{marker.data.kind}"},
       {"tableLabel", "{marker.data.kind}, in {marker.data.function}"},
       {"fields", {field("kind", "Kind", "string"), field("function", "Met by", "string")}}};
-  return json::array({run, pause});
+  const json output = {
+      {"name", kOutputMarker},
+      {"description", "From one line of output to the next, or a sentence of coqc -time"},
+      {"display", {"marker-chart", "marker-table"}},
+      {"chartLabel", "{marker.data.text}"},
+      {"tableLabel", "{marker.data.text}"},
+      {"fields", json::array({field("text", "Text", "sanitized-string")})}};
+  return json::array({run, pause, output});
 }
 
 void write_tracks(JsonStream& out, const Profile& profile, Strings& strings) {

@@ -19,6 +19,9 @@ constexpr int kTop = 56;
 // Of the first view, where no script can ask.
 constexpr double kAssumedWidth = 1200;
 constexpr double kCharacterWidth = 7.3;
+// Only the widest boxes are in the file, and fewer still in the first view, which takes more bytes.
+constexpr std::size_t kMaxBoxes = 12'000;
+constexpr std::size_t kMaxFirstBoxes = 1'500;
 
 struct Box {
   std::uint32_t depth;
@@ -33,6 +36,7 @@ struct Graph {
   std::string unit;
   GroupNames names;
   std::vector<Box> boxes;  // Each before those under it. The first is the whole.
+  std::size_t left_out = 0;
 };
 
 std::string escape(std::string_view text) {
@@ -41,8 +45,22 @@ std::string escape(std::string_view text) {
 
 std::string category_colour(Category category, const std::string& name) {
   // Hue and saturation, in the order of Category.
-  constexpr std::array<std::array<int, 2>, kCategoryNames.size()> kColours = {
-      {{0, 0}, {44, 90}, {120, 50}, {2, 80}, {275, 55}, {208, 70}, {24, 90}, {200, 60}, {175, 50}, {28, 35}, {310, 60}, {340, 85}, {250, 60}, {0, 0}, {0, 0}, {200, 20}}};
+  constexpr std::array<std::array<int, 2>, kCategoryNames.size()> kColours = {{{0, 0},
+                                                                               {44, 90},
+                                                                               {120, 50},
+                                                                               {2, 80},
+                                                                               {275, 55},
+                                                                               {208, 70},
+                                                                               {24, 90},
+                                                                               {200, 60},
+                                                                               {175, 50},
+                                                                               {28, 35},
+                                                                               {310, 60},
+                                                                               {340, 85},
+                                                                               {250, 60},
+                                                                               {0, 0},
+                                                                               {0, 0},
+                                                                               {200, 20}}};
   const auto [hue, saturation] = kColours.at(static_cast<std::size_t>(category));
   return fmt::format("hsl({},{}%,{}%)", hue, saturation, 66 + std::hash<std::string>()(name) % 16);
 }
@@ -67,13 +85,19 @@ std::pair<std::string, std::uint32_t> first_view(const Graph& graph) {
   std::string picture;
   std::uint32_t rows = 0;
   std::vector<double> next_x = {0};
+  std::vector<double> widths;
+  widths.reserve(graph.boxes.size());
+  for (const Box& box : graph.boxes) widths.push_back(box.width);
+  std::ranges::sort(widths, std::greater{});
+  const double narrowest = widths[std::min(widths.size(), kMaxFirstBoxes) - 1];
+  std::size_t count = 0;
   for (const Box& box : graph.boxes) {
     const double width = 100 * box.width / graph.boxes[0].width;
     next_x.resize(box.depth + 1);
     next_x.push_back(next_x.back());
     next_x[box.depth] += width;
     const double pixels = width * kAssumedWidth / 100;
-    if (!(pixels >= 1)) continue;
+    if (!(pixels >= 1) || box.width < narrowest || count++ >= 2 * kMaxFirstBoxes) continue;
     rows = std::max(rows, box.depth + 1);
     const std::string& name = graph.names[box.name];
     const std::string amount =
@@ -93,13 +117,14 @@ std::pair<std::string, std::uint32_t> first_view(const Graph& graph) {
 void write_data(const Graph& graph, const Sink& sink) {
   nlohmann::json names = nlohmann::json::array();
   for (const GroupId name : graph.names.ids()) names.push_back(graph.names[name]);
-  sink(fmt::format(R"(<metadata id="data">{{"unit":"{}","names":{},"boxes":[)", graph.unit,
-                   escape(names.dump())));
+  sink(fmt::format(R"(<metadata id="data">{{"unit":"{}","leftOut":{},"names":{},"boxes":[)",
+                   graph.unit, graph.left_out, escape(names.dump())));
   const char* separator = "";
   for (const Box& box : graph.boxes) {
     std::string row = fmt::format(R"({}[{},{},{:.15g},"{}")", std::exchange(separator, ",\n"),
                                   box.depth, index_of(box.name), box.width, box.colour);
-    for (const double amount : box.amounts) row += fmt::format(",{:.0f}", amount);
+    for (const double amount : box.amounts.size() > 1 ? box.amounts : std::span<const double>())
+      row += fmt::format(",{:.0f}", amount);
     sink(row + "]");
   }
   sink("]}</metadata>\n");
@@ -126,17 +151,32 @@ void write_graph(const Graph& graph, const Sink& sink) {
 // `describe` gives a call's box its colour and amounts, and kNone stands for the whole.
 template <typename Describe>
 Graph lay_out(const CallTree& tree, const Table<CallId, double>& self_widths, Describe describe) {
-  Graph graph{.title = {}, .unit = {}, .names = tree.names(), .boxes = {}};
+  Graph graph;
   const auto widths = sum_subtrees(tree.calls(), self_widths);
   graph.boxes.push_back({0, graph.names.add("all"), 0, {}, {}});
   for (const double width : self_widths) graph.boxes[0].width += width;
   describe(kNone<CallId>, graph.boxes[0]);
+
+  // A caller is at least as wide as its callee and has a lower id, so the kept calls form a tree.
+  const std::vector<CallId> shared = tree.shared_start(widths);
+  std::vector<CallId> calls;
+  for (const CallId call : widths.ids()) calls.push_back(call);
+  if (calls.size() > shared.size() + kMaxBoxes) {
+    const auto end = calls.begin() + std::ssize(shared) + kMaxBoxes;
+    std::ranges::nth_element(calls, end, {},
+                             [&](CallId call) { return std::pair(-widths[call], call); });
+    graph.left_out = static_cast<std::size_t>(calls.end() - end);
+    calls.erase(end, calls.end());
+  }
+  tree.sort_by_name(calls);
+  const auto is_shown = [&](CallId call) { return !std::ranges::binary_search(shared, call); };
   std::uint32_t depth = 0;
   const auto enter = [&](CallId call) {
-    graph.boxes.push_back({++depth, tree.calls().nodes()[call].key, widths[call], {}, {}});
-    describe(call, graph.boxes.back());
+    if (!is_shown(call)) return;
+    const GroupId name = graph.names.add(tree.names()[tree.calls().nodes()[call].key]);
+    describe(call, graph.boxes.emplace_back(Box{++depth, name, widths[call], {}, {}}));
   };
-  depth_first(tree.calls(), tree.in_name_order(), enter, [&](CallId) { depth--; });
+  depth_first(tree.calls(), calls, enter, [&](CallId call) { depth -= is_shown(call) ? 1U : 0U; });
   return graph;
 }
 
@@ -149,14 +189,15 @@ Table<CallId, double> scale(const Table<CallId, std::uint64_t>& weights, double 
 
 }  // namespace
 
-void write_flame_graph(const Profile& profile, Measure measure, const Sink& sink) {
-  CallTree tree;
+void write_flame_graph(const Profile& profile, Measure measure, const Sink& sink, bool keeps_glue) {
+  CallTree tree(keeps_glue);
   const auto weights = tree.add(profile, measure);
   Graph graph = lay_out(tree, scale(weights, 1, tree), [&](CallId call, Box& box) {
     box.amounts = {box.width};
-    box.colour = call == kNone<CallId>
-                     ? "#ddd"
-                     : category_colour(tree.category(call), tree.names()[box.name]);
+    box.colour =
+        call == kNone<CallId>
+            ? "#ddd"
+            : category_colour(tree.category(call), tree.names()[tree.calls().nodes()[call].key]);
   });
   graph.title = profile.title;
   graph.unit = measure.unit_name();
@@ -165,7 +206,7 @@ void write_flame_graph(const Profile& profile, Measure measure, const Sink& sink
 
 void write_differential_flame_graph(const Profile& old, const Profile& current, Measure measure,
                                     const Sink& sink) {
-  CallTree tree;
+  CallTree tree(false);
   const auto old_weights = tree.add(old, measure);
   const auto new_weights = tree.add(current, measure);
   const std::array self = {scale(old_weights, unit_of(old, measure), tree),

@@ -8,7 +8,7 @@
 
 namespace ocs {
 
-void write_flame_graph(const Profile& profile, Measure measure, const Sink& sink);
+void write_flame_graph(const Profile& profile, Measure measure, const Sink& sink, bool keeps_glue);
 
 // Each stack is as wide as the larger of its two weights. Red has grown, and blue has shrunk.
 void write_differential_flame_graph(const Profile& old, const Profile& current, Measure measure,

@@ -2,7 +2,7 @@
 "use strict";
 const ROW_HEIGHT = 17, TOP = 56, CHARACTER_WIDTH = 7.3;
 const byId = (id) => document.getElementById(id);
-const { unit, names, boxes: rows } = JSON.parse(byId("data").textContent);
+const { unit, leftOut, names, boxes: rows } = JSON.parse(byId("data").textContent);
 
 const path = [];
 const boxes = rows.map(([depth, name, width, colour, ...amounts]) => {
@@ -18,7 +18,7 @@ let matches = names.map(() => false);
 const percent = (width) => `${((100 * width) / (whole.width || 1)).toFixed(2)}%`;
 
 function describe(box) {
-  const amounts = `${box.amounts.join(" to ")} ${unit}`;
+  const amounts = `${box.amounts.join(" to ") || box.width} ${unit}`;
   return `${names[box.name]} (${box.amounts.length > 1 ? amounts : `${amounts}, ${percent(box.width)}`})`;
 }
 
@@ -50,7 +50,7 @@ function draw(focus = zoomed) {
   const first = boxes.indexOf(zoomed);
   for (let i = first; i < boxes.length && (i === first || boxes[i].depth > zoomed.depth); i++) {
     const share = boxes[i].width / zoomed.width;
-    if (!(share * innerWidth >= 1)) continue;
+    if (!(share * innerWidth >= 2)) continue;
     drawBox(boxes[i], (boxes[i].x - zoomed.x) / zoomed.width, share, false);
     deepest = Math.max(deepest, boxes[i].depth);
   }
@@ -74,7 +74,9 @@ function search() {
     if (matches[box.name]) matched += box.width;
   }
   byId("status").textContent =
-    text === "" ? "Click a frame to zoom in, and press Escape to zoom out" : `Matched: ${percent(matched)}`;
+    text === ""
+      ? `Click a frame to zoom in, and press Escape to zoom out${leftOut ? `. The ${leftOut} thinnest are left out` : ""}`
+      : `Matched: ${leftOut ? "at least " : ""}${percent(matched)}`;
   draw();
 }
 

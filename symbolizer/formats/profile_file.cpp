@@ -34,15 +34,16 @@ std::optional<FileFormat> format_of(std::string_view path) {
   return std::nullopt;
 }
 
-std::uint64_t write_profile(const Profile& profile, Measure measure, const OutputFile& file) {
+std::uint64_t write_profile(const Profile& profile, Measure measure, const OutputFile& file,
+                            const Output& output) {
   return file.write([&](const Sink& sink) {
-    switch (format_of(file.path()).value_or(FileFormat::kFirefox)) {
+    switch (output.format()) {
       case FileFormat::kFirefox:
         return write_firefox(profile, sink);
       case FileFormat::kFolded:
         return write_folded(profile, measure, sink);
       case FileFormat::kFlameGraph:
-        return write_flame_graph(profile, measure, sink);
+        return write_flame_graph(profile, measure, sink, output.keeps_glue);
       case FileFormat::kPprof:
         return write_pprof(profile, measure, sink);
     }

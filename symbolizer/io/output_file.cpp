@@ -61,18 +61,22 @@ std::uint64_t stream(int fd, const std::string& path,
   std::unique_ptr<gzFile_s, decltype(&gzclose)> file(
       gzdopen(dup(fd), path.ends_with(".gz") ? "wb3" : "wT"), gzclose);
   if (!file) throw cannot_write(path);
+  std::uint64_t produced = 0;
   produce([&](std::string_view piece) {
+    produced += piece.size();
     if (gzfwrite(piece.data(), 1, piece.size(), file.get()) != piece.size())
       throw cannot_write(path);
   });
   if (gzclose(file.release()) != Z_OK) throw cannot_write(path);
-  return static_cast<std::uint64_t>(std::max<off_t>(lseek(fd, 0, SEEK_CUR), 0));
+  const off_t size = lseek(fd, 0, SEEK_CUR);
+  return size > 0 ? static_cast<std::uint64_t>(size) : produced;
 }
 
 }  // namespace
 
 OutputFile::OutputFile(std::string path, std::optional<Owner> owner)
     : path_(std::move(path)), owner_(owner) {
+  if (path_ == "-") return;
   struct stat status {};
   if (stat(path_.c_str(), &status) != 0) {
     if (errno != ENOENT || fs::path(path_).filename().empty()) throw cannot_write(path_);
@@ -90,7 +94,8 @@ OutputFile::OutputFile(std::string path, std::optional<Owner> owner)
 
 std::uint64_t OutputFile::write(const std::function<void(const Sink&)>& produce) const {
   if (target_.empty()) {
-    const Fd fd(open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
+    const Fd fd(path_ == "-" ? dup(STDOUT_FILENO)
+                             : open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
     if (!fd) throw cannot_write(path_);
     return stream(fd.get(), path_, produce);
   }

@@ -1,5 +1,5 @@
 // A file that will be written later, and appears whole or not at all. It is gzipped if its name
-// ends in ".gz". A device or a pipe is written to directly.
+// ends in ".gz". A device or a pipe is written to directly, and "-" is standard output.
 #pragma once
 
 #include <sys/types.h>

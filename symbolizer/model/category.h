@@ -9,14 +9,41 @@
 namespace ocs {
 
 enum class Category : std::uint8_t {
-  kOther, kOCaml, kMinorGc, kMajorGc, kRuntime, kC, kKernel,
+  kOther,
+  kOCaml,
+  kMinorGc,
+  kMajorGc,
+  kRuntime,
+  kC,
+  kKernel,
   // The rest are kinds of wait. Each is that of the last frame of a wait's stack.
-  kSleep, kInputOutput, kChild, kMutex, kRuntimeLock, kOtherDomains, kNoFreeCpu, kStopped, kIdle,
+  kSleep,
+  kInputOutput,
+  kChild,
+  kMutex,
+  kRuntimeLock,
+  kOtherDomains,
+  kNoFreeCpu,
+  kStopped,
+  kIdle,
 };
 
-inline constexpr std::array kCategoryNames = {"Other",   "OCaml", "Minor GC", "Major GC",
-                                              "Runtime", "C",     "Kernel", "Sleep", "Input and output", "Child process",
- "Mutex or condition", "Runtime lock", "Other domains", "No free CPU", "Stopped", "Idle"};
+inline constexpr std::array kCategoryNames = {"Other",
+                                              "OCaml",
+                                              "Minor GC",
+                                              "Major GC",
+                                              "Runtime",
+                                              "C",
+                                              "Kernel",
+                                              "Sleep",
+                                              "Input and output",
+                                              "Child process",
+                                              "Mutex or condition",
+                                              "Runtime lock",
+                                              "Other domains",
+                                              "No free CPU",
+                                              "Stopped",
+                                              "Idle"};
 
 [[nodiscard]] constexpr bool is_wait(Category category) { return category > Category::kKernel; }
 

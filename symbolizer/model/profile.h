@@ -73,6 +73,13 @@ struct BasicSample {
 // In a profile, times are nanoseconds since its start.
 using Sample = BasicSample<StackId>;
 
+// A span of a process that a line of its output names.
+struct Marker {
+  std::uint64_t start;
+  std::uint64_t end;
+  std::string text;
+};
+
 // A marker for a process, from its start to its end.
 struct Run {
   std::string command;
@@ -82,6 +89,7 @@ struct Run {
   std::optional<std::uint64_t> cpu_ns{};
   std::string outcome{};
   std::optional<std::uint64_t> heap_bytes{};
+  std::vector<Marker> markers{};  // They are in time order, and do not overlap.
 };
 
 // One thread, or all the threads of many processes.

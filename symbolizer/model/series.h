@@ -21,7 +21,9 @@ constexpr Labels kLiveAtPeak = 32;
 
 // What the kernel can tell of a wait. A wait's sample has the time of its end.
 enum class WaitCause : std::uint8_t { kIo, kSleep, kChild, kFutex, kCpu, kStopped };
-constexpr Labels labels_of(WaitCause cause) { return static_cast<Labels>(static_cast<int>(cause) << 8); }
+constexpr Labels labels_of(WaitCause cause) {
+  return static_cast<Labels>(static_cast<int>(cause) << 8);
+}
 constexpr WaitCause cause_of(Labels labels) { return static_cast<WaitCause>(labels >> 8); }
 
 struct Series {
@@ -40,8 +42,8 @@ struct Series {
 };
 
 enum class SeriesId : std::uint8_t { kCpu, kAllocation, kWait, kRetained };
-inline constexpr std::array kSeriesIds = {SeriesId::kCpu, SeriesId::kAllocation,
-                                          SeriesId::kWait, SeriesId::kRetained};
+inline constexpr std::array kSeriesIds = {SeriesId::kCpu, SeriesId::kAllocation, SeriesId::kWait,
+                                          SeriesId::kRetained};
 
 template <typename T>
 struct BySeries : std::array<T, kSeriesIds.size()> {
@@ -78,8 +80,10 @@ struct Measure {
 };
 
 inline constexpr Measure kCpuTime{"time", SeriesId::kCpu, "of CPU time", "cpu"};
-inline constexpr Measure kWaitTime{"wait", SeriesId::kWait, "off the CPU, over all threads", "wait"};
-inline constexpr Measure kWallTime{"wall", SeriesId::kWait, "of wall time, over all threads", "wall", 0, 0, "", true};
+inline constexpr Measure kWaitTime{"wait", SeriesId::kWait, "off the CPU, over all threads",
+                                   "wait"};
+inline constexpr Measure kWallTime{
+    "wall", SeriesId::kWait, "of wall time, over all threads", "wall", 0, 0, "", true};
 inline constexpr Measure kAllocatedBytes{"alloc", SeriesId::kAllocation, "allocated, by estimate",
                                          "alloc_space"};
 inline constexpr Measure kPromotedBytes{"promoted", SeriesId::kAllocation, "promoted, by estimate",
@@ -92,6 +96,7 @@ inline constexpr Measure kPeakBytes{
     0,      kLiveBytes.caveat};
 inline constexpr Measure kRetainedBytes{"retained", SeriesId::kRetained, "reached", "retained"};
 inline constexpr std::array kMeasures = {kCpuTime,   kAllocatedBytes, kPromotedBytes,
-                                         kLiveBytes, kPeakBytes, kWaitTime, kWallTime, kRetainedBytes};
+                                         kLiveBytes, kPeakBytes,      kWaitTime,
+                                         kWallTime,  kRetainedBytes};
 
 }  // namespace ocs

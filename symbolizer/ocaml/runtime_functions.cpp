@@ -53,20 +53,27 @@ Activity activity_of(std::string_view symbol) {
   return Activity::kOther;
 }
 
+bool is_glue(std::string_view symbol) {
+  const Role role = role_of(symbol, true);
+  return role == Role::kOCaml || role == Role::kBridge;
+}
+
 bool takes_runtime_lock(std::string_view symbol) {
-  return starts_with_any(symbol, {"caml_leave_blocking_section", "caml_thread_yield", "caml_thread_leave_blocking_section",
-     "st_masterlock_acquire", "st_thread_yield", "thread_lock_acquire", "thread_yield"});
+  return starts_with_any(symbol, {"caml_leave_blocking_section", "caml_thread_yield",
+                                  "caml_thread_leave_blocking_section", "st_masterlock_acquire",
+                                  "st_thread_yield", "thread_lock_acquire", "thread_yield"});
 }
 
 bool is_library_call(std::string_view function) {
-  return starts_with_any(function, {"Stdlib.", "Unix.", "UnixLabels.", "Thread.", "Mutex.", "Condition.",
-                                    "Event.", "Semaphore.", "Camlinternal", "caml_"});
+  return starts_with_any(function, {"Stdlib.", "Unix.", "UnixLabels.", "Thread.", "Mutex.",
+                                    "Condition.", "Event.", "Semaphore.", "Camlinternal", "caml_"});
 }
 
 bool is_event_loop(std::string_view function) {
-  return starts_with_any(function, {"Lwt_engine.", "Async_unix.Epoll_file_descr_watcher.",
-                                    "Async_unix.Select_file_descr_watcher.", "Linux_ext.Epoll.",
-                                    "Eio_linux.Sched.", "Eio_posix.Sched.", "Uring.wait", "Iomux.Poll."});
+  return starts_with_any(
+      function, {"Lwt_engine.", "Async_unix.Epoll_file_descr_watcher.",
+                 "Async_unix.Select_file_descr_watcher.", "Linux_ext.Epoll.", "Eio_linux.Sched.",
+                 "Eio_posix.Sched.", "Uring.wait", "Iomux.Poll."});
 }
 
 }  // namespace ocs::ocaml

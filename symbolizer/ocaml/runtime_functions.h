@@ -16,6 +16,8 @@ namespace ocs::ocaml {
   return phase == 0 ? Activity::kMarking : phase == 2 ? Activity::kSweeping : Activity::kOther;
 }
 
+// Whether the function only passes a call on, as caml_apply2 and caml_c_call do.
+[[nodiscard]] bool is_glue(std::string_view symbol);
 // Whether a thread that blocks on a futex under this function waits to run OCaml code again.
 [[nodiscard]] bool takes_runtime_lock(std::string_view symbol);
 // Whether the function is one of the distribution's, which only waits on behalf of its caller.

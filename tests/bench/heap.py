@@ -63,8 +63,8 @@ def main() -> None:
             busy = compiler.build(directory / "busy", [PROGRAMS / "checksums.ml"], libs=["unix", "threads"])
             with running(busy, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
                 assert process.stdout is not None and process.stdout.readline()
-                for options in [[], ["--pause"]] * (SNAPSHOTS // 2):
-                    command = [str(OCSAMPLED), "heap", "--pid", str(process.pid), *options]
+                for index in range(SNAPSHOTS):
+                    command = [str(OCSAMPLED), "heap", "--pid", str(process.pid)] + ["--pause"] * (index % 2)
                     subprocess.run(command, cwd=directory, stderr=subprocess.DEVNULL, check=True)
                 process.communicate()
                 print(f"On {version}, a busy program exits with {process.returncode} after {SNAPSHOTS} snapshots.")

@@ -10,12 +10,12 @@ BOTH = ["4.13", "5.3"]
 # More samples than by default, so that chance alone does not fail a test.
 MANY = ["--alloc", "--max-overhead", "40"]
 PHASES = """let[@inline never] small n = List.init n (fun i -> Sys.opaque_identity (i, i))
-let[@inline never] large n = List.init n (fun _ -> Bytes.make 100_000 'x')
+let[@inline never] large n = List.init n (fun _ -> Bytes.make 1_000_000 'x')
 let settle () = Gc.full_major (); Unix.sleepf 0.05
-let[@inline never] temporary () = let kept = large 1000 in settle (); List.length kept
+let[@inline never] temporary () = let kept = large 100 in settle (); List.length kept
 let () = ignore (small 3_000_000); settle ()
 let () = ignore (temporary ()); settle ()
-let lasting = large 300
+let lasting = large 30
 let () = settle (); if Array.length Sys.argv > 1 then (Gc.compact (); settle ())"""
 
 

@@ -55,7 +55,9 @@ def results(tmp_path_factory, workload):
     files = [workload(name, compiler) for compiler, name in RUNS] + [workload("plugin").with_name("plugin_hot.cmxs")]
     files.append(workload("survivors"))
     files.append(compilers.find("5.3").build(tmp_path_factory.mktemp("r") / "retainers", [PROGRAMS / "retainers.ml"]))
-    files.append(compilers.find("4.13").build(files[-1].with_name("waits"), [PROGRAMS / "waits.ml"], libs=["unix", "threads"]))
+    files.append(
+        compilers.find("4.13").build(files[-1].with_name("waits"), [PROGRAMS / "waits.ml"], libs=["unix", "threads"])
+    )
     return vm.run(tmp_path_factory.mktemp("vm"), "\n".join(script), files)
 
 
@@ -114,6 +116,8 @@ def test_waits(results):
 
 
 def test_the_verifiers_work(results, record_property):
-    counts = read(results / "alloc").stats["verified_instructions"] | read(results / "wall").stats["verified_instructions"]
+    counts = (
+        read(results / "alloc").stats["verified_instructions"] | read(results / "wall").stats["verified_instructions"]
+    )
     record_property("figure", counts)
     assert 0 < max(counts.values()) < MAX_VERIFIED_INSTRUCTIONS

@@ -118,6 +118,13 @@ def test_upload_and_delete(tmp_path, profile, store, upload):
     assert "no record of an upload" in upload("--delete", status=1).stderr
 
 
+def test_output_is_scrubbed_as_command_lines_are(tmp_path, store, upload):
+    path = record(tmp_path, "--mark-output", "--", "sh", "-c", "echo /home/carol/log hunter$((1 + 1)); sleep 0.01").path
+    for options, text in [([], '"~/log"'), (["--keep-arguments"], '"~/log hunter2"')]:
+        upload(path, "--yes", *options)
+        assert text in gzip.decompress(store.profiles.popitem()[1]).decode()
+
+
 def test_what_counts_as_a_home(tmp_path, store, upload):
     names = {"load /home/carol/x.ml": "load ~/x.ml", "/c/Users/Some One/y": "/c/Users/USER/y", "./root_x": "./root_x"}
     upload(folded(tmp_path / "in", dict.fromkeys(names, 1)), "--yes")

@@ -39,7 +39,9 @@ def test_blocked_and_running_threads(ocaml, compiler):
     with started(ocaml("deep", DEEP, compiler, libs=["unix", "threads"])) as process:
         found = threads(process.pid, "--recursion", "keep")
         text = run("stacks", "--pid", process.pid).stdout
-        assert {thread["tid"] for thread in found} == {int(path.name) for path in Path(f"/proc/{process.pid}/task").iterdir()}
+        assert {thread["tid"] for thread in found} == {
+            int(path.name) for path in Path(f"/proc/{process.pid}/task").iterdir()
+        }
     deep = [thread for thread in found if "Deep.descend" in thread["frames"]]
     assert [(thread["state"], thread["frames"].count("Deep.descend")) for thread in deep] == [("blocked", 3001)] * 3
     assert all("clone" in thread["frames"][0] for thread in deep)

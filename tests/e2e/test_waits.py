@@ -54,7 +54,9 @@ def test_the_runtime_lock(tmp_path, compiler):
     recording = record(tmp_path, "--wall", "--", program, 2, 1)
     truth, found = truths(recording.stdout), kinds(recording.path, "Contention.request")
     assert found["Sleep"] == pytest.approx(truth["sleep"], rel=0.1)
-    assert found["Runtime lock"] + found.get("No free CPU", 0) == pytest.approx(truth["request"] - truth["sleep"], rel=0.05)
+    assert found["Runtime lock"] + found.get("No free CPU", 0) == pytest.approx(
+        truth["request"] - truth["sleep"], rel=0.05
+    )
     assert found["Runtime lock"] > 1
 
 
@@ -96,7 +98,15 @@ def test_lwt(tmp_path):
 def test_waits_in_every_format_and_through_the_service(tmp_path, service):
     service.start()
     result = service.run(
-        service.ocsampled, "--socket", service.socket, "--wall", "--", service.share(build(tmp_path, "contention")), 1, 0, user=ALICE
+        service.ocsampled,
+        "--socket",
+        service.socket,
+        "--wall",
+        "--",
+        service.share(build(tmp_path, "contention")),
+        1,
+        0,
+        user=ALICE,
     )
     path = service.directory / "profile.json.gz"
     total = seconds(path)["Contention.request"]
@@ -106,7 +116,9 @@ def test_waits_in_every_format_and_through_the_service(tmp_path, service):
     assert seconds(tmp_path / "copy.json")["Contention.request"] == total
     validate(json.loads((tmp_path / "copy.json").read_text()), "profile.schema.json")
     with profiler_cli.loaded(path) as query:
-        seen = {row["name"]: row["totalSamples"] for row in query("thread", "functions", "--thread", "t-0")["functions"]}
+        seen = {
+            row["name"]: row["totalSamples"] for row in query("thread", "functions", "--thread", "t-0")["functions"]
+        }
     assert seen["[Sleep]"] / 999 == pytest.approx(kinds(path, "Contention")["Sleep"], rel=0.01)
 
 
@@ -114,7 +126,10 @@ def test_without_wall_nothing_is_on_the_scheduler(tmp_path, ocaml):
     with running(ocaml("idle", "let () = Unix.sleep 100", libs=["unix"])) as target:
         time.sleep(0.2)
         recording = record(tmp_path, "--pid", target.pid, "-d", 0.2)
-    assert "on_timer" in recording.stats["verified_instructions"] and "on_switch" not in recording.stats["verified_instructions"]
+    assert (
+        "on_timer" in recording.stats["verified_instructions"]
+        and "on_switch" not in recording.stats["verified_instructions"]
+    )
     assert "--wall" in recording.stderr and "ocsampled stacks" in recording.stderr
     fails(tmp_path, ["report", recording.path, "--weight", "wait"], "has no wait samples")
 
@@ -123,7 +138,8 @@ def test_without_wall_nothing_is_on_the_scheduler(tmp_path, ocaml):
 def test_a_compaction_is_the_longest_pause(tmp_path, ocaml, compiler):
     text = """let kept = List.init 1_500_000 (fun i -> (i, i))
     let[@inline never] tidy () = Gc.compact (); 0
-    let () = let start = Unix.gettimeofday () in ignore (tidy ()); print_float (1000. *. (Unix.gettimeofday () -. start))"""
+    let () = let start = Unix.gettimeofday () in ignore (tidy ());
+      print_float (1000. *. (Unix.gettimeofday () -. start))"""
     recording = record(tmp_path, "--", ocaml("pause", text, compiler, libs=["unix"]))
     first = report(recording.path, "--pauses")["pauses"][0]
     assert (first["kind"], first["function"]) == ("compaction", "Pause.tidy")

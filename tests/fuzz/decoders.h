@@ -27,8 +27,10 @@ inline std::string use(Profile profile) {
   separate_namesakes({&profile});
   for (const Measure& measure : kMeasures) {
     std::ignore = sum_groups(profile, by_module(profile), weigh(profile, measure));
-    for (const auto write : {write_folded, write_flame_graph, write_pprof})
+    for (const auto write : {write_folded, write_pprof})
       write(profile, measure, [](std::string_view) {});
+    write_flame_graph(
+        profile, measure, [](std::string_view) {}, false);
   }
   write_firefox(profile, [&](std::string_view piece) { json += piece; });
   return json;

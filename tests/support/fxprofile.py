@@ -15,7 +15,17 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 INCOMPLETE = "[incomplete"
 # The last frame of a wait.
-WAITS = {"[Sleep]", "[Input and output]", "[Child process]", "[Mutex or condition]", "[Runtime lock]", "[Other domains]", "[No free CPU]", "[Stopped]", "[Idle]"}
+WAITS = {
+    "[Sleep]",
+    "[Input and output]",
+    "[Child process]",
+    "[Mutex or condition]",
+    "[Runtime lock]",
+    "[Other domains]",
+    "[No free CPU]",
+    "[Stopped]",
+    "[Idle]",
+}
 # Where a whole stack starts: a process, a thread, or the dynamic loader.
 ENTRY_POINTS = re.compile(r"_start|_dl_start_user|_*clone3?|__GI___clone3?")
 
