@@ -24,7 +24,7 @@ set(CPACK_PACKAGE_DESCRIPTION "Records whole stacks of unmodified programs, on d
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "init-system-helpers, systemd | systemd-sysusers")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "init-system-helpers, systemd | systemd-sysusers, libcurl4")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ca-certificates, libc6-dbg")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 list(APPEND CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA postinst prerm postrm)

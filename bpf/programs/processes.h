@@ -115,8 +115,8 @@ int on_fork(__u64* arguments) {
   return 0;
 }
 
-// This tracepoint exists from Linux 6.10 on.
-SEC("tp_btf/sched_prepare_exec")
+// This tracepoint exists from Linux 6.10 on. As a raw one, its program loads on older kernels too.
+SEC("raw_tp/sched_prepare_exec")
 int before_exec(__u64* arguments) {
   struct task_struct* task = bpf_get_current_task_btf();
   const __u32 pid = visible_pid(task);

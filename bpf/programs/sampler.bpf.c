@@ -10,6 +10,17 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 enum { MAX_KERNEL_FRAMES = 127 };
 
+char kernel_name[128] = {0};
+
+// Userspace runs this for each sampled address, which is far less work than reading /proc/kallsyms.
+SEC("raw_tp")
+int name_kernel_address(__u64* arguments) {
+  static const char format[] = "%ps";
+  __u64 address = arguments[0];
+  bpf_snprintf(kernel_name, sizeof kernel_name, format, &address, sizeof address);
+  return 0;
+}
+
 // Each program returns 0, so that perf itself records nothing.
 SEC("perf_event")
 int on_timer(struct saved_registers* context) {

@@ -26,7 +26,7 @@ Profile ask_for_snapshot(const std::string& socket, const HeapOptions& options) 
                          .pause = options.pause});
   std::string text;
   for (Message message; !(message = client.next(600 * kSecond)).is("end");) text += message.payload;
-  return read_firefox(text);
+  return read_firefox(std::move(text));
 }
 
 int snapshot_heap(const HeapOptions& options) {

@@ -14,7 +14,6 @@
 #include "symbolizer/analysis/pattern.h"
 #include "symbolizer/analysis/reshape.h"
 #include "symbolizer/base/quantities.h"
-#include "symbolizer/model/depth_first.h"
 
 namespace ocs {
 namespace {
@@ -59,12 +58,12 @@ std::uint64_t uncertainty_of(const Weight& weight) {
 }
 
 std::uint64_t incomplete_weight(const Profile& profile, const StackWeights& weights) {
-  const auto marked = fold_paths(profile.stacks, 0, [&](int above, FrameId frame) {
+  const auto marked = fold_stacks(profile, 0, [&](int above, FrameId frame) {
     const std::string& name = profile.functions[profile.frames[frame].function].name;
     return above | static_cast<int>(name.starts_with(kIncompletePrefix));
   });
   std::uint64_t sum = 0;
-  for (const StackId stack : weights.ids()) sum += marked[stack] != 0 ? weights[stack].sum : 0;
+  for (const auto& [stack, weight] : weights) sum += marked[stack] != 0 ? weight.sum : 0;
   return sum;
 }
 

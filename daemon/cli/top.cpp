@@ -37,9 +37,9 @@ struct ProcessRow {
 };
 
 std::vector<ProcessRow> rows_of(Profile profile) {
+  const Grouping functions = by_function(profile);
   std::map<std::string, std::vector<Track>> by_pid;
   for (Track& track : profile.tracks) by_pid[track.pid].push_back(std::move(track));
-  const Grouping functions = by_function(profile);
   std::vector<ProcessRow> processes;
   for (auto& [pid, tracks] : by_pid) {
     profile.tracks = std::move(tracks);

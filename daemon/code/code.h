@@ -7,10 +7,11 @@ namespace ocs {
 
 struct Code {
   // `stacks` are those whose frames will need names.
-  Code(const Settings& settings, std::span<std::uint32_t> words, const RawStacks& stacks)
+  Code(const Settings& settings, std::span<std::uint32_t> words, const RawStacks& stacks,
+       FrameNames::KernelNamer name_kernel)
       : pool(words),
         loader(settings.parser_timeout),
-        names(stacks, loader, settings),
+        names(stacks, loader, settings, std::move(name_kernel)),
         files(pool, loader, settings.in_background || settings.only_owner.has_value(),
               [this](const CodeFile& file) { names.request(file, true); }) {}
 

@@ -5,6 +5,7 @@
 
 #include <filesystem>
 
+#include "daemon/code/cached_load.h"
 #include "daemon/linux/log.h"
 
 namespace ocs {
@@ -104,8 +105,9 @@ void Files::preload_program(const std::string& path) {
 
 void Files::parse(CodeFile& file, ParseRequest::Kind kind) {
   loader_.submit(
-      [kind, id = file.id, fd = file.fd](Parser& parser) {
-        return parser.call({kind, id}, fd->get());
+      [kind, id = file.id, fd = file.fd, cache = cache_](Parser& parser) {
+        return kind == ParseRequest::Kind::kLoad ? load_with_cache(parser, *cache, id, *fd)
+                                                 : parser.call({kind, id}, fd->get());
       },
       [this, kind, id = file.id](ParseReply reply) {
         if (!files_.contains(id)) return;

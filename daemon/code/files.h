@@ -7,6 +7,7 @@
 #include <set>
 #include <tuple>
 
+#include "daemon/code/cache.h"
 #include "daemon/linux/open_mapping.h"
 #include "daemon/process/code_file.h"
 #include "daemon/sandbox/loader.h"
@@ -66,6 +67,8 @@ class Files final : public FileSource {
   Loader& loader_;
   bool by_path_;
   OnDrop on_drop_;
+  // Only the loader's thread uses it, which can outlive us.
+  std::shared_ptr<Cache> cache_ = std::make_shared<Cache>();
   std::map<FileId, std::shared_ptr<CodeFile>> files_;
   std::map<Key, FileId> by_inode_;
   std::shared_ptr<CodeFile> vdso_;

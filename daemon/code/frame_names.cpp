@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <fstream>
-
 #include "daemon/linux/log.h"
 #include "symbolizer/base/text.h"
 #include "symbolizer/elf/debug_info.h"
@@ -11,23 +9,19 @@
 
 namespace ocs {
 
-FrameNames::FrameNames(const RawStacks& stacks, Loader& loader, const Settings& settings)
+FrameNames::FrameNames(const RawStacks& stacks, Loader& loader, const Settings& settings,
+                       KernelNamer name_kernel)
     : stacks_(stacks),
       loader_(loader),
       debug_directories_(settings.debug_directories),
-      in_background_(settings.in_background) {
+      in_background_(settings.in_background),
+      name_kernel_(std::move(name_kernel)) {
   debug_directories_.emplace_back("/usr/lib/debug");
 }
 
-void FrameNames::start_on_kernel() {
-  kernel_ = std::async(std::launch::async, [kallsyms = std::ifstream("/proc/kallsyms")]() mutable {
-    return KernelSymbols(kallsyms);
-  });
-}
-
 void FrameNames::request(const CodeFile& file, bool dropped) {
-  for (; scanned_ < stacks_.nodes().size(); scanned_++) {
-    const FrameKey key = stacks_.nodes()[RawStackId{scanned_}].key;
+  for (; scanned_ < stacks_.size(); scanned_++) {
+    const FrameKey key = stacks_.keys()[scanned_];
     if (!is_kernel(key)) unnamed_[ocs::file_of(key)].insert(offset_of(key));
   }
   const auto sampled = unnamed_.extract(file.id);
@@ -92,7 +86,7 @@ void FrameNames::start_batch(bool keep_files) {
 
 void FrameNames::describe(Batch& batch) const {
   batch.files[FileId{0}] = {};
-  for (const auto& [key, parent] : batch.stacks.nodes()) {
+  for (const FrameKey key : batch.stacks.keys()) {
     if (batch.frames.contains(key)) continue;
     const NamedFile* file = file_of(key);
     const FileId id = file == nullptr ? FileId{0} : ocs::file_of(key);
@@ -103,8 +97,8 @@ void FrameNames::describe(Batch& batch) const {
 
 Location FrameNames::location_of(FrameKey key) const {
   if (is_kernel(key)) {
-    const std::string_view name = kernel_.get().name(bits_of(key));
-    return label(std::string(name.empty() ? "[kernel]" : name), Role::kKernel);
+    const std::string name = name_kernel_(bits_of(key));
+    return label(name.empty() ? "[kernel]" : name, Role::kKernel);
   }
   if (key == kFoldedFrames) return label(std::string(kFoldMarker));
   const NamedFile* file = file_of(key);

@@ -1,23 +1,22 @@
 // Names each distinct frame that was sampled, once, and only when asked to.
 #pragma once
 
-#include <future>
 #include <map>
 #include <unordered_set>
 
 #include "daemon/code/files.h"
 #include "daemon/model/batch.h"
 #include "daemon/model/settings.h"
-#include "symbolizer/binary/kernel_symbols.h"
 
 namespace ocs {
 
 class FrameNames {
  public:
-  FrameNames(const RawStacks& stacks, Loader& loader, const Settings& settings);
+  using KernelNamer = std::function<std::string(std::uint64_t address)>;
 
-  // Starts to read the kernel's symbols in the background, as that takes a tenth of a second.
-  void start_on_kernel();
+  FrameNames(const RawStacks& stacks, Loader& loader, const Settings& settings,
+             KernelNamer name_kernel);
+
   // Starts to name the file's new frames. It is called at the latest when the file is dropped.
   void request(const CodeFile& file, bool dropped);
   [[nodiscard]] bool busy() const { return outstanding_ != 0; }
@@ -54,7 +53,7 @@ class FrameNames {
   std::map<FileId, NamedFile> files_;
   std::vector<FileId> to_forget_;
   std::size_t outstanding_ = 0;
-  std::shared_future<KernelSymbols> kernel_;
+  KernelNamer name_kernel_;
 };
 
 }  // namespace ocs

@@ -29,8 +29,22 @@ std::string outcome_of(const RecordedProcess& recorded) {
                          : fmt::format("killed by signal {}", WTERMSIG(status));
 }
 
-// Adds the batch's stacks to the profile, and returns what each has become.
-Table<RawStackId, StackId> add_raw_stacks(Batch& batch, Profile& profile) {
+std::vector<bool> sampled_in(const Batch& batch) {
+  std::vector<bool> sampled(batch.stacks.size());
+  for (const SampledProcess& process : batch.processes) {
+    for (const auto& [tid, thread] : process.threads) {
+      for (const std::vector<RawSample>& samples : thread.series) {
+        for (const RawSample& sample : samples) sampled[index_of(sample.stack)] = true;
+      }
+    }
+  }
+  return sampled;
+}
+
+using BuiltStacks = SparseTable<RawStackId, StackId>;
+
+// Adds the batch's stacks to the profile, and returns what each sampled one has become.
+BuiltStacks add_raw_stacks(Batch& batch, Profile& profile) {
   StackBuilder builder(profile);
   std::unordered_map<FrameKey, PlaceId> places;
   const auto push = [&](StackBuilder::Tip caller, FrameKey key) {
@@ -43,15 +57,16 @@ Table<RawStackId, StackId> add_raw_stacks(Batch& batch, Profile& profile) {
     }
     return builder.push(caller, place->second);
   };
-  Table<RawStackId, StackId> stacks;
-  for (const StackBuilder::Tip& tip : fold_paths(batch.stacks, StackBuilder::Tip{}, push))
-    stacks.add(tip.stack);
+  BuiltStacks stacks;
+  for (const auto& [raw, tip] :
+       fold_paths(batch.stacks, sampled_in(batch), StackBuilder::Tip{}, push))
+    stacks.add(raw, tip.stack);
   return stacks;
 }
 
 class TrackWriter {
  public:
-  TrackWriter(const Table<RawStackId, StackId>& stacks, Time start, Profile& profile)
+  TrackWriter(const BuiltStacks& stacks, Time start, Profile& profile)
       : stacks_(stacks), start_(start), profile_(profile) {}
 
   void add_process(const SampledProcess& sampled) {
@@ -172,15 +187,14 @@ class TrackWriter {
     }
   }
 
-  const Table<RawStackId, StackId>& stacks_;
+  const BuiltStacks& stacks_;
   Time start_;
   Profile& profile_;
   std::map<Pid, unsigned> uses_of_pid_;
 };
 
 // The runtime has threads of its own, which never run OCaml code and only sleep or wait for work.
-void drop_idle_threads(Batch& batch, const Table<RawStackId, StackId>& stacks,
-                       const WaitKinds& kinds) {
+void drop_idle_threads(Batch& batch, const BuiltStacks& stacks, const WaitKinds& kinds) {
   const auto runs_ocaml = [&](const auto& entry) {
     return std::ranges::any_of(entry.second.series, [&](const std::vector<RawSample>& samples) {
       return std::ranges::any_of(
@@ -242,7 +256,7 @@ Profile build_profile(Batch batch, const Settings& settings) {
   profile.duration_ns = batch.end - batch.start;
   profile.interval_ns = batch.interval;
   profile.figures = std::move(batch.figures);
-  const Table<RawStackId, StackId> stacks = add_raw_stacks(batch, profile);
+  const BuiltStacks stacks = add_raw_stacks(batch, profile);
   batch.stacks = {};
   separate_namesakes({&profile});
 

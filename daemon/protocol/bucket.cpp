@@ -24,13 +24,13 @@ constexpr std::array kRoleNames = {"label",  "ocaml",  "minor_gc", "major_gc", "
 BucketEncoder::BucketEncoder(const RawStacks& stacks,
                              const std::function<std::uint64_t(FrameKey)>& id_of)
     : stacks_(stacks) {
-  std::vector<RawStackId> all;
-  for (const auto& [key, parent] : stacks.nodes())
-    all.push_back(
-        nodes_.add({id_of(key), parent == kNone<RawStackId> ? 0 : nodes_[parent].depth + 1}));
+  for (const RawStackId id : stacks.ids()) {
+    const auto [key, parent] = stacks[id];
+    nodes_.add({id_of(key), parent == kNone<RawStackId> ? 0 : nodes_[parent].depth + 1});
+  }
   std::uint32_t rank = 0;
   depth_first(
-      stacks, all, [&](RawStackId id) { nodes_[id].rank = rank++; }, [](RawStackId) {});
+      stacks, [&](RawStackId id) { nodes_[id].rank = rank++; }, [](RawStackId) {});
 }
 
 std::vector<Bucket> BucketEncoder::encode(const Thread& thread) const {
@@ -57,8 +57,7 @@ std::string BucketEncoder::encode(std::span<const RawSample> samples, Time start
     const RawStackId stack = samples.front().stack;
     std::size_t shared = nodes_[stack].depth + 1;
     path.resize(shared, kNone<RawStackId>);
-    for (RawStackId id = stack; shared != 0 && path[shared - 1] != id;
-         id = stacks_.nodes()[id].parent)
+    for (RawStackId id = stack; shared != 0 && path[shared - 1] != id; id = stacks_[id].parent)
       path[--shared] = id;
     add(shared);
     add(path.size() - shared);

@@ -10,11 +10,15 @@
 namespace ocs {
 
 struct ParseRequest {
-  enum class Kind : std::uint32_t { kClassify, kLoad, kName, kDrop } kind{};
+  // kLoadNames is a kLoad for which the cache has the reply, so that only naming needs the file.
+  enum class Kind : std::uint32_t { kClassify, kDigest, kLoad, kLoadNames, kName, kDrop } kind{};
   FileId file{};
   // These say which descriptors come with the request, in this order.
   bool has_file = false;
   bool has_debug_file = false;
+  // These two are for kLoadNames.
+  std::vector<AddressRange> functions{};
+  bool has_frame_tables = false;
   // The rest are for kName.
   bool file_is_unchanged = false;
   bool wants_lines = true;
@@ -26,13 +30,17 @@ struct ParseReply {
   std::string error;
   Outline outline;
   std::vector<Location> locations;
+  std::vector<AddressRange> functions{};  // They come with the outline, for the cache.
+  std::string digest{};
 };
 
 void transfer(auto& wire, ParseRequest& m) {
-  wire(m.kind, m.file, m.has_file, m.has_debug_file, m.file_is_unchanged, m.wants_lines,
-       m.file_name, m.offsets);
+  wire(m.kind, m.file, m.has_file, m.has_debug_file, m.functions, m.has_frame_tables,
+       m.file_is_unchanged, m.wants_lines, m.file_name, m.offsets);
 }
-void transfer(auto& wire, ParseReply& m) { wire(m.error, m.outline, m.locations); }
+void transfer(auto& wire, ParseReply& m) {
+  wire(m.error, m.outline, m.locations, m.functions, m.digest);
+}
 void transfer(auto& wire, Outline& m) {
   wire(m.kind, m.ocaml_version, m.build_id, m.runtime, m.segments, m.code, m.unwind_table,
        m.warning, m.name_bytes);
@@ -68,7 +76,11 @@ struct WireWriter {
     } else if constexpr (Sequence<T>) {
       std::uint64_t size = field.size();
       write(size);
-      for (auto& item : field) write(item);
+      if constexpr (Number<typename T::value_type>) {
+        bytes += as_text(std::as_bytes(std::span(field)));
+      } else {
+        for (auto& item : field) write(item);
+      }
     } else {
       transfer(*this, field);
     }
@@ -86,6 +98,11 @@ struct WireReader {
       field = reader.read<std::uint8_t>() != 0;
     } else if constexpr (Number<T>) {
       field = reader.read<T>();
+    } else if constexpr (requires { requires Sequence<T> && Number<typename T::value_type>; }) {
+      const std::uint64_t count = std::min(reader.read<std::uint64_t>(), std::uint64_t{UINT32_MAX});
+      const Bytes items = reader.take(count * sizeof(typename T::value_type));
+      field.resize(count);
+      std::ranges::copy(items, std::as_writable_bytes(std::span(field)).begin());
     } else if constexpr (Sequence<T>) {
       // It grows as its items come, so a false size costs nothing.
       for (auto size = reader.read<std::uint64_t>(); size > 0; size--) {

@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "daemon/sandbox/digest.h"
 #include "daemon/sandbox/messages.h"
 #include "daemon/sandbox/sandbox.h"
 #include "symbolizer/binary/namer.h"
@@ -13,6 +14,17 @@ namespace ocs {
 namespace {
 
 constexpr rlim_t kParserMemory = rlim_t{1} << 30;
+
+std::string digest_of(const Fd& file) {
+  Digest digest;
+  std::string piece(64 << 10, '\0');
+  ssize_t size = 0;
+  for (off_t offset = 0; (size = pread(file.get(), piece.data(), piece.size(), offset)) > 0;
+       offset += size)
+    digest.add({piece.data(), static_cast<std::size_t>(size)});
+  if (size < 0) throw system_error("it cannot be read");
+  return digest.finish();
+}
 
 struct ParsedFile {
   Fd fd;
@@ -30,10 +42,19 @@ class ParsedFiles {
       case ParseRequest::Kind::kClassify:
         reply.outline.kind = classify_binary(file.get());
         break;
+      case ParseRequest::Kind::kDigest:
+        reply.digest = digest_of(file);
+        break;
+      case ParseRequest::Kind::kLoadNames: {
+        Binary binary = load_names(file.get(), request.functions, request.has_frame_tables);
+        files_.emplace(request.file, ParsedFile{std::move(file), std::move(binary)});
+        break;
+      }
       case ParseRequest::Kind::kLoad:
         // The table goes to the caller, so only what naming needs is kept.
         reply.outline = load(request.file, std::move(file)).binary;
         files_.at(request.file).binary.unwind_table = std::vector<std::uint32_t>();
+        reply.functions = files_.at(request.file).binary.functions;
         break;
       case ParseRequest::Kind::kName:
         reply.locations = name(request, load(request.file, std::move(file)),

@@ -26,7 +26,8 @@ Session::Session(Settings settings, const std::string& program)
     : settings_(std::move(settings)),
       timer_(settings_.frequency),
       sampler_(settings_, [this](Bytes record) { handle_record(record); }),
-      code_(settings_, table_words(sampler_.pool(), settings_), batch_.stacks),
+      code_(settings_, table_words(sampler_.pool(), settings_), batch_.stacks,
+            std::bind_front(&Sampler::name_kernel_address, &sampler_)),
       pipeline_(settings_, sampler_, code_.files, code_.pool, sampler_.pool(), batch_) {
   if (!program.empty()) code_.files.preload_program(program);
   sampler_.load();
@@ -74,7 +75,6 @@ void Session::wait_for_tables(Time deadline) {
 }
 
 void Session::start() {
-  code_.names.start_on_kernel();
   batch_.start = pipeline_.start = now();
   stage_ = Stage::kSampling;
   timer_.run(true);

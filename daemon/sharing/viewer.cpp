@@ -1,6 +1,5 @@
 #include "daemon/sharing/viewer.h"
 
-#include <curl/curl.h>
 #include <fmt/format.h>
 #include <httplib.h>
 #include <poll.h>
@@ -12,6 +11,7 @@
 #include "daemon/linux/log.h"
 #include "daemon/linux/sudo_user.h"
 #include "daemon/sharing/browser.h"
+#include "daemon/sharing/http.h"
 #include "daemon/sharing/sources.h"
 #include "daemon/terminal/text_table.h"
 #include "symbolizer/base/gzip.h"
@@ -27,12 +27,6 @@ std::string secret_path() {
   std::array<unsigned char, 24> bytes{};
   if (getentropy(bytes.data(), bytes.size()) != 0) throw system_error("cannot get random bytes");
   return fmt::format("/{:02x}", fmt::join(bytes, ""));
-}
-
-std::string percent_encode(const std::string& url) {
-  const std::unique_ptr<char, decltype(&curl_free)> encoded(
-      curl_easy_escape(nullptr, url.c_str(), 0), curl_free);
-  return encoded.get();
 }
 
 std::string source_reply(const Sources& sources, const std::string& body) {

@@ -38,9 +38,25 @@ void check(int result, const std::string& action) {
   throw system_error("cannot " + action, hint);
 }
 
-bool kernel_has_type(const char* name) {
-  const std::unique_ptr<btf, decltype(&btf__free)> types(btf__load_vmlinux_btf(), btf__free);
-  return types && btf__find_by_name_kind(types.get(), name, BTF_KIND_TYPEDEF) > 0;
+class KernelTypes {
+ public:
+  [[nodiscard]] bool has_tracepoint(const std::string& name) const {
+    return types_ && btf__find_by_name_kind(types_.get(), ("btf_trace_" + name).c_str(),
+                                            BTF_KIND_TYPEDEF) > 0;
+  }
+
+ private:
+  std::unique_ptr<btf, decltype(&btf__free)> types_{btf__load_vmlinux_btf(), btf__free};
+};
+
+void choose_wait_tracepoints(sampler_bpf& programs) {
+  const KernelTypes kernel;
+  const auto& all = programs.progs;
+  const bool at_once = kernel.has_tracepoint("sched_exit_tp");
+  programs.rodata->walks_at_once = at_once ? 1 : 0;
+  bpf_program__set_autoload(all.after_switch, at_once);
+  bpf_program__set_autoload(all.after_system_call, !at_once);
+  bpf_program__set_autoload(all.after_preemption, !at_once && kernel.has_tracepoint("rseq_update"));
 }
 
 std::uint32_t ring_bytes(const Settings& settings) {
@@ -71,13 +87,10 @@ Sampler::Sampler(const Settings& settings, RecordHandler handle_record)
   const bool waits = settings.series[SeriesId::kWait];
   constants.watch_waits = waits ? 1 : 0;
   constants.interval_ns = settings.interval();
-  constants.walks_at_once = waits && kernel_has_type("btf_trace_sched_exit_tp") ? 1 : 0;
   const auto& all = programs_->progs;
-  bpf_program__set_autoload(all.on_switch, waits);
-  bpf_program__set_autoload(all.after_switch, constants.walks_at_once != 0);
-  bpf_program__set_autoload(all.after_system_call, waits && constants.walks_at_once == 0);
-  bpf_program__set_autoload(all.after_preemption, waits && constants.walks_at_once == 0 &&
-                                                      kernel_has_type("btf_trace_rseq_update"));
+  for (bpf_program* program :
+       {all.on_switch, all.after_switch, all.after_system_call, all.after_preemption})
+    bpf_program__set_autoload(program, waits);
   bpf_program__set_autoload(all.list_threads, waits || settings.one_moment);
   bpf_program__set_autoload(all.before_system_call, settings.marks_output);
   if (!waits) bpf_map__set_max_entries(programs_->maps.thread_waits, 1);
@@ -105,8 +118,7 @@ Sampler::Sampler(const Settings& settings, RecordHandler handle_record)
 }
 
 void Sampler::load() {
-  bpf_program__set_autoload(programs_->progs.before_exec,
-                            kernel_has_type("btf_trace_sched_prepare_exec"));
+  if (programs_->rodata->watch_waits != 0) choose_wait_tracepoints(*programs_);
   check(sampler_bpf__load(programs_.get()), "load the BPF programs");
 
   bpf_test_run_opts run{};
@@ -114,7 +126,11 @@ void Sampler::load() {
   check(bpf_prog_test_run_opts(bpf_program__fd(programs_->progs.find_own_namespace), &run),
         "find our PID namespace");
   bpf_program__set_autoattach(programs_->progs.find_own_namespace, false);
+  bpf_program__set_autoattach(programs_->progs.name_kernel_address, false);
+  bpf_program__set_autoattach(programs_->progs.before_exec, false);
   check(sampler_bpf__attach(programs_.get()), "attach to the scheduler's tracepoints");
+  programs_->links.before_exec = bpf_program__attach(programs_->progs.before_exec);
+  check(programs_->links.before_exec != nullptr || errno == ENOENT ? 0 : -1, "attach to exec");
 
   if (bpf_program__autoload(programs_->progs.on_minor_write))
     heaps_ = map_shared(bpf_map__fd(programs_->maps.heaps), OCS_MAX_HEAPS * sizeof(ocs_heap),
@@ -129,6 +145,19 @@ Kernel::Description Sampler::describe(Pid pid) const {
   std::vector<CodeMapping> mappings = proc::code_mappings(pid);
   std::string arguments = mappings.empty() ? "" : proc::read(mappings.front().thread, "cmdline");
   return {std::move(mappings), proc::name(pid), std::move(arguments)};
+}
+
+std::string Sampler::name_kernel_address(std::uint64_t address) const {
+  bpf_test_run_opts run{};
+  run.sz = sizeof run;
+  run.ctx_in = &address;
+  run.ctx_size_in = sizeof address;
+  if (bpf_prog_test_run_opts(bpf_program__fd(programs_->progs.name_kernel_address), &run) != 0)
+    return {};
+  // It is the address itself if there is no symbol, which a client must not learn. A module's name
+  // comes after a space.
+  const std::string name = programs_->bss->kernel_name;
+  return name.starts_with("0x") ? "" : name.substr(0, name.find(' '));
 }
 
 int Sampler::timer_program() const { return bpf_program__fd(programs_->progs.on_timer); }

@@ -44,6 +44,9 @@ class Sampler final : public Kernel {
   void publish(Pid pid, const ocs_space& space) override;
   [[nodiscard]] std::vector<Pid> followed() const;
 
+  // Returns the function at a kernel address, or nothing.
+  [[nodiscard]] std::string name_kernel_address(std::uint64_t address) const;
+
   [[nodiscard]] int timer_program() const;
   // These four need the series of allocations to be recorded.
   struct AllocationPrograms {

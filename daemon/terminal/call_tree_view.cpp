@@ -37,11 +37,11 @@ class TreeView {
         by_total_.begin(),
         by_total_.begin() + static_cast<std::ptrdiff_t>(std::min(count, size())));
     std::unordered_map<CallId, int> callees;
-    for (const CallId call : calls) callees[tree_.calls().nodes()[call].parent]++;
+    for (const CallId call : calls) callees[tree_.calls()[call].parent]++;
     std::vector<TreeRow> result;
     std::vector<std::uint32_t> depths;
     const auto enter = [&](CallId call) {
-      const CallId parent = tree_.calls().nodes()[call].parent;
+      const CallId parent = tree_.calls()[call].parent;
       if (!joins || depths.empty() || callees[parent] != 1 ||
           totals_[result.back().calls[0]] - totals_[call] >= totals_[calls.back()])
         result.push_back({depths.empty() ? 0 : depths.back() + 1});
@@ -67,7 +67,7 @@ class TreeView {
   [[nodiscard]] std::size_t size() const { return by_total_.size(); }
   [[nodiscard]] std::uint64_t total(CallId call) const { return totals_[call]; }
   [[nodiscard]] const std::string& name(CallId call) const {
-    return tree_.names()[tree_.calls().nodes()[call].key];
+    return tree_.names()[tree_.calls()[call].key];
   }
   // A long chain has its ends, or if it is inverted, the leaf's nearest callers.
   [[nodiscard]] std::string name(const TreeRow& row, bool inverted) const {

@@ -7,7 +7,9 @@ namespace ocs {
 
 Table<CallId, std::uint64_t> CallTree::add(const Profile& profile, Measure measure) {
   const StackWeights weights = weigh(profile, measure);
-  const StackWeights subtrees = sum_subtrees(profile.stacks, weights);
+  std::vector<bool> has_weight(profile.stacks.size());
+  for (const auto& [stack, weight] : weights) has_weight[index_of(stack)] = weight.sum != 0;
+  has_weight = with_ancestors(profile.stacks, std::move(has_weight));
   Table<FunctionId, GroupId> names;
   std::vector<bool> is_glue;
   for (const Function& function : profile.functions) {
@@ -15,11 +17,11 @@ Table<CallId, std::uint64_t> CallTree::add(const Profile& profile, Measure measu
     is_glue.push_back(!keeps_glue_ && ocaml::is_glue(function.name));
   }
 
-  Table<StackId, CallId> calls(weights.size(), kNone<CallId>);
+  Table<StackId, CallId> calls(profile.stacks.size(), kNone<CallId>);
   Table<CallId, std::uint64_t> self(categories_.size(), 0);
-  for (const StackId stack : weights.ids()) {
-    if (subtrees[stack].sum == 0) continue;
-    const auto [id, parent] = profile.stacks.nodes()[stack];
+  for (const StackId stack : profile.stacks.ids()) {
+    if (!has_weight[index_of(stack)]) continue;
+    const auto [id, parent] = profile.stacks[stack];
     const Frame& frame = profile.frames[id];
     const CallId caller = parent == kNone<StackId> ? kNone<CallId> : calls[parent];
     calls[stack] = is_glue[index_of(frame.function)] && caller != kNone<CallId>
@@ -29,7 +31,7 @@ Table<CallId, std::uint64_t> CallTree::add(const Profile& profile, Measure measu
       categories_.add(frame.category);
       self.add(0);
     }
-    self[calls[stack]] += weights[stack].sum;
+    self[calls[stack]] += weights.value_or(stack, {}).sum;
   }
   return self;
 }
@@ -42,9 +44,8 @@ std::vector<CallId> CallTree::in_name_order() const {
 }
 
 void CallTree::sort_by_name(std::vector<CallId>& calls) const {
-  std::ranges::sort(calls, {}, [&](CallId call) -> const std::string& {
-    return names_[calls_.nodes()[call].key];
-  });
+  std::ranges::sort(calls, {},
+                    [&](CallId call) -> const std::string& { return names_[calls_[call].key]; });
 }
 
 // The loader's and the exit's stacks start elsewhere, so no frame is ever in quite all of them.
@@ -52,7 +53,7 @@ std::vector<CallId> CallTree::shared_start(const Table<CallId, double>& totals) 
   constexpr double kNearlyAll = 0.95;
   double whole = 0;
   for (const CallId call : totals.ids())
-    whole += calls_.nodes()[call].parent == kNone<CallId> ? totals[call] : 0;
+    whole += calls_[call].parent == kNone<CallId> ? totals[call] : 0;
   std::vector<CallId> shared;
   for (const CallId call : totals.ids()) {
     if (totals[call] > kNearlyAll * whole) shared.push_back(call);

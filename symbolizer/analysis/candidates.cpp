@@ -5,7 +5,6 @@
 
 #include "symbolizer/analysis/rows.h"
 #include "symbolizer/base/text.h"
-#include "symbolizer/model/depth_first.h"
 
 namespace ocs {
 namespace {
@@ -56,14 +55,14 @@ Candidates::Candidates(const Profile& profile, Measure measure) {
     functions.at(row.name).is_frequent = is_frequent(row.total);
 
   // The heaviest stack of each call stands for it, as a recursive one is in a sample many times.
-  const StackWeights subtrees = sum_subtrees(profile.stacks, weights);
   std::map<std::pair<FrameId, FunctionId>, bool> calls;
-  for (const StackId stack : subtrees.ids()) {
-    const auto [frame, parent] = profile.stacks.nodes()[stack];
-    if (parent == kNone<StackId>) continue;
-    calls[{profile.stacks.nodes()[parent].key, profile.frames[frame].function}] |=
-        is_frequent(subtrees[stack]);
-  }
+  const auto note_call = [&](StackId stack, const Weight& subtree) {
+    const auto [frame, parent] = profile.stacks[stack];
+    if (parent != kNone<StackId>)
+      calls[{profile.stacks[parent].key, profile.frames[frame].function}] |= is_frequent(subtree);
+  };
+  for_each_subtree(
+      profile, weights, [](StackId) {}, note_call);
   std::map<decltype(call_lines)::key_type, std::map<std::int64_t, bool>> lines;
   for (const auto& [call, frequent] : calls) {
     const Frame& site = profile.frames[call.first];

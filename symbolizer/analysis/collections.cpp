@@ -4,7 +4,6 @@
 #include <map>
 
 #include "symbolizer/analysis/grouping.h"
-#include "symbolizer/model/depth_first.h"
 #include "symbolizer/ocaml/runtime_functions.h"
 
 namespace ocs {
@@ -29,7 +28,7 @@ struct Context {
   FunctionId trigger = kNone<FunctionId>;
 };
 
-Table<StackId, Context> contexts_of(const Profile& profile) {
+SparseTable<StackId, Context> contexts_of(const Profile& profile) {
   const auto step = [&](Context context, FrameId id) -> Context {
     const Frame& frame = profile.frames[id];
     const std::string& name = profile.functions[frame.function].name;
@@ -51,32 +50,32 @@ Table<StackId, Context> contexts_of(const Profile& profile) {
         return {std::nullopt, is_source ? frame.function : context.trigger};
     }
   };
-  return fold_paths(profile.stacks, Context{}, step);
+  return fold_stacks(profile, Context{}, step);
 }
 
 }  // namespace
 
 Grouping by_gc_phase(const Profile& profile) {
-  Grouping grouping;
+  Grouping grouping{{}, {profile.stacks.size(), kNone<GroupId>}};
   for (const char* name : kGcPhaseNames) grouping.names.add(name);
-  for (const Context& context : contexts_of(profile)) {
+  for (const auto& [stack, context] : contexts_of(profile)) {
     const GroupId group = context.phase ? static_cast<GroupId>(*context.phase) : kNone<GroupId>;
-    grouping.stacks.add({kNone<GroupId>, group});
+    grouping.owners.add(stack, {group});
   }
   return grouping;
 }
 
 Collections sum_collections(const Profile& profile, const StackWeights& weights) {
-  const Table<StackId, Context> contexts = contexts_of(profile);
+  const auto contexts = contexts_of(profile);
   Collections collections;
   std::map<std::string_view, GcTime> by_name;
-  for (const StackId stack : weights.ids()) {
+  for (const auto& [stack, weight] : weights) {
     const auto [phase, trigger] = contexts[stack];
-    if (!phase || weights[stack].sum == 0) continue;
+    if (!phase || weight.sum == 0) continue;
     const auto name = trigger == kNone<FunctionId> ? std::string_view("[no OCaml caller]")
                                                    : profile.functions[trigger].name;
     for (GcTime* time : {&collections.all, &by_name[name]})
-      time->phases.at(static_cast<std::size_t>(*phase)) += weights[stack].sum;
+      time->phases.at(static_cast<std::size_t>(*phase)) += weight.sum;
   }
   for (const auto& [name, time] : by_name)
     collections.by_trigger.push_back({std::string(name), time.phases});

@@ -4,7 +4,6 @@
 #include <numbers>
 
 #include "symbolizer/base/text.h"
-#include "symbolizer/model/depth_first.h"
 
 namespace ocs {
 namespace {
@@ -79,13 +78,13 @@ Measured measure_rows(const Profile& profile, const Grouping& grouping, Measure 
   StackWeights weights = weigh(profile, measure);
   const double unit = unit_of(profile, measure);
   Measured measured = measure_rows(sum_groups(profile, grouping, weights), unit);
-  const auto page_allocators = fold_paths(profile.stacks, 0, [&](int above, FrameId frame) {
+  const auto page_allocators = fold_stacks(profile, 0, [&](int above, FrameId frame) {
     return above | static_cast<int>(starts_with_any(
                        profile.functions[profile.frames[frame].function].name,
                        {"get_page_from_freelist", "clear_huge_page", "folio_zero_user"}));
   });
-  for (const StackId stack : weights.ids()) {
-    if (page_allocators[stack] == 0) weights[stack] = {};
+  for (auto& [stack, weight] : weights) {
+    if (page_allocators[stack] == 0) weight = {};
   }
   for (const ReportRow& row : sum_groups(profile, grouping, weights)) {
     if (row.self.sum != 0)

@@ -5,7 +5,7 @@
 #include <map>
 
 #include "symbolizer/analysis/component_rules.h"
-#include "symbolizer/model/depth_first.h"
+#include "symbolizer/analysis/weights.h"
 
 namespace ocs {
 namespace {
@@ -45,14 +45,13 @@ class Sorter {
   }
 
   Grouping sort() && {
-    const GroupId none = kNone<GroupId>;
     const auto contexts =
-        fold_paths(profile_.stacks, Context{for_all_, {none, none, none}},
-                   [&](const Context& caller, FrameId frame) { return step(caller, frame); });
+        fold_stacks(profile_, Context{for_all_},
+                    [&](const Context& caller, FrameId frame) { return step(caller, frame); });
     const GroupId other = grouping_.names.add("[other]");
-    for (const Context& context : contexts) {
-      const bool placed = context.groups.innermost != none;
-      grouping_.stacks.add(placed ? context.groups : Grouping::Groups{none, other, other});
+    for (const auto& [stack, context] : contexts) {
+      const bool placed = context.owners.innermost != kNone<GroupId>;
+      grouping_.owners.add(stack, placed ? context.owners : Grouping::Owners{other, other});
     }
     return std::move(grouping_);
   }
@@ -64,7 +63,7 @@ class Sorter {
   };
   struct Context {
     const ComponentRules* rules;  // A plugin has those of the program that calls it.
-    Grouping::Groups groups;
+    Grouping::Owners owners{kNone<GroupId>};
     bool settled = false;  // In a component that is no fallback.
   };
 
@@ -97,15 +96,17 @@ class Sorter {
     return entry->second;
   }
 
+  // This is called once for each stack, in the order of their ids.
   Context step(Context context, FrameId id) {
     const Frame& frame = profile_.frames[id];
     const auto detected = by_library_.find(profile_.functions[frame.function].library);
     if (context.rules == nullptr && detected != by_library_.end()) context.rules = detected->second;
     const auto [group, fallback] = choose(context.rules, frame);
-    context.groups.last_frame = fallback && context.settled ? kNone<GroupId> : group;
-    if (context.groups.last_frame == kNone<GroupId>) return context;
-    context.groups.innermost = group;
-    if (!context.settled) context.groups.outermost = group;
+    const GroupId last_frame = fallback && context.settled ? kNone<GroupId> : group;
+    grouping_.last_frames.add(last_frame);
+    if (last_frame == kNone<GroupId>) return context;
+    context.owners.innermost = group;
+    if (!context.settled) context.owners.outermost = group;
     context.settled = !fallback;
     return context;
   }

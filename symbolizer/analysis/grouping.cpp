@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "symbolizer/analysis/weights.h"
 #include "symbolizer/base/text.h"
-#include "symbolizer/model/depth_first.h"
 #include "symbolizer/ocaml/runtime_functions.h"
 
 namespace ocs {
@@ -19,20 +19,27 @@ std::string module_name(const Profile& profile, const Frame& frame) {
   return fmt::format("[{}]", base_name(profile.libraries[function.library].path));
 }
 
+// Makes each sampled stack count as its last frame's own.
+void credit_leaves(const Profile& profile, Grouping& grouping) {
+  const std::vector<bool> sampled = sampled_stacks(profile);
+  for (const StackId stack : profile.stacks.ids()) {
+    if (sampled[index_of(stack)]) grouping.owners.add(stack, {grouping.last_frames[stack]});
+  }
+}
+
 // Keeps, for each stack, the group that `choose` picks of its last frame's and its caller's.
 template <typename Choose>
 Grouping group_calls(const Profile& profile, const std::string& function, Choose choose) {
   Grouping functions = by_function(profile);
   const GroupId subject = functions.names.add(function);
-  Grouping calls{std::move(functions.names), {}};
-  for (const StackId stack : profile.stacks.nodes().ids()) {
-    const StackId parent = profile.stacks.nodes()[stack].parent;
-    const GroupId group = parent == kNone<StackId>
-                              ? kNone<GroupId>
-                              : choose(subject, functions.stacks[parent].last_frame,
-                                       functions.stacks[stack].last_frame);
-    calls.stacks.add({group, group});
+  Grouping calls{std::move(functions.names), {profile.stacks.size(), kNone<GroupId>}};
+  for (const StackId stack : profile.stacks.ids()) {
+    const StackId parent = profile.stacks.parent_of(stack);
+    if (parent != kNone<StackId>)
+      calls.last_frames[stack] =
+          choose(subject, functions.last_frames[parent], functions.last_frames[stack]);
   }
+  credit_leaves(profile, calls);
   return calls;
 }
 
@@ -52,11 +59,12 @@ std::string_view module_of(std::string_view function) {
 
 Grouping group_frames(const Profile& profile,
                       const std::function<std::string(const Frame&)>& name_of) {
-  Grouping grouping;
+  Grouping grouping{{}, {profile.stacks.size(), kNone<GroupId>}};
   Table<FrameId, GroupId> groups;
   for (const Frame& frame : profile.frames) groups.add(grouping.names.add(name_of(frame)));
-  for (const auto& node : profile.stacks.nodes())
-    grouping.stacks.add({groups[node.key], groups[node.key]});
+  std::ranges::transform(profile.stacks.keys(), grouping.last_frames.begin(),
+                         [&](FrameId frame) { return groups[frame]; });
+  credit_leaves(profile, grouping);
   return grouping;
 }
 
@@ -85,24 +93,22 @@ Grouping by_category(const Profile& profile) {
 }
 
 Grouping by_waiter(const Profile& profile) {
-  const auto waiters =
-      fold_paths(profile.stacks, kNone<FunctionId>, [&](FunctionId above, FrameId id) {
-        const Frame& frame = profile.frames[id];
-        const bool is_own = frame.category == Category::kOCaml &&
-                            !ocaml::is_library_call(profile.functions[frame.function].name);
-        return is_own ? frame.function : above;
-      });
-  Grouping grouping;
-  for (const StackId stack : waiters.ids()) {
-    const Category kind = profile.frames[profile.stacks.nodes()[stack].key].category;
+  const auto waiters = fold_stacks(profile, kNone<FunctionId>, [&](FunctionId above, FrameId id) {
+    const Frame& frame = profile.frames[id];
+    const bool is_own = frame.category == Category::kOCaml &&
+                        !ocaml::is_library_call(profile.functions[frame.function].name);
+    return is_own ? frame.function : above;
+  });
+  Grouping grouping{{}, {profile.stacks.size(), kNone<GroupId>}};
+  for (const auto& [stack, waiter] : waiters) {
+    const Category kind = profile.frames[profile.stacks[stack].key].category;
     const GroupId group =
-        !is_wait(kind)
-            ? kNone<GroupId>
-            : grouping.names.add(fmt::format("{}, {}", name_of(kind),
-                                             waiters[stack] == kNone<FunctionId>
-                                                 ? "outside OCaml code"
-                                                 : "in " + profile.functions[waiters[stack]].name));
-    grouping.stacks.add({kNone<GroupId>, group});
+        !is_wait(kind) ? kNone<GroupId>
+                       : grouping.names.add(fmt::format(
+                             "{}, {}", name_of(kind),
+                             waiter == kNone<FunctionId> ? "outside OCaml code"
+                                                         : "in " + profile.functions[waiter].name));
+    grouping.owners.add(stack, {group});
   }
   return grouping;
 }
@@ -120,12 +126,17 @@ Grouping by_callee(const Profile& profile, const std::string& function) {
 }
 
 void credit_roots(const Profile& profile, Grouping& grouping, bool keeps_frames) {
-  for (const StackId stack : grouping.stacks.ids()) {
-    const StackId parent = profile.stacks.nodes()[stack].parent;
-    if (parent == kNone<StackId>) continue;
-    grouping.stacks[stack].innermost = grouping.stacks[parent].innermost;
-    if (!keeps_frames) grouping.stacks[stack].last_frame = kNone<GroupId>;
-  }
+  GroupId root = kNone<GroupId>;
+  const auto enter = [&](StackId stack) {
+    if (profile.stacks.parent_of(stack) == kNone<StackId>) {
+      root = grouping.last_frames[stack];
+    } else if (!keeps_frames) {
+      grouping.last_frames[stack] = kNone<GroupId>;
+    }
+    if (root != kNone<GroupId> && grouping.owners.contains(stack))
+      grouping.owners[stack].innermost = root;
+  };
+  depth_first(profile.stacks, enter, [](StackId) {});
 }
 
 void regroup(Profile& profile, const Grouping& grouping) {
@@ -139,19 +150,19 @@ void regroup(Profile& profile, const Grouping& grouping) {
     if (frames[group] == kNone<FrameId>)
       frames[group] =
           profile.frames.add({profile.functions.add({grouping.names[group]}), category});
-    if (stack != kNone<StackId> && profile.stacks.nodes()[stack].key == frames[group]) return stack;
+    if (stack != kNone<StackId> && profile.stacks[stack].key == frames[group]) return stack;
     return profile.stacks.intern(stack, frames[group]);
   };
 
   Table<StackId, StackId> paths;
-  for (const StackId stack : old_stacks.nodes().ids()) {
-    const auto [frame, parent] = old_stacks.nodes()[stack];
+  for (const StackId stack : old_stacks.ids()) {
+    const auto [frame, parent] = old_stacks[stack];
     const StackId above = parent == kNone<StackId> ? parent : paths[parent];
-    const GroupId group = grouping.stacks[stack].last_frame;
+    const GroupId group = grouping.last_frames[stack];
     paths.add(group == kNone<GroupId> ? above : push(above, group, old_frames[frame].category));
   }
   for_each_stack(profile, [&](StackId& stack) {
-    stack = push(paths[stack], grouping.stacks[stack].innermost, Category::kOther);
+    stack = push(paths[stack], grouping.owners[stack].innermost, Category::kOther);
   });
 }
 

@@ -29,15 +29,16 @@ class GroupNames {
 };
 
 struct Grouping {
-  // For a stack, each of these is a group or none.
-  struct Groups {
-    GroupId last_frame;  // It counts in this group's total, as do the stacks under it.
-    GroupId innermost;   // It counts as this group's own.
+  // Each of these is a group or none.
+  struct Owners {
+    GroupId innermost;  // The stack counts as this group's own.
     GroupId outermost = kNone<GroupId>;
   };
 
   GroupNames names;
-  Table<StackId, Groups> stacks;
+  // A stack counts in the total of its last frame's group, as do the stacks under it.
+  Table<StackId, GroupId> last_frames{};
+  SparseTable<StackId, Owners> owners{};  // It has the sampled stacks.
 };
 
 [[nodiscard]] Grouping group_frames(const Profile& profile,

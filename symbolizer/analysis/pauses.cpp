@@ -12,28 +12,25 @@ constexpr Time kLongestGap = 25 * kMillisecond;
 
 // The innermost call from OCaml code.
 struct Entry {
-  StackId call = kNone<StackId>;
+  std::uint32_t call = 0;  // Each call has a number of its own.
   FunctionId function = kNone<FunctionId>;
   // It is a call of the Gc module, and so one pause through all its phases.
   bool is_requested = false;
   bool is_compaction = false;
 };
 
-Table<StackId, Entry> entries_of(const Profile& profile) {
-  Table<StackId, Entry> entries;
-  for (const StackId stack : profile.stacks.nodes().ids()) {
-    const auto [id, parent] = profile.stacks.nodes()[stack];
+SparseTable<StackId, Entry> entries_of(const Profile& profile) {
+  std::uint32_t calls = 0;
+  return fold_stacks(profile, Entry{}, [&](Entry entry, FrameId id) {
     const Frame& frame = profile.frames[id];
-    const std::string& name = profile.functions[frame.function].name;
-    Entry entry = parent == kNone<StackId> ? Entry{} : entries[parent];
+    const std::string_view name = profile.functions[frame.function].name;
     if (frame.category == Category::kOCaml && !name.starts_with("caml_"))
-      entry = {stack, frame.function};
+      entry = {++calls, frame.function};
     entry.is_compaction |= name == "caml_gc_compaction";
     entry.is_requested |=
         entry.is_compaction || name == "caml_gc_full_major" || name == "caml_gc_major";
-    entries.add(entry);
-  }
-  return entries;
+    return entry;
+  });
 }
 
 // The samples of one pause so far.
@@ -55,7 +52,7 @@ struct Stretch {
 
 std::vector<GcPause> find_pauses(const Profile& profile) {
   const Grouping phases = by_gc_phase(profile);
-  const Table<StackId, Entry> entries = entries_of(profile);
+  const auto entries = entries_of(profile);
   std::vector<GcPause> pauses;
   for (const Track& track : profile.has_times() ? profile.tracks : std::span<const Track>()) {
     const auto close = [&](Stretch& stretch) {
@@ -71,7 +68,7 @@ std::vector<GcPause> find_pauses(const Profile& profile) {
     for (const Sample& sample : track.series[kCpuTime.series]) {
       Stretch& stretch = by_thread[sample.tid];
       const Entry& entry = entries[sample.stack];
-      const GroupId group = phases.stacks[sample.stack].innermost;
+      const GroupId group = phases.owners[sample.stack].innermost;
       const auto phase =
           group == kNone<GroupId> ? GcPhase::kDomainSync : static_cast<GcPhase>(group);
       const Time reach = saturating_product(sample.weight, profile.interval_ns) / 2;

@@ -26,7 +26,7 @@ void hide_frames(Profile& profile, const std::function<bool(const Frame&)>& is_h
 
 void invert(Profile& profile, Measure measure) {
   PrefixTree<StackId, FrameId> inverted;
-  Table<StackId, StackId> stacks(profile.stacks.nodes().size(), kNone<StackId>);
+  Table<StackId, StackId> stacks(profile.stacks.size(), kNone<StackId>);
   for (Track& track : profile.tracks) {
     for (const SeriesId id : kSeriesIds) {
       if (id != measure.series && !(measure.adds_cpu_time && id == kCpuTime.series))

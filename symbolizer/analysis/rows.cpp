@@ -5,7 +5,6 @@
 #include <cmath>
 
 #include "symbolizer/analysis/markers.h"
-#include "symbolizer/model/depth_first.h"
 
 namespace ocs {
 namespace {
@@ -24,27 +23,24 @@ std::vector<ReportRow> sum_groups(const Profile& profile, const Grouping& groupi
                                   const StackWeights& weights) {
   std::vector<ReportRow> rows;
   for (const GroupId group : grouping.names.ids()) rows.push_back({grouping.names[group]});
-  const StackWeights subtrees = sum_subtrees(profile.stacks, weights);
   Table<GroupId, std::uint32_t> open_frames(rows.size(), 0);
   const auto enter = [&](StackId stack) {
-    const auto [last_frame, innermost, outermost] = grouping.stacks[stack];
-    if (last_frame != kNone<GroupId> && open_frames[last_frame]++ == 0)
-      rows[index_of(last_frame)].total += subtrees[stack];
+    if (const GroupId group = grouping.last_frames[stack]; group != kNone<GroupId>)
+      open_frames[group]++;
+    if (!weights.contains(stack)) return;
+    const auto [innermost, outermost] = grouping.owners[stack];
     if (outermost != kNone<GroupId>) rows[index_of(outermost)].outermost += weights[stack];
     if (innermost == kNone<GroupId>) return;
     rows[index_of(innermost)].self += weights[stack];
     // A group for the stacks that are in no other has no frames.
     if (open_frames[innermost] == 0) rows[index_of(innermost)].total += weights[stack];
   };
-  const auto leave = [&](StackId stack) {
-    const GroupId group = grouping.stacks[stack].last_frame;
-    if (group != kNone<GroupId>) open_frames[group]--;
+  const auto leave = [&](StackId stack, const Weight& subtree) {
+    const GroupId group = grouping.last_frames[stack];
+    if (group != kNone<GroupId> && --open_frames[group] == 0)
+      rows[index_of(group)].total += subtree;
   };
-  std::vector<StackId> sampled;
-  for (const StackId stack : subtrees.ids()) {
-    if (subtrees[stack].sum != 0) sampled.push_back(stack);
-  }
-  depth_first(profile.stacks, sampled, enter, leave);
+  for_each_subtree(profile, weights, enter, leave);
   return heaviest_first(std::move(rows));
 }
 
@@ -53,7 +49,7 @@ std::map<std::string, std::uint32_t> median_lifetimes(const Profile& profile,
   std::map<GroupId, std::map<std::uint32_t, std::uint64_t>> bytes_by_lifetime;
   for (const Track& track : profile.tracks) {
     for_each_sample(profile, track, measure, [&](const Sample& sample) {
-      const GroupId group = grouping.stacks[site_of(profile, measure, sample.stack)].innermost;
+      const GroupId group = grouping.owners[site_of(profile, measure, sample.stack)].innermost;
       if (sample.life.longest_ms != 0 && group != kNone<GroupId>)
         bytes_by_lifetime[group][sample.life.longest_ms] += sample.weight;
     });

@@ -8,7 +8,7 @@
 #include "symbolizer/analysis/markers.h"
 #include "symbolizer/analysis/pattern.h"
 #include "symbolizer/analysis/reshape.h"
-#include "symbolizer/model/depth_first.h"
+#include "symbolizer/analysis/weights.h"
 #include "symbolizer/model/live.h"
 
 namespace ocs {
@@ -139,11 +139,14 @@ std::vector<std::string> select(Profile& profile, const Selection& selection) {
   for (const std::string& text : selection.ignore) mark(text, kIgnored);
   for (const std::string& text : selection.hide) mark(text, kHidden);
 
-  const auto stack_marks = fold_paths(
-      profile.stacks, selection.focus.empty() ? kInFocus : 0,
-      [&](unsigned above, FrameId frame) { return above | marks[profile.frames[frame].function]; });
+  const auto step = [&](unsigned above, FrameId frame) {
+    return above | marks[profile.frames[frame].function];
+  };
+  const auto stack_marks = selection.focus.empty() && selection.ignore.empty()
+                               ? SparseTable<StackId, unsigned>()
+                               : fold_stacks(profile, selection.focus.empty() ? kInFocus : 0, step);
   const auto unwanted = [&](const Sample& sample) {
-    return (stack_marks[sample.stack] & ~kHidden) != kInFocus ||
+    return (stack_marks.value_or(sample.stack, kInFocus) & ~kHidden) != kInFocus ||
            sample.time < selection.from.value_or(0) ||
            (selection.to && sample.time >= *selection.to);
   };
@@ -186,14 +189,12 @@ void drop_unsampled(Profile& profile) {
     row.symbol = symbol(row.symbol);
   });
 
+  const std::vector<bool> is_used = with_ancestors(profile.stacks, sampled_stacks(profile));
   const auto old = std::exchange(profile.stacks, {});
-  Table<StackId, std::uint64_t> uses(old.nodes().size(), 0);
-  for_each_stack(profile, [&](StackId stack) { uses[stack]++; });
-  uses = sum_subtrees(old, std::move(uses));
-  Table<StackId, StackId> stacks(uses.size(), kNone<StackId>);
-  for (const StackId stack : uses.ids()) {
-    const auto [key, parent] = old.nodes()[stack];
-    if (uses[stack] != 0)
+  Table<StackId, StackId> stacks(old.size(), kNone<StackId>);
+  for (const StackId stack : old.ids()) {
+    const auto [key, parent] = old[stack];
+    if (is_used[index_of(stack)])
       stacks[stack] =
           profile.stacks.intern(parent == kNone<StackId> ? parent : stacks[parent], frame(key));
   }

@@ -6,17 +6,38 @@
 
 namespace ocs {
 
-StackId site_of(const Profile& profile, Measure measure, StackId stack) {
-  if (!kSeries[measure.series].skips_runtime) return stack;
-  for (auto node = profile.stacks.nodes()[stack];
+static StackId site_in(const Profile& profile, SeriesId series, StackId stack) {
+  if (!kSeries[series].skips_runtime) return stack;
+  for (auto node = profile.stacks[stack];
        node.parent != kNone<StackId> && profile.frames[node.key].category == Category::kRuntime;
-       node = profile.stacks.nodes()[stack])
+       node = profile.stacks[stack])
     stack = node.parent;
   return stack;
 }
 
+StackId site_of(const Profile& profile, Measure measure, StackId stack) {
+  return site_in(profile, measure.series, stack);
+}
+
+std::vector<bool> sampled_stacks(const Profile& profile) {
+  std::vector<bool> sampled(profile.stacks.size());
+  for (const Track& track : profile.tracks) {
+    for (const SeriesId id : kSeriesIds) {
+      for (const Sample& sample : track.series[id]) {
+        sampled[index_of(sample.stack)] = true;
+        sampled[index_of(site_in(profile, id, sample.stack))] = true;
+      }
+    }
+  }
+  return sampled;
+}
+
 StackWeights weigh(const Profile& profile, Measure measure) {
-  StackWeights weights(profile.stacks.nodes().size(), {});
+  StackWeights weights;
+  const std::vector<bool> sampled = sampled_stacks(profile);
+  for (const StackId stack : profile.stacks.ids()) {
+    if (sampled[index_of(stack)]) weights.add(stack, {});
+  }
   const std::uint64_t cluster_ns = kSeries[measure.series].cluster_ns;
   // The start and the weight of each stack's latest cluster.
   std::unordered_map<StackId, std::pair<std::uint64_t, double>> clusters;
@@ -52,7 +73,7 @@ Measure default_measure(const Profile& profile) {
 
 Weight total_of(const StackWeights& weights) {
   Weight total;
-  for (const Weight& weight : weights) total += weight;
+  for (const auto& [stack, weight] : weights) total += weight;
   return total;
 }
 

@@ -1,6 +1,7 @@
 // Sums the samples of a measure for each stack.
 #pragma once
 
+#include "symbolizer/model/depth_first.h"
 #include "symbolizer/model/profile.h"
 
 namespace ocs {
@@ -16,7 +17,7 @@ struct Weight {
   }
 };
 
-using StackWeights = Table<StackId, Weight>;
+using StackWeights = SparseTable<StackId, Weight>;
 
 template <typename Visit>
 void for_each_sample(const Profile& profile, const Track& track, Measure measure, Visit visit) {
@@ -36,7 +37,36 @@ void for_each_sample(const Profile& profile, const Track& track, Measure measure
 // The stack that a sample counts for.
 [[nodiscard]] StackId site_of(const Profile& profile, Measure measure, StackId stack);
 
-// The weight of the samples that count for each stack.
+// Marks the stacks that samples have or count for. A large profile has tens of others for each.
+[[nodiscard]] std::vector<bool> sampled_stacks(const Profile& profile);
+
+// For each sampled stack, the result of `step(value, frame)` over its frames from the root.
+template <typename Value, typename Step>
+[[nodiscard]] SparseTable<StackId, Value> fold_stacks(const Profile& profile, Value start,
+                                                      Step step) {
+  return fold_paths(profile.stacks, sampled_stacks(profile), start, step);
+}
+
+// Visits the stacks depth first. `leave` gets the weight of a stack and of all those under it.
+template <typename Enter, typename Leave>
+void for_each_subtree(const Profile& profile, const StackWeights& weights, Enter enter,
+                      Leave leave) {
+  std::vector<Weight> sums(1);
+  depth_first(
+      profile.stacks,
+      [&](StackId stack) {
+        enter(stack);
+        sums.push_back(weights.value_or(stack, {}));
+      },
+      [&](StackId stack) {
+        const Weight subtree = sums.back();
+        sums.pop_back();
+        sums.back() += subtree;
+        leave(stack, subtree);
+      });
+}
+
+// The weight of the samples that count for each sampled stack.
 [[nodiscard]] StackWeights weigh(const Profile& profile, Measure measure);
 [[nodiscard]] Weight total_of(const StackWeights& weights);
 

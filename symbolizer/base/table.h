@@ -28,6 +28,7 @@ struct IdRange {
   };
   [[nodiscard]] Iterator begin() const { return {0}; }
   [[nodiscard]] Iterator end() const { return {count}; }
+  [[nodiscard]] std::size_t size() const { return count; }
   std::uint32_t count;
 };
 

@@ -14,6 +14,23 @@ DataImage read_data(const ElfFile& elf) {
   return data;
 }
 
+Binary read_layout(const ElfFile& elf) {
+  Binary binary;
+  binary.build_id = elf.build_id();
+  binary.segments = elf.segments();
+  binary.code = elf.code_range();
+  binary.entry = elf.entry();
+  binary.symbols = Symbols(elf);
+  binary.data = read_data(elf);
+  return binary;
+}
+
+void read_tables(const ElfFile& elf, const ocaml::Program& program, Binary& binary) {
+  binary.ocaml_version = ocaml::find_version(binary.symbols, binary.data);
+  binary.frame_tables =
+      ocaml::read_frame_tables(elf, binary.data, program, ocaml::release_of(binary.ocaml_version));
+}
+
 // The CFI is a second source for every frame size, so it exposes a table that was read in the wrong
 // format. Where only a few sizes differ, the descriptor wins, as the collector relies on it.
 std::vector<Patch> reconcile(const ocaml::FrameTables& tables, const Rows& rows) {
@@ -39,9 +56,7 @@ void add_ocaml(const ElfFile& elf, CodeImage& code, const ocaml::Program& progra
     binary.warning = error.what();
   };
   try {
-    binary.ocaml_version = ocaml::find_version(binary.symbols, binary.data);
-    binary.frame_tables = ocaml::read_frame_tables(elf, binary.data, program,
-                                                   ocaml::release_of(binary.ocaml_version));
+    read_tables(elf, program, binary);
   } catch (const Error& error) {
     give_up_tables(error);
   }
@@ -97,15 +112,20 @@ ocaml::Kind classify_binary(int fd) {
   return ocaml::recognise(elf, Symbols(elf), read_data(elf)).kind;
 }
 
+Binary load_names(int fd, std::vector<AddressRange> functions, bool has_frame_tables) {
+  const ElfFile elf(fd);
+  Binary binary = read_layout(elf);
+  const ocaml::Program program = ocaml::recognise(elf, binary.symbols, binary.data);
+  binary.kind = program.kind;
+  binary.functions = std::move(functions);
+  if (program.kind == ocaml::Kind::kNative && has_frame_tables) read_tables(elf, program, binary);
+  if (binary.frame_tables.descriptors.empty()) binary.data = {};
+  return binary;
+}
+
 Binary load_binary(int fd) {
   const ElfFile elf(fd);
-  Binary binary;
-  binary.build_id = elf.build_id();
-  binary.segments = elf.segments();
-  binary.code = elf.code_range();
-  binary.entry = elf.entry();
-  binary.symbols = Symbols(elf);
-  binary.data = read_data(elf);
+  Binary binary = read_layout(elf);
   const ocaml::Program program = ocaml::recognise(elf, binary.symbols, binary.data);
   binary.kind = program.kind;
 

@@ -40,5 +40,8 @@ struct Binary : Outline {
 // These throw an Error whose message says what is wrong with "it", the file.
 [[nodiscard]] ocaml::Kind classify_binary(int fd);
 [[nodiscard]] Binary load_binary(int fd);
+// Loads only what naming needs, given what load_binary has found in the same file. It decodes no
+// code.
+[[nodiscard]] Binary load_names(int fd, std::vector<AddressRange> functions, bool has_frame_tables);
 
 }  // namespace ocs

@@ -34,7 +34,7 @@ struct DebugFile {
       elf.emplace(from);
       if (elf->build_id() != binary.build_id) return false;
       if (binary.symbols.stripped() && from == fd.get()) symbols = Symbols(*elf);
-      if (wants_lines) lines.emplace(*elf);
+      if (wants_lines && elf->find_section(".debug_line") != nullptr) lines.emplace(*elf);
       return true;
     } catch (const Error&) {
       return false;

@@ -82,6 +82,7 @@ void OcamlNames::index_inlined_entries() {
   // A unit has one copy of each scope's text, so its address and the line tell the entries apart.
   std::unordered_set<std::uint64_t> seen;
   for (const ocaml::Descriptor& descriptor : binary_.frame_tables.descriptors) {
+    if (!ocaml::has_inlined_entries(binary_.data, binary_.frame_tables, descriptor)) continue;
     const auto entries = entries_of(descriptor);
     for (std::size_t i = 0; i + 1 < entries.size(); i++) {
       const DebugEntry& entry = entries[i];

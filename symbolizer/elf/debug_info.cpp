@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "symbolizer/base/text.h"
+#include "symbolizer/elf/line_sections.h"
 
 namespace ocs {
 namespace {
@@ -42,7 +43,9 @@ Fd open_debug_file(const std::string& build_id, const std::vector<std::string>& 
 }
 
 LineTables::LineTables(const ElfFile& elf)
-    : dwarf_(dwarf_begin_elf(elf.handle(), DWARF_C_READ, nullptr), dwarf_end) {
+    : image_(extract_line_sections(elf)),
+      elf_(elf_memory(reinterpret_cast<char*>(image_.data()), image_.size()), elf_end),
+      dwarf_(dwarf_begin_elf(elf_.get(), DWARF_C_READ, nullptr), dwarf_end) {
   if (!dwarf_) return;
   Dwarf_Die die;
   for (Dwarf_CU* unit = nullptr;

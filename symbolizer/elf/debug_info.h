@@ -39,6 +39,8 @@ class LineTables {
     AddressRange range;
     Dwarf_Die die;
   };
+  std::vector<std::byte> image_;
+  std::unique_ptr<Elf, decltype(&elf_end)> elf_;
   std::unique_ptr<Dwarf, decltype(&dwarf_end)> dwarf_;
   std::vector<Unit> units_;  // By address. Not every compiler writes .debug_aranges.
 };

@@ -85,7 +85,8 @@ void ElfFile::read_sections() {
                          .size_in_memory = header.sh_size,
                          .offset = header.sh_offset,
                          .type = header.sh_type,
-                         .link = header.sh_link});
+                         .link = header.sh_link,
+                         .flags = header.sh_flags});
   }
 }
 

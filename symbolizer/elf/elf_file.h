@@ -30,6 +30,7 @@ struct Section {
   std::uint64_t offset = 0;
   std::uint32_t type = 0;
   std::uint32_t link = 0;
+  std::uint64_t flags = 0;
 };
 
 class ElfFile {

@@ -130,13 +130,13 @@ void write_functions(JsonStream& out, const Profile& profile, Strings& strings) 
 }
 
 void write_shared(JsonStream& out, const Profile& profile, Strings& strings) {
-  std::int64_t row = -1;
-  TableWriter(out, "stackTable", profile.stacks.nodes())
-      .column("frame", [](const auto& node) { return index_or_null(node.key); })
+  const IdRange<StackId> stacks = profile.stacks.ids();
+  TableWriter(out, "stackTable", stacks)
+      .column("frame", [&](StackId id) { return index_or_null(profile.stacks[id].key); })
       .column("prefixOffset",
-              [&](const auto& node) {
-                row++;
-                return row - index_or_null(node.parent).value_or(row);
+              [&](StackId id) {
+                return index_of(id) -
+                       index_or_null(profile.stacks.parent_of(id)).value_or(index_of(id));
               })
       .finish();
   write_frames(out, profile);

@@ -24,6 +24,6 @@ void write_firefox(const Profile& profile, const Sink& sink);
 
 // Reads what we, samply and the web site write, and checks every index. Throws an Error that speaks
 // of the text as "it".
-[[nodiscard]] Profile read_firefox(std::string_view text);
+[[nodiscard]] Profile read_firefox(std::string text);
 
 }  // namespace ocs

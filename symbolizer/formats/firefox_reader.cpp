@@ -132,7 +132,7 @@ class Reader {
   }
 
   [[nodiscard]] bool ends_in_wait(StackId stack) const {
-    return is_ours_ && is_wait(profile_.frames[profile_.stacks.nodes()[stack].key].category);
+    return is_ours_ && is_wait(profile_.frames[profile_.stacks[stack].key].category);
   }
 
   // `scale` turns the table's weights into ours. An allocation that was not followed counts as
@@ -276,8 +276,8 @@ Profile read_document(const Json& document) try {
 
 }  // namespace
 
-Profile read_firefox(std::string_view text) {
-  const Json document = parse_json(text);
+Profile read_firefox(std::string text) {
+  const Json document = parse_json(std::exchange(text, {}), "stackTable");
   const Json& version = member(member(document, "meta"), "preprocessedProfileVersion");
   if (version.is_null()) throw Error("it is JSON, but not a processed Firefox Profiler file");
   const std::string mismatch =

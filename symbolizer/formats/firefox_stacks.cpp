@@ -30,10 +30,15 @@ std::uint32_t optional_position(const TableReader& table, const char* column, st
   return table.has_flag(row, flag) ? table.position(column, row) : 0;
 }
 
-std::uint32_t caller_row(const TableReader& stacks, std::size_t row) {
-  if (stacks.has("prefix")) return stacks.index("prefix", row, row, true);
-  const auto offset = stacks.index("prefixOffset", row, row + 1);
-  return offset == 0 ? kNoRow : static_cast<std::uint32_t>(row - offset);
+PackedIndexes stack_column(const Json& table, const char* name) {
+  if (!member(table, name).is_binary())
+    throw Error(fmt::format("stackTable has no column {}", name));
+  return PackedIndexes(table.at(name));
+}
+
+void check_stack_cell(bool is_in_range, const char* column, std::int64_t row) {
+  if (!is_in_range)
+    throw Error(fmt::format("stackTable.{} is out of range in row {}", column, row));
 }
 
 }  // namespace
@@ -155,12 +160,13 @@ std::vector<FirefoxStacks::FrameRow> FirefoxStacks::read_frames(const Json& owne
 
 // A frame of ours holds its category and depth, which the file may leave to depend on the caller.
 FrameId FirefoxStacks::frame_under(StackId caller, const FrameRow& row, CallContext context) {
+  if (row.category == CategoryFrom::kFile && !row.depth_from_caller) return row.id;
   const Frame plain = profile_.frames[row.id];
   Frame frame = plain;
   if (row.category == CategoryFrom::kName)
     std::tie(frame.category, frame.activity) = std::pair(context.category(), context.activity);
   if (caller != kNone<StackId>) {
-    const Frame& outer = profile_.frames[profile_.stacks.nodes()[caller].key];
+    const Frame& outer = profile_.frames[profile_.stacks[caller].key];
     if (row.category == CategoryFrom::kCaller)
       std::tie(frame.category, frame.activity) = std::pair(outer.category, outer.activity);
     if (row.depth_from_caller)
@@ -176,19 +182,33 @@ FrameId FirefoxStacks::frame_under(StackId caller, const FrameRow& row, CallCont
 std::vector<StackId> FirefoxStacks::read(const Json& owner) {
   strings_ = &(owner.contains("stringArray") ? owner : shared_).at("stringArray");
   const std::vector<FrameRow> frames = read_frames(owner);
-  const TableReader stacks(owner, "stackTable");
+  const auto rows = static_cast<std::int64_t>(TableReader(owner, "stackTable").size());
   std::vector<StackId> ids;
+  if (rows == 0) return ids;
+  ids.reserve(static_cast<std::size_t>(rows));
+  const Json& table = owner.at("stackTable");
+  const bool has_offsets = !table.contains("prefix");
+  const char* caller_column = has_offsets ? "prefixOffset" : "prefix";
+  const PackedIndexes callers = stack_column(table, caller_column);
+  const PackedIndexes frame_rows = stack_column(table, "frame");
+  const bool needs_contexts =
+      std::ranges::count(frames, CategoryFrom::kName, &FrameRow::category) != 0;
   std::vector<CallContext> contexts;
-  for (std::size_t row = 0; row < stacks.size(); row++) {
-    const auto above = caller_row(stacks, row);
-    const StackId caller = above == kNoRow ? kNone<StackId> : ids[above];
-    const FrameRow& frame = frames[stacks.index("frame", row, frames.size())];
-    CallContext context = above == kNoRow ? CallContext{} : contexts[above];
+  for (std::int64_t row = 0; row < rows; row++) {
+    const std::int64_t cell = callers[ids.size()];
+    const bool is_root = cell == (has_offsets ? 0 : PackedIndexes::kNull);
+    const auto above = static_cast<std::size_t>(has_offsets ? row - cell : cell);
+    const auto frame_row = static_cast<std::size_t>(frame_rows[ids.size()]);
+    check_stack_cell(is_root || above < ids.size(), caller_column, row);
+    check_stack_cell(frame_row < frames.size(), "frame", row);
+    const StackId caller = is_root ? kNone<StackId> : ids[above];
+    const FrameRow& frame = frames[frame_row];
+    CallContext context = is_root || !needs_contexts ? CallContext{} : contexts[above];
     if (frame.category == CategoryFrom::kName) {
       const std::string& name = profile_.functions[profile_.frames[frame.id].function].name;
       context = context.enter(guess_role(name), ocaml::activity_of(name), Activity::kOther);
     }
-    contexts.push_back(context);
+    if (needs_contexts) contexts.push_back(context);
     ids.push_back(profile_.stacks.intern(caller, frame_under(caller, frame, context)));
   }
   return ids;

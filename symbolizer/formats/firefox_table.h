@@ -7,6 +7,7 @@
 
 #include "symbolizer/base/table.h"
 #include "symbolizer/base/text.h"
+#include "symbolizer/io/json_builder.h"
 #include "symbolizer/io/json_text.h"
 
 namespace ocs {
@@ -35,11 +36,12 @@ class TableReader {
     size_ = length;
     bool has_columns = size_ == 0;
     for (const auto& column : table_.items()) {
-      if (!column.value().is_array()) continue;
+      const Json& cells = column.value();
+      if (!cells.is_array() && !cells.is_binary()) continue;
       has_columns = true;
-      if (column.value().size() != size_)
-        throw Error(fmt::format("{}.{} has {} rows, not {}", name, column.key(),
-                                column.value().size(), size_));
+      const std::size_t rows = cells.is_array() ? cells.size() : PackedIndexes(cells).size();
+      if (rows != size_)
+        throw Error(fmt::format("{}.{} has {} rows, not {}", name, column.key(), rows, size_));
     }
     if (!has_columns) throw Error(fmt::format("{} has no columns", name));
   }

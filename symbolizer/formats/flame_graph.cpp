@@ -173,7 +173,7 @@ Graph lay_out(const CallTree& tree, const Table<CallId, double>& self_widths, De
   std::uint32_t depth = 0;
   const auto enter = [&](CallId call) {
     if (!is_shown(call)) return;
-    const GroupId name = graph.names.add(tree.names()[tree.calls().nodes()[call].key]);
+    const GroupId name = graph.names.add(tree.names()[tree.calls()[call].key]);
     describe(call, graph.boxes.emplace_back(Box{++depth, name, widths[call], {}, {}}));
   };
   depth_first(tree.calls(), calls, enter, [&](CallId call) { depth -= is_shown(call) ? 1U : 0U; });
@@ -182,7 +182,7 @@ Graph lay_out(const CallTree& tree, const Table<CallId, double>& self_widths, De
 
 Table<CallId, double> scale(const Table<CallId, std::uint64_t>& weights, double unit,
                             const CallTree& tree) {
-  Table<CallId, double> scaled(tree.calls().nodes().size(), 0);
+  Table<CallId, double> scaled(tree.calls().size(), 0);
   for (const CallId call : weights.ids()) scaled[call] = static_cast<double>(weights[call]) * unit;
   return scaled;
 }
@@ -194,10 +194,9 @@ void write_flame_graph(const Profile& profile, Measure measure, const Sink& sink
   const auto weights = tree.add(profile, measure);
   Graph graph = lay_out(tree, scale(weights, 1, tree), [&](CallId call, Box& box) {
     box.amounts = {box.width};
-    box.colour =
-        call == kNone<CallId>
-            ? "#ddd"
-            : category_colour(tree.category(call), tree.names()[tree.calls().nodes()[call].key]);
+    box.colour = call == kNone<CallId>
+                     ? "#ddd"
+                     : category_colour(tree.category(call), tree.names()[tree.calls()[call].key]);
   });
   graph.title = profile.title;
   graph.unit = measure.unit_name();

@@ -61,7 +61,7 @@ void write_folded(const Profile& profile, Measure measure, const Sink& sink) {
   const auto enter = [&](CallId call) {
     lengths.push_back(path.size());
     if (lengths.size() > 1) path += ';';
-    path += replace_all(tree.names()[tree.calls().nodes()[call].key], ";", kSemicolon);
+    path += replace_all(tree.names()[tree.calls()[call].key], ";", kSemicolon);
     if (weights[call] != 0) sink(fmt::format("{} {}\n", path, weights[call]));
   };
   depth_first(tree.calls(), tree.in_name_order(), enter, [&](CallId) {

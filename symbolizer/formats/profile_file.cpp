@@ -11,11 +11,11 @@
 namespace ocs {
 namespace {
 
-Profile parse_profile(std::string_view text, const std::string& path) {
+Profile parse_profile(std::string text, const std::string& path) {
   const std::string_view start =
-      text.substr(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
+      std::string_view(text).substr(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
   // Folded stacks may start with a label in square brackets.
-  if (starts_with_any(start, {"{", "[[", "[{", "//", "/*"})) return read_firefox(text);
+  if (starts_with_any(start, {"{", "[[", "[{", "//", "/*"})) return read_firefox(std::move(text));
   if (start.starts_with("<?xml") || text.substr(0, 4096).find('\0') != std::string_view::npos) {
     throw Error("it is neither a Firefox profile nor folded stacks",
                 "ocsampled writes SVG and pprof but does not read them: use the .json.gz file");

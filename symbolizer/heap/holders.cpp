@@ -15,7 +15,7 @@ void Holders::add_root(const Graph& graph, Node root) {
   std::vector<Node> pending;
   const auto add = [&](Node node) {
     SetId& set = sets_of_[node];
-    if (set != kNone<SetId> && (sets_.nodes()[set].key == root || sizes_[node] == kMaxHolders ||
+    if (set != kNone<SetId> && (sets_[set].key == root || sizes_[node] == kMaxHolders ||
                                 rank_of(node) != roots_[root].rank))
       return;
     set = sets_.intern(set, root);

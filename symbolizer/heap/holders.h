@@ -20,7 +20,7 @@ class Holders {
  private:
   void add_root(const Graph& graph, Node root);
   [[nodiscard]] Root::Rank rank_of(Node node) const {
-    return roots_[sets_.nodes()[sets_of_[node]].key].rank;
+    return roots_[sets_[sets_of_[node]].key].rank;
   }
 
   std::span<const Root> roots_;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "symbolizer/base/text.h"
+#include "symbolizer/io/json_builder.h"
 
 namespace ocs {
 namespace {
@@ -58,12 +59,15 @@ std::string escape_stray_bytes(std::string_view text) {
 
 }  // namespace
 
-Json parse_json(std::string_view text) {
+Json parse_json(std::string_view text, std::string_view packed_table) {
   check_nesting(text);
   const std::string escaped = escape_stray_bytes(text);
   if (!escaped.empty()) text = escaped;
   try {
-    return Json::parse(text, nullptr, true, true);
+    Json document;
+    JsonBuilder builder(document, packed_table);
+    Json::sax_parse(text, &builder, Json::input_format_t::json, true, true);
+    return document;
   } catch (const Json::parse_error& error) {
     const auto line = line_at(text, error.byte - 1);
     if (error.byte > text.size())

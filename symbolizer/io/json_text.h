@@ -15,8 +15,9 @@ using Json = nlohmann::json;
 
 constexpr int kMaxJsonNesting = 64;
 
-// Allows comments. A byte that is not UTF-8 becomes the text \xNN.
-[[nodiscard]] Json parse_json(std::string_view text);
+// Allows comments. A byte that is not UTF-8 becomes the text \xNN. The columns of each
+// member named `packed_table` are for PackedIndexes to read.
+[[nodiscard]] Json parse_json(std::string_view text, std::string_view packed_table = {});
 
 // The members of an object that a person or another program wrote. An error names the member, and
 // its line in `text`.

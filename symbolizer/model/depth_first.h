@@ -7,21 +7,31 @@
 
 namespace ocs {
 
+// Marks the parent of each branch too.
+template <typename Id, typename Key>
+[[nodiscard]] std::vector<bool> with_forks(const PrefixTree<Id, Key>& tree,
+                                           std::vector<bool> marked) {
+  for (const auto& [branch, parent] : tree.branches()) {
+    if (parent != kNone<Id>) marked[index_of(parent)] = true;
+  }
+  return marked;
+}
+
 // Siblings come in the order of `nodes`, which lists each node to visit and all its ancestors.
 template <typename Id, typename Key, typename Enter, typename Leave>
 void depth_first(const PrefixTree<Id, Key>& tree, const std::vector<Id>& nodes, Enter enter,
                  Leave leave) {
-  Table<Id, Id> first_child(tree.nodes().size(), kNone<Id>);
-  Table<Id, Id> next_sibling(tree.nodes().size(), kNone<Id>);
+  Table<Id, Id> first_child(tree.size(), kNone<Id>);
+  Table<Id, Id> next_sibling(tree.size(), kNone<Id>);
   Id node = kNone<Id>;
   for (auto each = nodes.rbegin(); each != nodes.rend(); ++each) {
-    const Id parent = tree.nodes()[*each].parent;
+    const Id parent = tree.parent_of(*each);
     next_sibling[*each] = std::exchange(parent == kNone<Id> ? node : first_child[parent], *each);
   }
   while (node != kNone<Id>) {
     enter(node);
     Id next = first_child[node];
-    for (; next == kNone<Id> && node != kNone<Id>; node = tree.nodes()[node].parent) {
+    for (; next == kNone<Id> && node != kNone<Id>; node = tree.parent_of(node)) {
       leave(node);
       next = next_sibling[node];
     }
@@ -29,12 +39,54 @@ void depth_first(const PrefixTree<Id, Key>& tree, const std::vector<Id>& nodes, 
   }
 }
 
+// Visits every node, in memory that grows only with the number of branches and the depth.
+template <typename Id, typename Key, typename Enter, typename Leave>
+void depth_first(const PrefixTree<Id, Key>& tree, Enter enter, Leave leave) {
+  std::vector<std::pair<Id, Id>> branches(tree.branches().begin(), tree.branches().end());
+  const auto parent_of = &std::pair<Id, Id>::second;
+  std::ranges::sort(branches, {}, parent_of);
+  const std::vector<bool> forks = with_forks(tree, std::vector<bool>(tree.size()));
+  std::vector<std::pair<Id, Id>> pending;
+  const auto add_branches = [&](Id parent) {
+    const auto found = std::ranges::equal_range(branches, parent, {}, parent_of);
+    pending.insert(pending.end(), found.begin(), found.end());
+  };
+  std::vector<Id> path;
+  const auto return_to = [&](Id ancestor) {
+    for (; !path.empty() && path.back() != ancestor; path.pop_back()) leave(path.back());
+  };
+  add_branches(kNone<Id>);
+  if (tree.size() != 0) pending.emplace_back(Id{0}, kNone<Id>);
+  while (!pending.empty()) {
+    auto [node, parent] = pending.back();
+    pending.pop_back();
+    return_to(parent);
+    do {
+      enter(path.emplace_back(node));
+      if (forks[index_of(node)]) add_branches(node);
+      node = Id{index_of(node) + 1};
+    } while (index_of(node) < tree.size() && !tree.branches().contains(node));
+  }
+  return_to(kNone<Id>);
+}
+
+// Adds the ancestors of each marked node.
+template <typename Id, typename Key>
+[[nodiscard]] std::vector<bool> with_ancestors(const PrefixTree<Id, Key>& tree,
+                                               std::vector<bool> marked) {
+  for (auto index = static_cast<std::uint32_t>(marked.size()); index-- > 0;) {
+    const Id parent = tree.parent_of(Id{index});
+    if (marked[index] && parent != kNone<Id>) marked[index_of(parent)] = true;
+  }
+  return marked;
+}
+
 // For each node, its own value and those of all its descendants.
 template <typename Id, typename Key, typename Value>
 [[nodiscard]] Table<Id, Value> sum_subtrees(const PrefixTree<Id, Key>& tree,
                                             Table<Id, Value> values) {
   for (auto index = static_cast<std::uint32_t>(values.size()); index-- > 0;) {
-    const Id parent = tree.nodes()[Id{index}].parent;
+    const Id parent = tree.parent_of(Id{index});
     if (parent != kNone<Id>) values[parent] += values[Id{index}];
   }
   return values;
@@ -44,8 +96,27 @@ template <typename Id, typename Key, typename Value>
 template <typename Id, typename Key, typename Value, typename Step>
 [[nodiscard]] Table<Id, Value> fold_paths(const PrefixTree<Id, Key>& tree, Value start, Step step) {
   Table<Id, Value> values;
-  for (const auto& [key, parent] : tree.nodes())
+  for (const Id id : tree.ids()) {
+    const auto [key, parent] = tree[id];
     values.add(step(parent == kNone<Id> ? start : values[parent], key));
+  }
+  return values;
+}
+
+// The same, but of the other nodes than the wanted ones, it keeps few.
+template <typename Id, typename Key, typename Value, typename Step>
+[[nodiscard]] SparseTable<Id, Value> fold_paths(const PrefixTree<Id, Key>& tree,
+                                                std::vector<bool> wanted, Value start, Step step) {
+  wanted = with_forks(tree, std::move(wanted));
+  SparseTable<Id, Value> values;
+  Value value = start;
+  Id id{0};
+  for (const Key key : tree.keys()) {
+    if (tree.branches().contains(id)) value = values.value_or(tree.branches()[id], start);
+    value = step(value, key);
+    if (wanted[index_of(id)]) values.add(id, value);
+    id = Id{index_of(id) + 1};
+  }
   return values;
 }
 

@@ -3,16 +3,17 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <deque>
 #include <span>
 #include <utility>
 #include <vector>
 
-#include "symbolizer/base/table.h"
+#include "symbolizer/base/sparse_table.h"
 
 namespace ocs {
 
-// A new stack adds a run of nodes, each right after its parent. They are found there, so the hash
-// table holds only the first node of each run.
+// A new stack adds a chain of nodes, each right after its parent. So only the first node of a
+// chain, its branch, has a stored parent and a place in the hash table.
 template <typename Id, typename Key>
 class PrefixTree {
  public:
@@ -26,13 +27,14 @@ class PrefixTree {
   Id intern(Id parent, Key key) {
     const Node node{key, parent};
     const Id next = after(parent);
-    if (index_of(next) == nodes_.size()) return nodes_.add(node);
-    if (nodes_[next] == node) return next;
-    if (runs_ >= slots_.size() / 2) grow();
+    if (index_of(next) == size()) return add(key);
+    if ((*this)[next] == node) return next;
+    if (branch_count_ >= slots_.size() / 2) grow();
     Id& slot = find(node);
     if (slot == kNone<Id>) {
-      slot = nodes_.add(node);
-      runs_++;
+      slot = add(key);
+      branches_.add(slot, parent);
+      branch_count_++;
     }
     return slot;
   }
@@ -54,16 +56,27 @@ class PrefixTree {
   // The root comes first.
   [[nodiscard]] std::vector<Key> path(Id id) const {
     std::vector<Key> keys;
-    for (; id != kNone<Id>; id = nodes_[id].parent) keys.push_back(nodes_[id].key);
+    for (; id != kNone<Id>; id = parent_of(id)) keys.push_back(keys_[index_of(id)]);
     std::ranges::reverse(keys);
     return keys;
   }
 
-  [[nodiscard]] const Table<Id, Node>& nodes() const { return nodes_; }
+  [[nodiscard]] Node operator[](Id id) const { return {keys_[index_of(id)], parent_of(id)}; }
+  [[nodiscard]] Id parent_of(Id id) const { return branches_.value_or(id, Id{index_of(id) - 1}); }
+  [[nodiscard]] std::size_t size() const { return keys_.size(); }
+  [[nodiscard]] IdRange<Id> ids() const { return {static_cast<std::uint32_t>(size())}; }
+  [[nodiscard]] const std::deque<Key>& keys() const { return keys_; }
+  // Returns the parent of each node that does not come right after it.
+  [[nodiscard]] const SparseTable<Id, Id>& branches() const { return branches_; }
 
  private:
   // kNone wraps around to the first node.
   static Id after(Id id) { return Id{index_of(id) + 1}; }
+
+  Id add(Key key) {
+    keys_.push_back(key);
+    return static_cast<Id>(size() - 1);
+  }
 
   Id& find(const Node& node) {
     constexpr std::uint64_t kOdd = 0x9e3779b97f4a7c15;
@@ -71,20 +84,21 @@ class PrefixTree {
         (static_cast<std::uint64_t>(node.key) * kOdd + index_of(node.parent)) * kOdd >> 32;
     for (std::uint64_t probe = hash;; probe++) {
       Id& slot = slots_[probe & (slots_.size() - 1)];
-      if (slot == kNone<Id> || nodes_[slot] == node) return slot;
+      if (slot == kNone<Id> || (*this)[slot] == node) return slot;
     }
   }
 
   void grow() {
     const std::size_t size = std::max<std::size_t>(slots_.size() * 2, 4096);
     for (const Id id : std::exchange(slots_, std::vector<Id>(size, kNone<Id>))) {
-      if (id != kNone<Id>) find(nodes_[id]) = id;
+      if (id != kNone<Id>) find((*this)[id]) = id;
     }
   }
 
-  Table<Id, Node> nodes_;
+  std::deque<Key> keys_;  // A vector would hold them twice while it grows.
+  SparseTable<Id, Id> branches_;
   std::vector<Id> slots_;
-  std::size_t runs_ = 0;
+  std::size_t branch_count_ = 0;
   std::vector<Key> last_keys_;
   std::vector<Id> last_ids_;
 };

@@ -1,5 +1,7 @@
 #include "symbolizer/model/recursion.h"
 
+#include "symbolizer/model/depth_first.h"
+
 namespace ocs {
 namespace {
 
@@ -26,12 +28,12 @@ void collapse(const Profile& profile, std::vector<FrameId>& frames, FrameId mark
 }
 
 bool has_deep_stack(const Profile& profile) {
-  Table<StackId, std::uint32_t> depths;
-  for (const auto& [frame, parent] : profile.stacks.nodes()) {
-    const StackId stack = depths.add(parent == kNone<StackId> ? 1 : depths[parent] + 1);
-    if (depths[stack] > kFoldAbove) return true;
-  }
-  return false;
+  std::size_t depth = 0;
+  std::size_t deepest = 0;
+  depth_first(
+      profile.stacks, [&](StackId) { deepest = std::max(deepest, ++depth); },
+      [&](StackId) { depth--; });
+  return deepest > kFoldAbove;
 }
 
 }  // namespace
@@ -41,7 +43,7 @@ void shorten_recursion(Profile& profile, Recursion mode) {
   const FrameId marker = find_or_add_marker(profile);
   const auto function_of = [&](FrameId frame) { return index_of(profile.frames[frame].function); };
   const auto old = std::exchange(profile.stacks, {});
-  std::vector<StackId> shortened(old.nodes().size(), kNone<StackId>);
+  std::vector<StackId> shortened(old.size(), kNone<StackId>);
   for_each_stack(profile, [&](StackId& sampled) {
     StackId& stack = shortened[index_of(sampled)];
     if (stack == kNone<StackId>) {

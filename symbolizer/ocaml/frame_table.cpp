@@ -183,6 +183,13 @@ Descriptor describe_block(const DataImage& data, const FrameTables& tables, Desc
   return allocation;
 }
 
+bool has_inlined_entries(const DataImage& data, const FrameTables& tables,
+                         const Descriptor& descriptor) {
+  return descriptor.debug_offset != 0 &&
+         (!tables.format->compact ||
+          data.at(tables.data_start + descriptor.debug_offset).read<std::uint64_t>() % 2 == 1);
+}
+
 std::vector<DebugEntry> read_debug_entries(const DataImage& data, const FrameTables& tables,
                                            const Descriptor& descriptor) {
   std::vector<DebugEntry> entries;

@@ -66,6 +66,10 @@ struct DebugEntry {
   Position position{};
 };
 
+// This is a quick test, and false only if the descriptor has one entry at most.
+[[nodiscard]] bool has_inlined_entries(const DataImage& data, const FrameTables& tables,
+                                       const Descriptor& descriptor);
+
 // From the innermost inlined function outwards. Empty if the descriptor has no sound record.
 [[nodiscard]] std::vector<DebugEntry> read_debug_entries(const DataImage& data,
                                                          const FrameTables& tables,

@@ -117,7 +117,6 @@ def spread(values: Sequence[float], unit: str = "", digits: int = 1) -> str:
 
 
 def memory_mib(stats: dict[str, Any]) -> float:
-
     return float(stats["peak_rss_bytes"] + stats["map_bytes"]) / 2**20
 
 

@@ -1,5 +1,7 @@
 """The oldest supported kernel, whose verifier can accept a program and yet remove its branches."""
 
+import re
+
 import pytest
 
 from support import PROGRAMS, commands, compilers, vm, workloads
@@ -34,7 +36,7 @@ def results(tmp_path_factory, workload):
     script = [run(name) for _, name in RUNS]
     script += [
         record("alloc", "--alloc -- survivors 3"),
-        record("wall", "--wall -- waits 6 >waits.txt"),
+        record("wall", "--wall -- waits 6 2>waits.txt"),
         "sleep 1000 | retainers >truth & until grep -qs ready truth; do sleep 0.5; done",
         "ocsampled stacks --pid $! >stacks.txt",
         "for option in '' --pause; do ocsampled heap --pid $! $option -o heap$option.json.gz; done; kill $!",
@@ -107,8 +109,10 @@ def test_a_snapshot_of_the_heap(results, option):
 
 
 def test_waits(results):
-    truth = {name: float(value) for _, name, value in map(str.split, (results / "waits.txt").read_text().splitlines())}
-    found = rows(results / "wall/profile.json.gz", "--weight", "wall")
+    # The guest's timer misses ticks while the host runs other tests, so its CPU time is left out on both sides.
+    waited = re.findall(r"^waited (in_\w+) (.*)", (results / "waits.txt").read_text(), re.M)
+    truth = {name: float(value) for name, value in waited}
+    found = rows(results / "wall/profile.json.gz", "--weight", "wait")
     # Under emulation, a deep stack costs so much that it is thinned, and its function's time is rough.
     assert found["Waits.in_deep_sleep"][1] / 1e9 == pytest.approx(truth.pop("in_deep_sleep"), rel=0.5)
     assert {name: found[f"Waits.{name}"][1] / 1e9 for name in truth} == pytest.approx(truth, rel=0.05)

@@ -95,7 +95,7 @@ def test_an_installed_copy_needs_no_source_tree(public, workload):
     assert "Split" in (public / "parts.svg").read_text()
     assert f"ExecStart={public}/bin/ocsampled" in (public / "lib/systemd/system/ocsampled.service").read_text()
     commands = re.findall(r"^  ([a-z]+)  ", run("--help").stdout, re.M)
-    assert len(commands) == 10 and all(re.search(rf"^ +{name}\b", page, re.M) for name in commands)
+    assert len(commands) == 12 and all(re.search(rf"^ +{name}\b", page, re.M) for name in commands)
 
 
 COMPLETERS = {

@@ -270,6 +270,7 @@ def test_the_protocol_follows_its_schema(service, workload, tmp_path):
         ({"type": "export", "since_ms": 0}, {"extent", "gap", "process", "file", "location", "bucket", "end"}),
         ({"type": "record", "pids": [pid]}, {"started", "progress", "warning", "profile", "statistics", "end"}),
         ({"type": "record", "pids": [plain], "batches": True, "alloc": True}, batch),
+        ({"type": "heap", "pids": [plain]}, {"profile", "end"}),
         ({"type": "record", "client": 1, "all": True}, {"error"}),
     ]
     for request, kinds in exchanges:

@@ -96,7 +96,8 @@ inline std::vector<Decoder> decoders() {
        [](Text text) { std::ignore = encode_request(parse_request(text)); }},
       {"messages", std::string(kMessages), [](Text text) { read_batch(text, kStacks); }},
       {"bucket", std::string(kStacks), [](Text text) { read_batch(kMessages, text); }},
-      {"profile", read_batch(kMessages, kStacks), [](Text text) { use(read_firefox(text)); }},
+      {"profile", read_batch(kMessages, kStacks),
+       [](Text text) { use(read_firefox(std::string(text))); }},
       {"folded", "a;camlA__f_12+0x1f;read_[k] 12\r\n# note\na;A.(fun:3) 0.5\n",
        [](Text text) { use(read_folded(text, "title")); }},
   };

@@ -1,7 +1,6 @@
 #include <sstream>
 
 #include "symbolizer/base/text.h"
-#include "symbolizer/binary/kernel_symbols.h"
 #include "symbolizer/ocaml/mangling.h"
 #include "symbolizer/ocaml/runtime_functions.h"
 #include "tests/unit/catch.h"
@@ -70,17 +69,6 @@ TEST_CASE("only text is printable") {
   CHECK(printable("\xc2\x9b") == "\\xc2\\x9b");
   CHECK(printable("\xc0\xaf\xed\xa0\x80\xe2\x82") == "\\xc0\\xaf\\xed\\xa0\\x80\\xe2\\x82");
   CHECK(shell_quote("it's") == "'it'\\''s'");
-}
-
-TEST_CASE("kernel addresses are named unless they are hidden") {
-  std::istringstream shown(
-      "ffffffff81000100 t second\t[module]\nffffffff81000000 T first\nffffffff81000200 D data\n");
-  const KernelSymbols symbols(shown);
-  CHECK(symbols.name(0xffffffff810000ff) == "first");
-  CHECK(symbols.name(0xffffffff81000208) == "second");
-  CHECK(symbols.name(0xffffffffc0000000).empty());
-  std::istringstream hidden("0000000000000000 T first\n");
-  CHECK(KernelSymbols(hidden).name(0xffffffff81000000).empty());
 }
 
 }  // namespace

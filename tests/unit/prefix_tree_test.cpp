@@ -1,8 +1,10 @@
 #include "symbolizer/model/prefix_tree.h"
 
 #include <map>
+#include <numeric>
 #include <random>
 
+#include "symbolizer/model/depth_first.h"
 #include "tests/unit/catch.h"
 
 namespace ocs {
@@ -26,7 +28,27 @@ TEST_CASE("a prefix tree has one node for each distinct prefix") {
     if (tree.path(id) != keys || tree.intern(keys) != id) mistakes++;
   }
   CHECK(mistakes == 0);
-  CHECK(tree.nodes().size() == known.size());
+  CHECK(tree.size() == known.size());
+
+  // A hash of the keys stands for a path.
+  const auto step = [](std::uint64_t above, std::uint64_t key) { return 5 * above + key + 1; };
+  std::vector<bool> wanted(tree.size());
+  for (std::size_t i = 0; i < wanted.size(); i += 7) wanted[i] = true;
+  const auto hashes = fold_paths(tree, wanted, std::uint64_t{0}, step);
+  for (const auto& [keys, id] : known) {
+    if (wanted[index_of(id)] &&
+        hashes[id] != std::accumulate(keys.begin(), keys.end(), std::uint64_t{0}, step))
+      mistakes++;
+  }
+  std::vector<std::uint64_t> path;
+  const auto enter = [&](NodeId id) {
+    path.push_back(tree[id].key);
+    if (known.extract(path).mapped() != id) mistakes++;
+  };
+  depth_first(tree, enter, [&](NodeId) { path.pop_back(); });
+  CHECK(mistakes == 0);
+  CHECK(known.empty());
+  CHECK(path.empty());
 }
 
 }  // namespace

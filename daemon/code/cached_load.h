@@ -1,0 +1,11 @@
+// Has the parser load a file, and spares it the unwind table if the cache has that.
+#pragma once
+
+#include "daemon/code/cache.h"
+#include "daemon/sandbox/parser.h"
+
+namespace ocs {
+
+[[nodiscard]] ParseReply load_with_cache(Parser& parser, Cache& cache, FileId id, const Fd& file);
+
+}  // namespace ocs

@@ -1,0 +1,30 @@
+// Makes HTTP requests with libcurl. That needs 30 other libraries, which would slow the start of
+// every command, so it is loaded at the first request.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace ocs {
+
+struct HttpRequest {
+  const char* method;
+  std::string url;
+  std::vector<std::string> headers{};
+  const std::string* body = nullptr;
+  double timeout_seconds = 30;  // The request fails after this long without progress.
+};
+
+struct HttpReply {
+  long status = 0;
+  std::string body;
+};
+
+// Takes proxies from https_proxy, all_proxy and no_proxy. Throws if there is no reply. `server`
+// names it in errors.
+[[nodiscard]] HttpReply send_request(const HttpRequest& request, const std::string& server);
+
+[[nodiscard]] std::string percent_encode(std::string_view text);
+
+}  // namespace ocs
