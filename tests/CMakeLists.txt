@@ -17,7 +17,7 @@ if(OCSAMPLED_TESTS)
   target_sources(unit_tests PRIVATE ${plugin})
   target_compile_definitions(unit_tests PRIVATE SAMPLE_PLUGIN="${plugin}")
   # Their templates take minutes to optimise.
-  target_compile_options(unit_tests PRIVATE -O0)
+  target_compile_options(unit_tests PRIVATE -O0 -U_FORTIFY_SOURCE)
   target_link_libraries(unit_tests PRIVATE daemon_session daemon_protocol symbolizer_formats symbolizer_heap ${RAPIDCHECK})
   if(TARGET Catch2::Catch2WithMain)
     target_link_libraries(unit_tests PRIVATE Catch2::Catch2WithMain)

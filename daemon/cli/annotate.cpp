@@ -1,6 +1,7 @@
 #include "daemon/cli/annotate.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sys/stat.h>
 
 #include <sstream>

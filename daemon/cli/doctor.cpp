@@ -50,6 +50,7 @@ int doctor(const DoctorOptions& options) {
         sampler.load();
         Timer(1).open(sampler.timer_program());
       });
+  if (able || served) examine("memory", false, [&] { require_readable_memory(!able); });
   print_line(able     ? "You can record."
              : served ? "You can record your own programs, through the service."
                       : "You cannot record yet.");

@@ -3,6 +3,7 @@
 
 #include "daemon/cli/commands.h"
 #include "daemon/client/history_profile.h"
+#include "daemon/code/downloaded_names.h"
 #include "daemon/linux/clock.h"
 #include "daemon/linux/log.h"
 #include "daemon/linux/sudo_user.h"
@@ -23,7 +24,9 @@ struct ExportOptions {
 
 int export_history(const ExportOptions& options) {
   const OutputFile file(options.output.path, sudo_user());
-  const Profile profile = fetch_history(options.socket, options.request);
+  Batch batch = fetch_batch(options.socket, options.request);
+  add_downloaded_names(batch);
+  const Profile profile = profile_of_history(std::move(batch), options.request.settings);
   constexpr std::size_t kMostCaveats = 5;
   for (const Figure& caveat :
        std::span(profile.figures).first(std::min(profile.figures.size(), kMostCaveats)))

@@ -3,6 +3,7 @@
 #include <cstdio>
 
 #include "daemon/cli/commands.h"
+#include "daemon/code/downloader.h"
 #include "daemon/linux/log.h"
 #include "daemon/sandbox/worker.h"
 #include "daemon/snapshot/steps.h"
@@ -16,6 +17,8 @@ int run(std::span<char*> arguments) {
   if (arguments.size() == 2 && std::string_view(arguments[1]) == kParserWord) return run_parser();
   if (arguments.size() == 2 && std::string_view(arguments[1]) == kAnalyserWord)
     return run_analyser();
+  if (arguments.size() == 2 && std::string_view(arguments[1]) == kDownloaderWord)
+    return run_downloader();
   CLI::App app("A sampling profiler for native OCaml programs.", "ocsampled");
   app.set_version_flag("--version", "ocsampled " OCSAMPLED_VERSION);
   app.require_subcommand(0, 1);

@@ -1,5 +1,6 @@
 // Records a profile, which is what ocsampled does without a command word.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <poll.h>
 #include <pwd.h>
 
@@ -12,6 +13,7 @@
 #include "daemon/cli/ending_caveats.h"
 #include "daemon/cli/target.h"
 #include "daemon/client/remote_session.h"
+#include "daemon/code/downloaded_names.h"
 #include "daemon/linux/child.h"
 #include "daemon/linux/log.h"
 #include "daemon/linux/proc.h"
@@ -188,6 +190,7 @@ int record(const RecordOptions& options) {
   Recording recording = session->finish();
   session.reset();
   const Statistics& statistics = recording.statistics;
+  add_downloaded_names(recording.batch);
   Profile profile = build_profile(std::move(recording.batch), options.settings);
   profile.title = printable(subject.title);
   profile.command = printable(subject.command);

@@ -1,9 +1,11 @@
 // `ocsampled stacks` prints where each thread of a process is now.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "daemon/cli/commands.h"
 #include "daemon/cli/target.h"
 #include "daemon/client/remote_session.h"
+#include "daemon/code/downloaded_names.h"
 #include "daemon/linux/requirements.h"
 #include "daemon/model/build_profile.h"
 #include "daemon/terminal/text_table.h"
@@ -144,7 +146,9 @@ int show_stacks(const StacksOptions& options) {
   const auto session = open_session(socket, settings);
   session->follow_running({&options.pid, 1});
   session->start();
-  Profile profile = build_profile(session->finish().batch, settings);
+  Batch batch = session->finish().batch;
+  add_downloaded_names(batch);
+  Profile profile = build_profile(std::move(batch), settings);
   // The text folds by counting each cycle, which says more than a gap would.
   const bool folds = options.recursion == Recursion::kFold;
   if (options.json || !folds) shorten_recursion(profile, options.recursion);

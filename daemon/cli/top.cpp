@@ -87,8 +87,9 @@ class Top {
 
  private:
   [[nodiscard]] Profile fetch(Time span) const {
-    return fetch_history(options_.socket, {.type = Request::Type::kExport,
-                                           .since = read_clock(CLOCK_REALTIME) - span});
+    const Request request{.type = Request::Type::kExport,
+                          .since = read_clock(CLOCK_REALTIME) - span};
+    return profile_of_history(fetch_batch(options_.socket, request), request.settings);
   }
 
   void refresh() try {

@@ -1,5 +1,6 @@
 // `ocsampled upload` publishes a profile, or deletes one that was published.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <pwd.h>
 #include <sys/utsname.h>
 

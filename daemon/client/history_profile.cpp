@@ -10,7 +10,7 @@
 
 namespace ocs {
 
-Profile fetch_history(const std::string& socket, const Request& request) {
+Batch fetch_batch(const std::string& socket, const Request& request) {
   Client client(socket, request);
   BatchReader reader;
   reader.from = request.since;
@@ -38,8 +38,12 @@ Profile fetch_history(const std::string& socket, const Request& request) {
   batch.end = std::max(end, start + 1);
   if (batch.interval == 0) batch.interval = kSecond / 99;
   batch.figures = std::move(caveats);
-  Profile profile = build_profile(std::move(batch), request.settings);
-  profile.title = "history from " + show_moment(start);
+  return batch;
+}
+
+Profile profile_of_history(Batch batch, const Settings& settings) {
+  Profile profile = build_profile(std::move(batch), settings);
+  profile.title = "history from " + show_moment(profile.start_unix_ns);
   return profile;
 }
 

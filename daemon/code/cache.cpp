@@ -24,6 +24,8 @@ Fd open_own_directory(int parent, const char* name) {
   return is_own ? std::move(fd) : Fd();
 }
 
+}  // namespace
+
 // Under sudo, the variables may still be those of another user, where root must create nothing.
 Fd open_cache_directory() {
   const auto open_existing = [](const char* path) {
@@ -35,8 +37,6 @@ Fd open_cache_directory() {
     base = open_own_directory(open_existing(user->pw_dir).get(), ".cache");
   return open_own_directory(base.get(), "ocsampled");
 }
-
-}  // namespace
 
 Cache::Cache() {
   const Fd self(open("/proc/self/exe", O_RDONLY | O_CLOEXEC));

@@ -9,12 +9,14 @@
 
 namespace ocs {
 
+// It is in $CACHE_DIRECTORY, $XDG_CACHE_HOME or ~/.cache: the first that only our user can write
+// to.
+[[nodiscard]] Fd open_cache_directory();
+
 class Cache {
  public:
   static constexpr std::uint64_t kMaxBytes = 128 << 20;
 
-  // It is in $CACHE_DIRECTORY, $XDG_CACHE_HOME or ~/.cache: the first that only our user can write
-  // to.
   Cache();
 
   // Returns only what this build has put there under this key.

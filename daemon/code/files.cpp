@@ -7,6 +7,7 @@
 
 #include "daemon/code/cached_load.h"
 #include "daemon/linux/log.h"
+#include "symbolizer/ocaml/version.h"
 
 namespace ocs {
 namespace {
@@ -75,7 +76,11 @@ std::shared_ptr<CodeFile> Files::open(const CodeMapping& mapping, Time time) {
     evict(0);
     fd = open_mapping(mapping, time);
   }
-  if (fd) return adopt(path, std::move(fd));
+  if (fd) {
+    std::shared_ptr<CodeFile> file = adopt(path, std::move(fd));
+    if (!file->root) file->root = roots_.of(mapping.thread);
+    return file;
+  }
   if (errno == EMFILE) {
     warn_once("out of file descriptors: stacks through some files will be marked incomplete",
               "raise the limit on open files (ulimit -n)");
@@ -143,7 +148,18 @@ void Files::accept(CodeFile& file, ParseReply reply) {
   log::debug(fmt::format("{}: a table of {} words", file.path, outline.unwind_table.size()));
   if (!outline.ocaml_version.empty() && !file.secret && ocaml_versions_.size() < 64)
     ocaml_versions_.insert(outline.ocaml_version);
-  if (!outline.warning.empty()) {
+  if (ocaml::is_oxcaml(outline.ocaml_version)) {
+    warn_once(
+        shown_path(file) + " was built by OxCaml, whose frame tables and runtime are not read",
+        "its stacks are walked by their CFI alone, and lack inlined frames; --alloc and heap do "
+        "not work on it");
+  } else if (!outline.ocaml_version.empty() &&
+             ocaml::release_of(outline.ocaml_version) == nullptr) {
+    warn_once(fmt::format("{} was built by OCaml {}, which this ocsampled does not know",
+                          shown_path(file), outline.ocaml_version),
+              "its frame tables are used only if they agree with its CFI; upgrade ocsampled for "
+              "--alloc and heap");
+  } else if (!outline.warning.empty()) {
     warn_once(fmt::format("the OCaml frame tables of {} are damaged or in an unknown format: {}",
                           shown_path(file), outline.warning),
               "its stacks are walked by their CFI alone, and lack inlined frames; docs/ocaml.md "

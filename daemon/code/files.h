@@ -8,6 +8,7 @@
 #include <tuple>
 
 #include "daemon/code/cache.h"
+#include "daemon/code/debug_files.h"
 #include "daemon/linux/open_mapping.h"
 #include "daemon/process/code_file.h"
 #include "daemon/sandbox/loader.h"
@@ -71,6 +72,7 @@ class Files final : public FileSource {
   std::shared_ptr<Cache> cache_ = std::make_shared<Cache>();
   std::map<FileId, std::shared_ptr<CodeFile>> files_;
   std::map<Key, FileId> by_inode_;
+  RootDirectories roots_;
   std::shared_ptr<CodeFile> vdso_;
   std::shared_ptr<CodeFile> anonymous_;
   std::uint32_t last_id_ = 0;

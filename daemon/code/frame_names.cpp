@@ -4,20 +4,13 @@
 
 #include "daemon/linux/log.h"
 #include "symbolizer/base/text.h"
-#include "symbolizer/elf/debug_info.h"
 #include "symbolizer/model/recursion.h"
 
 namespace ocs {
 
 FrameNames::FrameNames(const RawStacks& stacks, Loader& loader, const Settings& settings,
                        KernelNamer name_kernel)
-    : stacks_(stacks),
-      loader_(loader),
-      debug_directories_(settings.debug_directories),
-      in_background_(settings.in_background),
-      name_kernel_(std::move(name_kernel)) {
-  debug_directories_.emplace_back("/usr/lib/debug");
-}
+    : stacks_(stacks), loader_(loader), settings_(settings), name_kernel_(std::move(name_kernel)) {}
 
 void FrameNames::request(const CodeFile& file, bool dropped) {
   for (; scanned_ < stacks_.size(); scanned_++) {
@@ -36,7 +29,7 @@ void FrameNames::request(const CodeFile& file, bool dropped) {
                        .file = file.id,
                        .file_is_unchanged = is_unchanged(file),
                        // The C library's DWARF alone would be a sixth of the service's memory.
-                       .wants_lines = !in_background_ || file.kind == ocaml::Kind::kNative,
+                       .wants_lines = !settings_.in_background || file.kind == ocaml::Kind::kNative,
                        .file_name = std::string(base_name(file.path))};
   for (const std::uint64_t offset : sampled.mapped()) {
     if (!named.locations.contains(offset)) request.offsets.push_back(offset);
@@ -47,10 +40,9 @@ void FrameNames::request(const CodeFile& file, bool dropped) {
   outstanding_++;
   named.requests++;
   loader_.submit(
-      [request, fd, id = named.library.build_id, directories = debug_directories_](Parser& parser) {
+      [request, fd, search = DebugFileSearch(file, settings_)](Parser& parser) {
         const auto held = fd.lock();
-        return parser.call(request, held ? held->get() : -1,
-                           open_debug_file(id, directories).get());
+        return parser.call(request, held ? held->get() : -1, search.open());
       },
       [this, id = file.id, offsets = request.offsets](ParseReply reply) {
         outstanding_--;
@@ -66,7 +58,7 @@ void FrameNames::request(const CodeFile& file, bool dropped) {
         }
       },
       // The history waits for names, which must not queue behind every file that is slow to load.
-      in_background_);
+      settings_.in_background);
 }
 
 bool FrameNames::is_pending(FrameKey key) const {

@@ -46,8 +46,7 @@ class FrameNames {
 
   const RawStacks& stacks_;
   Loader& loader_;
-  std::vector<std::string> debug_directories_;
-  bool in_background_;
+  const Settings& settings_;
   std::uint32_t scanned_ = 0;  // This many nodes of stacks_ have been searched for new frames.
   std::unordered_map<FileId, std::unordered_set<std::uint64_t>> unnamed_;
   std::map<FileId, NamedFile> files_;

@@ -11,7 +11,7 @@
 namespace ocs {
 namespace {
 
-constexpr std::size_t kMaxFds = 2;
+constexpr std::size_t kMaxFds = 8;
 using Control =
     std::array<cmsghdr, 1 + (kMaxFds * sizeof(int) + sizeof(cmsghdr) - 1) / sizeof(cmsghdr)>;
 

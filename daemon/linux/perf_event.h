@@ -22,10 +22,11 @@ namespace ocs {
   attributes.clockid = CLOCK_MONOTONIC;
   Fd fd(static_cast<int>(
       syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC)));
-  if (!fd && errno != ENODEV) {
-    throw system_error("cannot open a perf event", errno == EMFILE
-                                                       ? "raise the limit on open files (ulimit -n)"
-                                                       : kPrivilegeHint);
+  if (const int code = errno; !fd && code != ENODEV) {
+    if (code == EACCES) require_perf_events();
+    throw system_error(
+        "cannot open a perf event",
+        code == EMFILE ? "raise the limit on open files (ulimit -n)" : kPrivilegeHint, code);
   }
   return fd;
 }

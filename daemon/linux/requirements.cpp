@@ -1,6 +1,7 @@
 #include "daemon/linux/requirements.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sys/resource.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -43,11 +44,9 @@ Version upstream_version(const KernelIdentity& kernel) {
 void require_safe_kernel(const KernelIdentity& kernel) {
   const Version version = upstream_version(kernel);
   const std::string name = fmt::format("Linux {}", fmt::join(version, "."));
-  if (version < Version{6, 1, 0}) {
-    throw Error(name + " is too old: ocsampled needs 6.1.36 or later", "boot a newer kernel");
-  }
   // With hardened usercopy, copy_from_user_nofault took a lock that the interrupted code may hold.
-  if (version < Version{6, 1, 36} || (version >= Version{6, 2, 0} && version < Version{6, 3, 10})) {
+  if ((version >= Version{5, 19, 0} && version < Version{6, 1, 36}) ||
+      (version >= Version{6, 2, 0} && version < Version{6, 3, 10})) {
     throw Error(
         name +
             " has a bug by which reading a program's stack from an interrupt can freeze the "
@@ -93,6 +92,35 @@ void require_usable_system() {
   require_btf();
   require_own_proc();
   require_privileges();
+}
+
+void require_no_lockdown() {
+  if (proc::read_file("/sys/kernel/security/lockdown").find("[confidentiality]") ==
+      std::string::npos)
+    return;
+  throw Error(
+      "kernel lockdown is at confidentiality, which lets no BPF program read the kernel's memory",
+      "boot with lockdown=integrity, which Secure Boot also allows");
+}
+
+void require_perf_events() {
+  const std::string level = proc::read_file("/proc/sys/kernel/perf_event_paranoid");
+  if (level < "3" || has_capability(CAP_SYS_ADMIN)) return;
+  throw Error(fmt::format("kernel.perf_event_paranoid is {}, at which this kernel opens perf "
+                          "events only with CAP_SYS_ADMIN",
+                          level[0]),
+              "run ocsampled with sudo, give it CAP_SYS_ADMIN, or set that sysctl to 2");
+}
+
+void require_readable_memory(bool of_descendants) {
+  const char scope = (proc::read_file("/proc/sys/kernel/yama/ptrace_scope") + "0")[0];
+  if (scope < '3' && (has_capability(CAP_SYS_PTRACE) || scope <= (of_descendants ? '1' : '0')))
+    return;
+  throw Error(fmt::format("Yama's kernel.yama.ptrace_scope is {}, which stops heap, stacks, "
+                          "--alloc and --wall from reading a process's memory",
+                          scope),
+              scope == '3' ? "set that sysctl lower in /etc/sysctl.d, and reboot"
+                           : "run ocsampled with sudo, or give it CAP_SYS_PTRACE");
 }
 
 void raise_own_limits() {

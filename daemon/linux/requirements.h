@@ -11,7 +11,7 @@ struct KernelIdentity {
   std::string signature;  // Ubuntu's /proc/version_signature
 };
 
-// Throws if the kernel is too old, or can be frozen by sampling.
+// Throws if sampling can freeze the kernel. Whether it has the features is found by trying them.
 void require_safe_kernel(const KernelIdentity& kernel);
 
 void require_safe_running_kernel();
@@ -21,6 +21,11 @@ void require_own_proc();
 void require_privileges();
 // Makes all of the checks above.
 void require_usable_system();
+
+// Each of these throws if its setting forbids what we do. They explain a failure.
+void require_no_lockdown();
+void require_perf_events();
+void require_readable_memory(bool of_descendants);
 
 // Takes as many descriptors, and as high a priority, as we may.
 void raise_own_limits();

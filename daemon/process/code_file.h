@@ -16,6 +16,7 @@ struct CodeFile {
   std::string path;
   ocs_status status;  // It becomes OCS_WALKING once the table is in the pool.
   std::shared_ptr<const Fd> fd{};
+  std::shared_ptr<const Fd> root{};  // This is the root directory of a process that mapped it.
   FileStamp stamp{};
   std::optional<ocaml::Kind> kind{};
   std::optional<Outline> outline{};

@@ -1,6 +1,7 @@
 #include "daemon/protocol/request.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "daemon/protocol/connection.h"
 #include "symbolizer/io/json_text.h"

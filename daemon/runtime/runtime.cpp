@@ -65,7 +65,7 @@ std::optional<Runtime> find_runtime(const Layout& layout) {
                 "do not strip its dynamic symbols");
   throw Error(version.empty() ? "its version of OCaml is unknown"
                               : "the layout of OCaml " + version + "'s runtime is unknown",
-              "--alloc knows OCaml 4.11 to 5.3");
+              "--alloc knows OCaml 4.11 to 5.5");
 }
 
 void locate_cycle(const Runtime& runtime, std::uint64_t state, ocs_old_samples& old) {

@@ -13,9 +13,8 @@ struct ParseRequest {
   // kLoadNames is a kLoad for which the cache has the reply, so that only naming needs the file.
   enum class Kind : std::uint32_t { kClassify, kDigest, kLoad, kLoadNames, kName, kDrop } kind{};
   FileId file{};
-  // These say which descriptors come with the request, in this order.
+  // If so, it is the first descriptor that comes with the request. The rest may be its debug file.
   bool has_file = false;
-  bool has_debug_file = false;
   // These two are for kLoadNames.
   std::vector<AddressRange> functions{};
   bool has_frame_tables = false;
@@ -35,15 +34,15 @@ struct ParseReply {
 };
 
 void transfer(auto& wire, ParseRequest& m) {
-  wire(m.kind, m.file, m.has_file, m.has_debug_file, m.functions, m.has_frame_tables,
-       m.file_is_unchanged, m.wants_lines, m.file_name, m.offsets);
+  wire(m.kind, m.file, m.has_file, m.functions, m.has_frame_tables, m.file_is_unchanged,
+       m.wants_lines, m.file_name, m.offsets);
 }
 void transfer(auto& wire, ParseReply& m) {
   wire(m.error, m.outline, m.locations, m.functions, m.digest);
 }
 void transfer(auto& wire, Outline& m) {
-  wire(m.kind, m.ocaml_version, m.build_id, m.runtime, m.segments, m.code, m.unwind_table,
-       m.warning, m.name_bytes);
+  wire(m.kind, m.ocaml_version, m.build_id, m.debug_link.name, m.debug_link.checksum, m.runtime,
+       m.segments, m.code, m.unwind_table, m.warning, m.name_bytes);
 }
 void transfer(auto& wire, ocaml::RuntimeSymbols& m) {
   wire(m.allocate_major, m.after_collection, m.allocated_words, m.minor_collections,

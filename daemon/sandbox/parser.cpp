@@ -22,10 +22,10 @@ bool is_sound(const ParseReply& reply, const ParseRequest& request) {
          std::ranges::all_of(reply.locations, is_sound_location);
 }
 
-ParseReply Parser::call(ParseRequest request, int file, int debug_file) {
+ParseReply Parser::call(ParseRequest request, int file, std::span<const Fd> debug_files) {
   request.has_file = file >= 0;
-  request.has_debug_file = debug_file >= 0;
-  std::vector fds = {file, debug_file};
+  std::vector fds = {file};
+  for (const Fd& each : debug_files) fds.push_back(each.get());
   std::erase(fds, -1);
   while (true) {
     const bool fresh = !sandbox_;

@@ -23,7 +23,8 @@ class Parser {
   explicit Parser(Time timeout) : timeout_(timeout) {}
 
   // A failure is the reply's `error`. Everything else in it has been checked. -1 is no descriptor.
-  [[nodiscard]] ParseReply call(ParseRequest request, int file = -1, int debug_file = -1);
+  [[nodiscard]] ParseReply call(ParseRequest request, int file = -1,
+                                std::span<const Fd> debug_files = {});
 
   // Any thread may call this.
   [[nodiscard]] Usage usage() const;

@@ -19,8 +19,6 @@
 namespace ocs {
 namespace {
 
-constexpr uid_t kNobody = 65534;
-
 void lower_limit(int resource, rlim_t most) {
   rlimit limit{};
   getrlimit(resource, &limit);

@@ -35,8 +35,11 @@ struct ParsedFile {
 class ParsedFiles {
  public:
   ParseReply answer(const ParseRequest& request, std::vector<Fd> fds) {
-    fds.resize(2);
-    Fd file = request.has_file ? std::move(fds[0]) : Fd();
+    Fd file;
+    if (request.has_file && !fds.empty()) {
+      file = std::move(fds.front());
+      fds.erase(fds.begin());
+    }
     ParseReply reply;
     switch (request.kind) {
       case ParseRequest::Kind::kClassify:
@@ -57,8 +60,7 @@ class ParsedFiles {
         reply.functions = files_.at(request.file).binary.functions;
         break;
       case ParseRequest::Kind::kName:
-        reply.locations = name(request, load(request.file, std::move(file)),
-                               std::move(fds[request.has_file ? 1 : 0]));
+        reply.locations = name(request, load(request.file, std::move(file)), std::move(fds));
         break;
       case ParseRequest::Kind::kDrop:
         files_.erase(request.file);
@@ -74,11 +76,12 @@ class ParsedFiles {
     return files_.emplace(id, ParsedFile{std::move(fd), std::move(binary)}).first->second;
   }
 
-  static std::vector<Location> name(const ParseRequest& request, ParsedFile& file, Fd debug_file) {
+  static std::vector<Location> name(const ParseRequest& request, ParsedFile& file,
+                                    std::vector<Fd> debug_files) {
     if (!file.namer) {
       file.namer =
           make_namer(file.binary, request.file_name, request.file_is_unchanged ? file.fd.get() : -1,
-                     std::move(debug_file), request.wants_lines);
+                     std::move(debug_files), request.wants_lines);
     }
     std::vector<Location> locations;
     for (const std::uint64_t key : request.offsets) {

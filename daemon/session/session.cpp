@@ -1,6 +1,7 @@
 #include "daemon/session/session.h"
 
 #include "daemon/linux/log.h"
+#include "daemon/linux/requirements.h"
 
 namespace ocs {
 namespace {
@@ -35,6 +36,12 @@ Session::Session(Settings settings, const std::string& program)
   if (settings_.series[SeriesId::kAllocation])
     allocations_.emplace(settings_, sampler_, pipeline_.processes);
   log::debug("the BPF programs are loaded");
+  if (!allocations_ && !settings_.series[SeriesId::kWait] && !settings_.one_moment) return;
+  try {
+    require_readable_memory(!program.empty());
+  } catch (const Error& obstacle) {
+    log::warning(obstacle);
+  }
 }
 
 void Session::follow_command(Pid child) {

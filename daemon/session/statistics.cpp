@@ -1,6 +1,7 @@
 #include "daemon/session/statistics.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <nlohmann/json.hpp>
 

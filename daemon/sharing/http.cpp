@@ -1,28 +1,21 @@
 #include "daemon/sharing/http.h"
 
 #include <curl/curl.h>
-#include <dlfcn.h>
 #include <fmt/core.h>
 
 #include <array>
 #include <cmath>
 #include <memory>
 
-#include "symbolizer/base/error.h"
+#include "daemon/linux/shared_library.h"
 
 namespace ocs {
 namespace {
 
 constexpr std::size_t kMaxReplyBytes = 64 << 10;
 
-template <typename Function>
-Function* find_in_curl(const char* name) {
-  static void* const library = dlopen("libcurl.so.4", RTLD_LAZY);
-  void* function = library == nullptr ? nullptr : dlsym(library, name);
-  if (function == nullptr) throw Error("cannot load libcurl", "install the package libcurl4");
-  return reinterpret_cast<Function*>(function);
-}
-#define OCS_CURL(name) find_in_curl<decltype(curl_##name)>("curl_" #name)
+#define OCS_CURL(name) \
+  find_in_library<decltype(curl_##name)>("libcurl.so.4", "libcurl4", "curl_" #name)
 
 std::size_t append_reply(char* data, std::size_t /*one*/, std::size_t size, void* reply) {
   std::string& body = static_cast<HttpReply*>(reply)->body;

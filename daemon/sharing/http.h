@@ -1,5 +1,4 @@
-// Makes HTTP requests with libcurl. That needs 30 other libraries, which would slow the start of
-// every command, so it is loaded at the first request.
+// Makes HTTP requests with libcurl.
 #pragma once
 
 #include <optional>

@@ -1,6 +1,7 @@
 #include "daemon/sharing/viewer.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <httplib.h>
 #include <poll.h>
 #include <sys/random.h>

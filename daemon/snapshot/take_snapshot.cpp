@@ -7,6 +7,7 @@
 
 #include "daemon/linux/open_mapping.h"
 #include "daemon/linux/pause.h"
+#include "daemon/linux/requirements.h"
 #include "daemon/sandbox/sandbox.h"
 #include "daemon/snapshot/steps.h"
 #include "symbolizer/base/quantities.h"
@@ -92,8 +93,10 @@ class Snapshotter {
   void open_process() {
     const auto open_file = [&](const char* name) {
       Fd fd(open(fmt::format("/proc/{}/{}", thread_, name).c_str(), O_RDONLY | O_CLOEXEC));
-      if (!fd) throw system_error("its memory cannot be opened", "run ocsampled with sudo");
-      return fd;
+      if (fd) return fd;
+      const int code = errno;
+      if (code == EACCES) require_readable_memory(false);
+      throw system_error("its memory cannot be opened", "run ocsampled with sudo", code);
     };
     const Fd memory = open_file("mem");
     const Fd pages = open_file("pagemap");

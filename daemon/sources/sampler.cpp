@@ -38,6 +38,16 @@ void check(int result, const std::string& action) {
   throw system_error("cannot " + action, hint);
 }
 
+// Distributions backport BPF's features, so a kernel's version says little. These came last.
+void require_helpers() {
+  for (const auto& [helper, name] : {std::pair(BPF_FUNC_task_pt_regs, "bpf_task_pt_regs"),
+                                     std::pair(BPF_FUNC_loop, "bpf_loop")}) {
+    if (libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, helper, nullptr) == 0)
+      throw Error(fmt::format("this kernel is too old: it lacks the BPF helper {}", name),
+                  "boot Linux 6.1.36 or later");
+  }
+}
+
 class KernelTypes {
  public:
   [[nodiscard]] bool has_tracepoint(const std::string& name) const {
@@ -119,7 +129,12 @@ Sampler::Sampler(const Settings& settings, RecordHandler handle_record)
 
 void Sampler::load() {
   if (programs_->rodata->watch_waits != 0) choose_wait_tracepoints(*programs_);
-  check(sampler_bpf__load(programs_.get()), "load the BPF programs");
+  if (const int result = sampler_bpf__load(programs_.get()); result < 0) {
+    require_no_lockdown();
+    require_helpers();
+    errno = -result;
+    check(result, "load the BPF programs");
+  }
 
   bpf_test_run_opts run{};
   run.sz = sizeof run;

@@ -8,6 +8,7 @@
 #include "symbolizer/analysis/rows.h"
 #include "symbolizer/base/quantities.h"
 #include "symbolizer/formats/profile_file.h"
+#include "symbolizer/model/location.h"
 
 namespace ocs {
 namespace {
@@ -34,6 +35,26 @@ void print_top_functions(const Profile& profile, Measure measure, const char* he
     if (row.self.sum == 0 || count-- == 0) return;
     log::info(fmt::format("  {:9} {:>6}  {}", std::exchange(heading, ""),
                           percent(static_cast<double>(row.self.sum) / total), row.name));
+  }
+}
+
+void print_unnamed(const Profile& profile, const StackWeights& weights) {
+  constexpr double kNoticeableShare = 0.02;
+  constexpr std::uint64_t kFewestSamples = 10;
+  std::map<std::string_view, std::uint64_t> by_path;
+  for (const auto& [stack, weight] : weights) {
+    const Function& leaf = profile.functions[profile.frames[profile.stacks[stack].key].function];
+    if (leaf.library == kNone<LibraryId>) continue;
+    const std::string& path = profile.libraries[leaf.library].path;
+    if (path.starts_with('/') && is_named_by_address(leaf.name, path)) by_path[path] += weight.sum;
+  }
+  const auto total = static_cast<double>(total_of(weights).sum);
+  for (const auto& [path, weight] : by_path) {
+    const double share = static_cast<double>(weight) / total;
+    if (share < kNoticeableShare || weight < kFewestSamples) continue;
+    log::info(
+        fmt::format("  unnamed   {:>6}  in {}: install its debug symbols, or set DEBUGINFOD_URLS",
+                    percent(share), path));
   }
 }
 
@@ -149,6 +170,7 @@ void print_summary(const Profile& profile, const Statistics& statistics, const s
     log::info(fmt::format("  domains   {} in stopping and waiting for each other",
                           share(gc.domain_sync())));
   print_top_functions(profile, kCpuTime, "self time", kTopFunctions);
+  print_unnamed(profile, weights);
   if (profile.has_samples(kWaitTime.series)) print_waits(profile);
   if (statistics.allocation.enabled) print_allocations(profile, statistics);
 }

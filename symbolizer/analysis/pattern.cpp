@@ -1,6 +1,7 @@
 #include "symbolizer/analysis/pattern.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <array>
 #include <set>

@@ -17,6 +17,7 @@ DataImage read_data(const ElfFile& elf) {
 Binary read_layout(const ElfFile& elf) {
   Binary binary;
   binary.build_id = elf.build_id();
+  binary.debug_link = elf.debug_link();
   binary.segments = elf.segments();
   binary.code = elf.code_range();
   binary.entry = elf.entry();
@@ -27,6 +28,7 @@ Binary read_layout(const ElfFile& elf) {
 
 void read_tables(const ElfFile& elf, const ocaml::Program& program, Binary& binary) {
   binary.ocaml_version = ocaml::find_version(binary.symbols, binary.data);
+  if (ocaml::is_oxcaml(binary.ocaml_version)) return;
   binary.frame_tables =
       ocaml::read_frame_tables(elf, binary.data, program, ocaml::release_of(binary.ocaml_version));
 }

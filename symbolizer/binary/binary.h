@@ -17,6 +17,7 @@ struct Outline {
   ocaml::Kind kind = ocaml::Kind::kOther;
   std::string ocaml_version;
   std::string build_id;
+  DebugLink debug_link;
   ocaml::RuntimeSymbols runtime;
   std::vector<Segment> segments;
   AddressRange code;

@@ -24,16 +24,23 @@ std::string demangle_cxx(std::string_view symbol) {
 
 // Lines, and the symbols that stripping removed. A file that cannot be read just gives none.
 struct DebugFile {
-  DebugFile(const Binary& binary, int own_file, Fd separate, bool with_lines)
-      : fd(std::move(separate)), wants_lines(with_lines) {
-    if (!(fd && read(binary, fd.get())) && own_file >= 0) read(binary, own_file);
+  DebugFile(const Binary& binary, int own_file, std::vector<Fd> candidates, bool with_lines)
+      : wants_lines(with_lines) {
+    for (Fd& candidate : candidates) {
+      if (!read(binary, candidate.get(), true)) continue;
+      fd = std::move(candidate);
+      return;
+    }
+    if (own_file >= 0) read(binary, own_file, false);
   }
 
-  bool read(const Binary& binary, int from) {
+  bool read(const Binary& binary, int from, bool is_separate) {
     try {
       elf.emplace(from);
       if (elf->build_id() != binary.build_id) return false;
-      if (binary.symbols.stripped() && from == fd.get()) symbols = Symbols(*elf);
+      if (is_separate && binary.build_id.empty() && elf->checksum() != binary.debug_link.checksum)
+        return false;
+      if (is_separate && binary.symbols.stripped()) symbols = Symbols(*elf);
       if (wants_lines && elf->find_section(".debug_line") != nullptr) lines.emplace(*elf);
       return true;
     } catch (const Error&) {
@@ -50,13 +57,13 @@ struct DebugFile {
 
 class FileNamer {
  public:
-  FileNamer(const Binary& binary, std::string file_name, int own_file, Fd debug_file,
+  FileNamer(const Binary& binary, std::string file_name, int own_file, std::vector<Fd> debug_files,
             bool wants_lines)
       : binary_(binary),
         file_name_(std::move(file_name)),
         base_(binary.segments.empty() ? 0 : binary.segments.front().range.start),
         own_file_(own_file),
-        debug_(binary, own_file, std::move(debug_file), wants_lines),
+        debug_(binary, own_file, std::move(debug_files), wants_lines),
         symbols_(debug_.symbols.stripped() ? binary.symbols : debug_.symbols),
         ocaml_(binary, symbols_,
                {[this](Address start) { return find_line(start, start); },
@@ -203,10 +210,10 @@ class FileNamer {
 
 }  // namespace
 
-Namer make_namer(const Binary& binary, std::string file_name, int own_file, Fd debug_file,
-                 bool wants_lines) {
+Namer make_namer(const Binary& binary, std::string file_name, int own_file,
+                 std::vector<Fd> debug_files, bool wants_lines) {
   return [namer = std::make_shared<FileNamer>(binary, std::move(file_name), own_file,
-                                              std::move(debug_file), wants_lines)](
+                                              std::move(debug_files), wants_lines)](
              Address address, std::optional<std::uint32_t> word) {
     return namer->locate(address, word);
   };

@@ -14,9 +14,10 @@ namespace ocs {
 // it also takes the word's index in what was allocated together, and gives the block's own line.
 using Namer = std::function<Location(Address, std::optional<std::uint32_t> word)>;
 
-// `file_name` stands in for missing symbols. Lines come from the separate debug file, or else from
-// the binary's own file, if that is given. The binary and its descriptor must outlive the result.
+// `file_name` stands in for missing symbols. Lines come from the first of the debug files that is
+// the binary's, or else from its own file, if that is given. The binary and its descriptor must
+// outlive the result.
 [[nodiscard]] Namer make_namer(const Binary& binary, std::string file_name, int own_file,
-                               Fd debug_file, bool wants_lines = true);
+                               std::vector<Fd> debug_files, bool wants_lines = true);
 
 }  // namespace ocs

@@ -1,8 +1,8 @@
 #include "symbolizer/elf/debug_info.h"
 
 #include <dwarf.h>
-#include <fcntl.h>
-#include <fmt/core.h>
+
+#include <cstring>
 
 #include "symbolizer/base/text.h"
 #include "symbolizer/elf/line_sections.h"
@@ -31,16 +31,6 @@ Dwarf_Line* first_row_at(Dwarf_Die& unit, Dwarf_Line* last, Address address) {
 }
 
 }  // namespace
-
-Fd open_debug_file(const std::string& build_id, const std::vector<std::string>& directories) {
-  if (build_id.size() < 4) return {};
-  for (const std::string& directory : directories) {
-    const auto path = fmt::format("{}/.build-id/{}/{}.debug", directory, build_id.substr(0, 2),
-                                  build_id.substr(2));
-    if (Fd fd{open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)}) return fd;
-  }
-  return {};
-}
 
 LineTables::LineTables(const ElfFile& elf)
     : image_(extract_line_sections(elf)),

@@ -1,4 +1,4 @@
-// DWARF line tables, and the separate files that distributions move them to.
+// Finds source lines in DWARF line tables.
 #pragma once
 
 #include <elfutils/libdw.h>
@@ -8,15 +8,10 @@
 #include <string>
 #include <vector>
 
-#include "symbolizer/base/fd.h"
 #include "symbolizer/base/position.h"
 #include "symbolizer/elf/elf_file.h"
 
 namespace ocs {
-
-// DIRECTORY/.build-id/ab/cdef.debug in the first directory that has it.
-[[nodiscard]] Fd open_debug_file(const std::string& build_id,
-                                 const std::vector<std::string>& directories);
 
 struct SourceLine {
   std::string file;

@@ -2,9 +2,14 @@
 
 #include <elfutils/libdwelf.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <gelf.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <zlib.h>
+
+#include <climits>
+#include <cstring>
 
 namespace ocs {
 namespace {
@@ -17,11 +22,18 @@ Error corrupt(std::string_view part) { return Error(fmt::format("its {} is corru
 }  // namespace
 
 ElfFile::ElfFile(int fd) : fd_(fd) {
-  [[maybe_unused]] static const unsigned initialised = elf_version(EV_CURRENT);
   struct stat status {};
   if (fstat(fd, &status) != 0) throw system_error("it cannot be examined");
   size_ = static_cast<std::uint64_t>(status.st_size);
+  read_headers();
+}
 
+ElfFile::ElfFile(std::vector<std::byte> image) : image_(std::move(image)), size_(image_.size()) {
+  read_headers();
+}
+
+void ElfFile::read_headers() {
+  [[maybe_unused]] static const unsigned initialised = elf_version(EV_CURRENT);
   // libelf allocates by the header's counts, so they are checked first.
   const auto bytes = read(0, std::min<std::uint64_t>(size_, sizeof(Elf64_Ehdr)));
   if (!as_text(bytes).starts_with(ELFMAG)) throw Error("it is not an ELF file");
@@ -37,7 +49,8 @@ ElfFile::ElfFile(int fd) : fd_(fd) {
   require_in_file(header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr));
   entry_ = header.e_entry;
 
-  elf_.reset(elf_begin(fd, ELF_C_READ, nullptr));
+  elf_.reset(fd_ >= 0 ? elf_begin(fd_, ELF_C_READ, nullptr)
+                      : elf_memory(reinterpret_cast<char*>(image_.data()), image_.size()));
   if (!elf_) throw corrupt("ELF header");
   read_segments();
   read_sections();
@@ -103,6 +116,22 @@ std::string ElfFile::build_id() const {
   return fmt::format("{:02x}", fmt::join(bytes, bytes + std::min<ssize_t>(size, 64), ""));
 }
 
+DebugLink ElfFile::debug_link() const {
+  GElf_Word checksum = 0;
+  const char* name = dwelf_elf_gnu_debuglink(handle(), &checksum);
+  return name == nullptr ? DebugLink() : DebugLink{{name, strnlen(name, NAME_MAX)}, checksum};
+}
+
+std::uint32_t ElfFile::checksum() const {
+  constexpr std::uint64_t kPieceBytes = 1 << 20;
+  uLong sum = 0;
+  for (std::uint64_t offset = 0; offset < size_; offset += kPieceBytes) {
+    const auto piece = read(offset, std::min(kPieceBytes, size_ - offset));
+    sum = crc32_z(sum, reinterpret_cast<const Bytef*>(piece.data()), piece.size());
+  }
+  return static_cast<std::uint32_t>(sum);
+}
+
 void ElfFile::require_in_file(std::uint64_t offset, std::uint64_t size) const {
   if (offset > size_ || size > size_ - offset)
     throw Error("it is truncated, or its headers are corrupt");
@@ -112,6 +141,10 @@ std::vector<std::byte> ElfFile::read(std::uint64_t offset, std::uint64_t size) c
   if (size == 0) return {};
   require_in_file(offset, size);
   if (size > kMaxReadBytes) throw Error("one of its parts is over the limit of 512 MiB");
+  if (fd_ < 0) {
+    const Bytes part = std::span(image_).subspan(offset, size);
+    return {part.begin(), part.end()};
+  }
   std::vector<std::byte> bytes(size);
   const ssize_t got = pread(fd_, bytes.data(), size, static_cast<off_t>(offset));
   if (got < 0) throw system_error("it cannot be read");

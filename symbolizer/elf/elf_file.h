@@ -33,10 +33,17 @@ struct Section {
   std::uint64_t flags = 0;
 };
 
+// The name of a separate debug file, and the CRC-32 of its contents.
+struct DebugLink {
+  std::string name;
+  std::uint32_t checksum = 0;
+};
+
 class ElfFile {
  public:
   // Borrows the descriptor.
   explicit ElfFile(int fd);
+  explicit ElfFile(std::vector<std::byte> image);
 
   [[nodiscard]] Elf* handle() const { return elf_.get(); }
   [[nodiscard]] const std::vector<Segment>& segments() const { return segments_; }
@@ -48,6 +55,8 @@ class ElfFile {
   [[nodiscard]] AddressRange code_range() const { return code_range_; }
   // It is in hexadecimal, or empty.
   [[nodiscard]] std::string build_id() const;
+  [[nodiscard]] DebugLink debug_link() const;
+  [[nodiscard]] std::uint32_t checksum() const;
 
   [[nodiscard]] std::vector<std::byte> read(std::uint64_t offset, std::uint64_t size) const;
   [[nodiscard]] std::vector<std::byte> read(const Section& section) const {
@@ -55,11 +64,13 @@ class ElfFile {
   }
 
  private:
+  void read_headers();
   void read_segments();
   void read_sections();
   void require_in_file(std::uint64_t offset, std::uint64_t size) const;
 
-  int fd_;
+  int fd_ = -1;
+  std::vector<std::byte> image_;  // It is used if there is no descriptor.
   std::uint64_t size_ = 0;
   std::unique_ptr<Elf, decltype(&elf_end)> elf_{nullptr, elf_end};
   std::vector<Segment> segments_;

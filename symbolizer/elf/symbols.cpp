@@ -1,5 +1,7 @@
 #include "symbolizer/elf/symbols.h"
 
+#include <lzma.h>
+
 #include <tuple>
 
 namespace ocs {
@@ -18,22 +20,61 @@ auto preference(const Symbol& symbol) {
                     symbol.name.size(), symbol.name);
 }
 
+// Fedora keeps the symbols that stripping removes in a section, as an ELF file compressed by xz.
+std::vector<std::byte> unpack_mini_debug_info(const std::vector<std::byte>& packed) {
+  constexpr std::size_t kMaxBytes = 256 << 20;
+  for (std::size_t room = 16 * packed.size(); room <= kMaxBytes; room *= 4) {
+    std::vector<std::byte> image(room);
+    std::uint64_t memory_limit = kMaxBytes;
+    std::size_t read = 0;
+    std::size_t written = 0;
+    const lzma_ret result = lzma_stream_buffer_decode(
+        &memory_limit, 0, nullptr, reinterpret_cast<const std::uint8_t*>(packed.data()), &read,
+        packed.size(), reinterpret_cast<std::uint8_t*>(image.data()), &written, room);
+    if (result == LZMA_BUF_ERROR) continue;
+    image.resize(result == LZMA_OK ? written : 0);
+    return image;
+  }
+  return {};
+}
+
 }  // namespace
 
 Symbols::Symbols(const ElfFile& elf) {
   const Section* table = find_table(elf, SHT_SYMTAB);
   stripped_ = table == nullptr;
   if (stripped_) table = find_table(elf, SHT_DYNSYM);
+  add_table(elf, table);
+  if (const Section* packed = stripped_ ? elf.find_section(".gnu_debugdata") : nullptr) {
+    try {
+      const ElfFile inner(unpack_mini_debug_info(elf.read(*packed)));
+      add_table(inner, find_table(inner, SHT_SYMTAB));
+    } catch (const Error&) {
+      // The program runs without that section, so damage to it costs only names.
+    }
+  }
+  std::ranges::sort(functions_, [](const Symbol& a, const Symbol& b) {
+    return a.range.start != b.range.start ? a.range.start < b.range.start
+                                          : preference(a) < preference(b);
+  });
+  const auto same_start = [](const Symbol& a, const Symbol& b) {
+    return a.range.start == b.range.start;
+  };
+  functions_.erase(std::unique(functions_.begin(), functions_.end(), same_start), functions_.end());
+}
+
+void Symbols::add_table(const ElfFile& elf, const Section* table) {
   if (table == nullptr) return;
   if (table->link >= elf.sections().size()) throw Error("its symbol table is corrupt");
-  strings_ = elf.read(elf.sections()[table->link]);
+  const std::string_view strings =
+      as_text(strings_.emplace_back(elf.read(elf.sections()[table->link])));
 
   const auto entries = elf.read(*table);
   for (ByteReader reader(entries); reader.remaining() > 0;) {
     const auto entry = reader.read<Elf64_Sym>();
     if (entry.st_shndx == SHN_UNDEF || entry.st_name == 0) continue;
-    if (entry.st_name >= strings_.size()) throw Error("its symbol table is corrupt");
-    const std::string_view rest = as_text(strings_).substr(entry.st_name, kMaxNameBytes);
+    if (entry.st_name >= strings.size()) throw Error("its symbol table is corrupt");
+    const std::string_view rest = strings.substr(entry.st_name, kMaxNameBytes);
     const std::string_view versioned = rest.substr(0, rest.find('\0'));
     const Symbol symbol{.name = versioned.substr(0, versioned.find('@')),
                         .range = {entry.st_value, entry.st_value + entry.st_size},
@@ -45,14 +86,6 @@ Symbols::Symbols(const ElfFile& elf) {
       ocaml_labels_.push_back(symbol);
     }
   }
-  std::ranges::sort(functions_, [](const Symbol& a, const Symbol& b) {
-    return a.range.start != b.range.start ? a.range.start < b.range.start
-                                          : preference(a) < preference(b);
-  });
-  const auto same_start = [](const Symbol& a, const Symbol& b) {
-    return a.range.start == b.range.start;
-  };
-  functions_.erase(std::unique(functions_.begin(), functions_.end(), same_start), functions_.end());
 }
 
 const Symbol* Symbols::find(std::string_view name) const {
@@ -70,7 +103,9 @@ const Symbol* Symbols::preceding(Address address) const {
 }
 
 std::size_t Symbols::bytes() const {
-  return strings_.size() + (functions_.capacity() + ocaml_labels_.capacity()) * sizeof(Symbol);
+  std::size_t bytes = (functions_.capacity() + ocaml_labels_.capacity()) * sizeof(Symbol);
+  for (const std::vector<std::byte>& strings : strings_) bytes += strings.size();
+  return bytes;
 }
 
 }  // namespace ocs

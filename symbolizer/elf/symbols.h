@@ -1,4 +1,5 @@
-// What a file defines: its full symbol table, or the dynamic one if it is stripped.
+// What a file defines: its full symbol table, or if it is stripped, the dynamic one and
+// that of .gnu_debugdata.
 #pragma once
 
 #include <string_view>
@@ -35,7 +36,9 @@ class Symbols {
   [[nodiscard]] std::size_t bytes() const;
 
  private:
-  std::vector<std::byte> strings_;
+  void add_table(const ElfFile& elf, const Section* table);
+
+  std::vector<std::vector<std::byte>> strings_;
   std::vector<Symbol> functions_;
   std::vector<Symbol> ocaml_labels_;
   bool stripped_ = true;

@@ -1,6 +1,7 @@
 #include "symbolizer/heap/holders.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace ocs::heap {
 namespace {

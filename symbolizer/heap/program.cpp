@@ -69,7 +69,7 @@ void ProgramFiles::add(Fd fd, AddressRange code, std::uint64_t offset, const Wor
 std::string ProgramFiles::function_at(Address address) {
   for (File& file : files_) {
     if (!file.binary.code.contains(address - file.bias)) continue;
-    if (!file.namer) file.namer = make_namer(file.binary, "", file.fd.get(), Fd(), false);
+    if (!file.namer) file.namer = make_namer(file.binary, "", file.fd.get(), {}, false);
     const Location location = file.namer(address - file.bias, std::nullopt);
     return location.frames.front().function;
   }
@@ -85,7 +85,7 @@ const Program& ProgramFiles::finish() {
   if (program_.release == nullptr || !program_.release->state.is_known()) {
     throw Error(version_.empty() ? "its version of OCaml is unknown"
                                  : "the layout of OCaml " + version_ + "'s heap is unknown",
-                "ocsampled heap knows OCaml 4.11 to 5.3");
+                "ocsampled heap knows OCaml 4.11 to 5.5");
   }
   std::ranges::sort(program_.frames, {}, &ocaml::FrameRoots::return_address);
   program_.function_at = [this](Address address) { return function_at(address); };

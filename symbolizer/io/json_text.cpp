@@ -1,6 +1,7 @@
 #include "symbolizer/io/json_text.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "symbolizer/base/text.h"
 #include "symbolizer/io/json_builder.h"

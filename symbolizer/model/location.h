@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "symbolizer/base/bytes.h"
+#include "symbolizer/base/text.h"
 #include "symbolizer/model/roles.h"
 
 namespace ocs {
@@ -25,6 +26,11 @@ struct Location {
   AddressRange function{};
   Address address = 0;
 };
+
+// Whether the name is of the form libc.so.6+0x27249, which a function with no symbol gets.
+[[nodiscard]] inline bool is_named_by_address(std::string_view function, std::string_view path) {
+  return function.starts_with(std::string(base_name(path)) + "+0x");
+}
 
 [[nodiscard]] inline Location label(std::string text, Role role = Role::kLabel) {
   return {.frames = {{std::move(text)}}, .role = role};

@@ -9,6 +9,7 @@ namespace ocs::ocaml {
 namespace {
 
 constexpr std::string_view kPrefix = "caml";
+constexpr std::string_view kCode = "_code";
 constexpr auto kNowhere = std::string_view::npos;
 
 bool is_upper(char c) { return std::isupper(static_cast<unsigned char>(c)) != 0; }
@@ -82,6 +83,10 @@ std::optional<SymbolParts> demangle(std::string_view symbol, const Units& units)
     return std::nullopt;
   }
   std::string_view name = rest.substr(length + separator);
+  // OxCaml ends a function's symbol with two numbers and "_code".
+  if (std::string_view stem = name.substr(0, name.size() - std::min(name.size(), kCode.size()));
+      name.ends_with(kCode) && take_stamp(stem) != 0)
+    name = stem;
   const std::uint64_t stamp = take_stamp(name);
   SymbolParts parts{source_path(unescape(rest.substr(0, length))), unescape(name), stamp};
   const bool placed = starts_with_any(parts.name, {"anon_fn[", "fn["}) && parts.name.ends_with(']');

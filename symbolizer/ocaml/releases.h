@@ -52,7 +52,7 @@ struct StateLayout {
   [[nodiscard]] constexpr bool is_known() const { return minor_words != 0; }
   [[nodiscard]] constexpr bool has_domains() const { return shared_heap != 0; }
 };
-constexpr std::size_t kStateWords = 52;
+constexpr std::size_t kStateWords = 57;
 
 // Where a Caml_state, or a suspended thread of the Thread module, keeps its roots. These are words.
 struct StackFields {
@@ -97,8 +97,15 @@ inline constexpr std::array<Release, 15> kReleases = {{
      {5, 8, 11, 19}},
     {"5.2", 34, "caml_compactions_count", &kFormat52, {1, 2, 33, 47, 16, 34}, {5, 8, 11, 19}},
     {"5.3", 35, "caml_callback_res", &kFormat52, {1, 2, 34, 48, 16, 35}, {5, 8, 11, 20}},
-    {"5.4", 36, "caml_ml_gc_ramp_up", &kFormat52, {}, {}, 0, false},
-    {"5.5", 37, "", &kFormat52, {}, {}, 0, false},
+    {"5.4", 36, "caml_ml_gc_ramp_up", &kFormat52, {1, 2, 38, 52, 16, 39}, {5, 8, 11, 24}},
+    {"5.5",
+     37,
+     "caml_init_gc_tweaks",
+     &kFormat52,
+     {1, 2, 38, 53, 16, 39},
+     {5, 8, 11, 24},
+     0,
+     false},
 }};
 
 }  // namespace ocs::ocaml

@@ -3,6 +3,7 @@
 #include <cctype>
 #include <charconv>
 
+#include "symbolizer/base/text.h"
 #include "symbolizer/ocaml/mangling.h"
 
 namespace ocs::ocaml {
@@ -79,7 +80,13 @@ std::string find_version(const Symbols& symbols, const DataImage& data) {
   return std::string(version);
 }
 
+bool is_oxcaml(std::string_view version) {
+  return starts_with_any(version.substr(std::min(version.find('+'), version.size())),
+                         {"+ox", "+jst", "+flambda-backend", "+flambda2"});
+}
+
 const Release* release_of(std::string_view version) {
+  if (is_oxcaml(version)) return nullptr;
   for (const Release& release : kReleases) {
     const std::size_t size = release.version.size();
     if (version.starts_with(release.version) &&

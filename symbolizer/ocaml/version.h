@@ -13,6 +13,9 @@ namespace ocs::ocaml {
 // plugin's header or the runtime's symbols. It is empty if none of these proves a release.
 [[nodiscard]] std::string find_version(const Symbols& symbols, const DataImage& data);
 
+// OxCaml has the version numbers of OCaml, but other frame tables and another runtime.
+[[nodiscard]] bool is_oxcaml(std::string_view version);
+
 // Null for a version that is not in the table.
 [[nodiscard]] const Release* release_of(std::string_view version);
 

@@ -10,12 +10,15 @@ from support.recording import record
 from support.service import prepared
 
 # Under sudo, ocsampled would run every command as the person who started the tests.
-for variable in ("SUDO_UID", "SUDO_GID", "SUDO_USER"):
+# Nor may it ask a real debuginfod server.
+for variable in ("SUDO_UID", "SUDO_GID", "SUDO_USER", "DEBUGINFOD_URLS"):
     os.environ.pop(variable, None)
 
 
 # These do not depend on how the CPU is shared. One worker runs them, and gives way to the other.
 UNTIMED = {
+    "test_cache",
+    "test_debug_files",
     "test_foreign",
     "test_formats",
     "test_input",

@@ -10,7 +10,7 @@ from support import PROGRAMS, bpf_maps, compilers, profiler_cli, workloads
 from support.commands import report, rows, run
 from support.recording import read, record, running, sampling, validate, wait_until
 
-BOTH = ["4.13", "5.3"]
+COMPILERS = ["4.13", "5.3", *compilers.others()]
 # More samples than by default, so that chance alone does not fail a test.
 MORE, MOST = ["--max-overhead", "10"], ["--max-overhead", "40"]
 # With this, the runtime prints its own counters as the program exits.
@@ -62,7 +62,7 @@ def allocators(tmp_path_factory):
     return build
 
 
-@pytest.mark.parametrize("compiler", [*BOTH, "4.11", "4.14"])
+@pytest.mark.parametrize("compiler", [*COMPILERS, "4.11", "4.14"])
 def test_alloc_split(tmp_path, workload, compiler):
     recording = record(tmp_path, "--alloc", *MOST, "--", workload("alloc_split", compiler), 2.5)
     printed = {site: int(words) for site, words in map(str.split, recording.stdout.splitlines())}
@@ -78,7 +78,7 @@ def test_alloc_split(tmp_path, workload, compiler):
     assert workloads.problems(recording.profile, "alloc_split", shares=False) == []
 
 
-@pytest.mark.parametrize("compiler", BOTH)
+@pytest.mark.parametrize("compiler", COMPILERS)
 def test_survivors(tmp_path, workload, compiler):
     recording = record_checked(tmp_path, "--", workload("survivors", compiler), 2, rel=0.2)
     assert shares(totals(recording), "churn", "keep") == pytest.approx([0.95, 0.05], abs=0.015)
@@ -107,14 +107,14 @@ def test_survivors(tmp_path, workload, compiler):
     assert "MB" in run("diff", recording.path, recording.path, "--weight", "alloc", "--fail-above", "0").stdout
 
 
-@pytest.mark.parametrize("compiler", BOTH)
+@pytest.mark.parametrize("compiler", COMPILERS)
 def test_the_estimate_of_promotion(tmp_path, workload, compiler):
     # Nearly all of its blocks are promoted, so there are enough samples to tell a bias from chance.
     recording = record_checked(tmp_path, *MOST, "--", workload("gc_heavy", compiler), 1, rel=0.2)
     assert estimated_words(recording, "promoted") == pytest.approx(printed_words(recording, "promoted"), rel=0.2)
 
 
-@pytest.mark.parametrize("compiler", BOTH)
+@pytest.mark.parametrize("compiler", COMPILERS)
 def test_mutation_is_not_allocation(tmp_path, allocators, compiler):
     script = f"{allocators(compiler)} mutate 0.7; touch done; read line; true"
     # In a heap this small, the watchpoints often land on the cells.
@@ -134,7 +134,7 @@ def test_mutation_is_not_allocation(tmp_path, allocators, compiler):
     )
 
 
-@pytest.mark.parametrize("compiler", BOTH)
+@pytest.mark.parametrize("compiler", COMPILERS)
 def test_merged_allocations_go_to_their_lines(tmp_path, allocators, compiler):
     recording = record_checked(tmp_path, *MORE, "--", allocators(compiler), "merged", 1, rel=0.15)
     lines = {name: own for name, (own, _) in rows(recording.path, "--weight", "alloc", "--by", "line").items()}
@@ -142,7 +142,7 @@ def test_merged_allocations_go_to_their_lines(tmp_path, allocators, compiler):
     assert shares(lines, *names) == pytest.approx([0.25, 0.75], abs=0.07)
 
 
-@pytest.mark.parametrize("compiler", BOTH)
+@pytest.mark.parametrize("compiler", COMPILERS)
 def test_c_stubs_and_words_that_are_never_written(tmp_path, allocators, compiler):
     recording = record_checked(tmp_path, *MOST, "--", allocators(compiler), "stubs", 2, rel=0.15)
     expected = [0.25, 0.25, 0.25, 0.25, 0]
@@ -151,7 +151,7 @@ def test_c_stubs_and_words_that_are_never_written(tmp_path, allocators, compiler
     )
 
 
-@pytest.mark.parametrize("compiler", BOTH)
+@pytest.mark.parametrize("compiler", COMPILERS)
 def test_a_resized_heap(tmp_path, allocators, compiler):
     recording = record(tmp_path, "--alloc", *MORE, "--", allocators(compiler), "resize", 0)
     assert unscaled(recording, "first", "second") == pytest.approx([6e8, 6e8], rel=0.3)
@@ -185,7 +185,7 @@ def test_few_samples_come_with_a_warning(tmp_path, workload):
     assert re.search("promot.* (rough|biased)", run("report", recording.path, "--weight", "promoted").stderr)
 
 
-@pytest.mark.parametrize("compiler", BOTH)
+@pytest.mark.parametrize("compiler", COMPILERS)
 def test_against_memprof(tmp_path, allocators, compiler):
     recording = record_checked(tmp_path, *MORE, "--", allocators(compiler), "memprof", 2)
     theirs = {site: int(count) for site, count in map(str.split, recording.stdout.splitlines())}

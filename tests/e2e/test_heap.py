@@ -52,7 +52,7 @@ def under(found, prefix):
     ("compiler", "stripped"),
     [
         *((compiler, stripped) for compiler in ("4.13", "4.14", "5.3") for stripped in (False, True)),
-        *((compiler, False) for compiler in ("4.11", "5.3fp", "flambda")),
+        *((compiler, False) for compiler in ("4.11", "5.3fp", "flambda", *compilers.others())),
     ],
 )
 def test_each_root_has_its_name_and_size(tmp_path, compiler, stripped):
@@ -90,7 +90,7 @@ def test_a_snapshot_is_a_profile_like_any_other(tmp_path):
     fails(tmp_path, ["report", path, "--weight", "time"], "is a snapshot")
 
 
-@pytest.mark.parametrize("compiler", ["4.13", "4.14", "5.3"])
+@pytest.mark.parametrize("compiler", ["4.13", "4.14", "5.3", *compilers.others()])
 def test_threads_callbacks_ephemerons_and_c_roots(tmp_path, compiler):
     with ready(build(tmp_path, "holders", compiler, THREADS)) as (process, _):
         wait_until_blocked(process)
@@ -102,7 +102,7 @@ def test_threads_callbacks_ephemerons_and_c_roots(tmp_path, compiler):
     assert roots(path)["Holders.secret"] > 100_000 and b"swordfish" not in gzip.decompress(path.read_bytes())
 
 
-@pytest.mark.parametrize("compiler", ["5.3", "5.3fp"])
+@pytest.mark.parametrize("compiler", ["5.3", "5.3fp", *(name for name in compilers.others() if name >= "5")])
 def test_fibers_and_domains(tmp_path, compiler):
     with ready(build(tmp_path, "holders5", compiler, ["unix"])) as (process, _):
         found = roots(snapshot(tmp_path, process, "--pause")[0])

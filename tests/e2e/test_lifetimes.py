@@ -6,7 +6,7 @@ from support import PROGRAMS, compilers
 from support.commands import report, rows, run
 from support.recording import record
 
-BOTH = ["4.13", "5.3"]
+COMPILERS = ["4.13", "5.3", *compilers.others()]
 # More samples than by default, so that chance alone does not fail a test.
 MANY = ["--alloc", "--max-overhead", "40"]
 PHASES = """let[@inline never] small n = List.init n (fun i -> Sys.opaque_identity (i, i))
@@ -19,7 +19,7 @@ let lasting = large 30
 let () = settle (); if Array.length Sys.argv > 1 then (Gc.compact (); settle ())"""
 
 
-@pytest.mark.parametrize("compiler", BOTH)
+@pytest.mark.parametrize("compiler", COMPILERS)
 def test_live_bytes_tell_the_leaks_from_the_queue(tmp_path, compiler):
     program = compilers.find(compiler).build(tmp_path / "leak", [PROGRAMS / "leak.ml"], libs=["unix"])
     recording = record(tmp_path, *MANY, "--", program, 8)
@@ -34,7 +34,7 @@ def test_live_bytes_tell_the_leaks_from_the_queue(tmp_path, compiler):
     assert 0 < promoted["Leak.queue"]["uncertainty"] < promoted["Leak.queue"]["self"] / 4
 
 
-@pytest.mark.parametrize("compiler", [*BOTH, "4.11", "4.14"])
+@pytest.mark.parametrize("compiler", [*COMPILERS, "4.11", "4.14"])
 def test_large_blocks_at_the_peak_and_at_the_end(tmp_path, ocaml, compiler):
     program = ocaml("phases", PHASES, compiler, libs=["unix"])
     path = record(tmp_path, *MANY, "--", program, env={"OCAMLRUNPARAM": "O=1000000"}).path
@@ -44,7 +44,7 @@ def test_large_blocks_at_the_peak_and_at_the_end(tmp_path, ocaml, compiler):
     assert "Phases.temporary" not in rows(path, "--weight", "live")
 
 
-@pytest.mark.parametrize("compiler", BOTH)
+@pytest.mark.parametrize("compiler", COMPILERS)
 def test_a_compaction_is_reported(tmp_path, ocaml, compiler):
     recording = record(tmp_path, *MANY, "--", ocaml("phases", PHASES, compiler, libs=["unix"]), "compact")
     assert "a compaction moved it" in run("report", recording.path, "--weight", "live").stderr

@@ -1,6 +1,8 @@
 """The oldest supported kernel, whose verifier can accept a program and yet remove its branches."""
 
 import re
+import shutil
+from pathlib import Path
 
 import pytest
 
@@ -51,8 +53,13 @@ def results(tmp_path_factory, workload):
         "mkdir back; taskset 1 ocsampled -o back/profile.json.gz --stats back/stats.json -F 499 -- sh -c '"
         "kill -STOP $PPID; for state in 0 1; do echo $state >/sys/devices/system/cpu/cpu1/online; done; "
         "kill -CONT $PPID; sleep 2; taskset 2 gc_heavy 1'",
-        # This comes last, as the limit stays.
+        # These come last, as their settings stay.
         record("throttled", "-- sh -c 'echo 1 >/proc/sys/kernel/perf_event_max_sample_rate; split 1' 2>throttled.log"),
+        "/bin/util-setpriv --bounding-set=-sys_admin ocsampled doctor >paranoid.txt || true",
+        "echo 3 >/proc/sys/kernel/yama/ptrace_scope; ocsampled doctor >yama.txt",
+        "split 100 & sleep 1; ocsampled heap --pid $! 2>yama.log || kill $!",
+        "mount -t securityfs none /sys/kernel/security; echo confidentiality >/sys/kernel/security/lockdown",
+        "ocsampled doctor >lockdown.txt || true",
     ]
     files = [workload(name, compiler) for compiler, name in RUNS] + [workload("plugin").with_name("plugin_hot.cmxs")]
     files.append(workload("survivors"))
@@ -60,6 +67,7 @@ def results(tmp_path_factory, workload):
     files.append(
         compilers.find("4.13").build(files[-1].with_name("waits"), [PROGRAMS / "waits.ml"], libs=["unix", "threads"])
     )
+    files.append(Path(shutil.copy("/usr/bin/setpriv", files[-1].with_name("util-setpriv"))))
     return vm.run(tmp_path_factory.mktemp("vm"), "\n".join(script), files)
 
 
@@ -117,6 +125,19 @@ def test_waits(results):
     assert found["Waits.in_deep_sleep"][1] / 1e9 == pytest.approx(truth.pop("in_deep_sleep"), rel=0.5)
     assert {name: found[f"Waits.{name}"][1] / 1e9 for name in truth} == pytest.approx(truth, rel=0.05)
     assert "Retainers.hold" in (results / "stacks.txt").read_text()
+
+
+@pytest.mark.parametrize(
+    ("file", "line"),
+    [
+        ("paranoid.txt", "FAILED +BPF +kernel.perf_event_paranoid is 3"),
+        ("yama.txt", "no +memory +Yama's kernel.yama.ptrace_scope is 3"),
+        ("yama.log", "error: .*ptrace_scope is 3"),
+        ("lockdown.txt", "FAILED +BPF +kernel lockdown"),
+    ],
+)
+def test_a_setting_in_the_way_is_named(results, file, line):
+    assert re.search(line, (results / file).read_text())
 
 
 def test_the_verifiers_work(results, record_property):

@@ -1,4 +1,4 @@
-"""What is installed: by cmake, and as a .deb on Debian 12 with Linux 6.1 and systemd."""
+"""What is installed: by cmake, and as a .deb on this release of Debian, with its kernel and systemd."""
 
 import re
 import subprocess
@@ -39,6 +39,8 @@ echo '{"frequency": 49}' >/etc/ocsampled.json
 systemctl reload ocsampled
 until as alice ocsampled status | grep '49 Hz'; do sleep 1; done
 systemd-analyze security ocsampled >security
+grep "locked memory" /proc/$(systemctl show -P MainPID ocsampled)/limits >locked
+ls /var/cache/ocsampled >cached
 
 rm /etc/ocsampled.json
 dpkg --purge ocsampled
@@ -48,14 +50,18 @@ find /etc /run /usr /var -name '*ocsampled*' -not -path '/run/systemd/*' -not -p
 
 
 @pytest.fixture(scope="module")
-def guest(tmp_path_factory, workload):
+def package(tmp_path_factory):
     directory = tmp_path_factory.mktemp("debian")
     subprocess.run(["cpack", "--config", BUILD / "CPackConfig.cmake", "-B", directory], check=True)
-    (package,) = directory.glob("*.deb")
+    return next(directory.glob("*.deb"))
+
+
+@pytest.fixture(scope="module")
+def guest(package, workload):
     # Only what the package says that it needs.
     depends = subprocess.check_output(["dpkg-deb", "-f", package, "Depends"], text=True)
     names = [entry.split()[0] for entry in depends.split(",")]
-    return vm.run_with_systemd(directory, SCRIPT, names, [package, workload("split"), workload("gc_heavy")])
+    return vm.run_with_systemd(package.parent, SCRIPT, names, [package, workload("split"), workload("gc_heavy")])
 
 
 @pytest.mark.parametrize("name", ["history.json", "after_kill.json"])
@@ -81,6 +87,16 @@ def test_the_unit_is_hardened(guest, record_property):
     score = float(re.search(r"Overall exposure level for \S+ ([\d.]+)", (guest / "security").read_text())[1])
     record_property("figure", score)
     assert score <= 3
+
+
+def test_the_unit_has_room_for_many_cpus_and_a_cache(guest):
+    assert "unlimited" in (guest / "locked").read_text()
+    assert (guest / "cached").read_text() != ""
+
+
+def test_lintian_finds_no_error_and_nothing_unhardened(package):
+    result = subprocess.run(["lintian", "--display-info", package], capture_output=True, text=True, check=False)
+    assert result.returncode == 0 and not re.search("^E:|hardening", result.stdout, re.M), result.stdout
 
 
 def test_the_package_removes_cleanly(guest):

@@ -23,7 +23,7 @@ MAY_BE_MARKED = (
 
 @pytest.mark.parametrize(
     ("compiler", "variant"),
-    [(compiler, "plain") for compiler in ("4.06", "4.10", "4.11", "4.14", "5.3", "5.3fp")]
+    [(compiler, "plain") for compiler in ("4.06", "4.10", "4.11", "4.14", "5.3", "5.3fp", *compilers.others())]
     + [
         ("4.13", "whole"),
         ("4.13", "no symbols"),

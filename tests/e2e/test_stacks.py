@@ -34,7 +34,7 @@ def wait_until_blocked(pid):
     wait_until(lambda: Path(f"/proc/{pid}/syscall").read_text().startswith("0 "))
 
 
-@pytest.mark.parametrize("compiler", ["4.13", "5.3"])
+@pytest.mark.parametrize("compiler", ["4.13", "5.3", *compilers.others()])
 def test_blocked_and_running_threads(ocaml, compiler):
     with started(ocaml("deep", DEEP, compiler, libs=["unix", "threads"])) as process:
         found = threads(process.pid, "--recursion", "keep")

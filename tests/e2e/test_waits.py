@@ -14,7 +14,7 @@ from support.commands import fails, report, rows, run
 from support.recording import record, running, validate
 from support.service import ALICE
 
-BOTH = ["4.13", "5.3"]
+COMPILERS = ["4.13", "5.3", *compilers.others()]
 
 
 def build(tmp_path, name, compiler="4.13"):
@@ -33,7 +33,7 @@ def kinds(path, function):
     return seconds(path, "--by", "category", "--focus", function, weight="wait", column=0)
 
 
-@pytest.mark.parametrize("compiler", [*BOTH, "4.14"])
+@pytest.mark.parametrize("compiler", [*COMPILERS, "4.14"])
 def test_each_function_has_its_wall_time_and_kind(tmp_path, compiler):
     recording = record(tmp_path, "--wall", "--", build(tmp_path, "waits", compiler), 3)
     truth, found = truths(recording.stdout), seconds(recording.path)
@@ -47,7 +47,7 @@ def test_each_function_has_its_wall_time_and_kind(tmp_path, compiler):
     assert re.search(r"waits .*\n(.*\n)*.*Sleep, in Waits.in_sleep", recording.stderr)
 
 
-@pytest.mark.parametrize("compiler", BOTH)
+@pytest.mark.parametrize("compiler", COMPILERS)
 def test_the_runtime_lock(tmp_path, compiler):
     program = build(tmp_path, "contention", compiler)
     subprocess.run(["strip", program], check=True)
@@ -134,7 +134,7 @@ def test_without_wall_nothing_is_on_the_scheduler(tmp_path, ocaml):
     fails(tmp_path, ["report", recording.path, "--weight", "wait"], "has no wait samples")
 
 
-@pytest.mark.parametrize("compiler", BOTH)
+@pytest.mark.parametrize("compiler", COMPILERS)
 def test_a_compaction_is_the_longest_pause(tmp_path, ocaml, compiler):
     text = """let kept = List.init 1_500_000 (fun i -> (i, i))
     let[@inline never] tidy () = Gc.compact (); 0

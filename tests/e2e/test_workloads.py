@@ -9,7 +9,7 @@ from support.recording import record
 
 EVERY_WORKLOAD = [
     (compiler, name)
-    for compiler in ("4.13", "4.14", "5.3", "5.3fp")
+    for compiler in ("4.13", "4.14", "5.3", "5.3fp", *compilers.others())
     for name, program in workloads.EXPECTED.items()
     if compiler >= program["min_ocaml"]
 ]
@@ -77,6 +77,20 @@ def test_unknown_frame_tables_fall_back_to_cfi(tmp_path, compiler):
     recording = check(tmp_path, program, "exceptions", ["1"])
     assert recording.stderr.count("warning:") == 1
     assert "CFI alone" in recording.stderr
+
+
+@pytest.mark.parametrize(("version", "warning"), [("5.2.0+ox", "built by OxCaml"), ("5.19.0", "does not know")])
+def test_an_unknown_compiler(tmp_path, version, warning):
+    """Another unit's data takes the place of that of Sys, which has the version."""
+    (tmp_path / "other.ml").write_text(f'let version = "{version}"')
+    program = compilers.find("5.3").build(tmp_path / "new", [tmp_path / "other.ml", WORKLOADS / "exceptions.ml"])
+    for label in ("data_begin", "data_end"):
+        renames = [f"--redefine-sym=camlOther.{label}=camlStdlib__Sys.{label}", f"-NcamlStdlib__Sys.{label}"]
+        for rename in reversed(renames):
+            subprocess.run(["objcopy", rename, program], check=True)
+    recording = check(tmp_path, program, "exceptions", ["1"])
+    assert recording.stderr.count("warning:") == 1 and warning in recording.stderr
+    assert "only time is sampled" in record(tmp_path, "--alloc", "--", program, 0.3).stderr
 
 
 def test_the_ocaml_5_compiler(tmp_path):

@@ -62,7 +62,7 @@ inline std::size_t read_elf(Bytes bytes) {
   }
 
   walk_table(binary.unwind_table, binary.code, addresses);
-  const Namer name = make_namer(binary, "input", fd.get(), Fd());
+  const Namer name = make_namer(binary, "input", fd.get(), {});
   for (const Address address : addresses)
     name(address, address % 2 == 0 ? std::optional(3U) : std::nullopt);
   return addresses.size();

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import TOOLS, Missing, installing
+from . import TOOLS, Missing, debian, installing
 
 # Given last, so that they override the C flags that OCaml was configured with.
 C_FLAGS = ["-ccopt", "-O2", "-ccopt", "-fomit-frame-pointer"]
@@ -18,6 +18,7 @@ C_FLAGS = ["-ccopt", "-O2", "-ccopt", "-fomit-frame-pointer"]
 @dataclass(frozen=True)
 class Compiler:
     command: Path
+    flags: tuple[str, ...] = ()
 
     def build(
         self, output: Path, sources: Sequence[Path], flags: Sequence[str] = ("-g",), libs: Sequence[str] = ()
@@ -28,7 +29,7 @@ class Compiler:
         for source in sources:
             shutil.copyfile(source, directory / source.name)
         linked = [word for lib in libs for word in ("-I", "+" + lib, lib + ".cmxa")]
-        command = [str(self.command), *flags, *C_FLAGS, *linked, *(s.name for s in sources), "-o", str(output)]
+        command = [str(self.command), *self.flags, *flags, *C_FLAGS, *linked, *(s.name for s in sources), "-o", str(output)]
         subprocess.run(command, cwd=directory, check=True)
         return output
 
@@ -38,15 +39,34 @@ def _candidates() -> Iterator[Path]:
         yield Path(on_path)
     yield from sorted(Path(os.environ.get("OPAMROOT", Path.home() / ".opam")).glob("*/bin/ocamlopt"))
     yield from sorted(TOOLS.glob("ocaml/bin/ocamlopt-*"))
+    yield from TOOLS.glob("ocaml-4.13/ocamlopt")
 
 
 @functools.cache
 def _name_of(command: Path) -> str:
-    """Such as 4.14, or 5.3fp with frame pointers."""
+    """Such as 4.14, 5.3fp with frame pointers, or 5.4flambda."""
     text = subprocess.run([command, "-config"], capture_output=True, text=True, check=False).stdout
     config = dict(line.partition(": ")[::2] for line in text.splitlines())
     version = ".".join(config.get("version", "").split(".")[:2])
-    return version + ("fp" if config.get("with_frame_pointers") == "true" else "")
+    suffixes = {"with_frame_pointers": "fp", "flambda": "flambda"}
+    return version + "".join(suffix for key, suffix in suffixes.items() if config.get(key) == "true")
+
+
+def others() -> list[str]:
+    """The names of those on PATH or in opam that CI cannot install: what is newer than 5.3, or has flambda."""
+    names = {_name_of(command) for command in _candidates()}
+    return sorted(name for name in names if name >= "5.4" or name.endswith("flambda"))
+
+
+def _install_from_debian_12() -> Path:
+    """conda-forge has no 4.13."""
+    directory = TOOLS / "ocaml-4.13"
+    debian.unpack("bookworm", ["ocaml", "ocaml-base", "ocaml-compiler-libs"], directory)
+    for name, file in {"ocamlrun": "ocamlrun", "ocamlc": "ocamlc.opt", "ocamlopt": "ocamlopt.opt"}.items():
+        script = directory / name
+        script.write_text(f'#!/bin/sh\nOCAMLLIB={directory}/usr/lib/ocaml exec {directory}/usr/bin/{file} "$@"\n')
+        script.chmod(0o755)
+    return directory / "ocamlopt"
 
 
 def _with_flambda(plain: Compiler) -> Compiler:
@@ -70,7 +90,8 @@ def _with_flambda(plain: Compiler) -> Compiler:
     subprocess.run(
         [plain.command.with_name("ocamlc"), "-I", "+compiler-libs", *parts, "-o", "driver"], cwd=directory, check=True
     )
-    script.write_text(f'#!/bin/sh\nexec {directory}/driver -nostdlib -I {directory}/lib -w -58 -O3 "$@"\n')
+    run = plain.command.with_name("ocamlrun")
+    script.write_text(f'#!/bin/sh\nexec {run} {directory}/driver -nostdlib -I {directory}/lib -w -58 -O3 "$@"\n')
     script.chmod(0o755)
     return Compiler(script)
 
@@ -87,8 +108,10 @@ def find(name: str) -> Compiler:
 def _find_or_install(name: str) -> Compiler:
     for command in _candidates():
         if _name_of(command) == name:
-            return Compiler(command)
-    if not shutil.which("micromamba") or name == "4.13":
+            return Compiler(command, ("-O3",) if name.endswith("flambda") else ())
+    if name == "4.13":
+        return Compiler(_install_from_debian_12())
+    if not shutil.which("micromamba"):
         raise Missing(f"OCaml {name} is not on PATH or in an opam switch, and micromamba cannot install it")
     subprocess.run([Path(__file__).with_name("ocaml-toolchains"), TOOLS / "ocaml", name], check=True)
     return Compiler(TOOLS / f"ocaml/bin/ocamlopt-{name}")

@@ -7,7 +7,7 @@ import tarfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from . import OCSAMPLED, TOOLS, Missing, installing
+from . import OCSAMPLED, debian, installing
 
 RUN_SCRIPT = """cd /out
 sh -ex /script >log 2>&1
@@ -23,22 +23,6 @@ mount -t proc proc /proc; mount -t sysfs sys /sys; mount -t devtmpfs dev /dev
 """
 
 
-@installing()
-def kernel() -> Path:
-    directory = TOOLS / "kernel"
-    if not list(directory.glob("boot/vmlinuz-6.1.*")):
-        depends = subprocess.run(
-            ["apt-cache", "depends", "linux-image-cloud-amd64"], capture_output=True, text=True, check=False
-        )
-        package = re.search(r"linux-image-6\.1\.\S+", depends.stdout)
-        if not package:
-            raise Missing("apt does not offer Debian 12's Linux 6.1")
-        directory.mkdir(parents=True, exist_ok=True)
-        unpack = "apt-get download -qq $0 && dpkg-deb --fsys-tarfile $0*.deb | tar x ./boot && rm $0*.deb"
-        subprocess.run(["sh", "-c", unpack, package[0]], cwd=directory, check=True)
-    return max(directory.glob("boot/vmlinuz-6.1.*"))
-
-
 def _install(file: Path, root: Path) -> None:
     shutil.copy(file, root / "bin")
     libraries = subprocess.run(["ldd", file], capture_output=True, text=True, check=False).stdout
@@ -48,7 +32,7 @@ def _install(file: Path, root: Path) -> None:
 
 
 def run(directory: Path, script: str, files: Sequence[Path]) -> Path:
-    """`files` and ocsampled are in /bin. Returns a copy of the directory that the script ran in."""
+    """`files` and ocsampled are in /bin. Returns a copy of the directory that the script ran in, on Linux 6.1."""
     root = directory / "root"
     for name in ("bin", "proc", "sys", "dev", "out", "tmp"):
         (root / name).mkdir(parents=True)
@@ -65,12 +49,14 @@ def run(directory: Path, script: str, files: Sequence[Path]) -> Path:
     (root / "init").chmod(0o755)
     subprocess.run("find . | cpio -o -H newc --quiet >../initrd", shell=True, cwd=root, check=True)
 
-    return _boot(directory, ["-initrd", "initrd"], "")
+    return _boot(directory, "bookworm", ["-initrd", "initrd"], "")
 
 
-def _boot(directory: Path, devices: Sequence[str], parameters: str) -> Path:
+def _boot(directory: Path, release: str, devices: Sequence[str], parameters: str) -> Path:
     machine = "-accel tcg -nic none -m 1024 -smp 2 -display none -no-reboot -serial file:console -serial file:out.tgz"
-    boot = ["-kernel", str(kernel()), "-append", f"console=ttyS0 quiet panic=-1 no_timer_check {parameters}"]
+    with installing():
+        kernel = debian.kernel(release)
+    boot = ["-kernel", str(kernel), "-append", f"console=ttyS0 quiet panic=-1 no_timer_check {parameters}"]
     subprocess.run(["qemu-system-x86_64", *machine.split(), *boot, *devices], cwd=directory, timeout=600, check=True)
     assert (directory / "out.tgz").stat().st_size, (directory / "console").read_text()
     results = directory / "results"
@@ -81,13 +67,9 @@ def _boot(directory: Path, devices: Sequence[str], parameters: str) -> Path:
 
 
 def run_with_systemd(directory: Path, script: str, packages: Sequence[str], files: Sequence[Path]) -> Path:
-    """The same on a minimal Debian 12 with `packages`, once it has booted. `files` are in /opt."""
+    """The same on a minimal tree of this release of Debian, with its kernel and `packages`. `files` are in /opt."""
     root = directory / "root"
-    sources = [path for path in Path("/etc/apt").glob("sources.list*/*") if path.suffix in (".list", ".sources")]
-    sources += [path for path in [Path("/etc/apt/sources.list")] if path.exists()]
-    options = ["--quiet", "--variant=essential", f"--include={','.join(['systemd', *packages])}"]
-    options += [f"--aptopt={path}" for path in Path("/etc/apt/apt.conf.d").glob("*prox*")]
-    subprocess.run(["mmdebstrap", *options, "bookworm", root, *sources], check=True)
+    debian.bootstrap(debian.own_release(), ["systemd", *packages], root)
     for name in ("out", "opt"):
         (root / name).mkdir(exist_ok=True)
     for file in files:
@@ -101,4 +83,4 @@ def run_with_systemd(directory: Path, script: str, packages: Sequence[str], file
     shutil.rmtree(root)
     # The one kind of disk that this kernel needs no module for.
     disk = ["-drive", "file=disk,format=raw,if=none,id=d,cache=unsafe", "-device", "nvme,drive=d,serial=1"]
-    return _boot(directory, disk, "root=/dev/nvme0n1 rootwait rw init=/lib/systemd/systemd systemd.unit=test.service")
+    return _boot(directory, debian.own_release(), disk, "root=/dev/nvme0n1 rootwait rw init=/lib/systemd/systemd systemd.unit=test.service")

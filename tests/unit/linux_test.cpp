@@ -24,11 +24,13 @@ TEST_CASE("kernels that sampling can freeze are refused") {
     try {
       require_safe_kernel(kernel);
       return "safe";
-    } catch (const Error& error) {
-      return std::string(error.what()).find("freeze") != std::string::npos ? "freezes" : "too old";
+    } catch (const Error&) {
+      return "freezes";
     }
   };
-  CHECK(verdict({"5.15.0-91-generic", "#101-Ubuntu SMP", ""}) == "too old");
+  CHECK(verdict({"5.14.0-503.14.1.el9_5.x86_64", "#1 SMP PREEMPT_DYNAMIC", ""}) == "safe");
+  CHECK(verdict({"5.19.0-50-generic", "#50-Ubuntu", "Ubuntu 5.19.0-50.50-generic 5.19.17\n"}) ==
+        "freezes");
   CHECK(verdict({"6.1.0-9-amd64", "#1 SMP PREEMPT_DYNAMIC Debian 6.1.27-1 (2023-05-08)", ""}) ==
         "freezes");
   CHECK(verdict({"6.1.0-10-amd64", "#1 SMP PREEMPT_DYNAMIC Debian 6.1.37-1 (2023-07-03)", ""}) ==

@@ -1,0 +1,104 @@
+#include "daemon/code/debug_files.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <linux/openat2.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include <filesystem>
+
+namespace ocs {
+namespace {
+
+constexpr const char* kSystemDebugDirectory = "/usr/lib/debug";
+constexpr std::size_t kMaxDebugCandidates = 7;
+
+std::string path_of(const Fd& fd) { return fmt::format("/proc/self/fd/{}", fd.get()); }
+
+Fd find_without_links(const Fd& root, const std::filesystem::path& path) {
+  Fd place(dup(root.get()));
+  for (const auto& part : path.relative_path()) {
+    if (part == "..") return {};
+    if (!part.empty())
+      place = Fd(openat(place.get(), part.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
+  }
+  return place;
+}
+
+}  // namespace
+
+std::shared_ptr<const Fd> RootDirectories::of(Pid thread) {
+  Fd fd(open(fmt::format("/proc/{}/root", thread).c_str(), O_PATH | O_CLOEXEC));
+  struct statx status {};
+  if (statx(fd.get(), "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &status) != 0) return nullptr;
+  std::erase_if(by_mount_and_inode_, [](const auto& entry) { return entry.second.expired(); });
+  std::weak_ptr<const Fd>& known = by_mount_and_inode_[{status.stx_mnt_id, status.stx_ino}];
+  std::shared_ptr<const Fd> root = known.lock();
+  if (!root) known = root = std::make_shared<Fd>(std::move(fd));
+  return root;
+}
+
+DebugFileSearch::DebugFileSearch(const CodeFile& file, const Settings& settings)
+    : path_(file.path),
+      build_id_(file.outline->build_id),
+      link_(file.outline->debug_link.name),
+      root_(file.root),
+      directories_(settings.debug_directories),
+      is_service_(settings.in_background || settings.only_owner) {
+  directories_.emplace_back(kSystemDebugDirectory);
+  if (link_.find('/') != std::string::npos) link_.clear();
+  struct stat status {};
+  if (file.fd && fstat(file.fd->get(), &status) == 0) owner_ = status.st_uid;
+}
+
+// In /proc, the paths of a process in a chroot start at our own root.
+std::string DebugFileSearch::directory_in_root() const {
+  std::error_code error;
+  const std::string root = root_ ? std::filesystem::read_symlink(path_of(*root_), error) : "";
+  const std::string directory = path_.substr(0, path_.rfind('/') + 1);
+  return directory.starts_with(root + '/') ? directory.substr(root.size()) : directory;
+}
+
+// Any user chooses these paths, so the service follows no link there and reads no private file.
+Fd DebugFileSearch::find_in_root(const std::string& path) const {
+  if (!root_) return is_service_ ? Fd() : Fd(::open(path.c_str(), O_PATH | O_CLOEXEC));
+  if (!is_service_) {
+    const open_how how{O_PATH | O_CLOEXEC, 0, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+    return Fd(static_cast<int>(syscall(SYS_openat2, root_->get(), path.c_str(), &how, sizeof how)));
+  }
+  Fd found = find_without_links(*root_, path);
+  struct stat status {};
+  const bool is_open_to_owner =
+      fstat(found.get(), &status) == 0 &&
+      ((status.st_mode & S_IROTH) != 0 || (owner_ != 0 && status.st_uid == owner_));
+  return is_open_to_owner ? std::move(found) : Fd();
+}
+
+std::vector<Fd> DebugFileSearch::open() const {
+  std::vector<Fd> files;
+  // Opening a device or a FIFO for reading could block, or have effects.
+  const auto add = [&](const Fd& place) {
+    struct stat status {};
+    if (files.size() == kMaxDebugCandidates || fstat(place.get(), &status) != 0 ||
+        !S_ISREG(status.st_mode))
+      return;
+    if (Fd fd{::open(path_of(place).c_str(), O_RDONLY | O_CLOEXEC)}) files.push_back(std::move(fd));
+  };
+  const auto add_from_debug_directories = [&](const std::string& path) {
+    for (const std::string& directory : directories_)
+      add(Fd(::open((directory + path).c_str(), O_PATH | O_CLOEXEC)));
+    add(find_in_root(kSystemDebugDirectory + path));
+  };
+  if (build_id_.size() >= 4)
+    add_from_debug_directories(
+        fmt::format("/.build-id/{}/{}.debug", build_id_.substr(0, 2), build_id_.substr(2)));
+  if (link_.empty() || !path_.starts_with('/')) return files;
+  const std::string directory = directory_in_root();
+  add(find_in_root(directory + link_));
+  add(find_in_root(directory + ".debug/" + link_));
+  add_from_debug_directories(directory + link_);
+  return files;
+}
+
+}  // namespace ocs

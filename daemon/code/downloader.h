@@ -1,0 +1,26 @@
+// Downloads files from the servers of $DEBUGINFOD_URLS, in a process that has no privileges.
+#pragma once
+
+#include <optional>
+
+#include "daemon/sandbox/sandbox.h"
+
+namespace ocs {
+
+constexpr const char* kDownloaderWord = "internal-downloader";
+
+class Downloader {
+ public:
+  enum class Part : std::uint8_t { kDebugFile, kExecutable };
+
+  // Returns an empty Fd if no server has the file, and throws if none could be asked.
+  [[nodiscard]] Fd download(const std::string& build_id, Part part);
+
+ private:
+  std::optional<Sandbox> process_;
+};
+
+// This is the main function of that process.
+int run_downloader();
+
+}  // namespace ocs

@@ -1,0 +1,24 @@
+// Loads a library at its first use. The network's libraries need 30 others, which would slow the
+// start of every command.
+#pragma once
+
+#include <dlfcn.h>
+
+#include <string>
+
+#include "symbolizer/base/error.h"
+
+namespace ocs {
+
+template <typename Function>
+[[nodiscard]] Function* find_in_library(const char* library, const char* package,
+                                        const char* name) {
+  void* handle = dlopen(library, RTLD_LAZY);
+  void* function = handle == nullptr ? nullptr : dlsym(handle, name);
+  if (function == nullptr)
+    throw Error(std::string("cannot load ") + library,
+                std::string("install the package ") + package);
+  return reinterpret_cast<Function*>(function);
+}
+
+}  // namespace ocs
