@@ -10,12 +10,13 @@ install(DIRECTORY ../docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(FILES ../README.md debian/copyright ${CMAKE_CURRENT_BINARY_DIR}/changelog DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(FILES systemd/ocsampled.socket DESTINATION lib/systemd/system)
 install(FILES systemd/sysusers.conf RENAME ocsampled.conf DESTINATION lib/sysusers.d)
-# The unit names the executable, and `cmake --install --prefix` can still move that.
-install(CODE "
-  set(BINDIR \"\${CMAKE_INSTALL_PREFIX}/${CMAKE_INSTALL_BINDIR}\")
-  configure_file(\"${CMAKE_CURRENT_SOURCE_DIR}/systemd/ocsampled.service.in\"
-                 \"${CMAKE_CURRENT_BINARY_DIR}/ocsampled.service\" @ONLY)")
-install(FILES ${CMAKE_CURRENT_BINARY_DIR}/ocsampled.service DESTINATION lib/systemd/system)
+# The units name the executable, and `cmake --install --prefix` can still move that.
+foreach(unit ocsampled.service ocsampled-push.service)
+  install(CODE "
+    set(BINDIR \"\${CMAKE_INSTALL_PREFIX}/${CMAKE_INSTALL_BINDIR}\")
+    configure_file(\"${CMAKE_CURRENT_SOURCE_DIR}/systemd/${unit}.in\" \"${CMAKE_CURRENT_BINARY_DIR}/${unit}\" @ONLY)")
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${unit} DESTINATION lib/systemd/system)
+endforeach()
 
 set(CPACK_GENERATOR DEB)
 # Debian requires an address, and the project has none.

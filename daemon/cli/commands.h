@@ -35,6 +35,7 @@ void add_upload(CLI::App& parent, Action& action);
 void add_daemon(CLI::App& parent, Action& action);
 void add_status(CLI::App& parent, Action& action);
 void add_export(CLI::App& parent, Action& action);
+void add_push(CLI::App& parent, Action& action);
 void add_top(CLI::App& parent, Action& action);
 void add_doctor(CLI::App& parent, Action& action);
 

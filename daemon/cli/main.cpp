@@ -28,8 +28,9 @@ int run(std::span<char*> arguments) {
       records ? std::ranges::find(arguments, std::string_view("--")) : arguments.end();
   Action action;
   add_recording(app, action, {dashes == arguments.end() ? dashes : dashes + 1, arguments.end()});
-  for (const auto add : {add_heap, add_stacks, add_report, add_diff, add_convert, add_open,
-                         add_upload, add_daemon, add_status, add_export, add_top, add_doctor})
+  for (const auto add :
+       {add_heap, add_stacks, add_report, add_diff, add_convert, add_open, add_upload, add_daemon,
+        add_status, add_export, add_push, add_top, add_doctor})
     add(app, action);
   app.footer(
       "Examples:\n"

@@ -1,8 +1,6 @@
 // `ocsampled upload` publishes a profile, or deletes one that was published.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <pwd.h>
-#include <sys/utsname.h>
 
 #include <iostream>
 #include <set>
@@ -11,6 +9,7 @@
 #include "daemon/cli/commands.h"
 #include "daemon/linux/log.h"
 #include "daemon/linux/sudo_user.h"
+#include "daemon/sharing/own_user.h"
 #include "daemon/sharing/receipts.h"
 #include "daemon/sharing/store.h"
 #include "daemon/sharing/viewer.h"
@@ -31,19 +30,6 @@ struct UploadOptions {
   bool keep_identity = false;
   bool keep_arguments = false;
 };
-
-Identity own_identity() {
-  utsname names{};
-  uname(&names);
-  Identity identity{{home_directory()}, "", names.nodename};
-  constexpr uid_t kFirstPerson = 1000;
-  while (const passwd* entry = getpwent()) {
-    if (entry->pw_uid >= kFirstPerson) identity.homes.emplace_back(entry->pw_dir);
-  }
-  endpwent();
-  if (const passwd* entry = getpwuid(getuid())) identity.user = entry->pw_name;
-  return identity;
-}
 
 std::string examples(const std::set<std::string>& texts) {
   std::vector<std::string> some;

@@ -10,4 +10,14 @@ namespace ocs {
 [[nodiscard]] Batch fetch_batch(const std::string& socket, const Request& request);
 [[nodiscard]] Profile profile_of_history(Batch batch, const Settings& settings);
 
+struct Page {
+  Profile profile;  // It has a track for each thread.
+  Cursor end;
+};
+
+// Returns what was stored next after the cursor, if anything. It is the same page as before, if
+// `last_bucket` is that of its end.
+[[nodiscard]] std::optional<Page> fetch_page(const std::string& socket, Cursor after,
+                                             std::uint64_t last_bucket);
+
 }  // namespace ocs

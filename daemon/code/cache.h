@@ -2,6 +2,7 @@
 // cache only makes a run slower.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 

@@ -1,6 +1,7 @@
 // A thin layer over SQLite.
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <optional>

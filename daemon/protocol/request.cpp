@@ -60,6 +60,10 @@ nlohmann::json encode_request(const Request& request) {
   if (request.type == Request::Type::kExport)
     fields.update({{"since_ms", request.since / kMillisecond},
                    {"until_ms", std::min<Time>(request.until / kMillisecond, 9e12)}});
+  if (request.after)
+    fields.update({{"after_bucket", request.after->bucket},
+                   {"after_ms", request.after->time_ms},
+                   {"last_bucket", request.last_bucket}});
   if (request.client != 0) fields["client"] = request.client;
   if (request.pause) fields["pause"] = true;
   if (request.type != Request::Type::kRecord) return fields;
@@ -100,6 +104,12 @@ Request parse_request(std::string_view line) try {
          {std::pair("since_ms", &request.since), {"until_ms", &request.until}}) {
       if (fields.has(key)) *time = static_cast<Time>(fields.number(key, 0, 9e12)) * kMillisecond;
     }
+    const auto read = [&](const char* key) {
+      return static_cast<std::uint64_t>(fields.number(key, 0, Cursor::kNoBucket));
+    };
+    if (fields.has("after_bucket"))
+      request.after = {read("after_bucket"), std::min<Time>(read("after_ms"), 9e12)};
+    if (fields.has("last_bucket")) request.last_bucket = read("last_bucket");
   }
   if (request.type >= Request::Type::kRecord)
     request.client = fields.integer("client", 1, INT32_MAX);

@@ -6,6 +6,7 @@
 #include <nettle/sha2.h>
 
 #include <array>
+#include <cstdint>
 #include <string>
 
 namespace ocs {

@@ -1,5 +1,7 @@
 #include "daemon/service/config.h"
 
+#include <pwd.h>
+
 #include "symbolizer/base/quantities.h"
 #include "symbolizer/io/input_file.h"
 #include "symbolizer/io/json_text.h"
@@ -23,6 +25,7 @@ Config parse_config(const std::string& text) {
   if (fields.has("frequency")) settings.frequency = fields.integer("frequency", 1, 1000);
   settings.only_programs = fields.strings("include");
   settings.excluded_programs = fields.strings("exclude");
+  if (fields.has("readers")) config.readers = fields.strings("readers");
   read("max_age", parse_duration, kSecond,
        R"(must be a second or more, written like "7d" or "12h")", config.retention.max_age);
   read("max_size", parse_size, 100'000, R"(must be 100 kB or more, written like "500MB")",
@@ -34,6 +37,13 @@ Config parse_config(const std::string& text) {
 }
 
 }  // namespace
+
+bool Config::is_reader(uid_t user) const {
+  const passwd* entry = getpwuid(user);
+  return user == 0 || std::ranges::any_of(readers, [&](const std::string& name) {
+           return name == std::to_string(user) || (entry != nullptr && name == entry->pw_name);
+         });
+}
 
 Config read_config(std::string path) {
   if (path.empty() && access(kDefaultConfig, F_OK) != 0) return {};

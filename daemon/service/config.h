@@ -11,6 +11,10 @@ constexpr const char* kDefaultConfig = "/etc/ocsampled.json";
 struct Config {
   Settings settings{.frequency = 99, .all = true, .in_background = true};
   Retention retention;
+  std::vector<std::string> readers = {"ocsampled-push"};
+
+  // Whether the user may export the processes of all users.
+  [[nodiscard]] bool is_reader(uid_t user) const;
 };
 
 // With an empty `path`, reads the default file if there is one.

@@ -6,7 +6,7 @@
 namespace ocs {
 
 // Each sends all but the "end" message, or throws.
-void serve_export(const ClientRequest& client, const std::string& state_directory,
+void serve_export(const ClientRequest& client, bool is_reader, const std::string& state_directory,
                   const Channel& control);
 void serve_recording(const ClientRequest& client);
 void serve_heap(const ClientRequest& client);

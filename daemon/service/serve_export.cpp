@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <map>
 #include <set>
 #include <unordered_set>
 
@@ -14,38 +15,84 @@ namespace {
 // database's log from shrinking.
 class Exporter {
  public:
-  Exporter(const ClientRequest& client, const std::string& path)
-      : client_(client), database_(path, Database::Access::kRead) {}
+  // `owner` is the user whose processes are sent, or 0 for all.
+  Exporter(const ClientRequest& client, uid_t owner, const std::string& path)
+      : client_(client), owner_(owner), database_(path, Database::Access::kRead) {}
 
-  void send_all() {
+  void send_range(Time since, Time until) {
     send_rows("SELECT json_object('type', 'extent', 'start_ns', start) FROM extent");
-    send_rows(
-        "SELECT json_object('type', 'gap', 'start_ns', start, 'end_ns', end, 'reason', reason) "
-        "FROM gaps"
-        " WHERE (?1 = 0 OR coalesce(owner, ?1) = ?1) AND end >= ?2 AND start <= ?3 ORDER BY start",
-        client_.user, client_.request.since, client_.request.until);
+    send_gaps(since, until);
     for (const std::uint64_t process : find_processes()) {
-      send_rows(
-          "SELECT json_object('type', 'process', 'pid', pid, 'program', program, 'command', "
-          "command,"
-          " 'start_ns', start, 'end_ns', end, 'cpu_ns', cpu_ns, 'wait_status', wait_status,"
-          " 'heap_bytes', heap_bytes)"
-          " FROM processes WHERE id = ?",
-          process);
       std::vector<std::uint64_t> buckets;
       // It may have become root's while the client was reading others.
       for (Query rows =
                database_.query("SELECT buckets.id FROM buckets JOIN processes ON processes.id = "
                                "process WHERE (?1 = 0 OR owner = ?1)"
                                " AND process = ?2 AND buckets.end >= ?3 AND buckets.start <= ?4",
-                               client_.user, process, client_.request.since, client_.request.until);
+                               owner_, process, since, until);
            rows.next();)
         buckets.push_back(rows.number(0));
-      for (const std::uint64_t bucket : buckets) send_bucket(bucket);
+      send_process(process, buckets);
     }
   }
 
+  // A bucket can be stored later than newer ones, so pages go by the order of storing.
+  void send_page(Cursor after, std::uint64_t last_bucket) {
+    constexpr Time kPageTime = 15 * kSecond;
+    const std::uint64_t start_after = std::min(
+        after.bucket,
+        database_
+            .run("SELECT id - 1 FROM buckets WHERE end > ?1 AND start > ?1 ORDER BY +id LIMIT 1",
+                 after.time_ms * kMillisecond)
+            .value_or(after.bucket));
+    std::map<std::uint64_t, std::vector<std::uint64_t>> by_process;
+    Time start = kForever;
+    Time end = 0;
+    std::uint64_t last = 0;
+    for (Query rows = database_.query("SELECT buckets.id, process, buckets.start, buckets.end FROM "
+                                      "buckets CROSS JOIN processes"
+                                      " ON processes.id = process WHERE (?1 = 0 OR owner = ?1) AND "
+                                      "buckets.id > ?2 AND buckets.id <= ?3"
+                                      " ORDER BY buckets.id",
+                                      owner_, start_after,
+                                      last_bucket > start_after ? last_bucket : Cursor::kNoBucket);
+         rows.next() && (last == 0 || rows.number(2) < start + kPageTime);) {
+      by_process[rows.number(1)].push_back(last = rows.number(0));
+      start = std::min(start, rows.number(2));
+      end = std::max(end, rows.number(3));
+    }
+    if (last == 0) return;
+    const bool expired = start_after == after.bucket &&
+                         database_.run("SELECT min(id) FROM buckets") > after.bucket + 1;
+    client_.connection.send({{"type", "page"},
+                             {"start_ns", start},
+                             {"end_ms", end / kMillisecond + 1},
+                             {"last_bucket", last},
+                             {"expired", expired}});
+    send_gaps(after.time_ms * kMillisecond, end);
+    for (const auto& [process, buckets] : by_process) send_process(process, buckets);
+  }
+
  private:
+  void send_gaps(Time since, Time until) {
+    send_rows(
+        "SELECT json_object('type', 'gap', 'start_ns', start, 'end_ns', end, 'reason', reason) "
+        "FROM gaps"
+        " WHERE (?1 = 0 OR coalesce(owner, ?1) = ?1) AND end >= ?2 AND start <= ?3 ORDER BY start",
+        owner_, since, until);
+  }
+
+  void send_process(std::uint64_t id, std::span<const std::uint64_t> buckets) {
+    add_rows(
+        "SELECT json_object('type', 'process', 'pid', pid, 'program', program, 'command', command,"
+        " 'start_ns', start, 'end_ns', end, 'cpu_ns', cpu_ns, 'wait_status', wait_status,"
+        " 'heap_bytes', heap_bytes) FROM processes WHERE id = ?1 AND (?2 = 0 OR owner = ?2)",
+        id, owner_);
+    if (pending_.empty()) return;
+    flush();
+    for (const std::uint64_t bucket : buckets) send_bucket(bucket);
+  }
+
   std::vector<std::uint64_t> find_processes() {
     const Request& request = client_.request;
     std::vector<std::uint64_t> ids;
@@ -54,7 +101,7 @@ class Exporter {
                                       " AND (?4 = '[]' OR pid IN (SELECT value FROM json_each(?4)))"
                                       " AND (?5 = '[]' OR EXISTS (SELECT 1 FROM json_each(?5) "
                                       "WHERE value IN (program, executable))) ORDER BY id",
-                                      client_.user, request.since, request.until,
+                                      owner_, request.since, request.until,
                                       nlohmann::json(request.pids).dump(),
                                       nlohmann::json(request.settings.only_programs).dump());
          rows.next();) {
@@ -133,6 +180,7 @@ class Exporter {
   }
 
   const ClientRequest& client_;
+  uid_t owner_;
   Database database_;
   std::string pending_;
   std::set<std::uint64_t> files_;  // Those that the client has.
@@ -141,23 +189,28 @@ class Exporter {
 
 }  // namespace
 
-void serve_export(const ClientRequest& client, const std::string& state_directory,
+void serve_export(const ClientRequest& client, bool is_reader, const std::string& state_directory,
                   const Channel& control) {
-  const nlohmann::json history = ask_collector(control, CollectorCommand::kFlush).at("history");
+  // What is still to be stored will be in a later page.
+  const Request& request = client.request;
+  const auto command = request.after ? CollectorCommand::kStatus : CollectorCommand::kFlush;
+  const nlohmann::json history = ask_collector(control, command).at("history");
   if (history.at("paused").is_string()) {
     const Error pause("the history is paused: " + history["paused"].get<std::string>(),
                       "see journalctl -u ocsampled");
     if (history.at("readable") != true) throw Error(pause);
     client.connection.send("warning", pause);
   }
-  if (history.at("behind") == true) {
+  if (history.at("behind") == true && !request.after) {
     client.connection.send(
         "warning",
         Error("the latest samples may be missing: the service is still reading a program",
               "export again in a minute"));
   }
   try {
-    Exporter(client, history_path(state_directory)).send_all();
+    Exporter exporter(client, is_reader ? 0 : client.user, history_path(state_directory));
+    request.after ? exporter.send_page(*request.after, request.last_bucket)
+                  : exporter.send_range(request.since, request.until);
   } catch (const DatabaseError& error) {
     if (error.damaged()) std::ignore = ask_collector(control, CollectorCommand::kCheck);
     throw Error(fmt::format("cannot read the history: {}", error.what()),

@@ -127,7 +127,8 @@ class Supervisor {
     if (client.request.type == Request::Type::kHeap) return serve_heap(client);
     drop_all_capabilities();
     if (client.request.type == Request::Type::kExport)
-      return serve_export(client, options_.state_directory, *control_);
+      return serve_export(client, config_.is_reader(client.user), options_.state_directory,
+                          *control_);
     client.connection.send(ask_collector(*control_, CollectorCommand::kStatus));
   }
 

@@ -47,18 +47,24 @@ HttpReply send_request(const HttpRequest& request, const std::string& server) {
   set(CURLOPT_WRITEFUNCTION, append_reply);
   set(CURLOPT_WRITEDATA, &reply);
   set(CURLOPT_ERRORBUFFER, failure.data());
+  if (!request.basic_credentials.empty()) set(CURLOPT_USERPWD, request.basic_credentials.c_str());
+  if (!request.ca_file.empty()) set(CURLOPT_CAINFO, request.ca_file.c_str());
   if (request.body != nullptr) {
     set(CURLOPT_POSTFIELDS, request.body->data());
     set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request.body->size()));
   }
   const CURLcode code = OCS_CURL(easy_perform)(handle.get());
   OCS_CURL(easy_getinfo)(handle.get(), CURLINFO_RESPONSE_CODE, &reply.status);
+  OCS_CURL(easy_getinfo)(handle.get(), CURLINFO_RETRY_AFTER, &reply.retry_after_seconds);
   // A server that refuses a request may hang up before it has read it all.
   if (code == CURLE_OK || reply.status >= 400) return reply;
   if (code == CURLE_OPERATION_TIMEDOUT) {
     throw Error(fmt::format("{} timed out after {} s without progress", server, seconds),
                 "try again, or raise --timeout; behind a proxy, set https_proxy");
   }
+  if (code == CURLE_PEER_FAILED_VERIFICATION)
+    throw Error(fmt::format("cannot trust {}: {}", server, failure.data()),
+                "check its name, and that its authority's certificate is installed");
   throw Error(fmt::format("cannot reach {}: {}", server,
                           failure[0] != 0 ? failure.data() : OCS_CURL(easy_strerror)(code)),
               "check the network; behind a proxy, set https_proxy");

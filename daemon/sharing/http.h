@@ -1,7 +1,7 @@
 // Makes HTTP requests with libcurl.
 #pragma once
 
-#include <optional>
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -12,12 +12,15 @@ struct HttpRequest {
   std::string url;
   std::vector<std::string> headers{};
   const std::string* body = nullptr;
-  double timeout_seconds = 30;  // The request fails after this long without progress.
+  double timeout_seconds = 30;      // The request fails after this long without progress.
+  std::string basic_credentials{};  // They are USER:PASSWORD.
+  std::string ca_file{};
 };
 
 struct HttpReply {
   long status = 0;
   std::string body;
+  std::int64_t retry_after_seconds = 0;
 };
 
 // Takes proxies from https_proxy, all_proxy and no_proxy. Throws if there is no reply. `server`

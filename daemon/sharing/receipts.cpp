@@ -1,28 +1,17 @@
 #include "daemon/sharing/receipts.h"
 
-#include <sys/stat.h>
+#include <map>
 
-#include "daemon/linux/sudo_user.h"
+#include "daemon/sharing/own_user.h"
 #include "symbolizer/io/input_file.h"
 #include "symbolizer/io/json_text.h"
+#include "symbolizer/io/output_file.h"
 
 namespace ocs {
 
 namespace fs = std::filesystem;
 
-Receipts::Receipts() {
-  const char* state = std::getenv("XDG_STATE_HOME");
-  directory_ = state != nullptr && state[0] == '/' ? fs::path(state)
-                                                   : fs::path(home_directory()) / ".local/state";
-  directory_ /= "ocsampled/uploads";
-  umask(077);
-  std::error_code error;
-  fs::create_directories(directory_, error);
-  if (error || access(directory_.c_str(), W_OK) != 0) {
-    throw system_error("cannot keep the keys to delete uploads in " + directory_.string(),
-                       "set XDG_STATE_HOME to a directory of yours", error ? error.value() : errno);
-  }
-}
+Receipts::Receipts() : directory_(make_state_directory("uploads")) {}
 
 void Receipts::add(const Entry& entry) const {
   const Json fields = {{"token", entry.receipt.token},

@@ -11,7 +11,7 @@ constexpr double kTrapsPerMove = 6;
 // Allocation may cost twice --max-overhead in all, and these are the parts. The second and third
 // share one part. They decide how many samples there are, and not what those stand for.
 constexpr double kMovesBudget = 0.4;
-constexpr double kMinorTrapsBudget = 1.1;
+constexpr double kMinorTrapsBudget = 0.95;
 constexpr double kSlowingBudget = 0.85;
 constexpr double kMajorTrapsBudget = 0.25;
 constexpr Time kShortestSlice = kMillisecond;

@@ -110,16 +110,18 @@ class Writer {
     std::stable_partition(libraries.begin(), libraries.end(), [&](LibraryId id) {
       return profile_.libraries[id].path.find(".so") == std::string::npos;
     });
+    // Parca wants the ids to run from 1 in order.
+    std::map<LibraryId, std::uint64_t> mappings = {{kNone<LibraryId>, 0}};
     for (const LibraryId id : libraries) {
       const auto& [path, build_id] = profile_.libraries[id];
-      const std::uint64_t start = id_of(id) << 32;
-      add_message(
-          out_, kMapping,
-          {id_of(id), start, start + UINT32_MAX, 0, string(path), string(build_id), 1, 1, 1});
+      const std::uint64_t mapping = mappings.emplace(id, mappings.size()).first->second;
+      const std::uint64_t start = mapping << 32;
+      add_message(out_, kMapping,
+                  {mapping, start, start + UINT32_MAX, 0, string(path), string(build_id), 1, 1, 1});
     }
     for (const FrameId id : profile_.frames.ids()) {
       const Frame& frame = profile_.frames[id];
-      const std::uint64_t mapping = id_of(profile_.functions[frame.function].library);
+      const std::uint64_t mapping = mappings.at(profile_.functions[frame.function].library);
       pbf_writer location =
           add_message(out_, kLocation, {id_of(id), mapping, mapping << 32 | frame.address});
       add_message(location, 4, {id_of(frame.function), frame.line});

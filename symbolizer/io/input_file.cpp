@@ -7,6 +7,7 @@
 #include <unicode/unistr.h>
 #include <zlib.h>
 
+#include <cstdint>
 #include <memory>
 #include <vector>
 

@@ -1,6 +1,7 @@
 // Reads JSON from outside. Errors speak of the text as "it".
 #pragma once
 
+#include <cstdint>
 #include <nlohmann/json.hpp>
 #include <optional>
 #include <set>

@@ -5,13 +5,13 @@
 namespace ocs {
 namespace {
 
-FrameId find_or_add_marker(Profile& profile) {
+FrameId find_or_add_marker(Profile& profile, std::string_view name = kFoldMarker) {
   std::uint32_t index = 0;
   for (const Frame& frame : profile.frames) {
-    if (profile.functions[frame.function].name == kFoldMarker) return FrameId{index};
+    if (profile.functions[frame.function].name == name) return FrameId{index};
     index++;
   }
-  return profile.frames.add({profile.functions.add({std::string(kFoldMarker)})});
+  return profile.frames.add({profile.functions.add({std::string(name)})});
 }
 
 // Keeps each function's outermost frame, except that the leaf stays the leaf.
@@ -36,23 +36,42 @@ bool has_deep_stack(const Profile& profile) {
   return deepest > kFoldAbove;
 }
 
+template <typename Shorten>
+void rewrite_stacks(Profile& profile, Shorten shorten) {
+  const auto old = std::exchange(profile.stacks, {});
+  Table<StackId, StackId> shortened(old.size(), kNone<StackId>);
+  for_each_stack(profile, [&](StackId& sampled) {
+    StackId& stack = shortened[sampled];
+    if (stack == kNone<StackId>) {
+      std::vector<FrameId> frames = old.path(sampled);
+      shorten(frames);
+      stack = profile.stacks.intern(frames);
+    }
+    sampled = stack;
+  });
+}
+
 }  // namespace
 
 void shorten_recursion(Profile& profile, Recursion mode) {
   if (mode == Recursion::kKeep || (mode == Recursion::kFold && !has_deep_stack(profile))) return;
   const FrameId marker = find_or_add_marker(profile);
   const auto function_of = [&](FrameId frame) { return index_of(profile.frames[frame].function); };
-  const auto old = std::exchange(profile.stacks, {});
-  std::vector<StackId> shortened(old.size(), kNone<StackId>);
-  for_each_stack(profile, [&](StackId& sampled) {
-    StackId& stack = shortened[index_of(sampled)];
-    if (stack == kNone<StackId>) {
-      std::vector<FrameId> frames = old.path(sampled);
-      if (mode == Recursion::kFold) fold_recursion(frames, marker, function_of);
-      if (mode == Recursion::kCollapse) collapse(profile, frames, marker);
-      stack = profile.stacks.intern(frames);
-    }
-    sampled = stack;
+  rewrite_stacks(profile, [&](std::vector<FrameId>& frames) {
+    if (mode == Recursion::kFold) fold_recursion(frames, marker, function_of);
+    if (mode == Recursion::kCollapse) collapse(profile, frames, marker);
+  });
+}
+
+void limit_depth(Profile& profile, std::size_t most_frames) {
+  const FrameId folded = find_or_add_marker(profile);
+  const FrameId left_out = find_or_add_marker(profile, "[frames left out]");
+  rewrite_stacks(profile, [&](std::vector<FrameId>& frames) {
+    if (frames.size() > most_frames) collapse(profile, frames, folded);
+    if (frames.size() <= most_frames) return;
+    const auto middle = frames.begin() + static_cast<std::ptrdiff_t>(most_frames / 2);
+    *frames.erase(middle, middle + static_cast<std::ptrdiff_t>(frames.size() - most_frames)) =
+        left_out;
   });
 }
 

@@ -42,4 +42,8 @@ void fold_recursion(std::vector<Frame>& frames, Frame marker, FunctionOf functio
 
 void shorten_recursion(Profile& profile, Recursion mode);
 
+// Collapses the recursion of each stack that has more frames. If it has too many distinct
+// functions, those in its middle go too.
+void limit_depth(Profile& profile, std::size_t most_frames);
+
 }  // namespace ocs

@@ -69,8 +69,7 @@ def nothing(directory: Path) -> list[Row]:
 def build(directory: Path) -> list[Row]:
     command = overhead.build(directory)
     measure.ocsampled(directory, command)
-    tools = [measure.floor, measure.ocsampled, measure.bare, measure.perf]
-    timer, ours, bare, perf = interleave([partial(tool, directory, command) for tool in tools], ROUNDS)
+    bare, timer, perf, ours = interleave([partial(tool, directory, command) for tool in overhead.TOOLS], ROUNDS)
     return [
         ("`make -j2` of 150 files, unprofiled", spread([run.run for run in bare], " s", 2), ""),
         ("Its slowdown, over the timer alone", overhead.slowdown(ours, timer), overhead.slowdown(perf, timer)),

@@ -25,6 +25,7 @@ UNTIMED = {
     "test_layers",
     "test_linux_6_1",
     "test_package",
+    "test_push",
     "test_sharing",
     "test_single_step",
 }

@@ -85,7 +85,8 @@ def without_repeats(items):
 
 @pytest.mark.parametrize(
     ("compiler", "strip"),
-    [(compiler, False) for compiler in ("4.11", "4.13", "4.14", "5.3", "5.3fp", *compilers.others())] + [("4.13", True), ("5.3", True)],
+    [(compiler, False) for compiler in ("4.11", "4.13", "4.14", "5.3", "5.3fp", *compilers.others())]
+    + [("4.13", True), ("5.3", True)],
 )
 def test_frames_agree_with_the_runtimes(tmp_path, compiler, strip):
     program = build(tmp_path, compiler, ["-g"])

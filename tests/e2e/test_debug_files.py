@@ -28,7 +28,9 @@ def built(tmp_path_factory):
         directory = directories[kind] = tmp_path_factory.mktemp(kind)
         flags = ["-ccopt", "-static", "-ccopt", f"-Wl,--build-id={kind}"]
         compilers.find("4.13").build(directory / "full", [WORKLOADS / "split.ml"], flags)
-        shell(directory, "objcopy --only-keep-debug full prog.debug; objcopy -S --add-gnu-debuglink=prog.debug full prog")
+        shell(
+            directory, "objcopy --only-keep-debug full prog.debug; objcopy -S --add-gnu-debuglink=prog.debug full prog"
+        )
     return directories
 
 

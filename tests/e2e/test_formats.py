@@ -1,5 +1,6 @@
 """Each format, in the hands of its real readers."""
 
+import gzip
 import json
 import os
 import re
@@ -15,6 +16,7 @@ from selenium.webdriver.common.keys import Keys
 
 from support import Missing, fxprofile, profiler_cli
 from support.commands import folded, report, rows, run
+from support.pyroscope import Fields
 from support.recording import validate
 
 ODD_NAMES = ["M.(<&>)", "a\"b'c;d", "]]></script><script>document.title=1</script>", r"bad\xff\x1b[2J\xef\xbf\xbf"]
@@ -87,6 +89,20 @@ def test_pprof_gives_an_allocation_to_the_runtimes_caller(tmp_path):
     run("convert", tmp_path / "in.json", "-o", tmp_path / "out.pb.gz")
     allocated = pprof(tmp_path / "out.pb.gz", "-sample_index=alloc_space")
     assert allocated == rows(tmp_path / "in.json", "--weight", "alloc") == {"M.f": (800, 800)}
+
+
+def test_pprof_ids_run_from_1_in_order(tmp_path, coq_list):
+    """Parca requires that. The loader has the first samples, and yet the program must be the first mapping."""
+    run("convert", coq_list.path, "-o", tmp_path / "out.pb.gz")
+    profile = Fields(gzip.decompress((tmp_path / "out.pb.gz").read_bytes()))
+    mappings, locations, functions = tables = [profile.messages(field) for field in (3, 4, 5)]
+    assert all([row.numbers[1] for row in table] == list(range(1, len(table) + 1)) for table in tables)
+    files = {
+        profile.strings[6][functions[location.messages(4)[0].numbers[1] - 1].numbers[2]]: location.numbers[2]
+        for location in locations
+    }
+    assert files[b"caml_program"] == 1
+    assert profile.strings[6][mappings[files[b"__libc_start_main"] - 1].numbers[5]].endswith(b"libc.so.6")
 
 
 def test_zoom_and_search(tmp_path, browser):

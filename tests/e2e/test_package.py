@@ -38,11 +38,15 @@ as alice ocsampled export --exe gone -o after_kill.json
 echo '{"frequency": 49}' >/etc/ocsampled.json
 systemctl reload ocsampled
 until as alice ocsampled status | grep '49 Hz'; do sleep 1; done
+echo 'OPTIONS=--to http://127.0.0.1:9' >/etc/default/ocsampled-push
+systemctl is-enabled ocsampled-push && exit 1
+systemctl enable --now ocsampled-push
+until journalctl -u ocsampled-push | grep 'profile of .*cannot reach'; do sleep 1; done
 systemd-analyze security ocsampled >security
 grep "locked memory" /proc/$(systemctl show -P MainPID ocsampled)/limits >locked
 ls /var/cache/ocsampled >cached
 
-rm /etc/ocsampled.json
+rm /etc/ocsampled.json /etc/default/ocsampled-push
 dpkg --purge ocsampled
 pidof ocsampled && exit 1
 find /etc /run /usr /var -name '*ocsampled*' -not -path '/run/systemd/*' -not -path '/run/credentials/*' >left
@@ -111,7 +115,7 @@ def test_an_installed_copy_needs_no_source_tree(public, workload):
     assert "Split" in (public / "parts.svg").read_text()
     assert f"ExecStart={public}/bin/ocsampled" in (public / "lib/systemd/system/ocsampled.service").read_text()
     commands = re.findall(r"^  ([a-z]+)  ", run("--help").stdout, re.M)
-    assert len(commands) == 12 and all(re.search(rf"^ +{name}\b", page, re.M) for name in commands)
+    assert len(commands) == 13 and all(re.search(rf"^ +{name}\b", page, re.M) for name in commands)
 
 
 COMPLETERS = {

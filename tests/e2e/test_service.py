@@ -233,7 +233,7 @@ def test_privileges_are_given_up(service):
 def converse(service, request):
     """The replies and their payloads, each held to the schema. A recording is stopped once it has samples."""
     connection, client = service.connect_inside()
-    request = {"version": 1, **({"client": client} if request["type"] == "record" else {}), **request}
+    request = {"version": 1, **({"client": client} if request["type"] in ("record", "heap") else {}), **request}
     validate(request, "protocol.schema.json", "request")
     connection.sendall(json.dumps(request).encode() + b"\r\n")
     received = []
@@ -251,7 +251,7 @@ def converse(service, request):
 
 
 @pytest.mark.sanitized
-def test_the_protocol_follows_its_schema(service, workload, tmp_path):
+def test_the_protocol_follows_its_schema(service, workload, ocaml, tmp_path):
     # A restart leaves a gap in the history.
     service.start()
     service.run(workload("split"), 0.2)
@@ -264,12 +264,18 @@ def test_the_protocol_follows_its_schema(service, workload, tmp_path):
     wait_until(lambda: str(odd) in service.run("cat", f"/proc/{pid}/maps").stdout)
 
     plain = service.spawn(workload("survivors"), 60)
+    talker = service.spawn(ocaml("talk", 'let () = while true do print_endline "a"; Gc.compact () done'))
     batch = {"started", "progress", "batch", "file", "location", "process", "counter", "bucket", "statistics", "end"}
     exchanges = [
         ({"type": "status"}, {"status", "end"}),
         ({"type": "export", "since_ms": 0}, {"extent", "gap", "process", "file", "location", "bucket", "end"}),
+        (
+            {"type": "export", "after_bucket": 0, "after_ms": 0},
+            {"page", "gap", "process", "file", "location", "bucket", "end"},
+        ),
         ({"type": "record", "pids": [pid]}, {"started", "progress", "warning", "profile", "statistics", "end"}),
         ({"type": "record", "pids": [plain], "batches": True, "alloc": True}, batch),
+        ({"type": "record", "pids": [talker], "batches": True, "mark_output": True}, batch | {"marker"}),
         ({"type": "heap", "pids": [plain]}, {"profile", "end"}),
         ({"type": "record", "client": 1, "all": True}, {"error"}),
     ]

@@ -33,4 +33,6 @@ let wait () =
 let () =
   ignore (Thread.create (fun () -> ignore (Thread.sigmask SIG_BLOCK [ Sys.sigusr1 ]); keep_during 100 (fun () -> Unix.sleep 1000)) ());
   Thread.delay 0.2;
-  keep_during 200 wait
+  keep_during 200 wait;
+  (* Flambda would drop what is never used. *)
+  ignore (Sys.opaque_identity (key, cache))

@@ -29,7 +29,16 @@ class Compiler:
         for source in sources:
             shutil.copyfile(source, directory / source.name)
         linked = [word for lib in libs for word in ("-I", "+" + lib, lib + ".cmxa")]
-        command = [str(self.command), *self.flags, *flags, *C_FLAGS, *linked, *(s.name for s in sources), "-o", str(output)]
+        command = [
+            str(self.command),
+            *self.flags,
+            *flags,
+            *C_FLAGS,
+            *linked,
+            *(s.name for s in sources),
+            "-o",
+            str(output),
+        ]
         subprocess.run(command, cwd=directory, check=True)
         return output
 

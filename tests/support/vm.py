@@ -83,4 +83,9 @@ def run_with_systemd(directory: Path, script: str, packages: Sequence[str], file
     shutil.rmtree(root)
     # The one kind of disk that this kernel needs no module for.
     disk = ["-drive", "file=disk,format=raw,if=none,id=d,cache=unsafe", "-device", "nvme,drive=d,serial=1"]
-    return _boot(directory, debian.own_release(), disk, "root=/dev/nvme0n1 rootwait rw init=/lib/systemd/systemd systemd.unit=test.service")
+    return _boot(
+        directory,
+        debian.own_release(),
+        disk,
+        "root=/dev/nvme0n1 rootwait rw init=/lib/systemd/systemd systemd.unit=test.service",
+    )
