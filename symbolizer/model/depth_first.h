@@ -48,8 +48,8 @@ void depth_first(const PrefixTree<Id, Key>& tree, Enter enter, Leave leave) {
   const std::vector<bool> forks = with_forks(tree, std::vector<bool>(tree.size()));
   std::vector<std::pair<Id, Id>> pending;
   const auto add_branches = [&](Id parent) {
-    const auto found = std::ranges::equal_range(branches, parent, {}, parent_of);
-    pending.insert(pending.end(), found.begin(), found.end());
+    pending.insert(pending.end(), std::ranges::lower_bound(branches, parent, {}, parent_of),
+                   std::ranges::upper_bound(branches, parent, {}, parent_of));
   };
   std::vector<Id> path;
   const auto return_to = [&](Id ancestor) {
