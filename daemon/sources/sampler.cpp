@@ -9,6 +9,7 @@
 #include <cstdio>
 #include <sstream>
 
+#include "daemon/linux/capabilities.h"
 #include "daemon/linux/log.h"
 #include "daemon/linux/requirements.h"
 
@@ -83,7 +84,12 @@ Sampler::Sampler(const Settings& settings, RecordHandler handle_record)
       programs_(nullptr, sampler_bpf__destroy),
       ring_(nullptr, ring_buffer__free) {
   libbpf_set_print(log_libbpf);
-  programs_.reset(sampler_bpf__open());
+  bpf_object_open_opts open_options{};
+  open_options.sz = sizeof open_options;
+  // Otherwise libbpf 1.1 looks for a missing type in the kernel's modules, which needs this
+  // capability.
+  if (!has_capability(CAP_SYS_ADMIN)) open_options.btf_custom_path = "/sys/kernel/btf/vmlinux";
+  programs_.reset(sampler_bpf__open_opts(&open_options));
   check(programs_ ? 0 : -1, "open the BPF programs");
   auto& constants = *programs_->rodata;
   constants.budget_ns = static_cast<Time>(static_cast<double>(settings.interval()) *

@@ -107,7 +107,7 @@ def test_full_table_memory_is_counted(tmp_path, workload):
 
 def test_running_out_of_descriptors_is_counted(tmp_path, workload):
     script = f"for i in $(seq 50); do cp {workload('split')} p$i; ./p$i 0.01; done; sleep 1; {workload('gc_heavy')} 0.3"
-    limit = 40 + 2 * int(subprocess.check_output(["nproc", "--all"]))
+    limit = 12 + int(record(tmp_path, "--", "sh", "-c", "ls /proc/$PPID/fd | wc -l").stdout)
     recording = record(tmp_path, "--", "sh", "-c", script, prefix=["prlimit", f"--nofile={limit}"])
     assert recording.stats["incomplete"]["file not opened"] > 0
     assert recording.stderr.count("out of file descriptors") == 1

@@ -69,8 +69,8 @@ def test_too_little_privilege(tmp_path):
     fails(tmp_path, ["--", "touch", "ran"], "too little privilege", prefix=without)
 
 
-def test_an_old_kernel(tmp_path):
-    fails(tmp_path, ["--", "touch", "ran"], r"Linux 2\.6.* is too old", prefix=["setarch", "--uname-2.6"])
+def test_a_kernel_is_judged_by_its_features_and_not_its_version(tmp_path):
+    assert record(tmp_path, "--", "uname", "-r", prefix=["setarch", "--uname-2.6"]).stdout.startswith("2.6.")
 
 
 def test_no_btf(tmp_path):

@@ -38,7 +38,7 @@ def results(tmp_path_factory, workload):
     script = [run(name) for _, name in RUNS]
     script += [
         record("alloc", "--alloc -- survivors 3"),
-        record("wall", "--wall -- waits 6 2>waits.txt"),
+        record("wall", "--wall -- waits 6 >waits.txt 2>&1"),
         "sleep 1000 | retainers >truth & until grep -qs ready truth; do sleep 0.5; done",
         "ocsampled stacks --pid $! >stacks.txt",
         "for option in '' --pause; do ocsampled heap --pid $! $option -o heap$option.json.gz; done; kill $!",
@@ -123,6 +123,9 @@ def test_waits(results):
     found = rows(results / "wall/profile.json.gz", "--weight", "wait")
     # Under emulation, a deep stack costs so much that it is thinned, and its function's time is rough.
     assert found["Waits.in_deep_sleep"][1] / 1e9 == pytest.approx(truth.pop("in_deep_sleep"), rel=0.5)
+    # The program knows only the CPU time of all its threads, and in this wait some of that is the other thread's.
+    elapsed = float(re.search(r"^truth in_lock (.*)", (results / "waits.txt").read_text(), re.M)[1])
+    assert truth.pop("in_lock") * 0.95 < found["Waits.in_lock"][1] / 1e9 < elapsed * 1.05
     assert {name: found[f"Waits.{name}"][1] / 1e9 for name in truth} == pytest.approx(truth, rel=0.05)
     assert "Retainers.hold" in (results / "stacks.txt").read_text()
 

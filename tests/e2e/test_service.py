@@ -264,7 +264,8 @@ def test_the_protocol_follows_its_schema(service, workload, ocaml, tmp_path):
     wait_until(lambda: str(odd) in service.run("cat", f"/proc/{pid}/maps").stdout)
 
     plain = service.spawn(workload("survivors"), 60)
-    talker = service.spawn(ocaml("talk", 'let () = while true do print_endline "a"; Gc.compact () done'))
+    talk = 'let () = while true do print_endline "a"; for _ = 1 to 50_000_000 do () done done'
+    talker = service.spawn(ocaml("talk", talk))
     batch = {"started", "progress", "batch", "file", "location", "process", "counter", "bucket", "statistics", "end"}
     exchanges = [
         ({"type": "status"}, {"status", "end"}),

@@ -1,6 +1,7 @@
 """Runs ocsampled, and reads back what it wrote with every check that applies to any recording."""
 
 import contextlib
+import functools
 import json
 import os
 import subprocess
@@ -23,10 +24,16 @@ def load_schema(name: str) -> Any:
     return json.loads((ROOT / "schemas" / name).read_text())
 
 
+@functools.cache
+def _validator(schema: str, definition: str) -> Any:
+    whole = load_schema(schema) | ({"$ref": f"#/$defs/{definition}"} if definition else {})
+    jsonschema.Draft202012Validator.check_schema(whole)
+    return jsonschema.Draft202012Validator(whole)
+
+
 def validate(document: Any, schema: str, definition: str = "") -> None:
     """With a definition, the document must follow that part of the schema too."""
-    part = {"$ref": f"#/$defs/{definition}"} if definition else {}
-    jsonschema.validate(document, load_schema(schema) | part)
+    _validator(schema, definition).validate(document)
 
 
 @dataclass
