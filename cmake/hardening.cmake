@@ -6,7 +6,8 @@ endif()
 
 function(distribution_flags result kind)
   execute_process(
-    COMMAND ${CMAKE_COMMAND} -E env "DEB_BUILD_MAINT_OPTIONS=hardening=+all optimize=-lto reproducible=-all"
+    COMMAND ${CMAKE_COMMAND} -E env DEB_HOST_ARCH=${DEBIAN_ARCHITECTURE}
+            "DEB_BUILD_MAINT_OPTIONS=hardening=+all optimize=-lto reproducible=-all"
             "DEB_${kind}_MAINT_STRIP=-g -O2" ${DPKG_BUILDFLAGS} --get ${kind}
     OUTPUT_VARIABLE flags COMMAND_ERROR_IS_FATAL ANY)
   separate_arguments(flags UNIX_COMMAND "${flags}")

@@ -23,6 +23,7 @@ function(layer folder)
     COMMENT "Checking the includes of ${folder}"
     VERBATIM)
   list(FILTER files INCLUDE REGEX "[.]cpp$")
+  list(FILTER files EXCLUDE REGEX "/arch${OTHER_PROCESSOR}")
   if(files)
     add_library(${target} STATIC ${files} ${checked})
     target_link_libraries(${target} PUBLIC ${used} ${arg_LIBRARIES})

@@ -28,6 +28,7 @@ set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "sampling profiler for native OCaml progra
 set(CPACK_PACKAGE_DESCRIPTION "Records whole stacks of unmodified programs, on demand or all the time.")
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_ARCHITECTURE ${DEBIAN_ARCHITECTURE})
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "init-system-helpers (>= 1.52), systemd | systemd-sysusers, libcurl4")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ca-certificates, libc6-dbg, libdebuginfod1")

@@ -93,7 +93,7 @@ struct ocs_snapshot {
   struct ocs_header header;
   struct ocs_registers registers;
 };
-OCS_ASSERT_SIZE(struct ocs_snapshot, 168);
+OCS_ASSERT_SIZE(struct ocs_snapshot, 24 + sizeof(struct ocs_registers));
 
 struct ocs_exec {
   struct ocs_header header;

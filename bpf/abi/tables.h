@@ -2,7 +2,7 @@
 // words, and is found by its word index there.
 #pragma once
 
-#include "bpf/arch/x86_64.h"
+#include "bpf/arch/arch.h"
 
 enum {
   OCS_POOL_WORDS = 1 << 22,
@@ -38,7 +38,7 @@ enum ocs_rule_kind {
   OCS_RULE_OVERWRITTEN,
   OCS_RULE_ROOT,
   OCS_RULE_RETURN,
-  // RETURN from a function that realigns its stack: `saved` counts from rbp.
+  // RETURN from a function that realigns its stack: `saved` counts from the frame pointer.
   OCS_RULE_REALIGNED,
   // RETURN to the C function that called back into OCaml.
   OCS_RULE_CALLBACK,
@@ -57,14 +57,15 @@ enum { OCS_UNCHANGED = 1, OCS_CLOBBERED = 3 };
 // for 0, 1 or 2 loads.
 struct ocs_rule {
   __s32 offset;
-  __s16 load_offset;
-  __s16 saved[OCS_TRACKED_REGISTERS];  // These are offsets from the CFA.
+  __s32 load_offset;
+  __s32 return_slot;  // This and `saved` are offsets from the CFA.
+  __s32 saved[OCS_TRACKED_REGISTERS];
   __u8 kind;
   __u8 base;
   __u8 loads;
-  __u8 return_register;  // It is OCS_PC if the return address is on the stack, under the CFA.
+  __u8 return_register;  // It is OCS_PC if the return address is in its slot.
 };
-OCS_ASSERT_SIZE(struct ocs_rule, 16);
+OCS_ASSERT_SIZE(struct ocs_rule, 28);
 
 // The start of one file's table. The fields are word offsets from here.
 //

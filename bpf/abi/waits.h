@@ -25,4 +25,4 @@ struct ocs_thread {
   char name[OCS_NAME_BYTES];
   __u64 kernel_frames[OCS_WAIT_FRAMES];  // The unused ones are 0.
 };
-OCS_ASSERT_SIZE(struct ocs_thread, 208 + 8 * OCS_WAIT_FRAMES);
+OCS_ASSERT_SIZE(struct ocs_thread, sizeof(struct ocs_snapshot) + 40 + 8 * OCS_WAIT_FRAMES);

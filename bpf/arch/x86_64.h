@@ -1,7 +1,11 @@
-// All that the walker knows about the processor and its Linux ABI.
+// What bpf/arch/arch.h says of x86-64.
 #pragma once
 
+#include <linux/elf-em.h>
+
 #include "bpf/arch/types.h"
+
+#define OCS_PROCESSOR "x86_64"
 
 // The registers are numbered as in DWARF.
 enum ocs_register {
@@ -25,16 +29,26 @@ enum ocs_register {
   // Code outside the arch folders uses these names.
   OCS_FRAME_POINTER = OCS_RBP,
   OCS_RESULT = OCS_RAX,
+  OCS_FIRST_ARGUMENT = OCS_RDI,
+  OCS_SECOND_ARGUMENT = OCS_RSI,
+  OCS_RETURN_REGISTER = OCS_PC,  // The CFI describes the return address under this number.
   OCS_DOMAIN_STATE = OCS_R14,
   OCS_YOUNG_POINTER = OCS_R15,
   OCS_NOALLOC_SP = OCS_RBX,  // OCaml 5 keeps its stack pointer here during a noalloc call.
 };
 
 enum {
+  OCS_ELF_MACHINE = EM_X86_64,
+  OCS_RELATIVE_RELOCATION = 8,
   OCS_GENERAL_REGISTERS = 16,
+  // Stacks are copied in units of the smallest page. The running kernel's pages may be larger.
   OCS_PAGE_SIZE = 4096,
   OCS_RED_ZONE = 128,
   OCS_ADDRESS_BITS = 48,
+  OCS_INSTRUCTION_ALIGNMENT = 1,
+  OCS_CALL_BYTES = 5,   // A direct call is this long.
+  OCS_CALL_PUSHES = 8,  // It puts this many bytes on the stack.
+  OCS_SAMPLES_ALLOCATION = true,
   // The callee-saved registers that are followed from frame to frame; see ocs_tracked_register.
   OCS_TRACKED_REGISTERS = 3,
   // Offsets from the stack pointer, at the return from a signal handler, of the interrupted state.
@@ -57,12 +71,31 @@ OCS_INLINE enum ocs_register ocs_tracked_register(int index) {
   return index == 1 ? OCS_RBP : OCS_R13;
 }
 
+OCS_INLINE __u64 ocs_strip_signature(__u64 address, __u64 address_mask) {
+  (void)address_mask;
+  return address;
+}
+
+// Whether a thread that ptrace has stopped will go back into a system call. Its result is then one
+// of the kernel's codes for a restart.
+OCS_INLINE bool ocs_restarts_call(const struct ocs_registers* registers, __u32 next_instruction) {
+  (void)next_instruction;
+  const __u64 code = -registers->general[OCS_RAX];
+  return code >= 512 && code <= 516;
+}
+
+// The kernel's struct pt_regs, whose layout is part of the ABI.
+struct ocs_saved_registers {
+  __u64 r15, r14, r13, r12, rbp, rbx, r11, r10, r9, r8, rax, rcx, rdx, rsi, rdi;
+  __u64 orig_rax, rip, cs, eflags, rsp, ss;
+};
+
 // The start of the kernel's struct sigcontext.
 struct ocs_signal_context {
   __u64 r8, r9, r10, r11, r12, r13, r14, r15, rdi, rsi, rbp, rbx, rdx, rax, rcx, rsp, rip;
 };
 
-// Fills a struct ocs_registers from any struct whose fields bear the registers' names.
+// Fills a struct ocs_registers from either of those.
 #define OCS_COPY_REGISTERS(to, from)      \
   do {                                    \
     (to)->general[OCS_RAX] = (from)->rax; \

@@ -7,7 +7,7 @@ enum { ABSTRACT_TAG = 251, DOUBLE_TAG = 253 };
 
 // While any watchpoint is on, the processor runs string instructions up to 30 times slower. That is
 // how the kernel clears each new page, and how memcpy moves large blocks.
-OCS_INLINE void count_tick(const struct saved_registers* registers) {
+OCS_INLINE void count_tick(const struct ocs_saved_registers* registers) {
   struct ocs_heap* heap = own_heap();
   if (!heap) return;
   __sync_fetch_and_add(&heap->ticks, 1);

@@ -23,7 +23,7 @@ struct {
 
 // This has the layout of struct bpf_perf_event_data.
 struct trap {
-  struct saved_registers registers;
+  struct ocs_saved_registers registers;
   __u64 sample_period;
   __u64 address;
 };

@@ -2,7 +2,7 @@
 // BTF, so building needs none.
 #pragma once
 
-#include "bpf/arch/x86_64_kernel.h"
+#include "bpf/arch/kernel.h"
 // These need the kernel's own types.
 #include <bpf/bpf_core_read.h>
 

@@ -62,7 +62,7 @@ SEC("tp_btf/sys_enter")
 int before_system_call(__u64* arguments) {
   const __u64 call = arguments[1];
   if (call != __NR_write && call != __NR_writev) return 0;
-  const struct saved_registers* registers = (const struct saved_registers*)arguments[0];
+  const struct ocs_saved_registers* registers = (const struct ocs_saved_registers*)arguments[0];
   const __u32 descriptor = (__u32)first_argument(registers);
   if (descriptor != 1 && descriptor != 2) return 0;
   struct task_struct* task = bpf_get_current_task_btf();

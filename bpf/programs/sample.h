@@ -13,6 +13,8 @@ enum {
   SNAPSHOT_BYTES_PER_TICK = 64 << 10,
 };
 
+const volatile __u64 address_mask = 0;
+
 enum outcome { KEPT, THINNED, LOST };
 
 struct scratch {
@@ -106,6 +108,7 @@ OCS_VERIFIED_ONCE int warm_step_cache(struct ocs_walker* w) {
 OCS_INLINE void walk(struct scratch* s) {
   warm_step_cache(&s->walker);
   s->walker.registers = s->stack_copy.snapshot.registers;
+  s->walker.address_mask = address_mask;
   s->paid_bytes = PROBE_BYTES;
   ocs_walk_begin(&s->walker);
   struct scratch* context = s;

@@ -23,7 +23,7 @@ int name_kernel_address(__u64* arguments) {
 
 // Each program returns 0, so that perf itself records nothing.
 SEC("perf_event")
-int on_timer(struct saved_registers* context) {
+int on_timer(struct ocs_saved_registers* context) {
   struct scratch* s = begin_sample(OCS_SERIES_CPU, 1, 0, OCS_NO_DETAIL);
   if (!s) return 0;
   struct ocs_sample* sample = &s->walker.sample;

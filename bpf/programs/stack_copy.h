@@ -81,11 +81,11 @@ static long thread_local_loop(__u32 index, struct stack_copy** s) {
   return word != 0 && is_domain_state(*s, word);
 }
 
-// OCaml code has Caml_state in r14. C code has it in a thread-local variable.
+// OCaml code has Caml_state in a register. C code has it in a thread-local variable.
 OCS_INLINE void find_first_fiber(struct stack_copy* s, __u64 locals) {
   s->domain_state = s->first_fiber = 0;
   if (is_domain_state(s, s->snapshot.registers.general[OCS_DOMAIN_STATE])) return;
-  if (!read_words(s->words, THREAD_LOCAL_WORDS, locals - 8 * THREAD_LOCAL_WORDS)) return;
+  if (!read_words(s->words, THREAD_LOCAL_WORDS, locals)) return;
   struct stack_copy* context = s;
   bpf_loop(THREAD_LOCAL_WORDS, thread_local_loop, &context, 0);
 }
@@ -192,7 +192,7 @@ OCS_VERIFIED_ONCE int measure_stacks(struct stack_copy* s) {
   struct task_struct* task = bpf_get_current_task_btf();
   s->c_stack_high = top_of_c_stack(task);
   s->c_stack_low = s->snapshot.registers.general[OCS_SP] - OCS_RED_ZONE;
-  find_first_fiber(s, thread_pointer(&task->thread));
+  find_first_fiber(s, first_thread_locals(&task->thread, 8 * THREAD_LOCAL_WORDS));
   if (!is_between(s->c_stack_low, s->c_stack_low, s->c_stack_high)) {
     s->c_stack_high = s->c_stack_low + UNKNOWN_STACK_BYTES;
   }

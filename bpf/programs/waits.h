@@ -73,11 +73,7 @@ OCS_INLINE __u64 run_delay_of(struct task_struct* task) {
   return bpf_core_field_exists(task->sched_info) ? task->sched_info.run_delay : 0;
 }
 
-OCS_INLINE void read_saved_registers(struct task_struct* task, struct saved_registers* registers) {
-  bpf_probe_read_kernel(registers, sizeof *registers, (const void*)bpf_task_pt_regs(task));
-}
-
-OCS_INLINE __u32 cause_of(__u32 state, const struct saved_registers* registers) {
+OCS_INLINE __u32 cause_of(__u32 state, const struct ocs_saved_registers* registers) {
   if (state == 0) return OCS_WAIT_CPU;
   if (state & TASK_STOPPED_OR_TRACED) return OCS_WAIT_STOPPED;
   const enum system_call_kind call = system_call_of(registers);
@@ -103,11 +99,10 @@ OCS_INLINE struct thread_waits* waits_of(struct task_struct* task) {
     __sync_fetch_and_add(&counters.missed_waits, 1);
   waits = bpf_map_lookup_elem(&thread_waits, &key);
   if (!waits) return 0;
-  struct saved_registers registers;
-  read_saved_registers(task, &registers);
   waits->off_since = first_followed(task);
   waits->run_delay = run_delay_of(task);
-  waits->state = task->start_time < waits_from && system_call_of(&registers) != NO_CALL;
+  waits->state =
+      task->start_time < waits_from && system_call_of(saved_registers_of(task)) != NO_CALL;
   waits->sum = bpf_get_prandom_u32();
   return waits;
 }
@@ -125,13 +120,12 @@ OCS_INLINE void end_wait(struct task_struct* task, struct thread_waits* waits, _
   }
   // Before it is walked, a thread can wait again in the same system call.
   if (ns > waits->real_ns) {
-    struct saved_registers registers;
-    read_saved_registers(task, &registers);
+    const struct ocs_saved_registers* registers = saved_registers_of(task);
     waits->real_ns = ns;
     waits->delay_before = waits->run_delay;
-    waits->pc = program_counter(&registers);
-    waits->sp = stack_pointer(&registers);
-    waits->cause = cause_of(waits->state, &registers);
+    waits->pc = program_counter(registers);
+    waits->sp = stack_pointer(registers);
+    waits->cause = cause_of(waits->state, registers);
     waits->kernel_bytes =
         (__u32)bpf_get_task_stack(task, waits->kernel_frames, sizeof waits->kernel_frames, 0);
   }
@@ -251,10 +245,9 @@ int list_threads(struct bpf_iter__task* context) {
   fill_header(&listed.snapshot.header, task, pid, OCS_RECORD_REGISTERS);
   const __u32 key = (__u32)task->pid;
   const struct thread_waits* waits = bpf_map_lookup_elem(&thread_waits, &key);
-  struct saved_registers registers;
-  read_saved_registers(task, &registers);
   listed.off_since = waits ? waits->off_since : first_followed(task);
-  listed.cause = cause_of(waits ? waits->state : BPF_CORE_READ(task, __state), &registers);
+  listed.cause =
+      cause_of(waits ? waits->state : BPF_CORE_READ(task, __state), saved_registers_of(task));
   __builtin_memcpy(listed.name, task->comm, OCS_NAME_BYTES);
   bpf_get_task_stack(task, listed.kernel_frames, sizeof listed.kernel_frames, 0);
   bpf_seq_write(context->meta->seq, &listed, sizeof listed);

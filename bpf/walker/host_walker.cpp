@@ -1,5 +1,9 @@
 #include "bpf/walker/host_walker.h"
 
+#include <sys/auxv.h>
+
+#include <bit>
+
 #include "bpf/walker/walker.h"
 
 struct ocs::HostWalker::State : ocs_walker {
@@ -18,8 +22,12 @@ OCS_INLINE const __u32* ocs_pool(ocs_walker* w) {
 
 namespace ocs {
 
+// AT_RANDOM points into the first stack, which is at the top of the address space.
+std::uint64_t user_address_mask() { return std::bit_ceil(getauxval(AT_RANDOM)) - 1; }
+
 HostWalker::HostWalker(const std::uint32_t* pool) : state_(std::make_unique<State>()) {
   state_->pool = pool;
+  state_->address_mask = user_address_mask();
 }
 
 HostWalker::~HostWalker() = default;

@@ -15,6 +15,9 @@ namespace ocs {
 // Fills the buffer from an address of the profiled program, and says whether it could.
 using MemoryReader = std::function<bool(std::uint64_t address, std::span<std::byte> buffer)>;
 
+// The bits that a user address can have on this kernel.
+[[nodiscard]] std::uint64_t user_address_mask();
+
 class HostWalker {
  public:
   // `pool` holds the tables and mappings of every space that will be walked.

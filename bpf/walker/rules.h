@@ -4,10 +4,9 @@
 #include "bpf/abi/ocaml5.h"
 #include "bpf/walker/state.h"
 
-enum {
-  OCS_ALL_KNOWN = (1 << OCS_GENERAL_REGISTERS) - 1,
-  OCS_CALLBACK_FRAME_WORDS = 40,
-};
+enum { OCS_CALLBACK_FRAME_WORDS = 40 };
+
+#define OCS_ALL_KNOWN (~0U)
 
 OCS_INLINE bool ocs_load_register(struct ocs_walker* w, __u64 number) {
   number &= OCS_GENERAL_REGISTERS - 1;
@@ -18,12 +17,12 @@ OCS_INLINE bool ocs_load_register(struct ocs_walker* w, __u64 number) {
 }
 
 OCS_INLINE void ocs_leave_signal_frame(struct ocs_walker* w) {
-  struct ocs_signal_context context = {};
-  if (!ocs_read(w, &context, sizeof context, w->registers.general[OCS_SP] + OCS_SIGNAL_REGISTERS)) {
+  if (!ocs_read(w, &w->signal, sizeof w->signal,
+                w->registers.general[OCS_SP] + OCS_SIGNAL_REGISTERS)) {
     w->status = OCS_UNREADABLE_STACK;
     return;
   }
-  OCS_COPY_REGISTERS(&w->registers, &context);
+  OCS_COPY_REGISTERS(&w->registers, &w->signal);
   w->known = OCS_ALL_KNOWN;
   w->interrupted = true;
 }
@@ -69,14 +68,14 @@ OCS_INLINE void ocs_leave_frame(struct ocs_walker* w, const struct ocs_rule* rul
   const __u64 cfa = w->word + (__u64)rule->offset;
   const __u64 slots =
       rule->kind == OCS_RULE_REALIGNED ? w->registers.general[OCS_FRAME_POINTER] : cfa;
-  if (rule->return_register == OCS_PC ? !ocs_load(w, cfa - 8)
+  if (rule->return_register == OCS_PC ? !ocs_load(w, cfa + (__u64)rule->return_slot)
                                       : !ocs_load_register(w, rule->return_register)) {
     return;
   }
   // A register gives one return address only, or a walk could go on without reading the stack.
   if (rule->return_register != OCS_PC)
     w->known &= ~(1U << (rule->return_register & (OCS_GENERAL_REGISTERS - 1)));
-  w->registers.pc = w->word;
+  w->registers.pc = ocs_strip_signature(w->word, w->address_mask);
   w->registers.general[OCS_SP] = cfa;
   w->interrupted = rule->kind == OCS_RULE_HANDLER;
   if (w->interrupted) return;  // The handler starts with the registers as they are.

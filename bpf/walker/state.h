@@ -55,6 +55,8 @@ struct ocs_walker {
   __u64 descents;
   __u64 descent_pc;
   __u64 descent_sp;
+  __u64 address_mask;  // It has the bits that a user address can have.
+  struct ocs_signal_context signal;
   struct ocs_space space;
   struct ocs_mapping mapping;  // The last look-up found this one.
   struct ocs_cycle cycle;
@@ -125,6 +127,6 @@ OCS_INLINE void ocs_emit(struct ocs_walker* w, __u64 token) {
 }
 
 OCS_INLINE struct ocs_cached_step* ocs_cache_slot(struct ocs_walker* w, __u64 pc) {
-  // Return addresses are five bytes apart or more, so their low bits spread well as they are.
-  return &w->cache[pc & (OCS_CACHE_ENTRIES - 1)];
+  // Return addresses are a call apart or more, so their low bits spread well as they are.
+  return &w->cache[pc / OCS_INSTRUCTION_ALIGNMENT & (OCS_CACHE_ENTRIES - 1)];
 }

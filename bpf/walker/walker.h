@@ -86,7 +86,7 @@ OCS_VERIFIED_ONCE int ocs_step_cached(struct ocs_walker* w) {
   return (int)frames;
 }
 
-// The driver has set `registers` and `space`.
+// The driver has set `registers`, `space` and `address_mask`.
 OCS_INLINE void ocs_walk_begin(struct ocs_walker* w) {
   w->known = OCS_ALL_KNOWN;
   w->interrupted = true;

@@ -43,7 +43,7 @@ void require_native_ocaml(Pid pid, Time parser_timeout) {
       bytecode |= reply.outline.kind == ocaml::Kind::kBytecode;
     } else if (&mapping == &mappings.front()) {
       if (reply.error == kOtherArchitecture)
-        throw cannot_attach(pid, "it is a 32-bit program", "build it for x86-64");
+        throw cannot_attach(pid, "it is a 32-bit program", "build it for " OCS_PROCESSOR);
       return;  // A damaged program may well be OCaml. Loading it will give the warning.
     }
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <cstddef>
 #include <memory>
@@ -9,6 +10,8 @@
 #include "symbolizer/base/error.h"
 
 namespace ocs {
+
+[[nodiscard]] inline std::size_t page_bytes() { return static_cast<std::size_t>(getpagesize()); }
 
 struct Unmap {
   std::size_t size = 0;

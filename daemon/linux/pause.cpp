@@ -3,7 +3,6 @@
 #include <elf.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
-#include <sys/user.h>
 #include <sys/wait.h>
 
 #include <set>
@@ -55,14 +54,14 @@ void Pause::wait_for(Pid thread) {
       throw Error("one of its threads cannot be interrupted", "try again, or leave out --pause");
     usleep(20);
   }
-  user_regs_struct saved{};
+  ocs_saved_registers saved{};
   iovec buffer{&saved, sizeof saved};
   if (!WIFSTOPPED(status) || ptrace(PTRACE_GETREGSET, thread, NT_PRSTATUS, &buffer) != 0) return;
   Thread& stopped = threads_[thread];
   OCS_COPY_REGISTERS(&stopped.registers, &saved);
-  // An interrupted call has EINTR as its result, or one of the kernel's codes for a restart.
-  const std::uint64_t code = -stopped.registers.general[OCS_RESULT];
-  stopped.was_blocked = code == EINTR || (code >= 512 && code <= 516);
+  const long next = ptrace(PTRACE_PEEKTEXT, thread, stopped.registers.pc, 0);
+  stopped.was_blocked = -stopped.registers.general[OCS_RESULT] == EINTR ||
+                        ocs_restarts_call(&stopped.registers, static_cast<std::uint32_t>(next));
   stopped.signal = status >> 16 == 0 ? WSTOPSIG(status) : 0;
 }
 

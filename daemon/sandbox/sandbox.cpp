@@ -12,9 +12,9 @@
 #include <csignal>
 #include <fstream>
 
-#include "bpf/abi/records.h"
 #include "daemon/linux/argv.h"
 #include "daemon/linux/capabilities.h"
+#include "daemon/linux/memory_map.h"
 
 namespace ocs {
 namespace {
@@ -52,7 +52,7 @@ void enter_sandbox(const char* name, rlim_t more_bytes) {
   close(STDOUT_FILENO);
   rlim_t pages = 0;
   std::ifstream("/proc/self/statm") >> pages;
-  lower_limit(RLIMIT_AS, pages * OCS_PAGE_SIZE + more_bytes);
+  lower_limit(RLIMIT_AS, pages * page_bytes() + more_bytes);
   lower_limit(RLIMIT_CORE, 0);
   std::ofstream("/proc/self/oom_score_adj") << 1000;
   // Only root can change its user. The service's own user is confined well enough by what follows.
@@ -64,10 +64,11 @@ void enter_sandbox(const char* name, rlim_t more_bytes) {
 
   const std::unique_ptr<void, decltype(&seccomp_release)> filter(
       seccomp_init(SCMP_ACT_ERRNO(EPERM)), seccomp_release);
-  for (const char* call :
-       {"brk", "clock_gettime", "close", "exit_group", "fstat", "futex", "getrandom", "lseek",
-        "madvise", "mmap", "mremap", "munmap", "newfstatat", "poll", "pread64", "read", "recvmsg",
-        "restart_syscall", "sendmsg"}) {
+  for (const char* call : {"brk",        "clock_gettime", "close",           "exit_group",
+                           "fstat",      "futex",         "getrandom",       "lseek",
+                           "madvise",    "mmap",          "mremap",          "munmap",
+                           "newfstatat", "poll",          "ppoll",           "pread64",
+                           "read",       "recvmsg",       "restart_syscall", "sendmsg"}) {
     seccomp_rule_add(filter.get(), SCMP_ACT_ALLOW, seccomp_syscall_resolve_name(call), 0);
   }
   const scmp_arg_cmp only_flags{1, SCMP_CMP_EQ, F_GETFD, 0};

@@ -1,11 +1,11 @@
 #include "daemon/snapshot/copier.h"
 
+#include "daemon/linux/memory_map.h"
 #include "symbolizer/heap/unstable.h"
 
 namespace ocs {
 namespace {
 
-constexpr std::size_t kPageWords = OCS_PAGE_SIZE / 8;
 // The pages of a large run come 512 at a time, which is several times as fast.
 constexpr std::size_t kLargeRunBytes = 8 << 20;
 
@@ -68,7 +68,7 @@ void Copier::fill_run(Address address, std::span<heap::Word> words, bool present
   while (!words.empty()) {
     std::size_t done = read(address, words).size();
     // The process has just unmapped this page.
-    if (done == 0) std::ranges::fill(words.first(done = kPageWords), 0);
+    if (done == 0) std::ranges::fill(words.first(done = page_bytes() / 8), 0);
     words = words.subspan(done);
     address += 8 * done;
   }
@@ -83,15 +83,16 @@ heap::Memory Copier::fill(std::span<const MappedRange> mappings, bool with_conte
   std::vector<std::uint64_t> entries;
   for (const heap::Memory::Region& region : memory.regions) {
     for (Address address = region.range.start; address < region.range.end;) {
-      entries.assign(std::min<std::size_t>((region.range.end - address) / OCS_PAGE_SIZE, 1 << 16),
+      entries.assign(std::min<std::size_t>((region.range.end - address) / page_bytes(), 1 << 16),
                      ~0ULL);
-      if (region.anonymous) read_at(pages_, address / OCS_PAGE_SIZE * 8, entries);
+      if (region.anonymous) read_at(pages_, address / page_bytes() * 8, entries);
       for (auto run = entries.begin(); run != entries.end();) {
         const bool present = is_present(*run);
         const auto end = std::ranges::find(run, entries.end(), !present, is_present);
         const auto pages = static_cast<std::size_t>(end - std::exchange(run, end));
-        fill_run(address, memory.from(address).first(pages * kPageWords), present, with_contents);
-        address += pages * OCS_PAGE_SIZE;
+        fill_run(address, memory.from(address).first(pages * page_bytes() / 8), present,
+                 with_contents);
+        address += pages * page_bytes();
       }
     }
   }

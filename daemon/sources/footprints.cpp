@@ -42,7 +42,7 @@ void Footprints::for_each_running(const std::function<void(Process&, Target&)>& 
 void Footprints::add_resident(Target& target) {
   std::int64_t pages = 0;
   std::istringstream(proc::read(target.recorded->pid, "statm")) >> pages >> pages;
-  const std::int64_t bytes = pages * OCS_PAGE_SIZE;
+  const std::int64_t bytes = pages * getpagesize();
   if (bytes == 0 || bytes == target.resident) return;
   std::vector<Counter>& counters = target.recorded->counters;
   auto counter = std::ranges::find(counters, kResident, &Counter::name);

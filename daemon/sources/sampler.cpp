@@ -9,8 +9,10 @@
 #include <cstdio>
 #include <sstream>
 
+#include "bpf/walker/host_walker.h"
 #include "daemon/linux/capabilities.h"
 #include "daemon/linux/log.h"
+#include "daemon/linux/memory_map.h"
 #include "daemon/linux/requirements.h"
 
 namespace ocs {
@@ -72,9 +74,9 @@ void choose_wait_tracepoints(sampler_bpf& programs) {
 
 std::uint32_t ring_bytes(const Settings& settings) {
   const auto cpus = static_cast<std::uint32_t>(proc::online_cpus().size());
-  return std::bit_ceil(settings.ring_kib != 0 ? settings.ring_kib
-                                              : std::clamp(cpus * 512, 4096U, 32768U))
-         << 10;
+  const std::uint32_t kib =
+      settings.ring_kib != 0 ? settings.ring_kib : std::clamp(cpus * 512, 4096U, 32768U);
+  return std::max(std::bit_ceil(kib) << 10, static_cast<std::uint32_t>(page_bytes()));
 }
 
 }  // namespace
@@ -83,6 +85,9 @@ Sampler::Sampler(const Settings& settings, RecordHandler handle_record)
     : handle_record_(std::move(handle_record)),
       programs_(nullptr, sampler_bpf__destroy),
       ring_(nullptr, ring_buffer__free) {
+  if (settings.series[SeriesId::kAllocation] && !OCS_SAMPLES_ALLOCATION)
+    throw Error("--alloc does not work on " OCS_PROCESSOR,
+                "leave it out; ocsampled heap shows what fills the heap");
   libbpf_set_print(log_libbpf);
   bpf_object_open_opts open_options{};
   open_options.sz = sizeof open_options;
@@ -94,6 +99,7 @@ Sampler::Sampler(const Settings& settings, RecordHandler handle_record)
   auto& constants = *programs_->rodata;
   constants.budget_ns = static_cast<Time>(static_cast<double>(settings.interval()) *
                                           settings.max_overhead_percent / 100);
+  constants.address_mask = user_address_mask();
   constants.ring_bytes = ring_bytes(settings);
   constants.follow_every_exec = settings.all ? 1 : 0;
   if (settings.only_user) constants.only_user = *settings.only_user;

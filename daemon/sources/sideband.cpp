@@ -6,7 +6,6 @@
 #include <climits>
 #include <optional>
 
-#include "bpf/arch/x86_64.h"
 #include "daemon/linux/perf_event.h"
 #include "symbolizer/base/bytes.h"
 
@@ -71,7 +70,7 @@ void Sideband::listen(const std::vector<int>& cpus) {
   for (const int cpu : cpus) {
     Fd fd = open_cpu_event(attributes, cpu);
     if (!fd) continue;
-    MemoryMap memory = map_shared(fd.get(), OCS_PAGE_SIZE + kBufferBytes, "a perf buffer");
+    MemoryMap memory = map_shared(fd.get(), page_bytes() + kBufferBytes, "a perf buffer");
     buffers_.push_back({cpu, std::move(fd), std::move(memory)});
   }
 }

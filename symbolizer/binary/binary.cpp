@@ -40,9 +40,8 @@ std::vector<Patch> reconcile(const ocaml::FrameTables& tables, const Rows& rows)
   for (const ocaml::Descriptor& descriptor : tables.descriptors) {
     const Rule& rule = rows.at(descriptor.call());
     if (is_plain(rule) && rule.offset != descriptor.frame_size) {
-      constexpr std::uint64_t kCallBytes = 5;
       const Address start =
-          descriptor.return_address - std::min(descriptor.return_address, kCallBytes);
+          descriptor.return_address - std::min<Address>(descriptor.return_address, OCS_CALL_BYTES);
       patches.push_back({{start, descriptor.return_address}, kOverwritten});
     }
   }
@@ -89,6 +88,11 @@ void add_ocaml(const ElfFile& elf, CodeImage& code, const ocaml::Program& progra
   const std::vector<Patch> compiled = arch::repair_functions(code, cfi);
   patches.insert(patches.end(), compiled.begin(), compiled.end());
   cfi.rows.apply(std::move(patches));
+  // The walker finds the return address at the top of a described frame. A function whose only call
+  // is that for a failed bounds check may not have put it there.
+  std::erase_if(binary.frame_tables.descriptors, [&](const ocaml::Descriptor& descriptor) {
+    return cfi.rows.at(descriptor.call()).return_register != OCS_PC;
+  });
 
   try {
     cfi.rows.apply(reconcile(tables, cfi.rows));

@@ -180,6 +180,9 @@ class FileNamer {
     if (symbol != nullptr && symbol->range.size() == 0 && symbol->range.start == range.start) {
       return {symbol->name, range, symbol->global};
     }
+    // The code that grows the stack can lie just before the symbol of its function.
+    const Symbol* last = function != nullptr ? symbols_.preceding(range.end - 1) : nullptr;
+    if (last != nullptr && last != symbol && ocaml_.is_ocaml(*last)) return *last;
     return {range.start == binary_.entry ? "_start" : "", range, true};
   }
 

@@ -39,7 +39,7 @@ void ElfFile::read_headers() {
   if (!as_text(bytes).starts_with(ELFMAG)) throw Error("it is not an ELF file");
   const auto header = ByteReader(bytes).read<Elf64_Ehdr>();
   if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_ident[EI_DATA] != ELFDATA2LSB ||
-      header.e_machine != EM_X86_64) {
+      header.e_machine != OCS_ELF_MACHINE) {
     throw Error(std::string(kOtherArchitecture));
   }
   if (header.e_phnum == PN_XNUM || (header.e_shnum == 0 && header.e_shoff != 0)) {

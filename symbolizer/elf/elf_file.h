@@ -1,5 +1,5 @@
-// The headers of an x86-64 ELF file, checked against its size. Contents are read and never mapped,
-// since a mapped file that someone truncates raises SIGBUS.
+// The headers of an ELF file for our processor, checked against its size. Contents are read and
+// never mapped, since a mapped file that someone truncates raises SIGBUS.
 #pragma once
 
 #include <libelf.h>
@@ -9,12 +9,13 @@
 #include <string_view>
 #include <vector>
 
+#include "bpf/arch/arch.h"
 #include "symbolizer/base/bytes.h"
 
 namespace ocs {
 
 // The message of the Error for a sound file that we cannot profile, such as a 32-bit one.
-constexpr std::string_view kOtherArchitecture = "it is not for x86-64";
+constexpr std::string_view kOtherArchitecture = "it is not for " OCS_PROCESSOR;
 
 struct Segment {
   AddressRange range;  // The part that is in the file.

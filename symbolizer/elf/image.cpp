@@ -32,7 +32,7 @@ void DataImage::relocate(const ElfFile& elf) {
     const auto piece = elf.read(section->offset + done, std::min(kPieceBytes, size - done));
     for (ByteReader reader(piece); reader.remaining() > 0;) {
       const auto relocation = reader.read<Elf64_Rela>();
-      if (ELF64_R_TYPE(relocation.r_info) != R_X86_64_RELATIVE) continue;
+      if (ELF64_R_TYPE(relocation.r_info) != OCS_RELATIVE_RELOCATION) continue;
       for (Block& block : blocks_) {
         const std::uint64_t offset = relocation.r_offset - block.address;
         if (offset < block.bytes.size() &&

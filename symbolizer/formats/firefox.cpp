@@ -1,4 +1,5 @@
 #include "symbolizer/formats/firefox.h"
+#include "bpf/arch/arch.h"
 
 #include <array>
 #include <cctype>
@@ -39,7 +40,7 @@ json meta(const Profile& profile) {
           {"arguments", profile.command},
           {"importedFrom", "ocsampled"},
           {"oscpu", "Linux"},
-          {"abi", "x86_64"},
+          {"abi", OCS_PROCESSOR},
           {"interval", milliseconds(profile.interval_ns)},
           {"startTime", milliseconds(profile.start_unix_ns)},
           {"profilingStartTime", 0},
@@ -73,7 +74,7 @@ json library(const Library& lib) {
           {"debugName", base_name(lib.path)},
           {"path", lib.path},
           {"debugPath", lib.path},
-          {"arch", "x86_64"},
+          {"arch", OCS_PROCESSOR},
           {"codeId", lib.build_id.empty() ? json() : json(lib.build_id)},
           {"breakpadId", breakpad_id(lib.build_id)}};
 }

@@ -43,8 +43,9 @@ class StackReader {
   [[nodiscard]] Word word(Address address);
   [[nodiscard]] const ocaml::FrameRoots* frame_at(Address slot);
   [[nodiscard]] Address find_frames(Address low, Address high);
+  Address first_slot(Address saved_pair);
   Address add_frames(Address slot, Address registers);
-  void add_running(const ocs_registers& thread, Address first_slot);
+  void add_running(const ocs_registers& thread, Address end);
   void add_c_stack(Address low, Address registers, const ocs_registers* running);
   void add_fibers(Address fiber, Address registers, const ocs_registers* running);
   void add_local_roots(Address block);
@@ -55,6 +56,7 @@ class StackReader {
   WordReader read_;
   std::uint64_t budget_;
   std::vector<Root::Part> parts_;
+  std::pair<Address, Word> saved_return_;  // This slot is read as having this return address.
 };
 
 }  // namespace ocs::heap

@@ -25,10 +25,17 @@ Word StackReader::word(Address address) {
 }
 
 const ocaml::FrameRoots* StackReader::frame_at(Address slot) {
-  const Word address = word(slot);
+  const Word address = slot == saved_return_.first ? saved_return_.second : word(slot);
   const auto frame =
       std::ranges::lower_bound(program_.frames, address, {}, &ocaml::FrameRoots::return_address);
   return frame != program_.frames.end() && frame->return_address == address ? &*frame : nullptr;
+}
+
+// A call from OCaml 4 to C saves the stack pointer, and the return address in the next word. That
+// may be its only copy, as a call need not push it.
+Address StackReader::first_slot(Address saved_pair) {
+  saved_return_ = {word(saved_pair) - 8, word(saved_pair + 8)};
+  return saved_return_.first;
 }
 
 // Returns the lowest slot from which descriptors lead all the way into the runtime, or 0. That is
@@ -66,13 +73,13 @@ Address StackReader::add_frames(Address slot, Address registers) {
 }
 
 // Between two calls there is no descriptor, so any register or word of the frame may be a value.
-void StackReader::add_running(const ocs_registers& thread, Address first_slot) {
+void StackReader::add_running(const ocs_registers& thread, Address end) {
   Root::Part& part = parts_.emplace_back(Root::Part{{}, thread.pc, true});
   for (std::size_t i = 0; i < OCS_GENERAL_REGISTERS; i++) {
     if (i != OCS_SP && i != OCS_DOMAIN_STATE && i != OCS_YOUNG_POINTER)
       part.values.push_back(thread.general[i]);
   }
-  for (Address address = thread.general[OCS_SP]; address < first_slot; address += 8)
+  for (Address address = thread.general[OCS_SP]; address < end; address += 8)
     part.values.push_back(word(address));
 }
 
@@ -84,7 +91,7 @@ void StackReader::add_c_stack(Address low, Address registers, const ocs_register
     const Address context = add_frames(slot, registers) + 16;
     registers = word(context + 16);
     const Address next = word(context);
-    slot = next > context ? find_frames(next - 8, next) : 0;
+    slot = next > context ? find_frames(first_slot(context), next) : 0;
   }
 }
 
@@ -126,12 +133,14 @@ void StackReader::add_thread(Address base, const ocaml::StackFields& fields,
   const auto own = std::ranges::find(
       running, base, [](const ocs_registers& each) { return each.general[OCS_DOMAIN_STATE]; });
   const ocs_registers* thread = own == running.end() ? nullptr : &*own;
+  saved_return_ = {};
   const Address stack = word(base + 8 * fields.stack);
   const Address registers = word(base + 8 * fields.registers);
   if (program_.has_domains()) {
     add_fibers(stack, registers, thread);
   } else if (thread != nullptr || stack != 0) {
-    add_c_stack(thread != nullptr ? thread->general[OCS_SP] : stack - 8, registers, thread);
+    add_c_stack(thread != nullptr ? thread->general[OCS_SP] : first_slot(base + 8 * fields.stack),
+                registers, thread);
   }
   add_local_roots(word(base + 8 * fields.local_roots));
 }

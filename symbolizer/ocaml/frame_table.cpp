@@ -55,7 +55,7 @@ void parse_table(const DataImage& data, ByteReader& reader, AddressRange code,
     }
     descriptor.frame_size = flags & 0xfffc;
     descriptor.allocation = (flags & kIsAllocation) != 0;
-    if (descriptor.frame_size == 0 || descriptor.frame_size % 8 != 0)
+    if (descriptor.frame_size < OCS_CALL_PUSHES || descriptor.frame_size % 8 != 0)
       throw Error("a frame has an impossible size");
     ByteReader trailer = reader;
     if (const Address record = read_trailer(reader, flags, *tables.format)) {
@@ -65,7 +65,7 @@ void parse_table(const DataImage& data, ByteReader& reader, AddressRange code,
       data.at(record).skip(sizeof(std::uint64_t));
       descriptor.debug_offset = static_cast<std::uint32_t>(record - tables.data_start);
     }
-    tables.descriptors.push_back(descriptor);
+    if (descriptor.frame_size != 0) tables.descriptors.push_back(descriptor);
   }
 }
 
@@ -155,6 +155,7 @@ std::vector<FrameRoots> read_frame_roots(const DataImage& data, const FrameTable
       const auto flags = reader.read<std::uint16_t>();
       frames.push_back({return_address, flags == kBoundary ? 0 : flags & 0xfffcU,
                         reader.take(reader.read<std::uint16_t>() * sizeof(std::uint16_t))});
+      if (flags != kBoundary && frames.back().frame_size == 0) frames.pop_back();
       read_trailer(reader, flags == kBoundary ? 0 : flags, *tables.format);
     }
   }

@@ -112,7 +112,8 @@ Cfi read_cfi(const ElfFile& elf) {
       if (dwarf_cfi_addrframe(dwarf.get(), address, &row) != 0) break;
       const std::unique_ptr<Dwarf_Frame, decltype(&std::free)> owner(row, std::free);
       Dwarf_Addr end = 0;
-      if (dwarf_frame_info(row, nullptr, &end, nullptr) != OCS_PC || end <= address) break;
+      if (dwarf_frame_info(row, nullptr, &end, nullptr) != OCS_RETURN_REGISTER || end <= address)
+        break;
       cfi.rows.append(address, translate_row(row));
       address = std::min(end, function.end);
     }

@@ -13,7 +13,7 @@ namespace {
 constexpr int kCfa = -1;
 
 bool is_base_register(const Dwarf_Op& operation) {
-  return operation.atom >= DW_OP_breg0 && operation.atom <= DW_OP_breg15;
+  return operation.atom >= DW_OP_breg0 && operation.atom < DW_OP_breg0 + int{OCS_GENERAL_REGISTERS};
 }
 
 // An expression of the form that Value can hold. The base may be kCfa.
@@ -66,6 +66,11 @@ Place find_register(Dwarf_Frame* row, int number) {
   return {operations[0].atom == DW_OP_regx ? Place::kRegister : Place::kMemory, *where};
 }
 
+// Where a call pushes nothing, the function can save its return address anywhere in its frame.
+bool is_return_slot(std::int64_t offset) {
+  return OCS_CALL_PUSHES == 0 ? saved_at(offset) < 0 : offset == -OCS_CALL_PUSHES;
+}
+
 void add_saved_registers(Dwarf_Frame* row, Rule& rule) {
   const int slot_base = rule.kind == OCS_RULE_REALIGNED ? int{OCS_FRAME_POINTER} : kCfa;
   for (int i = 0; i < OCS_TRACKED_REGISTERS; i++) {
@@ -73,14 +78,14 @@ void add_saved_registers(Dwarf_Frame* row, Rule& rule) {
     // libdw calls rbx undefined wherever the CFI does not mention it.
     if (place.kind == Place::kUnchanged || place.kind == Place::kUndefined) continue;
     const bool in_slot = place.kind == Place::kMemory && place.where.base == slot_base;
-    rule.saved[i] = in_slot ? saved_at(place.where.offset) : std::int16_t{OCS_CLOBBERED};
+    rule.saved[i] = in_slot ? saved_at(place.where.offset) : std::int32_t{OCS_CLOBBERED};
   }
 }
 
 }  // namespace
 
 Rule translate_row(Dwarf_Frame* row) {
-  const Place return_address = find_register(row, OCS_PC);
+  const Place return_address = find_register(row, OCS_RETURN_REGISTER);
   if (return_address.kind == Place::kUndefined) return make_rule(OCS_RULE_ROOT);
 
   Dwarf_Op* operations = nullptr;
@@ -93,16 +98,21 @@ Rule translate_row(Dwarf_Frame* row) {
   auto rule = rule_for_cfa(*cfa);
   if (!rule) return kNoRule;
 
+  const Value& where = return_address.where;
   if (return_address.kind == Place::kRegister) {
     // vfork only moves its return address. longjmp and setcontext replace the stack as well.
     if (rule->base != OCS_SP) return kOverwritten;
-    rule->return_register = static_cast<std::uint8_t>(return_address.where.base);
-  } else if (return_address.kind != Place::kMemory ||
-             return_address.where != Value{kCfa}.plus(-8)) {
+    rule->return_register = static_cast<std::uint8_t>(where.base);
+  } else if (return_address.kind == Place::kUnchanged && OCS_CALL_PUSHES == 0) {
+    rule->return_register = OCS_RETURN_REGISTER;
+  } else if (return_address.kind == Place::kMemory && where.base == kCfa &&
+             is_return_slot(where.offset)) {
+    rule->return_slot = saved_at(where.offset);
+  } else {
     return kNoRule;
   }
-  const Place rbp = find_register(row, OCS_FRAME_POINTER);
-  if (rbp.kind == Place::kMemory && rbp.where.base == OCS_FRAME_POINTER) {
+  const Place frame_pointer = find_register(row, OCS_FRAME_POINTER);
+  if (frame_pointer.kind == Place::kMemory && frame_pointer.where.base == OCS_FRAME_POINTER) {
     // GCC leaves such rules standing to the end of the function. While the CFA is in a scratch
     // register, the epilogue may or may not have restored the others.
     if (rule->base == OCS_SP) return *rule;

@@ -14,6 +14,7 @@ using Rule = ocs_rule;
 [[nodiscard]] constexpr Rule make_rule(ocs_rule_kind kind, std::int32_t offset = 0) {
   return {.offset = offset,
           .load_offset = 0,
+          .return_slot = -8,
           .saved = {OCS_UNCHANGED, OCS_UNCHANGED, OCS_UNCHANGED},
           .kind = static_cast<std::uint8_t>(kind),
           .base = OCS_SP,
@@ -23,9 +24,13 @@ using Rule = ocs_rule;
 
 constexpr Rule kNoRule = make_rule(OCS_RULE_NONE);
 constexpr Rule kOverwritten = make_rule(OCS_RULE_OVERWRITTEN);
-constexpr Rule kFunctionEntry = make_rule(OCS_RULE_RETURN, 8);
+constexpr Rule kFunctionEntry = [] {
+  Rule rule = make_rule(OCS_RULE_RETURN, OCS_CALL_PUSHES);
+  rule.return_register = OCS_RETURN_REGISTER;
+  return rule;
+}();
 
-// Whether the rule is a return with CFA = rsp + offset.
+// Whether the rule is a return with CFA = stack pointer + offset.
 [[nodiscard]] constexpr bool is_plain(const Rule& rule) {
   return rule.kind == OCS_RULE_RETURN && rule.base == OCS_SP && rule.loads == 0;
 }
@@ -44,9 +49,9 @@ constexpr Rule kFunctionEntry = make_rule(OCS_RULE_RETURN, 8);
 }
 
 // The value of Rule::saved for a slot at that offset.
-[[nodiscard]] constexpr std::int16_t saved_at(std::int64_t offset) {
-  const auto slot = static_cast<std::int16_t>(offset);
-  return slot == offset && offset % 8 == 0 ? slot : std::int16_t{OCS_CLOBBERED};
+[[nodiscard]] constexpr std::int32_t saved_at(std::int64_t offset) {
+  const auto slot = static_cast<std::int32_t>(offset);
+  return slot == offset && offset % 8 == 0 ? slot : std::int32_t{OCS_CLOBBERED};
 }
 
 }  // namespace ocs

@@ -45,7 +45,7 @@ struct Value {
   Rule rule = make_rule(OCS_RULE_RETURN, static_cast<std::int32_t>(cfa.offset));
   rule.base = static_cast<std::uint8_t>(cfa.base);
   rule.loads = static_cast<std::uint8_t>(cfa.loads.size());
-  rule.load_offset = static_cast<std::int16_t>(load_offset);
+  rule.load_offset = static_cast<std::int32_t>(load_offset);
   return rule;
 }
 

@@ -141,15 +141,12 @@ class Checker {
 
 // Whether the tracee has just called the dynamic loader's or the runtime's initialisation, which
 // are plain C and nine tenths of a small program's instructions.
-bool is_long_start_up(const ocs_registers& before, const Tracee& tracee, Code& code,
+bool is_long_start_up(const Executed& executed, const Tracee& tracee, Code& code,
                       const ShadowStack& shadow) {
-  const ocs_registers& now = tracee.registers();
-  const std::uint64_t sp = now.general[OCS_SP];
-  if (sp + 8 != before.general[OCS_SP] || tracee.word(sp) - before.pc > 6 ||
-      now.pc == tracee.word(sp))
-    return false;
-  if (code.function_at(before.pc).name.starts_with("ld-linux")) return shadow.callers().empty();
-  return code.function_at(now.pc).name.starts_with("caml_init_");
+  const std::uint64_t pc = tracee.registers().pc;
+  if (!is_call(executed.bytes) || pc == return_address_at_entry(tracee)) return false;
+  if (executed.function.starts_with("ld-linux")) return shadow.callers().empty();
+  return code.function_at(pc).name.starts_with("caml_init_");
 }
 
 int run(char** arguments, bool quick) {
@@ -174,7 +171,8 @@ int run(char** arguments, bool quick) {
     std::ignore = tracee.read(before.pc, std::as_writable_bytes(std::span(bytes)));
     const Tracee::Step step = tracee.step();
     if (step == Tracee::Step::kExited) break;
-    if (quick && is_long_start_up(before, tracee, code, shadow)) {
+    const Executed executed{before, bytes, function.name, function.range.start, function.range.end};
+    if (quick && step == Tracee::Step::kRan && is_long_start_up(executed, tracee, code, shadow)) {
       tracee.finish_call();
       continue;
     }
@@ -182,8 +180,7 @@ int run(char** arguments, bool quick) {
       if (step == Tracee::Step::kEnteredHandler) {
         shadow.enter_signal_handler(before.pc, tracee);
       } else {
-        shadow.update({before, bytes, function.name, function.range.start, function.range.end},
-                      tracee);
+        shadow.update(executed, tracee);
       }
     } catch (const Error& error) {
       throw Error(fmt::format("{}, at {} under {}", error.what(), code.describe(before.pc),

@@ -1,92 +1,9 @@
 #include "tests/stepper/shadow_stack.h"
 
-#include <sys/syscall.h>
-
 #include <algorithm>
-#include <cstring>
+#include <utility>
 
 namespace ocs::stepper {
-namespace {
-
-using namespace std::string_view_literals;
-
-bool is_call(std::string_view bytes) {
-  bytes.remove_prefix(bytes.find_first_not_of("\x3e\x41\x48\x49\x66\x67\xf2"));
-  return bytes[0] == '\xe8' || (bytes[0] == '\xff' && (bytes[1] >> 3 & 7) == 2);
-}
-
-bool is_return(std::string_view bytes) {
-  return bytes.starts_with("\xc3") || bytes.starts_with("\xf3\xc3");
-}
-
-// pop n(%r14), pop (%r11) and pop %r14: the three ways that a handler is uninstalled.
-bool pops_handler(std::string_view bytes) {
-  return bytes.starts_with("\x41\x8f\x46") || bytes.starts_with("\x41\x8f\x03") ||
-         bytes.starts_with("\x41\x5e");
-}
-
-// From memory at one of r8 to r15, or from r14.
-bool loads_rsp(std::string_view bytes) {
-  return bytes.starts_with("\x4c\x89\xf4") ||
-         (bytes.starts_with("\x49\x8b") && (bytes[2] & 0xb8) == 0x20);
-}
-
-// The target of lea n(%rip), %reg, or 0.
-std::uint64_t address_taken(const Executed& executed) {
-  const std::string_view bytes = executed.bytes;
-  if ((bytes[0] != '\x48' && bytes[0] != '\x4c') || bytes[1] != '\x8d' || (bytes[2] & 0xc7) != 5)
-    return 0;
-  std::int32_t displacement = 0;
-  std::memcpy(&displacement, &bytes[3], sizeof displacement);
-  return static_cast<std::uint64_t>(static_cast<std::int64_t>(executed.before.pc) + 7 +
-                                    displacement);
-}
-
-}  // namespace
-
-void ShadowStack::update(const Executed& executed, const Tracee& tracee) {
-  const ocs_registers& now = tracee.registers();
-  const std::uint64_t sp = now.general[OCS_SP];
-  const std::string_view bytes = executed.bytes;
-  const bool ocaml = executed.function.starts_with("caml");
-  const auto is_local_label = [&](std::uint64_t address) {
-    return ocaml && executed.function_start < address && address < executed.function_end;
-  };
-
-  if (landing_ != 0) {
-    if (now.pc == landing_) landing_ = 0;
-  } else if (is_call(bytes) && is_local_label(now.pc)) {
-    frames_.back().handlers.push_back(tracee.word(sp));  // How OCaml 4.06 enters a try.
-  } else if (is_call(bytes)) {
-    const bool starts_fiber = executed.function == "caml_runstack" && bytes[0] == '\xff';
-    frames_.push_back({tracee.word(sp), sp, starts_fiber});
-  } else if (is_return(bytes)) {
-    if (frames_.back().return_address != now.pc)
-      throw Error("a return that the shadow stack cannot explain");
-    frames_.pop_back();
-  } else if (bytes.starts_with("\x0f\x05") &&
-             executed.before.general[OCS_RAX] == SYS_rt_sigreturn) {
-    frames_.pop_back();
-  } else if (executed.function == "caml_runstack" && bytes.starts_with("\xff\x23")) {
-    frames_.back().handlers.clear();  // The fiber is over, and its frame goes to a tail call.
-  } else if (is_local_label(address_taken(executed))) {
-    frames_.back().handlers.push_back(address_taken(executed));
-  } else if (pops_handler(bytes) && !frames_.back().handlers.empty()) {
-    frames_.back().handlers.pop_back();
-  } else if (ocaml && loads_rsp(bytes)) {
-    std::string next(8, '\0');
-    std::ignore = tracee.read(now.pc, std::as_writable_bytes(std::span(next)));
-    if (pops_handler(next.substr(next.starts_with("\x4d\x8d\x5e") ? 4 : 0))) {
-      raise(tracee.word(sp + 8));
-    } else if (executed.function == "caml_raise_exception") {
-      // OCaml 5 leaves the C stack, with all its frames since the last call from OCaml.
-      const std::uint64_t c_stack = executed.before.general[OCS_SP];
-      while (frames_.back().slot - c_stack < 1 << 20) frames_.pop_back();
-    } else if (executed.function == "caml_perform"sv || executed.function == "caml_resume"sv) {
-      switch_fiber(now.general[OCS_RSI], now.general[OCS_R10], tracee);
-    }
-  }
-}
 
 void ShadowStack::raise(std::uint64_t handler) {
   while (frames_.size() > 1 && frames_.back().handlers.empty()) frames_.pop_back();
@@ -95,6 +12,11 @@ void ShadowStack::raise(std::uint64_t handler) {
     throw Error("a raise that the shadow stack cannot explain");
   handlers.pop_back();
   landing_ = handler;
+}
+
+// OCaml 5 leaves the C stack, with all its frames since the last call from OCaml.
+void ShadowStack::leave_c_stack(std::uint64_t sp) {
+  while (frames_.back().slot - sp < 1 << 20) frames_.pop_back();
 }
 
 void ShadowStack::switch_fiber(std::uint64_t from, std::uint64_t to, const Tracee& tracee) {
@@ -122,7 +44,7 @@ void ShadowStack::switch_fiber(std::uint64_t from, std::uint64_t to, const Trace
 void ShadowStack::enter_signal_handler(std::uint64_t interrupted_pc, const Tracee& tracee) {
   const std::uint64_t sp = tracee.registers().general[OCS_SP];
   frames_.push_back({interrupted_pc + 1, sp});
-  frames_.push_back({tracee.word(sp), sp});
+  frames_.push_back({return_address_at_entry(tracee), sp});
 }
 
 std::vector<std::uint64_t> ShadowStack::callers() const {

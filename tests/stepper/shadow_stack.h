@@ -21,6 +21,7 @@ struct Executed {
 // CFI and no frame table, and shares no code with the walker or the repairs.
 class ShadowStack {
  public:
+  // Each processor's file defines this.
   void update(const Executed& executed, const Tracee& tracee);
   void enter_signal_handler(std::uint64_t interrupted_pc, const Tracee& tracee);
 
@@ -38,6 +39,7 @@ class ShadowStack {
   };
 
   void raise(std::uint64_t handler);
+  void leave_c_stack(std::uint64_t sp);
   void switch_fiber(std::uint64_t from, std::uint64_t to, const Tracee& tracee);
 
   std::vector<Frame> frames_{1};

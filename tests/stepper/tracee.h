@@ -3,20 +3,28 @@
 #include <elf.h>
 #include <fcntl.h>
 #include <sys/ptrace.h>
-#include <sys/user.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 
 #include <csignal>
+#include <fstream>
 #include <span>
 
-#include <fstream>
-#include "bpf/arch/x86_64.h"
-
+#include "bpf/arch/arch.h"
 #include "daemon/linux/proc.h"
 #include "symbolizer/base/error.h"
 #include "symbolizer/base/fd.h"
 
 namespace ocs::stepper {
+
+class Tracee;
+
+// Each processor's file defines these.
+[[nodiscard]] bool is_call(std::string_view bytes);
+[[nodiscard]] std::uint64_t return_address_at_entry(const Tracee& tracee);
+[[nodiscard]] std::uint64_t with_breakpoint(std::uint64_t code);
+void set_pc(ocs_saved_registers& registers, std::uint64_t pc);
+[[nodiscard]] bool is_in_system_call(const ocs_saved_registers& registers);
 
 // A program that runs one instruction at a time, from the dynamic loader's first.
 class Tracee {
@@ -51,13 +59,16 @@ class Tracee {
 
   // Lets the function that was just called run to its end.
   void finish_call() {
-    const std::uint64_t return_address = word(registers_.general[OCS_SP]);
+    const std::uint64_t return_address = return_address_at_entry(*this);
     const std::uint64_t code = word(return_address);
-    ptrace(PTRACE_POKETEXT, pid_, return_address, (code & ~0xffULL) | 0xcc);
+    ptrace(PTRACE_POKETEXT, pid_, return_address, with_breakpoint(code));
     ptrace(PTRACE_CONT, pid_, nullptr, nullptr);
     waitpid(pid_, &status_, 0);
     ptrace(PTRACE_POKETEXT, pid_, return_address, code);
-    ptrace(PTRACE_POKEUSER, pid_, offsetof(user_regs_struct, rip), return_address);
+    read_registers();
+    set_pc(raw_, return_address);
+    iovec buffer{&raw_, sizeof raw_};
+    ptrace(PTRACE_SETREGSET, pid_, NT_PRSTATUS, &buffer);
     read_registers();
   }
 
@@ -86,15 +97,16 @@ class Tracee {
 
  private:
   void read_registers() {
-    user_regs_struct raw{};
-    ptrace(PTRACE_GETREGS, pid_, nullptr, &raw);
-    OCS_COPY_REGISTERS(&registers_, &raw);
-    registers_.in_system_call = raw.orig_rax != ~0ULL && raw.rcx == raw.rip ? 1 : 0;
+    iovec buffer{&raw_, sizeof raw_};
+    ptrace(PTRACE_GETREGSET, pid_, NT_PRSTATUS, &buffer);
+    OCS_COPY_REGISTERS(&registers_, &raw_);
+    registers_.in_system_call = is_in_system_call(raw_) ? 1 : 0;
   }
 
   pid_t pid_;
   int status_ = 0;
   Fd memory_;
+  ocs_saved_registers raw_{};
   ocs_registers registers_{};
 };
 

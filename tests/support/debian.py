@@ -56,10 +56,10 @@ def unpack(release: str, packages: Sequence[str], directory: Path, architecture:
         package.unlink()
 
 
-def kernel(release: str, architecture: str = "amd64") -> Path:
-    directory = TOOLS / f"kernel-{release}-{architecture}"
+def kernel(release: str, architecture: str = "amd64", flavour: str = "cloud-amd64") -> Path:
+    directory = TOOLS / f"kernel-{release}-{flavour}"
     if not list(directory.glob("boot/vmlinuz-*")):
-        command = ["apt-cache", *_apt_options(release, architecture), "depends", f"linux-image-cloud-{architecture}"]
+        command = ["apt-cache", *_apt_options(release, architecture), "depends", f"linux-image-{flavour}"]
         packages = re.findall(r"Depends: (linux-image-\S+)", subprocess.check_output(command, text=True))
         unpack(release, packages[:1], directory, architecture)
     return max(directory.glob("boot/vmlinuz-*"))

@@ -12,15 +12,16 @@ from . import OCSAMPLED, debian, installing
 RUN_SCRIPT = """cd /out
 sh -ex /script >log 2>&1
 echo $? >status
-stty -F /dev/ttyS1 raw -echo
-tar cz . | cat >/dev/ttyS1
-stty -F /dev/ttyS1 raw  # Waits until all is sent.
+stty -F /dev/{port} raw -echo
+tar cz . | cat >/dev/{port}
+stty -F /dev/{port} raw  # Waits until all is sent.
 """
 INIT = f"""#!/bin/busybox sh
 /bin/busybox --install -s /bin
 mount -t proc proc /proc; mount -t sysfs sys /sys; mount -t devtmpfs dev /dev
 {RUN_SCRIPT}poweroff -f
 """
+PC = "qemu-system-x86_64 -m 1024 -serial file:console -serial file:out.tgz"
 
 
 def _install(file: Path, root: Path) -> None:
@@ -31,33 +32,50 @@ def _install(file: Path, root: Path) -> None:
         shutil.copy(library, root / library[1:])
 
 
-def run(directory: Path, script: str, files: Sequence[Path]) -> Path:
-    """`files` and ocsampled are in /bin. Returns a copy of the directory that the script ran in, on Linux 6.1."""
+def make_root(directory: Path, script: str, port: str) -> Path:
+    """Its init runs the script, and sends the results through this serial port."""
     root = directory / "root"
     for name in ("bin", "proc", "sys", "dev", "out", "tmp"):
         (root / name).mkdir(parents=True)
+    (root / "script").write_text(script)
+    (root / "init").write_text(INIT.format(port=port))
+    (root / "init").chmod(0o755)
+    return root
+
+
+def add_symbols(library: Path, source: Path, root: Path, objcopy: str = "objcopy") -> None:
+    """Those of the C library name the function at the root of a thread's stack."""
+    build_id = subprocess.check_output(["readelf", "-n", library], text=True).partition("Build ID: ")[2].split()[0]
+    path = f"usr/lib/debug/.build-id/{build_id[:2]}/{build_id[2:]}.debug"
+    (root / path).parent.mkdir(parents=True, exist_ok=True)
+    subprocess.run([objcopy, "--strip-debug", source / path, root / path], check=True)
+
+
+def pack(root: Path) -> str:
+    subprocess.run("find . | cpio -o -H newc --quiet >../initrd", shell=True, cwd=root, check=True)
+    return "initrd"
+
+
+def run(directory: Path, script: str, files: Sequence[Path]) -> Path:
+    """`files` and ocsampled are in /bin. Returns a copy of the directory that the script ran in, on Linux 6.1."""
+    root = make_root(directory, script, "ttyS1")
     for file in [Path("/bin/busybox"), OCSAMPLED, *files]:
         _install(file, root)
-    # It names the function at the root of a thread's stack.
-    notes = subprocess.check_output(["readelf", "-n", next(root.glob("**/libc.so.6"))], text=True)
-    build_id = notes.partition("Build ID: ")[2].split()[0]
-    debug_file = f"/usr/lib/debug/.build-id/{build_id[:2]}/{build_id[2:]}.debug"
-    (root / debug_file[1:]).parent.mkdir(parents=True)
-    subprocess.run(["objcopy", "--strip-debug", debug_file, root / debug_file[1:]], check=True)
-    (root / "script").write_text(script)
-    (root / "init").write_text(INIT)
-    (root / "init").chmod(0o755)
-    subprocess.run("find . | cpio -o -H newc --quiet >../initrd", shell=True, cwd=root, check=True)
-
-    return _boot(directory, "bookworm", ["-initrd", "initrd"], "")
+    add_symbols(next(root.glob("**/libc.so.6")), Path("/"), root)
+    return _boot_pc(directory, "bookworm", f"-initrd {pack(root)}", "")
 
 
-def _boot(directory: Path, release: str, devices: Sequence[str], parameters: str) -> Path:
-    machine = "-accel tcg -nic none -m 1024 -smp 2 -display none -no-reboot -serial file:console -serial file:out.tgz"
+def _boot_pc(directory: Path, release: str, devices: str, parameters: str) -> Path:
     with installing():
         kernel = debian.kernel(release)
-    boot = ["-kernel", str(kernel), "-append", f"console=ttyS0 quiet panic=-1 no_timer_check {parameters}"]
-    subprocess.run(["qemu-system-x86_64", *machine.split(), *boot, *devices], cwd=directory, timeout=600, check=True)
+    return boot(directory, f"{PC} {devices}", kernel, f"console=ttyS0 no_timer_check {parameters}", 600)
+
+
+def boot(directory: Path, machine: str, kernel: Path, parameters: str, timeout: int) -> Path:
+    command = f"{machine} -accel tcg -nic none -smp 2 -display none -no-reboot -kernel".split()
+    subprocess.run(
+        [*command, kernel, "-append", f"quiet panic=-1 {parameters}"], cwd=directory, timeout=timeout, check=True
+    )
     assert (directory / "out.tgz").stat().st_size, (directory / "console").read_text()
     results = directory / "results"
     with tarfile.open(directory / "out.tgz") as archive:
@@ -75,15 +93,15 @@ def run_with_systemd(directory: Path, script: str, packages: Sequence[str], file
     for file in files:
         shutil.copy(file, root / "opt")
     (root / "script").write_text(script)
-    (root / "finish").write_text(RUN_SCRIPT + "systemctl poweroff -ff\n")
+    (root / "finish").write_text(RUN_SCRIPT.format(port="ttyS1") + "systemctl poweroff -ff\n")
     (root / "etc/systemd/system/test.service").write_text(
         "[Service]\nExecStart=/bin/sh /finish\nStandardOutput=kmsg+console\n"
     )
     subprocess.run(["mke2fs", "-q", "-t", "ext4", "-d", root, directory / "disk", "1G"], check=True)
     shutil.rmtree(root)
     # The one kind of disk that this kernel needs no module for.
-    disk = ["-drive", "file=disk,format=raw,if=none,id=d,cache=unsafe", "-device", "nvme,drive=d,serial=1"]
-    return _boot(
+    disk = "-drive file=disk,format=raw,if=none,id=d,cache=unsafe -device nvme,drive=d,serial=1"
+    return _boot_pc(
         directory,
         debian.own_release(),
         disk,

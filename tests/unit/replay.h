@@ -61,7 +61,8 @@ class Replay final : public Kernel, public FileSource {
   // The parser has read a file.
   void finish_loading(const std::string& path, ocaml::Kind kind = ocaml::Kind::kNative) {
     Rows rows;
-    rows.apply({{{0, 0x100}, make_rule(OCS_RULE_ROOT)}, {{0x100, 0x1000}, kFunctionEntry}});
+    rows.apply(
+        {{{0, 0x100}, make_rule(OCS_RULE_ROOT)}, {{0x100, 0x1000}, make_rule(OCS_RULE_RETURN, 8)}});
     CodeFile& file = *open(mapping(0, path), 0);
     file.kind = kind;
     file.outline.emplace().code = {0, 0x1000};

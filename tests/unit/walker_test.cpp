@@ -23,7 +23,7 @@ std::uint16_t size_at(std::size_t index) {
 
 class Fixture {
  public:
-  explicit Fixture(const ocs_rule& leaf_rule = kFunctionEntry) {
+  explicit Fixture(const ocs_rule& leaf_rule = make_rule(OCS_RULE_RETURN, 8)) {
     Rows rows;
     rows.append(kCode.start, leaf_rule);
     rows.append(kCode.start + 16, kNoRule);
@@ -51,8 +51,8 @@ class Fixture {
       return true;
     };
     ocs_registers registers{{}, kLeaf, 0};
-    registers.general[OCS_SP] = registers.general[OCS_RBP] = kStack;
-    registers.general[OCS_RBX] = kLeaf + 1;
+    registers.general[OCS_SP] = registers.general[OCS_FRAME_POINTER] = kStack;
+    registers.general[ocs_tracked_register(0)] = kLeaf + 1;
     tokens.clear();
     return walker_.walk({0, 1, 0, 1, 0, 0}, registers, read, tokens);
   }
@@ -107,13 +107,13 @@ TEST_CASE("a walk that cannot go on says why") {
 
 TEST_CASE("a rule that leads back to its own frame ends the walk at once") {
   ocs_rule in_place = make_rule(OCS_RULE_RETURN, 8);
-  in_place.base = OCS_RBP;
+  in_place.base = OCS_FRAME_POINTER;
   Fixture looping(in_place);
   CHECK(looping.walk({}, kLeaf + 1) == OCS_STACK_LOOP);
   CHECK(looping.tokens.size() < 10);
 
   ocs_rule from_register = make_rule(OCS_RULE_RETURN, 8);
-  from_register.return_register = OCS_RBX;
+  from_register.return_register = static_cast<std::uint8_t>(ocs_tracked_register(0));
   Fixture climbing(from_register);
   CHECK(climbing.walk({}) == OCS_CALLER_OVERWRITTEN);
   CHECK(climbing.tokens.size() < 10);

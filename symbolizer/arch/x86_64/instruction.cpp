@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "bpf/arch/x86_64.h"
+#include "bpf/arch/arch.h"
 
 namespace ocs::x86 {
 namespace {

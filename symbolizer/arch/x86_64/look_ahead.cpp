@@ -59,12 +59,12 @@ class Machine {
   }
 
   // Where the value now in `reg` was at the start.
-  std::int16_t locate(int reg, const Value& cfa) {
+  std::int32_t locate(int reg, const Value& cfa) {
     const auto& value = at(reg);
     if (value == Value{reg}) return OCS_UNCHANGED;
     if (!value || value->loads.empty()) return OCS_CLOBBERED;
     const std::int64_t slot = value->loads.back() - cfa.offset;
-    return value == cfa.plus(slot).loaded() ? saved_at(slot) : std::int16_t{OCS_CLOBBERED};
+    return value == cfa.plus(slot).loaded() ? saved_at(slot) : std::int32_t{OCS_CLOBBERED};
   }
 
   std::array<std::optional<Value>, OCS_GENERAL_REGISTERS> registers_;

@@ -57,11 +57,11 @@ bool move_saved(State& state, const Instruction& instruction) {
   const auto index = tracked_index(value.kind == Operand::kRegister ? value.reg : kNoRegister);
   if (!index || slot.kind != Operand::kMemory || slot.reg != OCS_SP || !follows_rsp(state.rule))
     return false;
-  std::int16_t& saved = state.rule.saved[*index];
-  const std::int16_t here = saved_at(slot.number - state.rule.offset);
-  if (here == OCS_CLOBBERED || saved != (saves ? std::int16_t{OCS_UNCHANGED} : here)) return false;
+  std::int32_t& saved = state.rule.saved[*index];
+  const std::int32_t here = saved_at(slot.number - state.rule.offset);
+  if (here == OCS_CLOBBERED || saved != (saves ? std::int32_t{OCS_UNCHANGED} : here)) return false;
   if (!saves) clobber(state, value.reg);
-  saved = saves ? here : std::int16_t{OCS_UNCHANGED};
+  saved = saves ? here : std::int32_t{OCS_UNCHANGED};
   return true;
 }
 

@@ -1,0 +1,16 @@
+# Chooses the code for the processor. PROCESSOR names its files and folders, and OTHER_PROCESSOR
+# matches those that are left out.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+  set(PROCESSOR arm64)
+  set(OTHER_PROCESSOR "/x86_64[/.]")
+  set(DEBIAN_ARCHITECTURE arm64)
+  set(PROCESSOR_FLAGS -DOCS_ARM64)
+elseif(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  set(PROCESSOR x86_64)
+  set(OTHER_PROCESSOR "/arm64[/.]")
+  set(DEBIAN_ARCHITECTURE amd64)
+  find_library(DECODER_LIBRARY Zydis REQUIRED)
+else()
+  message(FATAL_ERROR "ocsampled runs on x86-64 and arm64, and not on ${CMAKE_SYSTEM_PROCESSOR}")
+endif()
+add_compile_options(${PROCESSOR_FLAGS})
