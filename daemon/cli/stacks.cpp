@@ -122,7 +122,7 @@ void print_stacks(const Profile& profile, const std::vector<ThreadStack>& thread
         "({}), {}{}", thread.name, thread.state(),
         says_why ? fmt::format(": {}", name_of(thread.wait.value_or(Category::kOther))) : ""));
     const auto [entry, added] = indexes.try_emplace(lines, groups.size());
-    if (added) groups.push_back({std::move(lines), {}});
+    if (added) groups.emplace_back(std::move(lines), std::vector<Pid>());
     groups[entry->second].second.push_back(thread.tid);
   }
   for (const auto& [lines, ids] : groups) {

@@ -23,19 +23,24 @@ constexpr std::size_t kMaxPprofBytes = 1 << 20;
 // The samples are sorted by stack, so that each part has stacks of its own.
 void add_parts(const Profile& whole, const std::string& program, std::span<const Sample> samples,
                std::vector<PprofPart>& parts) {
-  Profile part = whole;
-  part.tracks = {{program, program, "", "", true}};
-  part.tracks[0].series[SeriesId::kCpu].assign(samples.begin(), samples.end());
-  drop_unsampled(part);
-  std::string bytes;
-  write_pprof(part, kCpuTime, [&](std::string_view piece) { bytes += piece; });
-  if (samples.size() > 1 && (samples.size() > kMaxPprofStacks || bytes.size() > kMaxPprofBytes)) {
-    add_parts(whole, program, samples.first(samples.size() / 2), parts);
-    add_parts(whole, program, samples.subspan(samples.size() / 2), parts);
-    return;
+  std::vector<std::span<const Sample>> pending = {samples};
+  while (!pending.empty()) {
+    const std::span<const Sample> some = pending.back();
+    pending.pop_back();
+    Profile part = whole;
+    part.tracks = {{program, program, "", "", true}};
+    part.tracks[0].series[SeriesId::kCpu].assign(some.begin(), some.end());
+    drop_unsampled(part);
+    std::string bytes;
+    write_pprof(part, kCpuTime, [&](std::string_view piece) { bytes += piece; });
+    if (some.size() > 1 && (some.size() > kMaxPprofStacks || bytes.size() > kMaxPprofBytes)) {
+      pending.push_back(some.subspan(some.size() / 2));
+      pending.push_back(some.first(some.size() / 2));
+      continue;
+    }
+    const bool continues = !parts.empty() && parts.back().program == program;
+    parts.push_back({program, continues ? parts.back().index + 1 : 0, gzip(bytes)});
   }
-  const bool continues = !parts.empty() && parts.back().program == program;
-  parts.push_back({program, continues ? parts.back().index + 1 : 0, gzip(bytes)});
 }
 
 bool is_name_character(char c) {

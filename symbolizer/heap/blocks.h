@@ -23,7 +23,7 @@ class Blocks {
   };
 
   // The minor heaps of a running program change too fast for a copy of them to be of any use.
-  Blocks(const Program& program, const Runtime& runtime, const Memory& memory, bool has_young);
+  Blocks(const Program& program, const Runtime& runtime, const Memory& copy, bool has_young);
 
   [[nodiscard]] Target resolve(Word value);
   [[nodiscard]] ocaml::Header header(Block block) const { return {memory.words[index(block)]}; }

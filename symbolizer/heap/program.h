@@ -41,7 +41,7 @@ class ProgramFiles {
   ProgramFiles& operator=(const ProgramFiles&) = delete;
 
   // Takes a native OCaml file whose bytes from `offset` on are mapped as `code`.
-  void add(Fd file, AddressRange code, std::uint64_t offset, const WordReader& read);
+  void add(Fd fd, AddressRange code, std::uint64_t offset, const WordReader& read);
   // The result refers to this object. Throws unless the files have a runtime whose layout we know.
   [[nodiscard]] const Program& finish();
 

@@ -11,7 +11,7 @@ from support.recording import read
 
 pytestmark = [pytest.mark.timeout(3600)]
 VERSIONS = [pytest.param(version, marks=pytest.mark.xdist_group(version)) for version in arm64.RELEASES]
-# Where no rule can exist; docs/ocaml.md says why.
+# Where no rule can exist; docs/arm64.md says why.
 MAY_BE_MARKED = (
     "caml_raise_exn+",
     "caml_raise_exception+",

@@ -15,7 +15,7 @@ LIBRARIES = "usr/lib/aarch64-linux-gnu"
 # Debian 13 signs return addresses, and has a kernel with pages of 16 KiB.
 RELEASES = {"4.13": "bookworm", "5.3": "trixie"}
 KERNELS = {"bookworm": "cloud-arm64", "trixie": "arm64-16k"}
-PACKAGES = {"bookworm": [], "trixie": ["libstdlib-ocaml", "libstdlib-ocaml-dev", "libzstd1"]}
+PACKAGES: dict[str, list[str]] = {"bookworm": [], "trixie": ["libstdlib-ocaml", "libstdlib-ocaml-dev", "libzstd1"]}
 # The algorithm that QEMU has for signatures is much faster than the architecture's.
 MACHINE = "qemu-system-aarch64 -M virt -cpu max,pauth-impdef=on,sve=off,sme=off -m 2048 -serial file:console"
 RESULTS = "-chardev file,id=out,path=out.tgz -device pci-serial,chardev=out"

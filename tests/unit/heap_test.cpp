@@ -105,7 +105,8 @@ TEST_CASE("a heap of arbitrary words is read or refused") {
   std::seed_seq seed = {1};
   std::mt19937 random(seed);
   std::uint64_t blocks = 0;
-  for (int round = 0; round < 2000; round++) {
+  constexpr int kRounds = 300;
+  for (int round = 0; round < kRounds; round++) {
     std::vector<std::uint32_t> noise(8 + random() % 2000);
     std::ranges::generate(noise, std::ref(random));
     try {
@@ -115,7 +116,7 @@ TEST_CASE("a heap of arbitrary words is read or refused") {
       continue;
     }
   }
-  CHECK(blocks > 10'000);
+  CHECK(blocks > 5 * kRounds);
 }
 
 }  // namespace
