@@ -68,8 +68,9 @@ void OcamlNames::index_functions() {
   };
   for (const Symbol& symbol : symbols_.functions()) add(symbol);
   for (const AddressRange& code : binary_.functions) {
-    const Symbol* symbol = symbols_.preceding(code.start);
-    if (symbol == nullptr || !symbol->range.contains(code.start)) add({"", code});
+    // The code that grows the stack can lie just before the symbol of its function.
+    const Symbol* symbol = symbols_.preceding(code.end - 1);
+    if (symbol == nullptr || symbol->range.end <= code.start) add({"", code});
   }
   for (auto& [name, module] : modules_) {
     std::ranges::sort(module.functions, {},

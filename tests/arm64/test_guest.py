@@ -54,6 +54,8 @@ def results(tmp_path_factory, version):
         "export XDG_CACHE_HOME=/tmp",
         "grep -m1 KernelPageSize /proc/self/smaps >page",
         *map(run_workload, names(version)),
+        # Emulation takes 20 s to read the compiler, which is longer than samples can wait. This fills the cache.
+        record("cold", "-- ocamlopt.opt -version"),
         record("compiler", "-- ocamlopt.opt -nostdlib -I /ocaml -stop-after scheduling -c /bin/large.ml"),
         record("wall", "--wall -- waits 6 >waits.txt"),
         "ocsampled --alloc -- true 2>alloc.log && exit 1",

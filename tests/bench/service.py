@@ -1,7 +1,8 @@
-"""The service: idle, under coqc, exporting a long history, and over a soak of builds."""
+"""The service: idle, under coqc, exporting a long history, pushing, and over a soak of builds."""
 
 import argparse
 import contextlib
+import gzip
 import re
 import shutil
 import sqlite3
@@ -10,12 +11,14 @@ import time
 from pathlib import Path
 
 from support import compilers, projects
+from support.pyroscope import Pyroscope, serving
 from support.service import Service, prepared
 
 from . import measure
 
 SECONDS = 300
 MIB = 2**20
+COMPILE_LIBRARY = "while :; do for file in v/*/*.v; do coqc -q $file; done; done"
 
 
 def total(service: Service, pattern: str, files: str) -> int:
@@ -94,6 +97,21 @@ def export(service: Service, hours: int) -> dict[str, str]:
     }
 
 
+def traffic(service: Service) -> dict[str, str]:
+    """What `push --follow` sends of a minute of coqc."""
+    with serving(Pyroscope(0)) as server:
+        push = ["push", "--socket", str(service.socket), "--to", server.url, "--follow", "--since", "1s"]
+        service.spawn("env", f"XDG_STATE_HOME={service.directory}", "timeout", 85, service.ocsampled, *push)
+        loop(service, COMPILE_LIBRARY, 60)
+        time.sleep(25)
+    return {
+        "Samples pushed": str(sum(profile.samples for profile in server.accepted)),
+        "Requests": str(len(server.accepted)),
+        "Sent": f"{sum(len(profile.body) for profile in server.accepted) / 1e3:.0f} kB",
+        "Unpacked": f"{sum(len(gzip.decompress(profile.body)) for profile in server.accepted) / 1e3:.0f} kB",
+    }
+
+
 def soak(service: Service, minutes: int) -> None:
     projects.makefile(service.directory, compilers.find("4.13"), 30)
     (service.directory / "main.ml").write_text("let () = while Sys.time () < 0.1 do () done")
@@ -117,7 +135,7 @@ def main() -> None:
         time.sleep(10)
         copy_library(service)
         idle = cost(service, "No OCaml running", 30)
-        service.spawn("timeout", SECONDS, "sh", "-c", "while :; do for file in v/*/*.v; do coqc -q $file; done; done")
+        service.spawn("timeout", SECONDS, "sh", "-c", COMPILE_LIBRARY)
         first = cost(service, "`coqc`, the first minute", 60)
         then = cost(service, "`coqc`, the next four", SECONDS - 60)
         measure.print_table([idle, first, then])
@@ -127,6 +145,7 @@ def main() -> None:
             stretch_history(service, copies, copies := hours * 3600 // SECONDS)
             rows.append(export(service, hours))
         measure.print_table(rows)
+        measure.print_table([traffic(service)])
 
 
 if __name__ == "__main__":
