@@ -24,6 +24,7 @@ struct pid {
 
 struct mm_struct {
   unsigned long flags;
+  unsigned long stack_vm;
   unsigned long start_stack;
   unsigned long arg_start;
   unsigned long arg_end;

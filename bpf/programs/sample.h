@@ -65,7 +65,7 @@ OCS_INLINE __u64 estimate_bytes(struct scratch* s) {
   // Looking for fibers takes microseconds. Those of other threads lie among the threads' own
   // stacks.
   const bool on_c_stack =
-      is_between(sp, sp, top) && (task->pid == task->tgid || top - sp <= THREAD_STACK_BYTES);
+      is_on_c_stack(task, sp) && (task->pid == task->tgid || top - sp <= THREAD_STACK_BYTES);
   if (on_c_stack) return s->walker.bytes_copied + (top - sp);
   measure_stacks(&s->stack_copy);
   return s->stack_copy.bytes;

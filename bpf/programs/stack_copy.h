@@ -11,6 +11,7 @@
 enum {
   MAX_STACK_BYTES = 1 << 30,
   UNKNOWN_STACK_BYTES = 64 << 10,
+  LARGEST_PAGE_BYTES = 64 << 10,
   // A noalloc call leaves a fiber's saved stack pointer stale, so a small fiber is copied whole.
   SMALL_FIBER_BYTES = 64 << 10,
   MAX_FIBERS = 256,
@@ -186,6 +187,13 @@ OCS_INLINE __u64 top_of_c_stack(struct task_struct* task) {
   return task->pid == task->tgid ? task->mm->start_stack + 8 : thread_pointer(&task->thread);
 }
 
+// On arm64, other mappings can lie within MAX_STACK_BYTES of the first thread's stack.
+OCS_INLINE bool is_on_c_stack(struct task_struct* task, __u64 sp) {
+  const __u64 top = top_of_c_stack(task);
+  return is_between(sp, sp, top) &&
+         (task->pid != task->tgid || top - sp <= (task->mm->stack_vm + 1) * LARGEST_PAGE_BYTES);
+}
+
 // Sets s->bytes to the size of the current thread's stacks.
 OCS_VERIFIED_ONCE int measure_stacks(struct stack_copy* s) {
   if (!s) return 0;
@@ -193,9 +201,7 @@ OCS_VERIFIED_ONCE int measure_stacks(struct stack_copy* s) {
   s->c_stack_high = top_of_c_stack(task);
   s->c_stack_low = s->snapshot.registers.general[OCS_SP] - OCS_RED_ZONE;
   find_first_fiber(s, first_thread_locals(&task->thread, 8 * THREAD_LOCAL_WORDS));
-  if (!is_between(s->c_stack_low, s->c_stack_low, s->c_stack_high)) {
-    s->c_stack_high = s->c_stack_low + UNKNOWN_STACK_BYTES;
-  }
+  if (!is_on_c_stack(task, s->c_stack_low)) s->c_stack_high = s->c_stack_low + UNKNOWN_STACK_BYTES;
   s->pages_left = 0;
   visit_stacks(s);
   return 0;

@@ -99,6 +99,9 @@ def test_waits(results):
     found = commands.rows(results / "wall/profile.json.gz", "--weight", "wait")
     for name in ("in_sleep", "in_pipe"):
         assert found[f"Waits.{name}"][1] / 1e9 == pytest.approx(float(truth[name]), rel=0.05)
+    # A child of posix_spawn has its stack in a mapping that is close to the first thread's stack.
+    stats = read(results / "wall").stats
+    assert stats["incomplete"].get("unreadable stack", 0) < 0.02 * stats["weight"]
     assert re.search("Sleep, in Waits.in_sleep", (results / "wall/log").read_text())
     assert "Retainers.hold" in (results / "stacks.txt").read_text()
 

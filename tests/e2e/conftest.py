@@ -38,7 +38,7 @@ def pytest_collection_modifyitems(items):
 
 
 def pytest_runtest_setup(item):
-    os.setpriority(os.PRIO_PROCESS, 0, 3 if item.path.stem in UNTIMED else 0)
+    os.setpriority(os.PRIO_PROCESS, 0, 10 if item.path.stem in UNTIMED else 0)
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -97,10 +97,9 @@ def test_survivors(tmp_path, workload, compiler):
     )
     with profiler_cli.loaded(recording.path) as query:
         assert len(query("counter", "list")["counters"]) == 6
-        for strategy, weight in [("native-allocations", "alloc"), ("native-retained-allocations", "live")]:
-            functions = query("thread", "functions", "--thread", "t-0", "--strategy", strategy)["functions"]
-            seen = {row["name"]: row["totalSamples"] for row in functions}
-            assert seen["Survivors.keep"] / 8 == pytest.approx(totals(recording, weight)["keep"], rel=0.02)
+        functions = query("thread", "functions", "--thread", "t-0", "--strategy", "native-allocations")["functions"]
+    seen = {row["name"]: row["totalSamples"] for row in functions}
+    assert seen["Survivors.keep"] / 8 == pytest.approx(totals(recording)["keep"], rel=0.02)
 
     run("convert", recording.path, "--weight", "promoted", "-o", tmp_path / "promoted.folded")
     assert report(tmp_path / "promoted.folded")["total"] == report(recording.path, "--weight", "promoted")["total"]

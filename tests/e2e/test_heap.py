@@ -2,6 +2,7 @@
 
 import contextlib
 import gzip
+import itertools
 import json
 import re
 import signal
@@ -126,7 +127,9 @@ def test_coqtop(tmp_path):
 def test_diff_finds_the_leaks_of_a_running_program(tmp_path, compiler, options):
     with running(build(tmp_path, "leak", compiler, ["unix"]), 100) as process:
         wait_until(lambda: int(Path(f"/proc/{process.pid}/statm").read_text().split()[1]) > 40_000)
-        (old, summary), (new, _) = (snapshot(tmp_path, process, *options, name=name) for name in ("old", "new"))
+        # A copy that takes longer than a major cycle misses blocks, and says so. Any other must be right.
+        taken = (snapshot(tmp_path, process, *options, name=f"heap{i}") for i in range(2 if options else 5))
+        (old, summary), (new, _) = itertools.islice((each for each in taken if "led to no block" not in each[1]), 2)
     assert ("approximate" in summary) == (not options)
     changes = json.loads(run("diff", "--json", old, new).stdout)["rows"]
     assert [row["name"] for row in changes[:2]] == ["Leak.kept_a", "Leak.kept_b"]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import PROGRAMS, compilers
+from support import PROGRAMS, compilers, profiler_cli
 from support.commands import report, rows, run
 from support.recording import record
 
@@ -22,7 +22,7 @@ let () = settle (); if Array.length Sys.argv > 1 then (Gc.compact (); settle ())
 @pytest.mark.parametrize("compiler", COMPILERS)
 def test_live_bytes_tell_the_leaks_from_the_queue(tmp_path, compiler):
     program = compilers.find(compiler).build(tmp_path / "leak", [PROGRAMS / "leak.ml"], libs=["unix"])
-    recording = record(tmp_path, *MANY, "--", program, 8)
+    recording = record(tmp_path, *MANY, "--", program, 12)
     truth = {name: int(size) for _, name, size in map(str.split, recording.stdout.splitlines())}
     live = report(recording.path, "--weight", "live")
     found = {row["name"]: row["self"] / live["total"] for row in live["rows"]}
@@ -32,6 +32,10 @@ def test_live_bytes_tell_the_leaks_from_the_queue(tmp_path, compiler):
     promoted = {row["name"]: row for row in report(recording.path, "--weight", "promoted")["rows"]}
     assert promoted["Leak.queue"]["lifetime_ms"] < promoted["Leak.leak_a"]["lifetime_ms"] / 3
     assert 0 < promoted["Leak.queue"]["uncertainty"] < promoted["Leak.queue"]["self"] / 4
+    with profiler_cli.loaded(recording.path) as query:
+        retained = query("thread", "functions", "--thread", "t-0", "--strategy", "native-retained-allocations")
+    seen = {row["name"]: row["totalSamples"] for row in retained["functions"]}
+    assert seen["Leak.leak_a"] == pytest.approx(found["Leak.leak_a"] * live["total"], rel=0.02)
 
 
 @pytest.mark.parametrize("compiler", [*COMPILERS, "4.11", "4.14"])

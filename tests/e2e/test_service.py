@@ -80,7 +80,7 @@ def test_timers_run_only_while_ocaml_does(service, workload):
 @pytest.mark.sanitized
 def test_reloading_the_settings(service, workload):
     service.start()
-    service.run(workload("split"), 0.5)
+    service.run(workload("split"), 1)
     service.config.write_text('\ufeff{\r\n  // Faster.\r\n  "frequency": 500,\r\n  "exclude": ["gc_heavy"]\r\n}')
     os.kill(service.processes()["ocsampled"], signal.SIGHUP)
     service.await_log("at 500 Hz")
@@ -89,10 +89,10 @@ def test_reloading_the_settings(service, workload):
         os.kill(service.processes()["ocsampled"], signal.SIGHUP)
         service.await_log("config.json: line 2: ", count)
     assert service.status()["frequency"] == 500
-    service.run("sh", "-c", f"{workload('split')} 0.5; {workload('gc_heavy')} 0.2")
+    service.run("sh", "-c", f"{workload('split')} 1; {workload('gc_heavy')} 0.2")
     profile = service.export()
     assert programs(profile) == {"split"}
-    assert seconds(profile) == pytest.approx(1, rel=0.15)
+    assert seconds(profile) == pytest.approx(2, rel=0.15)
 
 
 def test_a_process_stays_one_across_a_reload(service, workload):

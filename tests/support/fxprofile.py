@@ -27,7 +27,7 @@ WAITS = {
     "[Idle]",
 }
 # Where a whole stack starts: a process, a thread, or the dynamic loader.
-ENTRY_POINTS = re.compile(r"_start|_dl_start_user|_*clone3?|__GI___clone3?|thread_start")
+ENTRY_POINTS = re.compile(r"_start|_dl_start_user|_*clone3?|__GI___clone3?|thread_start(@./2)?")
 
 
 class Malformed(Exception):

@@ -65,9 +65,11 @@ void describe_system_call(CodeImage& code, SystemCall call, const Rows& rows,
                           std::vector<Patch>& patches) {
   const Address after = call.address + kInstructionBytes;
   // A handler returns to the instruction before the call, and the walker looks one byte before
-  // that.
-  if (call.number == kSigreturnCall)
-    patches.push_back({{call.address - kInstructionBytes - 1, after}, make_rule(OCS_RULE_SIGNAL)});
+  // that. A sample at the kernel's entry has the address after the call, and no sign of the call.
+  if (call.number == kSigreturnCall) {
+    const Address end = rows.at(after).kind == OCS_RULE_NONE ? after + 1 : after;
+    patches.push_back({{call.address - kInstructionBytes - 1, end}, make_rule(OCS_RULE_SIGNAL)});
+  }
   Rule rule = rows.at(call.address);
   if ((call.number != kCloneCall && call.number != kClone3Call) || !is_plain(rule) ||
       rule.offset != 0)

@@ -127,6 +127,8 @@ void FrameState::enter_fiber(const Rule& rule, Address address) {
   const Term parent = result_of(address, 0);
   memory_.push_back({in(OCS_SP).plus(rule.load_offset), parent});
   memory_.push_back({parent, kCfa.plus(-rule.offset)});
+  // The fiber can be resumed under another parent, and x29 then still points into this one.
+  set(OCS_X29, {});
 }
 
 Address FrameState::handler() const {
@@ -171,7 +173,7 @@ std::optional<Rule> FrameState::find_cfa() const {
       if (const auto rule = find_cfa(base, loads)) return rule;
     }
   }
-  for (int loads = 0; loads <= 1; loads++) {
+  for (int loads = 0; loads <= 2; loads++) {
     for (int reg = OCS_X30; reg >= 0; reg--) {
       if (const auto rule = find_cfa(reg, loads)) return rule;
     }
