@@ -71,6 +71,8 @@ void enter_sandbox(const char* name, rlim_t more_bytes) {
                            "read",       "recvmsg",       "restart_syscall", "sendmsg"}) {
     seccomp_rule_add(filter.get(), SCMP_ACT_ALLOW, seccomp_syscall_resolve_name(call), 0);
   }
+  // AddressSanitizer asks for the signal stack at each `throw`.
+  seccomp_rule_add(filter.get(), SCMP_ACT_ALLOW, SCMP_SYS(sigaltstack), 0);
   const scmp_arg_cmp only_flags{1, SCMP_CMP_EQ, F_GETFD, 0};
   seccomp_rule_add_array(filter.get(), SCMP_ACT_ALLOW, SCMP_SYS(fcntl), 1, &only_flags);
   // A kernel without seccomp leaves the other measures.

@@ -167,7 +167,6 @@ def test_what_is_refused(tmp_path, ocaml):
         fails(tmp_path, ["heap", "--pid", process.pid], "and the limit is")
 
 
-@pytest.mark.sanitized
 def test_through_the_service_only_ones_own(tmp_path, service):
     service.start()
     program = service.share(build(tmp_path, "leak", "4.13", ["unix"]))

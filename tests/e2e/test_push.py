@@ -17,8 +17,6 @@ from support.pyroscope import Fields, Pyroscope, serving
 from support.recording import running, wait_until
 from support.service import ALICE, BOB
 
-pytestmark = pytest.mark.sanitized
-
 
 @pytest.fixture
 def server():
@@ -89,6 +87,7 @@ def test_many_stacks_are_split_and_long_ones_cut(service, server, ocaml):
     assert any(b"[frames left out]" in gzip.decompress(profile.body) for profile in server.accepted)
 
 
+@pytest.mark.sanitized
 def test_outages_and_restarts_lose_nothing(service, workload):
     service.start(frequency=499)
     programs = [service.share(workload("split"), name) for name in ("a", "b", "c")]
@@ -137,6 +136,7 @@ def test_a_new_history_is_sent_from_its_start(service, server, workload):
     assert received(server) == truth
 
 
+@pytest.mark.sanitized
 def test_what_is_refused_is_said(service, server, workload):
     service.start()
     service.run(workload("split"), 0.2)
@@ -147,6 +147,7 @@ def test_what_is_refused_is_said(service, server, workload):
     assert "accepted 0 profiles" in push(service, server.url)
 
 
+@pytest.mark.sanitized
 def test_only_a_reader_sends_what_others_ran(service, server, workload):
     service.start(readers=[str(BOB)])
     service.run(service.share(workload("split"), "odd,{name}"), 0.2)
@@ -156,6 +157,7 @@ def test_only_a_reader_sends_what_others_ran(service, server, workload):
     assert set(received(server)) == {"odd__name_"}
 
 
+@pytest.mark.sanitized
 def test_homes_are_scrubbed(service, server):
     home = service.directory / "home/carol"
     service.start()
@@ -166,6 +168,7 @@ def test_homes_are_scrubbed(service, server):
     assert b"carol" not in strings[0] and b"carol" in strings[-1]
 
 
+@pytest.mark.sanitized
 def test_tls_and_credentials(service, workload):
     service.start()
     service.run(workload("split"), 0.2)
