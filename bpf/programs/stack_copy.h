@@ -36,6 +36,13 @@ struct stack_copy {
   __u64 words[PAGE_WORDS + 1];  // This holds the memory that is being searched.
 };
 
+// A callback of bpf_loop must return 0 or 1. Clang 19 can prove that of a global function's result,
+// and the verifier cannot.
+OCS_INLINE long stop_if(long condition) {
+  OCS_OPAQUE(condition);
+  return condition != 0;
+}
+
 OCS_INLINE __u64 user_word(__u64 address) {
   __u64 word = 0;
   bpf_probe_read_user(&word, sizeof word, (const void*)address);
@@ -79,7 +86,7 @@ static long thread_local_loop(__u32 index, struct stack_copy** s) {
   __u64 slot = THREAD_LOCAL_WORDS - 1 - index;
   OCS_OPAQUE(slot);
   const __u64 word = (*s)->words[slot % THREAD_LOCAL_WORDS];
-  return word != 0 && is_domain_state(*s, word);
+  return stop_if(word != 0 && is_domain_state(*s, word));
 }
 
 // OCaml code has Caml_state in a register. C code has it in a thread-local variable.
@@ -140,7 +147,7 @@ OCS_VERIFIED_ONCE int send_next_page(struct stack_copy* s) {
   return true;
 }
 
-static long page_loop(__u32 index, struct stack_copy** s) { return !send_next_page(*s); }
+static long page_loop(__u32 index, struct stack_copy** s) { return stop_if(!send_next_page(*s)); }
 
 OCS_INLINE void visit_range(struct stack_copy* s, __u64 low, __u64 high) {
   s->bytes += high - low;
@@ -171,7 +178,9 @@ OCS_VERIFIED_ONCE int visit_next_fiber(struct stack_copy* s) {
   return s->fiber != 0;
 }
 
-static long fiber_loop(__u32 index, struct stack_copy** s) { return !visit_next_fiber(*s); }
+static long fiber_loop(__u32 index, struct stack_copy** s) {
+  return stop_if(!visit_next_fiber(*s));
+}
 
 // This and visit_range are inline, because BPF calls nest only eight deep.
 OCS_INLINE void visit_stacks(struct stack_copy* s) {
