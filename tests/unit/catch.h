@@ -1,8 +1,9 @@
-// Debian 12 has Catch2 version 2, and Ubuntu 24.04 has version 3.
+// Debian 12 has Catch2 version 2, and Debian 13 has version 3.
 #pragma once
 
-#if __has_include(<catch2/catch_test_macros.hpp>)
-#include <catch2/catch_test_macros.hpp>
+#if __has_include(<catch2/catch_all.hpp>)
+#include <catch2/catch_all.hpp>
+using Catch::Approx;
 #else
 #include <catch2/catch.hpp>
 #endif
