@@ -31,10 +31,11 @@ Activity activity_of(std::string_view symbol) {
   if (starts_with_any(
           symbol,
           {"caml_try_run_on_all_domains", "caml_try_empty_minor_heap_on_all_domains",
-           "caml_handle_incoming_interrupts", "handle_incoming", "stw_handler", "stw_api_barrier",
-           "stw_wait_for_running", "caml_wait_interrupt_", "caml_enter_global_barrier",
-           "caml_global_barrier", "global_barrier_wait", "minor_gc_leave_barrier", "spin_on_header",
-           "caml_plat_spin_", "caml_plat_barrier_", "caml_plat_latch_", "caml_plat_futex_w"})) {
+           "caml_empty_minor_heaps_once", "caml_handle_incoming_interrupts", "handle_incoming",
+           "stw_handler", "stw_api_barrier", "stw_wait_for_running", "caml_wait_interrupt_",
+           "caml_enter_global_barrier", "caml_global_barrier", "global_barrier_wait",
+           "minor_gc_leave_barrier", "spin_on_header", "caml_plat_spin_", "caml_plat_barrier_",
+           "caml_plat_latch_", "caml_plat_futex_w"})) {
     return Activity::kDomainSync;
   }
   if (starts_with_any(symbol, {"caml_compact_heap", "do_compaction", "compact_"}) &&

@@ -11,7 +11,8 @@ COMPILERS = ["4.13", "5.3", *compilers.others()]
 MANY = ["--alloc", "--max-overhead", "40"]
 PHASES = """let[@inline never] small n = List.init n (fun i -> Sys.opaque_identity (i, i))
 let[@inline never] large n = List.init n (fun _ -> Bytes.make 1_000_000 'x')
-let settle () = Gc.full_major (); Unix.sleepf 0.05
+(* A block counts as live once a cycle that is known to have begun after its allocation has marked it. *)
+let settle () = Gc.full_major (); Gc.major (); Unix.sleepf 0.05
 let[@inline never] temporary () = let kept = large 100 in settle (); List.length kept
 let () = ignore (small 3_000_000); settle ()
 let () = ignore (temporary ()); settle ()

@@ -314,7 +314,9 @@ def test_top_in_a_terminal(service, workload, tmp_path):
     def shows(pattern):
         wait_until(lambda: re.search(pattern, tmux("capture-pane", "-p"), re.S))
 
-    top = service.inside(service.ocsampled, "top", "--socket", service.socket, user=ALICE)
+    # pytest's readline can export these, and ncurses then ignores the terminal's size.
+    unset = ["env", "-u", "LINES", "-u", "COLUMNS"]
+    top = service.inside(*unset, service.ocsampled, "top", "--socket", service.socket, user=ALICE)
     tmux("new-session", "-d", "-x", 100, "-y", 30, "sh", "-c", '"$@"; echo status $?; sleep 60', "sh", *top)
     try:
         shows(r"by CPU.*split")

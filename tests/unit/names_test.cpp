@@ -58,6 +58,8 @@ TEST_CASE("collection lasts until a finaliser runs") {
 TEST_CASE("the work for which domains stop is not waiting") {
   const std::string_view stop = "caml_try_run_on_all_domains_with_spin_work";
   CHECK(kind_of({"caml_empty_minor_heaps_once", stop, "caml_gc_log"}) == "Runtime/Domain sync");
+  // It tries again and again while another domain leads a collection.
+  CHECK(kind_of({"caml_empty_minor_heaps_once", "caml_gc_log"}) == "Runtime/Domain sync");
   CHECK(kind_of({stop, "caml_plat_futex_wait", ".syscall"}) == "Runtime/Domain sync");
   CHECK(kind_of({stop, "", "caml_empty_minor_heap_promote"}) == "Minor GC/Other");
   CHECK(kind_of({"caml_finish_major_cycle", stop, ""}) == "Major GC/Other");
