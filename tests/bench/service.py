@@ -3,8 +3,10 @@
 import argparse
 import contextlib
 import gzip
+import os
 import re
 import shutil
+import signal
 import sqlite3
 import subprocess
 import time
@@ -65,6 +67,13 @@ def copy_library(service: Service) -> None:
         shutil.copytree(theories / folder, service.directory / "v" / folder, ignore=shutil.ignore_patterns("*.vo*"))
 
 
+def fill_cache(service: Service) -> None:
+    service.run("coqc", "-q", "v/Lists/List.v")
+    os.kill(service.processes()["ocsampled"], signal.SIGTERM)
+    service.daemon.wait()
+    service.start()
+
+
 def stretch_history(service: Service, first: int, last: int) -> None:
     """Adds copies of what has been recorded, each that much further in the past."""
     with contextlib.closing(sqlite3.connect(service.database)) as database, database:
@@ -72,12 +81,12 @@ def stretch_history(service: Service, first: int, last: int) -> None:
             values = {"ids": copy * 1_000_000, "ns": copy * SECONDS * 10**9}
             database.execute(
                 "INSERT INTO processes SELECT id + :ids, owner, pid, program, executable, command, start - :ns,"
-                " end - :ns, cpu_ns, wait_status, last_used - :ns FROM processes WHERE id < 1000000",
+                " end - :ns, cpu_ns, wait_status, last_used - :ns, heap_bytes FROM processes WHERE id < 1000000",
                 values,
             )
             database.execute(
                 "INSERT INTO buckets SELECT NULL, process + :ids, tid, thread_name, start - :ns, end - :ns,"
-                " interval_ns, stacks FROM buckets WHERE process < 1000000",
+                " interval_ns, stacks, series, labels FROM buckets WHERE process < 1000000",
                 values,
             )
             database.execute("UPDATE extent SET start = start - ?", [SECONDS * 10**9])
@@ -101,7 +110,7 @@ def traffic(service: Service) -> dict[str, str]:
     """What `push --follow` sends of a minute of coqc."""
     with serving(Pyroscope(0)) as server:
         push = ["push", "--socket", str(service.socket), "--to", server.url, "--follow", "--since", "1s"]
-        service.spawn("env", f"XDG_STATE_HOME={service.directory}", "timeout", 85, service.ocsampled, *push)
+        service.spawn("env", f"XDG_STATE_HOME={service.directory}/push", "timeout", 85, service.ocsampled, *push)
         loop(service, COMPILE_LIBRARY, 60)
         time.sleep(25)
     return {
@@ -132,8 +141,9 @@ def main() -> None:
         if minutes:
             soak(service, minutes)
             return
-        time.sleep(10)
         copy_library(service)
+        fill_cache(service)
+        time.sleep(10)
         idle = cost(service, "No OCaml running", 30)
         service.spawn("timeout", SECONDS, "sh", "-c", COMPILE_LIBRARY)
         first = cost(service, "`coqc`, the first minute", 60)
