@@ -23,8 +23,6 @@ UNTIMED = {
     "test_formats",
     "test_input",
     "test_layers",
-    "test_linux_6_1",
-    "test_package",
     "test_push",
     "test_sharing",
     "test_single_step",
