@@ -3,6 +3,7 @@
 import json
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -34,9 +35,20 @@ def test_each_phase_has_its_time(tmp_path, announced):
     fails(tmp_path, ["report", recording.path, "--marker", "link"], "no marker in the profile matches")
 
 
+def stolen_ticks():
+    """The time for which a hypervisor has kept this machine from its CPUs."""
+    return int(Path("/proc/stat").read_text().split()[8])
+
+
 def test_the_sentences_of_coqc(tmp_path):
-    source = workloads.coq_file("List.v", tmp_path)
-    recording = record(tmp_path, "--mark-output", "--wall", "--", "coqc", "-q", "-time", "List.v")
+    def run_coqc(directory):
+        directory.mkdir()
+        before, source = stolen_ticks(), workloads.coq_file("List.v", directory)
+        recording = record(directory, "--mark-output", "--wall", "--", "coqc", "-q", "-time", "List.v")
+        return stolen_ticks() - before, source, recording
+
+    # Coq's clock counts stolen time, and no timer ticks in it. So take the run with the least.
+    _, source, recording = min(run_coqc(tmp_path / name) for name in "abc")
     printed = {}
     for offset, text, seconds in re.findall(r"^Chars (\d+) - \d+ \[(.*)\] ([\d.]+) secs", recording.stdout, re.M):
         line = source.read_bytes()[: int(offset)].count(b"\n") + 1
