@@ -1,5 +1,6 @@
 """--mark-output, and choosing samples by marker or by process."""
 
+import itertools
 import json
 import re
 import subprocess
@@ -93,7 +94,9 @@ def test_odd_output_stays_text_and_a_flood_is_counted(tmp_path, ocaml):
     recording = record(tmp_path, "--mark-output", "--", ocaml("odd", text, libs=["unix"]))
     found = markers(recording)
     assert found[:4] == ["two parts", r"bad \xff\x1b[2J <b>", "x" * 200 + "...", "buffered 1"]
-    assert found[found.index("flood") - 1] == "buffered 1000" and found[-2:] == ["[too much output]", "unfinished"]
+    # A pause ends a flood, so lines are reported again if the program loses its CPU for a while.
+    others = [name for name in found[found.index("flood") - 1 :] if name != "flood"]
+    assert [name for name, _ in itertools.groupby(others)] == ["buffered 1000", "[too much output]", "unfinished"]
     assert found.count("flood") < 30_000 and found.count("flood") + recording.stats["dropped_writes"] == 100_000
     assert "have no markers" in recording.stderr
 
