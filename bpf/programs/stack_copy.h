@@ -25,6 +25,9 @@ struct stack_copy {
   struct ocs_snapshot snapshot;  // The caller fills this in.
   __u64 c_stack_low;
   __u64 c_stack_high;
+  // The thread can be on a stack that the runtime does not know, as in posix_spawn or a signal's
+  // handler. This is its low end then, and otherwise 0.
+  __u64 other_stack;
   __u64 domain_state;
   __u64 first_fiber;
   __u64 bytes;
@@ -71,8 +74,10 @@ OCS_VERIFIED_ONCE int try_domain_state(struct stack_copy* s, __u64 state, __u64 
   if (!is_between(current, fiber[OCS_FIBER_SP], fiber[OCS_FIBER_HANDLER])) return false;
   s->domain_state = state;
   s->first_fiber = current;
-  if (!is_between(s->c_stack_low, s->c_stack_low, s->c_stack_high)) s->c_stack_low = c_stack;
   if (is_between(current, s->c_stack_low + OCS_RED_ZONE, fiber[OCS_FIBER_HANDLER])) {
+    s->c_stack_low = c_stack;
+  } else if (!is_between(s->c_stack_low, s->c_stack_low, s->c_stack_high)) {
+    s->other_stack = s->c_stack_low;
     s->c_stack_low = c_stack;
   }
   return true;
@@ -91,7 +96,7 @@ static long thread_local_loop(__u32 index, struct stack_copy** s) {
 
 // OCaml code has Caml_state in a register. C code has it in a thread-local variable.
 OCS_INLINE void find_first_fiber(struct stack_copy* s, __u64 locals) {
-  s->domain_state = s->first_fiber = 0;
+  s->domain_state = s->first_fiber = s->other_stack = 0;
   if (is_domain_state(s, s->snapshot.registers.general[OCS_DOMAIN_STATE])) return;
   if (!read_words(s->words, THREAD_LOCAL_WORDS, locals)) return;
   struct stack_copy* context = s;
@@ -185,6 +190,7 @@ static long fiber_loop(__u32 index, struct stack_copy** s) {
 // This and visit_range are inline, because BPF calls nest only eight deep.
 OCS_INLINE void visit_stacks(struct stack_copy* s) {
   s->bytes = 0;
+  if (s->other_stack != 0) visit_range(s, s->other_stack, s->other_stack + UNKNOWN_STACK_BYTES);
   visit_range(s, s->c_stack_low, s->c_stack_high);
   s->fiber = s->first_fiber;
   struct stack_copy* context = s;

@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from support import PROGRAMS, compilers, workloads
+from support.fxprofile import ENTRY_POINTS
 from support.recording import OWN_PID_NAMESPACE, record, running, wait_until
 
 SPIN = """let[@inline never] {0} () =
@@ -56,6 +57,17 @@ def test_libraries_that_take_turns_at_one_address(tmp_path):
         working, called = (workloads.count(profile, f"{verb}_{name}") for verb in ("work", "call"))
         assert profile.share([w > 0 and c > 0 for w, c in zip(working, called, strict=True)]) > 0.35
         assert all(called[row] or workloads.marked(profile)[row] for row in profile.weights() if working[row])
+
+
+@pytest.mark.parametrize("compiler", ["4.13", "5.3"])
+def test_a_spawned_child_has_its_stack_until_it_execs(tmp_path, ocaml, compiler):
+    # posix_spawn gives the child a stack of its own, in the memory of its parent.
+    text = """let spawn () = Unix.(create_process "true" [| "true" |] stdin stdout stderr)
+    let () = for _ = 1 to 300 do ignore (Unix.waitpid [] (spawn ())) done"""
+    profile = record(tmp_path, "-F", 4999, "--", ocaml("spawner", text, compiler, libs=["unix"])).profile
+    roots, calls = profile.roots(), profile.fold(False, lambda seen, name: seen or name == "execve")
+    found = {roots[row] for row in profile.weights() if calls[row]}
+    assert found and all(ENTRY_POINTS.fullmatch(root) for root in found)
 
 
 def test_a_main_thread_that_exits_first(tmp_path):
