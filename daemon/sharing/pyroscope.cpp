@@ -20,6 +20,15 @@ constexpr std::size_t kMaxPprofDepth = 1000;
 // It takes a profile of 4 MiB, but its rate limit passes no burst of over 2 MiB.
 constexpr std::size_t kMaxPprofBytes = 1 << 20;
 
+std::string encode(Profile profile, const std::string& program, std::span<const Sample> samples) {
+  profile.tracks = {{program, program, "", "", true}};
+  profile.tracks[0].series[SeriesId::kCpu].assign(samples.begin(), samples.end());
+  drop_unsampled(profile);
+  std::string bytes;
+  write_pprof(profile, kCpuTime, [&](std::string_view piece) { bytes += piece; });
+  return bytes;
+}
+
 // The samples are sorted by stack, so that each part has stacks of its own.
 void add_parts(const Profile& whole, const std::string& program, std::span<const Sample> samples,
                std::vector<PprofPart>& parts) {
@@ -27,13 +36,9 @@ void add_parts(const Profile& whole, const std::string& program, std::span<const
   while (!pending.empty()) {
     const std::span<const Sample> some = pending.back();
     pending.pop_back();
-    Profile part = whole;
-    part.tracks = {{program, program, "", "", true}};
-    part.tracks[0].series[SeriesId::kCpu].assign(some.begin(), some.end());
-    drop_unsampled(part);
-    std::string bytes;
-    write_pprof(part, kCpuTime, [&](std::string_view piece) { bytes += piece; });
-    if (some.size() > 1 && (some.size() > kMaxPprofStacks || bytes.size() > kMaxPprofBytes)) {
+    const bool too_many = some.size() > kMaxPprofStacks;
+    const std::string bytes = too_many ? "" : encode(whole, program, some);
+    if (too_many || (some.size() > 1 && bytes.size() > kMaxPprofBytes)) {
       pending.push_back(some.subspan(some.size() / 2));
       pending.push_back(some.first(some.size() / 2));
       continue;

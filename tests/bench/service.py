@@ -3,10 +3,8 @@
 import argparse
 import contextlib
 import gzip
-import os
 import re
 import shutil
-import signal
 import sqlite3
 import subprocess
 import time
@@ -69,8 +67,7 @@ def copy_library(service: Service) -> None:
 
 def fill_cache(service: Service) -> None:
     service.run("coqc", "-q", "v/Lists/List.v")
-    os.kill(service.processes()["ocsampled"], signal.SIGTERM)
-    service.daemon.wait()
+    service.stop()
     service.start()
 
 

@@ -130,8 +130,7 @@ def test_a_new_history_is_sent_from_its_start(service, server, workload):
             service.run(workload("split"), 0.15)
         push(service, server.url)
         truth += exported(service)
-        os.kill(service.processes()["ocsampled"], signal.SIGTERM)
-        assert service.daemon.wait() == 0
+        assert service.stop() == 0
         service.database.unlink()
     assert received(server) == truth
 

@@ -33,8 +33,7 @@ def test_the_history_outlives_the_program_and_the_daemon(service, workload):
     program = service.share(workload("split"))
     service.run(program, 2, user=ALICE)
     program.unlink()
-    os.kill(service.processes()["ocsampled"], signal.SIGTERM)
-    assert service.daemon.wait() == 0
+    assert service.stop() == 0
     service.start()
 
     profile = service.export("--since", "10m", user=ALICE)
@@ -255,8 +254,7 @@ def test_the_protocol_follows_its_schema(service, workload, ocaml, tmp_path):
     # A restart leaves a gap in the history.
     service.start()
     service.run(workload("split"), 0.2)
-    os.kill(service.processes()["ocsampled"], signal.SIGTERM)
-    assert service.daemon.wait() == 0
+    assert service.stop() == 0
     service.start()
     # Its unknown frame table brings a warning.
     odd = compilers.find("4.13").build(tmp_path / "odd", [PROGRAMS / "foreign_table.c", WORKLOADS / "split.ml"])

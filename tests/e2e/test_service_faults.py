@@ -20,11 +20,6 @@ from support.service import ALICE, replies
 EXPORT = b'{"version": 1, "type": "export"}\n'
 
 
-def stop(service, number=signal.SIGTERM):
-    os.kill(service.processes()["ocsampled"], number)
-    service.daemon.wait()
-
-
 def weight(profile, function):
     return round(workloads.share(profile, function) * profile.weights().total())
 
@@ -42,7 +37,7 @@ def test_a_kill_during_a_write(service, workload, call):
         service.run(workload("gc_heavy"), 0.1)
         service.client("export", status=1)
         assert "killed by SIGKILL" in tracer.stderr.read()
-    stop(service, signal.SIGKILL)
+    service.stop(signal.SIGKILL)
 
     service.start()
     assert weight(service.export("--exe", "split"), "root") == stored > 0
@@ -53,7 +48,7 @@ def test_a_sigkill_loses_one_bucket_at_most(service, workload):
     service.start()
     service.run(workload("split"), 0.3)
     time.sleep(10.5)
-    stop(service, signal.SIGKILL)
+    service.stop(signal.SIGKILL)
     service.start()
     assert weight(service.export(), "burn_50") > 0
 
@@ -77,7 +72,7 @@ def test_a_full_disk_pauses_the_history(service, workload):
 def test_a_damaged_database_is_set_aside(service, workload, offset):
     service.start()
     service.run(workload("split"), 0.2)
-    stop(service)
+    service.stop()
     damaged = bytearray(service.database.read_bytes())
     damaged[offset : offset + 20_000] = random.Random(1).randbytes(20_000)
     service.database.write_bytes(damaged)
@@ -100,7 +95,7 @@ def test_the_database_file_alone_has_everything(service, workload, tmp_path):
     service.export()
     while_running = buckets_in_a_copy(service, tmp_path)
     service.run(workload("gc_heavy"), 0.2)
-    stop(service)
+    service.stop()
     assert buckets_in_a_copy(service, tmp_path) > while_running > 0
     assert list(service.state.iterdir()) == [service.database]
 
@@ -117,7 +112,7 @@ def test_damage_to_the_log_is_reported(service, workload, offset):
     ) as reader:
         assert reader.stdout.readline()
         service.run(workload("split"), 0.2)
-        stop(service)
+        service.stop()
     assert "keep the two files together" in service.log.read_text()
     if offset is not None:
         with open(f"{service.database}-wal", "r+b") as log:
@@ -168,7 +163,7 @@ def test_a_database_that_is_deleted(service, workload):
 def test_a_far_lower_limit_takes_the_oldest_only(service, workload):
     service.start()
     service.run(workload("split"), 0.2)
-    stop(service)
+    service.stop()
     edit(
         service,
         """WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 30000)
@@ -186,7 +181,7 @@ def test_a_history_of_the_first_release_opens_and_goes_on(service, workload):
     service.database.write_bytes(gzip.decompress((ROOT / "tests/profiles/history-1.sqlite.gz").read_bytes()))
     service.start(max_age="36500d")
     service.run(workload("gc_heavy"), 0.3)
-    stop(service)
+    service.stop()
     service.start()
     assert weight(service.export("--since", "1m"), "root") > 0
     service.client("export", "--since", "9000d", "--exe", "split", "--exe", "deep", "-o", "old.json")
@@ -203,7 +198,7 @@ def test_a_newer_database_is_left_untouched(service, workload):
     service.start()
     service.run(service.ocsampled, "--socket", service.socket, "--", service.share(workload("split")), 0.1, user=ALICE)
     assert "newer ocsampled" in service.client("export", status=1).stderr
-    stop(service)
+    service.stop()
     assert [path.read_bytes() for path in service.state.iterdir()] == [before]
 
 

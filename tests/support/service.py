@@ -2,7 +2,9 @@
 
 import contextlib
 import json
+import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -65,6 +67,11 @@ class Service:
             )
         wait_until(lambda: self.log.read_text().count("sampling all") > starts or self.daemon.poll() is not None)
         assert self.daemon.poll() is None, self.log.read_text()
+
+    def stop(self, number: int = signal.SIGTERM) -> int:
+        """Returns the daemon's exit status."""
+        os.kill(self.processes()["ocsampled"], number)
+        return self.daemon.wait()
 
     def processes(self) -> dict[str, int]:
         """The daemon's, by name, with the ids that they have outside the namespace."""
