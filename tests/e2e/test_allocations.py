@@ -64,7 +64,7 @@ def allocators(tmp_path_factory):
 
 @pytest.mark.parametrize("compiler", [*COMPILERS, "4.11", "4.14"])
 def test_alloc_split(tmp_path, workload, compiler):
-    recording = record(tmp_path, "--alloc", *MOST, "--", workload("alloc_split", compiler), 2.5)
+    recording = record(tmp_path, "--alloc", *MOST, "--", workload("alloc_split", compiler), 5)
     printed = {site: int(words) for site, words in map(str.split, recording.stdout.splitlines())}
     assert {site: totals(recording)[site] for site in printed} == pytest.approx(printed, rel=0.1)
     minor = {site: printed[site] for site in ("site_60", "site_30", "site_10")}
@@ -135,7 +135,7 @@ def test_mutation_is_not_allocation(tmp_path, allocators, compiler):
 
 @pytest.mark.parametrize("compiler", COMPILERS)
 def test_merged_allocations_go_to_their_lines(tmp_path, allocators, compiler):
-    recording = record_checked(tmp_path, *MORE, "--", allocators(compiler), "merged", 1, rel=0.15)
+    recording = record_checked(tmp_path, *MOST, "--", allocators(compiler), "merged", 2, rel=0.15)
     lines = {name: own for name, (own, _) in rows(recording.path, "--weight", "alloc", "--by", "line").items()}
     names = [f"allocators.ml:{line} in Allocators.merged" for line in (13, 14)]
     assert shares(lines, *names) == pytest.approx([0.25, 0.75], abs=0.07)
@@ -152,10 +152,10 @@ def test_c_stubs_and_words_that_are_never_written(tmp_path, allocators, compiler
 
 @pytest.mark.parametrize("compiler", COMPILERS)
 def test_a_resized_heap(tmp_path, allocators, compiler):
-    recording = record(tmp_path, "--alloc", *MORE, "--", allocators(compiler), "resize", 0)
-    assert unscaled(recording, "first", "second") == pytest.approx([6e8, 6e8], rel=0.3)
+    recording = record(tmp_path, "--alloc", *MOST, "--", allocators(compiler), "resize", 0)
+    assert unscaled(recording, "first", "second") == pytest.approx([1.8e9, 1.8e9], rel=0.3)
     words = totals(recording)
-    assert [words["first"], words["second"]] == pytest.approx([6e8, 6e8], rel=0.25)
+    assert [words["first"], words["second"]] == pytest.approx([1.8e9, 1.8e9], rel=0.25)
 
 
 def test_a_heap_that_forced_collections_keep_nearly_empty(tmp_path, allocators):
@@ -186,7 +186,7 @@ def test_few_samples_come_with_a_warning(tmp_path, workload):
 
 @pytest.mark.parametrize("compiler", COMPILERS)
 def test_against_memprof(tmp_path, allocators, compiler):
-    recording = record_checked(tmp_path, *MORE, "--", allocators(compiler), "memprof", 2)
+    recording = record_checked(tmp_path, *MOST, "--", allocators(compiler), "memprof", 2)
     theirs = {site: int(count) for site, count in map(str.split, recording.stdout.splitlines())}
     assert len(theirs) == 4
     assert shares(totals(recording), *theirs) == pytest.approx(shares(theirs, *theirs), abs=0.04)

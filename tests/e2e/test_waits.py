@@ -35,7 +35,7 @@ def kinds(path, function):
 
 @pytest.mark.parametrize("compiler", [*COMPILERS, "4.14"])
 def test_each_function_has_its_wall_time_and_kind(tmp_path, compiler):
-    recording = record(tmp_path, "--wall", "--", build(tmp_path, "waits", compiler), 3)
+    recording = record(tmp_path, "--wall", "--", build(tmp_path, "waits", compiler), 6)
     truth, found = truths(recording.stdout), seconds(recording.path)
     assert {name: found[f"Waits.{name}"] for name in truth} == pytest.approx(truth, rel=0.05)
     waits = report(recording.path, "--weight", "wait")

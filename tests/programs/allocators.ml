@@ -37,6 +37,8 @@ let[@inline never] by_text n = List.length (List.map string_of_int n)
 let[@inline never] by_init () = 0 :: List.init (Random.int 100) (fun _ -> Random.int 1000)
 
 let memprof () =
+  (* A watchpoint takes one sample in a pass over the minor heap, so a small heap gives more. *)
+  Gc.set { (Gc.get ()) with minor_heap_size = 32_768 };
   let counts = Hashtbl.create 8 in
   let site = ref "" in
   let count (a : Gc.Memprof.allocation) =
@@ -66,9 +68,9 @@ let () =
   | "merged" -> repeat (fun i -> keep (merged i))
   | "stubs" -> repeat (fun i -> keep (in_ocaml i); keep (in_c i); keep (blank ()); fill (to_fill ()))
   | "resize" ->
-      for i = 1 to 200_000_000 do keep (first i) done;
+      for i = 1 to 600_000_000 do keep (first i) done;
       Gc.set { (Gc.get ()) with minor_heap_size = 8_000_000 };
-      for i = 1 to 200_000_000 do keep (second i) done
+      for i = 1 to 600_000_000 do keep (second i) done
   | "forced" -> repeat (fun _ -> for i = 1 to 2000 do keep (first i) done;
                                  for i = 1 to 2000 do keep (second i) done; Gc.minor ())
   | "large" -> for _ = 1 to 1000 do tight () done; for _ = 1 to 20_000 do leisurely () done
