@@ -90,6 +90,7 @@ struct task_struct {
   struct pid* thread_pid;
   struct task_struct* group_leader;
   struct signal_struct* signal;
+  struct completion* vfork_done;
   struct sched_entity se;
   struct thread_struct thread;
 };

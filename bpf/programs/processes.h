@@ -5,7 +5,10 @@
 #include "bpf/programs/owner.h"
 #include "bpf/programs/stack_copy.h"
 
-enum { MAX_FINAL_STACK_BYTES = 256 << 10 };
+enum {
+  MAX_FINAL_STACK_BYTES = 256 << 10,
+  NO_MEMORY = 1,  // No mm_struct has this address.
+};
 
 // These two identify the profiler's PID namespace.
 __u64 own_namespace = 0;
@@ -120,7 +123,12 @@ SEC("raw_tp/sched_prepare_exec")
 int before_exec(__u64* arguments) {
   struct task_struct* task = bpf_get_current_task_btf();
   const __u32 pid = visible_pid(task);
-  if (is_sampled(task, pid)) send_final_stack(task, pid, BEFORE_EXEC);
+  struct ocs_process* process = bpf_map_lookup_elem(&processes, &pid);
+  if (!process || !is_sampled(task, pid)) return 0;
+  send_final_stack(task, pid, BEFORE_EXEC);
+  // The parent in posix_spawn can free this stack before the child has left its memory, so later
+  // samples take the final stack.
+  if (task->vfork_done) process->memory = NO_MEMORY;
   return 0;
 }
 

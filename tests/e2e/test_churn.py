@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -66,8 +67,11 @@ def test_a_spawned_child_has_its_stack_until_it_execs(tmp_path, ocaml, compiler)
     let () = for _ = 1 to 300 do ignore (Unix.waitpid [] (spawn ())) done"""
     profile = record(tmp_path, "-F", 4999, "--", ocaml("spawner", text, compiler, libs=["unix"])).profile
     roots, calls = profile.roots(), profile.fold(False, lambda seen, name: seen or name == "execve")
-    found = {roots[row] for row in profile.weights() if calls[row]}
-    assert found and all(ENTRY_POINTS.fullmatch(root) for root in found)
+    cut = [call and not ENTRY_POINTS.fullmatch(root) for call, root in zip(calls, roots, strict=True)]
+    # Without this tracepoint no final stack is kept, and the parent may free the child's a moment early.
+    keeps_final_stack = b"btf_trace_sched_prepare_exec" in Path("/sys/kernel/btf/vmlinux").read_bytes()
+    assert profile.share(calls) > 0.01
+    assert profile.share(cut) <= (0 if keeps_final_stack else 0.01)
 
 
 def test_a_main_thread_that_exits_first(tmp_path):
