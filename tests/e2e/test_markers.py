@@ -4,13 +4,12 @@ import itertools
 import json
 import re
 import subprocess
-from pathlib import Path
 
 import pytest
 
 from support import PROGRAMS, compilers, fxprofile, profiler_cli, workloads
 from support.commands import fails, report, rows, run
-from support.recording import read, record, running, sampling, validate
+from support.recording import read, record, running, sampling, stolen_seconds, validate
 from support.service import ALICE
 
 
@@ -36,17 +35,12 @@ def test_each_phase_has_its_time(tmp_path, announced):
     fails(tmp_path, ["report", recording.path, "--marker", "link"], "no marker in the profile matches")
 
 
-def stolen_ticks():
-    """The time for which a hypervisor has kept this machine from its CPUs."""
-    return int(Path("/proc/stat").read_text().split()[8])
-
-
 def test_the_sentences_of_coqc(tmp_path):
     def run_coqc(directory):
         directory.mkdir()
-        before, source = stolen_ticks(), workloads.coq_file("List.v", directory)
+        before, source = stolen_seconds(), workloads.coq_file("List.v", directory)
         recording = record(directory, "--mark-output", "--wall", "--", "coqc", "-q", "-time", "List.v")
-        return stolen_ticks() - before, source, recording
+        return stolen_seconds() - before, source, recording
 
     # Coq's clock counts stolen time, and no timer ticks in it. So take the run with the least.
     _, source, recording = min(run_coqc(tmp_path / name) for name in "abc")

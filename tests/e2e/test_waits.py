@@ -11,7 +11,7 @@ import pytest
 
 from support import PROGRAMS, compilers, profiler_cli
 from support.commands import fails, report, rows, run
-from support.recording import record, running, validate
+from support.recording import record, running, stolen_seconds, validate
 from support.service import ALICE
 
 COMPILERS = ["4.13", "5.3", *compilers.others()]
@@ -66,10 +66,13 @@ def test_cpu_time_and_waits_add_up_with_more_threads_than_cores(tmp_path, ocaml)
     cpu = min(os.sched_getaffinity(0))
     with running("taskset", "-c", cpu, ocaml("spin", text, "5.3", libs=["unix"]), stdout=subprocess.PIPE) as target:
         target.stdout.readline()
+        before = stolen_seconds()
         recording = record(tmp_path, "--wall", "--pid", target.pid, "-d", 3)
+        stolen = stolen_seconds() - before
     life = recording.stats["duration_ns"] / 1e9
     # The main thread's one wait began before the recording, and outlasts it. Backup threads are left out.
-    assert list(seconds(recording.path, "--by", "thread").values()) == pytest.approx([life] * 5, rel=0.02)
+    threads = seconds(recording.path, "--by", "thread").values()
+    assert len(threads) == 5 and 0.98 * life - stolen < min(threads) <= max(threads) < 1.02 * life
     assert kinds(recording.path, "Spin.spin")["No free CPU"] > 0.7 * 4 * life
     assert seconds(recording.path, "--from", 1, "--to", 1.5)["Spin.entry"] == pytest.approx(0.5)
 
@@ -78,11 +81,11 @@ def test_short_waits_are_thinned_fairly(tmp_path, ocaml):
     text = """let[@inline never] short () = Unix.sleepf 0.00002; 0 and long () = Unix.sleepf 0.0003; 0
     let time f sum = let start = Unix.gettimeofday () in ignore (f ()); sum := !sum +. Unix.gettimeofday () -. start
     let () = let a = ref 0. and b = ref 0. in
-      while !a +. !b < 3. do for _ = 1 to 5 do time short a done; time (fun () -> 1 + long ()) b done;
+      while !a +. !b < 6. do for _ = 1 to 5 do time short a done; time (fun () -> 1 + long ()) b done;
       Printf.printf "truth short %f\\n" !a"""
     recording = record(tmp_path, "--wall", "--", ocaml("naps", text, libs=["unix"]))
     assert seconds(recording.path)["Naps.short"] == pytest.approx(truths(recording.stdout)["short"], rel=0.1)
-    assert recording.profile.json["threads"][0]["samples"]["length"] < 8000
+    assert recording.profile.json["threads"][0]["samples"]["length"] < 16_000
 
 
 def test_lwt(tmp_path):

@@ -88,6 +88,11 @@ def record(
     return read(directory, result.stdout, result.stderr)
 
 
+def stolen_seconds() -> float:
+    """The time for which a hypervisor has kept this machine from its CPUs. No timer ticks in it."""
+    return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
+
+
 def wait_until(condition: Callable[[], object]) -> None:
     deadline = time.monotonic() + 60
     while not condition():
