@@ -32,7 +32,7 @@ def results(tmp_path_factory, workload):
 
     def run(name):
         if name in ATTACHED:
-            return f"{name} 1000 & sleep 1; {record(name, '--pid $! -d 2')}; kill $!"
+            return f"{name} 1000 & sleep 1; {record(name, '--pid $! -d 8')}; kill $!"
         return record(name, "--", f"/bin/{name}", str(LONGER.get(name, 2)), *workloads.EXPECTED[name]["args"][1:])
 
     script = [run(name) for _, name in RUNS]
