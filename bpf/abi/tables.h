@@ -1,11 +1,16 @@
 // What userspace writes and the walker reads. All of it lives in the pool, an array of 32-bit
-// words, and is found by its word index there.
+// words, and is found by its word index there. The pool is made of segments, each of which is a BPF
+// map that exists only while it is used.
 #pragma once
 
 #include "bpf/arch/arch.h"
 
 enum {
-  OCS_POOL_WORDS = 1 << 22,
+  OCS_SEGMENT_WORDS = 1 << 20,
+  OCS_MAX_SEGMENTS = 80,
+  OCS_POOL_WORDS = OCS_MAX_SEGMENTS * OCS_SEGMENT_WORDS,
+  // Every struct in the pool fills one aligned line, and so lies in one segment.
+  OCS_LINE_WORDS = 8,
   OCS_BUCKET_BITS = 8,
   OCS_BUCKET_BYTES = 1 << OCS_BUCKET_BITS,
   OCS_MAPPING_BITS = 12,
@@ -64,8 +69,9 @@ struct ocs_rule {
   __u8 base;
   __u8 loads;
   __u8 return_register;  // It is OCS_PC if the return address is in its slot.
+  __u32 padding;
 };
-OCS_ASSERT_SIZE(struct ocs_rule, 28);
+OCS_ASSERT_SIZE(struct ocs_rule, 32);
 
 // The start of one file's table. The fields are word offsets from here.
 //
@@ -79,8 +85,9 @@ struct ocs_table {
   __u32 rows;
   __u32 rules;
   __u32 buckets;
+  __u32 padding[4];
 };
-OCS_ASSERT_SIZE(struct ocs_table, 16);
+OCS_ASSERT_SIZE(struct ocs_table, 32);
 
 // A range of executable memory.
 struct ocs_mapping {

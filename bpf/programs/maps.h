@@ -17,12 +17,12 @@ const volatile __u64 interval_ns = 1;
 
 struct ocs_counters counters = {0};
 
+// Userspace makes this map, and the segments in it. Each of those is an array with one entry.
 struct {
-  __uint(type, BPF_MAP_TYPE_ARRAY);
-  __uint(map_flags, BPF_F_MMAPABLE);
-  __uint(max_entries, 1);
+  __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+  __uint(max_entries, OCS_MAX_SEGMENTS);
   __uint(key_size, sizeof(__u32));
-  __uint(value_size, OCS_POOL_WORDS * sizeof(__u32) + sizeof(struct ocs_mapping));
+  __uint(value_size, sizeof(__u32));
 } pool SEC(".maps");
 
 struct {

@@ -39,9 +39,14 @@ OCS_INLINE bool ocs_read(struct ocs_walker* w, void* to, __u32 size, __u64 addre
   return bpf_probe_read_user(to, size, (const void*)address) == 0;
 }
 
-OCS_INLINE const __u32* ocs_pool(struct ocs_walker* w) {
-  const __u32 key = 0;
-  return bpf_map_lookup_elem(&pool, &key);
+OCS_INLINE const __u32* ocs_find_line(struct ocs_walker* w, __u64 index) {
+  __u32 key = (__u32)(index / OCS_SEGMENT_WORDS);
+  void* segment = bpf_map_lookup_elem(&pool, &key);
+  if (!segment) return 0;
+  key = 0;
+  const __u32* words = bpf_map_lookup_elem(segment, &key);
+  OCS_OPAQUE(index);
+  return words ? words + (index & (OCS_SEGMENT_WORDS - OCS_LINE_WORDS)) : 0;
 }
 
 OCS_INLINE void send_tokens(struct scratch* s, enum ocs_record_type type) {
@@ -146,6 +151,7 @@ OCS_INLINE struct scratch* begin_sample(__u16 series, __u64 value, __u16 labels,
   fill_header(&sample->header, task, pid, OCS_RECORD_SAMPLE);
   const struct ocs_space* space = current_space(pid, process);
   if (space && space->ignored) return 0;
+  if (series == OCS_SERIES_CPU) __sync_fetch_and_add(&process->ticks, 1);
   struct ocs_registers* registers = &s->stack_copy.snapshot.registers;
   if (!read_user_registers(registers)) {
     if (series == OCS_SERIES_CPU) __sync_fetch_and_add(&counters.skipped_32_bit, 1);

@@ -7,7 +7,7 @@
 #include "bpf/walker/walker.h"
 
 struct ocs::HostWalker::State : ocs_walker {
-  const std::uint32_t* pool;
+  std::span<const std::uint32_t> pool;
   const MemoryReader* read;
 };
 
@@ -16,8 +16,10 @@ OCS_INLINE bool ocs_read(ocs_walker* w, void* to, __u32 size, __u64 address) {
   return read(address, {static_cast<std::byte*>(to), size});
 }
 
-OCS_INLINE const __u32* ocs_pool(ocs_walker* w) {
-  return static_cast<ocs::HostWalker::State*>(w)->pool;
+OCS_INLINE const __u32* ocs_find_line(ocs_walker* w, __u64 index) {
+  const auto pool = static_cast<ocs::HostWalker::State*>(w)->pool;
+  const __u64 line = index / OCS_LINE_WORDS;
+  return line < pool.size() / OCS_LINE_WORDS ? &pool[line * OCS_LINE_WORDS] : nullptr;
 }
 
 namespace ocs {
@@ -25,7 +27,7 @@ namespace ocs {
 // AT_RANDOM points into the first stack, which is at the top of the address space.
 std::uint64_t user_address_mask() { return std::bit_ceil(getauxval(AT_RANDOM)) - 1; }
 
-HostWalker::HostWalker(const std::uint32_t* pool) : state_(std::make_unique<State>()) {
+HostWalker::HostWalker(std::span<const std::uint32_t> pool) : state_(std::make_unique<State>()) {
   state_->pool = pool;
   state_->address_mask = user_address_mask();
 }

@@ -21,7 +21,7 @@ using MemoryReader = std::function<bool(std::uint64_t address, std::span<std::by
 class HostWalker {
  public:
   // `pool` holds the tables and mappings of every space that will be walked.
-  explicit HostWalker(const std::uint32_t* pool);
+  explicit HostWalker(std::span<const std::uint32_t> pool);
   ~HostWalker();
 
   // Appends the stack's tokens.

@@ -74,12 +74,15 @@ struct ocs_walker {
 
 // Reads the profiled program's memory, and says whether it could.
 OCS_INLINE bool ocs_read(struct ocs_walker* w, void* to, __u32 size, __u64 address);
-// The pool, or null. Any index below OCS_POOL_WORDS has an ocs_mapping's worth of words after it.
-OCS_INLINE const __u32* ocs_pool(struct ocs_walker* w);
+// Returns the start of the pool's line that has the word at `index`, or null.
+OCS_INLINE const __u32* ocs_find_line(struct ocs_walker* w, __u64 index);
 
-OCS_INLINE const __u32* ocs_pool_at(const __u32* pool, __u64 index) {
-  OCS_OPAQUE(index);
-  return pool + (index & (OCS_POOL_WORDS - 1));
+// A new segment reaches the kernel a moment after its tables are published. A walk that needs it
+// before then is left to userspace.
+OCS_INLINE const __u32* ocs_pool_line(struct ocs_walker* w, __u64 index) {
+  const __u32* line = ocs_find_line(w, index);
+  if (!line) w->status = OCS_TABLE_PENDING;
+  return line;
 }
 
 OCS_INLINE bool ocs_in_window(const struct ocs_walker* w, __u64 address) {

@@ -23,8 +23,7 @@ OCS_INLINE void ocs_check_progress(struct ocs_walker* w, __u64 previous_sp) {
 
 // Steps over one frame of any kind.
 OCS_VERIFIED_ONCE int ocs_step(struct ocs_walker* w) {
-  const __u32* pool = w ? ocs_pool(w) : 0;
-  if (!pool) return 0;
+  if (!w) return 0;
   const __u64 pc = w->registers.pc;
   const bool before_pc = !w->interrupted || (w->depth == 0 && w->registers.in_system_call);
   const __u64 address = before_pc ? pc - 1 : pc;
@@ -32,7 +31,7 @@ OCS_VERIFIED_ONCE int ocs_step(struct ocs_walker* w) {
   struct ocs_cached_step* cached = ocs_cache_slot(w, pc);
   __u32 step = cached->step;
   if (w->interrupted || cached->pc != pc || cached->serial != w->space.serial) {
-    step = ocs_find_step(w, pool, address);
+    step = ocs_find_step(w, address);
     if (step == 0) {
       if (w->status != OCS_UNKNOWN_CODE) ocs_emit(w, address + 1);
       return 0;
@@ -46,7 +45,8 @@ OCS_VERIFIED_ONCE int ocs_step(struct ocs_walker* w) {
 
   w->depth++;
   if (step & OCS_STEP_RULE) {
-    const struct ocs_rule* rule = (const struct ocs_rule*)ocs_pool_at(pool, step);
+    const struct ocs_rule* rule = (const struct ocs_rule*)ocs_pool_line(w, step - OCS_STEP_RULE);
+    if (!rule) return 0;
     if (rule->kind != OCS_RULE_HANDLER) ocs_emit(w, address + 1);
     const __u64 sp = w->registers.general[OCS_SP];
     ocs_apply_rule(w, rule);

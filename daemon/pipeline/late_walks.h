@@ -18,7 +18,7 @@ class LateWalks {
       OCS_MAX_MAPPINGS * sizeof(ocs_mapping) / sizeof(std::uint32_t);
 
   LateWalks(std::span<std::uint32_t> pool, Processes& processes, Aggregator& aggregator)
-      : pool_(pool), walker_(pool.data()), processes_(processes), aggregator_(aggregator) {}
+      : pool_(pool), walker_(pool), processes_(processes), aggregator_(aggregator) {}
 
   void add(Walk walk);
   // Fills in the pages of the snapshot that a walk of it needs, from the process itself.

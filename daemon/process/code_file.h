@@ -21,8 +21,9 @@ struct CodeFile {
   std::optional<ocaml::Kind> kind{};
   std::optional<Outline> outline{};
   Pool::Block table{};
-  bool unreadable = false;  // Its kind could not be found, and is only assumed.
-  bool secret = false;      // It may be another user's, so no warning may name it.
+  bool unreadable = false;    // Its kind could not be found, and is only assumed.
+  bool secret = false;        // It may be another user's, so no warning may name it.
+  bool serves_ocaml = false;  // A process that runs OCaml code has mapped it.
   bool classifying = false;
   bool loading = false;
   Time last_used = 0;

@@ -2,11 +2,15 @@
 
 #include <algorithm>
 
+#include "bpf/abi/tables.h"
+
 namespace ocs {
 namespace {
 
-// Blocks start and end on 32 bytes, so that an ocs_mapping is in one cache line.
-constexpr std::uint32_t kGrainWords = 8;
+std::uint32_t first_segment(Pool::Extent extent) { return extent.start / OCS_SEGMENT_WORDS; }
+std::uint32_t end_segment(Pool::Extent extent) {
+  return (extent.start + extent.size - 1) / OCS_SEGMENT_WORDS + 1;
+}
 
 }  // namespace
 
@@ -14,16 +18,37 @@ void Pool::Release::operator()(const Extent* extent) const {
   pool->released_.emplace_back(kForever, *std::unique_ptr<const Extent>(extent));
 }
 
-Pool::Pool(std::span<std::uint32_t> words) : words_(words) {
+Pool::Pool(std::span<std::uint32_t> words, PoolMemory* memory)
+    : words_(words), memory_(memory), blocks_in_segment_(words.size() / OCS_SEGMENT_WORDS + 1) {
   free_[0] = static_cast<std::uint32_t>(words.size());
 }
 
-Pool::Block Pool::store(std::span<const std::byte> bytes) {
-  const std::size_t size = (bytes.size() / sizeof(std::uint32_t) / kGrainWords + 1) * kGrainWords;
+bool Pool::hold_segments(Extent extent) {
+  for (std::uint32_t i = first_segment(extent); i < end_segment(extent); i++) {
+    if (blocks_in_segment_[i] == 0 && memory_ != nullptr && !memory_->add_segment(i)) {
+      release_segments(first_segment(extent), i);
+      return false;
+    }
+    blocks_in_segment_[i]++;
+  }
+  return true;
+}
+
+void Pool::release_segments(std::uint32_t first, std::uint32_t end) {
+  for (std::uint32_t i = first; i < end; i++) {
+    if (--blocks_in_segment_[i] == 0 && memory_ != nullptr) memory_->remove_segment(i);
+  }
+}
+
+Pool::Block Pool::store(std::span<const std::byte> bytes, Priority priority) {
+  const std::size_t size =
+      (bytes.size() / sizeof(std::uint32_t) / OCS_LINE_WORDS + 1) * OCS_LINE_WORDS;
+  const std::size_t limit = priority == Priority::kOCaml ? words_.size() : words_.size() / 5 * 4;
   const auto room =
       std::ranges::find_if(free_, [&](const auto& range) { return range.second >= size; });
-  if (room == free_.end()) return {nullptr, {this}};
+  if (room == free_.end() || room->first + size > limit) return {nullptr, {this}};
   const Extent extent{room->first, static_cast<std::uint32_t>(size)};
+  if (!hold_segments(extent)) return {nullptr, {this}};
   if (room->second > size) free_[extent.start + extent.size] = room->second - extent.size;
   free_.erase(room);
   used_ += size;
@@ -36,7 +61,9 @@ void Pool::reclaim(Time time) {
   for (auto& [since, extent] : released_) since = std::min(since, time);
   for (; !released_.empty() && released_.front().first + kReuseDelay <= time;
        released_.pop_front()) {
-    const auto [start, size] = released_.front().second;
+    const Extent extent = released_.front().second;
+    release_segments(first_segment(extent), end_segment(extent));
+    const auto [start, size] = extent;
     used_ -= size;
     auto range = free_.emplace(start, size).first;
     if (range != free_.begin() && std::prev(range)->first + std::prev(range)->second == start) {

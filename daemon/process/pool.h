@@ -1,15 +1,26 @@
-// Allocates parts of the BPF array that the walker reads its tables from. The kernel takes no lock,
-// so a part is written before anything points to it, and is reused only long after nothing does.
+// Allocates parts of the pool that the walker reads its tables from. The kernel takes no lock, so a
+// part is written before anything points to it, and is reused only long after nothing does.
 #pragma once
 
 #include <deque>
 #include <map>
 #include <memory>
 #include <span>
+#include <vector>
 
 #include "symbolizer/base/time.h"
 
 namespace ocs {
+
+// Provides the memory behind the pool's segments.
+class PoolMemory {
+ public:
+  virtual ~PoolMemory() = default;
+
+  // Returns whether the segment's words can now be written.
+  [[nodiscard]] virtual bool add_segment(std::uint32_t number) = 0;
+  virtual void remove_segment(std::uint32_t number) = 0;
+};
 
 class Pool {
  public:
@@ -23,24 +34,33 @@ class Pool {
   };
   using Block = std::unique_ptr<const Extent, Release>;
 
+  // The last fifth of the pool is kept for what the stacks of OCaml programs need.
+  enum class Priority { kOCaml, kOther };
+
   // The longest walk takes milliseconds, but a virtual CPU can be stopped in the middle of one.
   static constexpr Time kReuseDelay = 2 * kSecond;
 
-  explicit Pool(std::span<std::uint32_t> words);
+  // Without `memory`, all of `words` can be written from the start.
+  explicit Pool(std::span<std::uint32_t> words, PoolMemory* memory = nullptr);
   Pool(const Pool&) = delete;
   Pool& operator=(const Pool&) = delete;
 
   // Returns null if there is no room.
-  [[nodiscard]] Block store(std::span<const std::byte> bytes);
-  // Frees the blocks whose delay is over. A block's delay starts at the first call after its
-  // release.
+  [[nodiscard]] Block store(std::span<const std::byte> bytes, Priority priority = Priority::kOCaml);
+  // Frees the blocks whose delay is over, and the segments that they leave empty. A block's delay
+  // starts at the first call after its release.
   void reclaim(Time time);
 
   [[nodiscard]] std::size_t capacity_bytes() const { return words_.size_bytes(); }
   [[nodiscard]] std::size_t peak_bytes() const { return peak_ * sizeof(std::uint32_t); }
 
  private:
+  [[nodiscard]] bool hold_segments(Extent extent);
+  void release_segments(std::uint32_t first, std::uint32_t end);
+
   std::span<std::uint32_t> words_;
+  PoolMemory* memory_;
+  std::vector<std::uint32_t> blocks_in_segment_;
   std::map<std::uint32_t, std::uint32_t> free_;  // It maps each start to a size.
   std::deque<std::pair<Time, Extent>> released_;
   std::size_t used_ = 0;

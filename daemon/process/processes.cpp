@@ -12,6 +12,11 @@ void name_recorded_process(const Process& process) {
   process.recorded->executable = process.executable;
 }
 
+bool has_native_ocaml(const Layout& layout) {
+  return std::ranges::any_of(
+      layout, [](const Mapping* each) { return each->file->kind == ocaml::Kind::kNative; });
+}
+
 }  // namespace
 
 Process& Processes::begin(Pid pid, Time time, std::shared_ptr<RecordedProcess> recorded) {
@@ -126,6 +131,12 @@ bool Processes::any_of_interest() const {
   });
 }
 
+void Processes::for_each_sampled(const std::function<void(const Process&)>& visit) const {
+  for (const auto& [pid, history] : by_pid_) {
+    if (history.back().last_active == kForever && !history.back().ignored) visit(history.back());
+  }
+}
+
 bool Processes::is_alive(Pid pid) {
   const Process* process = find(pid, kForever);
   return process != nullptr && process->last_active == kForever;
@@ -170,8 +181,7 @@ Processes::Verdict Processes::judge(Process& process, Time time) {
     return Verdict::kIgnored;
   }
   const Layout layout = process.space.at(time);
-  if (std::ranges::any_of(layout,
-                          [](const Mapping* m) { return m->file->kind == ocaml::Kind::kNative; })) {
+  if (has_native_ocaml(layout)) {
     for (const Mapping* mapping : layout) files_.load(*mapping->file);
     return Verdict::kWanted;
   }
@@ -192,6 +202,9 @@ void Processes::publish(Process& process) {
   const Verdict verdict = judge(process, known_to_);
   process.ignored = verdict == Verdict::kIgnored;
   const Layout layout = verdict == Verdict::kWanted ? process.space.at(known_to_) : Layout();
+  if (has_native_ocaml(layout)) {
+    for (const Mapping* mapping : layout) mapping->file->serves_ocaml = true;
+  }
   const std::vector<ocs_mapping> mappings = encode_layout(layout);
   if (verdict == Verdict::kWanted && settings_.all) kernel_.follow(process.pid, false);
   const auto may_get_table = [](const ocs_mapping& m) {

@@ -2,6 +2,7 @@
 // every process, in order to find those that run OCaml.
 #pragma once
 
+#include <functional>
 #include <list>
 #include <map>
 #include <set>
@@ -64,6 +65,7 @@ class Processes {
 
   // Whether a process is alive that is sampled, or may yet be.
   [[nodiscard]] bool any_of_interest() const;
+  void for_each_sampled(const std::function<void(const Process&)>& visit) const;
   // Whether a process is known, and has not been seen to exit.
   [[nodiscard]] bool is_alive(Pid pid);
   // Takes in the kernel's record of an exec.

@@ -5,6 +5,9 @@ namespace {
 
 using Words = std::vector<std::uint32_t>;
 
+constexpr std::uint64_t kMaxCodeBytes = 256 << 20;
+constexpr std::size_t kMaxRows = 8 << 20;
+
 std::uint32_t end_of(const Words& words) { return static_cast<std::uint32_t>(words.size()); }
 
 // Writes one of the two maps of a table, given its entries in order.
@@ -41,8 +44,8 @@ class MapWriter {
 Words encode_table(AddressRange code, const Rows& rows,
                    std::span<const ocaml::Descriptor> descriptors) {
   const std::uint64_t buckets = code.size() / OCS_BUCKET_BYTES + 1;
-  if (buckets > OCS_POOL_WORDS / 4 || rows.rows().size() > OCS_POOL_WORDS) {
-    throw Error("it is over the limit of 256 MiB of code or 4 million unwind rows");
+  if (buckets > kMaxCodeBytes / OCS_BUCKET_BYTES || rows.rows().size() > kMaxRows) {
+    throw Error("it is over the limit of 256 MiB of code or 8 million unwind rows");
   }
   ocs_table header{};
   header.buckets = static_cast<std::uint32_t>(buckets);
@@ -97,7 +100,7 @@ bool is_sound_table(std::span<const std::uint32_t> words) {
     if (!call_sites || !std::ranges::all_of(*call_sites, has_frame_size)) return false;
   }
   // A search ends at the row for address 0 at the latest.
-  return rows && std::ranges::all_of(*rows, has_rule) &&
+  return header.rules % OCS_LINE_WORDS == 0 && rows && std::ranges::all_of(*rows, has_rule) &&
          (rows->empty() ||
           (words[header.rows + 1] > words[header.rows] && rows->front() % OCS_BUCKET_BYTES == 0));
 }

@@ -19,7 +19,8 @@ using Rule = ocs_rule;
           .kind = static_cast<std::uint8_t>(kind),
           .base = OCS_SP,
           .loads = 0,
-          .return_register = OCS_PC};
+          .return_register = OCS_PC,
+          .padding = 0};
 }
 
 constexpr Rule kNoRule = make_rule(OCS_RULE_NONE);
@@ -35,7 +36,7 @@ constexpr Rule kFunctionEntry = [] {
   return rule.kind == OCS_RULE_RETURN && rule.base == OCS_SP && rule.loads == 0;
 }
 
-// A rule has no padding, so its bytes identify it.
+// A rule has no hidden padding, so its bytes identify it.
 [[nodiscard]] inline int compare(const Rule& a, const Rule& b) {
   return std::memcmp(&a, &b, sizeof a);
 }

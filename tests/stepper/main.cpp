@@ -25,7 +25,7 @@ class Code {
  public:
   Code(Pid pid, std::string tables) : pid_(pid), tables_(std::move(tables)) {}
 
-  [[nodiscard]] const std::uint32_t* pool() const { return words_.data(); }
+  [[nodiscard]] std::span<const std::uint32_t> pool() const { return words_; }
   [[nodiscard]] const ocs_space& space() const { return space_; }
 
   // The function that holds `pc`, at its runtime addresses.
@@ -55,11 +55,11 @@ class Code {
     for (const CodeMapping& mapping : proc::code_mappings(pid_)) {
       auto& file = files_[mapping.path];
       if (!file) {
-        const Fd fd = mapping.path == "[vdso]" ? open_vdso() : open_mapping(mapping, 0);
+        const Fd fd = mapping.path == "[vdso]" ? open_vdso() : open_mapping(mapping, 0, false);
         symbols_[mapping.path] = Symbols(ElfFile(fd.get()));
         file = std::make_shared<CodeFile>(CodeFile{FileId{}, mapping.path, OCS_WALKING});
-        const Binary binary =
-            load_binary(files_.size() == 1 ? Fd(open(tables_.c_str(), O_RDONLY)).get() : fd.get());
+        const Binary binary = load_binary(
+            ElfFile(files_.size() == 1 ? Fd(open(tables_.c_str(), O_RDONLY)).get() : fd.get()));
         file->outline = binary;
         functions_[mapping.path] = binary.functions;
         file->table = pool_.store(std::as_bytes(std::span(binary.unwind_table)));
@@ -76,7 +76,7 @@ class Code {
   Pid pid_;
   std::string tables_;
   std::map<std::string, std::vector<AddressRange>> functions_;
-  std::vector<std::uint32_t> words_ = std::vector<std::uint32_t>(OCS_POOL_WORDS);
+  std::vector<std::uint32_t> words_ = std::vector<std::uint32_t>(OCS_SEGMENT_WORDS);
   Pool pool_{words_};
   std::map<std::string, std::shared_ptr<CodeFile>> files_;
   std::map<std::string, Symbols> symbols_;

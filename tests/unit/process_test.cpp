@@ -1,3 +1,5 @@
+#include <set>
+
 #include "daemon/process/address_space.h"
 #include "symbolizer/base/table.h"
 #include "tests/unit/catch.h"
@@ -45,6 +47,47 @@ TEST_CASE("the pool reuses memory only after its delay, and merges it") {
   CHECK(pool.store(std::span(bytes).first(1)) == nullptr);
   pool.reclaim(kReleased + Pool::kReuseDelay);
   CHECK(pool.store(bytes) != nullptr);
+}
+
+struct CountedSegments : PoolMemory {
+  bool add_segment(std::uint32_t number) override {
+    return present.size() < most && present.insert(number).second;
+  }
+  void remove_segment(std::uint32_t number) override { REQUIRE(present.erase(number) == 1); }
+
+  std::set<std::uint32_t> present;
+  std::size_t most = 4;
+};
+
+TEST_CASE("the pool has only the segments that its blocks lie in") {
+  using Numbers = std::set<std::uint32_t>;
+  std::vector<std::uint32_t> words(5 * OCS_SEGMENT_WORDS);
+  const std::vector<std::byte> two_segments(2 * OCS_SEGMENT_WORDS * sizeof(std::uint32_t));
+  CountedSegments memory;
+  Pool pool(words, &memory);
+  const Pool::Block small = pool.store(std::span(two_segments).first(100));
+  CHECK(memory.present == Numbers{0});
+  Pool::Block large = pool.store(two_segments);
+  CHECK(memory.present == Numbers{0, 1, 2});
+  // The kernel has no memory for the second of the two that this would need.
+  CHECK(pool.store(two_segments) == nullptr);
+  CHECK(memory.present == Numbers{0, 1, 2});
+  large.reset();
+  pool.reclaim(0);
+  CHECK(memory.present == Numbers{0, 1, 2});
+  pool.reclaim(Pool::kReuseDelay);
+  CHECK(memory.present == Numbers{0});
+}
+
+TEST_CASE("other code cannot take the end of the pool from OCaml's") {
+  std::vector<std::uint32_t> words(80);
+  Pool pool(words);
+  const std::array<std::byte, 1> bytes{};
+  std::vector<Pool::Block> blocks;
+  while (auto block = pool.store(bytes, Pool::Priority::kOther)) blocks.push_back(std::move(block));
+  CHECK(blocks.size() == 8);
+  while (auto block = pool.store(bytes, Pool::Priority::kOCaml)) blocks.push_back(std::move(block));
+  CHECK(blocks.size() == 10);
 }
 
 }  // namespace

@@ -26,7 +26,7 @@ class Replay final : public Kernel, public FileSource {
     apply({ProcessEvent::kMap, time, pid, 0, "", mapping(start, path)});
   }
   void exit(Time time, Pid pid, std::uint64_t status) {
-    add(ocs_exit{header(time, pid, OCS_RECORD_EXIT), 5, status});
+    add(ocs_exit{header(time, pid, OCS_RECORD_EXIT), 5, status, 0});
   }
   void lose_events(Time from, Time to) {
     now_ = to;
@@ -135,7 +135,7 @@ class Replay final : public Kernel, public FileSource {
 
   Settings settings_;
   Time now_ = 1;
-  std::vector<std::uint32_t> words_ = std::vector<std::uint32_t>(OCS_POOL_WORDS);
+  std::vector<std::uint32_t> words_ = std::vector<std::uint32_t>(OCS_SEGMENT_WORDS);
   Pool pool_{std::span(words_).first(words_.size() - LateWalks::kReservedWords)};
   std::vector<std::shared_ptr<CodeFile>> files_;
   Batch batch_;

@@ -67,8 +67,8 @@ class Fixture {
   std::vector<std::uint64_t> tokens;
 
  private:
-  std::vector<std::uint32_t> pool_ = std::vector<std::uint32_t>(OCS_POOL_WORDS);
-  HostWalker walker_{pool_.data()};
+  std::vector<std::uint32_t> pool_ = std::vector<std::uint32_t>(OCS_SEGMENT_WORDS);
+  HostWalker walker_{pool_};
 };
 
 TEST_CASE("any mixture of cycles comes out frame for frame") {

@@ -76,14 +76,14 @@ class Idioms {
       return true;
     };
     std::vector<std::uint64_t> tokens;
-    if (HostWalker(pool_.data()).walk({0, 1, 0, 1, 0, 0}, start, read, tokens) != OCS_COMPLETE)
+    if (HostWalker(pool_).walk({0, 1, 0, 1, 0, 0}, start, read, tokens) != OCS_COMPLETE)
       return std::nullopt;
     return tokens;
   }
 
  private:
   Library library_{FIXTURES "/idioms.so"};
-  std::vector<std::uint32_t> pool_ = std::vector<std::uint32_t>(OCS_POOL_WORDS);
+  std::vector<std::uint32_t> pool_ = std::vector<std::uint32_t>(OCS_SEGMENT_WORDS);
 };
 
 TEST_CASE_METHOD(Idioms, "the caller is found where OCaml's CFI is wrong") {
