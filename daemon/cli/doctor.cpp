@@ -48,7 +48,9 @@ int doctor(const DoctorOptions& options) {
       examine("privileges", !served, require_privileges) && machine && examine("BPF", true, [] {
         Sampler sampler(Settings(), [](Bytes) {});
         sampler.load();
-        Timer(1).open(sampler.timer_program());
+        Timer timer(1);
+        timer.listen();
+        timer.start(sampler.timer_program());
       });
   if (able || served) examine("memory", false, [&] { require_readable_memory(!able); });
   print_line(able     ? "You can record."

@@ -12,7 +12,7 @@
 
 namespace ocs {
 
-[[nodiscard]] inline Fd open_cpu_event(perf_event_attr attributes, int cpu) {
+[[nodiscard]] inline Fd open_cpu_event(perf_event_attr attributes, int cpu, int group = -1) {
   attributes.type = PERF_TYPE_SOFTWARE;
   attributes.size = sizeof attributes;
   // Events share a buffer, in which every record ends with its time.
@@ -21,7 +21,7 @@ namespace ocs {
   attributes.use_clockid = 1;
   attributes.clockid = CLOCK_MONOTONIC;
   Fd fd(static_cast<int>(
-      syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC)));
+      syscall(SYS_perf_event_open, &attributes, -1, cpu, group, PERF_FLAG_FD_CLOEXEC)));
   if (const int code = errno; !fd && code != ENODEV) {
     if (code == EACCES) require_perf_events();
     throw system_error(

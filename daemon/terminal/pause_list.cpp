@@ -21,8 +21,8 @@ std::span<const GcPause> longest(std::span<const GcPause> pauses, std::size_t li
 
 void print_pauses(const Profile& profile, std::size_t limit) {
   const std::vector<GcPause> pauses = find_pauses(profile);
-  print_line(fmt::format("{}: {} pauses of two samples or more, each right to {:.3g} ms",
-                         profile.title, pauses.size(), in_ms(profile.interval_ns)));
+  print_line(fmt::format("{}: {} pauses of two samples or more, each right to about {:.3g} ms",
+                         profile.title, pauses.size(), in_ms(3 * profile.interval_ns)));
   if (pauses.empty()) return;
   TextTable table({"length", "from", "kind", "met by"});
   for (const GcPause& pause : longest(pauses, limit)) {

@@ -9,6 +9,8 @@ namespace {
 
 // A thread can lose its CPU for this long in the middle of a pause.
 constexpr Time kLongestGap = 25 * kMillisecond;
+// Ticks come at random gaps, which are hardly ever longer than this many intervals.
+constexpr std::uint64_t kLongestGapIntervals = 8;
 
 // The innermost call from OCaml code.
 struct Entry {
@@ -53,6 +55,8 @@ struct Stretch {
 std::vector<GcPause> find_pauses(const Profile& profile) {
   const Grouping phases = by_gc_phase(profile);
   const auto entries = entries_of(profile);
+  const Time longest_gap =
+      std::max(kLongestGap, saturating_product(kLongestGapIntervals, profile.interval_ns));
   std::vector<GcPause> pauses;
   for (const Track& track : profile.has_times() ? profile.tracks : std::span<const Track>()) {
     const auto close = [&](Stretch& stretch) {
@@ -78,7 +82,7 @@ std::vector<GcPause> find_pauses(const Profile& profile) {
                             (phase == GcPhase::kMinor) != (stretch.phase == GcPhase::kMinor);
       const bool inside = group != kNone<GroupId> || entry.is_requested;
       if (!inside || switches || entry.call != stretch.entry.call ||
-          sample.time > stretch.end + reach + kLongestGap)
+          sample.time > stretch.end + reach + longest_gap)
         close(stretch);
       if (!inside) continue;
       // A file has microseconds, and its pauses should be those of the recording.

@@ -1,0 +1,46 @@
+#include "daemon/estimator/timer_periods.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace ocs {
+namespace {
+
+constexpr std::uint32_t kMostTimers = 16;
+constexpr Time kLongestWarmUp = 250 * kMillisecond;
+
+// A low frequency has fewer timers, which warm up in time. Their periods are still so long that a
+// loop's own jitter unlocks it.
+std::uint32_t timer_count(std::uint32_t frequency) {
+  return std::clamp(frequency / 6, 2U, kMostTimers);
+}
+
+}  // namespace
+
+std::vector<Time> draw_timer_periods(std::uint32_t frequency, std::mt19937_64& random) {
+  // The rates are a stratified sample of one octave.
+  const std::uint32_t count = timer_count(frequency);
+  std::vector<double> rates;
+  rates.reserve(count);
+  for (std::uint32_t i = 0; i < count; i++)
+    rates.push_back(count + i + std::uniform_real_distribution()(random));
+  const double scale = std::accumulate(rates.begin(), rates.end(), 0.0) / frequency * kSecond;
+  std::vector<Time> periods;
+  periods.reserve(count);
+  for (const double rate : rates) periods.push_back(static_cast<Time>(std::llround(scale / rate)));
+  return periods;
+}
+
+// A turn lasts about six of the timers' periods, and costs two interrupts on each CPU.
+Time draw_timer_turn(std::uint32_t frequency, std::mt19937_64& random) {
+  const Time longest = std::max(100 * kSecond / frequency, 100 * kMillisecond);
+  return std::uniform_int_distribution(longest * 8 / 10, longest)(random);
+}
+
+// After the warm-up, the fastest timer is one whole period ahead of the slowest.
+Time timer_warm_up(std::uint32_t frequency) {
+  return std::min(3 * kSecond * timer_count(frequency) / frequency / 2, kLongestWarmUp);
+}
+
+}  // namespace ocs
