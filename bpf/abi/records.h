@@ -105,15 +105,17 @@ struct ocs_exit {
   struct ocs_header header;
   __u64 cpu_ns;
   __u64 wait_status;
+  __u64 ticks;  // This is the last value of ocs_process.ticks.
 };
-OCS_ASSERT_SIZE(struct ocs_exit, 40);
+OCS_ASSERT_SIZE(struct ocs_exit, 48);
 
 // A write to standard output or error. Of a longer one, the text has the start and the end, in
 // halves.
 struct ocs_output {
   struct ocs_header header;
   __u32 descriptor;  // It is 0 for the start of a flood, whose writes are only counted.
-  __u32 is_cut;
+  __u16 is_cut;
+  __u16 was_held;  // The write was the last of a flood, and has been counted as dropped.
   char text[OCS_OUTPUT_BYTES];
 };
 OCS_ASSERT_SIZE(struct ocs_output, 32 + OCS_OUTPUT_BYTES);
@@ -134,8 +136,21 @@ struct ocs_process {
   __u32 owner;
   __u64 last_write;  // These two limit the rate of its output's records.
   __u64 output_debt;
+  __u64 ticks;  // The timer's ticks in the process since its fork, before any thinning.
 };
-OCS_ASSERT_SIZE(struct ocs_process, 40);
+OCS_ASSERT_SIZE(struct ocs_process, 48);
+
+// Sums over the runs of the benchmarks in programs/calibration.h. A speed is OCS_SPEED_SCALE over
+// the run's time in nanoseconds, so that a run which lost its CPU counts for little.
+enum { OCS_SPEED_SCALE = 1 << 24 };
+struct ocs_calibration {
+  __u64 runs;
+  __u64 latency_speed;
+  __u64 throughput_speed;
+  __u64 throughput_speed_squared;
+  __u64 cache_ns;
+};
+OCS_ASSERT_SIZE(struct ocs_calibration, 40);
 
 struct ocs_counters {
   __u64 bpf_ns;

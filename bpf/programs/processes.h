@@ -62,10 +62,11 @@ OCS_INLINE bool is_sampled(struct task_struct* task, __u32 pid) {
   return !space || !space->ignored;
 }
 
-OCS_INLINE void follow(__u32 pid, struct task_struct* task) {
+OCS_INLINE void follow(__u32 pid, struct task_struct* task, __u64 ticks) {
   const struct ocs_process process = {.since = bpf_ktime_get_ns(),
                                       .memory = (__u64)task->mm,
-                                      .owner = track_owners ? owner_of(task) : 0};
+                                      .owner = track_owners ? owner_of(task) : 0,
+                                      .ticks = ticks};
   if (bpf_map_update_elem(&processes, &pid, &process, BPF_ANY) != 0) {
     __sync_fetch_and_add(&counters.missed_processes, 1);
   }
@@ -111,7 +112,7 @@ int on_fork(__u64* arguments) {
   const __u32 pid = visible_id(child);
   if (pid == 0) return 0;
   if (is_sampled(parent, visible_pid(parent))) {
-    follow(pid, child);
+    follow(pid, child, 0);
   } else {
     bpf_map_delete_elem(&processes, &pid);  // The id may have been a sampled process's.
   }
@@ -136,8 +137,9 @@ SEC("tp_btf/sched_process_exec")
 int on_exec(__u64* arguments) {
   struct task_struct* task = bpf_get_current_task_btf();
   const __u32 pid = visible_pid(task);
-  if (pid == 0 || !(follow_every_exec || bpf_map_lookup_elem(&processes, &pid))) return 0;
-  follow(pid, task);
+  const struct ocs_process* before = bpf_map_lookup_elem(&processes, &pid);
+  if (pid == 0 || !(follow_every_exec || before)) return 0;
+  follow(pid, task, before ? before->ticks : 0);
   if (only_owner >= 0 && !find_process(task, pid)) return 0;
 
   struct ocs_exec* exec = bpf_ringbuf_reserve(&ring, sizeof *exec, 0);
@@ -162,10 +164,12 @@ int on_exit(__u64* arguments) {
   send_final_stack(task, pid, BEFORE_EXIT);
 
   struct signal_struct* group = task->signal;
-  if (group->live.counter != 0) return 0;
+  const struct ocs_process* process = bpf_map_lookup_elem(&processes, &pid);
+  if (group->live.counter != 0 || !process) return 0;
   struct ocs_exit exit = {
       .cpu_ns = group->sum_sched_runtime + task->se.sum_exec_runtime,
       .wait_status = (__u32)(group->group_exit_code ? group->group_exit_code : task->exit_code),
+      .ticks = process->ticks,
   };
   if (task->pid != task->tgid) exit.cpu_ns += task->group_leader->se.sum_exec_runtime;
   fill_header(&exit.header, task, pid, OCS_RECORD_EXIT);

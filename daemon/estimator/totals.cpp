@@ -70,6 +70,23 @@ bool correct(const AllocationEvidence& evidence, Pid thread, RawSample& sample) 
   return corrected;
 }
 
+// The viewer divides each change of a rate by the time since the one before. A count can be a few
+// milliseconds stale, so changes that are closer than that would be drawn as a spike.
+void merge_close_changes(std::vector<Counter::Change>& changes) {
+  constexpr Time kShortestSpan = 10 * kMillisecond;
+  std::vector merged = {changes.front()};
+  std::int64_t amount = 0;
+  for (const Counter::Change& change : changes) {
+    amount += change.amount;
+    if (change.time >= merged.back().time + kShortestSpan)
+      merged.push_back({change.time, std::exchange(amount, 0)});
+  }
+  if (merged.size() == 1) merged.push_back({merged.front().time + kShortestSpan, 0});
+  merged.back() = {std::max(merged.back().time, changes.back().time),
+                   merged.back().amount + amount};
+  changes = std::move(merged);
+}
+
 void add_counters(const std::vector<HeapReading>& readings, RecordedProcess& process) {
   const auto add = [&](Counter counter, auto member) {
     // The viewer takes the first change for zero.
@@ -79,6 +96,7 @@ void add_counters(const std::vector<HeapReading>& readings, RecordedProcess& pro
       const auto value = static_cast<std::int64_t>(reading.*member);
       counter.changes.push_back({reading.time + 1000, value - std::exchange(last, value)});
     }
+    if (counter.is_rate) merge_close_changes(counter.changes);
     process.counters.push_back(std::move(counter));
   };
   add({"Heap size", "The major heap", 0, true, false}, &HeapReading::heap);
@@ -94,7 +112,9 @@ AllocationTotals settle_allocations(Batch& batch, AllocationEvidence evidence,
                                     std::vector<std::string>& caveats) {
   std::ranges::sort(evidence.promotions);
   std::erase_if(evidence.readings, [](const auto& entry) { return entry.second.empty(); });
-  AllocationTotals totals{.enabled = true, .unwatched = evidence.unwatched_bytes};
+  AllocationTotals totals{.enabled = true,
+                          .watched_processes = evidence.readings.size(),
+                          .unwatched = evidence.unwatched_bytes};
   for (const auto& [process, readings] : evidence.readings) {
     add_counters(readings, *process);
     totals.minor.counted += readings.back().minor;

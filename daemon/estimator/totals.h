@@ -18,6 +18,7 @@ struct AllocationTotals {
   };
 
   bool enabled = false;
+  std::uint64_t watched_processes = 0;  // With none, the other figures were not measured.
   std::uint64_t samples = 0;
   std::uint64_t promoted_samples = 0;
   Coverage minor{};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ctime>
+#include <optional>
 
 #include "symbolizer/base/time.h"
 
@@ -15,6 +16,15 @@ namespace ocs {
 [[nodiscard]] inline std::uint64_t read_clock(clockid_t clock) {
   timespec time{};
   clock_gettime(clock, &time);
+  return nanoseconds(time);
+}
+
+// Returns the CPU time of all of a process's threads, or nothing if it has gone.
+[[nodiscard]] inline std::optional<Time> read_cpu_clock(pid_t pid) {
+  clockid_t clock = 0;
+  timespec time{};
+  if (clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &time) != 0)
+    return std::nullopt;
   return nanoseconds(time);
 }
 

@@ -61,4 +61,32 @@ std::vector<Error> caveats_of(const Statistics& statistics) {
   return caveats;
 }
 
+std::vector<Error> caveats_of(std::vector<CpuTimeMismatch> mismatches) {
+  constexpr std::size_t kMostNamed = 3;
+  std::ranges::sort(mismatches, std::greater{}, [](const CpuTimeMismatch& each) {
+    return std::max(each.times.sampled, each.times.counted) -
+           std::min(each.times.sampled, each.times.counted);
+  });
+  std::vector<Error> caveats;
+  for (const auto& [process, from, times] :
+       std::span(mismatches).first(std::min(mismatches.size(), kMostNamed))) {
+    caveats.emplace_back(
+        fmt::format("process {} ({}) has samples for {:.2f} s of CPU time where the kernel counted "
+                    "{:.2f} s",
+                    process->pid, process->program, static_cast<double>(times.sampled) / kSecond,
+                    static_cast<double>(times.counted) / kSecond),
+        times.sampled < times.counted
+            ? "if it wakes very often, that is the cause: the kernel counts a few microseconds of "
+              "each wake-up before the thread runs; otherwise, report this"
+            : "the samples also have the short times that a hypervisor or an interrupt took from "
+              "it");
+  }
+  if (mismatches.size() > kMostNamed) {
+    caveats.emplace_back(
+        fmt::format("the sampled CPU time of {} more processes differs from the kernel's count",
+                    mismatches.size() - kMostNamed));
+  }
+  return caveats;
+}
+
 }  // namespace ocs

@@ -43,12 +43,14 @@ void for_each_count(auto& statistics, auto visit) {
   visit("event_overflows", statistics.event_overflows);
   visit("cpu_starts", statistics.cpu_starts);
   visit("throttles", statistics.throttles);
+  visit("cpu_time_mismatches", statistics.cpu_time_mismatches);
   visit("running_processes", statistics.running_processes);
   visit("unusable_files", statistics.unusable_files);
   visit("peak_open_files", statistics.peak_open_files);
   visit("peak_table_bytes", statistics.peak_table_bytes);
   auto& allocation = statistics.allocation;
   if (!allocation.enabled) return;
+  visit("watched_processes", allocation.watched_processes);
   visit("allocation_samples", allocation.samples);
   visit("promoted_samples", allocation.promoted_samples);
   visit("minor_bytes_estimated", allocation.minor.estimated);
@@ -119,9 +121,7 @@ nlohmann::json to_json(const Statistics& statistics) {
 Statistics statistics_from_json(const nlohmann::json& figures) {
   Statistics statistics{};
   statistics.allocation.enabled = figures.contains("allocation_samples");
-  // An older service sends fewer members.
-  for_each_count(statistics,
-                 [&](const char* key, auto& count) { count = figures.value(key, count); });
+  for_each_count(statistics, [&](const char* key, auto& count) { figures.at(key).get_to(count); });
   statistics.helpers = {figures.at("cpu_ns"), figures.at("peak_rss_bytes")};
   figures.at("verified_instructions").get_to(statistics.verified_instructions);
   auto& weights = statistics.tally.weight_by_status;

@@ -23,6 +23,7 @@ struct Statistics {
   std::uint64_t event_overflows = 0;
   std::uint64_t cpu_starts = 0;
   std::uint64_t throttles = 0;
+  std::uint64_t cpu_time_mismatches = 0;
   std::uint64_t running_processes = 0;  // These were still running at the end.
   std::uint64_t unusable_files = 0;
   std::uint64_t peak_open_files = 0;

@@ -159,5 +159,25 @@ TEST_CASE("an estimate is scaled to the count only within its noise") {
   CHECK(caveats.empty() == is_noise);
 }
 
+TEST_CASE("readings that are microseconds apart make no spike in a rate") {
+  const auto process = std::make_shared<RecordedProcess>();
+  AllocationEvidence evidence;
+  // A byte is allocated in each nanosecond, and a count can be a millisecond stale.
+  evidence.readings[process] = {{kSecond, kMillisecond},
+                                {kSecond + 20 * kMillisecond, 20 * kMillisecond},
+                                {kSecond + 40 * kMillisecond, 39 * kMillisecond},
+                                {kSecond + 40 * kMillisecond + 5000, 40 * kMillisecond}};
+  Batch batch;
+  std::vector<std::string> caveats;
+  std::ignore = settle_allocations(batch, std::move(evidence), caveats);
+  const auto& changes = std::ranges::find(process->counters, "Allocation", &Counter::name)->changes;
+  std::int64_t total = 0;
+  for (std::size_t i = 1; i < changes.size(); i++) {
+    CHECK(changes[i].amount == Approx(changes[i].time - changes[i - 1].time).epsilon(0.1));
+    total += changes[i].amount;
+  }
+  CHECK(total == 40 * kMillisecond);
+}
+
 }  // namespace
 }  // namespace ocs

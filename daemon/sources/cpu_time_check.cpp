@@ -1,0 +1,55 @@
+#include "daemon/sources/cpu_time_check.h"
+
+#include "daemon/estimator/heap_counter.h"
+
+namespace ocs {
+
+std::optional<CpuTimeCheck::Reading> CpuTimeCheck::read(Pid pid) const {
+  const std::optional<std::uint64_t> ticks = sampler_.ticks_of(pid);
+  const std::optional<Time> cpu_ns = read_cpu_clock(static_cast<pid_t>(pid));
+  return ticks && cpu_ns ? std::optional(Reading{now(), *ticks, *cpu_ns}) : std::nullopt;
+}
+
+void CpuTimeCheck::watch_new_processes() {
+  std::map<Key, Reading> kept;
+  processes_.for_each_sampled([&](const Process& process) {
+    if (auto known = first_readings_.extract(process.recorded)) {
+      kept.insert(std::move(known));
+    } else if (const auto reading = read(process.pid)) {
+      kept.emplace(process.recorded, *reading);
+    }
+  });
+  first_readings_ = std::move(kept);
+}
+
+void CpuTimeCheck::compare_running() {
+  for (auto& [process, first] : first_readings_) {
+    const auto last = process->end ? std::nullopt : read(process->pid);
+    if (last) compare(process, first, *last);
+  }
+}
+
+void CpuTimeCheck::compare_exited(const ocs_exit& exit) {
+  const Process* process = processes_.find(exit.header.pid, exit.header.time);
+  if (process == nullptr || process->ignored || exit.header.time > end_) return;
+  const Key recorded = process->recorded;
+  // Both counts of a descendant start from 0 at its fork.
+  if (!settings_.all && recorded->start != 0)
+    first_readings_.try_emplace(recorded, Reading{recorded->start});
+  if (auto first = first_readings_.extract(recorded))
+    compare(recorded, first.mapped(), {exit.header.time, exit.ticks, exit.cpu_ns});
+}
+
+void CpuTimeCheck::compare(const Key& process, Reading& first, const Reading& last) {
+  // A long span would hide a short fault, and a span of this many ticks has little noise.
+  constexpr std::uint64_t kMostTicks = 10'000;
+  // The kernel sends no record of a process that is not to be sampled, so that has no owner.
+  if ((settings_.only_owner || settings_.only_user) && !process->owner) return;
+  const std::uint64_t ticks = growth(first.ticks, last.ticks);
+  const CpuTimes times{ticks * settings_.interval(), growth(first.cpu_ns, last.cpu_ns)};
+  const bool disagree = times.disagree(settings_.interval());
+  if (disagree) mismatches_.push_back({process, first.time, times});
+  if (disagree || ticks >= kMostTicks) first = last;
+}
+
+}  // namespace ocs
