@@ -3,7 +3,7 @@
 
 #include "daemon/cli/commands.h"
 #include "daemon/client/history_profile.h"
-#include "daemon/code/downloaded_names.h"
+#include "daemon/code/missing_names.h"
 #include "daemon/linux/clock.h"
 #include "daemon/linux/log.h"
 #include "daemon/linux/sudo_user.h"
@@ -25,7 +25,7 @@ struct ExportOptions {
 int export_history(const ExportOptions& options) {
   const OutputFile file(options.output.path, sudo_user());
   Batch batch = fetch_batch(options.socket, options.request);
-  add_downloaded_names(batch);
+  add_missing_names(batch, true);
   const Profile profile = profile_of_history(std::move(batch), options.request.settings);
   constexpr std::size_t kMostCaveats = 5;
   for (const Figure& caveat :

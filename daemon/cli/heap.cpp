@@ -34,7 +34,7 @@ int snapshot_heap(const HeapOptions& options) {
   const OutputFile file(options.output.path, sudo_user());
   const std::string socket = choose_socket(options.socket);
   if (socket.empty()) require_native_ocaml(options.pid, Settings().parser_timeout);
-  const Profile profile = socket.empty() ? take_snapshot(options.pid, options.pause, [] {})
+  const Profile profile = socket.empty() ? take_snapshot(options.pid, options.pause)
                                          : ask_for_snapshot(socket, options);
   print_heap_summary(profile, file.path(),
                      write_profile(profile, kRetainedBytes, file, options.output));

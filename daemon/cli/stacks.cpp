@@ -5,7 +5,7 @@
 #include "daemon/cli/commands.h"
 #include "daemon/cli/target.h"
 #include "daemon/client/remote_session.h"
-#include "daemon/code/downloaded_names.h"
+#include "daemon/code/missing_names.h"
 #include "daemon/linux/requirements.h"
 #include "daemon/model/build_profile.h"
 #include "daemon/terminal/text_table.h"
@@ -143,11 +143,12 @@ int show_stacks(const StacksOptions& options) {
                     .recursion = Recursion::kKeep,
                     .tracks = TrackMode::kProcess};
   if (socket.empty()) require_native_ocaml(options.pid, settings.parser_timeout);
+  raise_own_limits();
   const auto session = open_session(socket, settings);
   session->follow_running({&options.pid, 1});
   session->start();
   Batch batch = session->finish().batch;
-  add_downloaded_names(batch);
+  add_missing_names(batch, !socket.empty());
   Profile profile = build_profile(std::move(batch), settings);
   // The text folds by counting each cycle, which says more than a gap would.
   const bool folds = options.recursion == Recursion::kFold;

@@ -35,7 +35,7 @@ void require_native_ocaml(Pid pid, Time parser_timeout) {
   Parser parser(parser_timeout);
   bool bytecode = false;
   for (const CodeMapping& mapping : mappings) {
-    const Fd fd = open_mapping(mapping, 0);
+    const Fd fd = open_mapping(mapping, 0, false);
     if (!fd) continue;
     const ParseReply reply = parser.call({ParseRequest::Kind::kClassify}, fd.get());
     if (reply.error.empty()) {

@@ -31,7 +31,7 @@ struct ProcessRow {
   std::string name;
   double weight = 0;
   double cpu = 0;
-  double gc = 0;
+  std::optional<double> gc{};
   std::vector<ReportRow> functions{};
   std::string heap{};
 };
@@ -48,12 +48,15 @@ std::vector<ProcessRow> rows_of(Profile profile) {
     if (weight == 0) continue;
     const Track& main = profile.tracks.front();
     const bool single = main.runs.size() == 1;
+    const Collections collections = sum_collections(profile, weights);
     processes.push_back(
         {single ? std::to_string(main.runs[0].pid) : fmt::format("{} runs", main.runs.size()),
          single ? main.process_name + "  " + main.runs[0].command : main.process_name, weight,
          weight * static_cast<double>(profile.interval_ns) /
              static_cast<double>(profile.duration_ns),
-         static_cast<double>(sum_collections(profile, weights).all.total()) / weight,
+         collections.is_measured
+             ? std::optional(static_cast<double>(collections.all.total()) / weight)
+             : std::nullopt,
          sum_groups(profile, functions, weights)});
     // Of many runs, the largest heap is shown.
     if (const auto bytes = std::ranges::max(main.runs, {}, &Run::heap_bytes).heap_bytes)
@@ -160,7 +163,7 @@ class Top {
       const ProcessRow& process = processes_[i];
       screen_.put(row++,
                   fmt::format("{:>9} {:>6.1f}% {:>7} {:>9}  {}", process.id, 100 * process.cpu,
-                              percent(process.gc), process.heap, process.name),
+                              process.gc ? percent(*process.gc) : "", process.heap, process.name),
                   i == selected() ? Screen::Style::kSelected : Screen::Style::kPlain);
     }
     if (processes_.empty()) {

@@ -2,10 +2,12 @@
 #pragma once
 
 #include "daemon/code/cache.h"
+#include "daemon/model/code_mapping.h"
 #include "daemon/sandbox/parser.h"
 
 namespace ocs {
 
-[[nodiscard]] ParseReply load_with_cache(Parser& parser, Cache& cache, FileId id, const Fd& file);
+[[nodiscard]] ParseReply load_with_cache(Parser& parser, Cache& cache, FileId id, const Fd& file,
+                                         const FileStamp& stamp);
 
 }  // namespace ocs

@@ -7,12 +7,12 @@ namespace ocs {
 
 struct Code {
   // `stacks` are those whose frames will need names.
-  Code(const Settings& settings, std::span<std::uint32_t> words, const RawStacks& stacks,
-       FrameNames::KernelNamer name_kernel)
-      : pool(words),
+  Code(const Settings& settings, std::span<std::uint32_t> words, PoolMemory& memory,
+       const RawStacks& stacks, FrameNames::KernelNamer name_kernel)
+      : pool(words, &memory),
         loader(settings.parser_timeout),
         names(stacks, loader, settings, std::move(name_kernel)),
-        files(pool, loader, settings.in_background || settings.only_owner.has_value(),
+        files(pool, loader, settings.serves_others(),
               [this](const CodeFile& file) { names.request(file, true); }) {}
 
   // Starts to name the frames that have been sampled since the last call.

@@ -8,6 +8,8 @@
 
 #include <filesystem>
 
+#include "daemon/linux/unprivileged.h"
+
 namespace ocs {
 namespace {
 
@@ -45,11 +47,10 @@ DebugFileSearch::DebugFileSearch(const CodeFile& file, const Settings& settings)
       link_(file.outline->debug_link.name),
       root_(file.root),
       directories_(settings.debug_directories),
-      is_service_(settings.in_background || settings.only_owner) {
+      owner_(file.stamp.writers.owner),
+      serves_others_(settings.serves_others()) {
   directories_.emplace_back(kSystemDebugDirectory);
   if (link_.find('/') != std::string::npos) link_.clear();
-  struct stat status {};
-  if (file.fd && fstat(file.fd->get(), &status) == 0) owner_ = status.st_uid;
 }
 
 // In /proc, the paths of a process in a chroot start at our own root.
@@ -60,22 +61,29 @@ std::string DebugFileSearch::directory_in_root() const {
   return directory.starts_with(root + '/') ? directory.substr(root.size()) : directory;
 }
 
-// Any user chooses these paths, so the service follows no link there and reads no private file.
 Fd DebugFileSearch::find_in_root(const std::string& path) const {
-  if (!root_) return is_service_ ? Fd() : Fd(::open(path.c_str(), O_PATH | O_CLOEXEC));
-  if (!is_service_) {
+  if (!root_) return serves_others_ ? Fd() : Fd(::open(path.c_str(), O_PATH | O_CLOEXEC));
+  if (!serves_others_) {
     const open_how how{O_PATH | O_CLOEXEC, 0, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
     return Fd(static_cast<int>(syscall(SYS_openat2, root_->get(), path.c_str(), &how, sizeof how)));
   }
+  // A link could lead to the service's own files. The names also reach every user who runs the
+  // program, so they must not come from a third user.
   Fd found = find_without_links(*root_, path);
   struct stat status {};
-  const bool is_open_to_owner =
-      fstat(found.get(), &status) == 0 &&
-      ((status.st_mode & S_IROTH) != 0 || (owner_ != 0 && status.st_uid == owner_));
-  return is_open_to_owner ? std::move(found) : Fd();
+  const bool is_trusted =
+      fstat(found.get(), &status) == 0 && (status.st_uid == 0 || status.st_uid == owner_);
+  return is_trusted ? std::move(found) : Fd();
 }
 
 std::vector<Fd> DebugFileSearch::open() const {
+  if (!serves_others_) return open_candidates();
+  std::vector<Fd> files;
+  run_unprivileged([&] { files = open_candidates(); });
+  return files;
+}
+
+std::vector<Fd> DebugFileSearch::open_candidates() const {
   std::vector<Fd> files;
   // Opening a device or a FIFO for reading could block, or have effects.
   const auto add = [&](const Fd& place) {

@@ -24,9 +24,11 @@ class DebugFileSearch {
   DebugFileSearch(const CodeFile& file, const Settings& settings);
 
   // Returns the first few that exist. Only the parser can tell which of them is the right one.
+  // The service gets only those that any user could open.
   [[nodiscard]] std::vector<Fd> open() const;
 
  private:
+  [[nodiscard]] std::vector<Fd> open_candidates() const;
   [[nodiscard]] std::string directory_in_root() const;
   [[nodiscard]] Fd find_in_root(const std::string& path) const;
 
@@ -35,8 +37,8 @@ class DebugFileSearch {
   std::string link_;
   std::shared_ptr<const Fd> root_;
   std::vector<std::string> directories_;
-  std::uint32_t owner_ = 0;
-  bool is_service_;
+  std::uint32_t owner_;
+  bool serves_others_;
 };
 
 }  // namespace ocs

@@ -12,10 +12,10 @@
 namespace ocs {
 namespace {
 
-// This many files that no process has mapped are kept, in case a build runs them again. Their
-// tables may also take up a quarter of the pool.
+// This many files that no process has mapped are kept, in case a build runs them again.
 constexpr std::size_t kMaxUnusedFiles = 64;
 constexpr std::size_t kMaxUnusedBytes = 48 << 20;
+constexpr std::size_t kMaxUnusedTableBytes = 16 << 20;
 // An open file keeps its disk from being unmounted, and its space from being freed.
 constexpr Time kMaxUnusedTime = 60 * kSecond;
 
@@ -71,10 +71,10 @@ std::shared_ptr<CodeFile> Files::open(const CodeMapping& mapping, Time time) {
     known->last_used = time;
     return known;
   }
-  Fd fd = open_mapping(mapping, time);
+  Fd fd = open_mapping(mapping, time, serves_others_);
   if (!fd && errno == EMFILE) {
     evict(0);
-    fd = open_mapping(mapping, time);
+    fd = open_mapping(mapping, time, serves_others_);
   }
   if (fd) {
     std::shared_ptr<CodeFile> file = adopt(path, std::move(fd));
@@ -110,8 +110,9 @@ void Files::preload_program(const std::string& path) {
 
 void Files::parse(CodeFile& file, ParseRequest::Kind kind) {
   loader_.submit(
-      [kind, id = file.id, fd = file.fd, cache = cache_](Parser& parser) {
-        return kind == ParseRequest::Kind::kLoad ? load_with_cache(parser, *cache, id, *fd)
+      file.stamp.writers,
+      [kind, id = file.id, fd = file.fd, stamp = file.stamp, cache = cache_](Parser& parser) {
+        return kind == ParseRequest::Kind::kLoad ? load_with_cache(parser, *cache, id, *fd, stamp)
                                                  : parser.call({kind, id}, fd->get());
       },
       [this, kind, id = file.id](ParseReply reply) {
@@ -179,7 +180,9 @@ void Files::accept(CodeFile& file, ParseReply reply) {
 }
 
 bool Files::store_table(CodeFile& file) {
-  file.table = pool_.store(std::as_bytes(std::span(file.outline->unwind_table)));
+  const bool is_first = file.kind == ocaml::Kind::kNative || file.serves_ocaml;
+  file.table = pool_.store(std::as_bytes(std::span(file.outline->unwind_table)),
+                           is_first ? Pool::Priority::kOCaml : Pool::Priority::kOther);
   file.status = file.table ? OCS_WALKING : OCS_POOL_FULL;
   if (file.table) file.outline->unwind_table = std::vector<std::uint32_t>();
   return file.table != nullptr;
@@ -213,7 +216,8 @@ void Files::evict(std::size_t max_unused) {
     bytes += file->outline ? file->outline->name_bytes : 0;
     table_bytes += file->table ? file->table->size * sizeof(std::uint32_t) : 0;
     if (++count <= max_unused && file->last_used + kMaxUnusedTime > time &&
-        bytes <= kMaxUnusedBytes && table_bytes <= pool_.capacity_bytes() / 4)
+        bytes <= kMaxUnusedBytes &&
+        table_bytes <= std::min(kMaxUnusedTableBytes, pool_.capacity_bytes() / 4))
       continue;
     drop(*file);
     const auto indexed = by_inode_.find(key_of(file->stamp.device, file->stamp.inode, file->path));
@@ -226,6 +230,7 @@ void Files::drop(const CodeFile& file) {
   on_drop_(file);
   if (file.loading && file.fd)
     loader_.submit(
+        file.stamp.writers,
         [id = file.id](Parser& parser) {
           return parser.call({ParseRequest::Kind::kDrop, id});
         },

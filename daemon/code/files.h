@@ -16,7 +16,7 @@
 namespace ocs {
 
 [[nodiscard]] inline bool is_unchanged(const CodeFile& file) {
-  return file.fd && stamp_of(*file.fd) == file.stamp;
+  return file.fd && stamp_of(*file.fd).has_content_of(file.stamp);
 }
 
 // A file is in use while someone else holds its pointer.
@@ -25,10 +25,10 @@ class Files final : public FileSource {
   // This is called with each file just before it is dropped.
   using OnDrop = std::function<void(const CodeFile&)>;
 
-  // With `by_path`, each path to a file has its own CodeFile. The service needs that, since the
-  // path by which one user runs a program must not show in another's profile.
-  Files(Pool& pool, Loader& loader, bool by_path, OnDrop on_drop)
-      : pool_(pool), loader_(loader), by_path_(by_path), on_drop_(std::move(on_drop)) {}
+  // With `serves_others`, each path to a file has its own CodeFile, since the path by which one
+  // user runs a program must not show in another's profile.
+  Files(Pool& pool, Loader& loader, bool serves_others, OnDrop on_drop)
+      : pool_(pool), loader_(loader), serves_others_(serves_others), on_drop_(std::move(on_drop)) {}
 
   [[nodiscard]] std::shared_ptr<CodeFile> open(const CodeMapping& mapping, Time time) override;
   void classify(CodeFile& file) override;
@@ -51,7 +51,7 @@ class Files final : public FileSource {
 
   [[nodiscard]] Key key_of(std::uint64_t device, std::uint64_t inode,
                            const std::string& path) const {
-    return {device, inode, by_path_ ? path : ""};
+    return {device, inode, serves_others_ ? path : ""};
   }
   void preload(const std::string& path);
   std::shared_ptr<CodeFile> add(std::string path, ocs_status status, Fd fd = {});
@@ -66,7 +66,7 @@ class Files final : public FileSource {
 
   Pool& pool_;
   Loader& loader_;
-  bool by_path_;
+  bool serves_others_;
   OnDrop on_drop_;
   // Only the loader's thread uses it, which can outlive us.
   std::shared_ptr<Cache> cache_ = std::make_shared<Cache>();

@@ -40,6 +40,7 @@ void FrameNames::request(const CodeFile& file, bool dropped) {
   outstanding_++;
   named.requests++;
   loader_.submit(
+      file.stamp.writers,
       [request, fd, search = DebugFileSearch(file, settings_)](Parser& parser) {
         const auto held = fd.lock();
         return parser.call(request, held ? held->get() : -1, search.open());

@@ -9,6 +9,8 @@
 
 #include <cerrno>
 
+#include "daemon/linux/unprivileged.h"
+
 namespace ocs {
 namespace {
 
@@ -27,8 +29,14 @@ bool has_virtual_devices(const Fd& file) {
          type == kBcachefsMagic;
 }
 
-// `pinned` means that the path leads to whatever the process has mapped now.
-Fd open_if_same(const std::string& path, bool pinned, const CodeMapping& mapping, Time time) {
+// What a path must show, beyond the mapping's inode, to be taken for the mapped file.
+enum class Proof {
+  kNone,    // The path leads to whatever the process has mapped now.
+  kTime,    // The file has not changed since it was mapped.
+  kDevice,  // The file is also on the mapping's device, so that no user can have made it look so.
+};
+
+Fd open_if_same(const std::string& path, Proof proof, const CodeMapping& mapping, Time time) {
   // Opening a device or a FIFO for reading could block, or have effects.
   const Fd handle(open(path.c_str(), O_PATH | O_CLOEXEC));
   struct stat status {};
@@ -38,9 +46,10 @@ Fd open_if_same(const std::string& path, bool pinned, const CodeMapping& mapping
   const bool same_device = status.st_dev == mapping.device;
   const bool same_inode = status.st_ino == mapping.inode;
   const bool untouched = !is_since(nanoseconds(status.st_ctim), time);
-  const bool same = pinned ? same_inode || (!same_device && untouched) : same_inode && untouched;
+  const bool same =
+      proof == Proof::kNone ? same_inode || (!same_device && untouched) : same_inode && untouched;
   if (!S_ISREG(status.st_mode) || !same || is_since(nanoseconds(status.st_mtim), time) ||
-      !(same_device || has_virtual_devices(handle))) {
+      !(same_device || (proof != Proof::kDevice && has_virtual_devices(handle)))) {
     errno = ESTALE;
     return {};
   }
@@ -54,18 +63,24 @@ bool modified_since(const FileStamp& stamp, Time time) { return is_since(stamp.m
 FileStamp stamp_of(const Fd& fd) {
   struct stat status {};
   fstat(fd.get(), &status);
-  return {status.st_dev, status.st_ino, static_cast<std::uint64_t>(status.st_size),
-          nanoseconds(status.st_mtim)};
+  return {status.st_dev,
+          status.st_ino,
+          static_cast<std::uint64_t>(status.st_size),
+          nanoseconds(status.st_mtim),
+          {status.st_uid, (status.st_mode & (S_IWGRP | S_IWOTH)) != 0}};
 }
 
-Fd open_mapping(const CodeMapping& mapping, Time time) {
+Fd open_mapping(const CodeMapping& mapping, Time time, bool serves_others) {
   const std::string process = fmt::format("/proc/{}", mapping.thread);
+  const Proof proof = serves_others ? Proof::kDevice : Proof::kTime;
   Fd fd = open_if_same(fmt::format("{}/map_files/{:x}-{:x}", process, mapping.start, mapping.end),
-                       true, mapping, time);
-  if (!fd) fd = open_if_same(process + "/root" + mapping.path, false, mapping, time);
+                       Proof::kNone, mapping, time);
+  if (!fd) fd = open_if_same(process + "/root" + mapping.path, proof, mapping, time);
   // Without privilege, this is the one way to a deleted program.
-  if (!fd && time == 0) fd = open_if_same(process + "/exe", false, mapping, time);
-  if (!fd) fd = open_if_same(mapping.path, false, mapping, time);
+  if (!fd && time == 0) fd = open_if_same(process + "/exe", Proof::kTime, mapping, time);
+  if (!fd) fd = open_if_same(mapping.path, proof, mapping, time);
+  if (!fd && serves_others && errno == ESTALE)
+    run_unprivileged([&] { fd = open_if_same(mapping.path, Proof::kTime, mapping, time); });
   return fd;
 }
 

@@ -13,7 +13,8 @@ namespace ocs {
 
 // Opens the file that was mapped at `time`, even if it is deleted or in another mount namespace,
 // and never one that has taken its place. Returns an empty Fd, with errno set, if it cannot.
-[[nodiscard]] Fd open_mapping(const CodeMapping& mapping, Time time);
+// With `serves_others`, privilege is used only for a file that is sure to be the mapped one.
+[[nodiscard]] Fd open_mapping(const CodeMapping& mapping, Time time, bool serves_others);
 
 // Returns a copy of the vDSO, which is the same in every 64-bit process.
 [[nodiscard]] Fd open_vdso();

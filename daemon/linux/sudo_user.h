@@ -7,6 +7,8 @@
 
 namespace ocs {
 
+constexpr std::uint32_t kNobody = 65534;
+
 // Returns nothing unless a user other than root ran us through sudo.
 [[nodiscard]] std::optional<Owner> sudo_user();
 

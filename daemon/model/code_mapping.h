@@ -1,6 +1,7 @@
 // What the kernel says of the code that a process has mapped.
 #pragma once
 
+#include <compare>
 #include <cstdint>
 #include <string>
 
@@ -25,14 +26,26 @@ struct CodeMapping {
   }
 };
 
+// Says who can change a file. What is derived from files is kept apart by this.
+struct Writers {
+  std::uint32_t owner = 0;
+  bool others = false;
+
+  auto operator<=>(const Writers&) const = default;
+};
+
 // Tells one content of a file from the next.
 struct FileStamp {
   std::uint64_t device = 0;
   std::uint64_t inode = 0;
   std::uint64_t size = 0;
   std::uint64_t modified = 0;
+  Writers writers{};
 
-  bool operator==(const FileStamp&) const = default;
+  [[nodiscard]] bool has_content_of(const FileStamp& other) const {
+    return device == other.device && inode == other.inode && size == other.size &&
+           modified == other.modified;
+  }
 };
 
 }  // namespace ocs

@@ -1,12 +1,16 @@
 // Calls the parser from a thread of its own. A large file takes hundreds of milliseconds, and
 // meanwhile the main thread must go on opening files and emptying the ring buffer. The queue holds
 // a few jobs for each open file.
+//
+// Files with other writers get another parser process, so that a file that takes its parser over
+// cannot falsify the tables or the names of another user's files.
 #pragma once
 
 #include <functional>
 #include <map>
 #include <memory>
 
+#include "daemon/model/code_mapping.h"
 #include "daemon/sandbox/parser.h"
 
 namespace ocs {
@@ -23,7 +27,7 @@ class Loader {
   Loader& operator=(const Loader&) = delete;
 
   // Urgent jobs run before the others, and each kind in order. The first starts the thread.
-  void submit(Job job, OnReply then, bool urgent = false);
+  void submit(Writers writers, Job job, OnReply then, bool urgent = false);
   // This descriptor is readable when jobs have finished.
   [[nodiscard]] int fd() const;
   // Runs the `then` of each finished job, and returns whether there were any.

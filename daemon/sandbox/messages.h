@@ -10,8 +10,15 @@
 namespace ocs {
 
 struct ParseRequest {
-  // kLoadNames is a kLoad for which the cache has the reply, so that only naming needs the file.
-  enum class Kind : std::uint32_t { kClassify, kDigest, kLoad, kLoadNames, kName, kDrop } kind{};
+  enum class Kind : std::uint32_t {
+    kClassify,
+    kDigest,
+    kLoad,
+    kLoadCopy,   // A kLoad of a private copy of the file, whose digest comes with the reply.
+    kLoadNames,  // A kLoad for which the cache has the reply, so that only naming needs the file.
+    kName,
+    kDrop,
+  } kind{};
   FileId file{};
   // If so, it is the first descriptor that comes with the request. The rest may be its debug file.
   bool has_file = false;

@@ -15,9 +15,11 @@ bool is_sound(const ParseReply& reply, const ParseRequest& request) {
            location.role <= Role::kKernel &&
            std::max(location.named, location.observed) <= Activity::kDomainSync;
   };
+  const bool has_table =
+      request.kind == ParseRequest::Kind::kLoad || request.kind == ParseRequest::Kind::kLoadCopy;
   return outline.kind <= ocaml::Kind::kNative &&
          outline.build_id.find_first_not_of("0123456789abcdef") == std::string::npos &&
-         (request.kind != ParseRequest::Kind::kLoad || is_sound_table(outline.unwind_table)) &&
+         (!has_table || is_sound_table(outline.unwind_table)) &&
          reply.locations.size() == request.offsets.size() &&
          std::ranges::all_of(reply.locations, is_sound_location);
 }
@@ -50,12 +52,12 @@ ParseReply Parser::call(ParseRequest request, int file, std::span<const Fd> debu
 
 Parser::Usage Parser::usage() const {
   const pid_t pid = pid_;
-  clockid_t clock = 0;
-  if (pid == 0 || clock_getcpuclockid(pid, &clock) != 0) return {};
+  const std::optional<Time> cpu_ns = pid == 0 ? std::nullopt : read_cpu_clock(pid);
+  if (!cpu_ns) return {};
   // Its executable and libraries are ours, and already in our own size.
   const auto id = static_cast<Pid>(pid);
   const std::uint64_t shared = proc::status_bytes(id, "RssFile");
-  return {read_clock(clock), std::max(proc::status_bytes(id, "VmHWM"), shared) - shared};
+  return {*cpu_ns, std::max(proc::status_bytes(id, "VmHWM"), shared) - shared};
 }
 
 }  // namespace ocs

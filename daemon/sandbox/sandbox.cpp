@@ -15,6 +15,7 @@
 #include "daemon/linux/argv.h"
 #include "daemon/linux/capabilities.h"
 #include "daemon/linux/memory_map.h"
+#include "daemon/linux/sudo_user.h"
 
 namespace ocs {
 namespace {

@@ -8,8 +8,6 @@
 
 namespace ocs {
 
-constexpr uid_t kNobody = 65534;
-
 // It is started by an exec, so that it has none of our memory, and is killed with its owner.
 class Sandbox {
  public:

@@ -54,11 +54,16 @@ class ParsedFiles {
         break;
       }
       case ParseRequest::Kind::kLoad:
-        // The table goes to the caller, so only what naming needs is kept.
-        reply.outline = load(request.file, std::move(file)).binary;
-        files_.at(request.file).binary.unwind_table = std::vector<std::uint32_t>();
-        reply.functions = files_.at(request.file).binary.functions;
+        take_table(load(request.file, std::move(file)).binary, reply);
         break;
+      case ParseRequest::Kind::kLoadCopy: {
+        std::vector<std::byte> copy = ElfFile(file.get()).read_all();
+        reply.digest = Digest().add(as_text(copy)).finish();
+        Binary binary = load_binary(ElfFile(std::move(copy)));
+        take_table(binary, reply);
+        files_.emplace(request.file, ParsedFile{std::move(file), std::move(binary)});
+        break;
+      }
       case ParseRequest::Kind::kName:
         reply.locations = name(request, load(request.file, std::move(file)), std::move(fds));
         break;
@@ -69,10 +74,18 @@ class ParsedFiles {
   }
 
  private:
+  // The table goes to the caller, so only what naming needs is kept.
+  static void take_table(Binary& binary, ParseReply& reply) {
+    std::vector<std::uint32_t> table = std::exchange(binary.unwind_table, {});
+    reply.outline = binary;
+    reply.outline.unwind_table = std::move(table);
+    reply.functions = binary.functions;
+  }
+
   // A parser that has replaced a crashed one loads each file again when it is first asked about it.
   ParsedFile& load(FileId id, Fd fd) {
     if (const auto known = files_.find(id); known != files_.end()) return known->second;
-    Binary binary = load_binary(fd.get());
+    Binary binary = load_binary(ElfFile(fd.get()));
     return files_.emplace(id, ParsedFile{std::move(fd), std::move(binary)}).first->second;
   }
 

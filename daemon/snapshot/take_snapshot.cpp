@@ -21,8 +21,8 @@ constexpr Time kPauseSearch = 2 * kSecond;
 
 class Snapshotter {
  public:
-  Snapshotter(Pid pid, const std::function<void()>& check_access)
-      : pid_(pid), check_access_(check_access), code_(proc::code_mappings(pid)) {
+  Snapshotter(Pid pid, std::function<void()> check_access)
+      : pid_(pid), check_access_(std::move(check_access)), code_(proc::code_mappings(pid)) {
     if (code_.empty())
       throw Error("it has exited, or its memory is hidden from us", "run ocsampled with sudo");
     thread_ = code_.front().thread;
@@ -100,11 +100,11 @@ class Snapshotter {
     };
     const Fd memory = open_file("mem");
     const Fd pages = open_file("pagemap");
-    check_access_();
+    if (check_access_) check_access_();
     call({HeapStep::Kind::kOpen}, std::array{memory.get(), pages.get()});
     for (const CodeMapping& mapping : code_) {
       if (mapping.inode == 0) continue;
-      if (const Fd file = open_mapping(mapping, 0); !file) {
+      if (const Fd file = open_mapping(mapping, 0, check_access_ != nullptr); !file) {
         caveats_.push_back(
             fmt::format("{} could not be opened, so any roots in it are missing", mapping.path));
       } else if (call({HeapStep::Kind::kAddFile, {mapping.start, mapping.end}, mapping.offset},
@@ -160,7 +160,7 @@ class Snapshotter {
     for (const Time deadline = now() + kPauseSearch;; usleep(500)) {
       const Time start = now();
       const Pause pause(pid_);
-      check_access_();
+      if (check_access_) check_access_();
       HeapStep step{HeapStep::Kind::kCopy};
       bool is_safe = true;
       for (const auto& entry : pause.threads()) {
@@ -211,7 +211,7 @@ class Snapshotter {
   }
 
   const Pid pid_;
-  const std::function<void()>& check_access_;
+  std::function<void()> check_access_;
   const std::vector<CodeMapping> code_;
   Pid thread_ = 0;  // The main thread may have exited, and /proc shows the memory under this one.
   std::uint64_t resident_ = 0;
@@ -227,7 +227,7 @@ class Snapshotter {
 }  // namespace
 
 Profile take_snapshot(Pid pid, bool pause, const std::function<void()>& check_access) try {
-  check_access();
+  if (check_access) check_access();
   return Snapshotter(pid, check_access).take(pause);
 } catch (const Error& error) {
   throw Error(fmt::format("cannot read the heap of process {}: {}", pid, error.what()),

@@ -9,8 +9,10 @@
 
 namespace ocs {
 
-// `check_access` throws if the process may not be read. It is called again after each step that
-// takes hold of the process, as its id may have passed to another meanwhile.
-[[nodiscard]] Profile take_snapshot(Pid pid, bool pause, const std::function<void()>& check_access);
+// A snapshot for another user has a `check_access`, which throws if that user may not read the
+// process. It is called again after each step that takes hold of the process, as its id may have
+// passed to another meanwhile.
+[[nodiscard]] Profile take_snapshot(Pid pid, bool pause,
+                                    const std::function<void()>& check_access = nullptr);
 
 }  // namespace ocs

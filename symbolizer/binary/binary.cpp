@@ -129,8 +129,7 @@ Binary load_names(int fd, std::vector<AddressRange> functions, bool has_frame_ta
   return binary;
 }
 
-Binary load_binary(int fd) {
-  const ElfFile elf(fd);
+Binary load_binary(const ElfFile& elf) {
   Binary binary = read_layout(elf);
   const ocaml::Program program = ocaml::recognise(elf, binary.symbols, binary.data);
   binary.kind = program.kind;

@@ -40,7 +40,7 @@ struct Binary : Outline {
 
 // These throw an Error whose message says what is wrong with "it", the file.
 [[nodiscard]] ocaml::Kind classify_binary(int fd);
-[[nodiscard]] Binary load_binary(int fd);
+[[nodiscard]] Binary load_binary(const ElfFile& elf);
 // Loads only what naming needs, given what load_binary has found in the same file. It decodes no
 // code.
 [[nodiscard]] Binary load_names(int fd, std::vector<AddressRange> functions, bool has_frame_tables);

@@ -86,7 +86,7 @@ class FileNamer {
       const auto start = find_line(symbol.range.start, symbol.range.start);
       location.frames = {
           {demangle_cxx(symbol.name) + ordinal_of(symbol), start ? start->file : ""}};
-      location.role = ocaml::role_of(symbol.name, binary_.kind == ocaml::Kind::kNative);
+      location.role = ocaml::role_of(symbol.name, binary_.kind != ocaml::Kind::kOther);
       location.named = ocaml::activity_of(symbol.name);
       const bool collects = location.role == Role::kMinorGc || location.role == Role::kMajorGc;
       if (collects && is_spinning(address)) location.observed = Activity::kDomainSync;

@@ -63,6 +63,7 @@ class ElfFile {
   [[nodiscard]] std::vector<std::byte> read(const Section& section) const {
     return read(section.offset, section.range.size());
   }
+  [[nodiscard]] std::vector<std::byte> read_all() const { return read(0, size_); }
 
  private:
   void read_headers();

@@ -38,7 +38,7 @@ void ProgramFiles::add_units(const File& file, const WordReader& read) {
 }
 
 void ProgramFiles::add(Fd fd, AddressRange code, std::uint64_t offset, const WordReader& read) {
-  Binary binary = load_binary(fd.get());
+  Binary binary = load_binary(ElfFile(fd.get()));
   const auto address = binary.address_of(offset, code.size());
   if (!address || std::ranges::count(files_, code.start - *address, &File::bias) != 0) return;
   if (!binary.warning.empty()) throw Error(binary.warning);

@@ -85,25 +85,6 @@ def test_a_compressed_section_of_symbols(tmp_path, built):
     assert any(name.startswith("cut+0x") for name in names(tmp_path, tmp_path / "cut"))
 
 
-def test_the_service_reads_no_file_that_the_user_cannot(service, built):
-    service.start()
-    program = service.share(built["sha1"] / "prog")
-    secret = put(built["sha1"] / "prog.debug", service.directory / "private/secret")
-    secret.parent.chmod(0o700)
-    beside = program.with_suffix(".debug")
-
-    def is_named():
-        service.run(service.ocsampled, "--socket", service.socket, "--", program, 0.2, user=ALICE)
-        return HOT in fxprofile.Profile(service.directory / "profile.json.gz").names
-
-    beside.symlink_to(secret)
-    assert not is_named()
-    secret.replace(beside).chmod(0o600)
-    assert not is_named()
-    beside.chmod(0o644)
-    assert is_named()
-
-
 @pytest.fixture
 def debuginfod(tmp_path, built):
     """The URL of elfutils' server. It listens on all addresses, so it has a network of its own."""

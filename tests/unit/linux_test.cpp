@@ -14,9 +14,9 @@ TEST_CASE("a file with the same inode number on another device is not the mapped
   CodeMapping mapping{.device = stamp.device,
                       .inode = stamp.inode,
                       .path = "/proc/self/fd/" + std::to_string(memory.get())};
-  CHECK(open_mapping(mapping, 0).get() >= 0);
+  CHECK(open_mapping(mapping, 0, false).get() >= 0);
   mapping.device++;
-  CHECK(open_mapping(mapping, 0).get() < 0);
+  CHECK(open_mapping(mapping, 0, false).get() < 0);
 }
 
 TEST_CASE("kernels that sampling can freeze are refused") {

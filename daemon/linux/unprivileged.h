@@ -1,0 +1,13 @@
+// Lets the service open a user's files with no more rights than any user has, so that the kernel
+// checks every directory and link on the way.
+#pragma once
+
+#include <functional>
+
+namespace ocs {
+
+// Runs `work` on a thread that has no capabilities and is not root. The rights of our other threads
+// stay as they are. If there can be no such thread, `work` is not run.
+void run_unprivileged(const std::function<void()>& work);
+
+}  // namespace ocs
