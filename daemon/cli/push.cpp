@@ -101,16 +101,30 @@ class Pusher {
   void send_page(Page page) {
     if (std::exchange(progress_.page, page.end) != page.end) progress_.parts.clear();
     if (!options_.keep_identity) scrub_identity(page.profile, identity_);
-    const Time start = page.profile.start_unix_ns;
+    const std::uint64_t start_ms = choose_start_ms(page.profile.start_unix_ns / kMillisecond);
+    const Time start = page.profile.start_unix_ns = start_ms * kMillisecond;
     const Time end = start + page.profile.duration_ns;
+    std::uint64_t next_ms = start_ms;
     for (const PprofPart& part : split_for_pyroscope(std::move(page.profile))) {
+      next_ms = std::max(next_ms, start_ms + part.index + 1);
       const std::string name = fmt::format("{} {}", part.program, part.index);
       if (progress_.parts.contains(name)) continue;
-      if (!send_part(part, start, end)) return;
+      if (!wait(next_send_ - std::min(next_send_, now())) || !send_part(part, start, end)) return;
+      next_send_ = now() + part.plain_bytes * kSecond / Pyroscope::kPlainBytesPerSecond;
       progress_.parts.insert(name);
       progress_.save();
     }
+    progress_.next_ms = next_ms;
     finish_page(page.end);
+  }
+
+  // Pages can overlap, and the server would take a profile with an earlier one's time for a
+  // duplicate. A page that is much earlier comes from a clock that was put back, and keeps its
+  // time.
+  [[nodiscard]] std::uint64_t choose_start_ms(std::uint64_t start_ms) const {
+    constexpr std::uint64_t kLargestShiftMs = 5 * 60 * kSecond / kMillisecond;
+    return progress_.next_ms > start_ms + kLargestShiftMs ? start_ms
+                                                          : std::max(start_ms, progress_.next_ms);
   }
 
   // Returns true once the server has accepted the part, or has refused it for good.
@@ -149,6 +163,7 @@ class Pusher {
   const Identity identity_ = own_identity();
   const StopSignals signals_;
   std::random_device random_;
+  Time next_send_ = 0;
   bool stopped_ = false;
   std::uint64_t accepted_ = 0;
   std::uint64_t refused_ = 0;

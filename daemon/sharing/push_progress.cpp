@@ -29,6 +29,7 @@ PushProgress::PushProgress(const std::string& destination) {
     };
     done = {read("done_bucket"), read("done_ms")};
     page = {read("page_bucket"), read("page_ms")};
+    if (fields.has("next_ms")) next_ms = read("next_ms");
     for (const std::string& part : fields.strings("parts")) parts.insert(part);
   } catch (const Error& error) {
     throw cannot_read(
@@ -39,11 +40,9 @@ PushProgress::PushProgress(const std::string& destination) {
 
 void PushProgress::save() const {
   const Cursor place = done.value_or(Cursor());
-  const Json fields = {{"done_bucket", place.bucket},
-                       {"done_ms", place.time_ms},
-                       {"page_bucket", page.bucket},
-                       {"page_ms", page.time_ms},
-                       {"parts", parts}};
+  const Json fields = {
+      {"done_bucket", place.bucket}, {"done_ms", place.time_ms}, {"page_bucket", page.bucket},
+      {"page_ms", page.time_ms},     {"parts", parts},           {"next_ms", next_ms}};
   OutputFile(path_).write([&](const Sink& sink) { sink(fields.dump(1) + "\n"); });
 }
 

@@ -20,6 +20,7 @@ class PushProgress {
   // It also has these parts of the next page, which ends here.
   Cursor page;
   std::set<std::string> parts;
+  std::uint64_t next_ms = 0;  // Every profile up to `done` started before this time.
 
  private:
   std::string path_;

@@ -20,8 +20,10 @@ constexpr std::size_t kMaxPprofDepth = 1000;
 // It takes a profile of 4 MiB, but its rate limit passes no burst of over 2 MiB.
 constexpr std::size_t kMaxPprofBytes = 1 << 20;
 
-std::string encode(Profile profile, const std::string& program, std::span<const Sample> samples) {
-  profile.tracks = {{program, program, "", "", true}};
+// The track has no names, which would become labels and count towards the server's limit.
+std::string encode(Profile profile, std::size_t index, std::span<const Sample> samples) {
+  profile.start_unix_ns += index * kMillisecond;
+  profile.tracks = {{"", "", "", "", true}};
   profile.tracks[0].series[SeriesId::kCpu].assign(samples.begin(), samples.end());
   drop_unsampled(profile);
   std::string bytes;
@@ -33,18 +35,17 @@ std::string encode(Profile profile, const std::string& program, std::span<const 
 void add_parts(const Profile& whole, const std::string& program, std::span<const Sample> samples,
                std::vector<PprofPart>& parts) {
   std::vector<std::span<const Sample>> pending = {samples};
-  while (!pending.empty()) {
+  for (std::size_t index = 0; !pending.empty();) {
     const std::span<const Sample> some = pending.back();
     pending.pop_back();
     const bool too_many = some.size() > kMaxPprofStacks;
-    const std::string bytes = too_many ? "" : encode(whole, program, some);
+    const std::string bytes = too_many ? "" : encode(whole, index, some);
     if (too_many || (some.size() > 1 && bytes.size() > kMaxPprofBytes)) {
       pending.push_back(some.subspan(some.size() / 2));
       pending.push_back(some.first(some.size() / 2));
       continue;
     }
-    const bool continues = !parts.empty() && parts.back().program == program;
-    parts.push_back({program, continues ? parts.back().index + 1 : 0, gzip(bytes)});
+    parts.push_back({program, index++, gzip(bytes), bytes.size()});
   }
 }
 
@@ -52,10 +53,15 @@ bool is_name_character(char c) {
   return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_';
 }
 
-// The form is SERVICE{NAME=VALUE,...}, and has no escapes.
-std::string series_name(std::string program, std::map<std::string, std::string> labels) {
+// A label's value has no escapes, and the server trims its spaces.
+std::string label_of_program(std::string program) {
   std::ranges::replace_if(
       program, [](char c) { return c == ',' || c == '{' || c == '}'; }, '_');
+  return program.erase(program.find_last_not_of(' ') + 1).erase(0, program.find_first_not_of(' '));
+}
+
+// The form is SERVICE{NAME=VALUE,...}.
+std::string series_name(const std::string& program, std::map<std::string, std::string> labels) {
   labels.emplace("program", program);
   std::string name = program.empty() ? "unknown" : program;
   std::ranges::replace_if(
@@ -87,15 +93,19 @@ Pyroscope::Failure failure_of(const HttpReply& reply) {
                                          reply.body.substr(0, reply.body.find_first_of("\r\n")));
     return Pyroscope::Failure{kind, Error(text, hint), wait * kSecond};
   };
-  // It answers 422 for its own failures too, which only the gRPC code in the text tells apart.
+  // The server answers 422 for its own failures too, and before version 2.2.0 for its rate limit.
+  // Only the gRPC code in the text tells those apart.
+  const auto has_code = [&](const char* code) {
+    return reply.status == 422 && reply.body.find(code) != std::string::npos;
+  };
   const bool blames_itself = std::ranges::any_of(
       std::array{
           "unavailable:", "deadline_exceeded:", "internal:", "canceled:", "aborted:", "unknown:"},
-      [&](const char* code) { return reply.body.find(code) != std::string::npos; });
-  if (reply.status == 429)
+      has_code);
+  if (reply.status == 429 || has_code("resource_exhausted:"))
     return failure(Kind::kTemporary, "the server limits the rate",
                    "raise its distributor.ingestion-rate-limit-mb");
-  if (reply.status >= 499 || reply.status == 408 || (reply.status == 422 && blames_itself))
+  if (reply.status >= 499 || reply.status == 408 || blames_itself)
     return failure(Kind::kTemporary, "the server failed", "see its log");
   if (reply.status == 400 || reply.status == 413 || reply.status == 422)
     return failure(Kind::kOfProfile, "the server refused it",
@@ -115,8 +125,9 @@ std::vector<PprofPart> split_for_pyroscope(Profile profile) {
   limit_depth(profile, kMaxPprofDepth);
   std::map<std::string, std::map<StackId, std::uint64_t>> weights;
   for (const Track& track : std::exchange(profile.tracks, {})) {
+    const std::string program = label_of_program(track.process_name);
     for (const Sample& sample : track.series[SeriesId::kCpu])
-      weights[track.process_name][sample.stack] += sample.weight;
+      weights[program][sample.stack] += sample.weight;
   }
   std::vector<PprofPart> parts;
   for (const auto& [program, by_stack] : weights) {

@@ -15,14 +15,18 @@ struct PprofPart {
   std::string program;
   std::size_t index;  // It counts the parts of that program.
   std::string gzipped;
+  std::size_t plain_bytes;  // The server's rate limit counts these.
 };
 
-// The same profile always gives the same parts.
+// The same profile always gives the same parts. Of a program's profiles that start in the same
+// millisecond the server keeps only one, so each part starts `index` milliseconds late.
 [[nodiscard]] std::vector<PprofPart> split_for_pyroscope(Profile profile);
 
 struct Pyroscope {
-  // Besides these, the server adds four labels of its own, and allows 30.
+  // The server allows 30 labels. It adds four of its own, and we add host and program.
   static constexpr std::size_t kMaxLabels = 24;
+  // This is half of what the server takes from a tenant.
+  static constexpr std::uint64_t kPlainBytesPerSecond = 2 << 20;
 
   struct Failure {
     enum class Kind : std::uint8_t { kTemporary, kOfSettings, kOfProfile } kind;

@@ -94,8 +94,10 @@ class Writer {
         pbf_writer sample(out_, kSample);
         sample.add_packed_uint64(1, locations.rbegin(), locations.rend());
         sample.add_packed_uint64(2, value.begin(), value.end());
-        add_message(sample, 3, {string("process"), string(track.process_name)});
-        add_message(sample, 3, {string("thread"), string(track.name)});
+        for (const auto& [label, text] :
+             {std::pair("process", &track.process_name), {"thread", &track.name}}) {
+          if (!text->empty()) add_message(sample, 3, {string(label), string(*text)});
+        }
       }
       sink_(buffer_);
       buffer_.clear();

@@ -1,11 +1,13 @@
 """`push`, against a server that makes the checks of Pyroscope's."""
 
 import base64
+import contextlib
 import gzip
 import os
 import re
 import signal
 import socket
+import sqlite3
 import ssl
 import subprocess
 from collections import Counter
@@ -84,6 +86,7 @@ def test_many_stacks_are_split_and_long_ones_cut(service, server, ocaml):
     service.run(program)
     push(service, server.url)
     assert received(server) == exported(service) and len(server.accepted) > 2
+    assert server.rate_limited == 0
     assert any(b"[frames left out]" in gzip.decompress(profile.body) for profile in server.accepted)
 
 
@@ -115,11 +118,44 @@ def test_outages_and_restarts_lose_nothing(service, workload):
             server.script = [(422, "pushing failed unavailable: no ingester", None)]
             service.run(programs[0], 0.2)
             truth = exported(service)
-            in_flight = Counter({"b": server.accepted[1].samples})
             with running(*words, stderr=stream) as second:
-                wait_until(lambda: received(server) == truth + in_flight)
+                wait_until(lambda: received(server) == truth)
                 assert kill(second, signal.SIGTERM) == 0
     assert re.search("HTTP 429: slow down.*HTTP 500: oops.*HTTP 422", log.read_text(), re.S)
+
+
+@pytest.mark.parametrize("status", [429, 422])
+def test_a_rate_limit_only_delays(service, server, workload, status):
+    service.start()
+    service.run(workload("split"), 0.2)
+    server.rate_limit_status, server.allowed_bytes, server.bytes_per_second = status, 0, 0
+    with running(*service.inside(*command(service, server.url)), stderr=subprocess.PIPE) as pusher:
+        assert "limits the rate" in pusher.stderr.readline()
+        server.bytes_per_second = 1 << 20
+        assert pusher.wait() == 0
+    assert received(server) == exported(service)
+
+
+def test_profiles_that_share_a_series_and_a_start(service, server, workload):
+    """Three programs have one label, and a later page starts with the first."""
+    service.start(frequency=499)
+    for name in ("a,b", "a_b", "a_b "):
+        service.run(service.share(workload("split"), name), 0.1)
+    push(service, server.url)
+    with contextlib.closing(sqlite3.connect(service.database)) as database, database:
+        columns = "process, tid, thread_name, start, end, interval_ns, stacks, series, labels"
+        database.execute(f"INSERT INTO buckets SELECT NULL, {columns} FROM buckets")
+    push(service, server.url)
+    assert received(server) == {"a_b": exported(service).total()}
+
+
+def test_as_many_labels_as_are_allowed(service, server, workload):
+    service.start()
+    service.run(workload("split"), 0.2)
+    labels = [f"--label=name{i}=value" for i in range(25)]
+    assert "at most 24" in push(service, server.url, *labels, status=2)
+    push(service, server.url, *labels[:24])
+    assert received(server) == exported(service)
 
 
 def test_a_new_history_is_sent_from_its_start(service, server, workload):

@@ -15,7 +15,10 @@ from urllib.parse import parse_qs, urlsplit
 MAX_STACKS = 16_000
 MAX_DEPTH = 1000
 MAX_BURST_BYTES = 2 << 20
-MAX_LABELS = 30 - 4
+BYTES_PER_SECOND = 4 << 20
+MAX_LABELS = 30
+# The server adds these to service_name, and to the labels of the request and of each sample.
+OWN_LABELS = {"__name__", "__delta__", "pyroscope_spy"}
 
 
 def _varint(data: bytes, at: int) -> tuple[int, int]:
@@ -64,6 +67,10 @@ class Accepted:
     time_ns: int
     samples: int
 
+    def key(self) -> object:
+        """The server keeps only the first profile of a series and a millisecond, and does not say so."""
+        return self.headers["X-Scope-OrgID"], self.labels, self.time_ns // 1_000_000
+
 
 class Refusal(Exception):
     def __init__(self, status: int, text: str) -> None:
@@ -79,17 +86,14 @@ def _read_name(name: str) -> dict[str, str]:
     found = re.fullmatch(r"([\w./-]+)\{(.*)\}", name, re.ASCII)
     _require(found, "name: invalid service name", 400)
     assert found
-    labels = dict(pair.partition("=")[::2] for pair in re.split("[,}]", found[2]))
+    labels = {name: value.strip() for name, _, value in (pair.partition("=") for pair in re.split("[,}]", found[2]))}
     _require(all(re.fullmatch(r"[\w.]+", label, re.ASCII) for label in labels), "name: invalid label name", 400)
-    _require(len(labels) <= MAX_LABELS and all(len(value) <= 2048 for value in labels.values()), "labels over a limit")
+    _require(all(len(value) <= 2048 for value in labels.values()), "a label is too long")
     return {"service_name": found[1]} | labels
 
 
-def _read_profile(body: bytes, max_age: float) -> tuple[int, int]:
+def _read_profile(data: bytes, labels: dict[str, str], max_age: float) -> tuple[int, int]:
     """Returns its time and its count of samples."""
-    data = gzip.decompress(body)
-    if len(data) > MAX_BURST_BYTES:
-        raise Refusal(429, "resource_exhausted: push rate limit exceeded")
     profile = Fields(data)
     strings = [text.decode() for text in profile.strings[6]]
     types = [strings[kind.numbers[1]] for kind in profile.messages(1)]
@@ -101,6 +105,8 @@ def _read_profile(body: bytes, max_age: float) -> tuple[int, int]:
     for sample in profile.messages(2):
         values = varints(sample.strings[2][0])
         _require(len(values) == len(types), "sample value length mismatch")
+        names = {*OWN_LABELS, *labels, *(strings[label.numbers[1]] for label in sample.messages(3))}
+        _require(len(names) <= MAX_LABELS, "too many label names")
         # The real server cuts such a stack without a word.
         _require(len(varints(sample.strings[1][0])) <= MAX_DEPTH, "a stack is too deep")
         count += values[types.index("samples")]
@@ -114,9 +120,23 @@ class Pyroscope(ThreadingHTTPServer):
         self.accepted: list[Accepted] = []
         self.request_times: list[float] = []
         self.max_age = 3600.0
+        self.rate_limit_status = 429  # Before version 2.2.0, it was 422.
+        self.bytes_per_second = BYTES_PER_SECOND
+        self.allowed_bytes, self.allowed_at = float(MAX_BURST_BYTES), time.monotonic()
+        self.rate_limited = 0
         # The next requests get these: a status, a text, and any Retry-After. With 0, a profile is accepted and
         # there is no answer, and with 200, it is handled as usual.
         self.script: list[tuple[int, str, int | None]] = []
+
+    def limit_rate(self, size: int) -> None:
+        """A token bucket, of uncompressed bytes."""
+        now = time.monotonic()
+        self.allowed_bytes = min(self.allowed_bytes + (now - self.allowed_at) * self.bytes_per_second, MAX_BURST_BYTES)
+        self.allowed_at = now
+        if size > self.allowed_bytes:
+            self.rate_limited += 1
+            raise Refusal(self.rate_limit_status, "resource_exhausted: push rate limit exceeded")
+        self.allowed_bytes -= size
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -127,8 +147,11 @@ class Handler(BaseHTTPRequestHandler):
         query = {name: values[0] for name, values in parse_qs(target.query).items()}
         _require(target.path == "/ingest", "no such page", 404)
         _require(query["format"] == "pprof" and int(query["from"]) < int(query["until"]), "not pprof")
-        labels = _read_name(query["name"])
-        self.server.accepted.append(Accepted(labels, self.headers, body, *_read_profile(body, self.server.max_age)))
+        labels, data = _read_name(query["name"]), gzip.decompress(body)
+        self.server.limit_rate(len(data))
+        profile = Accepted(labels, self.headers, body, *_read_profile(data, labels, self.server.max_age))
+        if all(profile.key() != earlier.key() for earlier in self.server.accepted):
+            self.server.accepted.append(profile)
 
     def do_POST(self) -> None:
         body = self.rfile.read(int(self.headers["Content-Length"]))
