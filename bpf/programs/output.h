@@ -10,6 +10,8 @@ enum {
   FLOOD_DEBT_NS = 10000 * WRITE_COST_NS,
   FLOOD_PAUSE_NS = 20 * 1000 * 1000,
   MAX_VECTORS = 3,
+  MAX_FLOODS = 256,
+  HALF_OUTPUT_BYTES = OCS_OUTPUT_BYTES / 2,
 };
 
 struct {
@@ -19,28 +21,86 @@ struct {
   __type(value, struct ocs_output);
 } outputs SEC(".maps");
 
-OCS_VERIFIED_ONCE int send_output(__u32 descriptor, __u64 text, __u64 size, __u64 flags) {
+// Each flooding process's latest write waits here, as the last one names whatever follows the
+// flood.
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(max_entries, MAX_FLOODS);
+  __type(key, __u32);
+  __type(value, struct ocs_output);
+} held_writes SEC(".maps");
+
+OCS_INLINE struct ocs_output* own_output(void) {
   const __u32 key = 0;
-  struct ocs_output* output = bpf_map_lookup_elem(&outputs, &key);
-  if (!output) return 0;
+  return bpf_map_lookup_elem(&outputs, &key);
+}
+
+// Returns whether the text could be read.
+OCS_VERIFIED_ONCE int read_output(struct ocs_output* output, __u32 descriptor, __u64 text,
+                                  __u64 size) {
+  if (!output) return false;
   struct task_struct* task = bpf_get_current_task_btf();
   fill_header(&output->header, task, visible_pid(task), OCS_RECORD_OUTPUT);
   output->descriptor = descriptor;
   output->is_cut = size > OCS_OUTPUT_BYTES;
-  const __u64 end = text + size;
+  output->was_held = false;
+  const __u64 last_half = text + size - HALF_OUTPUT_BYTES;
   if (size > OCS_OUTPUT_BYTES) size = OCS_OUTPUT_BYTES;
   OCS_OPAQUE(size);
-  if (size > OCS_OUTPUT_BYTES) return 0;
+  if (size > OCS_OUTPUT_BYTES ||
+      bpf_probe_read_user(output->text, (__u32)size, (const void*)text) != 0 ||
+      (output->is_cut && bpf_probe_read_user(output->text + HALF_OUTPUT_BYTES, HALF_OUTPUT_BYTES,
+                                             (const void*)last_half) != 0)) {
+    return false;
+  }
   output->header.size = (__u16)size;
-  const __u32 half = OCS_OUTPUT_BYTES / 2;
-  if (bpf_probe_read_user(output->text, (__u32)size, (const void*)text) != 0 ||
-      (output->is_cut &&
-       bpf_probe_read_user(output->text + half, half, (const void*)(end - half)) != 0) ||
-      bpf_ringbuf_output(&ring, output, __builtin_offsetof(struct ocs_output, text) + size,
-                         flags) != 0) {
+  return true;
+}
+
+OCS_INLINE bool send_record_of(struct ocs_output* output, __u64 flags) {
+  __u64 size = output->header.size;
+  OCS_OPAQUE(size);
+  return size <= OCS_OUTPUT_BYTES &&
+         bpf_ringbuf_output(&ring, output, __builtin_offsetof(struct ocs_output, text) + size,
+                            flags) == 0;
+}
+
+OCS_VERIFIED_ONCE int send_output(__u32 descriptor, __u64 text, __u64 size, __u64 flags) {
+  struct ocs_output* output = own_output();
+  if (!output || !read_output(output, descriptor, text, size) || !send_record_of(output, flags))
     __sync_fetch_and_add(&counters.dropped_writes, 1);
+  return 0;
+}
+
+// Replaces the process's held write, or continues it if that has not ended its line.
+OCS_VERIFIED_ONCE int hold_output(__u32 pid, __u32 descriptor, __u64 text, __u64 size) {
+  struct ocs_output* held = bpf_map_lookup_elem(&held_writes, &pid);
+  struct ocs_output* fresh = held ? 0 : own_output();
+  if (fresh) {
+    fresh->header.size = 0;
+    bpf_map_update_elem(&held_writes, &pid, fresh, BPF_NOEXIST);
+    held = bpf_map_lookup_elem(&held_writes, &pid);
+  }
+  if (!held) return 0;
+  __u64 last = (__u64)held->header.size - 1;
+  OCS_OPAQUE(last);
+  OCS_OPAQUE(size);
+  if (last < HALF_OUTPUT_BYTES && size <= HALF_OUTPUT_BYTES && held->text[last] != '\n' &&
+      held->descriptor == descriptor) {
+    if (bpf_probe_read_user(held->text + last + 1, (__u32)size, (const void*)text) == 0)
+      held->header.size += size;
+  } else if (read_output(held, descriptor, text, size)) {
+    held->was_held = true;
   }
   return 0;
+}
+
+OCS_INLINE void send_held_write(__u32 pid, const struct ocs_process* process) {
+  struct ocs_output* held = bpf_map_lookup_elem(&held_writes, &pid);
+  if (!held) return;
+  // An older write is that of an earlier program with this id.
+  if (held->header.time >= process->since) send_record_of(held, BPF_RB_NO_WAKEUP);
+  bpf_map_delete_elem(&held_writes, &pid);
 }
 
 // Returns whether the write is to be reported.
@@ -58,6 +118,21 @@ OCS_INLINE bool charge_write(struct ocs_process* process) {
   return false;
 }
 
+struct write {
+  __u32 pid;
+  __u32 descriptor;
+  __u64 flags;
+  bool is_reported;
+};
+
+OCS_INLINE void take_text(const struct write* write, __u64 text, __u64 size) {
+  if (write->is_reported) {
+    send_output(write->descriptor, text, size, write->flags);
+  } else {
+    hold_output(write->pid, write->descriptor, text, size);
+  }
+}
+
 SEC("tp_btf/sys_enter")
 int before_system_call(__u64* arguments) {
   const __u64 call = arguments[1];
@@ -66,19 +141,21 @@ int before_system_call(__u64* arguments) {
   const __u32 descriptor = (__u32)first_argument(registers);
   if (descriptor != 1 && descriptor != 2) return 0;
   struct task_struct* task = bpf_get_current_task_btf();
-  struct ocs_process* process = find_process(task, visible_pid(task));
+  const __u32 pid = visible_pid(task);
+  struct ocs_process* process = find_process(task, pid);
   if (!process) return 0;
   // Userspace must see a process's first line while it still runs, to find Coq's source file.
-  const bool is_first = process->last_write == 0;
-  if (!charge_write(process)) return 0;
-  const __u64 flags = is_first ? BPF_RB_FORCE_WAKEUP : wakeup_flags();
+  const __u64 flags = process->last_write == 0 ? BPF_RB_FORCE_WAKEUP : wakeup_flags();
+  const bool is_reported = charge_write(process);
+  if (is_reported) send_held_write(pid, process);
   const __u64 data = second_argument(registers);
   const __u64 size = third_argument(registers);
-  if (call == __NR_write) send_output(descriptor, data, size, flags);
+  const struct write write = {pid, descriptor, flags, is_reported};
+  if (call == __NR_write) take_text(&write, data, size);
   OCS_UNROLLED
   for (__u64 i = 0; i < MAX_VECTORS; i++) {
     if (call == __NR_writev && i < size)
-      send_output(descriptor, user_word(data + 16 * i), user_word(data + 16 * i + 8), flags);
+      take_text(&write, user_word(data + 16 * i), user_word(data + 16 * i + 8));
   }
   return 0;
 }

@@ -11,13 +11,13 @@ constexpr std::string_view kFlood = "[too much output]";
 
 // A line that was begun on the other descriptor may end after a later one.
 void OutputMarkers::start_marker(RecordedProcess& process, Time start, std::string text) {
-  std::vector<Marker>& markers = process.markers;
+  std::vector<OutputMarker>& markers = process.markers;
   if (!markers.empty()) {
     start =
         std::max(start, markers.back().end == kForever ? markers.back().start : markers.back().end);
     markers.back().end = std::min(markers.back().end, start);
   }
-  markers.push_back({start, kForever, std::move(text)});
+  markers.push_back({{start, kForever, std::move(text)}});
   count_++;
 }
 
@@ -31,13 +31,14 @@ void OutputMarkers::end_line(RecordedProcess& process, Writer& writer, Line line
   }
   // This line comes after its sentence, which covers its own messages. Coq's time leaves out the
   // parsing before it, and is rounded to a millisecond.
-  if (!writer.sentences) writer.sentences.emplace(process.pid);
-  const Time start = std::max(std::exchange(writer.last_sentence, time),
+  if (writer.last_sentence_end == 0) new_coq_.push_back(process.pid);
+  const Time start = std::max(std::exchange(writer.last_sentence_end, time),
                               time - std::min(time, sentence->duration + kMillisecond));
   while (!process.markers.empty() && process.markers.back().start >= start &&
          process.markers.back().end != start)
     process.markers.pop_back();
-  start_marker(process, start, writer.sentences->name(*sentence));
+  start_marker(process, start, sentence->text);
+  process.markers.back().coq_offset = sentence->offset;
   process.markers.back().end = std::max(time, process.markers.back().start);
 }
 
@@ -59,16 +60,21 @@ void OutputMarkers::add(Bytes record) {
   ByteReader reader(record);
   const auto header = reader.read<ocs_header>();
   const auto descriptor = reader.read<std::uint32_t>();
-  const bool is_cut = reader.read<std::uint32_t>() != 0;
+  const bool is_cut = reader.read<std::uint16_t>() != 0;
+  held_ += reader.read<std::uint16_t>();
   const std::string_view text = as_text(reader.take(header.size));
   const Process& source = processes_.find_followed(header.pid, header.time);
   if (source.ignored) return;
   RecordedProcess& process = *source.recorded;
   if (descriptor == 0 || count_ >= kMaxMarkers) {
-    dropped_ += descriptor == 0 ? 0 : 1;
+    if (descriptor == 0) {
+      flooding_.insert(header.pid);
+    } else {
+      over_limit_++;
+    }
     if (process.markers.empty() || process.markers.back().text != kFlood)
       start_marker(process, header.time, std::string(kFlood));
-    writers_.erase(source.recorded);
+    writers_[source.recorded].lines = {};
     return;
   }
   Writer& writer = writers_[source.recorded];
@@ -81,7 +87,14 @@ void OutputMarkers::add(Bytes record) {
   add_text(process, writer, line, text.substr(half), header.time);
 }
 
+void OutputMarkers::end_flood(Pid pid) {
+  const auto held = flooding_.erase(pid) != 0 ? sampler_.take_held_write(pid) : std::nullopt;
+  if (held && processes_.find(pid, held->header.time) != nullptr)
+    add(std::as_bytes(std::span(&*held, 1)));
+}
+
 void OutputMarkers::finish() {
+  while (!flooding_.empty()) end_flood(*flooding_.begin());
   for (auto& [process, writer] : writers_) {
     for (const Line& line : writer.lines) end_line(*process, writer, line, line.start);
   }

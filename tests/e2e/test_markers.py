@@ -95,6 +95,18 @@ def test_odd_output_stays_text_and_a_flood_is_counted(tmp_path, ocaml):
     assert "have no markers" in recording.stderr
 
 
+@pytest.mark.parametrize(
+    ("then", "status"), [('print_endline "done"', 0), ("()", 0), ("Unix.(kill (getppid ()) 15; sleep 1)", 143)]
+)
+def test_the_line_that_ends_a_flood_is_a_marker(tmp_path, ocaml, then, status):
+    """The silence after it ends with more output, with the exit, or with the recording."""
+    text = f"""let () = for i = 1 to 30_000 do print_endline (string_of_int i) done;
+      print_string "sol"; flush stdout; print_endline "ving";
+      let stop = Sys.time () +. 0.2 in while Sys.time () < stop do () done; {then}"""
+    recording = record(tmp_path, "--mark-output", "--", ocaml("solver", text, libs=["unix"]), status=status)
+    assert rows(recording.path, "--by", "marker")["solving"][0] > 125
+
+
 def test_attached_and_with_other_weights(tmp_path, ocaml):
     text = """let () = print_endline "ready"; ignore (read_line ()); Unix.sleepf 0.2;
       print_endline "allocating"; for _ = 1 to 2000 do ignore (Sys.opaque_identity (List.init 10_000 Fun.id)) done;
