@@ -19,6 +19,7 @@
 // Keeps the optimiser from dropping a bound that it can prove and the verifier cannot.
 #define OCS_OPAQUE(variable) asm volatile("" : "+r"(variable))
 #define OCS_UNROLLED _Pragma("unroll")
+#define OCS_ROLLED _Pragma("nounroll")
 #else
 #define OCS_UNROLLED
 #define OCS_VERIFIED_ONCE static inline

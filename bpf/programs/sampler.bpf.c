@@ -1,8 +1,10 @@
 // All the BPF programs. Those here take a sample on a timer's tick, and on the breakpoints of
 // allocation.
 #include "bpf/programs/allocations.h"
+#include "bpf/programs/calibration.h"
 #include "bpf/programs/output.h"
 #include "bpf/programs/sample.h"
+#include "bpf/programs/ticks.h"
 #include "bpf/programs/waits.h"
 
 // The kernel lets only GPL-compatible programs read a process's memory.
@@ -24,6 +26,7 @@ int name_kernel_address(__u64* arguments) {
 // Each program returns 0, so that perf itself records nothing.
 SEC("perf_event")
 int on_timer(struct ocs_saved_registers* context) {
+  if (is_overdue_tick()) return 0;
   struct scratch* s = begin_sample(OCS_SERIES_CPU, 1, 0, OCS_NO_DETAIL);
   if (!s) return 0;
   struct ocs_sample* sample = &s->walker.sample;
@@ -34,6 +37,7 @@ int on_timer(struct ocs_saved_registers* context) {
   finish_sample(s);
   if (watch_heaps) count_tick(context);
   if (s->outcome == LOST) __sync_fetch_and_add(&counters.lost_weight, sample->weight);
+  if (calibrates) calibrate();
   __sync_fetch_and_add(&counters.bpf_ns, measure_sample(s));
   return 0;
 }

@@ -24,7 +24,7 @@ struct DiffOptions {
   std::string current;
   View view;
   std::optional<double> fail_above_percent;
-  double max_drift_percent = 60;
+  std::optional<double> max_drift_percent;
   std::string flame_graph;
   std::optional<std::size_t> limit;  // It limits the rows, unless it is 0.
   bool json = false;
@@ -35,6 +35,7 @@ struct Comparison {
   std::vector<Change> rows;
   std::vector<Change> gc_phases;
   double drift;
+  std::optional<Drift> measured_drift;
   std::map<std::string, std::string> former_names;
 };
 
@@ -52,7 +53,9 @@ void print_json(const Comparison& comparison, const DiffOptions& options) {
   nlohmann::json document = {{"unit", options.view.measure.is_time() ? "ms" : "bytes"},
                              {"total", json_of(comparison.total)},
                              {"drift", comparison.drift},
+                             {"measured_drift", nullptr},
                              {"rows", nlohmann::json::array()}};
+  if (comparison.measured_drift) document["measured_drift"] = comparison.measured_drift->expected;
   if (options.view.measure.is_cpu_time()) {
     for (const char* phase : kGcPhaseNames) document["gc"][phase] = json_of({phase});
     for (const Change& change : comparison.gc_phases) document["gc"][change.name] = json_of(change);
@@ -84,6 +87,22 @@ void print_table(std::span<const Change> changes, const char* heading, const Com
   table.print();
 }
 
+void print_drift(const Comparison& comparison, const DiffOptions& options) {
+  const std::optional<Drift>& measured = comparison.measured_drift;
+  if (std::abs(comparison.drift - 1) >= 0.03) {
+    print_line(
+        fmt::format("a factor of {:.2f} is put down to the machine{}; --max-drift 0 counts it",
+                    comparison.drift,
+                    measured ? fmt::format(", which measured {:.2f} +/- {:.0f}%",
+                                           measured->expected, 100 * (measured->tolerance - 1))
+                             : ""));
+  } else if (!measured && !options.max_drift_percent && comparison.total.significant()) {
+    print_line(
+        "the machine's speed is not in both profiles, so no change is put down to it; --max-drift "
+        "allows for some");
+  }
+}
+
 void print_text(const Comparison& comparison, const DiffOptions& options) {
   const View& view = options.view;
   std::vector shown = {comparison.total};
@@ -98,12 +117,7 @@ void print_text(const Comparison& comparison, const DiffOptions& options) {
                          std::ranges::count_if(comparison.rows, &Change::significant),
                          comparison.rows.size()),
              Colour::kDim);
-  if (std::abs(comparison.drift - 1) >= 0.03) {
-    print_line(
-        fmt::format("most rows took {:.2f} times as long, which is put down to the machine; "
-                    "--max-drift 0 counts it",
-                    comparison.drift));
-  }
+  if (view.measure.is_cpu_time()) print_drift(comparison, options);
   if (comparison.gc_phases.empty() || (view.by != By::kFunction && view.by != By::kCategory))
     return;
   std::vector phases = comparison.gc_phases;
@@ -116,10 +130,11 @@ int judge(const Comparison& comparison, double limit_percent, Measure measure) {
   if (comparison.total.old == 0 || comparison.total.current == 0)
     throw Error("one of the profiles has no samples to compare",
                 "check the recording, and any --focus");
+  // A faster machine can hide a slower program, so the total need not have grown as measured.
   std::vector changes = {comparison.total};
-  changes.insert(changes.end(), comparison.rows.begin(), comparison.rows.end());
+  std::ranges::copy_if(comparison.rows, std::back_inserter(changes), &Change::significant);
   for (const Change& change : changes) {
-    if (!change.significant() || change.own_growth <= comparison.total.old * limit_percent / 100)
+    if (change.own_growth <= std::max(change.own_noise, comparison.total.old * limit_percent / 100))
       continue;
     log::error(Error(fmt::format("{} grew by {}, which is over {}% of the old total of {}",
                                  change.name, show_amount(change.own_growth, measure),
@@ -152,12 +167,14 @@ int diff(DiffOptions& options) {
   const Measured old_rows = rows_of(old, old_groups);
   const Measured new_rows = rows_of(current, new_groups);
   const bool is_time = view.measure.is_cpu_time();
-  const Comparer comparer(old_rows, new_rows, is_time ? 1 + options.max_drift_percent / 100 : 1);
-  Comparison comparison{comparer.total(),
-                        comparer.rows(old_rows, new_rows),
-                        {},
-                        comparer.drift(),
-                        std::move(former_names)};
+  const std::optional<double> max_drift = is_time ? options.max_drift_percent : 0;
+  const std::optional<Drift> measured = is_time ? measure_drift(old, current) : std::nullopt;
+  const Comparer comparer(old_rows, new_rows,
+                          max_drift ? Drift{1, 1 + *max_drift / 100} : measured.value_or(Drift()),
+                          max_drift != 0);
+  Comparison comparison{
+      comparer.total(),       comparer.rows(old_rows, new_rows), {}, comparer.drift(), measured,
+      std::move(former_names)};
   if (is_time) {
     comparison.gc_phases = comparer.rows(measure_rows(old, by_gc_phase(old), view.measure),
                                          measure_rows(current, by_gc_phase(current), view.measure));
@@ -190,7 +207,8 @@ void add_diff(CLI::App& parent, Action& action) {
       ->check(number_between(0, 1e6))
       ->type_name("PERCENT");
   app.add_option("--max-drift", options.max_drift_percent,
-                 "A change of most rows by up to this much is put down to the machine (default 60)")
+                 "Put a change of most rows by up to this much down to the machine (default: what "
+                 "was measured)")
       ->check(number_between(0, 1e6))
       ->type_name("PERCENT");
   const auto is_svg = [](const std::string& path) {

@@ -108,6 +108,7 @@ Sampler::Sampler(const Settings& settings, RecordHandler handle_record)
   constants.watch_heaps = settings.series[SeriesId::kAllocation] ? 1 : 0;
   const bool waits = settings.series[SeriesId::kWait];
   constants.watch_waits = waits ? 1 : 0;
+  constants.calibrates = settings.in_background ? 0 : 1;
   constants.interval_ns = settings.interval();
   const auto& all = programs_->progs;
   for (bpf_program* program :
@@ -115,6 +116,7 @@ Sampler::Sampler(const Settings& settings, RecordHandler handle_record)
     bpf_program__set_autoload(program, waits);
   bpf_program__set_autoload(all.list_threads, waits || settings.one_moment);
   bpf_program__set_autoload(all.before_system_call, settings.marks_output);
+  if (!settings.marks_output) bpf_map__set_max_entries(programs_->maps.held_writes, 1);
   if (!waits) bpf_map__set_max_entries(programs_->maps.thread_waits, 1);
   const int cpus = libbpf_num_possible_cpus();
   check(cpus, "count the CPUs");
@@ -129,14 +131,7 @@ Sampler::Sampler(const Settings& settings, RecordHandler handle_record)
     for (bpf_map* map : {programs_->maps.heaps, programs_->maps.heap_indexes})
       bpf_map__set_max_entries(map, 1);
   }
-  bpf_map* pool = programs_->maps.pool;
-  bpf_map_create_opts options{};
-  options.sz = sizeof options;
-  options.map_flags = bpf_map__map_flags(pool);
-  const Fd pool_fd(bpf_map_create(bpf_map__type(pool), "pool", bpf_map__key_size(pool),
-                                  bpf_map__value_size(pool), 1, &options));
-  check(pool_fd ? bpf_map__reuse_fd(pool, pool_fd.get()) : -1, "create the table pool");
-  pool_ = map_shared(pool_fd.get(), bpf_map__value_size(pool), "the table pool");
+  check(bpf_map__reuse_fd(programs_->maps.pool, pool_.fd()), "use the table pool");
 }
 
 void Sampler::load() {
@@ -217,6 +212,20 @@ std::vector<Pid> Sampler::followed() const {
   return pids;
 }
 
+std::optional<std::uint64_t> Sampler::ticks_of(Pid pid) const {
+  ocs_process process{};
+  if (bpf_map_lookup_elem(bpf_map__fd(programs_->maps.processes), &pid, &process) != 0)
+    return std::nullopt;
+  return process.ticks;
+}
+
+std::optional<ocs_output> Sampler::take_held_write(Pid pid) {
+  ocs_output output{};
+  if (bpf_map_lookup_and_delete_elem(bpf_map__fd(programs_->maps.held_writes), &pid, &output) != 0)
+    return std::nullopt;
+  return output;
+}
+
 void Sampler::publish(Pid pid, const ocs_space& space) {
   // If the map is full, the process has no space, and its samples are walked on the host.
   bpf_map_update_elem(bpf_map__fd(programs_->maps.spaces), &pid, &space, BPF_ANY);
@@ -279,18 +288,16 @@ bool Sampler::drain() {
   return emptied;
 }
 
-std::span<std::uint32_t> Sampler::pool() const {
-  return {static_cast<std::uint32_t*>(pool_.get()), OCS_POOL_WORDS};
-}
-
 ocs_counters Sampler::counters() const { return programs_->bss->counters; }
 
+ocs_calibration Sampler::calibration() const { return programs_->bss->calibration; }
+
 std::uint64_t Sampler::mapped_bytes() const {
-  return pool().size_bytes() + heaps().size_bytes() + 2 * programs_->rodata->ring_bytes;
+  return pool_.peak_bytes() + heaps().size_bytes() + 2 * programs_->rodata->ring_bytes;
 }
 
 std::uint64_t Sampler::map_bytes() const {
-  std::uint64_t total = 0;
+  std::uint64_t total = pool_.peak_bytes();
   for (const bpf_map* map = nullptr;
        (map = bpf_object__next_map(programs_->obj, map)) != nullptr;) {
     // Before Linux 6.4 the kernel's own figure leaves out the ring buffer.

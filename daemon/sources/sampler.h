@@ -14,6 +14,7 @@
 #include "daemon/linux/proc.h"
 #include "daemon/model/settings.h"
 #include "daemon/process/kernel.h"
+#include "daemon/sources/pool_maps.h"
 #include "symbolizer/base/bytes.h"
 #include "symbolizer/base/fd.h"
 
@@ -43,6 +44,9 @@ class Sampler final : public Kernel {
   void forget(Pid pid, Time ended) override;
   void publish(Pid pid, const ocs_space& space) override;
   [[nodiscard]] std::vector<Pid> followed() const;
+  [[nodiscard]] std::optional<std::uint64_t> ticks_of(Pid pid) const;
+  // Returns the last write of a flood, if the process has not written since.
+  [[nodiscard]] std::optional<ocs_output> take_held_write(Pid pid);
 
   // Returns the function at a kernel address, or nothing.
   [[nodiscard]] std::string name_kernel_address(std::uint64_t address) const;
@@ -70,8 +74,10 @@ class Sampler final : public Kernel {
   // Handles records for a few milliseconds at most, and says whether that emptied the ring.
   bool drain();
 
-  [[nodiscard]] std::span<std::uint32_t> pool() const;
+  [[nodiscard]] PoolMaps& pool() { return pool_; }
+  [[nodiscard]] const PoolMaps& pool() const { return pool_; }
   [[nodiscard]] ocs_counters counters() const;
+  [[nodiscard]] ocs_calibration calibration() const;
   [[nodiscard]] std::uint64_t map_bytes() const;
   // Returns what the maps add to our resident size, which counts the ring buffer twice.
   [[nodiscard]] std::uint64_t mapped_bytes() const;
@@ -85,7 +91,7 @@ class Sampler final : public Kernel {
   std::exception_ptr failure_;  // It carries the handler's exception past libbpf's C frames.
   std::unique_ptr<sampler_bpf, void (*)(sampler_bpf*)> programs_;
   std::unique_ptr<ring_buffer, void (*)(ring_buffer*)> ring_;
-  MemoryMap pool_;
+  PoolMaps pool_;
   MemoryMap heaps_;
 };
 

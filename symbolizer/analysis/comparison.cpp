@@ -42,7 +42,7 @@ struct Vote {
   double variance;
 };
 
-// Each large row has one vote, so that one hot function cannot pass for the machine.
+// Each large row has one vote, so that a regression in one hot function is not taken for drift.
 std::vector<Vote> collect_votes(const Measured& old, const Measured& current) {
   std::vector<Pair> pairs;
   for (const auto& [name, pair] : pair_rows(old, current)) pairs.push_back(pair);
@@ -93,17 +93,21 @@ Measured measure_rows(const Profile& profile, const Grouping& grouping, Measure 
   return measured;
 }
 
-Comparer::Comparer(const Measured& old, const Measured& current, double max_drift)
-    : units_(old.unit + current.unit), blames_machine_(max_drift > 1) {
+Comparer::Comparer(const Measured& old, const Measured& current, Drift machine,
+                   bool excuses_fresh_pages)
+    : units_(old.unit + current.unit),
+      excuses_fresh_pages_(excuses_fresh_pages),
+      drift_(machine.expected) {
   for (const auto& [name, amount] : old.rows) old_total_ += amount;
   for (const auto& [name, amount] : current.rows) new_total_ += amount;
 
   const std::vector<Vote> votes = collect_votes(old, current);
   if (votes.size() < 2) return;
   // Of an even number of votes, any value between the middle two is a median.
-  const double median =
-      std::clamp(0.0, votes[(votes.size() - 1) / 2].log_ratio, votes[votes.size() / 2].log_ratio);
-  if (!blames_machine_ || std::abs(median) > std::log(max_drift)) return;
+  const double expected = std::log(machine.expected);
+  const double median = std::clamp(expected, votes[(votes.size() - 1) / 2].log_ratio,
+                                   votes[votes.size() / 2].log_ratio);
+  if (std::abs(median - expected) >= std::log(machine.tolerance)) return;
   drift_ = std::exp(median);
   // This is the variance of the median of normal variables.
   double precision = 0;
@@ -125,13 +129,15 @@ Change Comparer::judge(const std::string& name, const Amount& old, const Amount&
   const double deviations = deviations_for(kFalseAlarmRate / 2 * share);
 
   Change change{name, old.value, current.value};
-  const double fresh = blames_machine_ ? current.in_fresh_pages - drift_ * old.in_fresh_pages : 0;
+  const double fresh =
+      excuses_fresh_pages_ ? current.in_fresh_pages - drift_ * old.in_fresh_pages : 0;
   const double by_machine = expected - old.value + fresh;
   // A row that has hardly changed is not marked because all the others have.
   change.noise =
       std::max(deviations * std::sqrt(variance) + (change.growth() < 0 ? -by_machine : by_machine),
                std::sqrt(sampling));
   change.own_growth = (change.growth() - by_machine) / drift_;
+  change.own_noise = deviations * std::sqrt(variance) / drift_;
   return change;
 }
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 
+#include "symbolizer/analysis/drift.h"
 #include "symbolizer/analysis/rows.h"
 
 namespace ocs {
@@ -15,6 +16,7 @@ struct Change {
   double current = 0;
   double noise = 0;       // How large a change this way sampling and the machine could have made.
   double own_growth = 0;  // The growth without what is put down to the machine.
+  double own_noise = 0;   // How large that could be from sampling alone.
 
   [[nodiscard]] double growth() const { return current - old; }
   [[nodiscard]] bool significant() const { return std::abs(growth()) > noise; }
@@ -50,9 +52,9 @@ struct Measured {
 // significant is 1% or less.
 class Comparer {
  public:
-  // A factor by which most rows have changed is put down to the machine, if it is at most
-  // `max_drift` either way. With a `max_drift` of 1, nothing is put down to the machine.
-  Comparer(const Measured& old, const Measured& current, double max_drift);
+  // The factor by which most rows have changed is put down to the machine if `machine` allows it,
+  // and otherwise the expected factor is. With `excuses_fresh_pages`, so is the time for those.
+  Comparer(const Measured& old, const Measured& current, Drift machine, bool excuses_fresh_pages);
 
   // How many times as long the machine took for the same work.
   [[nodiscard]] double drift() const { return drift_; }
@@ -65,10 +67,10 @@ class Comparer {
                              const Amount& current) const;
 
   double units_;  // This is the sum of the two sides' units.
-  bool blames_machine_;
+  bool excuses_fresh_pages_;
   Amount old_total_;
   Amount new_total_;
-  double drift_ = 1;
+  double drift_;
   double drift_variance_ = 0;  // This is the variance of its logarithm.
 };
 

@@ -10,6 +10,7 @@
 
 #include "symbolizer/base/bytes.h"
 #include "symbolizer/model/category.h"
+#include "symbolizer/model/machine_speed.h"
 #include "symbolizer/model/prefix_tree.h"
 #include "symbolizer/model/series.h"
 
@@ -146,6 +147,7 @@ struct Profile {
   std::uint64_t duration_ns = 0;
   std::uint64_t interval_ns = 0;
   std::vector<Figure> figures;
+  std::optional<MachineSpeed> machine_speed;
 
   Table<LibraryId, Library> libraries;
   Table<SymbolId, NativeSymbol> symbols;

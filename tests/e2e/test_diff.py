@@ -119,18 +119,71 @@ def scaled(stacks, factor):
 PROGRAM = {"M.hot": 4000, "M.warm": 2000, **{f"M.f{i}": 100 for i in range(40)}}
 
 
+SPEED = {"latencyNs": 400, "throughputNs": 300, "cacheNs": 1000}
+# No instruction has 1% of the time, as in a compiler.
+LARGE_PROGRAM = {f"M.f{i}": 40 for i in range(200)}
+
+
+def measured(path, stacks, unsteadiness=0.0, **slowdowns):
+    """A profile whose benchmarks took so many times as long."""
+    run("convert", folded(path, stacks), "-o", path := path.with_suffix(".json"))
+    document = json.loads(path.read_text())
+    speed = {name: time * slowdowns.get(name, 1) for name, time in SPEED.items()}
+    document["meta"]["ocsampledMachineSpeed"] = speed | {"unsteadiness": unsteadiness}
+    path.write_text(json.dumps(document))
+    return path
+
+
 @pytest.mark.parametrize("speed", [0.75, 1, 1.4])
 def test_a_machine_that_changed_speed(tmp_path, speed):
-    old = folded(tmp_path / "old", PROGRAM)
-    same = folded(tmp_path / "same", scaled(PROGRAM, speed))
-    slower = folded(tmp_path / "slower", scaled({**PROGRAM, "M.hot": 4800}, speed))
+    machine = {"latencyNs": speed, "throughputNs": speed}
+    old = measured(tmp_path / "old", PROGRAM)
+    same = measured(tmp_path / "same", scaled(PROGRAM, speed), **machine)
+    slower = measured(tmp_path / "slower", scaled({**PROGRAM, "M.hot": 4800}, speed), **machine)
     assert significant(diff(old, same, "--fail-above", 5)) == set()
-    assert json.loads(run("diff", old, same, "--json").stdout)["drift"] == pytest.approx(speed)
+    result = json.loads(run("diff", old, same, "--json").stdout)
+    assert (result["drift"], result["measured_drift"]) == pytest.approx((speed, speed))
     assert ("put down to the machine" in run("diff", old, same).stdout) == (speed != 1)
     if speed >= 1:
         assert significant(diff(old, slower, "--fail-above", 5, status=1)) == {"M.hot"}
     if speed > 1:
         assert "M.warm" in significant(diff(old, same, "--fail-above", 5, "--max-drift", 0, status=1))
+
+
+@pytest.mark.parametrize("stacks", [PROGRAM, LARGE_PROGRAM])
+@pytest.mark.parametrize("speed", [0.75, 1, 1.4])
+def test_a_program_that_became_slower_everywhere(tmp_path, stacks, speed):
+    old = measured(tmp_path / "old", stacks)
+    new = measured(tmp_path / "new", scaled(stacks, 1.3 * speed), latencyNs=speed, throughputNs=speed)
+    assert "total grew" in run("diff", old, new, "--fail-above", 25, status=1).stderr
+    run("diff", old, new, "--fail-above", 35)
+    run("diff", old, new, "--fail-above", 5, "--max-drift", 100)
+
+
+def test_a_shared_core_excuses_large_code_and_no_tight_loop(tmp_path):
+    for stacks, status in ((LARGE_PROGRAM, 0), (PROGRAM, 1)):
+        old, new = measured(tmp_path / "old", stacks), measured(tmp_path / "new", scaled(stacks, 1.3), throughputNs=1.3)
+        run("diff", old, new, "--fail-above", 5, status=status)
+
+
+def test_only_an_unsteady_machine_gets_the_benefit_of_the_doubt(tmp_path):
+    for unsteadiness, status in ((0.01, 1), (0.2, 0)):
+        old = measured(tmp_path / "old", LARGE_PROGRAM, unsteadiness)
+        new = measured(tmp_path / "new", scaled(LARGE_PROGRAM, 1.1), unsteadiness)
+        run("diff", old, new, "--fail-above", 5, status=status)
+
+
+def test_nothing_is_put_down_to_a_machine_that_was_not_measured(tmp_path):
+    old, new = measured(tmp_path / "old", PROGRAM), folded(tmp_path / "new", scaled(PROGRAM, 1.3))
+    assert "speed is not in both profiles" in run("diff", old, new, "--fail-above", 5, status=1).stdout
+    assert significant(diff(old, new, "--fail-above", 5, "--max-drift", 60)) == set()
+
+
+def test_every_recording_measures_the_machine(service, workload, coq_list):
+    service.start()
+    service.run(service.ocsampled, "--socket", service.socket, "--", workload("split"), 0.6)
+    run("convert", service.directory / "profile.json.gz", "-o", served := service.directory / "converted.json")
+    assert json.loads(run("diff", coq_list.path, served, "--json").stdout)["measured_drift"] > 0
 
 
 def test_the_only_function_is_not_taken_for_the_machine(tmp_path):

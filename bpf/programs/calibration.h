@@ -1,0 +1,94 @@
+// Measures the machine's speed with three fixed benchmarks, for diff. They run in a timer's tick,
+// so they see the very CPU and moment at which the sampled program runs.
+#pragma once
+
+#include "bpf/programs/sample.h"
+
+enum {
+  // The three take about 3 us together.
+  TICKS_PER_CALIBRATION = 16,
+  LATENCY_ROUNDS = 64,
+  THROUGHPUT_ROUNDS = 128,
+  CACHE_LOADS = 8,
+  // After this many ticks, an idle host still has the lines in a cache, and a busy one has not.
+  TICKS_IN_CACHE = 2,
+  LONGEST_CACHE_NS = 8000,
+};
+
+const volatile __u32 calibrates = false;
+struct ocs_calibration calibration = {0};
+
+struct {
+  __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+  __uint(max_entries, 1);
+  __type(key, __u32);
+  __type(value, __u32);
+} calibration_ticks SEC(".maps");
+
+// Each step waits for the last, so only the clock rate matters. Returns the time in nanoseconds.
+OCS_VERIFIED_ONCE int time_latency(__u64 value) {
+  const __u64 start = bpf_ktime_get_ns();
+  OCS_ROLLED
+  for (int round = 0; round < LATENCY_ROUNDS; round++) {
+    OCS_UNROLLED
+    for (int i = 0; i < 4; i++) {
+      value = value * 3 + 1;
+      OCS_OPAQUE(value);
+    }
+  }
+  return (int)(bpf_ktime_get_ns() - start);
+}
+
+// The steps are independent, so they also slow down when another hardware thread shares the core.
+OCS_VERIFIED_ONCE int time_throughput(__u64 a, __u64 b, __u64 c, __u64 d) {
+  const __u64 start = bpf_ktime_get_ns();
+  OCS_ROLLED
+  for (int round = 0; round < THROUGHPUT_ROUNDS; round++) {
+    OCS_UNROLLED
+    for (int i = 0; i < 4; i++) {
+      a += 3, b ^= 5, c += 7, d ^= 9;
+      OCS_OPAQUE(a);
+      OCS_OPAQUE(b);
+      OCS_OPAQUE(c);
+      OCS_OPAQUE(d);
+    }
+  }
+  return (int)(bpf_ktime_get_ns() - start);
+}
+
+// Loads the same few lines each time, one after the other, so the time tells how far other work has
+// pushed them out. They lie at the end of the pool's first segment, which the walker seldom reads.
+OCS_VERIFIED_ONCE int time_cache(void) {
+  const __u32* words = ocs_find_line(0, 0);
+  if (!words) return 0;
+  __u64 random = bpf_get_smp_processor_id();
+  const __u64 start = bpf_ktime_get_ns();
+  OCS_UNROLLED
+  for (int i = 0; i < CACHE_LOADS; i++) {
+    random = random * 1103515245 + 12345;
+    __u64 index = random >> 8 | OCS_SEGMENT_WORDS / 4 * 3;
+    OCS_OPAQUE(index);
+    random += *(volatile const __u32*)&words[index & (OCS_SEGMENT_WORDS - 1)];
+  }
+  return (int)(bpf_ktime_get_ns() - start);
+}
+
+OCS_VERIFIED_ONCE int calibrate(void) {
+  const __u32 key = 0;
+  __u32* ticks = bpf_map_lookup_elem(&calibration_ticks, &key);
+  if (!ticks) return 0;
+  const __u32 phase = (*ticks)++ % TICKS_PER_CALIBRATION;
+  if (phase != 0 && phase != TICKS_IN_CACHE) return 0;
+  const __u64 cache_ns = (__u32)time_cache();
+  if (phase == 0) return 0;
+  const __u64 latency_speed = OCS_SPEED_SCALE / ((__u32)time_latency(cache_ns) | 1);
+  const __u64 speed =
+      OCS_SPEED_SCALE / ((__u32)time_throughput(cache_ns, cache_ns, cache_ns, cache_ns) | 1);
+  __sync_fetch_and_add(&calibration.runs, 1);
+  __sync_fetch_and_add(&calibration.latency_speed, latency_speed);
+  __sync_fetch_and_add(&calibration.throughput_speed, speed);
+  __sync_fetch_and_add(&calibration.throughput_speed_squared, speed * speed);
+  __sync_fetch_and_add(&calibration.cache_ns,
+                       cache_ns < LONGEST_CACHE_NS ? cache_ns : LONGEST_CACHE_NS);
+  return 0;
+}

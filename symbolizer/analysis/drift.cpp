@@ -1,0 +1,54 @@
+#include "symbolizer/analysis/drift.h"
+
+#include <cmath>
+#include <map>
+
+#include "symbolizer/analysis/weights.h"
+
+namespace ocs {
+namespace {
+
+// These were fitted to repeated runs of coqc, ocamlopt and small programs on a shared host.
+// docs/regressions.md has the method.
+constexpr double kCacheExponent = 0.17;
+constexpr double kErrorPerUnsteadiness = 0.75;
+constexpr double kLeastError = 0.02;
+
+// Returns the share of the CPU time that is in tight loops of the program's own code. They fit in
+// the core's caches and predictors, so they hardly feel what else the host runs.
+double tight_loop_share(const Profile& profile) {
+  constexpr double kHotShare = 0.01;
+  constexpr double kFewestSamples = 5;
+  std::map<FrameId, double> by_instruction;
+  double total = 0;
+  for (const auto& [stack, weight] : weigh(profile, kCpuTime)) {
+    by_instruction[profile.stacks[stack].key] += static_cast<double>(weight.sum);
+    total += static_cast<double>(weight.sum);
+  }
+  double hot = 0;
+  for (const auto& [frame, weight] : by_instruction) {
+    if (profile.frames[frame].category == Category::kOCaml &&
+        weight >= std::max(kHotShare * total, kFewestSamples))
+      hot += weight;
+  }
+  return hot / std::max(total, 1.0);
+}
+
+}  // namespace
+
+std::optional<Drift> measure_drift(const Profile& old, const Profile& current) {
+  if (!old.machine_speed || !current.machine_speed) return std::nullopt;
+  const MachineSpeed& before = *old.machine_speed;
+  const MachineSpeed& after = *current.machine_speed;
+  const double in_loops = std::log(after.latency_ns / before.latency_ns);
+  double elsewhere = std::log(after.throughput_ns / before.throughput_ns);
+  // The cache benchmark waits a number of ticks, so its times compare only at one frequency.
+  if (old.interval_ns == current.interval_ns)
+    elsewhere += kCacheExponent * std::log(after.cache_ns / before.cache_ns);
+  const double share = (tight_loop_share(old) + tight_loop_share(current)) / 2;
+  const double unsteadiness = (before.unsteadiness + after.unsteadiness) / 2;
+  return Drift{std::exp(share * in_loops + (1 - share) * elsewhere),
+               std::exp(kLeastError + (1 - share) * kErrorPerUnsteadiness * unsteadiness)};
+}
+
+}  // namespace ocs
