@@ -5,6 +5,7 @@
 
 #include <array>
 #include <set>
+#include <sstream>
 
 namespace ocs {
 
@@ -16,18 +17,38 @@ std::vector<std::string_view> function_names(const Profile& profile) {
   return names;
 }
 
+// Returns the names in "[Idle]" or "[Idle]|[Sleep]", and none for any other form of pattern.
+std::vector<std::string> bracketed_names(const std::string& text) {
+  std::vector<std::string> names;
+  std::istringstream alternatives(text);
+  for (std::string name; std::getline(alternatives, name, '|'); names.push_back(name)) {
+    if (!name.starts_with('[') || name.find(']') != name.size() - 1) return {};
+  }
+  return names;
+}
+
+// As a regular expression, an operator such as (|>) has an empty alternative, which matches all.
+bool has_empty_alternative(const std::string& text) {
+  return std::ranges::any_of(std::array{"(|", "||", "|)"}, [&](const char* pair) {
+    return text.find(pair) != std::string::npos;
+  });
+}
+
 }  // namespace
 
 Pattern::Pattern(std::string text, const Profile& profile)
     : Pattern(std::move(text), function_names(profile)) {}
 
 Pattern::Pattern(std::string text, const std::vector<std::string_view>& names)
-    : text_(std::move(text)) {
-  if (std::ranges::any_of(
-          names, [&](std::string_view name) { return name.find(text_) != std::string::npos; }))
-    return;
+    : texts_(bracketed_names(text)) {
+  if (!texts_.empty()) return;
+  const std::string& whole = texts_.emplace_back(std::move(text));
+  const auto contains_it = [&](std::string_view name) {
+    return name.find(whole) != std::string::npos;
+  };
+  if (has_empty_alternative(whole) || std::ranges::any_of(names, contains_it)) return;
   auto compiled = std::make_unique<regex_t>();
-  if (regcomp(compiled.get(), text_.c_str(), REG_EXTENDED | REG_NOSUB) != 0) return;
+  if (regcomp(compiled.get(), whole.c_str(), REG_EXTENDED | REG_NOSUB) != 0) return;
   compiled_.reset(compiled.release(), [](regex_t* regex) {
     regfree(regex);
     delete regex;
@@ -35,7 +56,10 @@ Pattern::Pattern(std::string text, const std::vector<std::string_view>& names)
 }
 
 bool Pattern::matches(const std::string& name) const {
-  return name.find(text_) != std::string::npos ||
+  const auto is_in_name = [&](const std::string& text) {
+    return name.find(text) != std::string::npos;
+  };
+  return std::ranges::any_of(texts_, is_in_name) ||
          (compiled_ && regexec(compiled_.get(), name.c_str(), 0, nullptr, 0) == 0);
 }
 

@@ -1,5 +1,6 @@
 // The patterns of --focus and its like. One matches the names that contain it. If no function's
-// name does, it is a POSIX extended regular expression. So Main.(|>) needs no escaping.
+// name does, it is a POSIX extended regular expression, unless it is written like a name: [Idle]
+// and Main.(|>) mean themselves whether or not a profile has them.
 #pragma once
 
 #include <regex.h>
@@ -21,7 +22,7 @@ class Pattern {
   [[nodiscard]] bool matches(const std::string& name) const;
 
  private:
-  std::string text_;
+  std::vector<std::string> texts_;     // A name that contains one of these matches.
   std::shared_ptr<regex_t> compiled_;  // It is null if the pattern is plain text.
 };
 
