@@ -213,11 +213,15 @@ AllocationTotals Allocations::finish(Batch& batch) {
         unfollowed_));
   if (const auto lost = watching_.sampler.counters().lost_allocations)
     caveats.push_back(fmt::format("{} allocation samples were lost to a full buffer", lost));
-  batch.figures.insert(
-      batch.figures.end(),
-      {{"Allocation samples", Figure::Unit::kCount, static_cast<double>(totals.samples)},
-       {"Allocation coverage", Figure::Unit::kShare, totals.minor.ratio()},
-       {"Promotion coverage", Figure::Unit::kShare, totals.promoted.ratio()}});
+  if (totals.watched_processes != 0) {
+    batch.figures.push_back(
+        {"Allocation samples", Figure::Unit::kCount, static_cast<double>(totals.samples)});
+  }
+  for (const auto& [label, coverage] :
+       {std::pair("Allocation coverage", totals.minor), {"Promotion coverage", totals.promoted}}) {
+    if (coverage.counted != 0)
+      batch.figures.push_back({label, Figure::Unit::kShare, coverage.ratio()});
+  }
   for (const std::string& caveat : caveats) {
     log::warning(Error(caveat));
     batch.figures.push_back(

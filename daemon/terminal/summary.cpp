@@ -60,6 +60,8 @@ void print_unnamed(const Profile& profile, const StackWeights& weights) {
 
 void print_allocations(const Profile& profile, const Statistics& statistics) {
   const AllocationTotals& totals = statistics.allocation;
+  if (totals.watched_processes == 0)
+    return log::info("  allocated not measured: no heap of a native OCaml program was watched");
   const double overhead =
       statistics.share(totals.cost_ns) / static_cast<double>(statistics.interval);
   const auto coverage = [](const AllocationTotals::Coverage& part) {
@@ -158,9 +160,14 @@ void print_summary(const Profile& profile, const Statistics& statistics, const s
   const auto share = [&](std::uint64_t weight) {
     return percent(static_cast<double>(weight) / static_cast<double>(statistics.tally.weight));
   };
-  const GcTime gc = sum_collections(profile, weights).all;
-  log::info(fmt::format("  GC        {} ({} minor, {} major)", share(gc.total()), share(gc.minor()),
-                        share(gc.total() - gc.minor())));
+  const Collections collections = sum_collections(profile, weights);
+  const GcTime& gc = collections.all;
+  if (collections.is_measured) {
+    log::info(fmt::format("  GC        {} ({} minor, {} major)", share(gc.total()),
+                          share(gc.minor()), share(gc.total() - gc.minor())));
+  } else {
+    log::info("  GC        not measured: no stack names a function of the OCaml runtime");
+  }
   if (const std::vector<GcPause> pauses = find_pauses(profile); !pauses.empty()) {
     log::info(fmt::format("  pauses    the longest took {} ({}, in {}); see report --pauses",
                           show_milliseconds(1000 * seconds(pauses[0].duration)), pauses[0].kind,

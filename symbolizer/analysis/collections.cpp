@@ -67,9 +67,16 @@ Grouping by_gc_phase(const Profile& profile) {
 
 Collections sum_collections(const Profile& profile, const StackWeights& weights) {
   const auto contexts = contexts_of(profile);
+  const auto runtime_frames = fold_stacks(profile, 0, [&](int above, FrameId id) {
+    const Category category = profile.frames[id].category;
+    return above |
+           static_cast<int>(category == Category::kRuntime || category == Category::kMinorGc ||
+                            category == Category::kMajorGc);
+  });
   Collections collections;
   std::map<std::string_view, GcTime> by_name;
   for (const auto& [stack, weight] : weights) {
+    collections.is_measured |= weight.sum != 0 && runtime_frames[stack] != 0;
     const auto [phase, trigger] = contexts[stack];
     if (!phase || weight.sum == 0) continue;
     const auto name = trigger == kNone<FunctionId> ? std::string_view("[no OCaml caller]")

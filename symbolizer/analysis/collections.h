@@ -35,6 +35,8 @@ struct GcTime {
 struct Collections {
   GcTime all;
   std::vector<GcTime> by_trigger;  // A trigger is the innermost OCaml function.
+  // Whether any stack names a function of the runtime. Otherwise a collection would go unseen.
+  bool is_measured = false;
 };
 
 // The phase that each stack is in, if any.

@@ -6,6 +6,7 @@
 
 #include "symbolizer/analysis/component_rules.h"
 #include "symbolizer/analysis/weights.h"
+#include "symbolizer/base/text.h"
 
 namespace ocs {
 namespace {
@@ -88,7 +89,10 @@ class Sorter {
     if (module.empty()) return {};
     if (rules == nullptr) {
       const std::string library = module.substr(0, module.find('.'));
-      return {grouping_.names.add(library.starts_with("Camlinternal") ? "Stdlib" : library)};
+      // The standard library works for its caller, and has only the stacks that show none.
+      if (starts_with_any(library, {"Camlinternal", "Std_exit"}) || library == "Stdlib")
+        return {grouping_.names.add("Stdlib"), true};
+      return {grouping_.names.add(library)};
     }
     const auto [entry, added] = by_module_.try_emplace({rules, module});
     if (const Component* component = added ? find_component(*rules, module) : nullptr)

@@ -2,20 +2,33 @@
 
 #include "symbolizer/analysis/weights.h"
 #include "symbolizer/model/depth_first.h"
+#include "symbolizer/model/recursion.h"
 
 namespace ocs {
 
 void hide_frames(Profile& profile, const std::function<bool(const Frame&)>& is_hidden) {
   const auto old = std::exchange(profile.stacks, {});
-  const auto stacks = fold_paths(old, kNone<StackId>, [&](StackId caller, FrameId id) {
+  const auto name_of_frame = [&](FrameId id) -> const std::string& {
+    return profile.functions[profile.frames[id].function].name;
+  };
+  // A fold marker is left out unless a visible frame follows it, as all that it stands for is then
+  // hidden too.
+  struct Path {
+    StackId visible = kNone<StackId>;
+    FrameId marker = kNone<FrameId>;
+  };
+  const auto paths = fold_paths(old, Path{}, [&](Path caller, FrameId id) -> Path {
     const Frame& frame = profile.frames[id];
-    const bool stays = !is_hidden(frame) || is_wait(frame.category) ||
-                       profile.functions[frame.function].name.starts_with(kIncompletePrefix);
-    return stays ? profile.stacks.intern(caller, id) : caller;
+    if (is_wait(frame.category)) return {profile.stacks.intern(caller.visible, id)};
+    if (is_hidden(frame) && !name_of_frame(id).starts_with(kIncompletePrefix)) return caller;
+    if (name_of_frame(id) == kFoldMarker) return {caller.visible, id};
+    if (caller.marker != kNone<FrameId>)
+      caller.visible = profile.stacks.intern(caller.visible, caller.marker);
+    return {profile.stacks.intern(caller.visible, id)};
   });
   StackId nothing = kNone<StackId>;
   for_each_stack(profile, [&](StackId& stack) {
-    stack = stacks[stack];
+    stack = paths[stack].visible;
     if (stack != kNone<StackId>) return;
     if (nothing == stack)
       nothing =

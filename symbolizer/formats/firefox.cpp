@@ -34,28 +34,35 @@ json meta(const Profile& profile) {
          {"format", kFigureFormats.at(static_cast<std::size_t>(figure.unit))},
          {"value", std::visit([](const auto& value) { return json(value); }, figure.value)}});
   }
-  return {{"preprocessedProfileVersion", kFirefoxVersion},
-          {"version", 36},
-          {"product", profile.title},
-          {"arguments", profile.command},
-          {"importedFrom", "ocsampled"},
-          {"oscpu", "Linux"},
-          {"abi", OCS_PROCESSOR},
-          {"interval", milliseconds(profile.interval_ns)},
-          {"startTime", milliseconds(profile.start_unix_ns)},
-          {"profilingStartTime", 0},
-          // Samples at the very end would not count.
-          {"profilingEndTime", milliseconds(profile.duration_ns + profile.interval_ns)},
-          {"processType", 0},
-          {"stackwalk", 1},
-          {"symbolicated", true},
-          {"symbolicationNotSupported", true},
-          {"usesOnlyOneStackType", true},
-          {"sourceCodeIsNotOnSearchfox", true},
-          {"sampleUnits", {{"time", "ms"}, {"eventDelay", "ms"}, {"threadCPUDelta", "µs"}}},
-          {"categories", categories(profile)},
-          {"markerSchema", marker_schemas()},
-          {"extra", json::array({{{"label", "ocsampled"}, {"entries", figures}}})}};
+  json fields = {{"preprocessedProfileVersion", kFirefoxVersion},
+                 {"version", 36},
+                 {"product", profile.title},
+                 {"arguments", profile.command},
+                 {"importedFrom", "ocsampled"},
+                 {"oscpu", "Linux"},
+                 {"abi", OCS_PROCESSOR},
+                 {"interval", milliseconds(profile.interval_ns)},
+                 {"startTime", milliseconds(profile.start_unix_ns)},
+                 {"profilingStartTime", 0},
+                 // Samples at the very end would not count.
+                 {"profilingEndTime", milliseconds(profile.duration_ns + profile.interval_ns)},
+                 {"processType", 0},
+                 {"stackwalk", 1},
+                 {"symbolicated", true},
+                 {"symbolicationNotSupported", true},
+                 {"usesOnlyOneStackType", true},
+                 {"sourceCodeIsNotOnSearchfox", true},
+                 {"sampleUnits", {{"time", "ms"}, {"eventDelay", "ms"}, {"threadCPUDelta", "µs"}}},
+                 {"categories", categories(profile)},
+                 {"markerSchema", marker_schemas()},
+                 {"extra", json::array({{{"label", "ocsampled"}, {"entries", figures}}})}};
+  if (const auto& speed = profile.machine_speed) {
+    fields[kMachineSpeedMember] = {{"latencyNs", speed->latency_ns},
+                                   {"throughputNs", speed->throughput_ns},
+                                   {"cacheNs", speed->cache_ns},
+                                   {"unsteadiness", speed->unsteadiness}};
+  }
+  return fields;
 }
 
 // The build id as a little-endian GUID, and an age of 0.

@@ -8,6 +8,7 @@
 
 namespace ocs {
 
+constexpr const char* kMachineSpeedMember = "ocsampledMachineSpeed";
 constexpr int kFirefoxVersion = 70;
 constexpr const char* kRunMarker = "OcsampledRun";
 constexpr const char* kOutputMarker = "OcsampledOutput";

@@ -12,6 +12,11 @@ namespace {
 
 constexpr int kOldestFirefoxVersion = 49;
 constexpr int kNewestFirefoxVersion = 77;
+// These members of the processed format grow with the recording.
+constexpr auto kLargeTables = std::to_array<std::string_view>(
+    {"samples", "markers", "nativeAllocations", "jsAllocations", "jsTracer", "stackTable",
+     "frameTable", "funcTable", "resourceTable", "nativeSymbols", "sources", "sourceLocationTable",
+     "stringArray"});
 
 std::uint64_t nanoseconds_in(double milliseconds) {
   return static_cast<std::uint64_t>(std::llround(std::clamp(milliseconds * 1e6, 0.0, 9e18)));
@@ -110,6 +115,14 @@ class Reader {
                     value.get<double>()};
         profile_.figures.push_back(std::move(figure));
       }
+    }
+    if (const Json& speed = member(meta_, kMachineSpeedMember); !speed.is_null()) {
+      const MachineSpeed& read = profile_.machine_speed.emplace(
+          MachineSpeed{speed.at("latencyNs"), speed.at("throughputNs"), speed.at("cacheNs"),
+                       speed.at("unsteadiness")});
+      if (std::min({read.latency_ns, read.throughput_ns, read.cache_ns}) < 1 ||
+          read.unsteadiness < 0)
+        throw Error(fmt::format("meta.{} is out of range", kMachineSpeedMember));
     }
     for (const Json& library : member(document_, "libs")) {
       std::string id = text_of(member(library, "codeId"));
@@ -277,7 +290,18 @@ Profile read_document(const Json& document) try {
 }  // namespace
 
 Profile read_firefox(std::string text) {
-  const Json document = parse_json(std::exchange(text, {}), "stackTable");
+  // A file that is no profile is refused before its values have taken much memory.
+  const auto has_key = [&](const char* key) {
+    return text.find(fmt::format("\"{}\"", key)) != std::string::npos;
+  };
+  const bool is_processed = has_key("preprocessedProfileVersion");
+  if (!is_processed && has_key("stackTable") && has_key("schema")) {
+    throw Error("it is in Firefox's Gecko format, and ocsampled reads only the processed format",
+                "open it on https://profiler.firefox.com, and download it from there");
+  }
+  const Json document =
+      parse_json(std::exchange(text, {}),
+                 is_processed ? JsonTables{kLargeTables, "stackTable"} : JsonTables());
   const Json& version = member(member(document, "meta"), "preprocessedProfileVersion");
   if (version.is_null()) throw Error("it is JSON, but not a processed Firefox Profiler file");
   const std::string mismatch =

@@ -18,6 +18,28 @@ void add_origins(auto& table, const Track& track) {
   table.column("tid", [](const auto& row) { return Number(row.sample->tid); });
 }
 
+// The viewer draws a sample's CPU time over the gap before it, up to 100%. Ticks come at random
+// gaps, so a busy thread would look a third idle unless what does not fit is carried forward.
+class CpuDeltas {
+ public:
+  explicit CpuDeltas(Time interval) : interval_(interval) {}
+
+  Time next(Time time, std::uint64_t weight, bool is_last) {
+    constexpr std::uint64_t kMostCarriedTicks = 16;
+    const Time available = carried_ + saturating_product(weight, interval_);
+    const Time gap = time - std::exchange(last_time_, time);
+    carried_ = is_last ? 0
+                       : std::min(available - std::min(available, gap),
+                                  saturating_product(kMostCarriedTicks, interval_));
+    return available - carried_;
+  }
+
+ private:
+  Time interval_;
+  Time last_time_ = 0;
+  Time carried_ = 0;
+};
+
 // Waits are among the samples of CPU time, with a weight in the same intervals, so that the call
 // tree shows wall time. The viewer colours the timeline up to halfway to the next sample, so a long
 // wait also has a row with no weight at its start.
@@ -48,8 +70,9 @@ void write_samples(JsonStream& out, const Profile& profile, const Track& track) 
   });
   // With this column, the viewer would draw nothing where the CPU was not used.
   if (!in_bytes && track.series[SeriesId::kWait].empty()) {
+    CpuDeltas deltas(profile.interval_ns);
     table.column("threadCPUDelta", [&](const Row& row) {
-      return Number(saturating_product(row.weight, profile.interval_ns) / 1000);
+      return Number(deltas.next(row.time, row.weight, &row == &rows.back()) / 1000);
     });
   }
   add_origins(table, track);

@@ -60,13 +60,17 @@ function draw(focus = zoomed) {
 // Counts the frames that are too narrow to draw too, and each stack once.
 function search() {
   const text = byId("search").value;
+  // These are the rules of analysis/pattern.cpp, by which [Idle] and Main.(|>) are always names.
+  const bracketed = text.split("|").every((part) => /^\[[^\]]*\]$/.test(part));
+  const texts = bracketed ? text.split("|") : [text];
+  const contains = (name) => texts.some((part) => name.includes(part));
   let pattern = null;
   try {
-    if (!names.some((name) => name.includes(text))) pattern = new RegExp(text);
+    if (!bracketed && !/\(\||\|\||\|\)/.test(text) && !names.some(contains)) pattern = new RegExp(text);
   } catch {
     // Half typed, it matches nothing.
   }
-  matches = names.map((name) => text !== "" && (name.includes(text) || Boolean(pattern?.test(name))));
+  matches = names.map((name) => text !== "" && (contains(name) || Boolean(pattern?.test(name))));
   let matched = 0, coveredBelow = Infinity;
   for (const box of boxes.slice(1)) {
     if (box.depth > coveredBelow) continue;

@@ -9,7 +9,7 @@
 #include <nlohmann/json.hpp>
 #include <vector>
 
-#include "symbolizer/base/error.h"
+#include "symbolizer/io/json_text.h"
 
 namespace ocs {
 
@@ -33,11 +33,7 @@ class PackedIndexes {
 
 class JsonBuilder {
  public:
-  using Json = nlohmann::json;
-
-  // The arrays of each member of this name are packed.
-  JsonBuilder(Json& document, std::string_view packed_table)
-      : next_(&document), packed_table_(packed_table) {}
+  JsonBuilder(Json& document, const JsonTables& tables) : next_(&document), tables_(tables) {}
 
   bool null() { return scalar(PackedIndexes::kNull, nullptr); }
   bool number_integer(std::int64_t value) { return scalar(static_cast<double>(value), value); }
@@ -50,7 +46,9 @@ class JsonBuilder {
   bool start_object(std::size_t /*size*/) { return open(Json::object()); }
   bool key(std::string& name) {
     next_ = &(*open_.back())[name];
-    if (!packed_table_.empty() && name == packed_table_) table_ = next_;
+    if (!tables_.packed.empty() && name == tables_.packed) table_ = next_;
+    if (large_table_ == nullptr && std::ranges::count(tables_.large, name) != 0)
+      large_table_ = next_;
     return true;
   }
   bool end_object() { return close(); }
@@ -69,7 +67,8 @@ class JsonBuilder {
   template <typename Value>
   bool scalar(double as_number, Value&& value) {
     if (packed_ == nullptr) {
-      place() = std::forward<Value>(value);
+      Json& placed = place() = std::forward<Value>(value);
+      if (&placed == large_table_) large_table_ = nullptr;
       return true;
     }
     const bool is_index = as_number >= -1 && as_number <= INT32_MAX &&
@@ -81,18 +80,23 @@ class JsonBuilder {
   }
 
   Json& place() {
+    // A value takes 16 bytes of memory or more, for as few as two of text.
+    constexpr std::size_t kMaxLooseValues = 4'000'000;
+    if (large_table_ == nullptr && ++loose_values_ > kMaxLooseValues)
+      throw Error("it is too large: the limit is 4 million values outside a profile's tables");
     return open_.empty() || open_.back()->is_object() ? *next_ : open_.back()->emplace_back();
   }
 
   bool open(Json container) {
     if (packed_ != nullptr)
-      throw Error(std::string(packed_table_) + " has a cell that is no number");
+      throw Error(std::string(tables_.packed) + " has a cell that is no number");
     open_.push_back(&(place() = std::move(container)));
     packed_ = open_.back()->get_ptr<Json::binary_t*>();
     return true;
   }
   bool close() {
     if (open_.back() == table_) table_ = nullptr;
+    if (open_.back() == large_table_) large_table_ = nullptr;
     packed_ = nullptr;
     open_.pop_back();
     return true;
@@ -102,7 +106,9 @@ class JsonBuilder {
   Json* next_;  // The next value goes here, unless an array is open.
   const Json* table_ = nullptr;
   std::vector<std::uint8_t>* packed_ = nullptr;  // This is the open column of that table.
-  std::string_view packed_table_;
+  const Json* large_table_ = nullptr;
+  std::size_t loose_values_ = 0;
+  const JsonTables& tables_;
 };
 
 }  // namespace ocs

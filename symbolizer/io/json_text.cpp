@@ -60,13 +60,13 @@ std::string escape_stray_bytes(std::string_view text) {
 
 }  // namespace
 
-Json parse_json(std::string_view text, std::string_view packed_table) {
+Json parse_json(std::string_view text, const JsonTables& tables) {
   check_nesting(text);
   const std::string escaped = escape_stray_bytes(text);
   if (!escaped.empty()) text = escaped;
   try {
     Json document;
-    JsonBuilder builder(document, packed_table);
+    JsonBuilder builder(document, tables);
     Json::sax_parse(text, &builder, Json::input_format_t::json, true, true);
     return document;
   } catch (const Json::parse_error& error) {

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -16,9 +17,14 @@ using Json = nlohmann::json;
 
 constexpr int kMaxJsonNesting = 64;
 
-// Allows comments. A byte that is not UTF-8 becomes the text \xNN. The columns of each
-// member named `packed_table` are for PackedIndexes to read.
-[[nodiscard]] Json parse_json(std::string_view text, std::string_view packed_table = {});
+// The names of the members that may have millions of values.
+struct JsonTables {
+  std::span<const std::string_view> large{};
+  std::string_view packed{};  // The columns of this one are for PackedIndexes to read.
+};
+
+// Allows comments. A byte that is not UTF-8 becomes the text \xNN.
+[[nodiscard]] Json parse_json(std::string_view text, const JsonTables& tables = {});
 
 // The members of an object that a person or another program wrote. An error names the member, and
 // its line in `text`.

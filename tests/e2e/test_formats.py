@@ -120,6 +120,8 @@ def test_zoom_and_search(tmp_path, browser):
     webdriver.ActionChains(browser).click(browser.find_element(By.ID, "search")).send_keys("hot|tiny").perform()
     assert browser.find_element(By.ID, "status").text == "Matched: 80.01%"
     assert len(browser.find_elements(By.CSS_SELECTOR, ".match")) == 3
+    browser.get((tmp_path / "out.svg").as_uri() + "?s=[Idle]")
+    assert browser.find_elements(By.CSS_SELECTOR, ".match") == []
 
 
 def test_a_differential_flame_graph(tmp_path, browser):

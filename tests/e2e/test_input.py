@@ -74,6 +74,9 @@ DAMAGE = {
     "nesting is too deep": lambda _: b'{"a":' + b"[" * 1_000_000,
     "too large: the limit": lambda _: gzip.compress(b" " * (1 << 20)) * 600,
     "4 million arrays": lambda _: b'{"a":[' + b"[]," * 5_000_000,
+    "4 million values": lambda _: b'{"samples":[' + b"0," * 5_000_000,
+    "values outside": lambda data: gzip.decompress(data)[:-1] + b',"extra":[' + b"0," * 5_000_000,
+    "Gecko format": lambda _: b'{"meta": {"version": 24}, "threads": [{"stackTable": {"schema": {}, "data": []}}]}',
     "not a processed": lambda _: b'{"meta": {"version": 36}}',
     "line 2 does not end": lambda _: b"a;b 1\na;c\n",
     "counts are too large": lambda _: b"a " + b"9" * 30,
@@ -86,6 +89,20 @@ DAMAGE = {
 def test_a_bad_file(tmp_path, clean, cause):
     (tmp_path / "bad").write_bytes(DAMAGE[cause](clean.read_bytes()))
     fails(tmp_path, ["report", "bad"], cause)
+
+
+def test_a_file_that_is_no_profile_takes_little_memory(tmp_path):
+    (tmp_path / "zeros").write_bytes(gzip.compress(b'{"a":[') + gzip.compress(b"0," * 1_000_000) * 60)
+    fails(tmp_path, ["report", "zeros"], "too large", prefix=["prlimit", f"--data={600 << 20}"])
+
+
+def test_a_table_may_have_many_values(tmp_path, clean):
+    document = json.loads(gzip.decompress(clean.read_bytes()))
+    count = 1_400_000
+    columns = {"stack": [0] * count, "weight": [1] * count, "timeDeltas": [1] * count, "length": count}
+    document["threads"][0]["samples"] = columns
+    (tmp_path / "long").write_text(json.dumps(document))
+    assert sum(own for own, _ in rows(tmp_path / "long").values()) == count
 
 
 def test_no_file(tmp_path):

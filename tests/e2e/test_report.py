@@ -58,6 +58,50 @@ def test_focus_and_ignore(known):
     assert "no function in" in run("report", known, "--focus", "absent").stderr
 
 
+def test_a_pattern_in_brackets_is_a_name(known):
+    for pattern in ("[Idle]", "[Idle]|[Sleep]", "App.(|>)"):
+        result = run("report", known, "--json", "--ignore", pattern)
+        assert json.loads(result.stdout)["total"] == 100 and f"matches '{pattern}'" in result.stderr
+    assert report(known, "--focus", "[Idle]|[incomplete: unknown code]")["total"] == 5
+    assert report(known, "--focus", "^[^_A-Z]")["total"] == 35
+    assert report(known, "--focus", "[ms].*_[s]")["total"] == 25
+
+
+def test_the_standard_library_counts_for_its_callers_component(tmp_path):
+    stacks = {"App.main;Render.go;Stdlib.List.mem;compare": 7, "Std_exit.entry;CamlinternalFormat.flush": 2}
+    assert rows(folded(tmp_path / "in", stacks), "--by", "component") == {
+        "Render": (7, 7),
+        "Stdlib": (2, 2),
+        "App": (0, 7),
+    }
+
+
+def test_hiding_the_frames_of_a_folded_stack(tmp_path, ocaml):
+    text = """let l = List.init 5000 Fun.id
+      let[@inline never] rec even n = if n = 0 then 0 else 1 + odd (n - 1)
+      and[@inline never] odd n = if n = 0 then 1 + List.fold_right ( + ) l 0 else 1 + even (n - 1)
+      and[@inline never] root n = 1 + odd n
+      let () = while Sys.time () < 0.3 do ignore (root 400) done"""
+    path = record(tmp_path, "--", ocaml("sum", text)).path
+    found = rows(path, "--focus", "fold_right", "--hide", "Stdlib|fun|^[a-z_]")
+    assert [name for name, (own, _) in found.items() if own] == ["Sum.odd"]
+
+
+def test_what_was_not_measured_is_not_zero(tmp_path):
+    (tmp_path / "ring.ml").write_text(
+        "let ring = Array.make 200_000 [||] let () = for i = 1 to 2_000_000 do ring.(i mod 200_000) <- [|i; i|] done"
+    )
+    subprocess.run(["ocamlc", "ring.ml", "-o", "ring"], cwd=tmp_path, check=True)
+    recording = record(tmp_path, "--alloc", "--", tmp_path / "ring")
+    result, found = report(recording.path), rows(recording.path)
+    named = sum(found.get(name, (0, 0))[1] for name in ("caml_empty_minor_heap", "caml_empty_minor_heaps_once"))
+    assert result["gc"]["total"] >= named > 0
+    assert f"GC        {100 * result['gc']['total'] / result['total']:.1f}%" in recording.stderr
+    assert "allocated not measured" in recording.stderr and "coverage" not in json.dumps(recording.profile.json)
+    shell = record(tmp_path, "--", "sh", "-c", "i=0; while [ $i -lt 50000 ]; do i=$((i+1)); done")
+    assert "GC        not measured" in shell.stderr
+
+
 def test_gc_by_phase_and_trigger(known):
     gc = report(known)["gc"]
     triggers = {row["name"]: row["total"] for row in gc.pop("triggered_by")}

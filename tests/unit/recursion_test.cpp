@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "symbolizer/analysis/reshape.h"
 #include "tests/unit/catch.h"
 
 namespace ocs {
@@ -11,7 +12,7 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-Names shorten(const Names& names, Recursion mode) {
+Names shorten(const Names& names, Recursion mode, const std::set<std::string>& hidden = {}) {
   Profile profile;
   std::map<std::string, FrameId> frames;
   StackId stack = kNone<StackId>;
@@ -21,6 +22,9 @@ Names shorten(const Names& names, Recursion mode) {
   }
   profile.tracks.emplace_back().series[SeriesId::kCpu].push_back({0, 1, stack});
   shorten_recursion(profile, mode);
+  hide_frames(profile, [&](const Frame& frame) {
+    return hidden.contains(profile.functions[frame.function].name);
+  });
   Names result;
   for (const FrameId frame :
        profile.stacks.path(profile.tracks[0].series[SeriesId::kCpu][0].stack)) {
@@ -47,6 +51,15 @@ TEST_CASE("folding keeps both ends and every function, and invents no call") {
       if (call[0] == kFoldMarker || call[1] == kFoldMarker) continue;
       RC_ASSERT(std::search(deep.begin(), deep.end(), call, call + 2) != deep.end());
     }
+  }));
+}
+
+TEST_CASE("hidden frames of a folded stack count for their true caller") {
+  CHECK(rc::check([] {
+    Names deep = *stack_of(kFoldAbove);
+    const std::string caller = deep.back();
+    deep.insert(deep.end(), kFoldAbove, "List.fold_right");
+    RC_ASSERT(shorten(deep, Recursion::kFold, {"List.fold_right"}).back() == caller);
   }));
 }
 
