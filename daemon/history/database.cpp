@@ -1,5 +1,6 @@
 #include "daemon/history/database.h"
 
+#include <fmt/core.h>
 #include <sqlite3.h>
 
 namespace ocs {
@@ -19,6 +20,12 @@ DatabaseError failure_of(sqlite3* handle) {
           (system_code != 0 ? ": " + std::generic_category().message(system_code) : ""),
       code == SQLITE_CORRUPT || code == SQLITE_NOTADB,
       code == SQLITE_ERROR ? "undo any change to the history's tables, or move its file away" : ""};
+}
+
+std::string uri_of(const std::string& path) {
+  std::string uri = "file:";
+  for (const char byte : path) uri += fmt::format("%{:02x}", static_cast<unsigned char>(byte));
+  return uri;
 }
 
 void rewind_statement(sqlite3_stmt* statement) {
@@ -65,9 +72,11 @@ Database::Database(const std::string& path, Access access) : handle_(nullptr, sq
   sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
   sqlite3* handle = nullptr;
   const int code = sqlite3_open_v2(
-      path.c_str(), &handle,
-      SQLITE_OPEN_NOMUTEX | (access == Access::kRead ? SQLITE_OPEN_READONLY
-                                                     : SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE),
+      (uri_of(path) + (access == Access::kReadWithoutRoom ? "?readonly_shm=1" : "")).c_str(),
+      &handle,
+      SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_URI |
+          (access == Access::kWrite ? SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE
+                                    : SQLITE_OPEN_READONLY),
       nullptr);
   handle_.reset(handle);
   if (code != SQLITE_OK) throw failure_of(handle);

@@ -62,7 +62,11 @@ class Query {
 
 class Database {
  public:
-  enum class Access { kRead, kWrite };
+  enum class Access {
+    kRead,
+    kReadWithoutRoom,  // The index of the write-ahead log is built in memory, and not in its file.
+    kWrite,
+  };
   Database(const std::string& path, Access access);
 
   template <typename... Values>

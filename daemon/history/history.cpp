@@ -33,7 +33,35 @@ std::uint64_t used_bytes(Database& database) {
       "pragma_freelist_count, pragma_page_size");
 }
 
+std::uint64_t require_known_version(Database& database, const std::string& path) {
+  const std::uint64_t version = *database.run("PRAGMA user_version");
+  if (version > kSchemaVersion) {
+    throw Error(fmt::format("{} is of a newer ocsampled (format {}, not {}), and is left untouched",
+                            path, version, kSchemaVersion),
+                "upgrade ocsampled, or move the file away");
+  }
+  return version;
+}
+
+Database open_to_read(const std::string& path, Database::Access access) {
+  Database database(path, access);
+  // The migration needs room, so views stand in for it until there is some.
+  if (require_known_version(database, path) == 1) {
+    database.run_script(
+        "PRAGMA temp_store = MEMORY;"
+        "CREATE TEMP VIEW buckets AS SELECT *, 'cpu' AS series, 0 AS labels FROM main.buckets;"
+        "CREATE TEMP VIEW processes AS SELECT *, NULL AS heap_bytes FROM main.processes");
+  }
+  return database;
+}
+
 }  // namespace
+
+Database open_history_to_read(const std::string& path) try {
+  return open_to_read(path, Database::Access::kRead);
+} catch (const DatabaseError&) {
+  return open_to_read(path, Database::Access::kReadWithoutRoom);
+}
 
 std::string history_path(const std::string& state_directory) {
   return state_directory + "/history.sqlite";
@@ -47,12 +75,7 @@ History::History(std::string path, Retention retention)
 void History::open() {
   state_.readable = false;
   Database database(path_, Database::Access::kWrite);
-  const std::uint64_t version = *database.run("PRAGMA user_version");
-  if (version > kSchemaVersion) {
-    throw Error(fmt::format("{} is of a newer ocsampled (format {}, not {}), and is left untouched",
-                            path_, version, kSchemaVersion),
-                "upgrade ocsampled, or move the file away");
-  }
+  const std::uint64_t version = require_known_version(database, path_);
   if (version == 0 && database.run("SELECT 1 FROM sqlite_schema"))
     throw DatabaseError("it is not a history", true);
   require_intact(database);
@@ -77,6 +100,15 @@ void History::open() {
   if (version == 1) database.run_script(embedded::history_1_to_2_sql);
   database_ = std::move(database);
   state_.readable = true;
+}
+
+void History::examine_unwritable() try {
+  Database database = open_history_to_read(path_);
+  state_.start = database.run("SELECT start FROM extent").value_or(0);
+  state_.bytes = used_bytes(database);
+  state_.readable = true;
+} catch (const Error& error) {
+  log::debug(fmt::format("the history cannot be read either: {}", error.what()));
 }
 
 void History::set_aside(const std::string& reason) {
@@ -141,6 +173,7 @@ void History::attempt(Work work) {
     } catch (const DatabaseError&) {
       log::debug("SQLite had already rolled back");
     }
+    if (!database_) examine_unwritable();
     gap_reason_ = fmt::format("the history was paused: {}", error.what());
     if (std::exchange(state_.pause, error.what()) == error.what()) return;
     log::warning(Error("the history is paused: " + state_.pause,
@@ -152,9 +185,14 @@ void History::attempt(Work work) {
 
 void History::add(const Batch& batch, std::span<const Loss> losses) {
   attempt([&](std::uint64_t unix_now) {
-    for (const auto& [from, reason, owner] : losses)
-      database_->run("INSERT INTO gaps VALUES (?, ?, ?, ?)", to_unix(from), unix_now, reason,
-                     owner);
+    for (const auto& [from, reason, owner] : losses) {
+      // A loss that goes on makes its gap longer.
+      if (!database_->run("UPDATE gaps SET end = ? WHERE end >= ? AND reason = ? AND owner IS ? "
+                          "RETURNING end",
+                          unix_now, to_unix(from) - kSecond, reason, owner))
+        database_->run("INSERT INTO gaps VALUES (?, ?, ?, ?)", to_unix(from), unix_now, reason,
+                       owner);
+    }
     if (!writer_) writer_.emplace(*database_);
     writer_->write(batch, unix_now);
   });

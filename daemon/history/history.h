@@ -13,6 +13,9 @@ struct Retention {
 };
 
 [[nodiscard]] std::string history_path(const std::string& state_directory);
+// Opens the history for queries of the current schema. It writes nothing that needs room on the
+// disk.
+[[nodiscard]] Database open_history_to_read(const std::string& path);
 
 class History {
  public:
@@ -47,6 +50,7 @@ class History {
   template <typename Work>
   void attempt(Work work);
   void open();
+  void examine_unwritable();
   void set_aside(const std::string& reason);
 
   void expire(std::uint64_t unix_now);

@@ -17,11 +17,13 @@ std::uint64_t HistoryWriter::store_location(FrameKey key, const Batch& batch) {
   FileRows& file = entry->second;
   if (added) {
     const Batch::File& named = batch.files.at(id);
-    const auto [device, inode, size, modified] = named.stamp;
+    const auto [device, inode, size, modified, writers] = named.stamp;
     // Device numbers can change with a reboot, so they are used only where there is no build id.
+    // A user can forge all but the owner, which keeps that user's names from others' files.
     const std::string stamp =
         fmt::format("{} {} {}", inode, size, modified) +
-        (named.library.build_id.empty() && device != 0 ? fmt::format(" {}", device) : "");
+        (named.library.build_id.empty() && device != 0 ? fmt::format(" {}", device) : "") +
+        (writers.owner != 0 ? fmt::format(" of {}", writers.owner) : "");
     file.id = *database_.run(
         "INSERT INTO files (path, build_id, stamp, last_used) VALUES (?, ?, ?, ?)"
         " ON CONFLICT DO UPDATE SET last_used = max(last_used, excluded.last_used) RETURNING id",

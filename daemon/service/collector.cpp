@@ -9,6 +9,7 @@
 #include "daemon/linux/log.h"
 #include "daemon/linux/signals.h"
 #include "daemon/session/session.h"
+#include "symbolizer/base/text.h"
 
 namespace ocs {
 namespace {
@@ -80,6 +81,18 @@ class Collector {
       losses.push_back({from - std::min(from, kBucket), "a CPU came online, and had no timer"});
     for (const std::uint32_t owner : session_.take_owners_of_unexamined())
       losses.push_back({from, "a program, which may have been OCaml, could not be read", owner});
+    for (const auto& [process, since, times] : session_.check_cpu_times()) {
+      if (times.sampled > times.counted) continue;
+      // The share is rounded, so that a lasting difference is one gap.
+      const double tenths =
+          std::round(10 * static_cast<double>(times.sampled) / static_cast<double>(times.counted));
+      losses.push_back(
+          {since,
+           printable(fmt::format("process {} ({}) has samples for about {:.0f}% of the "
+                                 "CPU time that the kernel counted",
+                                 process->pid, process->program, 10 * std::min(tenths, 9.0))),
+           process->owner.value_or(0)});
+    }
     return losses;
   }
 

@@ -1,19 +1,22 @@
 import contextlib
 import gzip
+import json
 import os
 import random
 import shutil
 import signal
+import socket
 import sqlite3
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
 import pytest
 
 from support import ROOT, workloads
-from support.commands import rows
+from support.commands import rows, run
 from support.recording import running, wait_until
 from support.service import ALICE, replies
 
@@ -66,6 +69,26 @@ def test_a_full_disk_pauses_the_history(service, workload):
     service.run("sh", "-c", f"rm {service.state}/filler; {workload('deep')} 0.3 10")
     assert weight(service.export(), "bottom") > 0
     assert "samples are missing" in service.warnings and service.status()["history"]["paused"] is None
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize("left_by", ["a stop", "a kill", "the first release"])
+def test_a_start_on_a_full_disk_still_exports(service, workload, left_by):
+    service.run("sh", "-c", f"mkdir state; mount -t tmpfs -o size=1m none {service.state}")
+    if left_by == "the first release":
+        service.run("sh", "-c", f"zcat {ROOT}/tests/profiles/history-1.sqlite.gz >{service.database}")
+    else:
+        service.start()
+        service.run(workload("split"), 0.3)
+        service.export()
+        service.stop(signal.SIGKILL if left_by == "a kill" else signal.SIGTERM)
+    service.run("sh", "-c", f"cat /dev/zero >{service.state}/filler; true")
+    service.start(max_age="36500d")
+    stored = weight(service.export("--since", "9000d"), "burn_50")
+    assert "the history is paused" in service.warnings
+    service.run("rm", service.state / "filler")
+    assert weight(service.export("--since", "9000d"), "burn_50") == stored > 0
+    assert service.status()["history"]["paused"] is None
 
 
 @pytest.mark.parametrize("offset", [0, 8192])
@@ -216,7 +239,7 @@ def test_bad_requests(service):
         b"x" * 1_000_000: "over 4096 bytes",
         b"[" * 4000 + b"\n": "nesting",
         b"7\n": "expected an object",
-        b'{"version": 2, "type": "status"}\n': "version 1",
+        b'{"version": 3, "type": "status"}\n': "version 2",
         b'{"version": 1, "type": "delete"}\n': "must be one of",
         b'{"version": 1, "type": "export", "output": "a.json"}\n': '"output" is not one of',
         b'{"version": 1, "type": "export", "pids": [-1]}\n': "process ids",
@@ -225,6 +248,21 @@ def test_bad_requests(service):
         (reply,) = replies(service.connect(request))
         assert cause in reply["message"]
     assert service.status()["history"]["paused"] is None
+
+
+@pytest.mark.parametrize("words", [["status"], ["export"], ["--", "true"]])
+def test_an_older_service_says_to_restart_it(tmp_path, words):
+    """Both releases that spoke version 1 refuse any other, in these words."""
+    refusal = {"type": "error", "message": "it speaks version 1 of the protocol", "hint": "restart the service"}
+
+    def serve():
+        with listener.accept()[0] as connection, connection.makefile("rw") as stream:
+            print(json.dumps({"type": "end"} if json.loads(stream.readline())["version"] == 1 else refusal), file=stream)
+
+    with socket.create_server(str(tmp_path / "old"), family=socket.AF_UNIX) as listener:
+        threading.Thread(target=serve).start()
+        words.insert(int(words[0] != "--"), "--socket=old")
+        assert "hint: restart the service" in run(*words, status=1, cwd=tmp_path).stderr
 
 
 def test_a_flood_is_limited_to_its_user(service):
