@@ -12,8 +12,9 @@
 #include "daemon/cli/commands.h"
 #include "daemon/cli/ending_caveats.h"
 #include "daemon/cli/target.h"
+#include "daemon/client/coq_sources.h"
 #include "daemon/client/remote_session.h"
-#include "daemon/code/downloaded_names.h"
+#include "daemon/code/missing_names.h"
 #include "daemon/linux/child.h"
 #include "daemon/linux/log.h"
 #include "daemon/linux/proc.h"
@@ -105,11 +106,13 @@ Subject describe(const RecordOptions& options) {
   return {std::string(base_name(options.command.front())), command_line(arguments)};
 }
 
-void sample(RecordingSource& session, Ending& ending, std::optional<double> seconds) {
+void sample(RecordingSource& session, Ending& ending, std::optional<double> seconds,
+            CoqSources& coq_sources) {
   const Time start = now();
   const Time deadline = seconds ? start + static_cast<Time>(*seconds * kSecond) : kForever;
   ProgressLine progress;
   while (!ending.reached() && now() < deadline && session.work(ending.fds(), deadline)) {
+    for (const Pid pid : session.take_coq_processes()) coq_sources.read(pid);
     if (!progress.due()) continue;
     const Tally& tally = session.tally();
     progress.show(fmt::format("ocsampled: {:.1f} s, {} samples, {} incomplete, deepest stack {}",
@@ -184,13 +187,16 @@ int record(const RecordOptions& options) {
   log::info(fmt::format("ocsampled: sampling {} at {} Hz{}", subject.title,
                         options.settings.frequency, child ? "" : "; stop with Ctrl-C"));
   if (child) child->release();
-  sample(*session, ending, options.seconds);
+  CoqSources coq_sources;
+  sample(*session, ending, options.seconds, coq_sources);
   const bool targets_exited = ending.targets_exited();
 
   Recording recording = session->finish();
+  for (const Pid pid : session->take_coq_processes()) coq_sources.read(pid);
   session.reset();
+  coq_sources.name_markers(recording.batch);
   const Statistics& statistics = recording.statistics;
-  add_downloaded_names(recording.batch);
+  add_missing_names(recording.batch, !socket.empty());
   Profile profile = build_profile(std::move(recording.batch), options.settings);
   profile.title = printable(subject.title);
   profile.command = printable(subject.command);
@@ -274,7 +280,8 @@ void add_recording(CLI::App& app, Action& action, std::vector<std::string> comma
       ->check(number_between(4, 1 << 20))
       ->type_name("KIB");
   app.add_option("--table-size", settings.table_kib,
-                 "The memory for unwind tables (default and most: 16384)")
+                 fmt::format("The most memory for unwind tables (default and most: {})",
+                             settings.table_kib))
       ->check(number_between(4, settings.table_kib))
       ->type_name("KIB");
 }

@@ -10,7 +10,6 @@ RemoteSession::RemoteSession(std::string socket, const Settings& settings)
     : socket_(std::move(socket)),
       request_{.type = Request::Type::kRecord,
                .client = static_cast<Pid>(getpid()),
-               .wants_batches = true,
                .settings = settings} {
   if (!settings.debug_directories.empty() || settings.ring_kib != 0 ||
       settings.table_kib != Settings().table_kib) {
@@ -31,6 +30,7 @@ void RemoteSession::take_message() {
     tally_.weight = message.fields.at("incomplete");
     tally_.max_depth = message.fields.at("max_depth");
   }
+  if (message.is("coq")) coq_processes_.push_back(message.fields.at("pid"));
   reader_.take(message);
   if (message.is("statistics")) statistics_ = statistics_from_json(message.fields.at("statistics"));
   ended_ = message.is("end");

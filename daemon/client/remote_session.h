@@ -20,6 +20,9 @@ class RemoteSession : public RecordingSource {
   void start() override;
   bool work(std::span<const int> others, Time deadline) override;
   [[nodiscard]] const Tally& tally() const override { return tally_; }
+  [[nodiscard]] std::vector<Pid> take_coq_processes() override {
+    return std::exchange(coq_processes_, {});
+  }
   [[nodiscard]] Recording finish() override;
 
  private:
@@ -29,6 +32,7 @@ class RemoteSession : public RecordingSource {
   Request request_;
   std::optional<Client> client_;
   Tally tally_;
+  std::vector<Pid> coq_processes_;
   BatchReader reader_;
   Statistics statistics_;
   bool ended_ = false;

@@ -24,6 +24,11 @@ struct Thread {
   BySeries<std::vector<RawSample>> series;
 };
 
+struct OutputMarker : Marker {
+  // A Coq sentence starts at this byte of its file. The client turns that into a line.
+  std::optional<std::uint64_t> coq_offset{};
+};
+
 // What a recording keeps of one process, from its fork to its exit. All its batches share this.
 struct RecordedProcess {
   Pid pid = 0;
@@ -36,7 +41,7 @@ struct RecordedProcess {
   std::optional<int> wait_status{};
   std::optional<std::uint64_t> heap_bytes{};  // Only the history has this, as it was last read.
   std::vector<Counter> counters{};
-  std::vector<Marker> markers{};  // The last may end at kForever.
+  std::vector<OutputMarker> markers{};  // The last may end at kForever.
   std::optional<std::uint32_t> owner{};
   struct {
     std::uint64_t id = 0;
@@ -67,6 +72,7 @@ struct Batch {
   std::uint64_t unix_offset = 0;  // Added to any time in the batch, it gives the time since 1970.
   Time interval = 0;
   std::vector<Figure> figures;
+  std::optional<MachineSpeed> machine_speed;
   std::vector<SampledProcess> processes;
   RawStacks stacks;
   // The pipeline leaves these two empty, and the session fills them in.

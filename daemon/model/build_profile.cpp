@@ -256,6 +256,7 @@ Profile build_profile(Batch batch, const Settings& settings) {
   profile.duration_ns = batch.end - batch.start;
   profile.interval_ns = batch.interval;
   profile.figures = std::move(batch.figures);
+  profile.machine_speed = batch.machine_speed;
   const BuiltStacks stacks = add_raw_stacks(batch, profile);
   batch.stacks = {};
   separate_namesakes({&profile});

@@ -39,6 +39,8 @@ struct Settings {
   std::uint32_t table_kib = OCS_POOL_WORDS / 256;
 
   [[nodiscard]] Time interval() const { return kSecond / frequency; }
+  // Whether the results go to users who have fewer rights than we do.
+  [[nodiscard]] bool serves_others() const { return in_background || only_owner; }
 };
 
 }  // namespace ocs

@@ -26,12 +26,14 @@ void send_process(const Connection& connection, const RecordedProcess& process, 
                    {"start_ns", process.start == 0 ? 0 : process.start + offset},
                    {"end_ns", or_null(process.end, offset)},
                    {"cpu_ns", or_null(process.cpu_ns)},
-                   {"wait_status", or_null(process.wait_status)}});
-  for (const auto& [start, end, text] : process.markers) {
+                   {"wait_status", or_null(process.wait_status)},
+                   {"heap_bytes", or_null(process.heap_bytes)}});
+  for (const OutputMarker& marker : process.markers) {
     connection.send({{"type", "marker"},
-                     {"start_ns", start + offset},
-                     {"end_ns", end == kForever ? json() : json(end + offset)},
-                     {"text", printable(text)}});
+                     {"start_ns", marker.start + offset},
+                     {"end_ns", marker.end == kForever ? json() : json(marker.end + offset)},
+                     {"text", printable(marker.text)},
+                     {"coq_offset", or_null(marker.coq_offset)}});
   }
   for (const Counter& counter : process.counters) {
     json changes = json::array();
@@ -53,10 +55,15 @@ void send_batch(const Connection& connection, const Batch& batch) {
   for (const auto& [label, unit, value] : batch.figures)
     figures.push_back(
         {label, unit, std::visit([](const auto& each) { return json(each); }, value)});
+  json machine_speed;
+  if (const auto& speed = batch.machine_speed)
+    machine_speed = {speed->latency_ns, speed->throughput_ns, speed->cache_ns,
+                     speed->unsteadiness};
   connection.send({{"type", "batch"},
                    {"start_ns", batch.start + offset},
                    {"end_ns", batch.end + offset},
                    {"figures", figures},
+                   {"machine_speed", machine_speed},
                    {"interval_ns", batch.interval}});
   for (const auto& [id, file] : batch.files)
     connection.send({{"type", "file"},
@@ -109,12 +116,15 @@ void BatchReader::take(const Message& message) try {
       counter.changes.push_back({change.at(0), change.at(1)});
   } else if (message.is("marker") && !batch_.processes.empty()) {
     batch_.processes.back().process->markers.push_back(
-        {fields.at("start_ns"), optional_of<Time>(fields.at("end_ns")).value_or(kForever),
-         fields.at("text")});
+        {{fields.at("start_ns"), optional_of<Time>(fields.at("end_ns")).value_or(kForever),
+          fields.at("text")},
+         optional_of<std::uint64_t>(fields.at("coq_offset"))});
   } else if (message.is("batch")) {
     batch_.start = fields.at("start_ns");
     batch_.end = fields.at("end_ns");
     batch_.interval = fields.at("interval_ns");
+    if (const json& speed = fields.at("machine_speed"); !speed.is_null())
+      batch_.machine_speed = {speed.at(0), speed.at(1), speed.at(2), speed.at(3)};
     for (const json& figure : fields.at("figures")) {
       Figure& added = batch_.figures.emplace_back(
           Figure{figure.at(0),
@@ -129,12 +139,11 @@ void BatchReader::take(const Message& message) try {
 }
 
 void BatchReader::add_process(const json& fields) {
-  RecordedProcess process{
-      .pid = fields.at("pid"),
-      .start = fields.at("start_ns"),
-      .program = fields.at("program"),
-      .command = fields.at("command"),
-      .heap_bytes = optional_of<std::uint64_t>(fields.value("heap_bytes", json()))};
+  RecordedProcess process{.pid = fields.at("pid"),
+                          .start = fields.at("start_ns"),
+                          .program = fields.at("program"),
+                          .command = fields.at("command"),
+                          .heap_bytes = optional_of<std::uint64_t>(fields.at("heap_bytes"))};
   if (const auto end = optional_of<Time>(fields.at("end_ns")); end && *end <= until) {
     process.end = end;
     process.cpu_ns = optional_of<Time>(fields.at("cpu_ns"));
@@ -144,8 +153,7 @@ void BatchReader::add_process(const json& fields) {
 }
 
 void BatchReader::add_bucket(const json& fields, std::string_view stacks) {
-  // The first release sends only the first series, and does not name it.
-  const std::string name = fields.value("series", kSeries.front().name);
+  const std::string name = fields.at("series");
   const auto* id =
       std::ranges::find(kSeriesIds, name, [](SeriesId each) { return kSeries[each].name; });
   if (id == kSeriesIds.end()) return;
@@ -154,7 +162,7 @@ void BatchReader::add_bucket(const json& fields, std::string_view stacks) {
   const Time interval = std::max(fields.at("interval_ns").get<Time>(), Time{1});
   const std::uint64_t scale = kSeries[*id].unit == Unit::kIntervals ? interval : 1;
   const Time start = fields.at("start_ns");
-  const auto labels = fields.value("labels", Labels{0});
+  const Labels labels = fields.at("labels");
   std::vector<RawSample> samples;
   std::vector<RawStackId> path = {kNone<RawStackId>};
   decode_bucket(

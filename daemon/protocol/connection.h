@@ -8,7 +8,8 @@
 
 namespace ocs {
 
-constexpr int kProtocolVersion = 1;
+// A service refuses a request of a later version than its own, and says to restart it.
+constexpr int kProtocolVersion = 2;
 
 // The linter cannot see that a null json's constructor never throws.
 // NOLINTNEXTLINE(bugprone-exception-escape)

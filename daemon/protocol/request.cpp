@@ -12,7 +12,6 @@ namespace {
 // Each list is in the order of its enum.
 constexpr std::array kTypeNames = {"status", "export", "record", "heap"};
 constexpr std::array kRecursionNames = {"keep", "fold", "collapse"};
-constexpr std::array kTrackNames = {"auto", "program", "process"};
 
 // A recording's timers interrupt every user's programs.
 constexpr std::uint32_t kMaxServedFrequency = 2000;
@@ -32,7 +31,6 @@ void read_recording(JsonObject& fields, Request& request) {
   settings.all = fields.flag("all");
   settings.marks_output = fields.flag("mark_output");
   settings.one_moment = fields.flag("one_moment");
-  request.wants_batches = fields.flag("batches");
   for (const SeriesId id : kSeriesIds) {
     if (kSeries[id].option != nullptr) settings.series[id] = fields.flag(kSeries[id].option);
   }
@@ -46,7 +44,8 @@ void read_recording(JsonObject& fields, Request& request) {
     settings.max_overhead_percent = fields.number("max_overhead", 0.01, kMaxServedOverhead);
   if (fields.has("recursion"))
     settings.recursion = choice<Recursion>(fields, "recursion", kRecursionNames);
-  if (fields.has("tracks")) settings.tracks = choice<TrackMode>(fields, "tracks", kTrackNames);
+  // The schema allows these two members, which have no effect.
+  std::ignore = std::pair(fields.has("batches"), fields.has("tracks"));
 }
 
 }  // namespace
@@ -75,18 +74,16 @@ nlohmann::json encode_request(const Request& request) {
     if (kSeries[id].option != nullptr && settings.series[id]) fields[kSeries[id].option] = true;
   }
   fields.update({{"all", settings.all},
-                 {"batches", request.wants_batches},
                  {"frequency", settings.frequency},
                  {"max_overhead", settings.max_overhead_percent},
-                 {"recursion", kRecursionNames.at(static_cast<std::size_t>(settings.recursion))},
-                 {"tracks", kTrackNames.at(static_cast<std::size_t>(settings.tracks))}});
+                 {"recursion", kRecursionNames.at(static_cast<std::size_t>(settings.recursion))}});
   return fields;
 }
 
 Request parse_request(std::string_view line) try {
   const Json document = parse_json(line);
   JsonObject fields(document, "");
-  if (fields.integer("version", 0, UINT32_MAX) != kProtocolVersion) {
+  if (fields.integer("version", 1, UINT32_MAX) > kProtocolVersion) {
     throw Error(fmt::format("it speaks version {} of the protocol", kProtocolVersion),
                 "restart the service, so that it is the same release as the command");
   }

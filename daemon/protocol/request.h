@@ -34,8 +34,7 @@ struct Request {
   // A recording has one of `pids`, `child` and `settings.all`.
   Pid child = 0;
   Pid client = 0;  // The client states its own id, which shows whether it is in our PID namespace.
-  bool pause = false;          // A snapshot of a heap has this, `client`, and one of `pids`.
-  bool wants_batches = false;  // A client of the first release gets a Firefox profile instead.
+  bool pause = false;  // A snapshot of a heap has this, `client`, and one of `pids`.
   Settings settings{};
 };
 

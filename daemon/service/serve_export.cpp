@@ -17,7 +17,7 @@ class Exporter {
  public:
   // `owner` is the user whose processes are sent, or 0 for all.
   Exporter(const ClientRequest& client, uid_t owner, const std::string& path)
-      : client_(client), owner_(owner), database_(path, Database::Access::kRead) {}
+      : client_(client), owner_(owner), database_(open_history_to_read(path)) {}
 
   void send_range(Time since, Time until) {
     send_rows("SELECT json_object('type', 'extent', 'start_ns', start) FROM extent");

@@ -2,11 +2,9 @@
 
 #include "daemon/linux/log.h"
 #include "daemon/linux/signals.h"
-#include "daemon/model/build_profile.h"
 #include "daemon/protocol/batch_messages.h"
 #include "daemon/service/serve.h"
 #include "daemon/session/session.h"
-#include "symbolizer/formats/firefox.h"
 
 namespace ocs {
 namespace {
@@ -42,11 +40,16 @@ const char* sample_for(const Connection& client, Session& session, const StopSig
   for (Time next_report = 0; !client.channel().has_input();) {
     if (!session.work(std::array{client.channel().fd(), signals.fd()}, deadline))
       return "a CPU came online";
+    for (const Pid pid : session.take_coq_processes()) {
+      if (client.channel().has_room()) client.send({{"type", "coq"}, {"pid", pid}});
+    }
     if (signals.take()) return "the service is stopping";
     if (now() >= deadline) return "the service records for four hours at most";
     if (now() < next_report) continue;
     next_report = now() + kProgressInterval;
-    if (proc::status_bytes(static_cast<Pid>(getpid()), "VmHWM") > kMostRecordingBytes)
+    // The unwind tables have a limit of their own.
+    if (proc::status_bytes(static_cast<Pid>(getpid()), "VmHWM") >
+        kMostRecordingBytes + session.peak_pool_bytes())
       return "it reached the service's limit on memory";
     // The client may be stopped by Ctrl-Z for as long as it likes.
     if (!client.channel().has_room()) continue;
@@ -82,22 +85,7 @@ void serve_recording(const ClientRequest& client) {
     log::warning(Error(text));
     recording.batch.figures.push_back({kCaveat, Figure::Unit::kText, text});
   }
-  if (request.wants_batches) {
-    send_batch(client.connection, recording.batch);
-  } else {
-    // A client of the first release takes every block that is not freed for a promoted one.
-    for (auto& [process, threads] : recording.batch.processes) {
-      for (auto& [tid, thread] : threads) {
-        for (RawSample& sample : thread.series[SeriesId::kAllocation]) {
-          sample.labels %= kFollowed;
-          sample.life = {};
-        }
-      }
-    }
-    write_firefox(build_profile(std::move(recording.batch), settings), [&](std::string_view piece) {
-      client.connection.send({{"type", "profile"}}, piece);
-    });
-  }
+  send_batch(client.connection, recording.batch);
   client.connection.send({{"type", "statistics"}, {"statistics", to_json(recording.statistics)}});
 }
 

@@ -29,6 +29,8 @@ class RecordingSource {
   // readable. Returns false if the recording can go no further.
   virtual bool work(std::span<const int> others, Time deadline) = 0;
   [[nodiscard]] virtual const Tally& tally() const = 0;
+  // Returns the processes that have printed their first Coq sentence since the last call.
+  [[nodiscard]] virtual std::vector<Pid> take_coq_processes() = 0;
   [[nodiscard]] virtual Recording finish() = 0;
 };
 

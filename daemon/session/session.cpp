@@ -1,7 +1,10 @@
 #include "daemon/session/session.h"
 
+#include "daemon/estimator/calibration.h"
 #include "daemon/linux/log.h"
 #include "daemon/linux/requirements.h"
+#include "daemon/session/caveats.h"
+#include "symbolizer/base/text.h"
 
 namespace ocs {
 namespace {
@@ -27,12 +30,12 @@ Session::Session(Settings settings, const std::string& program)
     : settings_(std::move(settings)),
       timer_(settings_.frequency),
       sampler_(settings_, [this](Bytes record) { handle_record(record); }),
-      code_(settings_, table_words(sampler_.pool(), settings_), batch_.stacks,
-            std::bind_front(&Sampler::name_kernel_address, &sampler_)),
-      pipeline_(settings_, sampler_, code_.files, code_.pool, sampler_.pool(), batch_) {
+      code_(settings_, table_words(sampler_.pool().words(), settings_), sampler_.pool(),
+            batch_.stacks, std::bind_front(&Sampler::name_kernel_address, &sampler_)),
+      pipeline_(settings_, sampler_, code_.files, code_.pool, sampler_.pool().words(), batch_) {
   if (!program.empty()) code_.files.preload_program(program);
   sampler_.load();
-  timer_.open(sampler_.timer_program());
+  timer_.listen();
   if (settings_.series[SeriesId::kAllocation])
     allocations_.emplace(settings_, sampler_, pipeline_.processes);
   log::debug("the BPF programs are loaded");
@@ -82,9 +85,10 @@ void Session::wait_for_tables(Time deadline) {
 }
 
 void Session::start() {
+  timer_.start(sampler_.timer_program());
   batch_.start = pipeline_.start = now();
   stage_ = Stage::kSampling;
-  timer_.run(true);
+  cpu_check_.watch_new_processes();
   if (settings_.series[SeriesId::kWait]) sampler_.count_waits(pipeline_.start, kForever);
   if (settings_.one_moment) sample_each_thread();
 }
@@ -115,9 +119,11 @@ bool Session::work(std::span<const int> others, Time deadline) {
   watched.insert(watched.end(), {sampler_.fd(), code_.loader.fd()});
   watched.insert(watched.end(), others.begin(), others.end());
   const Time longest = processes.has_unpublished() ? kMillisecond : stretch(kPollInterval);
-  deadline = std::min({deadline, now() + longest, allocations_ ? allocations_->due() : kForever});
+  deadline = std::min(
+      {deadline, now() + longest, timer_.due(), allocations_ ? allocations_->due() : kForever});
   wait_for_input(watched, timer_.sideband.has_backlog() ? 0 : deadline);
 
+  timer_.work();
   read_events();
   if (code_.loader.collect()) pipeline_.retry();
   processes.publish();
@@ -149,6 +155,9 @@ void Session::handle_record(Bytes record) {
     if (allocations_) allocations_->note_sample(walk);
     footprints_.note_sample(walk);
   });
+  if (header.type != OCS_RECORD_EXIT) return;
+  output_.end_flood(header.pid);
+  if (stage_ != Stage::kPreparing) cpu_check_.compare_exited(ByteReader(record).read<ocs_exit>());
 }
 
 void Session::clean_up() {
@@ -162,6 +171,7 @@ void Session::clean_up() {
     }
     next_sweep_ = time + kSweepInterval;
   }
+  if (timer_.running()) cpu_check_.watch_new_processes();
   code_.pool.reclaim(time);
   if (code_.files.trim()) pipeline_.processes.republish_waiting();
   if (timer_.cpus_have_changed()) follow_cpus();
@@ -180,7 +190,7 @@ void Session::follow_cpus() {
     return;
   }
   ProcessEvents last = timer_.sideband.drain();
-  timer_.open(sampler_.timer_program());
+  timer_.reopen();
   last.lost_from = std::min(last.lost_from, last.complete_to);
   pipeline_.processes.apply(last);
 }
@@ -239,7 +249,14 @@ Statistics Session::statistics() const {
           .ocaml_versions = code_.files.ocaml_versions()};
 }
 
+std::vector<CpuTimeMismatch> Session::check_cpu_times() {
+  cpu_check_.compare_running();
+  return cpu_check_.take_mismatches();
+}
+
 Recording Session::finish() {
+  cpu_check_.compare_running();
+  cpu_check_.stop(now());
   timer_.run(false);
   if (allocations_) allocations_->stop();
   stage_ = Stage::kEnded;
@@ -256,7 +273,7 @@ Recording Session::finish() {
 
   Statistics totals = statistics();
   output_.finish();
-  totals.kernel.dropped_writes += output_.dropped();
+  totals.kernel.dropped_writes = output_.dropped(totals.kernel.dropped_writes);
   totals.duration = end - pipeline_.start;
   // The record of an exit can be lost, so /proc is asked too.
   for (const Pid pid : settings_.all ? std::vector<Pid>() : sampler_.followed())
@@ -264,7 +281,14 @@ Recording Session::finish() {
         pipeline_.processes.is_alive(pid) && proc::is_running(pid) ? 1U : 0U;
   totals.map_bytes = sampler_.map_bytes();
   totals.verified_instructions = sampler_.verified_instructions();
+  const std::vector<CpuTimeMismatch> mismatches = cpu_check_.take_mismatches();
+  totals.cpu_time_mismatches = mismatches.size();
   batch_.figures = figures_of(totals);
+  for (const Error& caveat : caveats_of(mismatches)) {
+    log::warning(caveat);
+    batch_.figures.push_back({kCaveat, Figure::Unit::kText, printable(caveat.what())});
+  }
+  batch_.machine_speed = machine_speed_of(sampler_.calibration());
   batch_.end = end;
   if (allocations_) totals.allocation = allocations_->finish(batch_);
   code_.files.drop_all();

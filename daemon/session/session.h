@@ -4,6 +4,7 @@
 #include "daemon/code/code.h"
 #include "daemon/session/recording.h"
 #include "daemon/sources/allocations.h"
+#include "daemon/sources/cpu_time_check.h"
 #include "daemon/sources/footprints.h"
 #include "daemon/sources/output_markers.h"
 #include "daemon/sources/timer.h"
@@ -27,6 +28,9 @@ class Session : public RecordingSource {
   [[nodiscard]] const Tally& tally() const override {
     return pipeline_.aggregator.tally(SeriesId::kCpu);
   }
+  [[nodiscard]] std::vector<Pid> take_coq_processes() override {
+    return output_.take_coq_processes();
+  }
   [[nodiscard]] Recording finish() override;
 
   // Takes what an endless recording has sampled so far. Samples that wait for a slow file are left
@@ -39,6 +43,9 @@ class Session : public RecordingSource {
   [[nodiscard]] std::set<std::uint32_t> take_owners_of_unexamined() {
     return pipeline_.processes.take_owners_of_unexamined();
   }
+  // Returns the processes whose sampled CPU time has come to disagree with the kernel's count.
+  [[nodiscard]] std::vector<CpuTimeMismatch> check_cpu_times();
+  [[nodiscard]] std::uint64_t peak_pool_bytes() const { return sampler_.pool().peak_bytes(); }
   [[nodiscard]] bool timers_running() const { return timer_.running(); }
 
  private:
@@ -65,7 +72,8 @@ class Session : public RecordingSource {
   Footprints footprints_{pipeline_.processes, settings_.in_background};
   std::optional<Allocations> allocations_;
   WaitingThreads waiting_{sampler_, pipeline_};
-  OutputMarkers output_{pipeline_.processes};
+  OutputMarkers output_{sampler_, pipeline_.processes};
+  CpuTimeCheck cpu_check_{settings_, sampler_, pipeline_.processes};
   Stage stage_ = Stage::kPreparing;
   Behind behind_ = Behind::kNo;
   bool ring_is_empty_ = true;

@@ -24,6 +24,7 @@ UNTIMED = {
     "test_input",
     "test_layers",
     "test_push",
+    "test_service_access",
     "test_sharing",
     "test_single_step",
 }

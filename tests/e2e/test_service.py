@@ -262,7 +262,7 @@ def test_the_protocol_follows_its_schema(service, workload, ocaml, tmp_path):
     wait_until(lambda: str(odd) in service.run("cat", f"/proc/{pid}/maps").stdout)
 
     plain = service.spawn(workload("survivors"), 60)
-    talk = 'let () = while true do print_endline "a"; for _ = 1 to 50_000_000 do () done done'
+    talk = 'let () = while true do print_endline "Chars 0 - 1 [a] 0. secs"; for _ = 1 to 5_000_000 do () done done'
     talker = service.spawn(ocaml("talk", talk))
     batch = {"started", "progress", "batch", "file", "location", "process", "counter", "bucket", "statistics", "end"}
     exchanges = [
@@ -272,9 +272,9 @@ def test_the_protocol_follows_its_schema(service, workload, ocaml, tmp_path):
             {"type": "export", "after_bucket": 0, "after_ms": 0},
             {"page", "gap", "process", "file", "location", "bucket", "end"},
         ),
-        ({"type": "record", "pids": [pid]}, {"started", "progress", "warning", "profile", "statistics", "end"}),
-        ({"type": "record", "pids": [plain], "batches": True, "alloc": True}, batch),
-        ({"type": "record", "pids": [talker], "batches": True, "mark_output": True}, batch | {"marker"}),
+        ({"type": "record", "pids": [pid]}, batch | {"warning"}),
+        ({"type": "record", "pids": [plain], "batches": True, "tracks": "auto", "alloc": True}, batch),
+        ({"type": "record", "pids": [talker], "version": 2, "mark_output": True}, batch | {"marker", "coq"}),
         ({"type": "heap", "pids": [plain]}, {"profile", "end"}),
         ({"type": "record", "client": 1, "all": True}, {"error"}),
     ]

@@ -28,14 +28,14 @@ inline std::size_t read_frame_table(Bytes bytes, const ocaml::Format& format) {
 // Walks a stack of zeroes from each address.
 inline void walk_table(const std::vector<std::uint32_t>& table, AddressRange code,
                        const std::vector<Address>& addresses) {
-  static std::vector<std::uint32_t> pool(OCS_POOL_WORDS + sizeof(ocs_mapping));
+  static std::vector<std::uint32_t> pool(OCS_SEGMENT_WORDS);
   constexpr std::uint32_t kTable = sizeof(ocs_mapping);
   // Address 0 is where such a stack returns to, and must end the walk.
-  if (table.size() >= OCS_POOL_WORDS - kTable || code.start == 0) return;
+  if (table.size() >= pool.size() - kTable || code.start == 0) return;
   const ocs_mapping mapping{code.start, code.end, code.start, kTable, OCS_WALKING};
   std::memcpy(pool.data(), &mapping, sizeof mapping);
   std::ranges::copy(table, pool.begin() + kTable);
-  HostWalker walker(pool.data());
+  HostWalker walker(pool);
   const auto zeroes = [](std::uint64_t, std::span<std::byte> buffer) {
     std::ranges::fill(buffer, std::byte{0});
     return true;
@@ -50,7 +50,7 @@ inline void walk_table(const std::vector<std::uint32_t>& table, AddressRange cod
 inline std::size_t read_elf(Bytes bytes) {
   const Fd fd(memfd_create("input", MFD_CLOEXEC));
   if (write(fd.get(), bytes.data(), bytes.size()) != std::ssize(bytes)) std::abort();
-  const Binary binary = load_binary(fd.get());
+  const Binary binary = load_binary(ElfFile(fd.get()));
 
   std::vector<Address> addresses;
   for (Address address = binary.code.start; address < binary.code.end;
