@@ -7,7 +7,8 @@ install(FILES completions/ocsampled.bash RENAME ocsampled
 install(FILES completions/_ocsampled DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions)
 install(DIRECTORY ../schemas DESTINATION ${CMAKE_INSTALL_DATADIR}/ocsampled)
 install(DIRECTORY ../docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
-install(FILES ../README.md debian/copyright ${CMAKE_CURRENT_BINARY_DIR}/changelog DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(FILES ../README.md ../CHANGELOG.md debian/copyright ${CMAKE_CURRENT_BINARY_DIR}/changelog
+        DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(FILES systemd/ocsampled.socket DESTINATION lib/systemd/system)
 install(FILES systemd/sysusers.conf RENAME ocsampled.conf DESTINATION lib/sysusers.d)
 # The units name the executable, and `cmake --install --prefix` can still move that.
