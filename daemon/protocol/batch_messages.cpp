@@ -57,8 +57,7 @@ void send_batch(const Connection& connection, const Batch& batch) {
         {label, unit, std::visit([](const auto& each) { return json(each); }, value)});
   json machine_speed;
   if (const auto& speed = batch.machine_speed)
-    machine_speed = {speed->latency_ns, speed->throughput_ns, speed->cache_ns,
-                     speed->unsteadiness};
+    machine_speed = {speed->latency_ns, speed->throughput_ns, speed->cache_ns, speed->unsteadiness};
   connection.send({{"type", "batch"},
                    {"start_ns", batch.start + offset},
                    {"end_ns", batch.end + offset},

@@ -6,7 +6,8 @@ namespace ocs {
 struct MachineSpeed {
   double latency_ns = 0;     // A chain of dependent arithmetic follows the clock rate.
   double throughput_ns = 0;  // Independent arithmetic also slows down on a shared core.
-  double cache_ns = 0;  // Loads of lines that were cached just before slow down as others evict them.
+  double cache_ns =
+      0;  // Loads of lines that were cached just before slow down as others evict them.
   double unsteadiness = 0;  // The coefficient of variation of the throughput, over the recording.
 };
 
