@@ -86,6 +86,8 @@ Fd open_mapping(const CodeMapping& mapping, Time time, bool serves_others) {
 
 Fd open_vdso() {
   Fd copy(memfd_create("vdso", MFD_CLOEXEC));
+  // A memfd starts as writable by all, and so would get a parser of its own.
+  fchmod(copy.get(), S_IRUSR);
   for (const CodeMapping& mapping : proc::code_mappings(static_cast<Pid>(getpid()))) {
     // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel gives the address as a number.
     const auto* start = reinterpret_cast<const void*>(mapping.start);

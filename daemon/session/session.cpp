@@ -138,6 +138,7 @@ bool Session::work(std::span<const int> others, Time deadline) {
     // start.
     timer_.run(now() < last_interest_ + kSecond);
   }
+  if (timer_.running()) cpu_check_.watch_new_processes();
   return stage_ != Stage::kLostCpus;
 }
 
@@ -171,7 +172,6 @@ void Session::clean_up() {
     }
     next_sweep_ = time + kSweepInterval;
   }
-  if (timer_.running()) cpu_check_.watch_new_processes();
   code_.pool.reclaim(time);
   if (code_.files.trim()) pipeline_.processes.republish_waiting();
   if (timer_.cpus_have_changed()) follow_cpus();

@@ -11,6 +11,10 @@ std::optional<CpuTimeCheck::Reading> CpuTimeCheck::read(Pid pid) const {
 }
 
 void CpuTimeCheck::watch_new_processes() {
+  // A process that lives for less than this has too few ticks to disagree.
+  constexpr Time kWatchInterval = 100 * kMillisecond;
+  if (now() < next_watch_) return;
+  next_watch_ = now() + kWatchInterval;
   std::map<Key, Reading> kept;
   processes_.for_each_sampled([&](const Process& process) {
     if (auto known = first_readings_.extract(process.recorded)) {

@@ -47,6 +47,7 @@ class CpuTimeCheck {
   Processes& processes_;
   std::map<Key, Reading> first_readings_;
   std::vector<CpuTimeMismatch> mismatches_;
+  Time next_watch_ = 0;
   Time end_ = kForever;
 };
 

@@ -27,6 +27,8 @@ class CpuDeltas {
   Time next(Time time, std::uint64_t weight, bool is_last) {
     constexpr std::uint64_t kMostCarriedTicks = 16;
     const Time available = carried_ + saturating_product(weight, interval_);
+    // The file has whole microseconds, and converting it again must not change this column.
+    time -= time % 1000;
     const Time gap = time - std::exchange(last_time_, time);
     carried_ = is_last ? 0
                        : std::min(available - std::min(available, gap),

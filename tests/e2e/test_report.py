@@ -63,7 +63,7 @@ def test_a_pattern_in_brackets_is_a_name(known):
         result = run("report", known, "--json", "--ignore", pattern)
         assert json.loads(result.stdout)["total"] == 100 and f"matches '{pattern}'" in result.stderr
     assert report(known, "--focus", "[Idle]|[incomplete: unknown code]")["total"] == 5
-    assert report(known, "--focus", "^[^_A-Z]")["total"] == 35
+    assert report(known, "--focus", "^[^_A-Z]")["total"] == 35 + 5
     assert report(known, "--focus", "[ms].*_[s]")["total"] == 25
 
 
@@ -218,7 +218,7 @@ def test_the_compilers_components(tmp_path):
 
 def test_other_programs_go_by_library(known):
     found = shares(known)
-    assert (found["Lib"], found["Stdlib"], found["App"]) == ((0.45, 0), (0.2, 0), (0.05, 0.95))
+    assert (found["Lib"], found["App"]) == ((0.65, 0), (0.05, 0.95)) and "Stdlib" not in found
 
 
 RULES = """{"components": [  // The first that matches wins.

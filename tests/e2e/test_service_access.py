@@ -74,8 +74,8 @@ def stripped(tmp_path_factory):
 def test_a_debug_file_is_read_with_the_callers_rights(service, stripped):
     program, debug_file = stripped
 
-    def install(name, owner, *where, **options):
-        place(service.directory, f"{name}/prog", program, owner, 0o755)
+    def install(name, program_owner, *where, **options):
+        place(service.directory, f"{name}/prog", program, program_owner, 0o755)
         return place(service.directory / name, *where, debug_file, **options) if where else None
 
     install("public", 0, "prog.debug")

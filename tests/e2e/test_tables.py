@@ -56,7 +56,7 @@ def libraries(directory, functions, copies, rounds=1):
 @pytest.fixture(scope="module")
 def large(tmp_path_factory):
     """Their tables take 21 MiB, and each lies across two segments."""
-    return libraries(tmp_path_factory.mktemp("large"), 64_000, 5, 50_000_000)
+    return libraries(tmp_path_factory.mktemp("large"), 66_000, 5, 50_000_000)
 
 
 def test_tables_beyond_the_first_segments(tmp_path, workload, large):

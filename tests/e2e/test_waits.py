@@ -67,7 +67,8 @@ def test_cpu_time_and_waits_add_up_with_more_threads_than_cores(tmp_path, ocaml)
     with running("taskset", "-c", cpu, ocaml("spin", text, "5.3", libs=["unix"]), stdout=subprocess.PIPE) as target:
         target.stdout.readline()
         before = stolen_seconds()
-        recording = record(tmp_path, "--wall", "--pid", target.pid, "-d", 3)
+        # Each thread gets 3,750 samples, whose noise is 0.4% of its life.
+        recording = record(tmp_path, "--wall", "-F", 4999, "--pid", target.pid, "-d", 3)
         stolen = stolen_seconds() - before
     life = recording.stats["duration_ns"] / 1e9
     # The main thread's one wait began before the recording, and outlasts it. Backup threads are left out.
