@@ -9,6 +9,7 @@ enum {
   TICKS_PER_CALIBRATION = 16,
   LATENCY_ROUNDS = 64,
   THROUGHPUT_ROUNDS = 128,
+  MOST_ROUNDS = 256,  // The verifier needs this bound.
   CACHE_LOADS = 8,
   // After this many ticks, an idle host still has the lines in a cache, and a busy one has not.
   TICKS_IN_CACHE = 2,
@@ -26,10 +27,10 @@ struct {
 } calibration_ticks SEC(".maps");
 
 // Each step waits for the last, so only the clock rate matters. Returns the time in nanoseconds.
-OCS_VERIFIED_ONCE int time_latency(__u64 value) {
+OCS_VERIFIED_ONCE int time_latency(__u32 rounds, __u64 value) {
   const __u64 start = bpf_ktime_get_ns();
   OCS_ROLLED
-  for (int round = 0; round < LATENCY_ROUNDS; round++) {
+  for (rounds %= MOST_ROUNDS; rounds != 0; rounds--) {
     OCS_UNROLLED
     for (int i = 0; i < 4; i++) {
       value = value * 3 + 1;
@@ -40,10 +41,10 @@ OCS_VERIFIED_ONCE int time_latency(__u64 value) {
 }
 
 // The steps are independent, so they also slow down when another hardware thread shares the core.
-OCS_VERIFIED_ONCE int time_throughput(__u64 a, __u64 b, __u64 c, __u64 d) {
+OCS_VERIFIED_ONCE int time_throughput(__u32 rounds, __u64 a, __u64 b, __u64 c, __u64 d) {
   const __u64 start = bpf_ktime_get_ns();
   OCS_ROLLED
-  for (int round = 0; round < THROUGHPUT_ROUNDS; round++) {
+  for (rounds %= MOST_ROUNDS; rounds != 0; rounds--) {
     OCS_UNROLLED
     for (int i = 0; i < 4; i++) {
       a += 3, b ^= 5, c += 7, d ^= 9;
@@ -81,9 +82,11 @@ OCS_VERIFIED_ONCE int calibrate(void) {
   if (phase != 0 && phase != TICKS_IN_CACHE) return 0;
   const __u64 cache_ns = (__u32)time_cache();
   if (phase == 0) return 0;
-  const __u64 latency_speed = OCS_SPEED_SCALE / ((__u32)time_latency(cache_ns) | 1);
-  const __u64 speed =
-      OCS_SPEED_SCALE / ((__u32)time_throughput(cache_ns, cache_ns, cache_ns, cache_ns) | 1);
+  // A round of each brings its code into the cache. A miss would add a fifth to the time.
+  time_latency(1, 0);
+  time_throughput(1, 0, 0, 0, 0);
+  const __u64 latency_speed = OCS_SPEED_SCALE / ((__u32)time_latency(LATENCY_ROUNDS, 0) | 1);
+  const __u64 speed = OCS_SPEED_SCALE / ((__u32)time_throughput(THROUGHPUT_ROUNDS, 0, 0, 0, 0) | 1);
   __sync_fetch_and_add(&calibration.runs, 1);
   __sync_fetch_and_add(&calibration.latency_speed, latency_speed);
   __sync_fetch_and_add(&calibration.throughput_speed, speed);

@@ -9,7 +9,7 @@ import pytest
 
 from support import workloads
 from support.commands import report
-from support.recording import record, wait_until
+from support.recording import read, record, sampling, wait_until
 
 pytestmark = pytest.mark.sanitized
 # Each function has 17 rows of 4 bytes. The last is a constructor that spins for as long as it is told.
@@ -55,32 +55,38 @@ def libraries(directory, functions, copies, rounds=1):
 
 @pytest.fixture(scope="module")
 def large(tmp_path_factory):
-    """Their tables take 21 MiB, and each lies across two segments."""
-    return libraries(tmp_path_factory.mktemp("large"), 66_000, 5, 50_000_000)
+    """Their tables take 33 MiB, and each lies across two segments."""
+    return libraries(tmp_path_factory.mktemp("large"), 66_000, 8, 30_000_000)
 
 
-def test_tables_beyond_the_first_segments(tmp_path, workload, large):
-    script = f"LD_PRELOAD={large} sleep 60 & {workload('split')} 0.01; sleep 0.5; {workload('gc_heavy')} 0.3; kill $!"
-    recording = record(tmp_path, "--", "sh", "-c", script)
-    assert recording.stats["peak_table_bytes"] > 20 << 20 and recording.stats["unusable_files"] == 0
+def segments(pid):
+    return len(re.findall(r" 4096 kB\nKernelPageSize", Path(f"/proc/{pid}/smaps").read_text()))
+
+
+def test_segments_come_and_go(tmp_path, workload, large):
+    script = f"LD_PRELOAD={large} sleep 60 & read _; {workload('gc_heavy')} 0.3; kill $!; read _"
+    with sampling(tmp_path, "--", "sh", "-c", script, stdin=subprocess.PIPE) as profiler:
+        before = segments(profiler.pid)
+        wait_until(lambda: segments(profiler.pid) >= before + 8)
+        print(file=profiler.stdin, flush=True)
+        wait_until(lambda: segments(profiler.pid) < before + 8)
+        profiler.communicate("\n")
+    recording = read(tmp_path)
+    assert recording.stats["peak_table_bytes"] > 32 << 20 and recording.stats["unusable_files"] == 0
     assert workloads.share(recording.profile, "spin") > 0 and recording.profile.complete_share() > 0.99
-    assert record(tmp_path, "--", workload("split"), 0.01).stats["map_bytes"] < recording.stats["map_bytes"] - (16 << 20)
+    small = record(tmp_path, "--", workload("split"), 0.01)
+    assert small.stats["map_bytes"] <= recording.stats["map_bytes"] - (32 << 20)
 
 
-def test_the_kernel_walks_with_them_and_gives_them_back(service, workload, large):
-    def segments():
-        return len(re.findall(r"4096 kB\nKernelPageSize", Path(f"/proc/{collector}/smaps").read_text()))
-
+def test_the_service_adds_segments_after_it_has_dropped_privileges(service, workload, large):
     service.start(frequency=999)
     collector = service.processes()["ocsampled-hist"]
-    before = segments()
-    pid = service.spawn("env", f"LD_PRELOAD={large}", workload("split"), 60)
-    wait_until(lambda: segments() >= before + 5)
+    before = segments(collector)
+    service.spawn("env", f"LD_PRELOAD={large}", workload("split"), 60)
+    wait_until(lambda: segments(collector) >= before + 8)
     service.run("env", f"LD_PRELOAD={large}", workload("gc_heavy"), 0.3)
-    service.run("kill", pid)
     profile = service.export("--exe", "gc_heavy")
     assert workloads.share(profile, "spin") > 0 and profile.complete_share() > 0.99
-    wait_until(lambda: service.export() and segments() < before + 5)
 
 
 def test_other_programs_leave_room_for_ocaml(tmp_path, workload):

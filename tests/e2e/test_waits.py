@@ -79,7 +79,8 @@ def test_cpu_time_and_waits_add_up_with_more_threads_than_cores(tmp_path, ocaml)
 
 
 def test_short_waits_are_thinned_fairly(tmp_path, ocaml):
-    text = """let[@inline never] short () = Unix.sleepf 0.00002; 0 and long () = Unix.sleepf 0.0003; 0
+    """A virtual machine's timers fire about 10 µs late, and so miss that much of the time after each sleep."""
+    text = """let[@inline never] short () = Unix.sleepf 0.0001; 0 and long () = Unix.sleepf 0.0004; 0
     let time f sum = let start = Unix.gettimeofday () in ignore (f ()); sum := !sum +. Unix.gettimeofday () -. start
     let () = let a = ref 0. and b = ref 0. in
       while !a +. !b < 6. do for _ = 1 to 5 do time short a done; time (fun () -> 1 + long ()) b done;

@@ -35,10 +35,10 @@ class Malformed(Exception):
 
 
 def bare(name: str) -> str:
-    """`Lib.Mod.leaf_a` is `leaf_a` and `Mod.(+!)` is `+!`. C names stay."""
+    """`Lib.Mod.leaf_a` is `leaf_a` and `Mod.(+!)` is `+!`. A C name loses its suffix or its [library]."""
     if operator := re.fullmatch(r"[A-Z][\w.']*\.\( ?(.+?) ?\)", name):
         return operator[1]
-    return name.rpartition(".")[2] if name[:1].isupper() else name.partition(".")[0]
+    return name.rpartition(".")[2] if name[:1].isupper() else re.sub(r"(?<=\w)[.\[].*", "", name)
 
 
 def _require(holds: bool, what: str) -> None:
