@@ -40,18 +40,16 @@ OCS_VERIFIED_ONCE int time_latency(__u32 rounds, __u64 value) {
   return (int)(bpf_ktime_get_ns() - start);
 }
 
-// The steps are independent, so they also slow down when another hardware thread shares the core.
-OCS_VERIFIED_ONCE int time_throughput(__u32 rounds, __u64 a, __u64 b, __u64 c, __u64 d) {
+// No step waits for another, so they fill the core, and slow down when another hardware thread
+// shares it.
+OCS_VERIFIED_ONCE int time_throughput(__u32 rounds) {
   const __u64 start = bpf_ktime_get_ns();
   OCS_ROLLED
   for (rounds %= MOST_ROUNDS; rounds != 0; rounds--) {
     OCS_UNROLLED
-    for (int i = 0; i < 4; i++) {
-      a += 3, b ^= 5, c += 7, d ^= 9;
-      OCS_OPAQUE(a);
-      OCS_OPAQUE(b);
-      OCS_OPAQUE(c);
-      OCS_OPAQUE(d);
+    for (__u32 i = 1; i <= 32; i++) {
+      __u32 value = i;
+      OCS_OPAQUE(value);
     }
   }
   return (int)(bpf_ktime_get_ns() - start);
@@ -84,9 +82,9 @@ OCS_VERIFIED_ONCE int calibrate(void) {
   if (phase == 0) return 0;
   // A round of each brings its code into the cache. A miss would add a fifth to the time.
   time_latency(1, 0);
-  time_throughput(1, 0, 0, 0, 0);
+  time_throughput(1);
   const __u64 latency_speed = OCS_SPEED_SCALE / ((__u32)time_latency(LATENCY_ROUNDS, 0) | 1);
-  const __u64 speed = OCS_SPEED_SCALE / ((__u32)time_throughput(THROUGHPUT_ROUNDS, 0, 0, 0, 0) | 1);
+  const __u64 speed = OCS_SPEED_SCALE / ((__u32)time_throughput(THROUGHPUT_ROUNDS) | 1);
   __sync_fetch_and_add(&calibration.runs, 1);
   __sync_fetch_and_add(&calibration.latency_speed, latency_speed);
   __sync_fetch_and_add(&calibration.throughput_speed, speed);

@@ -10,8 +10,8 @@ namespace {
 
 // These were fitted to repeated runs of coqc, ocamlopt and small programs on a shared host.
 // docs/regressions.md has the method.
-constexpr double kCacheExponent = 0.17;
-constexpr double kErrorPerUnsteadiness = 0.75;
+constexpr double kCacheExponent = 0.2;
+constexpr double kErrorPerUnsteadiness = 0.9;
 constexpr double kLeastError = 0.02;
 
 // Returns the share of the CPU time that is in tight loops of the program's own code. They fit in
