@@ -128,10 +128,10 @@ std::uint64_t HeapWatcher::take_ticks_since(std::uint64_t& mark) const {
   return ticks - std::exchange(mark, ticks);
 }
 
-// Returns how many ticks there have been since the last time.
-std::uint64_t HeapWatcher::update_load() {
+void HeapWatcher::update_load() {
   const std::uint64_t ticks = take_ticks_since(load_.ticks);
   const Time time = now();
+  if (ticks != 0) load_.busy_at = time;
   const auto elapsed = static_cast<double>(time - std::exchange(load_.time, time) + 1);
   const double share = static_cast<double>(ticks * watching_.interval) / elapsed;
   // The average is over 100 ms, and its floor keeps a slice from outlasting an idle program's
@@ -139,7 +139,6 @@ std::uint64_t HeapWatcher::update_load() {
   load_.share = std::clamp(
       load_.share + (share - load_.share) * std::min(elapsed / (100 * kMillisecond), 1.0), 0.05,
       1.0);
-  return ticks;
 }
 
 void HeapWatcher::start_minor_slice(HeapReading& totals) {
@@ -150,8 +149,11 @@ void HeapWatcher::start_minor_slice(HeapReading& totals) {
     minor_.next = now() + (now() < created_at_ + 5 * kShortestSlice ? 1 : 5) * kShortestSlice;
     return;
   }
+  update_load();
+  // Ticks come at random gaps, so only a long gap shows that the threads are idle.
+  const bool idle = load_.time > load_.busy_at + 4 * watching_.interval;
   // A watchpoint that stays where it is remains as fair as it was.
-  if (update_load() == 0 && minor_.scale == 1 && now() < minor_.start + kSecond) {
+  if (idle && minor_.scale == 1 && now() < minor_.start + kSecond) {
     minor_.next = now() + 5 * kShortestSlice;
     return;
   }

@@ -72,12 +72,13 @@ class HeapWatcher {
     Time time = now();
     std::uint64_t ticks = 0;
     double share = 1;
+    Time busy_at = 0;  // The last update that found a new tick.
   };
 
   [[nodiscard]] DutyCycle::Cost in_ns(const ocs_trap_costs& costs) const;
   void start_slice(Slice& slice, const ocs_trap_costs& costs);
   [[nodiscard]] std::uint64_t take_ticks_since(std::uint64_t& mark) const;
-  std::uint64_t update_load();
+  void update_load();
   void start_minor_slice(HeapReading& totals);
   void start_major_slice(HeapReading& totals);
   void note_major_on();
