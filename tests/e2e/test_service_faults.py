@@ -257,7 +257,9 @@ def test_an_older_service_says_to_restart_it(tmp_path, words):
 
     def serve():
         with listener.accept()[0] as connection, connection.makefile("rw") as stream:
-            print(json.dumps({"type": "end"} if json.loads(stream.readline())["version"] == 1 else refusal), file=stream)
+            print(
+                json.dumps({"type": "end"} if json.loads(stream.readline())["version"] == 1 else refusal), file=stream
+            )
 
     with socket.create_server(str(tmp_path / "old"), family=socket.AF_UNIX) as listener:
         threading.Thread(target=serve).start()
