@@ -1,30 +1,26 @@
 #include "daemon/client/coq_sources.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
 
 #include <algorithm>
 #include <sstream>
 
+#include "daemon/linux/open_file.h"
 #include "daemon/linux/proc.h"
-#include "symbolizer/base/fd.h"
 
 namespace ocs {
 namespace {
 
 constexpr off_t kMaxCoqFileBytes = 32 << 20;
 
-// Opening a device or a FIFO for reading could block, or have effects.
 std::string read_source(Pid pid, const std::string& name) {
-  const Fd file(
-      open(fmt::format("/proc/{}/{}/{}", pid, name.starts_with('/') ? "root" : "cwd", name).c_str(),
-           O_PATH | O_CLOEXEC));
+  const Fd file = open_regular(
+      find_file(fmt::format("/proc/{}/{}/{}", pid, name.starts_with('/') ? "root" : "cwd", name)));
   struct stat status {};
-  if (fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0 ||
-      status.st_size > kMaxCoqFileBytes)
+  if (fstat(file.get(), &status) != 0 || status.st_size == 0 || status.st_size > kMaxCoqFileBytes)
     return {};
-  return proc::read_file(fmt::format("/proc/self/fd/{}", file.get()));
+  return proc::read_file(path_of(file));
 }
 
 }  // namespace

@@ -6,8 +6,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#include <filesystem>
-
+#include "daemon/linux/open_file.h"
 #include "daemon/linux/unprivileged.h"
 
 namespace ocs {
@@ -16,22 +15,10 @@ namespace {
 constexpr const char* kSystemDebugDirectory = "/usr/lib/debug";
 constexpr std::size_t kMaxDebugCandidates = 7;
 
-std::string path_of(const Fd& fd) { return fmt::format("/proc/self/fd/{}", fd.get()); }
-
-Fd find_without_links(const Fd& root, const std::filesystem::path& path) {
-  Fd place(dup(root.get()));
-  for (const auto& part : path.relative_path()) {
-    if (part == "..") return {};
-    if (!part.empty())
-      place = Fd(openat(place.get(), part.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
-  }
-  return place;
-}
-
 }  // namespace
 
 std::shared_ptr<const Fd> RootDirectories::of(Pid thread) {
-  Fd fd(open(fmt::format("/proc/{}/root", thread).c_str(), O_PATH | O_CLOEXEC));
+  Fd fd = find_file(fmt::format("/proc/{}/root", thread));
   struct statx status {};
   if (statx(fd.get(), "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &status) != 0) return nullptr;
   std::erase_if(by_mount_and_inode_, [](const auto& entry) { return entry.second.expired(); });
@@ -62,7 +49,7 @@ std::string DebugFileSearch::directory_in_root() const {
 }
 
 Fd DebugFileSearch::find_in_root(const std::string& path) const {
-  if (!root_) return serves_others_ ? Fd() : Fd(::open(path.c_str(), O_PATH | O_CLOEXEC));
+  if (!root_) return serves_others_ ? Fd() : find_file(path);
   if (!serves_others_) {
     const open_how how{O_PATH | O_CLOEXEC, 0, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
     return Fd(static_cast<int>(syscall(SYS_openat2, root_->get(), path.c_str(), &how, sizeof how)));
@@ -85,17 +72,12 @@ std::vector<Fd> DebugFileSearch::open() const {
 
 std::vector<Fd> DebugFileSearch::open_candidates() const {
   std::vector<Fd> files;
-  // Opening a device or a FIFO for reading could block, or have effects.
-  const auto add = [&](const Fd& place) {
-    struct stat status {};
-    if (files.size() == kMaxDebugCandidates || fstat(place.get(), &status) != 0 ||
-        !S_ISREG(status.st_mode))
-      return;
-    if (Fd fd{::open(path_of(place).c_str(), O_RDONLY | O_CLOEXEC)}) files.push_back(std::move(fd));
+  const auto add = [&](const Fd& handle) {
+    if (files.size() == kMaxDebugCandidates) return;
+    if (Fd fd = open_regular(handle)) files.push_back(std::move(fd));
   };
   const auto add_from_debug_directories = [&](const std::string& path) {
-    for (const std::string& directory : directories_)
-      add(Fd(::open((directory + path).c_str(), O_PATH | O_CLOEXEC)));
+    for (const std::string& directory : directories_) add(find_file(directory + path));
     add(find_in_root(kSystemDebugDirectory + path));
   };
   if (build_id_.size() >= 4)

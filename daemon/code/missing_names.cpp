@@ -1,11 +1,11 @@
 #include "daemon/code/missing_names.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 
 #include "daemon/code/debug_files.h"
 #include "daemon/code/downloader.h"
 #include "daemon/linux/log.h"
+#include "daemon/linux/open_file.h"
 #include "daemon/linux/open_mapping.h"
 #include "daemon/model/settings.h"
 #include "daemon/sandbox/parser.h"
@@ -40,8 +40,9 @@ class UnnamedFile {
 
   // The service has already found the public debug files, so only the user's own programs are read.
   void name_from_private_files() {
+    if (geteuid() == 0) return;
     const Fd file = open_file();
-    if (!file || geteuid() == 0 || stamp_of(file).writers.owner != geteuid() || !load(file)) return;
+    if (!file || stamp_of(file).writers.owner != geteuid() || !load(file)) return;
     const CodeFile code{
         .id = id_, .path = library_.path, .status = OCS_WALKING, .outline = outline_};
     name(DebugFileSearch(code, Settings()).open());
@@ -57,9 +58,7 @@ class UnnamedFile {
   }
 
  private:
-  [[nodiscard]] Fd open_file() const {
-    return Fd(open(library_.path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  }
+  [[nodiscard]] Fd open_file() const { return open_regular(find_file(library_.path)); }
 
   // Returns whether the file is the one that was sampled.
   bool load(const Fd& file) {

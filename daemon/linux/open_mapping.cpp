@@ -1,6 +1,5 @@
 #include "daemon/linux/open_mapping.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <linux/magic.h>
 #include <sys/mman.h>
@@ -9,6 +8,7 @@
 
 #include <cerrno>
 
+#include "daemon/linux/open_file.h"
 #include "daemon/linux/unprivileged.h"
 
 namespace ocs {
@@ -36,9 +36,7 @@ enum class Proof {
   kDevice,  // The file is also on the mapping's device, so that no user can have made it look so.
 };
 
-Fd open_if_same(const std::string& path, Proof proof, const CodeMapping& mapping, Time time) {
-  // Opening a device or a FIFO for reading could block, or have effects.
-  const Fd handle(open(path.c_str(), O_PATH | O_CLOEXEC));
+Fd open_if_same(const Fd& handle, Proof proof, const CodeMapping& mapping, Time time) {
   struct stat status {};
   if (!handle || fstat(handle.get(), &status) != 0) return {};
   // On overlayfs, stat may give another device and inode than the mapping's. Inode numbers are also
@@ -48,12 +46,12 @@ Fd open_if_same(const std::string& path, Proof proof, const CodeMapping& mapping
   const bool untouched = !is_since(nanoseconds(status.st_ctim), time);
   const bool same =
       proof == Proof::kNone ? same_inode || (!same_device && untouched) : same_inode && untouched;
-  if (!S_ISREG(status.st_mode) || !same || is_since(nanoseconds(status.st_mtim), time) ||
+  if (!same || is_since(nanoseconds(status.st_mtim), time) ||
       !(same_device || (proof != Proof::kDevice && has_virtual_devices(handle)))) {
     errno = ESTALE;
     return {};
   }
-  return Fd(open(fmt::format("/proc/self/fd/{}", handle.get()).c_str(), O_RDONLY | O_CLOEXEC));
+  return open_regular(handle);
 }
 
 }  // namespace
@@ -73,14 +71,22 @@ FileStamp stamp_of(const Fd& fd) {
 Fd open_mapping(const CodeMapping& mapping, Time time, bool serves_others) {
   const std::string process = fmt::format("/proc/{}", mapping.thread);
   const Proof proof = serves_others ? Proof::kDevice : Proof::kTime;
-  Fd fd = open_if_same(fmt::format("{}/map_files/{:x}-{:x}", process, mapping.start, mapping.end),
-                       Proof::kNone, mapping, time);
-  if (!fd) fd = open_if_same(process + "/root" + mapping.path, proof, mapping, time);
+  const auto open_path = [&](const std::string& path, Proof needed) {
+    return open_if_same(find_file(path), needed, mapping, time);
+  };
+  Fd fd = open_path(fmt::format("{}/map_files/{:x}-{:x}", process, mapping.start, mapping.end),
+                    Proof::kNone);
+  if (!fd) fd = open_path(process + "/root" + mapping.path, proof);
   // Without privilege, this is the one way to a deleted program.
-  if (!fd && time == 0) fd = open_if_same(process + "/exe", Proof::kTime, mapping, time);
-  if (!fd) fd = open_if_same(mapping.path, proof, mapping, time);
-  if (!fd && serves_others && errno == ESTALE)
-    run_unprivileged([&] { fd = open_if_same(mapping.path, Proof::kTime, mapping, time); });
+  if (!fd && time == 0) fd = open_path(process + "/exe", Proof::kTime);
+  if (!fd) fd = open_path(mapping.path, proof);
+  if (!fd && serves_others && errno == ESTALE) {
+    // A link through /proc/self could lead to a file that the service holds for another user.
+    run_unprivileged([&] {
+      fd = open_if_same(find_without_links(find_file("/"), mapping.path), Proof::kTime, mapping,
+                        time);
+    });
+  }
   return fd;
 }
 

@@ -1,0 +1,29 @@
+#include "daemon/linux/open_file.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+namespace ocs {
+
+Fd find_file(const std::string& path) { return Fd(open(path.c_str(), O_PATH | O_CLOEXEC)); }
+
+Fd find_without_links(const Fd& root, const std::filesystem::path& path) {
+  Fd place(dup(root.get()));
+  for (const auto& part : path.relative_path()) {
+    if (part == "..") return {};
+    if (!part.empty())
+      place = Fd(openat(place.get(), part.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
+  }
+  return place;
+}
+
+Fd open_regular(const Fd& handle) {
+  struct stat status {};
+  if (fstat(handle.get(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
+  return Fd(open(path_of(handle).c_str(), O_RDONLY | O_CLOEXEC));
+}
+
+std::string path_of(const Fd& fd) { return fmt::format("/proc/self/fd/{}", fd.get()); }
+
+}  // namespace ocs
