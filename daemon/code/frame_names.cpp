@@ -35,15 +35,14 @@ void FrameNames::request(const CodeFile& file, bool dropped) {
     if (!named.locations.contains(offset)) request.offsets.push_back(offset);
   }
   if (request.offsets.empty() || named.failed) return;
-  // Only a parser that has just replaced another needs the descriptor, so the job does not keep it.
-  const std::weak_ptr<const Fd> fd = request.file_is_unchanged ? file.fd : nullptr;
+  // A parser that was restarted reads the file again, even if it has been dropped by then.
+  const std::shared_ptr<const Fd> fd = request.file_is_unchanged ? file.fd : nullptr;
   outstanding_++;
   named.requests++;
   loader_.submit(
       file.stamp.writers,
       [request, fd, search = DebugFileSearch(file, settings_)](Parser& parser) {
-        const auto held = fd.lock();
-        return parser.call(request, held ? held->get() : -1, search.open());
+        return parser.call(request, fd ? fd->get() : -1, search.open());
       },
       [this, id = file.id, offsets = request.offsets](ParseReply reply) {
         outstanding_--;
