@@ -104,8 +104,9 @@ OCS_ASSERT_SIZE(struct ocs_exec, 24 + OCS_COMMAND_BYTES);
 struct ocs_exit {
   struct ocs_header header;
   __u64 cpu_ns;
-  __u64 wait_status;
-  __u64 ticks;  // This is the last value of ocs_process.ticks.
+  __u32 wait_status;
+  __u32 omits_threads;  // Other threads are still exiting, and `cpu_ns` lacks their time.
+  __u64 ticks;          // This is the last value of ocs_process.ticks.
 };
 OCS_ASSERT_SIZE(struct ocs_exit, 48);
 

@@ -61,6 +61,7 @@ struct cred {
 
 struct signal_struct {
   atomic_t live;
+  int nr_threads;
   int group_exit_code;
   unsigned long long sum_sched_runtime;
 };

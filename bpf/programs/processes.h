@@ -169,6 +169,7 @@ int on_exit(__u64* arguments) {
   struct ocs_exit exit = {
       .cpu_ns = group->sum_sched_runtime + task->se.sum_exec_runtime,
       .wait_status = (__u32)(group->group_exit_code ? group->group_exit_code : task->exit_code),
+      .omits_threads = group->nr_threads > (task->pid == task->tgid ? 1 : 2),
       .ticks = process->ticks,
   };
   if (task->pid != task->tgid) exit.cpu_ns += task->group_leader->se.sum_exec_runtime;

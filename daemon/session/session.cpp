@@ -138,7 +138,11 @@ bool Session::work(std::span<const int> others, Time deadline) {
     // start.
     timer_.run(now() < last_interest_ + kSecond);
   }
-  if (timer_.running()) cpu_check_.watch_new_processes();
+  if (timer_.running()) {
+    cpu_check_.watch_new_processes();
+  } else {
+    cpu_check_.forget_readings();
+  }
   return stage_ != Stage::kLostCpus;
 }
 

@@ -21,6 +21,8 @@ class CpuTimeCheck {
 
   // Takes a first reading of each sampled process that has none. The timer must be running.
   void watch_new_processes();
+  // Call this while the timer is off, as the clocks go on without it.
+  void forget_readings() { first_readings_.clear(); }
   // These compare a process's times since its first reading, or since its last mismatch.
   void compare_running();
   void compare_exited(const ocs_exit& exit);
@@ -37,10 +39,11 @@ class CpuTimeCheck {
     std::uint64_t ticks = 0;
     Time cpu_ns = 0;
   };
-  using Key = std::shared_ptr<const RecordedProcess>;
+  // An exec starts a new reading, as the program before it may not have been sampled.
+  using Key = std::pair<Pid, Time>;
 
   [[nodiscard]] std::optional<Reading> read(Pid pid) const;
-  void compare(const Key& process, Reading& first, const Reading& last);
+  void compare(const Process& process, Reading& first, const Reading& last);
 
   const Settings& settings_;
   const Sampler& sampler_;

@@ -5,6 +5,7 @@ import fcntl
 import itertools
 import os
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -44,6 +45,19 @@ def test_a_busy_thread_is_drawn_as_busy(tmp_path, workload):
     assert drawn / 1000 > 0.9 * recording.sampled_seconds
     assert sum(samples["threadCPUDelta"]) / 1e6 == pytest.approx(recording.sampled_seconds, rel=0.002)
     assert recording.stats["cpu_time_mismatches"] == 0
+
+
+# It exits while its other threads, which have used nearly all of its time, are still running.
+THREADS = """import hashlib, os, threading, time
+for _ in range(4):
+    threading.Thread(target=hashlib.pbkdf2_hmac, args=("sha256", b"", b"", 10**9)).start()
+time.sleep(0.3)
+os._exit(0)"""
+
+
+def test_threads_that_die_together_are_no_mismatch(tmp_path):
+    recording = record(tmp_path, "--", "sh", "-c", 'for i in 1 2 3 4; do "$0" -c "$1"; done', sys.executable, THREADS)
+    assert recording.sampled_seconds > 0.3 and recording.stats["cpu_time_mismatches"] == 0
 
 
 def stop_timers(profiler):

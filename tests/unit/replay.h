@@ -25,8 +25,8 @@ class Replay final : public Kernel, public FileSource {
   void map(Time time, Pid pid, std::uint64_t start, const std::string& path) {
     apply({ProcessEvent::kMap, time, pid, 0, "", mapping(start, path)});
   }
-  void exit(Time time, Pid pid, std::uint64_t status) {
-    add(ocs_exit{header(time, pid, OCS_RECORD_EXIT), 5, status, 0});
+  void exit(Time time, Pid pid, std::uint32_t status) {
+    add(ocs_exit{header(time, pid, OCS_RECORD_EXIT), 5, status, 0, 0});
   }
   void lose_events(Time from, Time to) {
     now_ = to;
