@@ -144,6 +144,7 @@ nlohmann::json json_of(const Report& report, const Profile& profile, const View&
   if (report.subject) document["function"] = json_row(*report.subject);
   if (view.measure.is_cpu_time()) {
     document["gc"] = json_of(report.collections.all);
+    if (!report.collections.is_measured) document["gc"]["measured"] = false;
     auto& triggers = document["gc"]["triggered_by"] = nlohmann::json::array();
     for (const GcTime& time : report.collections.by_trigger)
       triggers.emplace_back(json_of(time))["name"] = time.trigger;

@@ -17,14 +17,22 @@ std::vector<std::string_view> function_names(const Profile& profile) {
   return names;
 }
 
-// Returns the names in "[Idle]" or "[Idle]|[Sleep]", and none for any other form of pattern.
-std::vector<std::string> bracketed_names(const std::string& text) {
-  std::vector<std::string> names;
-  std::istringstream alternatives(text);
-  for (std::string name; std::getline(alternatives, name, '|'); names.push_back(name)) {
-    if (!name.starts_with('[') || name.find(']') != name.size() - 1) return {};
+struct Alternatives {
+  std::vector<std::string> bracketed;
+  std::vector<std::string> others;
+};
+
+// Takes names such as [Idle] out of "[Idle]|select". Within parentheses, brackets are a class.
+Alternatives split_alternatives(const std::string& text) {
+  Alternatives split;
+  std::istringstream parts(text);
+  std::ptrdiff_t depth = 0;
+  for (std::string part; std::getline(parts, part, '|');) {
+    const bool is_name = depth == 0 && part.starts_with('[') && part.find(']') == part.size() - 1;
+    (is_name ? split.bracketed : split.others).push_back(part);
+    depth += std::ranges::count(part, '(') - std::ranges::count(part, ')');
   }
-  return names;
+  return split;
 }
 
 // As a regular expression, an operator such as (|>) has an empty alternative, which matches all.
@@ -39,9 +47,13 @@ bool has_empty_alternative(const std::string& text) {
 Pattern::Pattern(std::string text, const Profile& profile)
     : Pattern(std::move(text), function_names(profile)) {}
 
-Pattern::Pattern(std::string text, const std::vector<std::string_view>& names)
-    : texts_(bracketed_names(text)) {
-  if (!texts_.empty()) return;
+Pattern::Pattern(std::string text, const std::vector<std::string_view>& names) {
+  auto [bracketed, others] = split_alternatives(text);
+  texts_ = std::move(bracketed);
+  if (!texts_.empty()) {
+    text = fmt::format("{}", fmt::join(others, "|"));
+    if (text.empty()) return;
+  }
   const std::string& whole = texts_.emplace_back(std::move(text));
   const auto contains_it = [&](std::string_view name) {
     return name.find(whole) != std::string::npos;

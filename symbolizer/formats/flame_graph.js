@@ -61,12 +61,18 @@ function draw(focus = zoomed) {
 function search() {
   const text = byId("search").value;
   // These are the rules of analysis/pattern.cpp, by which [Idle] and Main.(|>) are always names.
-  const bracketed = text.split("|").every((part) => /^\[[^\]]*\]$/.test(part));
-  const texts = bracketed ? text.split("|") : [text];
+  const texts = [], others = [];
+  let depth = 0;
+  for (const part of text.split("|")) {
+    (depth === 0 && /^\[[^\]]*\]$/.test(part) ? texts : others).push(part);
+    depth += part.split("(").length - part.split(")").length;
+  }
+  const rest = others.join("|");
+  if (rest !== "") texts.push(rest);
   const contains = (name) => texts.some((part) => name.includes(part));
   let pattern = null;
   try {
-    if (!bracketed && !/\(\||\|\||\|\)/.test(text) && !names.some(contains)) pattern = new RegExp(text);
+    if (rest !== "" && !/\(\||\|\||\|\)/.test(rest) && !names.some((name) => name.includes(rest))) pattern = new RegExp(rest);
   } catch {
     // Half typed, it matches nothing.
   }

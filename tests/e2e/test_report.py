@@ -59,12 +59,13 @@ def test_focus_and_ignore(known):
 
 
 def test_a_pattern_in_brackets_is_a_name(known):
-    for pattern in ("[Idle]", "[Idle]|[Sleep]", "App.(|>)"):
+    for pattern in ("[Idle]", "[Idle]|[Sleep]", "absent|[Idle]|^none", "App.(|>)"):
         result = run("report", known, "--json", "--ignore", pattern)
         assert json.loads(result.stdout)["total"] == 100 and f"matches '{pattern}'" in result.stderr
     assert report(known, "--focus", "[Idle]|[incomplete: unknown code]")["total"] == 5
     assert report(known, "--focus", "^[^_A-Z]")["total"] == 35 + 5
     assert report(known, "--focus", "[ms].*_[s]")["total"] == 25
+    assert report(known, "--focus", "[incomplete: unknown code]|(absent|[ms]|none).*_[s]")["total"] == 25 + 5
 
 
 def test_the_standard_library_counts_for_its_callers_component(tmp_path):
@@ -99,7 +100,7 @@ def test_what_was_not_measured_is_not_zero(tmp_path):
     assert f"GC        {100 * result['gc']['total'] / result['total']:.1f}%" in recording.stderr
     assert "allocated not measured" in recording.stderr and "coverage" not in json.dumps(recording.profile.json)
     shell = record(tmp_path, "--", "sh", "-c", "i=0; while [ $i -lt 50000 ]; do i=$((i+1)); done")
-    assert "GC        not measured" in shell.stderr
+    assert "GC        not measured" in shell.stderr and not report(shell.path)["gc"]["measured"]
 
 
 def test_gc_by_phase_and_trigger(known):
