@@ -46,6 +46,7 @@ int doctor(const DoctorOptions& options) {
   });
   const bool able =
       examine("privileges", !served, require_privileges) && machine && examine("BPF", true, [] {
+        raise_own_limits();
         Sampler sampler(Settings(), [](Bytes) {});
         sampler.load();
         Timer timer(1);
