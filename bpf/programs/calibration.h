@@ -5,7 +5,7 @@
 #include "bpf/programs/sample.h"
 
 enum {
-  // The three take about 3 us together.
+  // One run of the benchmarks takes about 3 us, which is too much for every tick.
   TICKS_PER_CALIBRATION = 16,
   LATENCY_ROUNDS = 64,
   THROUGHPUT_ROUNDS = 128,

@@ -3,7 +3,8 @@
 
 #include "bpf/programs/maps.h"
 
-// Two ticks come within this part of the interval by chance, but three only once in 1,000 ticks.
+// A burst is a run of ticks less than 1/32 of the sampling interval apart. Two ticks often come so
+// close by chance, but three only once in 1,000 ticks.
 enum { BURST_GAP_DIVISOR = 32, TICKS_KEPT_OF_BURST = 2 };
 
 struct burst {

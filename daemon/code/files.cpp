@@ -180,9 +180,9 @@ void Files::accept(CodeFile& file, ParseReply reply) {
 }
 
 bool Files::store_table(CodeFile& file) {
-  const bool is_first = file.kind == ocaml::Kind::kNative || file.serves_ocaml;
+  const bool is_for_ocaml = file.kind == ocaml::Kind::kNative || file.serves_ocaml;
   file.table = pool_.store(std::as_bytes(std::span(file.outline->unwind_table)),
-                           is_first ? Pool::Priority::kOCaml : Pool::Priority::kOther);
+                           is_for_ocaml ? Pool::Priority::kOCaml : Pool::Priority::kOther);
   file.status = file.table ? OCS_WALKING : OCS_POOL_FULL;
   if (file.table) file.outline->unwind_table = std::vector<std::uint32_t>();
   return file.table != nullptr;

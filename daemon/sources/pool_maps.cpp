@@ -57,7 +57,8 @@ bool PoolMaps::map_at(std::uint32_t number, int protection, int flags, int fd) c
 }
 
 bool PoolMaps::add_map(std::uint32_t number, Fd map) {
-  // The kernel must have lost the segment's last map before a table in the new one is published.
+  // This waits until the segment's old map has been removed, so that no walk finds a new table's
+  // index in the old map.
   changes_.at(number) = {};
   if (!map || !map_at(number, PROT_READ | PROT_WRITE, MAP_SHARED, map.get())) return false;
   changes_.at(number) = std::async(std::launch::async, [this, number, map = std::move(map)] {

@@ -4,11 +4,14 @@
 namespace ocs {
 
 struct MachineSpeed {
-  double latency_ns = 0;     // A chain of dependent arithmetic follows the clock rate.
-  double throughput_ns = 0;  // Independent instructions also slow down on a shared core.
-  double cache_ns =
-      0;  // Loads of lines that were cached just before slow down as others evict them.
-  double unsteadiness = 0;  // The coefficient of variation of the throughput, over the recording.
+  // A chain of dependent arithmetic follows the clock rate.
+  double latency_ns = 0;
+  // Independent instructions also slow down on a shared core.
+  double throughput_ns = 0;
+  // Loads of lines that were cached just before slow down as other work evicts them.
+  double cache_ns = 0;
+  // This is the throughput's coefficient of variation, over the recording.
+  double unsteadiness = 0;
 };
 
 }  // namespace ocs
