@@ -8,11 +8,14 @@ external sleep_until : (int[@untagged]) -> unit = "unused" "sleep_until_ns" [@@n
 let sleep = 1000 * int_of_string Sys.argv.(2)
 let burst = 1000 * int_of_string Sys.argv.(3)
 
-(* The CPU clock leaves out any time in which another program had the CPU. *)
+(* The CPU clock leaves out any time in which another program had the CPU. The first and the last
+   reading each leave out half of their own cost, so the cost of one reading is added. *)
 let[@inline never] work () =
-  let start = cpu_time () and stop = now () + burst in
+  let start = cpu_time () in
+  let reading = cpu_time () - start in
+  let stop = now () + burst in
   while now () < stop do for i = 1 to 100 do ignore (Sys.opaque_identity i) done done;
-  cpu_time () - start
+  cpu_time () - start + reading
 
 let () =
   let deadline = ref (now ()) and worked = ref 0 in
