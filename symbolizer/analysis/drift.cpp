@@ -1,5 +1,6 @@
 #include "symbolizer/analysis/drift.h"
 
+#include <algorithm>
 #include <cmath>
 #include <map>
 
@@ -8,11 +9,14 @@
 namespace ocs {
 namespace {
 
-// These were fitted to repeated runs of coqc, ocamlopt and small programs on a shared host.
+// These were fitted to repeated runs of coqc, ocamlopt and small programs on two shared hosts.
 // docs/regressions.md has the method.
+constexpr double kSharingExponent = 0.9;
 constexpr double kCacheExponent = 0.2;
 constexpr double kErrorPerUnsteadiness = 0.9;
 constexpr double kLeastError = 0.02;
+// The error stops growing on a very unsteady host, where a larger margin would hide regressions.
+constexpr double kMostError = 0.18;
 
 // Returns the share of the CPU time that is in tight loops of the program's own code. They fit in
 // the core's caches and predictors, so they hardly feel what else the host runs.
@@ -41,14 +45,16 @@ std::optional<Drift> measure_drift(const Profile& old, const Profile& current) {
   const MachineSpeed& before = *old.machine_speed;
   const MachineSpeed& after = *current.machine_speed;
   const double in_loops = std::log(after.latency_ns / before.latency_ns);
-  double elsewhere = std::log(after.throughput_ns / before.throughput_ns);
+  const double by_sharing = std::log(after.throughput_ns / before.throughput_ns) - in_loops;
+  double elsewhere = in_loops + kSharingExponent * by_sharing;
   // The cache benchmark waits a number of ticks, so its times compare only at one frequency.
   if (old.interval_ns == current.interval_ns)
     elsewhere += kCacheExponent * std::log(after.cache_ns / before.cache_ns);
   const double share = (tight_loop_share(old) + tight_loop_share(current)) / 2;
   const double unsteadiness = (before.unsteadiness + after.unsteadiness) / 2;
+  const double error = kLeastError + (1 - share) * kErrorPerUnsteadiness * unsteadiness;
   return Drift{std::exp(share * in_loops + (1 - share) * elsewhere),
-               std::exp(kLeastError + (1 - share) * kErrorPerUnsteadiness * unsteadiness)};
+               std::exp(std::min(error, kMostError))};
 }
 
 }  // namespace ocs

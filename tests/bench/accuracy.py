@@ -33,15 +33,24 @@ def loops(directory: Path) -> None:
     measure.print_table(rows)
 
 
-def failures(directory: Path, old: Sequence[str], new: Sequence[str]) -> str:
-    """How often `diff --fail-above 5` fails for the two commands, recorded in turn."""
-    count = 0
-    for _ in range(PAIRS):
-        for name, command in (("old.json", old), ("new.json", new)):
-            subprocess.run([OCSAMPLED, "-o", name, "--", *command], cwd=directory, capture_output=True, check=True)
+def failures(directory: Path, old: Sequence[str], slower: Sequence[str] | None) -> dict[str, str]:
+    """Records the commands in turn. Each run of the old one is compared with the next run of each."""
+
+    def record(name: str, command: Sequence[str]) -> None:
+        subprocess.run([OCSAMPLED, "-o", name, "--", *command], cwd=directory, capture_output=True, check=True)
+
+    def fails(command: Sequence[str]) -> bool:
+        record("new.json", command)
         words = [str(OCSAMPLED), "diff", "old.json", "new.json", "--fail-above", "5"]
-        count += "grew by" in subprocess.run(words, cwd=directory, capture_output=True, text=True, check=False).stderr
-    return f"{count} of {PAIRS}"
+        return "grew by" in subprocess.run(words, cwd=directory, capture_output=True, text=True, check=False).stderr
+
+    caught = false_alarms = 0
+    record("old.json", old)
+    for _ in range(PAIRS):
+        caught += slower is not None and fails(slower)
+        false_alarms += fails(old)
+        (directory / "new.json").replace(directory / "old.json")
+    return {"Unchanged": f"{false_alarms} of {PAIRS}", "30% more work": f"{caught} of {PAIRS}" if slower else ""}
 
 
 def comparisons(directory: Path) -> None:
@@ -51,12 +60,11 @@ def comparisons(directory: Path) -> None:
     compiler = [str(compilers.find("5.3").command), "-c"]
     coq = PREPARE["List.v"](directory)
     cases = {
-        "Four loops, each 30% longer": ([phases, "100"], [phases, "130"]),
-        "`ocamlopt` on 10 and on 13 equal files": ([*compiler, *units[:10]], [*compiler, *units]),
-        "`ocamlopt`, unchanged": ([*compiler, *units[:10]],) * 2,
-        "`coqc` on List.v, unchanged": (coq, coq),
+        "Four tight loops": ([phases, "100"], [phases, "130"]),
+        "`ocamlopt` on 10 equal files, or on 13": ([*compiler, *units[:10]], [*compiler, *units]),
+        "`coqc` on List.v": (coq, None),
     }
-    measure.print_table([{"Pair": name, "Failed": failures(directory, *pair)} for name, pair in cases.items()])
+    measure.print_table([{"Program": name, **failures(directory, *pair)} for name, pair in cases.items()])
 
 
 def main() -> None:

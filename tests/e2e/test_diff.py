@@ -167,9 +167,9 @@ def test_a_shared_core_excuses_large_code_and_no_tight_loop(tmp_path):
 
 
 def test_only_an_unsteady_machine_gets_the_benefit_of_the_doubt(tmp_path):
-    for unsteadiness, status in ((0.01, 1), (0.2, 0)):
+    for unsteadiness, slowdown, status in ((0.01, 1.1, 1), (0.2, 1.1, 0), (0.5, 1.3, 1)):
         old = measured(tmp_path / "old", LARGE_PROGRAM, unsteadiness)
-        new = measured(tmp_path / "new", scaled(LARGE_PROGRAM, 1.1), unsteadiness)
+        new = measured(tmp_path / "new", scaled(LARGE_PROGRAM, slowdown), unsteadiness)
         run("diff", old, new, "--fail-above", 5, status=status)
 
 
