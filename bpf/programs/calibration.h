@@ -9,7 +9,6 @@ enum {
   TICKS_PER_CALIBRATION = 16,
   LATENCY_ROUNDS = 64,
   THROUGHPUT_ROUNDS = 128,
-  MOST_ROUNDS = 256,  // The verifier needs this bound.
   CACHE_LOADS = 8,
   // After this many ticks, an idle host still has the lines in a cache, and a busy one has not.
   TICKS_IN_CACHE = 2,
@@ -26,11 +25,16 @@ struct {
   __type(value, __u32);
 } calibration_ticks SEC(".maps");
 
+// The loops count up to a checked bound, as Linux 6.1's verifier cannot see a countdown end.
+
 // Each step waits for the last, so only the clock rate matters. Returns the time in nanoseconds.
-OCS_VERIFIED_ONCE int time_latency(__u32 rounds, __u64 value) {
+OCS_VERIFIED_ONCE int time_latency(__u64 rounds, __u64 value) {
+  if (rounds > LATENCY_ROUNDS) return 0;
+  OCS_OPAQUE(rounds);
   const __u64 start = bpf_ktime_get_ns();
   OCS_ROLLED
-  for (rounds %= MOST_ROUNDS; rounds != 0; rounds--) {
+  for (__u64 round = 0; round < rounds; round++) {
+    OCS_OPAQUE(round);
     OCS_UNROLLED
     for (int i = 0; i < 4; i++) {
       value = value * 3 + 1;
@@ -42,10 +46,13 @@ OCS_VERIFIED_ONCE int time_latency(__u32 rounds, __u64 value) {
 
 // No step waits for another, so they fill the core, and slow down when another hardware thread
 // shares it.
-OCS_VERIFIED_ONCE int time_throughput(__u32 rounds) {
+OCS_VERIFIED_ONCE int time_throughput(__u64 rounds) {
+  if (rounds > THROUGHPUT_ROUNDS) return 0;
+  OCS_OPAQUE(rounds);
   const __u64 start = bpf_ktime_get_ns();
   OCS_ROLLED
-  for (rounds %= MOST_ROUNDS; rounds != 0; rounds--) {
+  for (__u64 round = 0; round < rounds; round++) {
+    OCS_OPAQUE(round);
     OCS_UNROLLED
     for (__u32 i = 1; i <= 32; i++) {
       __u32 value = i;
