@@ -1,5 +1,7 @@
 #include "daemon/code/cached_load.h"
 
+#include <fmt/core.h>
+
 namespace ocs {
 namespace {
 
