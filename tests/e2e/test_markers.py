@@ -12,6 +12,9 @@ from support.commands import fails, report, rows, run
 from support.recording import read, record, running, sampling, stolen_seconds, validate
 from support.service import ALICE
 
+# The sampled length of a span has a standard deviation of about two intervals, here 0.4 ms.
+FINE = ["-F", "4999"]
+
 
 def markers(recording):
     found = [data for thread in recording.profile.json["threads"] for data in thread["markers"]["data"]]
@@ -24,13 +27,13 @@ def announced(tmp_path_factory):
 
 
 def test_each_phase_has_its_time(tmp_path, announced):
-    recording = record(tmp_path, "--mark-output", "--", announced, tmp_path / "truth")
+    recording = record(tmp_path, *FINE, "--mark-output", "--", announced, tmp_path / "truth")
     assert recording.stdout == "phase parse\nphase check\nphase emit\n"
     truth = {
         f"phase {name}": float(time) for _, name, time in map(str.split, (tmp_path / "truth").read_text().splitlines())
     }
     found = rows(recording.path, "--by", "marker")
-    assert {name: found[name][0] / 999 for name in truth} == pytest.approx(truth, rel=0.03)
+    assert {name: found[name][0] / 4999 for name in truth} == pytest.approx(truth, rel=0.03)
     assert report(recording.path, "--marker", "check")["total"] == found["phase check"][0]
     fails(tmp_path, ["report", recording.path, "--marker", "link"], "no marker in the profile matches")
 
@@ -39,7 +42,7 @@ def test_the_sentences_of_coqc(tmp_path):
     def run_coqc(directory):
         directory.mkdir()
         before, source = stolen_seconds(), workloads.coq_file("List.v", directory)
-        recording = record(directory, "--mark-output", "--wall", "--", "coqc", "-q", "-time", "List.v")
+        recording = record(directory, *FINE, "--mark-output", "--wall", "--", "coqc", "-q", "-time", "List.v")
         return stolen_seconds() - before, source, recording
 
     # Coq's clock counts stolen time, and no timer ticks in it. So take the run with the least.

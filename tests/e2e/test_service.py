@@ -29,7 +29,8 @@ def programs(profile):
 
 @pytest.mark.sanitized
 def test_the_history_outlives_the_program_and_the_daemon(service, workload):
-    service.start()
+    # At this rate, the bound on the shares is seven standard deviations.
+    service.start(frequency=999)
     program = service.share(workload("split"))
     service.run(program, 2, user=ALICE)
     program.unlink()

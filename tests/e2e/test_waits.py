@@ -35,7 +35,8 @@ def kinds(path, function):
 
 @pytest.mark.parametrize("compiler", [*COMPILERS, "4.14"])
 def test_each_function_has_its_wall_time_and_kind(tmp_path, compiler):
-    recording = record(tmp_path, "--wall", "--", build(tmp_path, "waits", compiler), 6)
+    # At this rate, 5% of the 0.4 s that the program computes for is over five standard deviations.
+    recording = record(tmp_path, "-F", 4999, "--wall", "--", build(tmp_path, "waits", compiler), 6)
     truth, found = truths(recording.stdout), seconds(recording.path)
     assert {name: found[f"Waits.{name}"] for name in truth} == pytest.approx(truth, rel=0.05)
     waits = report(recording.path, "--weight", "wait")
