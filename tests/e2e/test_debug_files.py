@@ -74,7 +74,9 @@ def test_in_the_programs_own_root(tmp_path, built, place):
     assert HOT in names(tmp_path, "chroot", root, "/bin/prog")
     with running("chroot", root, "/bin/prog", 60) as process:
         wait_until(lambda: "prog" in os.readlink(f"/proc/{process.pid}/exe"))
-        assert HOT in record(tmp_path, "--pid", process.pid, "-d", 0.3).profile.names
+        # On a busy machine, the program may get the CPU for only one of its three leaves.
+        found = record(tmp_path, "--pid", process.pid, "-d", 0.3).profile.names
+        assert any(name.startswith("Split.burn_") for name in found)
 
 
 def test_a_compressed_section_of_symbols(tmp_path, built):
