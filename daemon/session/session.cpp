@@ -13,8 +13,9 @@ constexpr Time kPollInterval = 100 * kMillisecond;
 constexpr Time kCleanUpInterval = 250 * kMillisecond;
 constexpr Time kSweepInterval = 2 * kSecond;
 constexpr Time kEarlyNamingDelay = 500 * kMillisecond;
-// A command starts after this long in any case, and its first samples are walked late.
-constexpr Time kCommandTimeout = 220 * kMillisecond;
+// A command starts after this long in any case, and its first samples are walked late. A small
+// program that is not in the cache can take half of this on a slow machine.
+constexpr Time kCommandTimeout = 500 * kMillisecond;
 constexpr Time kLoadTimeout = 20 * kSecond;
 // How long a batch waits for tables, and then for names, in the order of BatchKind.
 constexpr std::array kBatchTimeouts = {kSecond / 2, 4 * kSecond, kLoadTimeout};
