@@ -10,9 +10,11 @@ type _ Effect.t += Move : unit Effect.t
 
 let seconds = float_of_string Sys.argv.(1)
 
+(* An iteration is one long chain of dependent multiplications, so that it costs the
+   same wherever the loop lies. A short loop's speed depends on its alignment. *)
 let[@inline always] burn n =
   let x = ref n in
-  for _ = 1 to n do x := (!x * 1103515245) + 12345 done;
+  for _ = 1 to n / 4 do x := (!x * !x * !x * !x * !x) + 12345 done;
   !x
 
 let[@inline never] before_move () = burn 5_000_000
