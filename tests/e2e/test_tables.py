@@ -55,8 +55,11 @@ def libraries(directory, functions, copies, rounds=1):
 
 @pytest.fixture(scope="module")
 def large(tmp_path_factory):
-    """Their tables take 33 MiB, and each lies across two segments."""
-    return libraries(tmp_path_factory.mktemp("large"), 66_000, 8, 30_000_000)
+    """Their tables take 33 MiB, and eight lie across two segments.
+
+    A sanitized build takes half a minute to parse 4 MiB of table, so the libraries are many and equal: it parses one.
+    """
+    return libraries(tmp_path_factory.mktemp("large"), 8_400, 64, 5_000_000)
 
 
 def segments(pid):
