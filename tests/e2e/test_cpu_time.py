@@ -12,7 +12,7 @@ import pytest
 
 from support import polling
 from support.commands import run
-from support.recording import read, record, running, sampling, wait_until
+from support.recording import cpu_seconds, read, record, running, sampling, wait_until
 from support.service import ALICE, BOB
 
 PERF_EVENT_IOC_DISABLE = 0x2401
@@ -71,10 +71,6 @@ def stop_timers(profiler):
             fcntl.ioctl(copy, PERF_EVENT_IOC_DISABLE)
     for descriptor in [handle, *copies]:
         os.close(descriptor)
-
-
-def cpu_seconds(pid):
-    return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9
 
 
 @pytest.mark.parametrize("exits", [True, False])

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from support import WORKLOADS, compilers, fxprofile
-from support.recording import record, running, wait_until
+from support.recording import cpu_seconds, read, record, running, sampling, wait_until
 from support.service import ALICE
 
 pytestmark = pytest.mark.sanitized
@@ -74,9 +74,12 @@ def test_in_the_programs_own_root(tmp_path, built, place):
     assert HOT in names(tmp_path, "chroot", root, "/bin/prog")
     with running("chroot", root, "/bin/prog", 60) as process:
         wait_until(lambda: "prog" in os.readlink(f"/proc/{process.pid}/exe"))
-        # On a busy machine, the program may get the CPU for only one of its three leaves.
-        found = record(tmp_path, "--pid", process.pid, "-d", 0.3).profile.names
-        assert any(name.startswith("Split.burn_") for name in found)
+        with sampling(tmp_path, "--pid", process.pid) as profiler:
+            enough = cpu_seconds(process.pid) + 0.2
+            wait_until(lambda: cpu_seconds(process.pid) > enough)
+            profiler.terminate()
+            assert profiler.wait() == 0
+    assert HOT in read(tmp_path).profile.names
 
 
 def test_a_compressed_section_of_symbols(tmp_path, built):

@@ -4,7 +4,7 @@ import pytest
 
 from support import WORKLOADS
 from support.commands import folded, run
-from support.recording import record
+from support.recording import noise_bound, record
 
 
 def diff(*words, status=0):
@@ -27,24 +27,28 @@ def profile_of(tmp_path, ocaml):
     return make
 
 
+# These programs run for a fixed time, which a machine's speed does not change.
+NO_DRIFT = ["--max-drift", 0]
+
+
 def test_split_across_compilers_and_edits(profile_of):
     text = (WORKLOADS / "split.ml").read_text()
     old = profile_of("old", "split", text, "4.13", 1.5)
-    moved = profile_of("moved", "split", "\n" * 7 + "let added () = ()\n" + text, "5.3", 1.5, options=["-F", "499"])
+    moved = profile_of("moved", "split", "\n" * 7 + "let added () = ()\n" + text, "5.3", 1.5, options=["-F", "1999"])
     doubled = profile_of("doubled", "split", text, "5.3", 3)
     burners = {"Split.burn_50", "Split.burn_30", "Split.burn_20"}
 
-    same = diff(old, moved, "--fail-above", "0")
-    assert significant(same) == set()
+    # Equal runs have a significant row one time in a hundred. This limit is six standard deviations of the largest.
+    same = diff(old, moved, *NO_DRIFT, "--fail-above", 14)
     assert {name for name, row in same.items() if max(row["old"], row["new"]) > 30} == burners
-    assert [same["Split.burn_50"][side] for side in ("old", "new")] == pytest.approx([750, 750], rel=0.15)
-    assert significant(diff(old, doubled, "--fail-above", "150")) == burners
-    assert significant(diff(old, doubled, "--fail-above", "10", status=1)) == burners
-    assert significant(diff(doubled, old, "--fail-above", "10")) == burners
+    assert [same["Split.burn_50"][side] for side in ("old", "new")] == pytest.approx([750, 750], abs=noise_bound(750))
+    assert significant(diff(old, doubled, *NO_DRIFT, "--fail-above", 150)) == burners
+    assert significant(diff(old, doubled, *NO_DRIFT, "--fail-above", 10, status=1)) == burners
+    assert significant(diff(doubled, old, *NO_DRIFT, "--fail-above", 10)) == burners
 
 
 CLOSURES = """let[@inline never] apply f n = 1 + f n
-let[@inline always] burn n = let x = ref n in for _ = 1 to n do x := !x * 1103515245 + 1 done; !x
+let[@inline always] burn n = let x = ref n in for _ = 1 to n / 4 do x := !x * !x * !x * !x * !x + 1 done; !x
 let[@inline never] go n =
   ignore (apply (fun k -> burn k + n) n);
   ignore (apply (fun k -> burn k + n) (3 * n));
@@ -54,8 +58,8 @@ let () = while Sys.time () < 1.3 do go (200_000 + Random.int 200_000) done
 
 
 def test_anonymous_functions_that_take_each_others_lines(profile_of):
-    rows = diff(profile_of("old", "anon", CLOSURES, "4.13"), profile_of("new", "anon", "\n" + CLOSURES, "5.3"))
-    assert significant(rows) == set()
+    old, new = profile_of("old", "anon", CLOSURES, "4.13"), profile_of("new", "anon", "\n" + CLOSURES, "5.3")
+    rows = diff(old, new, *NO_DRIFT, "--fail-above", 20)
     assert {name: row.get("old_name") for name, row in rows.items() if "(fun" in name and "Anon" in name} == {
         f"Anon.(fun:{line + 1})": f"Anon.(fun:{line})" for line in (4, 5, 6)
     }

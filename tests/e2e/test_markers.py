@@ -1,5 +1,6 @@
 """--mark-output, and choosing samples by marker or by process."""
 
+import collections
 import itertools
 import json
 import re
@@ -9,11 +10,12 @@ import pytest
 
 from support import PROGRAMS, compilers, fxprofile, profiler_cli, workloads
 from support.commands import fails, report, rows, run
-from support.recording import read, record, running, sampling, stolen_seconds, validate
+from support.recording import noise_bound, read, record, running, sampling, validate
 from support.service import ALICE
 
-# The sampled length of a span has a standard deviation of about two intervals, here 0.4 ms.
-FINE = ["-F", "4999"]
+# This frequency gives a short span enough samples.
+FINE = 4999
+COQ_TIME = r"^Chars (\d+) - \d+ \[(.*)\] [\d.]+ secs \(([\d.]+)u,([\d.]+)s\)"
 
 
 def markers(recording):
@@ -27,37 +29,33 @@ def announced(tmp_path_factory):
 
 
 def test_each_phase_has_its_time(tmp_path, announced):
-    recording = record(tmp_path, *FINE, "--mark-output", "--", announced, tmp_path / "truth")
+    recording = record(tmp_path, "-F", FINE, "--mark-output", "--", announced, tmp_path / "truth")
     assert recording.stdout == "phase parse\nphase check\nphase emit\n"
     truth = {
         f"phase {name}": float(time) for _, name, time in map(str.split, (tmp_path / "truth").read_text().splitlines())
     }
     found = rows(recording.path, "--by", "marker")
-    assert {name: found[name][0] / 4999 for name in truth} == pytest.approx(truth, rel=0.03)
+    assert {name: found[name][0] / FINE for name in truth} == pytest.approx(truth, rel=0.03)
     assert report(recording.path, "--marker", "check")["total"] == found["phase check"][0]
     fails(tmp_path, ["report", recording.path, "--marker", "link"], "no marker in the profile matches")
 
 
 def test_the_sentences_of_coqc(tmp_path):
-    def run_coqc(directory):
-        directory.mkdir()
-        before, source = stolen_seconds(), workloads.coq_file("List.v", directory)
-        recording = record(directory, *FINE, "--mark-output", "--wall", "--", "coqc", "-q", "-time", "List.v")
-        return stolen_seconds() - before, source, recording
-
-    # Coq's clock counts stolen time, and no timer ticks in it. So take the run with the least.
-    _, source, recording = min(run_coqc(tmp_path / name) for name in "abc")
-    printed = {}
-    for offset, text, seconds in re.findall(r"^Chars (\d+) - \d+ \[(.*)\] ([\d.]+) secs", recording.stdout, re.M):
+    source = workloads.coq_file("List.v", tmp_path)
+    recording = record(tmp_path, "-F", FINE, "--mark-output", "--", "coqc", "-q", "-time", "List.v")
+    # Coq's CPU times are the truth, as its wall clock also counts the time that a hypervisor steals.
+    expected = collections.Counter()
+    for offset, text, user, system in re.findall(COQ_TIME, recording.stdout, re.M):
         line = source.read_bytes()[: int(offset)].count(b"\n") + 1
-        name = f"List.v:{line} {text.replace('~', ' ')}"
-        printed[name] = printed.get(name, 0) + 1000 * float(seconds)
-    slowest = sorted(printed, key=printed.get)[-10:]
-    found = rows(recording.path, "--by", "marker", "--weight", "wall")
-    assert [found[name][0] / 1e6 for name in slowest] == pytest.approx(
-        [printed[name] for name in slowest], rel=0.05, abs=5
-    )
-    assert rows(recording.path, "--marker", slowest[-1], "--by", "component")
+        expected[f"List.v:{line} {text.replace('~', ' ')}"] += FINE * (float(user) + float(system))
+    slowest = [name for name, _ in expected.most_common(50)]
+    found = rows(recording.path, "--by", "marker")
+    for names in [*([name] for name in slowest), slowest]:
+        samples = sum(expected[name] for name in names)
+        # Coq rounds each of its times to a millisecond.
+        bound = noise_bound(samples) + len(names) * FINE / 1000
+        assert sum(found[name][0] for name in names) == pytest.approx(samples, abs=bound), names
+    assert rows(recording.path, "--marker", slowest[0], "--by", "component")
     validate(recording.profile.json, "profile.schema.json")
     with profiler_cli.loaded(recording.path) as query:
         listed = query("thread", "markers", "--thread", "t-0", "--list", "--limit", "0", "--search", "Require")

@@ -144,12 +144,17 @@ def test_without_wall_nothing_is_on_the_scheduler(tmp_path, ocaml):
 def test_a_compaction_is_the_longest_pause(tmp_path, ocaml, compiler):
     text = """let kept = List.init 1_500_000 (fun i -> (i, i))
     let[@inline never] tidy () = Gc.compact (); 0
-    let () = let start = Unix.gettimeofday () in ignore (tidy ());
-      print_float (1000. *. (Unix.gettimeofday () -. start))"""
+    let () = let start = Unix.gettimeofday () in let cpu = Sys.time () in ignore (tidy ());
+      Printf.printf "%f %f" (Sys.time () -. cpu) (Unix.gettimeofday () -. start)"""
     recording = record(tmp_path, "--", ocaml("pause", text, compiler, libs=["unix"]))
-    first = report(recording.path, "--pauses")["pauses"][0]
-    assert (first["kind"], first["function"]) == ("compaction", "Pause.tidy")
-    assert first["duration_ms"] == pytest.approx(float(recording.stdout), rel=0.1)
+    cpu_ms, wall_ms = (1000 * float(word) for word in recording.stdout.split())
+    pauses = report(recording.path, "--pauses")["pauses"]
+    assert (pauses[0]["kind"], pauses[0]["function"]) == ("compaction", "Pause.tidy")
+    # A pause is split where its thread has no sample for 25 ms, which takes over 12 ms off the CPU.
+    parts = [pause["duration_ms"] for pause in pauses if pause["kind"] == "compaction"]
+    assert len(parts) <= 1 + (wall_ms - cpu_ms) / 12
+    # Each end of a part is short by the gap to a tick, which is 1 ms on average.
+    assert cpu_ms - 10 - 4 * len(parts) < sum(parts) < wall_ms + 2
     assert re.search(r"pauses .*compaction, in Pause.tidy", recording.stderr)
     assert "Pause.tidy" in run("report", recording.path, "--pauses").stdout
     validate(recording.profile.json, "profile.schema.json")

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import json
+import math
 import os
 import subprocess
 import time
@@ -86,6 +87,15 @@ def record(
     )
     assert result.returncode == status, result.stderr
     return read(directory, result.stdout, result.stderr)
+
+
+def noise_bound(samples: float) -> float:
+    """Five standard deviations of a count of independent samples, which chance exceeds less than once in a million."""
+    return 5 * math.sqrt(samples)
+
+
+def cpu_seconds(pid: int) -> float:
+    return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9
 
 
 def stolen_seconds() -> float:
