@@ -8,6 +8,7 @@
 #include <map>
 
 #include "daemon/linux/clock.h"
+#include "daemon/linux/open_file.h"
 #include "daemon/sandbox/digest.h"
 #include "symbolizer/elf/elf_file.h"
 
@@ -88,8 +89,8 @@ void Cache::trim() const {
   namespace fs = std::filesystem;
   std::multimap<fs::file_time_type, fs::directory_entry, std::greater<>> entries;
   std::error_code error;
-  for (fs::directory_iterator entry(fmt::format("/proc/self/fd/{}", directory_.get()), error), end;
-       entry != end; entry.increment(error))
+  for (fs::directory_iterator entry(path_of(directory_), error), end; entry != end;
+       entry.increment(error))
     entries.emplace(entry->last_write_time(error), *entry);
   std::uint64_t bytes = 0;
   for (const auto& [time, entry] : entries) {

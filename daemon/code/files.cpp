@@ -1,12 +1,12 @@
 #include "daemon/code/files.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 
 #include <filesystem>
 
 #include "daemon/code/cached_load.h"
 #include "daemon/linux/log.h"
+#include "daemon/linux/open_file.h"
 #include "symbolizer/ocaml/version.h"
 
 namespace ocs {
@@ -92,8 +92,7 @@ std::shared_ptr<CodeFile> Files::open(const CodeMapping& mapping, Time time) {
 void Files::preload(const std::string& path) {
   std::error_code error;
   const std::string real_path = std::filesystem::canonical(path, error);
-  if (!std::filesystem::is_regular_file(real_path, error)) return;
-  Fd fd(::open(real_path.c_str(), O_RDONLY | O_CLOEXEC));
+  Fd fd = open_regular(find_file(real_path));
   std::string magic(SELFMAG, '\0');
   if (pread(fd.get(), magic.data(), SELFMAG, 0) == SELFMAG && magic == ELFMAG)
     load(*adopt(real_path, std::move(fd)));
