@@ -37,6 +37,7 @@ struct Comparison {
   double drift;
   std::optional<Drift> measured_drift;
   std::map<std::string, std::string> former_names;
+  bool gc_is_measured = false;  // Both profiles would show a collection.
 };
 
 void print_json(const Comparison& comparison, const DiffOptions& options) {
@@ -59,6 +60,7 @@ void print_json(const Comparison& comparison, const DiffOptions& options) {
   if (options.view.measure.is_cpu_time()) {
     for (const char* phase : kGcPhaseNames) document["gc"][phase] = json_of({phase});
     for (const Change& change : comparison.gc_phases) document["gc"][change.name] = json_of(change);
+    if (!comparison.gc_is_measured) document["gc_measured"] = false;
   }
   const std::size_t limit = options.limit.value_or(0);
   for (const Change& change : comparison.rows) {
@@ -120,9 +122,14 @@ void print_text(const Comparison& comparison, const DiffOptions& options) {
   if (view.measure.is_cpu_time()) print_drift(comparison, options);
   if (comparison.gc_phases.empty() || (view.by != By::kFunction && view.by != By::kCategory))
     return;
+  print_line("");
+  if (!comparison.gc_is_measured) {
+    print_line(
+        "GC is not compared: in one profile, no stack names a function of the OCaml runtime");
+    return;
+  }
   std::vector phases = comparison.gc_phases;
   for (Change& phase : phases) std::ranges::replace(phase.name, '_', ' ');
-  print_line("");
   print_table(phases, "GC", comparison, view.measure);
 }
 
@@ -178,6 +185,10 @@ int diff(DiffOptions& options) {
   if (is_time) {
     comparison.gc_phases = comparer.rows(measure_rows(old, by_gc_phase(old), view.measure),
                                          measure_rows(current, by_gc_phase(current), view.measure));
+    const auto measures_gc = [&](const Profile& profile) {
+      return sum_collections(profile, weigh(profile, view.measure)).is_measured;
+    };
+    comparison.gc_is_measured = measures_gc(old) && measures_gc(current);
   }
   if (picture) {
     for (const auto& [profile, groups] : {std::pair(&old, &old_groups), {&current, &new_groups}}) {

@@ -195,6 +195,15 @@ def test_the_only_function_is_not_taken_for_the_machine(tmp_path):
     assert significant(diff(old, new, "--fail-above", 5, status=1)) == {"M.f"}
 
 
+def test_a_collector_that_cannot_be_seen_is_not_compared(tmp_path):
+    named = folded(tmp_path / "named", {"caml_start_program;M.f;caml_call_gc;caml_empty_minor_heap": 500})
+    stripped = folded(tmp_path / "stripped", {"M.f;program+0x1234": 500})
+    assert "GC is not compared" in run("diff", stripped, named).stdout
+    assert json.loads(run("diff", stripped, named, "--json").stdout)["gc_measured"] is False
+    assert run("diff", named, named).stdout.split()[-1] == "minor"
+    assert "gc_measured" not in json.loads(run("diff", named, named, "--json").stdout)
+
+
 def test_fresh_pages_depend_on_the_host(tmp_path):
     def profile(clearing, reading):
         stacks = {"M.hot;get_page_from_freelist_[k];clear_page_erms_[k]": clearing, "M.hot;vfs_read_[k]": reading}
