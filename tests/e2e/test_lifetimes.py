@@ -23,7 +23,8 @@ let () = settle (); if Array.length Sys.argv > 1 then (Gc.compact (); settle ())
 @pytest.mark.parametrize("compiler", COMPILERS)
 def test_live_bytes_tell_the_leaks_from_the_queue(tmp_path, compiler):
     program = compilers.find(compiler).build(tmp_path / "leak", [PROGRAMS / "leak.ml"], libs=["unix"])
-    recording = record(tmp_path, *MANY, "--", program, 12)
+    # Little churn and a small minor heap give about 1,000 live samples, so a share's standard deviation is under 0.02.
+    recording = record(tmp_path, *MANY, "--", program, 8, 30, env={"OCAMLRUNPARAM": "s=32k"})
     truth = {name: int(size) for _, name, size in map(str.split, recording.stdout.splitlines())}
     live = report(recording.path, "--weight", "live")
     found = {row["name"]: row["self"] / live["total"] for row in live["rows"]}
