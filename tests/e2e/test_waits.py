@@ -152,7 +152,7 @@ def test_a_compaction_is_the_longest_pause(tmp_path, ocaml, compiler):
     assert (pauses[0]["kind"], pauses[0]["function"]) == ("compaction", "Pause.tidy")
     # A pause is split where its thread has no sample for 25 ms, which takes over 12 ms off the CPU.
     parts = [pause["duration_ms"] for pause in pauses if pause["kind"] == "compaction"]
-    assert len(parts) <= 1 + (wall_ms - cpu_ms) / 12
+    assert len(parts) <= 1 + max(wall_ms - cpu_ms, 0) / 12
     # Each end of a part is short by the gap to a tick, which is 1 ms on average.
     assert cpu_ms - 10 - 4 * len(parts) < sum(parts) < wall_ms + 2
     assert re.search(r"pauses .*compaction, in Pause.tidy", recording.stderr)
