@@ -1,4 +1,4 @@
-// Keeps the time that a hypervisor steals out of the samples, as the kernel's CPU clocks do.
+// Drops most ticks of the time that a hypervisor steals, which the kernel's CPU clocks leave out.
 #pragma once
 
 #include "bpf/programs/maps.h"
