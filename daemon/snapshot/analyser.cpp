@@ -52,7 +52,7 @@ class Analyser {
  private:
   [[nodiscard]] bool has_allocated() const {
     const ocaml::StateLayout& layout = program_->release->state;
-    for (const auto& domain : find_runtime(*program_, memory_).domains) {
+    for (const auto& domain : find_runtime(*program_, memory_, read_word_).domains) {
       for (const std::size_t field : {layout.young_pointer, layout.minor_words}) {
         if (memory_(domain.state + 8 * field) != read_word_(domain.state + 8 * field)) return true;
       }
@@ -80,7 +80,7 @@ class Analyser {
   }
 
   heap::Snapshot analyse() {
-    heap::Runtime runtime = find_runtime(*program_, memory_);
+    heap::Runtime runtime = find_runtime(*program_, memory_, read_word_);
     std::vector<heap::Root> stacks =
         unstable_ ? std::move(*unstable_).patch(memory_, runtime)
                   : heap::StackReader(*program_, std::cref(memory_), 4 * memory_.words.size())

@@ -69,6 +69,20 @@ void add_ephemerons(const Memory& memory, Word first, std::unordered_set<Address
     continue;
 }
 
+// Returns the chunks of OCaml 4's major heap, or none if one of them cannot be read.
+std::vector<AddressRange> read_chunks(const Program& program, const WordReader& read) {
+  std::vector<AddressRange> chunks;
+  // The list of chunks is in the order of their addresses.
+  for (Address chunk = read(program.first_chunk), last = 0; chunk > last;) {
+    const Address head = chunk - 8 * program.release->chunk_head;
+    const Word size = read(head + 16);
+    if (size == 0) return {};
+    chunks.push_back({chunk, chunk + size});
+    last = std::exchange(chunk, read(head + 24));
+  }
+  return chunks;
+}
+
 // Sorts the ranges, and leaves out any that overlaps another or was not copied.
 void keep_sound(std::vector<AddressRange>& ranges, const Memory& memory) {
   std::ranges::sort(ranges, {}, &AddressRange::start);
@@ -83,7 +97,7 @@ void keep_sound(std::vector<AddressRange>& ranges, const Memory& memory) {
 
 }  // namespace
 
-Runtime find_runtime(const Program& program, const Memory& memory) {
+Runtime find_runtime(const Program& program, const Memory& memory, const WordReader& read) {
   const ocaml::Release& release = *program.release;
   const std::set<Address> candidates = find_candidates(program, memory);
   Runtime runtime;
@@ -104,13 +118,12 @@ Runtime find_runtime(const Program& program, const Memory& memory) {
   } else if (memory(program.state) != 0) {
     runtime.domains.push_back({memory(program.state)});
     add_ephemerons(memory, memory(program.ephemerons), ephemerons);
-    // The list of chunks is in the order of their addresses.
-    for (Address chunk = memory(program.first_chunk), last = 0; chunk > last;) {
-      const Address head = chunk - 8 * release.chunk_head;
-      runtime.spaces.push_back({chunk, chunk + memory(head + 16)});
-      runtime.major_bytes += memory(head + 16);
-      last = std::exchange(chunk, memory(head + 24));
-    }
+    runtime.spaces = read_chunks(program, std::cref(memory));
+    // A chunk that is newer than the copy breaks the copy's list, and would hide those after it.
+    if (runtime.spaces.empty()) runtime.spaces = read_chunks(program, read);
+    if (runtime.spaces.empty())
+      throw Error("its heap was being resized while it was read", "try again, or use --pause");
+    for (const AddressRange& chunk : runtime.spaces) runtime.major_bytes += chunk.size();
   }
   if (runtime.domains.empty())
     throw Error("its OCaml runtime has not started, or has ended", "try again while it runs");

@@ -20,8 +20,9 @@ struct Runtime {
   std::vector<Address> ephemerons;
 };
 
-// Throws if there is no runtime.
-[[nodiscard]] Runtime find_runtime(const Program& program, const Memory& memory);
+// Throws if there is no runtime. `read` asks the process itself for what is newer than the copy.
+[[nodiscard]] Runtime find_runtime(const Program& program, const Memory& memory,
+                                   const WordReader& read);
 
 // Returns a number that changes with each minor collection, before the program goes on.
 [[nodiscard]] Word read_pass(const Program& program, const Runtime& runtime,

@@ -92,7 +92,9 @@ void UnstableBlocks::read_block(Address address, ocaml::Header header) {
 
 UnstableBlocks::UnstableBlocks(const Program& program, const Memory& first, LiveReader read,
                                const std::function<bool()>& may_go_on)
-    : program_(program), runtime_(find_runtime(program, first)), read_(std::move(read)) {
+    : program_(program),
+      read_(std::move(read)),
+      runtime_(find_runtime(program, first, [this](Address a) { return word(a); })) {
   Blocks blocks(program, runtime_, first, false);
   Marks marks(blocks);
   read_stacks();

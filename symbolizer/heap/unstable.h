@@ -34,8 +34,8 @@ class UnstableBlocks {
   [[nodiscard]] Word word(Address address) const;
 
   const Program& program_;
+  const LiveReader read_;
   const Runtime runtime_;
-  LiveReader read_;
   std::vector<Root> stacks_;
   std::vector<std::pair<Address, std::vector<Word>>> blocks_;  // Each starts with its header.
   std::vector<Word> young_;

@@ -167,14 +167,15 @@ def test_what_is_refused(tmp_path, ocaml):
         fails(tmp_path, ["heap", "--pid", process.pid], "and the limit is")
 
 
-def test_through_the_service_only_ones_own(tmp_path, service):
+def test_through_the_service_only_ones_own(ocaml, service):
     service.start()
-    program = service.share(build(tmp_path, "leak", "4.13", ["unix"]))
-    pid = service.spawn(program, 100, user=ALICE)
+    text = 'let kept = Array.make 100_000 0 let () = close_out (open_out "ready"); Unix.sleep 1000'
+    pid = service.spawn(service.share(ocaml("idle", text, libs=["unix"])), user=ALICE)
+    wait_until((service.directory / "ready").exists)
     for options in [[], ["--pause"]]:
         assert "not yours" in service.client("heap", "--pid", pid, *options, user=BOB, status=1).stderr
         assert "reached" in service.client("heap", "--pid", pid, *options, user=ALICE).stderr
-        assert "Leak.kept_a" in roots(service.directory / "heap.json.gz")
+        assert roots(service.directory / "heap.json.gz")["Idle.kept"] == 8 * 100_001
         (service.directory / "heap.json.gz").unlink()
         service.run("kill", "-STOP", pid)
     assert "stopped" in service.run("cat", f"/proc/{pid}/status").stdout

@@ -50,7 +50,7 @@ inline std::uint64_t read_heap(Bytes bytes, std::string_view version, bool is_ru
   heap::Runtime runtime{
       {{memory(kHeapStart), {memory(kHeapStart + 32)}}}, {range}, {}, 0, {memory(kHeapStart + 16)}};
   // Arbitrary words seldom make a runtime, and the rest should be reached without one too.
-  if (words[5] % 2 == 1) runtime = find_runtime(program, memory);
+  if (words[5] % 2 == 1) runtime = find_runtime(program, memory, std::cref(memory));
   ocs_registers registers{};
   std::memcpy(&registers, words.data(), sizeof registers.general);
   std::vector<heap::Root> stacks = heap::StackReader(program, std::cref(memory), 4 * words.size())

@@ -101,6 +101,48 @@ TEST_CASE("a root has the bytes that would be freed without it, and nothing is c
   }));
 }
 
+TEST_CASE("a chunk that is newer than the copy hides no other chunk of OCaml 4's heap") {
+  // Each page is a mapping. The first has the runtime's variables, and each other has a chunk.
+  constexpr std::size_t kChunks = 3;
+  constexpr std::size_t kPageWords = 512;
+  constexpr std::size_t kChunkBytes = 2048;
+  const auto page = [](std::size_t index) { return fuzz::kHeapStart + 8 * kPageWords * index; };
+  const auto chunk = [&](std::size_t index) { return page(index) + 1024; };
+  heap::Program program;
+  program.release = ocaml::release_of("4.13");
+  program.state = page(0);
+  program.first_chunk = page(0) + 8;
+  program.ephemerons = page(0) + 16;
+
+  std::vector<heap::Word> words(kPageWords * (kChunks + 1));
+  const AddressRange all{page(0), page(kChunks + 1)};
+  const heap::Memory process{words, {{all, 0, true}}, {all}};
+  process.from(program.state)[0] = page(0) + 64;
+  process.from(program.first_chunk)[0] = chunk(1);
+  for (std::size_t i = 1; i <= kChunks; i++) {
+    const std::span<heap::Word> head = process.from(chunk(i) - 8 * program.release->chunk_head);
+    head[2] = kChunkBytes;
+    head[3] = i == kChunks ? 0 : chunk(i + 1);
+  }
+
+  for (std::size_t newest = 1; newest <= kChunks; newest++) {
+    CAPTURE(newest);
+    heap::Memory copy{words, {}, {}};
+    std::vector<Address> expected;
+    for (std::size_t i = 0; i <= kChunks; i++) {
+      if (i == newest) continue;
+      copy.regions.push_back({{page(i), page(i + 1)}, kPageWords * i, true});
+      if (i != 0) expected.push_back(chunk(i));
+    }
+    const heap::Runtime runtime = find_runtime(program, copy, std::cref(process));
+    std::vector<Address> found;
+    for (const AddressRange& space : runtime.spaces) found.push_back(space.start);
+    CHECK(found == expected);
+    CHECK(runtime.major_bytes == kChunks * kChunkBytes);
+    CHECK_THROWS_AS(find_runtime(program, copy, std::cref(copy)), Error);
+  }
+}
+
 TEST_CASE("a heap of arbitrary words is read or refused") {
   std::seed_seq seed = {1};
   std::mt19937 random(seed);
