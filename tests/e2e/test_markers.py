@@ -23,6 +23,18 @@ def markers(recording):
     return [data["text"] for data in found if data["type"] == "OcsampledOutput"]
 
 
+def stalled_seconds(recording):
+    """For each marker, its time in gaps between samples that are longer than any timer's period at FINE."""
+    (thread,) = recording.profile.json["threads"]
+    times = itertools.accumulate(thread["samples"]["timeDeltas"])
+    gaps = [(before, after) for before, after in itertools.pairwise(times) if after - before > 5]
+    table, stalled = thread["markers"], collections.Counter()
+    for data, start, end in zip(table["data"], table["startTime"], table["endTime"], strict=True):
+        if data["type"] == "OcsampledOutput":
+            stalled[data["text"]] += sum(max(min(end, after) - max(start, before), 0) for before, after in gaps) / 1000
+    return stalled
+
+
 @pytest.fixture(scope="module")
 def announced(tmp_path_factory):
     return compilers.find("4.13").build(tmp_path_factory.mktemp("a") / "announced", [PROGRAMS / "announced.ml"])
@@ -50,11 +62,16 @@ def test_the_sentences_of_coqc(tmp_path):
         expected[f"List.v:{line} {text.replace('~', ' ')}"] += FINE * (float(user) + float(system))
     slowest = [name for name, _ in expected.most_common(50)]
     found = rows(recording.path, "--by", "marker")
+    # A host can stall the CPU without calling it stolen. The kernel charges that time, but no timer ticks in it.
+    stalled = stalled_seconds(recording)
     for names in [*([name] for name in slowest), slowest]:
         samples = sum(expected[name] for name in names)
-        # Coq rounds each of its times to a millisecond.
+        fewest = samples - FINE * sum(stalled[name] for name in names)
+        # Coq rounds each of its times down to a millisecond.
         bound = noise_bound(samples) + len(names) * FINE / 1000
-        assert sum(found[name][0] for name in names) == pytest.approx(samples, abs=bound), names
+        assert fewest - bound <= sum(found.get(name, [0])[0] for name in names) <= samples + bound, names
+    # Samples that we lost would look like a stall, so the total has no such allowance.
+    assert recording.sampled_seconds == pytest.approx(recording.runs[0]["cpu"] / 1000, rel=0.1)
     assert rows(recording.path, "--marker", slowest[0], "--by", "component")
     validate(recording.profile.json, "profile.schema.json")
     with profiler_cli.loaded(recording.path) as query:
