@@ -4,12 +4,16 @@
 
 namespace ocs {
 
-void DutyCycle::observe(Cost ns, double cpu_ns) {
+void DutyCycle::observe(Cost ns, double cpu_ns, double wall_ns) {
   // A slice in which the program did not run must not make its traps look cheaper.
   // Otherwise the last four or so count, which follows a program's phases within milliseconds.
   const double kept = cpu_ns == 0 ? 1 : 0.75;
   trap_ns_ = trap_ns_ * kept + ns.traps;
   cpu_ns_ = cpu_ns_ * kept + cpu_ns;
+  if (ns.traps != 0 || cpu_ns != 0) {
+    trapped_slices_ = std::min(trapped_slices_ + 1, 4.0);
+    trapped_ += (std::min(ns.traps / wall_ns, 1.0) - trapped_) / trapped_slices_;
+  }
   // Slowing is seen only by a few of the timer's ticks, so it takes many slices to tell.
   constexpr double kSlowingMemoryNs = 100e6;
   slowing_basis_ns_ = std::min(slowing_basis_ns_, kSlowingMemoryNs) + cpu_ns;
@@ -28,9 +32,10 @@ double DutyCycle::share() const {
 double DutyCycle::next_slice() {
   if ((credit_ += share()) < 1) return 0;
   credit_ -= 1;
-  // With nothing to slow it, the program allocates more in a slice that is off.
+  // With nothing to slow it, the program allocates more in a slice that is off. The wall clock
+  // says how much more, because this division would magnify the noise of a few random ticks.
   // The cap keeps one slice that was all traps from giving a hit an endless weight.
-  return 1 + (1 / share() - 1) / (1 - std::min(load().traps + load().slowing, 0.95));
+  return 1 + (1 / share() - 1) / (1 - std::min(trapped_ + slowing_, 0.95));
 }
 
 }  // namespace ocs

@@ -117,7 +117,8 @@ void HeapWatcher::start_slice(Slice& slice, const ocs_trap_costs& costs) {
     const DutyCycle::Cost spent = in_ns(costs);
     const DutyCycle::Cost before = std::exchange(slice.spent_before, spent);
     slice.duty.observe({spent.traps - before.traps, spent.slowing - before.slowing},
-                       static_cast<double>(ticks * watching_.interval));
+                       static_cast<double>(ticks * watching_.interval),
+                       static_cast<double>(now() - slice.start));
   }
   slice.scale = slice.duty.next_slice();
   slice.start = now();

@@ -20,7 +20,7 @@ TEST_CASE("watchpoints that slow a program down are on for as long as the budget
   for (int slice = 0; slice < kSlices; slice++) {
     const double scale = duty.next_slice();
     const double lost = scale != 0 && slowed(random) ? 1 : 0;
-    if (scale != 0) duty.observe({.slowing = lost * kSliceNs}, kSliceNs);
+    if (scale != 0) duty.observe({.slowing = lost * kSliceNs}, kSliceNs, kSliceNs);
     lost_slices += lost;
     work += 1 - lost;
     represented_work += (1 - lost) * scale;
@@ -29,11 +29,36 @@ TEST_CASE("watchpoints that slow a program down are on for as long as the budget
   CHECK(represented_work / work == Approx(1).epsilon(0.01));
 }
 
+TEST_CASE("a slice stands for the work since the one before, however few ticks fall in it") {
+  const double budget = GENERATE(0.02, 0.38);
+  const double ticks_in_slice = GENERATE(1.0, 0.1);
+  CAPTURE(budget, ticks_in_slice);
+  Random random(1);
+  DutyCycle duty({.traps = budget, .slowing = budget}, random);
+  std::poisson_distribution ticks(ticks_in_slice);
+  constexpr double kTrapped = 0.6;
+  double excess_work = 0;
+  double worst = 0;
+  for (int slice = 0; slice < 100'000; slice++) {
+    const double scale = duty.next_slice();
+    if (scale == 0) {
+      excess_work -= 1;
+      continue;
+    }
+    duty.observe({.traps = kTrapped * kSliceNs}, ticks(random) * kSliceNs / ticks_in_slice,
+                 kSliceNs);
+    excess_work += (scale - 1) * (1 - kTrapped);
+    worst = std::max(worst, std::abs(excess_work));
+  }
+  // The whole run's work is represented to within 1% at every moment.
+  CHECK(worst < 1000);
+}
+
 TEST_CASE("a slice in which the program does not run says nothing of its traps") {
   Random random(1);
   DutyCycle duty(kDutyBudget, random);
-  duty.observe({.traps = 0.06 * kSliceNs}, kSliceNs);
-  for (int slice = 0; slice < 20; slice++) duty.observe({}, 0);
+  duty.observe({.traps = 0.06 * kSliceNs}, kSliceNs, kSliceNs);
+  for (int slice = 0; slice < 20; slice++) duty.observe({}, 0, kSliceNs);
   CHECK(duty.share() == Approx(0.1));
 }
 
