@@ -3,6 +3,7 @@
 import pytest
 
 from support import compilers, profiler_cli, projects
+from support.fxprofile import ENTRY_POINTS
 from support.recording import record, validate
 
 
@@ -19,7 +20,7 @@ def check(recording, cpu_seconds, record_property):
         False, lambda seen, name: seen or name[0].isupper() or name.startswith(("caml", "ocamlopt"))
     )
     named = profile.fold(False, lambda seen, name: seen or name.partition("[")[0].endswith(".entry"))
-    whole = [root == "_start" and seen for root, seen in zip(profile.roots(), in_ocaml, strict=True)]
+    whole = [seen and bool(ENTRY_POINTS.fullmatch(root)) for root, seen in zip(profile.roots(), in_ocaml, strict=True)]
     marked = sum(recording.stats["incomplete"].values()) / recording.stats["weight"]
     record_property("figure", f"{marked:.2%} marked, {recording.sampled_seconds:.2f} s sampled of {cpu_seconds:.2f} s")
     assert profile.share(named) > 0.3
