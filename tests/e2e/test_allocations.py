@@ -198,8 +198,8 @@ def test_four_workers(tmp_path, ocaml, compiler, module):
     text = f"let spawn f = {spawn}\nlet join = {module}.join\n" + (PROGRAMS / "allocators_parallel.ml").read_text()
     recording = record(tmp_path, "--alloc", *MOST, "--", ocaml("four", text, compiler, libs=["unix", "threads"]))
     assert shares(totals(recording), "one", "two", "three", "four") == pytest.approx([0.1, 0.2, 0.3, 0.4], abs=0.03)
-    # Ten shares of 80 million pairs, each with its header.
-    assert estimated_words(recording) == pytest.approx(10 * 80e6 * 3, rel=0.15)
+    # The workers have ten shares and their warm-ups four. A share is 80 million pairs, each with its header.
+    assert estimated_words(recording) == pytest.approx(14 * 80e6 * 3, rel=0.15)
 
 
 def test_coqc_against_the_runtimes_own_figures(tmp_path):

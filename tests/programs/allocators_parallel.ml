@@ -7,4 +7,8 @@ let[@inline never] one () = allocate 1
 let[@inline never] two () = allocate 2
 let[@inline never] three () = allocate 3
 let[@inline never] four () = allocate 4
-let () = List.iter join (List.map spawn [ one; two; three; four ])
+
+(* A thread's first milliseconds are not sampled, so each spends them outside its worker. *)
+let[@inline never] warm_up () = allocate 1
+let start worker = spawn (fun () -> warm_up (); worker ())
+let () = List.iter join (List.map start [ one; two; three; four ])
