@@ -20,12 +20,9 @@ void DutyCycle::observe(Cost ns, double cpu_ns, double wall_ns) {
   slowing_ += (ns.slowing - slowing_ * cpu_ns) / slowing_basis_ns_;
 }
 
-DutyCycle::Cost DutyCycle::load() const {
-  return {cpu_ns_ == 0 ? 0 : std::min(trap_ns_ / cpu_ns_, 1.0), slowing_};
-}
-
 double DutyCycle::share() const {
-  const double budgets = load().traps / budget_.traps + load().slowing / budget_.slowing;
+  const double traps = cpu_ns_ == 0 ? 0 : std::min(trap_ns_ / cpu_ns_, 1.0);
+  const double budgets = traps / budget_.traps + slowing_ / budget_.slowing;
   return 1 / std::max(budgets, 1.0);
 }
 

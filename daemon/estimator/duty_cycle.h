@@ -26,9 +26,6 @@ class DutyCycle {
   [[nodiscard]] double next_slice();
 
  private:
-  // Returns the cost as shares of a slice that is on.
-  [[nodiscard]] Cost load() const;
-
   Cost budget_;
   double credit_;
   double trap_ns_ = 0;  // These two are decaying sums over recent slices.
