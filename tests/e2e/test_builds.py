@@ -1,5 +1,7 @@
 """Hundreds of short processes, from a cold start."""
 
+import re
+
 import pytest
 
 from support import compilers, profiler_cli, projects
@@ -14,13 +16,13 @@ def timed_build(directory, *options, command="make -j2"):
     return recording, sum(map(float, (directory / "times").read_text().split()[-2:]))
 
 
-def check(recording, cpu_seconds, record_property):
+def check(recording, cpu_seconds, record_property, entry="_start"):
     profile = recording.profile
     in_ocaml = profile.fold(
         False, lambda seen, name: seen or name[0].isupper() or name.startswith(("caml", "ocamlopt"))
     )
     named = profile.fold(False, lambda seen, name: seen or name.partition("[")[0].endswith(".entry"))
-    whole = [seen and bool(ENTRY_POINTS.fullmatch(root)) for root, seen in zip(profile.roots(), in_ocaml, strict=True)]
+    whole = [seen and bool(re.fullmatch(entry, root)) for root, seen in zip(profile.roots(), in_ocaml, strict=True)]
     marked = sum(recording.stats["incomplete"].values()) / recording.stats["weight"]
     record_property("figure", f"{marked:.2%} marked, {recording.sampled_seconds:.2f} s sampled of {cpu_seconds:.2f} s")
     assert profile.share(named) > 0.3
@@ -50,7 +52,8 @@ def test_make(tmp_path, record_property, compiler):
 
 def test_dune(tmp_path, record_property):
     projects.dune_project(tmp_path)
-    check(*timed_build(tmp_path, command="dune build --root . --cache=disabled"), record_property)
+    # Dune runs OCaml code in several threads, whose stacks do not begin at _start.
+    check(*timed_build(tmp_path, command="dune build --root . --cache=disabled"), record_property, ENTRY_POINTS)
 
 
 def test_tracks_by_process(tmp_path):
