@@ -103,7 +103,11 @@ def test_survivors(tmp_path, workload, compiler):
 
     run("convert", recording.path, "--weight", "promoted", "-o", tmp_path / "promoted.folded")
     assert report(tmp_path / "promoted.folded")["total"] == report(recording.path, "--weight", "promoted")["total"]
-    assert "MB" in run("diff", recording.path, recording.path, "--weight", "alloc", "--fail-above", "0").stdout
+    diff = run("diff", recording.path, recording.path, "--weight", "alloc", "--fail-above", "0").stdout
+    # The unit depends on how much this machine allocates in two seconds.
+    ((amount, unit),) = re.findall(r"^ *([\d.]+) ([MG]B) .* total$", diff, re.M)
+    total = report(recording.path, "--weight", "alloc")["total"]
+    assert float(amount) * {"MB": 1e6, "GB": 1e9}[unit] == pytest.approx(total, rel=0.01)
 
 
 @pytest.mark.parametrize("compiler", COMPILERS)
