@@ -1,7 +1,7 @@
 # Fails if one of FILES includes a header of a folder that is not ALLOWED, and else writes CHECKED.
 list(JOIN ALLOWED | folders)
 foreach(file ${FILES})
-  file(STRINGS ${file} lines REGEX "^ *# *include *(\"|<(bpf/[a-z]+/|daemon/|symbolizer/))")
+  file(STRINGS ${file} lines REGEX "^ *# *include *(\"|<(bpf/[a-z]+/|cli/|daemon/|heap/|symbolizer/))")
   foreach(line ${lines})
     if(line MATCHES "[.][.]" OR NOT line MATCHES "[\"<](${folders}|embedded)/")
       message(FATAL_ERROR "${file}: ${line} points the wrong way: see the layers in CMakeLists.txt")

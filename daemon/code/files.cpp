@@ -5,8 +5,8 @@
 #include <filesystem>
 
 #include "daemon/code/cached_load.h"
-#include "daemon/linux/log.h"
 #include "daemon/linux/open_file.h"
+#include "daemon/log/log.h"
 #include "symbolizer/ocaml/version.h"
 
 namespace ocs {

@@ -4,9 +4,9 @@
 
 #include "daemon/code/debug_files.h"
 #include "daemon/code/downloader.h"
-#include "daemon/linux/log.h"
 #include "daemon/linux/open_file.h"
 #include "daemon/linux/open_mapping.h"
+#include "daemon/log/log.h"
 #include "daemon/model/settings.h"
 #include "daemon/sandbox/parser.h"
 #include "symbolizer/base/text.h"

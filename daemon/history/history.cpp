@@ -5,7 +5,7 @@
 #include <cstdio>
 
 #include "daemon/history/wal.h"
-#include "daemon/linux/log.h"
+#include "daemon/log/log.h"
 #include "embedded/history-1-to-2.sql.h"
 #include "embedded/history.sql.h"
 

@@ -7,8 +7,8 @@
 #include <future>
 
 #include "daemon/linux/capabilities.h"
-#include "daemon/linux/log.h"
 #include "daemon/linux/sudo_user.h"
+#include "daemon/log/log.h"
 
 namespace ocs {
 

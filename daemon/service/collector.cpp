@@ -6,8 +6,8 @@
 #include <systemd/sd-daemon.h>
 
 #include "daemon/linux/capabilities.h"
-#include "daemon/linux/log.h"
 #include "daemon/linux/signals.h"
+#include "daemon/log/log.h"
 #include "daemon/session/session.h"
 #include "symbolizer/base/text.h"
 

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 #include <sys/socket.h>
 
-#include "daemon/linux/log.h"
+#include "daemon/log/log.h"
 
 namespace ocs {
 namespace {

@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
-#include "daemon/linux/log.h"
 #include "daemon/linux/signals.h"
+#include "daemon/log/log.h"
 #include "daemon/protocol/batch_messages.h"
 #include "daemon/service/serve.h"
 #include "daemon/session/session.h"

@@ -13,9 +13,9 @@
 
 #include "daemon/linux/capabilities.h"
 #include "daemon/linux/child.h"
-#include "daemon/linux/log.h"
 #include "daemon/linux/requirements.h"
 #include "daemon/linux/signals.h"
+#include "daemon/log/log.h"
 #include "daemon/service/collector.h"
 #include "daemon/service/serve.h"
 

@@ -1,8 +1,8 @@
 #include "daemon/session/session.h"
 
 #include "daemon/estimator/calibration.h"
-#include "daemon/linux/log.h"
 #include "daemon/linux/requirements.h"
+#include "daemon/log/log.h"
 #include "daemon/session/caveats.h"
 #include "symbolizer/base/text.h"
 

@@ -4,7 +4,7 @@
 
 #include "daemon/sandbox/sandbox.h"
 #include "daemon/snapshot/copier.h"
-#include "symbolizer/heap/unstable.h"
+#include "heap/unstable.h"
 
 namespace ocs {
 namespace {

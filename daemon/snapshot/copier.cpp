@@ -1,7 +1,7 @@
 #include "daemon/snapshot/copier.h"
 
 #include "daemon/linux/memory_map.h"
-#include "symbolizer/heap/unstable.h"
+#include "heap/unstable.h"
 
 namespace ocs {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/sandbox/messages.h"
-#include "symbolizer/heap/snapshot.h"
+#include "heap/snapshot.h"
 
 namespace ocs {
 

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "daemon/linux/log.h"
+#include "daemon/log/log.h"
 #include "symbolizer/base/text.h"
 
 namespace ocs {

@@ -11,9 +11,9 @@
 
 #include "bpf/walker/host_walker.h"
 #include "daemon/linux/capabilities.h"
-#include "daemon/linux/log.h"
 #include "daemon/linux/memory_map.h"
 #include "daemon/linux/requirements.h"
+#include "daemon/log/log.h"
 
 namespace ocs {
 namespace {

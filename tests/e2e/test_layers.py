@@ -29,7 +29,7 @@ def tree(tmp_path_factory):
     [
         ('"bpf/arch/types.h"', True),
         ('"symbolizer/base/fd.h"', False),
-        ("<daemon/linux/log.h>", False),
+        ("<daemon/log/log.h>", False),
         ('"../walker/state.h"', False),
     ],
 )

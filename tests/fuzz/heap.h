@@ -1,8 +1,8 @@
 // Takes arbitrary bytes for a process's memory, and does all that a snapshot does with it.
 #pragma once
 
-#include "symbolizer/heap/snapshot.h"
-#include "symbolizer/heap/unstable.h"
+#include "heap/snapshot.h"
+#include "heap/unstable.h"
 #include "symbolizer/ocaml/version.h"
 
 namespace ocs::fuzz {

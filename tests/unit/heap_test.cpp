@@ -5,7 +5,7 @@
 #include <random>
 #include <set>
 
-#include "symbolizer/heap/dominators.h"
+#include "heap/dominators.h"
 #include "tests/unit/catch.h"
 
 namespace ocs {

@@ -1,0 +1,137 @@
+#include "cli/commands/annotate.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <sys/stat.h>
+
+#include <sstream>
+
+#include "cli/terminal/text_table.h"
+#include "daemon/linux/clock.h"
+#include "daemon/log/log.h"
+#include "symbolizer/analysis/pattern.h"
+#include "symbolizer/analysis/rows.h"
+#include "symbolizer/base/quantities.h"
+#include "symbolizer/base/text.h"
+
+namespace ocs {
+namespace {
+
+constexpr std::uint32_t kContextLines = 3;
+
+struct Annotated {
+  std::string file;
+  std::string function;  // It is empty for the whole file.
+  std::string library;
+
+  // A function's local and anonymous functions are in its text.
+  [[nodiscard]] bool covers(const Function& other) const {
+    return other.file == file &&
+           (function.empty() || other.name == function || other.name.starts_with(function + "."));
+  }
+};
+
+Annotated find_annotated(const Profile& profile, const std::string& name) {
+  std::set<std::string> files;
+  for (const Function& each : profile.functions) {
+    if (each.file.ends_with("/" + name) || (!each.file.empty() && name.ends_with("/" + each.file)))
+      files.insert(each.file);
+  }
+  if (std::ranges::count(profile.functions, name, &Function::file) != 0) files = {name};
+  if (files.size() > 1)
+    throw Error(fmt::format("{} files are named {}", files.size(), name),
+                fmt::format("name one of {}", fmt::join(files, " or ")));
+  const std::string function = files.empty() ? find_function(profile, name) : "";
+  const Function& found = *std::ranges::find_if(profile.functions, [&](const Function& each) {
+    return files.empty() ? each.name == function : files.contains(each.file);
+  });
+  if (found.file.empty())
+    throw Error(function + " has no source file in the profile",
+                "build it with -g, and do not strip it");
+  return {found.file, function,
+          found.library == kNone<LibraryId> ? "" : profile.libraries[found.library].path};
+}
+
+Time modified_at(const std::string& path) {
+  struct stat status {};
+  return stat(path.c_str(), &status) == 0 ? nanoseconds(status.st_mtim) : kForever;
+}
+
+// A profile has no copy of the source, so only the files' times and lengths can tell of a change.
+std::vector<std::string> read_lines(const Profile& profile, const Annotated& subject,
+                                    const Sources& sources, std::uint32_t last_line) {
+  const std::optional<std::string> path = sources.find(subject.file);
+  const std::optional<std::string> text = sources.read(subject.file);
+  if (!path || !text) {
+    log::warning(Error(subject.file + " is missing, so there are only its line numbers",
+                       "give its tree with --source-dir"));
+    return {};
+  }
+  std::vector<std::string> lines;
+  std::istringstream stream(*text);
+  for (std::string line; std::getline(stream, line);) {
+    if (line.ends_with('\r')) line.pop_back();
+    lines.push_back(printable(replace_all(line, "\t", "    ")));
+  }
+  const Time built = std::min(modified_at(subject.library),
+                              profile.has_times() ? profile.start_unix_ns : kForever);
+  if (lines.size() < last_line || modified_at(*path) > built) {
+    log::warning(Error(
+        *path +
+            " has changed since the program was built, so the weights may be beside other lines",
+        "give the tree as it was with --source-dir"));
+  }
+  return lines;
+}
+
+}  // namespace
+
+void print_annotated(const Profile& profile, Measure measure, const std::string& name,
+                     const Sources& sources, bool all_lines) {
+  const Annotated subject = find_annotated(profile, name);
+  const Grouping by_number = group_frames(profile, [&](const Frame& frame) {
+    return subject.covers(profile.functions[frame.function]) ? std::to_string(frame.line) : "";
+  });
+  const StackWeights weights = weigh(profile, measure);
+  std::map<std::uint32_t, ReportRow> rows;
+  for (const ReportRow& row : sum_groups(profile, by_number, weights)) {
+    if (!row.name.empty()) rows[static_cast<std::uint32_t>(std::stoul(row.name))] = row;
+  }
+  if (rows.empty())
+    throw Error(name + " has no weight in this selection",
+                "choose another with ocsampled report FILE");
+  const std::vector<std::string> lines =
+      read_lines(profile, subject, sources, rows.rbegin()->first);
+
+  std::set<std::uint32_t> shown;
+  for (const auto& [line, row] : rows) {
+    shown.insert(line);
+    for (std::uint32_t near = std::max(line, kContextLines + 1) - kContextLines;
+         line != 0 && near <= std::min<std::size_t>(line + kContextLines, lines.size()); near++)
+      shown.insert(near);
+  }
+  for (std::uint32_t line = 1; all_lines && line <= lines.size(); line++) shown.insert(line);
+  const auto total = static_cast<double>(total_of(weights).sum);
+  const auto share = [&](const Weight& weight) {
+    return weight.sum == 0 ? "" : percent(static_cast<double>(weight.sum) / total);
+  };
+  print_line(fmt::format(
+      "{}{}{}, in {} {}\n", subject.function, subject.function.empty() ? "" : " in ", subject.file,
+      show_amount(total * unit_of(profile, measure), measure), measure.description));
+  TextTable table({"self", "total", "line", ""});
+  std::uint32_t last = 0;
+  for (const std::uint32_t line : shown) {
+    if (last != 0 && line != last + 1 && !lines.empty())
+      table.add({"", "", "...", ""}, Colour::kDim);
+    last = line;
+    const ReportRow& row = rows[line];
+    table.add({share(row.self), share(row.total), line == 0 ? "?" : std::to_string(line),
+               line == 0              ? "(at no known line)"
+               : line <= lines.size() ? lines[line - 1]
+                                      : ""},
+              static_cast<double>(row.self.sum) >= total / 20 ? Colour::kRed : Colour::kPlain);
+  }
+  table.print();
+}
+
+}  // namespace ocs

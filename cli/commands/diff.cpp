@@ -1,0 +1,237 @@
+// `ocsampled diff` compares two profiles.
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "cli/commands/commands.h"
+#include "cli/commands/view.h"
+#include "cli/terminal/text_table.h"
+#include "daemon/linux/sudo_user.h"
+#include "daemon/log/log.h"
+#include "symbolizer/analysis/collections.h"
+#include "symbolizer/analysis/comparison.h"
+#include "symbolizer/analysis/markers.h"
+#include "symbolizer/analysis/pairing.h"
+#include "symbolizer/base/quantities.h"
+#include "symbolizer/formats/flame_graph.h"
+#include "symbolizer/model/recursion.h"
+
+namespace ocs {
+namespace {
+
+struct DiffOptions {
+  std::string old;
+  std::string current;
+  View view;
+  std::optional<double> fail_above_percent;
+  std::optional<double> max_drift_percent;
+  std::string flame_graph;
+  std::optional<std::size_t> limit;  // It limits the rows, unless it is 0.
+  bool json = false;
+};
+
+struct Comparison {
+  Change total;
+  std::vector<Change> rows;
+  std::vector<Change> gc_phases;
+  double drift;
+  std::optional<Drift> measured_drift;
+  std::map<std::string, std::string> former_names;
+  bool gc_is_measured = false;  // Both profiles would show a collection.
+};
+
+void print_json(const Comparison& comparison, const DiffOptions& options) {
+  const auto& former_names = comparison.former_names;
+  const auto json_of = [&](const Change& change) {
+    nlohmann::json fields = {{"name", change.name},
+                             {"old", change.old},
+                             {"new", change.current},
+                             {"noise", change.noise},
+                             {"significant", change.significant()}};
+    if (former_names.contains(change.name)) fields["old_name"] = former_names.at(change.name);
+    return fields;
+  };
+  nlohmann::json document = {{"unit", options.view.measure.is_time() ? "ms" : "bytes"},
+                             {"total", json_of(comparison.total)},
+                             {"drift", comparison.drift},
+                             {"measured_drift", nullptr},
+                             {"rows", nlohmann::json::array()}};
+  if (comparison.measured_drift) document["measured_drift"] = comparison.measured_drift->expected;
+  if (options.view.measure.is_cpu_time()) {
+    for (const char* phase : kGcPhaseNames) document["gc"][phase] = json_of({phase});
+    for (const Change& change : comparison.gc_phases) document["gc"][change.name] = json_of(change);
+    if (!comparison.gc_is_measured) document["gc_measured"] = false;
+  }
+  const std::size_t limit = options.limit.value_or(0);
+  for (const Change& change : comparison.rows) {
+    if (limit == 0 || document["rows"].size() < limit) document["rows"].push_back(json_of(change));
+  }
+  print_line(document.dump(1));
+}
+
+void print_table(std::span<const Change> changes, const char* heading, const Comparison& comparison,
+                 Measure measure) {
+  const auto amount = [&](double value) { return show_amount(value, measure); };
+  TextTable table({"old", "new", "change", "noise", "", heading});
+  for (const Change& change : changes) {
+    const bool grew = change.growth() >= 0;
+    const auto former = comparison.former_names.find(change.name);
+    table.add({amount(change.old), amount(change.current),
+               (grew ? "+" : "-") + amount(std::abs(change.growth())), amount(change.noise),
+               change.significant() ? "*" : "",
+               former == comparison.former_names.end()
+                   ? change.name
+                   : fmt::format("{}, was {}", change.name, former->second)},
+              !change.significant() ? Colour::kPlain
+              : grew                ? Colour::kRed
+                                    : Colour::kGreen);
+  }
+  table.print();
+}
+
+void print_drift(const Comparison& comparison, const DiffOptions& options) {
+  const std::optional<Drift>& measured = comparison.measured_drift;
+  if (std::abs(comparison.drift - 1) >= 0.03) {
+    print_line(
+        fmt::format("a factor of {:.2f} is put down to the machine{}; --max-drift 0 counts it",
+                    comparison.drift,
+                    measured ? fmt::format(", which measured {:.2f} +/- {:.0f}%",
+                                           measured->expected, 100 * (measured->tolerance - 1))
+                             : ""));
+  } else if (!measured && !options.max_drift_percent && comparison.total.significant()) {
+    print_line(
+        "the machine's speed is not in both profiles, so no change is put down to it; --max-drift "
+        "allows for some");
+  }
+}
+
+void print_text(const Comparison& comparison, const DiffOptions& options) {
+  const View& view = options.view;
+  std::vector shown = {comparison.total};
+  const std::size_t limit = options.limit.value_or(kDefaultRows);
+  std::size_t rank = 0;
+  for (const Change& change : comparison.rows) {
+    if (limit == 0 || rank++ < limit || (change.significant() && !options.limit))
+      shown.push_back(change);
+  }
+  print_table(shown, kByNames.at(static_cast<std::size_t>(view.by)), comparison, view.measure);
+  print_line(fmt::format("* marks the {} of {} rows whose change exceeds the noise",
+                         std::ranges::count_if(comparison.rows, &Change::significant),
+                         comparison.rows.size()),
+             Colour::kDim);
+  if (view.measure.is_cpu_time()) print_drift(comparison, options);
+  if (comparison.gc_phases.empty() || (view.by != By::kFunction && view.by != By::kCategory))
+    return;
+  print_line("");
+  if (!comparison.gc_is_measured) {
+    print_line(
+        "GC is not compared: in one profile, no stack names a function of the OCaml runtime");
+    return;
+  }
+  std::vector phases = comparison.gc_phases;
+  for (Change& phase : phases) std::ranges::replace(phase.name, '_', ' ');
+  print_table(phases, "GC", comparison, view.measure);
+}
+
+int judge(const Comparison& comparison, double limit_percent, Measure measure) {
+  if (comparison.total.old == 0 || comparison.total.current == 0)
+    throw Error("one of the profiles has no samples to compare",
+                "check the recording, and any --focus");
+  // A faster machine can hide a slower program, so the total need not have grown as measured.
+  std::vector changes = {comparison.total};
+  std::ranges::copy_if(comparison.rows, std::back_inserter(changes), &Change::significant);
+  for (const Change& change : changes) {
+    if (change.own_growth <= std::max(change.own_noise, comparison.total.old * limit_percent / 100))
+      continue;
+    log::error(Error(fmt::format("{} grew by {}, which is over {}% of the old total of {}",
+                                 change.name, show_amount(change.own_growth, measure),
+                                 limit_percent, show_amount(comparison.total.old, measure))));
+    return 1;
+  }
+  return 0;
+}
+
+int diff(DiffOptions& options) {
+  View& view = options.view;
+  std::optional<OutputFile> picture;
+  if (!options.flame_graph.empty()) picture.emplace(options.flame_graph, sudo_user());
+  Profile old = load(options.old, view);
+  Profile current = load(options.current, view);
+  if (!old.has_times() || !current.has_times())
+    log::warning(
+        Error("folded stacks have no rate or weights, and are taken for plain samples at 999 Hz"));
+  auto former_names = view.by == By::kFunction ? pair_functions(old, current, view.measure)
+                                               : std::map<std::string, std::string>();
+  if (view.by == By::kMarker) former_names = pair_sentences(old, current);
+  const Grouping old_groups = group(old, view);
+  const Grouping new_groups = group(current, view);
+  const auto rows_of = [&](const Profile& profile, const Grouping& groups) {
+    const SampleNamer namer = sample_namer(profile, view);
+    return namer ? measure_rows(sum_samples(profile, view.measure, namer),
+                                unit_of(profile, view.measure))
+                 : measure_rows(profile, groups, view.measure);
+  };
+  const Measured old_rows = rows_of(old, old_groups);
+  const Measured new_rows = rows_of(current, new_groups);
+  const bool is_time = view.measure.is_cpu_time();
+  const std::optional<double> max_drift = is_time ? options.max_drift_percent : 0;
+  const std::optional<Drift> measured = is_time ? measure_drift(old, current) : std::nullopt;
+  const Comparer comparer(old_rows, new_rows,
+                          max_drift ? Drift{1, 1 + *max_drift / 100} : measured.value_or(Drift()),
+                          max_drift != 0);
+  Comparison comparison{
+      comparer.total(),       comparer.rows(old_rows, new_rows), {}, comparer.drift(), measured,
+      std::move(former_names)};
+  if (is_time) {
+    comparison.gc_phases = comparer.rows(measure_rows(old, by_gc_phase(old), view.measure),
+                                         measure_rows(current, by_gc_phase(current), view.measure));
+    const auto measures_gc = [&](const Profile& profile) {
+      return sum_collections(profile, weigh(profile, view.measure)).is_measured;
+    };
+    comparison.gc_is_measured = measures_gc(old) && measures_gc(current);
+  }
+  if (picture) {
+    for (const auto& [profile, groups] : {std::pair(&old, &old_groups), {&current, &new_groups}}) {
+      if (view.by != By::kFunction && !sample_namer(*profile, view)) regroup(*profile, *groups);
+      shorten_recursion(*profile, Recursion::kFold);
+    }
+    picture->write([&](const Sink& sink) {
+      write_differential_flame_graph(old, current, view.measure, sink);
+    });
+  }
+  if (options.flame_graph != "-") (options.json ? print_json : print_text)(comparison, options);
+  return options.fail_above_percent ? judge(comparison, *options.fail_above_percent, view.measure)
+                                    : 0;
+}
+
+}  // namespace
+
+void add_diff(CLI::App& parent, Action& action) {
+  auto [app, options] = add_command(parent, "diff", "Compare two profiles", action, diff);
+  app.add_option("OLD", options.old, "The profile before a change")->required()->type_name("");
+  app.add_option("NEW", options.current, "The one after it")->required()->type_name("");
+  add_view(app, options.view,
+           {By::kFunction, By::kModule, By::kCategory, By::kComponent, By::kRun, By::kMarker});
+  app.add_option(
+         "--fail-above", options.fail_above_percent,
+         "Exit with 1 if the total or a row grew significantly, by over this much of the old total")
+      ->check(number_between(0, 1e6))
+      ->type_name("PERCENT");
+  app.add_option("--max-drift", options.max_drift_percent,
+                 "Put a change of most rows by up to this much down to the machine (default: what "
+                 "was measured)")
+      ->check(number_between(0, 1e6))
+      ->type_name("PERCENT");
+  const auto is_svg = [](const std::string& path) {
+    return format_of(path) == FileFormat::kFlameGraph || path == "-" ? "" : "end it in .svg";
+  };
+  app.add_option("-o,--output", options.flame_graph, "Also write a differential flame graph")
+      ->check(CLI::Validator(is_svg, ""))
+      ->type_name("FILE.svg");
+  app.add_option("--format", "The format of the output, which is always svg")
+      ->check(CLI::IsMember({"svg"}))
+      ->type_name("");
+  add_table_options(app, options);
+}
+
+}  // namespace ocs

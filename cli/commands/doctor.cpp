@@ -1,0 +1,71 @@
+// `ocsampled doctor` says whether this user can record, and what is in the way.
+#include <fmt/core.h>
+
+#include "cli/client/client.h"
+#include "cli/commands/commands.h"
+#include "cli/terminal/text_table.h"
+#include "daemon/linux/requirements.h"
+#include "daemon/protocol/request.h"
+#include "daemon/sources/sampler.h"
+#include "daemon/sources/timer.h"
+#include "symbolizer/base/text.h"
+
+namespace ocs {
+namespace {
+
+struct DoctorOptions {
+  std::string socket = kDefaultSocket;
+};
+
+bool examine(std::string_view subject, bool needed, const std::function<void()>& require) {
+  try {
+    require();
+  } catch (const Error& error) {
+    print_line(
+        fmt::format("{:7} {:10} {}", needed ? "FAILED" : "no", subject, printable(error.what())),
+        needed ? Colour::kRed : Colour::kPlain);
+    print_line(fmt::format("{:18} remedy: {}", "", printable(error.hint())));
+    return false;
+  }
+  print_line(fmt::format("{:7} {}", "ok", subject), Colour::kGreen);
+  return true;
+}
+
+int doctor(const DoctorOptions& options) {
+  bool machine = examine("kernel", true, require_safe_running_kernel);
+  machine &= examine("BTF", true, require_btf);
+  machine &= examine("/proc", true, require_own_proc);
+
+  nlohmann::json history;
+  const bool served = examine("service", !has_privileges(),
+                              [&] { history = service_status(options.socket).at("history"); });
+  const bool stored = !served || examine("history", true, [&] {
+    if (history.at("paused").is_string())
+      throw Error("it is paused: " + history["paused"].get<std::string>(),
+                  "see journalctl -u ocsampled");
+  });
+  const bool able =
+      examine("privileges", !served, require_privileges) && machine && examine("BPF", true, [] {
+        raise_own_limits();
+        Sampler sampler(Settings(), [](Bytes) {});
+        sampler.load();
+        Timer timer(1);
+        timer.listen();
+        timer.start(sampler.timer_program());
+      });
+  if (able || served) examine("memory", false, [&] { require_readable_memory(!able); });
+  print_line(able     ? "You can record."
+             : served ? "You can record your own programs, through the service."
+                      : "You cannot record yet.");
+  return (able || served) && stored ? 0 : 1;
+}
+
+}  // namespace
+
+void add_doctor(CLI::App& parent, Action& action) {
+  auto [app, options] = add_command(
+      parent, "doctor", "Check the kernel, your privileges and the service", action, doctor);
+  add_socket(app, options.socket);
+}
+
+}  // namespace ocs

@@ -1,0 +1,79 @@
+#include "cli/sharing/http.h"
+
+#include <curl/curl.h>
+#include <fmt/core.h>
+
+#include <array>
+#include <cmath>
+#include <memory>
+
+#include "daemon/linux/shared_library.h"
+
+namespace ocs {
+namespace {
+
+constexpr std::size_t kMaxReplyBytes = 64 << 10;
+
+#define OCS_CURL(name) \
+  find_in_library<decltype(curl_##name)>("libcurl.so.4", "libcurl4", "curl_" #name)
+
+std::size_t append_reply(char* data, std::size_t /*one*/, std::size_t size, void* reply) {
+  std::string& body = static_cast<HttpReply*>(reply)->body;
+  return body.append(data, size).size() > kMaxReplyBytes ? 0 : size;
+}
+
+}  // namespace
+
+HttpReply send_request(const HttpRequest& request, const std::string& server) {
+  const std::unique_ptr<CURL, void (*)(CURL*)> handle(OCS_CURL(easy_init)(),
+                                                      OCS_CURL(easy_cleanup));
+  std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers(nullptr, OCS_CURL(slist_free_all));
+  for (const std::string& header : request.headers)
+    headers.reset(OCS_CURL(slist_append)(headers.release(), header.c_str()));
+  const auto seconds = static_cast<long>(std::ceil(request.timeout_seconds));
+  HttpReply reply;
+  std::array<char, CURL_ERROR_SIZE> failure{};
+  const auto set = [&](CURLoption option, auto value) {
+    OCS_CURL(easy_setopt)(handle.get(), option, value);
+  };
+  set(CURLOPT_URL, request.url.c_str());
+  set(CURLOPT_PROTOCOLS_STR, "http,https");
+  set(CURLOPT_CUSTOMREQUEST, request.method);
+  set(CURLOPT_HTTPHEADER, headers.get());
+  set(CURLOPT_USERAGENT, "ocsampled");
+  set(CURLOPT_CONNECTTIMEOUT, seconds);
+  set(CURLOPT_LOW_SPEED_LIMIT, 1L);
+  set(CURLOPT_LOW_SPEED_TIME, seconds);
+  set(CURLOPT_WRITEFUNCTION, append_reply);
+  set(CURLOPT_WRITEDATA, &reply);
+  set(CURLOPT_ERRORBUFFER, failure.data());
+  if (!request.basic_credentials.empty()) set(CURLOPT_USERPWD, request.basic_credentials.c_str());
+  if (!request.ca_file.empty()) set(CURLOPT_CAINFO, request.ca_file.c_str());
+  if (request.body != nullptr) {
+    set(CURLOPT_POSTFIELDS, request.body->data());
+    set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request.body->size()));
+  }
+  const CURLcode code = OCS_CURL(easy_perform)(handle.get());
+  OCS_CURL(easy_getinfo)(handle.get(), CURLINFO_RESPONSE_CODE, &reply.status);
+  OCS_CURL(easy_getinfo)(handle.get(), CURLINFO_RETRY_AFTER, &reply.retry_after_seconds);
+  // A server that refuses a request may hang up before it has read it all.
+  if (code == CURLE_OK || reply.status >= 400) return reply;
+  if (code == CURLE_OPERATION_TIMEDOUT) {
+    throw Error(fmt::format("{} timed out after {} s without progress", server, seconds),
+                "try again, or raise --timeout; behind a proxy, set https_proxy");
+  }
+  if (code == CURLE_PEER_FAILED_VERIFICATION)
+    throw Error(fmt::format("cannot trust {}: {}", server, failure.data()),
+                "check its name, and that its authority's certificate is installed");
+  throw Error(fmt::format("cannot reach {}: {}", server,
+                          failure[0] != 0 ? failure.data() : OCS_CURL(easy_strerror)(code)),
+              "check the network; behind a proxy, set https_proxy");
+}
+
+std::string percent_encode(std::string_view text) {
+  const std::unique_ptr<char, void (*)(void*)> encoded(
+      OCS_CURL(easy_escape)(nullptr, std::string(text).c_str(), 0), OCS_CURL(free));
+  return encoded.get();
+}
+
+}  // namespace ocs

@@ -1,0 +1,125 @@
+#include "cli/terminal/call_tree_view.h"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "cli/terminal/text_table.h"
+#include "symbolizer/analysis/call_tree.h"
+#include "symbolizer/base/quantities.h"
+#include "symbolizer/model/depth_first.h"
+
+namespace ocs {
+namespace {
+
+// A row stands for a chain of calls, of which each has one callee that is shown.
+struct TreeRow {
+  std::uint32_t depth;
+  std::vector<CallId> calls{};
+  std::uint64_t self = 0;
+};
+
+class TreeView {
+ public:
+  TreeView(const Profile& profile, Measure measure)
+      : self_(tree_.add(profile, measure)), totals_(sum_subtrees(tree_.calls(), self_)) {
+    for (const CallId call : totals_.ids()) {
+      by_total_.push_back(call);
+      whole += self_[call];
+    }
+    std::ranges::stable_sort(by_total_, std::greater{}, [&](CallId call) { return totals_[call]; });
+  }
+
+  // Returns the rows for the largest calls. A call stays on a row of its own if it has more self
+  // weight than the smallest has in all.
+  [[nodiscard]] std::vector<TreeRow> rows(std::size_t count, bool joins) const {
+    const std::vector<CallId> calls(
+        by_total_.begin(),
+        by_total_.begin() + static_cast<std::ptrdiff_t>(std::min(count, size())));
+    std::unordered_map<CallId, int> callees;
+    for (const CallId call : calls) callees[tree_.calls()[call].parent]++;
+    std::vector<TreeRow> result;
+    std::vector<std::uint32_t> depths;
+    const auto enter = [&](CallId call) {
+      const CallId parent = tree_.calls()[call].parent;
+      if (!joins || depths.empty() || callees[parent] != 1 ||
+          totals_[result.back().calls[0]] - totals_[call] >= totals_[calls.back()])
+        result.push_back({depths.empty() ? 0 : depths.back() + 1});
+      result.back().calls.push_back(call);
+      result.back().self += self_[call];
+      depths.push_back(result.back().depth);
+    };
+    depth_first(tree_.calls(), calls, enter, [&](CallId) { depths.pop_back(); });
+    return result;
+  }
+
+  [[nodiscard]] std::vector<TreeRow> fit(std::size_t limit) const {
+    if (limit == 0 || size() <= limit) return rows(size(), false);
+    // The calls under half a percent would only be noise, however many rows are left.
+    const auto large = std::ranges::partition_point(
+        by_total_, [&](CallId call) { return totals_[call] >= whole / 200; });
+    auto count = static_cast<std::size_t>(large - by_total_.begin());
+    std::vector<TreeRow> result = rows(count, count > limit);
+    while (result.size() > limit) result = rows(count -= count / 16 + 1, true);
+    return result;
+  }
+
+  [[nodiscard]] std::size_t size() const { return by_total_.size(); }
+  [[nodiscard]] std::uint64_t total(CallId call) const { return totals_[call]; }
+  [[nodiscard]] const std::string& name(CallId call) const {
+    return tree_.names()[tree_.calls()[call].key];
+  }
+  // A long chain has its ends, or if it is inverted, the leaf's nearest callers.
+  [[nodiscard]] std::string name(const TreeRow& row, bool inverted) const {
+    const std::vector<CallId>& calls = row.calls;
+    if (calls.size() == 1) return name(calls[0]);
+    const char* more = calls.size() == 2 ? "" : inverted ? " < ..." : "... > ";
+    return inverted ? fmt::format("{} < {}{}", name(calls[0]), name(calls[1]), more)
+                    : fmt::format("{} > {}{}", name(calls[0]), more, name(calls.back()));
+  }
+
+  std::uint64_t whole = 0;
+
+ private:
+  CallTree tree_{false};
+  Table<CallId, std::uint64_t> self_;
+  Table<CallId, std::uint64_t> totals_;
+  std::vector<CallId> by_total_;  // A caller comes before its callees.
+};
+
+}  // namespace
+
+void print_tree(const Profile& profile, Measure measure, std::size_t limit, bool inverted) {
+  const TreeView view(profile, measure);
+  const auto share = [&](std::uint64_t weight) {
+    return percent(static_cast<double>(weight) / static_cast<double>(view.whole));
+  };
+  const auto amount = [&](std::uint64_t weight) {
+    return show_amount(static_cast<double>(weight) * unit_of(profile, measure), measure);
+  };
+  print_line(fmt::format("{}: {} {}\n", profile.title, amount(view.whole), measure.description));
+  TextTable table(inverted ? std::vector<std::string>{"total", "", "leaf, and its callers"}
+                           : std::vector<std::string>{"total", "", "self", "function"});
+  for (const TreeRow& row : view.fit(limit)) {
+    std::vector cells = {share(view.total(row.calls[0])), amount(view.total(row.calls[0]))};
+    if (!inverted) cells.push_back(row.self == 0 ? "" : share(row.self));
+    cells.push_back(std::string(row.depth, ' ') + view.name(row, inverted));
+    table.add(cells);
+  }
+  table.print();
+  if (limit != 0 && view.size() > limit)
+    print_line("smaller calls are left out; --limit sets the rows, and 0 shows all", Colour::kDim);
+}
+
+nlohmann::json json_of_tree(const Profile& profile, Measure measure, std::size_t limit) {
+  const TreeView view(profile, measure);
+  nlohmann::json list = nlohmann::json::array();
+  for (const TreeRow& row : view.rows(limit == 0 ? view.size() : limit, false))
+    list.push_back({{"name", view.name(row.calls[0])},
+                    {"depth", row.depth},
+                    {"self", row.self},
+                    {"total", view.total(row.calls[0])}});
+  return list;
+}
+
+}  // namespace ocs

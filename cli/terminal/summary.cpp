@@ -1,0 +1,185 @@
+#include "cli/terminal/summary.h"
+
+#include <fmt/core.h>
+
+#include "daemon/log/log.h"
+#include "daemon/session/caveats.h"
+#include "symbolizer/analysis/pauses.h"
+#include "symbolizer/analysis/rows.h"
+#include "symbolizer/base/quantities.h"
+#include "symbolizer/formats/profile_file.h"
+#include "symbolizer/model/location.h"
+
+namespace ocs {
+namespace {
+
+constexpr std::size_t kTopFunctions = 5;
+
+double seconds(Time time) { return static_cast<double>(time) / kSecond; }
+
+std::string main_reason(const Tally& tally) {
+  if (tally.incomplete() == 0) return "";
+  const auto& weights = tally.weight_by_status;
+  const auto* heaviest = std::max_element(weights.begin() + OCS_COMPLETE + 1, weights.end());
+  return fmt::format(" ({}{})", *heaviest == tally.incomplete() ? "" : "chiefly ",
+                     *(kReasons.begin() + (heaviest - weights.begin())));
+}
+
+void print_top_functions(const Profile& profile, Measure measure, const char* heading,
+                         std::size_t count) {
+  const StackWeights weights = weigh(profile, measure);
+  const auto total = static_cast<double>(total_of(weights).sum);
+  Grouping grouping = by_function(profile);
+  if (kSeries[measure.series].is_snapshot) credit_roots(profile, grouping, false);
+  for (const ReportRow& row : sum_groups(profile, grouping, weights)) {
+    if (row.self.sum == 0 || count-- == 0) return;
+    log::info(fmt::format("  {:9} {:>6}  {}", std::exchange(heading, ""),
+                          percent(static_cast<double>(row.self.sum) / total), row.name));
+  }
+}
+
+void print_unnamed(const Profile& profile, const StackWeights& weights) {
+  constexpr double kNoticeableShare = 0.02;
+  constexpr std::uint64_t kFewestSamples = 10;
+  std::map<std::string_view, std::uint64_t> by_path;
+  for (const auto& [stack, weight] : weights) {
+    const Function& leaf = profile.functions[profile.frames[profile.stacks[stack].key].function];
+    if (leaf.library == kNone<LibraryId>) continue;
+    const std::string& path = profile.libraries[leaf.library].path;
+    if (path.starts_with('/') && is_named_by_address(leaf.name, path)) by_path[path] += weight.sum;
+  }
+  const auto total = static_cast<double>(total_of(weights).sum);
+  for (const auto& [path, weight] : by_path) {
+    const double share = static_cast<double>(weight) / total;
+    if (share < kNoticeableShare || weight < kFewestSamples) continue;
+    log::info(
+        fmt::format("  unnamed   {:>6}  in {}: install its debug symbols, or set DEBUGINFOD_URLS",
+                    percent(share), path));
+  }
+}
+
+void print_allocations(const Profile& profile, const Statistics& statistics) {
+  const AllocationTotals& totals = statistics.allocation;
+  if (totals.watched_processes == 0)
+    return log::info("  allocated not measured: no heap of a native OCaml program was watched");
+  const double overhead =
+      statistics.share(totals.cost_ns) / static_cast<double>(statistics.interval);
+  const auto coverage = [](const AllocationTotals::Coverage& part) {
+    const std::string counted = show_bytes(static_cast<double>(part.counted));
+    return part.counted == 0 ? counted
+                             : fmt::format("{} (coverage {:.0f}%)", counted, 100 * part.ratio());
+  };
+  log::info(fmt::format("  allocated {} minor, {} major; {} samples, at an overhead of {}",
+                        coverage(totals.minor), coverage(totals.major), totals.samples,
+                        percent(overhead)));
+  if (overhead > 2 * statistics.overhead_budget && statistics.tally.weight >= 500)
+    log::info("            which is well over --max-overhead");
+  print_top_functions(profile, kAllocatedBytes, "", 3);
+  log::info(fmt::format("  promoted  {}; {} samples", coverage(totals.promoted),
+                        totals.promoted_samples));
+  print_top_functions(profile, kPromotedBytes, "", 3);
+  if (const std::uint64_t live = total_of(weigh(profile, kLiveBytes)).sum) {
+    log::info(fmt::format("  live      {} at the last whole major cycle",
+                          show_bytes(static_cast<double>(live))));
+    print_top_functions(profile, kLiveBytes, "", 3);
+  }
+}
+
+void print_waits(const Profile& profile) {
+  const StackWeights weights = weigh(profile, kWaitTime);
+  const std::uint64_t total = total_of(weights).sum;
+  log::info(fmt::format("  waits     {:.2f} s over all threads; see report --weight wait",
+                        seconds(total)));
+  std::size_t count = kTopFunctions;
+  for (const ReportRow& row : sum_groups(profile, by_waiter(profile), weights)) {
+    if (count-- == 0) return;
+    log::info(fmt::format("            {:>6}  {}",
+                          percent(static_cast<double>(row.self.sum) / static_cast<double>(total)),
+                          row.name));
+  }
+}
+
+void print_file(const std::string& path, std::uint64_t bytes) {
+  log::info(
+      fmt::format("ocsampled: wrote {} ({}){}", path, show_bytes(static_cast<double>(bytes)),
+                  format_of(path) == FileFormat::kFirefox
+                      ? "; see it with ocsampled report or open, or on https://profiler.firefox.com"
+                      : ""));
+}
+
+}  // namespace
+
+void print_heap_summary(const Profile& snapshot, const std::string& path, std::uint64_t bytes) {
+  std::map<std::string, double> numbers;
+  for (const auto& [label, unit, value] : snapshot.figures) {
+    if (const auto* text = std::get_if<std::string>(&value)) log::warning(Error(*text));
+    if (const auto* number = std::get_if<double>(&value)) numbers[label] = *number;
+  }
+  const auto size = [&](const char* label) { return show_bytes(numbers[label]); };
+  print_file(path, bytes);
+  log::info(fmt::format("  reached   {} in {:.0f} blocks", size("Reached"), numbers["Blocks"]));
+  log::info(
+      fmt::format("  heap      {} major and {} minor; what was not reached is garbage or free",
+                  size("Major heap"), size("Minor heap")));
+  log::info(fmt::format("  outside   {} of Bigarray data, and {} of code and other files",
+                        size("Bigarray data"), size("Resident files")));
+  log::info(fmt::format(
+      "  resident  {}: the used pages of all these, stacks, and what C code has allocated",
+      size("Resident")));
+  if (numbers.contains("Pause")) log::info("  paused    " + show_milliseconds(numbers["Pause"]));
+  print_top_functions(snapshot, kRetainedBytes, "held by", kTopFunctions);
+}
+
+void print_summary(const Profile& profile, const Statistics& statistics, const std::string& path,
+                   std::uint64_t bytes) {
+  const Tally& tally = statistics.tally;
+  for (const Error& caveat : caveats_of(statistics)) log::warning(caveat);
+  print_file(path, bytes);
+  if (tally.samples == 0) {
+    log::info("  no samples: nothing that was recorded used the CPU for long enough");
+    if (profile.has_samples(kWaitTime.series)) return print_waits(profile);
+    log::info("  to see what it waits for, record with --wall, or run ocsampled stacks --pid PID");
+    return;
+  }
+  log::info(fmt::format(
+      "  samples   {}, for {:.2f} s of CPU time in {:.2f} s{}", tally.samples,
+      seconds(tally.weight * statistics.interval), seconds(statistics.duration),
+      statistics.processes > 1 ? fmt::format(", from {} processes", statistics.processes) : ""));
+  log::info(
+      fmt::format("  stacks    {} complete, {} incomplete{}, {} lost; the deepest has {} frames",
+                  percent(statistics.share(tally.weight_by_status[OCS_COMPLETE])),
+                  percent(statistics.share(tally.incomplete())), main_reason(tally),
+                  percent(statistics.share(statistics.kernel.lost_weight)), tally.max_depth));
+  // Every tick has a cost that no thinning can save.
+  const bool over_budget =
+      statistics.overhead() > statistics.overhead_budget && tally.weight >= 500;
+  log::info(fmt::format("  overhead  {} in the stack walks{}", percent(statistics.overhead()),
+                        over_budget ? ", which is over --max-overhead: use a lower -F" : ""));
+
+  const StackWeights weights = weigh(profile, kCpuTime);
+  const auto share = [&](std::uint64_t weight) {
+    return percent(static_cast<double>(weight) / static_cast<double>(statistics.tally.weight));
+  };
+  const Collections collections = sum_collections(profile, weights);
+  const GcTime& gc = collections.all;
+  if (collections.is_measured) {
+    log::info(fmt::format("  GC        {} ({} minor, {} major)", share(gc.total()),
+                          share(gc.minor()), share(gc.total() - gc.minor())));
+  } else {
+    log::info("  GC        not measured: no stack names a function of the OCaml runtime");
+  }
+  if (const std::vector<GcPause> pauses = find_pauses(profile); !pauses.empty()) {
+    log::info(fmt::format("  pauses    the longest took {} ({}, in {}); see report --pauses",
+                          show_milliseconds(1000 * seconds(pauses[0].duration)), pauses[0].kind,
+                          pauses[0].function));
+  }
+  if (gc.domain_sync() * 100 >= tally.weight)
+    log::info(fmt::format("  domains   {} in stopping and waiting for each other",
+                          share(gc.domain_sync())));
+  print_top_functions(profile, kCpuTime, "self time", kTopFunctions);
+  print_unnamed(profile, weights);
+  if (profile.has_samples(kWaitTime.series)) print_waits(profile);
+  if (statistics.allocation.enabled) print_allocations(profile, statistics);
+}
+
+}  // namespace ocs

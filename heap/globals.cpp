@@ -1,0 +1,113 @@
+// Finds the roots that are in static data, and those that C code has registered.
+#include <fmt/core.h>
+
+#include <unordered_set>
+
+#include "heap/roots.h"
+#include "symbolizer/ocaml/scope.h"
+
+namespace ocs::heap {
+namespace {
+
+std::span<const Word> fields_of(const Memory& memory, Word block) {
+  const std::span<const Word> rest = memory.from(block);
+  return rest.first(std::min(rest.size(), ocaml::Header{memory(block - 8)}.size()));
+}
+
+class GlobalFinder {
+ public:
+  GlobalFinder(const Program& program, const Runtime& runtime, const Memory& memory)
+      : program_(program), runtime_(runtime), memory_(memory) {}
+
+  void add_unit(const Program::Unit& unit) {
+    std::vector<Root> fields;
+    std::unordered_set<Word> values;
+    std::size_t count = 0;
+    for (Address entry = unit.globals; memory_(entry) != 0 && budget_ != 0; entry += 8) {
+      Address field = memory_(entry);
+      const std::span<const Word> block = fields_of(memory_, field);
+      budget_ -= std::min(budget_, block.size() + 1);
+      for (const Word value : block) {
+        const auto name = program_.field_names.find(std::exchange(field, field + 8));
+        const bool named = name != program_.field_names.end();
+        count++;
+        if (!in_heap(value)) continue;
+        values.insert(value);
+        fields.push_back(
+            {named ? name->second : fmt::format("{}.(field {})", unit.module, count - 1),
+             Root::Rank::kGlobal,
+             {{{value}}},
+             named});
+      }
+    }
+    for (Root& root : fields) {
+      if (is_submodule(root, values)) root.rank = Root::Rank::kSubmodule;
+      add(std::move(root));
+    }
+  }
+
+  // A cell of a skip list has its key, which is the root's address, then data, then the next cell.
+  void add_c_roots() {
+    Root root{"[C roots]", Root::Rank::kGlobal, {{}}};
+    for (const Address list : program_.c_roots) {
+      for (Address cell = memory_(list), last = 0; memory_(cell) > last; cell = memory_(cell + 16))
+        root.parts[0].values.push_back(memory_(last = memory_(cell)));
+    }
+    roots.push_back(std::move(root));
+  }
+
+  std::vector<Root> roots;
+
+ private:
+  [[nodiscard]] bool in_heap(Word value) const {
+    return ocaml::is_pointer(value) && find_containing(runtime_.spaces, value) != nullptr;
+  }
+
+  // A submodule's block has its values a second time, which would make each of them seem shared.
+  bool is_submodule(const Root& root, const std::unordered_set<Word>& values) {
+    const Word block = root.parts[0].values[0];
+    if (ocaml::Header{memory_(block - 8)}.tag() != 0 ||
+        (root.has_source_name && !ocaml::is_module(ocaml::split_scope(root.name).back())))
+      return false;
+    const std::span<const Word> fields = fields_of(memory_, block);
+    if (fields.size() > budget_) return false;
+    budget_ -= fields.size();
+    const auto pointers = std::ranges::count_if(fields, [&](Word value) { return in_heap(value); });
+    return pointers != 0 && pointers == std::ranges::count_if(fields, [&](Word value) {
+                              return values.contains(value);
+                            });
+  }
+
+  // A value that has two names, as after `include`, is one root under the first.
+  void add(Root root) {
+    const auto [entry, added] = by_value_.try_emplace(root.parts[0].values[0], roots.size());
+    if (added) {
+      // flambda keeps the parts of one value in several fields.
+      entry->second = by_name_.try_emplace(root.name, roots.size()).first->second;
+      if (entry->second == roots.size()) return roots.push_back(std::move(root));
+      roots[entry->second].parts.push_back(root.parts[0]);
+    } else if (Root& first = roots[entry->second]; root.has_source_name && !first.has_source_name) {
+      first.name = root.name;
+      first.has_source_name = true;
+    }
+  }
+
+  const Program& program_;
+  const Runtime& runtime_;
+  const Memory& memory_;
+  std::size_t budget_ = memory_.words.size();  // Only corrupt tables can use it up.
+  std::unordered_map<Word, std::size_t> by_value_;
+  std::unordered_map<std::string, std::size_t> by_name_;
+};
+
+}  // namespace
+
+std::vector<Root> find_globals(const Program& program, const Runtime& runtime,
+                               const Memory& memory) {
+  GlobalFinder finder(program, runtime, memory);
+  for (const Program::Unit& unit : program.units) finder.add_unit(unit);
+  finder.add_c_roots();
+  return std::move(finder.roots);
+}
+
+}  // namespace ocs::heap

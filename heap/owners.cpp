@@ -1,0 +1,170 @@
+#include "heap/owners.h"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <numeric>
+
+namespace ocs::heap {
+namespace {
+
+// Past either limit, blocks are counted in the owner above them.
+constexpr std::uint32_t kMaxOwnerDepth = 12;
+constexpr std::size_t kMaxOwners = 500'000;
+// An owner below the top level is shown if it has this share of all the bytes.
+constexpr double kSmallestShare = 1e-5;
+// A larger block is most likely an array, and its size would differ from one snapshot to the next.
+constexpr std::uint64_t kMaxRecordSize = 32;
+constexpr std::string_view kBigarray = "_bigarr02";
+
+std::string name_block(ocaml::Header header) {
+  constexpr std::array kNames = {"continuation",
+                                 "lazy value",
+                                 "closure",
+                                 "object",
+                                 "closure",
+                                 "lazy value",
+                                 "weak array or abstract block",
+                                 "string",
+                                 "float",
+                                 "float array"};
+  if (header.tag() >= ocaml::kContinuationTag)
+    return kNames.at(header.tag() - ocaml::kContinuationTag);
+  if (header.size() == 0) return "array";
+  return fmt::format("block (tag {}, {} field{})", header.tag(), header.size(),
+                     header.size() == 1 ? "" : "s");
+}
+
+std::string name_custom(std::string_view identifier) {
+  const std::map<std::string_view, const char*> known = {
+      {"_i", "Int32"},      {"_j", "Int64"}, {"_n", "Nativeint"}, {kBigarray, "Bigarray"},
+      {"_chan", "channel"}, {"_z", "Z.t"},   {"_mutex", "Mutex"}, {"_condition", "Condition"}};
+  if (known.contains(identifier)) return known.at(identifier);
+  return identifier.empty() ? "custom block" : fmt::format("custom block ({})", identifier);
+}
+
+}  // namespace
+
+// Types are not in the heap, so any chain of pairs is taken for a list.
+bool OwnerTree::is_list(Id parent, Block block) const {
+  Word tail = blocks_.fields(block)[1];
+  if (tail == ocaml::kEmptyList) return entries_[parent].shape.kind == Kind::kList;
+  for (int cell = 0; cell < 3 && tail != ocaml::kEmptyList; cell++) {
+    const auto [kind, next] = blocks_.resolve(tail);
+    if (kind != Blocks::Kind::kBlock) return cell != 0 && ocaml::is_pointer(tail);
+    if (blocks_.header(next).tag() != 0 || blocks_.header(next).size() != 2) return false;
+    if (entries_[parent].shape.kind == Kind::kList) return true;
+    tail = blocks_.fields(next)[1];
+  }
+  return true;
+}
+
+OwnerTree::Shape OwnerTree::shape_of(Id parent, Block block) const {
+  const ocaml::Header header = blocks_.header(block);
+  const std::span<const Word> fields = blocks_.fields(block);
+  if (header.tag() == ocaml::kCustomTag) return {Kind::kCustom, fields[0]};
+  if (header.tag() == ocaml::kClosureTag && fields.size() >= 2) {
+    // A function of several arguments starts with the code that curries it, and its own is third.
+    const int arity = program_.release->version == "4.11"
+                          ? static_cast<int>(static_cast<std::int64_t>(fields[1]) >> 1)
+                          : static_cast<std::int8_t>(fields[1] >> 56);
+    return {Kind::kClosure, fields[arity != 1 && arity != 0 && fields.size() > 2 ? 2 : 0]};
+  }
+  if (header.tag() == 0 && header.size() == 2 && is_list(parent, block)) return {Kind::kList};
+  const bool has_size = header.tag() < ocaml::kContinuationTag && header.size() <= kMaxRecordSize;
+  return {Kind::kBlock, (has_size ? header.size() << 10 : 0) | header.tag()};
+}
+
+// A shape that is already on the path goes back to that owner, so a recursive type is one frame.
+OwnerTree::Id OwnerTree::child(Id parent, Shape shape) {
+  const auto known = children_.find({parent, shape});
+  if (known != children_.end()) return known->second;
+  for (Id above = parent; above != kNone<Id>; above = entries_[above].parent) {
+    if (entries_[above].shape == shape) return above;
+  }
+  const std::uint32_t depth = parent == kNone<Id> ? 0 : entries_[parent].depth + 1;
+  if (depth != 0 && (depth > kMaxOwnerDepth || entries_.size() >= kMaxOwners)) return parent;
+  return children_[{parent, shape}] = entries_.add({parent, shape, depth});
+}
+
+OwnerTree::Id OwnerTree::add_label(Id parent, const std::string& name, Category category) {
+  const auto [entry, added] = label_indexes_.try_emplace(name, labels_.size());
+  if (added) labels_.emplace_back(name, category);
+  return child(parent, {Kind::kLabel, entry->second});
+}
+
+OwnerTree::Id OwnerTree::add_block(Id parent, Block block) {
+  const Shape shape = shape_of(parent, block);
+  constexpr std::uint64_t kOdd = 0x9e3779b97f4a7c15;
+  Step& step = recent_steps_[(shape.detail * kOdd + index_of(parent)) * kOdd >> 48];
+  if (step.parent != parent || step.shape != shape) step = {parent, shape, child(parent, shape)};
+  entries_[step.child].bytes += blocks_.header(block).bytes();
+  if (shape.kind == Kind::kCustom && identifier(shape.detail) == kBigarray) note_bigarray(block);
+  return step.child;
+}
+
+const std::string& OwnerTree::identifier(Address operations) {
+  const auto [entry, added] = identifiers_.try_emplace(operations);
+  if (added) entry->second = read_constant_(read_(operations));
+  return entry->second;
+}
+
+// After its operations, a Bigarray has its data, its number of dimensions, its flags, the proxy
+// that its slices share, and the dimensions.
+void OwnerTree::note_bigarray(Block block) {
+  constexpr std::array<std::uint64_t, 14> kElementBytes = {4, 8, 1, 1, 2,  2, 4,
+                                                           8, 8, 8, 8, 16, 1, 2};
+  constexpr Word kManaged = 0x200;
+  const std::span<const Word> fields = blocks_.fields(block);
+  if (fields.size() < 5 || fields[2] > fields.size() - 5 || (fields[3] & kManaged) == 0 ||
+      (fields[3] & 0xff) >= kElementBytes.size())
+    return;
+  const std::span<const Word> dimensions = fields.subspan(5, fields[2]);
+  std::uint64_t& bytes = bigarrays_[fields[4] != 0 ? fields[4] : fields[1]];
+  bytes = std::max(bytes, std::accumulate(dimensions.begin(), dimensions.end(),
+                                          kElementBytes.at(fields[3] & 0xff), std::multiplies()));
+}
+
+std::uint64_t OwnerTree::bigarray_bytes() const {
+  std::uint64_t sum = 0;
+  for (const auto& [key, bytes] : bigarrays_) sum += bytes;
+  return sum;
+}
+
+std::string OwnerTree::name_of(Shape shape) const {
+  if (shape.kind == Kind::kLabel) return labels_[shape.detail].first;
+  if (shape.kind == Kind::kList) return "list";
+  if (shape.kind == Kind::kBlock) return name_block({shape.detail});
+  if (shape.kind == Kind::kCustom) return name_custom(identifiers_.at(shape.detail));
+  const std::string function = program_.function_at(shape.detail);
+  if (function.starts_with("caml_curry")) return "partial application";
+  return function.empty() ? "closure" : "closure of " + function;
+}
+
+std::vector<Owner> OwnerTree::finish() const {
+  Table<Id, std::uint64_t> totals(entries_.size(), 0);
+  double all = 0;
+  for (auto index = static_cast<std::uint32_t>(entries_.size()); index-- > 0;) {
+    const Entry& entry = entries_[Id{index}];
+    totals[Id{index}] += entry.bytes;
+    all += static_cast<double>(entry.bytes);
+    if (entry.parent != kNone<Id>) totals[entry.parent] += totals[Id{index}];
+  }
+  std::vector<Owner> owners;
+  Table<Id, std::uint32_t> rows(entries_.size(), UINT32_MAX);
+  for (const Id id : entries_.ids()) {
+    if (totals[id] == 0) continue;
+    const auto& [parent, shape, depth, bytes] = entries_[id];
+    if (depth != 0) rows[id] = rows[parent];
+    if (depth == 0 || static_cast<double>(totals[id]) >= kSmallestShare * all) {
+      owners.push_back(
+          {rows[id], name_of(shape),
+           shape.kind == Kind::kLabel ? labels_[shape.detail].second : Category::kRuntime});
+      rows[id] = static_cast<std::uint32_t>(owners.size() - 1);
+    }
+    owners[rows[id]].bytes += bytes;
+  }
+  return owners;
+}
+
+}  // namespace ocs::heap

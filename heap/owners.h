@@ -1,0 +1,82 @@
+// The result of a snapshot: a tree of what owns what. The top level has the roots and the groups of
+// roots, and each level below has the kinds of block that the one above holds.
+#pragma once
+
+#include <map>
+
+#include "heap/blocks.h"
+#include "symbolizer/model/category.h"
+#include "symbolizer/model/prefix_tree.h"
+
+namespace ocs::heap {
+
+struct Owner {
+  std::uint32_t parent = UINT32_MAX;  // It comes earlier in the list, unless it is this number.
+  std::string name;
+  Category category = Category::kOther;
+  std::uint64_t bytes = 0;  // Those of its children are not included.
+};
+
+// Reads a constant string of one of the program's files, or returns nothing.
+using ConstantReader = std::function<std::string(Address)>;
+
+class OwnerTree {
+ public:
+  enum class Id : std::uint32_t {};
+
+  OwnerTree(const Program& program, Blocks& blocks, WordReader read, ConstantReader read_constant)
+      : program_(program),
+        blocks_(blocks),
+        read_(std::move(read)),
+        read_constant_(std::move(read_constant)) {}
+
+  [[nodiscard]] Id add_label(Id parent, const std::string& name, Category category);
+  // Counts the block under `parent`, and returns the owner of its children.
+  Id add_block(Id parent, Block block);
+
+  // What is too small to see is counted in its parent.
+  [[nodiscard]] std::vector<Owner> finish() const;
+  // Returns the size of the data that the Bigarrays so far have allocated outside the heap.
+  [[nodiscard]] std::uint64_t bigarray_bytes() const;
+
+ private:
+  enum class Kind : std::uint8_t { kLabel, kList, kBlock, kClosure, kCustom };
+  struct Shape {
+    Kind kind;
+    std::uint64_t detail = 0;  // It is a label's index, a header, or an address of code or data.
+
+    auto operator<=>(const Shape&) const = default;
+  };
+  struct Entry {
+    Id parent;
+    Shape shape;
+    std::uint32_t depth;
+    std::uint64_t bytes = 0;
+  };
+  struct Step {
+    Id parent = kNone<Id>;
+    Shape shape{};
+    Id child = kNone<Id>;
+  };
+
+  [[nodiscard]] bool is_list(Id parent, Block block) const;
+  [[nodiscard]] Shape shape_of(Id parent, Block block) const;
+  [[nodiscard]] Id child(Id parent, Shape shape);
+  [[nodiscard]] const std::string& identifier(Address operations);
+  void note_bigarray(Block block);
+  [[nodiscard]] std::string name_of(Shape shape) const;
+
+  const Program& program_;
+  Blocks& blocks_;
+  WordReader read_;
+  ConstantReader read_constant_;
+  Table<Id, Entry> entries_;
+  std::map<std::pair<Id, Shape>, Id> children_;
+  std::vector<Step> recent_steps_ = std::vector<Step>(1 << 16);
+  std::map<std::string, std::size_t> label_indexes_;
+  std::vector<std::pair<std::string, Category>> labels_;
+  std::unordered_map<Address, std::string> identifiers_;
+  std::unordered_map<Address, std::uint64_t> bigarrays_;  // Slices of one array have one key.
+};
+
+}  // namespace ocs::heap

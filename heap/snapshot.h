@@ -1,0 +1,26 @@
+// From a copy of a process's memory to a profile of who owns its heap.
+#pragma once
+
+#include "heap/owners.h"
+#include "symbolizer/model/profile.h"
+
+namespace ocs::heap {
+
+struct Snapshot {
+  std::vector<Owner> owners;
+  std::uint64_t blocks = 0;
+  std::uint64_t lost_pointers = 0;
+  std::uint64_t major_bytes = 0;
+  std::uint64_t minor_bytes = 0;
+  std::uint64_t bigarray_bytes = 0;
+};
+
+// `stacks` are the roots of the threads. The two readers are for constants, which were not copied.
+[[nodiscard]] Snapshot analyse(const Program& program, const Runtime& runtime, Blocks& blocks,
+                               std::vector<Root> stacks, WordReader read,
+                               ConstantReader read_constant);
+
+// Each chain of owners becomes a stack, with one sample. Throws if a parent is out of place.
+[[nodiscard]] Profile to_profile(const std::vector<Owner>& owners, Track track);
+
+}  // namespace ocs::heap

@@ -1,0 +1,191 @@
+// Finds the values in the frames of threads and fibers. A slot is the address of a return address.
+#include <fmt/core.h>
+
+#include <unordered_set>
+
+#include "bpf/abi/ocaml5.h"
+#include "heap/roots.h"
+
+namespace ocs::heap {
+namespace {
+
+// No OCaml frame is larger.
+constexpr Address kMaxFrameBytes = 64 << 10;
+// A thread that has not been suspended for a while has an old anchor, but it is still this near.
+constexpr Address kAnchorReach = 1 << 20;
+
+Address distance(Address a, Address b) { return std::max(a, b) - std::min(a, b); }
+
+}  // namespace
+
+Word StackReader::word(Address address) {
+  if (budget_ == 0) return 0;
+  budget_--;
+  return read_(address);
+}
+
+const ocaml::FrameRoots* StackReader::frame_at(Address slot) {
+  const Word address = slot == saved_return_.first ? saved_return_.second : word(slot);
+  const auto frame =
+      std::ranges::lower_bound(program_.frames, address, {}, &ocaml::FrameRoots::return_address);
+  return frame != program_.frames.end() && frame->return_address == address ? &*frame : nullptr;
+}
+
+// A call from OCaml 4 to C saves the stack pointer, and the return address in the next word. That
+// may be its only copy, as a call need not push it.
+Address StackReader::first_slot(Address saved_pair) {
+  saved_return_ = {word(saved_pair) - 8, word(saved_pair + 8)};
+  return saved_return_.first;
+}
+
+// Returns the lowest slot from which descriptors lead all the way into the runtime, or 0. That is
+// the first or second word of a suspended thread. A running function's frame has to be skipped.
+Address StackReader::find_frames(Address low, Address high) {
+  std::unordered_set<Address> failed;
+  for (Address first = low; first < high && budget_ != 0; first += 8) {
+    const ocaml::FrameRoots* frame = nullptr;
+    Address slot = first;
+    for (; !failed.contains(slot) && (frame = frame_at(slot)) != nullptr;
+         slot += frame->frame_size) {
+      if (frame->frame_size == 0) return first;
+    }
+    for (Address each = first;
+         each < slot && (frame = frame_at(each)) != nullptr && frame->frame_size != 0;
+         each += frame->frame_size)
+      failed.insert(each);
+  }
+  return 0;
+}
+
+// Returns the address just above the last frame's slot, where the runtime has saved its context.
+Address StackReader::add_frames(Address slot, Address registers) {
+  for (const ocaml::FrameRoots* frame = nullptr;
+       (frame = frame_at(slot)) != nullptr && frame->frame_size != 0; slot += frame->frame_size) {
+    if (parts_.empty() || parts_.back().call != frame->return_address - 1)
+      parts_.push_back({.values = {}, .call = frame->return_address - 1});
+    for (ByteReader live(frame->live); live.remaining() != 0;) {
+      const Address offset = live.read<std::uint16_t>();
+      const Word value = word(offset % 2 == 1 ? registers + 8 * (offset / 2) : slot + 8 + offset);
+      if (ocaml::is_pointer(value)) parts_.back().values.push_back(value);
+    }
+  }
+  return slot + 8;
+}
+
+// Between two calls there is no descriptor, so any register or word of the frame may be a value.
+void StackReader::add_running(const ocs_registers& thread, Address end) {
+  Root::Part& part = parts_.emplace_back(Root::Part{{}, thread.pc, true});
+  for (std::size_t i = 0; i < OCS_GENERAL_REGISTERS; i++) {
+    if (i != OCS_SP && i != OCS_DOMAIN_STATE && i != OCS_YOUNG_POINTER)
+      part.values.push_back(thread.general[i]);
+  }
+  for (Address address = thread.general[OCS_SP]; address < end; address += 8)
+    part.values.push_back(word(address));
+}
+
+// In OCaml 4, each callback from C saves where the OCaml frames above it start.
+void StackReader::add_c_stack(Address low, Address registers, const ocs_registers* running) {
+  Address slot = find_frames(low, low + kMaxFrameBytes);
+  if (running != nullptr) add_running(*running, slot);
+  while (slot != 0) {
+    const Address context = add_frames(slot, registers) + 16;
+    registers = word(context + 16);
+    const Address next = word(context);
+    slot = next > context ? find_frames(first_slot(context), next) : 0;
+  }
+}
+
+// In OCaml 5, a callback's frames are on the same fiber, under four words that end with the
+// address of the saved registers.
+void StackReader::add_fibers(Address fiber, Address registers, const ocs_registers* running) {
+  for (std::unordered_set<Address> seen; seen.insert(fiber).second;) {
+    const Address top = word(fiber + 8ULL * OCS_FIBER_HANDLER);
+    Address low = running != nullptr ? running->general[OCS_SP] : word(fiber + 8ULL * OCS_FIBER_SP);
+    if (low <= fiber || low > top) return;
+    while (const Address slot = find_frames(low, std::min(top, low + kMaxFrameBytes))) {
+      if (running != nullptr) add_running(*std::exchange(running, nullptr), slot);
+      low = add_frames(slot, registers) + 32;
+      registers = word(low - 8);
+    }
+    running = nullptr;
+    parts_.push_back({{word(top), word(top + 8), word(top + 16)}});
+    fiber = word(top + 8ULL * OCS_HANDLER_PARENT);
+  }
+}
+
+// The blocks are on the C stack, so each is above the one before.
+void StackReader::add_local_roots(Address block) {
+  constexpr Word kMaxTables = 5;
+  Root::Part& part = parts_.emplace_back();
+  for (Address last = 0; block > last; last = std::exchange(block, word(block))) {
+    const Word tables = std::min(word(block + 8ULL * OCS_ROOTS_TABLE_COUNT), kMaxTables);
+    const Word items = word(block + 8ULL * OCS_ROOTS_ITEM_COUNT);
+    for (Word table = 0; table < tables; table++) {
+      const Address first = word(block + 8 * (OCS_ROOTS_FIRST_TABLE + table));
+      for (Word item = 0; item < std::min(items, kMaxFrameBytes) && budget_ != 0; item++)
+        part.values.push_back(word(first + 8 * item));
+    }
+  }
+}
+
+void StackReader::add_thread(Address base, const ocaml::StackFields& fields,
+                             std::span<const ocs_registers> running) {
+  const auto own = std::ranges::find(
+      running, base, [](const ocs_registers& each) { return each.general[OCS_DOMAIN_STATE]; });
+  const ocs_registers* thread = own == running.end() ? nullptr : &*own;
+  saved_return_ = {};
+  const Address stack = word(base + 8 * fields.stack);
+  const Address registers = word(base + 8 * fields.registers);
+  if (program_.has_domains()) {
+    add_fibers(stack, registers, thread);
+  } else if (thread != nullptr || stack != 0) {
+    add_c_stack(thread != nullptr ? thread->general[OCS_SP] : first_slot(base + 8 * fields.stack),
+                registers, thread);
+  }
+  add_local_roots(word(base + 8 * fields.local_roots));
+}
+
+std::vector<Root> StackReader::threads(const Runtime& runtime,
+                                       std::span<const ocs_registers> running) {
+  const ocaml::Release& release = *program_.release;
+  const auto& fields = program_.has_domains() ? ocaml::kThreadFields5 : ocaml::kThreadFields4;
+  std::vector<Root> roots;
+  const auto add_root = [&](const char* kind, Word number) {
+    roots.push_back({fmt::format("[stack of {} {}]", kind, number), Root::Rank::kStack,
+                     std::exchange(parts_, {})});
+  };
+  for (const auto& [state, threads] : runtime.domains) {
+    // Caml_state is that of the thread which has the runtime lock, or had it last.
+    const Address anchor = word(state + 8 * release.roots.anchor);
+    const auto reach = [&](Address thread) {
+      return distance(word(thread + 8 * fields.anchor), anchor);
+    };
+    auto current = std::ranges::min_element(threads, {}, reach);
+    if (current != threads.end() && reach(*current) > kAnchorReach) current = threads.end();
+    for (auto thread = threads.begin(); thread != threads.end(); ++thread) {
+      if (thread == current) {
+        add_thread(state, release.roots, running);
+      } else if (word(*thread + 8 * fields.anchor) != 0) {
+        add_thread(*thread, fields, {});
+      }
+      parts_.push_back({{word(*thread)}});
+      add_root("thread", word(word(*thread)) / 2);
+    }
+    if (current != threads.end()) continue;
+    add_thread(state, release.roots, running);
+    const Address id = state + 8 * (release.state.shared_heap + 2);
+    program_.has_domains() ? add_root("domain", static_cast<std::uint32_t>(word(id)))
+                           : add_root("thread", 0);
+  }
+  return roots;
+}
+
+std::vector<Word> StackReader::continuation(Address fiber) {
+  add_fibers(fiber, 0, nullptr);
+  std::vector<Word> values;
+  for (const Root::Part& part : std::exchange(parts_, {}))
+    values.insert(values.end(), part.values.begin(), part.values.end());
+  return values;
+}
+
+}  // namespace ocs::heap
