@@ -1,13 +1,13 @@
 // From a copy of a process's memory to a profile of who owns its heap.
 #pragma once
 
-#include "heap/owners.h"
+#include "heap/retainers.h"
 #include "symbolizer/model/profile.h"
 
 namespace ocs::heap {
 
-struct Snapshot {
-  std::vector<Owner> owners;
+struct HeapSnapshot {
+  std::vector<Retainer> retainers;
   std::uint64_t blocks = 0;
   std::uint64_t lost_pointers = 0;
   std::uint64_t major_bytes = 0;
@@ -16,11 +16,11 @@ struct Snapshot {
 };
 
 // `stacks` are the roots of the threads. The two readers are for constants, which were not copied.
-[[nodiscard]] Snapshot analyse(const Program& program, const Runtime& runtime, Blocks& blocks,
-                               std::vector<Root> stacks, WordReader read,
-                               ConstantReader read_constant);
+[[nodiscard]] HeapSnapshot analyse(const Program& program, const Runtime& runtime, Blocks& blocks,
+                                   std::vector<Root> stacks, WordReader read,
+                                   ConstantReader read_constant);
 
-// Each chain of owners becomes a stack, with one sample. Throws if a parent is out of place.
-[[nodiscard]] Profile to_profile(const std::vector<Owner>& owners, Track track);
+// Each chain of retainers becomes a stack, with one sample. Throws if a parent is out of place.
+[[nodiscard]] Profile to_profile(const std::vector<Retainer>& retainers, Track track);
 
 }  // namespace ocs::heap

@@ -5,6 +5,7 @@
 
 enum {
   OCS_MAX_HEAPS = 128,
+  OCS_MAX_HEAP_KEYS = 4096,
   // The watchpoint has two slots, so that an armed slot is never rewritten.
   OCS_WATCHES = 2,
   OCS_MAX_OLD_SAMPLES = 8192,
@@ -19,7 +20,7 @@ struct ocs_watch {
   __u64 address;
   __u64 bytes;  // A hit stands for this many bytes.
   // In this pass the word is already allocated, so a write to it is no allocation.
-  __u64 used_pass;
+  __u64 used_cycle;
 };
 
 // A sample whose block has yet to meet the collector.
@@ -65,6 +66,16 @@ struct ocs_trap_costs {
   __u64 slowed_ticks;  // These timer ticks fell in an instruction that watchpoints slow down.
 };
 
+// What the BPF programs have counted in one heap.
+struct ocs_heap_counts {
+  __u64 ticks;  // The timer has ticked this often in the heap's threads.
+  struct ocs_trap_costs minor_traps;
+  struct ocs_trap_costs major_traps;
+  __u64 major_bytes;  // The sum over all hits of the major heap's breakpoint.
+  __u64 unfollowed;   // The samples that could not be followed through a collection.
+  __u64 young;        // The samples in ocs_heap.young.
+};
+
 // The minor heap of an OCaml 4 process, or of a domain.
 struct ocs_heap {
   __u64 young_pointer;  // These two are the addresses of fields of Caml_state.
@@ -74,14 +85,9 @@ struct ocs_heap {
   __u64 major_at_return;  // The major heap's breakpoint is at a return, and so sees the new block.
 
   // The kernel writes the rest.
-  __u64 ticks;  // The timer has ticked this often in the heap's threads.
-  struct ocs_trap_costs minor_traps;
-  struct ocs_trap_costs major_traps;
-  __u64 major_bytes;  // This is the sum over all hits of the major heap's breakpoint.
-  __u64 unfollowed;   // These samples could not be followed through a collection.
-  __u64 pass;         // The samples in `young` are of this pass.
-  __u64 young_count;
-  __u64 next;  // `next` and `header` are the state of young_block_loop.
+  struct ocs_heap_counts counts;
+  __u64 cycle;  // The samples in `young` are of this minor cycle.
+  __u64 next;   // `next` and `header` are the state of young_block_loop.
   __u64 header;
   struct ocs_young_sample young[OCS_MAX_YOUNG_SAMPLES];
   struct ocs_old_samples old;

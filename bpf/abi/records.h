@@ -11,6 +11,7 @@ enum {
   OCS_NAME_BYTES = 16,
   OCS_COMMAND_BYTES = 2048,
   OCS_OUTPUT_BYTES = 512,
+  OCS_MAX_FLOODS = 256,
   OCS_MAX_PROCESSES = 16384,
 };
 
@@ -35,10 +36,12 @@ enum ocs_record_type {
   // These three are parts of a later record that has the same thread and time.
   OCS_RECORD_TOKENS,     // ocs_sample: the leafward part of a long stack.
   OCS_RECORD_PAGE,       // ocs_page
-  OCS_RECORD_REGISTERS,  // ocs_snapshot: with the pages before it, a stack for the host to walk.
+  OCS_RECORD_REGISTERS,  // ocs_thread_state: with the pages before it, a stack for the host to
+                         // walk.
   // These stand alone.
   OCS_RECORD_SAMPLE,       // ocs_sample
-  OCS_RECORD_FINAL_STACK,  // ocs_snapshot: a thread's stack just before exit or exec destroys it.
+  OCS_RECORD_FINAL_STACK,  // ocs_thread_state: a thread's stack just before exit or exec destroys
+                           // it.
   OCS_RECORD_EXEC,         // ocs_exec
   OCS_RECORD_EXIT,         // ocs_exit
   OCS_RECORD_PROMOTION,    // ocs_header, with the thread and time of the allocation's sample.
@@ -89,11 +92,11 @@ struct ocs_page {
 };
 OCS_ASSERT_SIZE(struct ocs_page, 32 + OCS_PAGE_SIZE);
 
-struct ocs_snapshot {
+struct ocs_thread_state {
   struct ocs_header header;
   struct ocs_registers registers;
 };
-OCS_ASSERT_SIZE(struct ocs_snapshot, 24 + sizeof(struct ocs_registers));
+OCS_ASSERT_SIZE(struct ocs_thread_state, 24 + sizeof(struct ocs_registers));
 
 struct ocs_exec {
   struct ocs_header header;
@@ -136,22 +139,22 @@ struct ocs_process {
   __u32 awaits_exec;  // It is the profiler's child, and has yet to exec the command.
   __u32 owner;
   __u64 last_write;  // These two limit the rate of its output's records.
-  __u64 output_debt;
+  __u64 output_level;
   __u64 ticks;  // The timer's ticks in the process since its fork, before any thinning.
 };
 OCS_ASSERT_SIZE(struct ocs_process, 48);
 
-// Sums over the runs of the benchmarks in programs/calibration.h. A speed is OCS_SPEED_SCALE over
+// Sums over the runs of the benchmarks in programs/speed_probe.h. A speed is OCS_SPEED_SCALE over
 // the run's time in nanoseconds, so that a run which lost its CPU counts for little.
 enum { OCS_SPEED_SCALE = 1 << 24 };
-struct ocs_calibration {
+struct ocs_speed_probe {
   __u64 runs;
   __u64 latency_speed;
   __u64 throughput_speed;
   __u64 throughput_speed_squared;
   __u64 cache_ns;
 };
-OCS_ASSERT_SIZE(struct ocs_calibration, 40);
+OCS_ASSERT_SIZE(struct ocs_speed_probe, 40);
 
 struct ocs_counters {
   __u64 bpf_ns;

@@ -17,7 +17,7 @@ enum ocs_wait_cause {
 
 // A followed thread, as the task iterator finds it.
 struct ocs_thread {
-  struct ocs_snapshot snapshot;
+  struct ocs_thread_state state;
   __u64 switches;  // If this has not changed, and it is not on a CPU, the thread has not run.
   __u64 off_since;
   __u32 on_cpu;
@@ -25,4 +25,4 @@ struct ocs_thread {
   char name[OCS_NAME_BYTES];
   __u64 kernel_frames[OCS_WAIT_FRAMES];  // The unused ones are 0.
 };
-OCS_ASSERT_SIZE(struct ocs_thread, sizeof(struct ocs_snapshot) + 40 + 8 * OCS_WAIT_FRAMES);
+OCS_ASSERT_SIZE(struct ocs_thread, sizeof(struct ocs_thread_state) + 40 + 8 * OCS_WAIT_FRAMES);

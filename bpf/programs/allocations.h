@@ -10,10 +10,10 @@ enum { ABSTRACT_TAG = 251, DOUBLE_TAG = 253 };
 OCS_INLINE void count_tick(const struct ocs_saved_registers* registers) {
   struct ocs_heap* heap = own_heap();
   if (!heap) return;
-  __sync_fetch_and_add(&heap->ticks, 1);
+  __sync_fetch_and_add(&heap->counts.ticks, 1);
   note_phase(&heap->old);
   if (!heap->watchpoint_on) return;
-  if (is_in_string_instruction(registers)) heap->minor_traps.slowed_ticks++;
+  if (is_in_string_instruction(registers)) heap->counts.minor_traps.slowed_ticks++;
 }
 
 OCS_INLINE struct ocs_watch* find_watch(struct ocs_heap* heap, __u64 address) {
@@ -40,22 +40,22 @@ OCS_INLINE __u64 words_allocated(__u64 address, __u64 in_register, __u64 saved, 
   return 1;
 }
 
-OCS_INLINE void remember_young(struct ocs_heap* heap, __u64 pass, const struct ocs_sample* sample,
+OCS_INLINE void remember_young(struct ocs_heap* heap, __u64 cycle, const struct ocs_sample* sample,
                                __u64 start) {
-  if (heap->pass != pass) {
-    heap->unfollowed += heap->young_count;
-    heap->young_count = 0;
-    heap->pass = pass;
+  if (heap->cycle != cycle) {
+    heap->counts.unfollowed += heap->counts.young;
+    heap->counts.young = 0;
+    heap->cycle = cycle;
   }
-  __u64 index = heap->young_count;
+  __u64 index = heap->counts.young;
   OCS_OPAQUE(index);
   if (index >= OCS_MAX_YOUNG_SAMPLES) {
-    heap->unfollowed++;
+    heap->counts.unfollowed++;
     return;
   }
   heap->young[index] = (struct ocs_young_sample){sample->header.time, start, sample->header.tid,
                                                  sample->detail - OCS_FIRST_WORD};
-  heap->young_count = index + 1;
+  heap->counts.young = index + 1;
 }
 
 // Checks whether one sampled block was promoted. The collector gives such a block a zero header,
@@ -64,7 +64,7 @@ static long young_block_loop(__u32 round, struct ocs_heap** context) {
   struct ocs_heap* heap = *context;
   __u64 index = heap->next;
   OCS_OPAQUE(index);
-  if (index >= heap->young_count) return 1;
+  if (index >= heap->counts.young) return 1;
   const struct ocs_young_sample* sample = &heap->young[index % OCS_MAX_YOUNG_SAMPLES];
   if (heap->header == 0) heap->header = sample->start;
   const __u64 header = user_word(heap->header);
@@ -76,7 +76,7 @@ static long young_block_loop(__u32 round, struct ocs_heap** context) {
   struct ocs_header promotion = {
       .time = sample->time, .tid = sample->tid, .type = OCS_RECORD_PROMOTION};
   if (copy == 0) return 0;
-  if (!send(&promotion, sizeof promotion)) heap->unfollowed++;
+  if (!send(&promotion, sizeof promotion)) heap->counts.unfollowed++;
   follow_block(&heap->old, sample->time, copy, OCS_MAX_OLD_SAMPLES);
   return 0;
 }
@@ -90,14 +90,14 @@ int after_collection(struct trap* trap) {
   struct ocs_heap* heap = own_heap();
   if (!heap) heap = find_heap(first_argument(&trap->registers));
   if (!heap) return 0;
-  if (heap->young_count != 0 && user_word(heap->minor_words) != heap->pass) {
+  if (heap->counts.young != 0 && user_word(heap->minor_words) != heap->cycle) {
     check_for_compaction(&heap->old);
     heap->next = heap->header = 0;
     struct ocs_heap* context = heap;
     bpf_loop(OCS_MAX_YOUNG_SAMPLES * OCS_MAX_YOUNG_WORDS, young_block_loop, &context, 0);
-    heap->young_count = 0;
+    heap->counts.young = 0;
     note_phase(&heap->old);
   }
-  count_trap(&heap->minor_traps, start);
+  count_trap(&heap->counts.minor_traps, start);
   return 0;
 }

@@ -4,19 +4,19 @@
 #include "bpf/abi/heaps.h"
 #include "bpf/programs/processes.h"
 
-enum { MAX_HEAP_KEYS = 4096, LONGEST_TRAP_NS = 200000 };
+enum { LONGEST_TRAP_NS = 200000 };
 
 struct {
   __uint(type, BPF_MAP_TYPE_ARRAY);
   __uint(map_flags, BPF_F_MMAPABLE);
-  __uint(max_entries, OCS_MAX_HEAPS);
+  __uint(max_entries, SIZED_BY_SOURCE);
   __type(key, __u32);
   __type(value, struct ocs_heap);
 } heaps SEC(".maps");
 
 struct {
   __uint(type, BPF_MAP_TYPE_HASH);
-  __uint(max_entries, MAX_HEAP_KEYS);
+  __uint(max_entries, SIZED_BY_SOURCE);
   __type(key, struct ocs_heap_key);
   __type(value, __u32);
 } heap_indexes SEC(".maps");

@@ -83,6 +83,6 @@ int after_marking(struct trap* trap) {
   const __u64 dead = old->dead_colour == 0 ? 0 : user_word(old->dead_colour) & COLOUR_BITS;
   drop_blocks(old, missed ? LOSE_ALL : dead);
   old->cycle_start = start;
-  count_trap(&heap->minor_traps, start);
+  count_trap(&heap->counts.minor_traps, start);
   return 0;
 }

@@ -15,6 +15,9 @@ const volatile __u32 watch_heaps = false;
 const volatile __u32 watch_waits = false;
 const volatile __u64 interval_ns = 1;
 
+// A map of this size takes no memory unless its data source is in use, which then enlarges it.
+enum { SIZED_BY_SOURCE = 1 };
+
 struct ocs_counters counters = {0};
 
 // Userspace makes this map, and the segments in it. Each of those is an array with one entry.

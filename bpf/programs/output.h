@@ -10,7 +10,6 @@ enum {
   FLOOD_DEBT_NS = 10000 * WRITE_COST_NS,
   FLOOD_PAUSE_NS = 20 * 1000 * 1000,
   MAX_VECTORS = 3,
-  MAX_FLOODS = 256,
   HALF_OUTPUT_BYTES = OCS_OUTPUT_BYTES / 2,
 };
 
@@ -25,7 +24,7 @@ struct {
 // flood.
 struct {
   __uint(type, BPF_MAP_TYPE_HASH);
-  __uint(max_entries, MAX_FLOODS);
+  __uint(max_entries, SIZED_BY_SOURCE);
   __type(key, __u32);
   __type(value, struct ocs_output);
 } held_writes SEC(".maps");
@@ -108,10 +107,10 @@ OCS_INLINE bool charge_write(struct ocs_process* process) {
   const __u64 now = bpf_ktime_get_ns();
   const __u64 pause = now - process->last_write;
   process->last_write = now;
-  if (process->output_debt < FLOOD_DEBT_NS || pause >= FLOOD_PAUSE_NS) {
-    process->output_debt =
-        (process->output_debt > pause ? process->output_debt - pause : 0) + WRITE_COST_NS;
-    if (process->output_debt < FLOOD_DEBT_NS) return true;
+  if (process->output_level < FLOOD_DEBT_NS || pause >= FLOOD_PAUSE_NS) {
+    process->output_level =
+        (process->output_level > pause ? process->output_level - pause : 0) + WRITE_COST_NS;
+    if (process->output_level < FLOOD_DEBT_NS) return true;
     send_output(0, 0, 0, BPF_RB_NO_WAKEUP);
   }
   __sync_fetch_and_add(&counters.dropped_writes, 1);

@@ -87,10 +87,10 @@ OCS_INLINE void fill_header(struct ocs_header* header, struct task_struct* task,
 // stack that asked for it.
 OCS_INLINE void send_final_stack(struct task_struct* task, __u32 pid, __u32 hook) {
   struct stack_copy* s = bpf_map_lookup_elem(&stack_copies, &hook);
-  if (!s || !task->mm || !read_user_registers(&s->snapshot.registers)) return;
-  fill_header(&s->snapshot.header, task, pid, OCS_RECORD_FINAL_STACK);
+  if (!s || !task->mm || !read_user_registers(&s->state.registers)) return;
+  fill_header(&s->state.header, task, pid, OCS_RECORD_FINAL_STACK);
   measure_stacks(s);
-  send_snapshot(s, OCS_RECORD_FINAL_STACK, MAX_FINAL_STACK_BYTES);
+  send_stack_copy(s, OCS_RECORD_FINAL_STACK, MAX_FINAL_STACK_BYTES);
 }
 
 // Userspace runs this once, in its own context.

@@ -3,26 +3,26 @@
 #pragma once
 
 #include "bpf/programs/processes.h"
-#include "bpf/programs/thinning.h"
+#include "bpf/programs/subsampling.h"
 #include "bpf/walker/walker.h"
 
 enum {
   WARMED_FRAMES = 128,
   THREAD_STACK_BYTES = 8 << 20,
   // Copies wait in userspace until their tables are built, so they have a budget in bytes.
-  SNAPSHOT_BYTES_PER_TICK = 64 << 10,
+  COPIED_BYTES_PER_TICK = 64 << 10,
 };
 
 const volatile __u64 address_mask = 0;
 
-enum outcome { KEPT, THINNED, LOST };
+enum outcome { KEPT, SKIPPED, LOST };
 
 struct scratch {
-  __u64 paid_bytes;  // The sample's weight is enough to walk this many bytes of stack.
+  __u64 budget_bytes;  // The sample's weight is enough to walk this many bytes of stack.
   __u32 outcome;
   __u32 kernel_frames;
   __u32 chunks_sent;
-  struct thinner thinner;
+  struct subsampler subsampler;
   struct stack_copy stack_copy;
   struct ocs_walker walker;
 };
@@ -78,16 +78,16 @@ OCS_INLINE __u64 estimate_bytes(struct scratch* s) {
 
 // Thins a sample whose walk has copied more than its weight allows. If the first estimate of the
 // stack's size proves too low, each further one doubles it.
-OCS_VERIFIED_ONCE int pay_for_more(struct scratch* s) {
+OCS_VERIFIED_ONCE int extend_budget(struct scratch* s) {
   if (!s) return 0;
   const __u64 copied = s->walker.bytes_copied;
-  __u64 bytes = s->paid_bytes == PROBE_BYTES ? estimate_bytes(s) : 0;
+  __u64 bytes = s->budget_bytes == PROBE_BYTES ? estimate_bytes(s) : 0;
   if (bytes < copied) bytes = 2 * copied;
-  s->paid_bytes = bytes + bytes / 4 + OCS_PAGE_SIZE;
+  s->budget_bytes = bytes + bytes / 4 + OCS_PAGE_SIZE;
   if (bytes <= FREE_BYTES) return 0;
   __u32* weight = &s->walker.sample.weight;
-  const __u64 k = budgets_needed(bytes, walkable_bytes_per_tick(&s->thinner), *weight);
-  if (!keep_one_in(&s->thinner, k, weight)) s->outcome = THINNED;
+  const __u64 k = budgets_needed(bytes, walkable_bytes_per_tick(&s->subsampler), *weight);
+  if (!keep_one_in(&s->subsampler, k, weight)) s->outcome = SKIPPED;
   return 0;
 }
 
@@ -96,7 +96,7 @@ static long walk_loop(__u32 index, struct scratch** context) {
   struct ocs_walker* w = &s->walker;
   ocs_walk_round(w);
   if (w->status != OCS_WALKING) return 1;
-  if (w->bytes_copied > s->paid_bytes) pay_for_more(s);
+  if (w->bytes_copied > s->budget_bytes) extend_budget(s);
   if (s->outcome == KEPT && ocs_chunk_is_full(w)) send_tokens(s, OCS_RECORD_TOKENS);
   return s->outcome != KEPT;
 }
@@ -112,9 +112,9 @@ OCS_VERIFIED_ONCE int warm_step_cache(struct ocs_walker* w) {
 
 OCS_INLINE void walk(struct scratch* s) {
   warm_step_cache(&s->walker);
-  s->walker.registers = s->stack_copy.snapshot.registers;
+  s->walker.registers = s->stack_copy.state.registers;
   s->walker.address_mask = address_mask;
-  s->paid_bytes = PROBE_BYTES;
+  s->budget_bytes = PROBE_BYTES;
   ocs_walk_begin(&s->walker);
   struct scratch* context = s;
   bpf_loop(2 * OCS_MAX_DEPTH, walk_loop, &context, 0);
@@ -125,12 +125,12 @@ OCS_VERIFIED_ONCE int defer_walk(struct scratch* s) {
   if (!s) return 0;
   struct ocs_sample* sample = &s->walker.sample;
   sample->header.size = s->chunks_sent == 0 ? s->kernel_frames : 0;
-  s->stack_copy.snapshot.header = sample->header;
+  s->stack_copy.state.header = sample->header;
   measure_stacks(&s->stack_copy);
-  const __u64 k = budgets_needed(s->stack_copy.bytes, SNAPSHOT_BYTES_PER_TICK, sample->weight);
-  if (!keep_one_in(&s->thinner, k, &sample->weight)) {
-    s->outcome = THINNED;
-  } else if (!send_snapshot(&s->stack_copy, OCS_RECORD_REGISTERS, ring_bytes / 2)) {
+  const __u64 k = budgets_needed(s->stack_copy.bytes, COPIED_BYTES_PER_TICK, sample->weight);
+  if (!keep_one_in(&s->subsampler, k, &sample->weight)) {
+    s->outcome = SKIPPED;
+  } else if (!send_stack_copy(&s->stack_copy, OCS_RECORD_REGISTERS, ring_bytes / 2)) {
     s->outcome = LOST;
   }
   return 0;
@@ -152,7 +152,7 @@ OCS_INLINE struct scratch* begin_sample(__u16 series, __u64 value, __u16 labels,
   const struct ocs_space* space = current_space(pid, process);
   if (space && space->ignored) return 0;
   if (series == OCS_SERIES_CPU) __sync_fetch_and_add(&process->ticks, 1);
-  struct ocs_registers* registers = &s->stack_copy.snapshot.registers;
+  struct ocs_registers* registers = &s->stack_copy.state.registers;
   if (!read_user_registers(registers)) {
     if (series == OCS_SERIES_CPU) __sync_fetch_and_add(&counters.skipped_32_bit, 1);
     return 0;
@@ -190,7 +190,7 @@ OCS_INLINE void finish_sample(struct scratch* s) {
   s->outcome = KEPT;
   s->chunks_sent = 0;
   s->kernel_frames = w->sample.header.size;
-  prepare_thinner(&s->thinner);
+  prepare_subsampler(&s->subsampler);
   if (w->status == OCS_WALKING) walk(s);
   if (w->status == OCS_UNKNOWN_CODE || w->status == OCS_TABLE_PENDING) defer_walk(s);
   w->sample.as_of = w->space.as_of;
@@ -203,6 +203,6 @@ OCS_INLINE __u64 measure_sample(struct scratch* s) {
   const struct ocs_walker* w = &s->walker;
   const __u64 ns = bpf_ktime_get_ns() - w->sample.header.time;
   if ((w->status == OCS_COMPLETE || w->status == OCS_TOO_DEEP) && w->bytes_copied > FREE_BYTES)
-    learn_cost(&s->thinner, w->bytes_copied, ns);
+    learn_cost(&s->subsampler, w->bytes_copied, ns);
   return ns;
 }

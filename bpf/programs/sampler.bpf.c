@@ -1,9 +1,9 @@
 // All the BPF programs. Those here take a sample on a timer's tick, and on the breakpoints of
 // allocation.
 #include "bpf/programs/allocations.h"
-#include "bpf/programs/calibration.h"
 #include "bpf/programs/output.h"
 #include "bpf/programs/sample.h"
+#include "bpf/programs/speed_probe.h"
 #include "bpf/programs/ticks.h"
 #include "bpf/programs/waits.h"
 
@@ -37,7 +37,7 @@ int on_timer(struct ocs_saved_registers* context) {
   finish_sample(s);
   if (watch_heaps) count_tick(context);
   if (s->outcome == LOST) __sync_fetch_and_add(&counters.lost_weight, sample->weight);
-  if (calibrates) calibrate();
+  if (probes_speed) probe_speed();
   __sync_fetch_and_add(&counters.bpf_ns, measure_sample(s));
   return 0;
 }
@@ -58,9 +58,9 @@ int on_minor_write(struct trap* trap) {
   if (!heap) return 0;
   const __u64 address = trap->address;
   struct ocs_watch* watch = find_watch(heap, address);
-  const __u64 pass = user_word(heap->minor_words);
-  if (watch && watch->used_pass != pass) {
-    watch->used_pass = pass;
+  const __u64 cycle = user_word(heap->minor_words);
+  if (watch && watch->used_cycle != cycle) {
+    watch->used_cycle = cycle;
     __u64 start = 0;
     const __u64 words = words_allocated(address, young_pointer(&trap->registers),
                                         user_word(heap->young_pointer), &start);
@@ -68,9 +68,9 @@ int on_minor_write(struct trap* trap) {
         words == 0 ? 0
                    : sample_allocation(words * watch->bytes, 0,
                                        OCS_FIRST_WORD + (__u32)(address - start) / 8);
-    if (sample) remember_young(heap, pass, sample, start);
+    if (sample) remember_young(heap, cycle, sample, start);
   }
-  count_trap(&heap->minor_traps, time);
+  count_trap(&heap->counts.minor_traps, time);
   return 0;
 }
 
@@ -86,7 +86,7 @@ int on_major_allocation(struct trap* trap) {
       block != 0 ? words_with_header(user_word(block - 8)) : first_argument(&trap->registers) + 1;
   // The runtime raises Out_of_memory for a larger size.
   if (words >> 37 == 0) {
-    heap->major_bytes += 8 * words;
+    heap->counts.major_bytes += 8 * words;
     const struct ocs_sample* sample =
         sample_allocation(8 * words, OCS_IN_MAJOR_HEAP, OCS_NO_DETAIL);
     check_for_compaction(&heap->old);
@@ -94,6 +94,6 @@ int on_major_allocation(struct trap* trap) {
     if (sample && block != 0)
       follow_block(&heap->old, sample->header.time, block, OCS_MAX_OLD_SAMPLES * 3 / 4);
   }
-  count_trap(&heap->major_traps, time);
+  count_trap(&heap->counts.major_traps, time);
   return 0;
 }

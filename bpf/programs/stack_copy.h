@@ -22,7 +22,7 @@ enum {
 };
 
 struct stack_copy {
-  struct ocs_snapshot snapshot;  // The caller fills this in.
+  struct ocs_thread_state state;  // The caller fills this in.
   __u64 c_stack_low;
   __u64 c_stack_high;
   // The thread can be on a stack that the runtime does not know, as in posix_spawn or a signal's
@@ -97,7 +97,7 @@ static long thread_local_loop(__u32 index, struct stack_copy** s) {
 // OCaml code has Caml_state in a register. C code has it in a thread-local variable.
 OCS_INLINE void find_first_fiber(struct stack_copy* s, __u64 locals) {
   s->domain_state = s->first_fiber = s->other_stack = 0;
-  if (is_domain_state(s, s->snapshot.registers.general[OCS_DOMAIN_STATE])) return;
+  if (is_domain_state(s, s->state.registers.general[OCS_DOMAIN_STATE])) return;
   if (!read_words(s->words, THREAD_LOCAL_WORDS, locals)) return;
   struct stack_copy* context = s;
   bpf_loop(THREAD_LOCAL_WORDS, thread_local_loop, &context, 0);
@@ -139,7 +139,7 @@ OCS_VERIFIED_ONCE int send_next_page(struct stack_copy* s) {
     s->pages_left = 0;
     return false;
   }
-  page->header = s->snapshot.header;
+  page->header = s->state.header;
   page->header.type = OCS_RECORD_PAGE;
   page->address = s->page;
   if (bpf_probe_read_user(page->bytes, OCS_PAGE_SIZE, (const void*)s->page) == 0) {
@@ -171,7 +171,7 @@ OCS_VERIFIED_ONCE int visit_next_fiber(struct stack_copy* s) {
   __u64 low = fiber[OCS_FIBER_SP];
   if (!is_between(s->fiber, low, top) || !read_words(handler, OCS_HANDLER_WORDS, top)) return false;
 
-  const __u64* registers = s->snapshot.registers.general;
+  const __u64* registers = s->state.registers.general;
   if (is_between(s->fiber, registers[OCS_NOALLOC_SP], low)) low = registers[OCS_NOALLOC_SP];
   if (is_between(s->fiber, registers[OCS_SP], top)) low = registers[OCS_SP];
   if (s->pages_left > 0) {
@@ -214,7 +214,7 @@ OCS_VERIFIED_ONCE int measure_stacks(struct stack_copy* s) {
   if (!s) return 0;
   struct task_struct* task = bpf_get_current_task_btf();
   s->c_stack_high = top_of_c_stack(task);
-  s->c_stack_low = s->snapshot.registers.general[OCS_SP] - OCS_RED_ZONE;
+  s->c_stack_low = s->state.registers.general[OCS_SP] - OCS_RED_ZONE;
   find_first_fiber(s, first_thread_locals(&task->thread, 8 * THREAD_LOCAL_WORDS));
   if (!is_on_c_stack(task, s->c_stack_low)) s->c_stack_high = s->c_stack_low + UNKNOWN_STACK_BYTES;
   s->pages_left = 0;
@@ -223,7 +223,7 @@ OCS_VERIFIED_ONCE int measure_stacks(struct stack_copy* s) {
 }
 
 // Sends the stacks that were just measured, and then the registers as a record of `type`.
-OCS_INLINE bool send_snapshot(struct stack_copy* s, enum ocs_record_type type, __u64 max_bytes) {
+OCS_INLINE bool send_stack_copy(struct stack_copy* s, enum ocs_record_type type, __u64 max_bytes) {
   s->pages_left = max_bytes / OCS_PAGE_SIZE;
   s->ring_was_full = false;
   struct stack_copy* context = s;
@@ -233,6 +233,6 @@ OCS_INLINE bool send_snapshot(struct stack_copy* s, enum ocs_record_type type, _
     visit_range(s, s->domain_state, s->domain_state + 8 * (OCS_STATE_C_STACK + 1));
   }
   visit_stacks(s);
-  s->snapshot.header.type = type;
-  return !s->ring_was_full && send(&s->snapshot, sizeof s->snapshot);
+  s->state.header.type = type;
+  return !s->ring_was_full && send(&s->state, sizeof s->state);
 }

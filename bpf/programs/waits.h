@@ -40,7 +40,7 @@ struct thread_waits {
 // The key is the thread's id in the first PID namespace.
 struct {
   __uint(type, BPF_MAP_TYPE_HASH);
-  __uint(max_entries, OCS_MAX_WAITING_THREADS);
+  __uint(max_entries, SIZED_BY_SOURCE);
   __type(key, __u32);
   __type(value, struct thread_waits);
 } thread_waits SEC(".maps");
@@ -200,7 +200,7 @@ OCS_INLINE void sample_wait(void) {
     if (waits->kernel_bytes <= sizeof waits->kernel_frames)
       sample->header.size = waits->kernel_bytes / 8;
     // A thread that does not use rseq has run on since it was preempted, and that stack is gone.
-    const struct ocs_registers* now = &s->stack_copy.snapshot.registers;
+    const struct ocs_registers* now = &s->stack_copy.state.registers;
     if (!walks_at_once && (waits->pc != now->pc || waits->sp != now->general[OCS_SP]))
       s->walker.status = OCS_UNREADABLE_STACK;
     finish_sample(s);
@@ -241,8 +241,8 @@ int list_threads(struct bpf_iter__task* context) {
   if (!is_sampled(task, pid)) return 0;
   listed.switches = task->nvcsw + task->nivcsw;
   listed.on_cpu = BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
-  if (!read_registers_of(task, &listed.snapshot.registers)) return 0;
-  fill_header(&listed.snapshot.header, task, pid, OCS_RECORD_REGISTERS);
+  if (!read_registers_of(task, &listed.state.registers)) return 0;
+  fill_header(&listed.state.header, task, pid, OCS_RECORD_REGISTERS);
   const __u32 key = (__u32)task->pid;
   const struct thread_waits* waits = bpf_map_lookup_elem(&thread_waits, &key);
   listed.off_since = waits ? waits->off_since : first_followed(task);

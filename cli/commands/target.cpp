@@ -39,8 +39,8 @@ void require_native_ocaml(Pid pid, Time parser_timeout) {
     if (!fd) continue;
     const ParseReply reply = parser.call({ParseRequest::Kind::kClassify}, fd.get());
     if (reply.error.empty()) {
-      if (reply.outline.kind == ocaml::Kind::kNative) return;
-      bytecode |= reply.outline.kind == ocaml::Kind::kBytecode;
+      if (reply.info.kind == ocaml::Kind::kNative) return;
+      bytecode |= reply.info.kind == ocaml::Kind::kBytecode;
     } else if (&mapping == &mappings.front()) {
       if (reply.error == kOtherArchitecture)
         throw cannot_attach(pid, "it is a 32-bit program", "build it for " OCS_PROCESSOR);

@@ -38,7 +38,7 @@ ParseReply load_with_cache(Parser& parser, Cache& cache, FileId id, const Fd& fi
   if (std::optional<ParseReply> known = find_reply(cache, key_of(stamp.writers, hashed.digest))) {
     ParseRequest request{Kind::kLoadNames, id};
     request.functions = std::exchange(known->functions, {});
-    request.has_frame_tables = known->outline.warning.empty();
+    request.has_frame_tables = known->info.warning.empty();
     ParseReply named = parser.call(std::move(request), file.get());
     return named.error.empty() ? std::move(*known) : std::move(named);
   }

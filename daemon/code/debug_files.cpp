@@ -30,8 +30,8 @@ std::shared_ptr<const Fd> RootDirectories::of(Pid thread) {
 
 DebugFileSearch::DebugFileSearch(const CodeFile& file, const Settings& settings)
     : path_(file.path),
-      build_id_(file.outline->build_id),
-      link_(file.outline->debug_link.name),
+      build_id_(file.info->build_id),
+      link_(file.info->debug_link.name),
       root_(file.root),
       directories_(settings.debug_directories),
       owner_(file.stamp.writers.owner),

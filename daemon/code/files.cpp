@@ -117,7 +117,7 @@ void Files::parse(CodeFile& file, ParseRequest::Kind kind) {
       [this, kind, id = file.id](ParseReply reply) {
         if (!files_.contains(id)) return;
         CodeFile& parsed = *files_.at(id);
-        parsed.kind = reply.outline.kind;
+        parsed.kind = reply.info.kind;
         parsed.unreadable = !reply.error.empty() && reply.error != kOtherArchitecture;
         if (kind == ParseRequest::Kind::kLoad) accept(parsed, std::move(reply));
       });
@@ -144,24 +144,23 @@ void Files::accept(CodeFile& file, ParseReply reply) {
                        "stacks through it are marked incomplete; rebuild or reinstall it"));
     return;
   }
-  const Outline& outline = file.outline.emplace(std::move(reply.outline));
-  log::debug(fmt::format("{}: a table of {} words", file.path, outline.unwind_table.size()));
-  if (!outline.ocaml_version.empty() && !file.secret && ocaml_versions_.size() < 64)
-    ocaml_versions_.insert(outline.ocaml_version);
-  if (ocaml::is_oxcaml(outline.ocaml_version)) {
+  const UnwindInfo& info = file.info.emplace(std::move(reply.info));
+  log::debug(fmt::format("{}: a table of {} words", file.path, info.unwind_table.size()));
+  if (!info.ocaml_version.empty() && !file.secret && ocaml_versions_.size() < 64)
+    ocaml_versions_.insert(info.ocaml_version);
+  if (ocaml::is_oxcaml(info.ocaml_version)) {
     warn_once(
         shown_path(file) + " was built by OxCaml, whose frame tables and runtime are not read",
         "its stacks are walked by their CFI alone, and lack inlined frames; --alloc and heap do "
         "not work on it");
-  } else if (!outline.ocaml_version.empty() &&
-             ocaml::release_of(outline.ocaml_version) == nullptr) {
+  } else if (!info.ocaml_version.empty() && ocaml::release_of(info.ocaml_version) == nullptr) {
     warn_once(fmt::format("{} was built by OCaml {}, which this ocsampled does not know",
-                          shown_path(file), outline.ocaml_version),
+                          shown_path(file), info.ocaml_version),
               "its frame tables are used only if they agree with its CFI; upgrade ocsampled for "
               "--alloc and heap");
-  } else if (!outline.warning.empty()) {
+  } else if (!info.warning.empty()) {
     warn_once(fmt::format("the OCaml frame tables of {} are damaged or in an unknown format: {}",
-                          shown_path(file), outline.warning),
+                          shown_path(file), info.warning),
               "its stacks are walked by their CFI alone, and lack inlined frames; docs/ocaml.md "
               "lists the known compilers");
   }
@@ -180,10 +179,10 @@ void Files::accept(CodeFile& file, ParseReply reply) {
 
 bool Files::store_table(CodeFile& file) {
   const bool is_for_ocaml = file.kind == ocaml::Kind::kNative || file.serves_ocaml;
-  file.table = pool_.store(std::as_bytes(std::span(file.outline->unwind_table)),
+  file.table = pool_.store(std::as_bytes(std::span(file.info->unwind_table)),
                            is_for_ocaml ? Pool::Priority::kOCaml : Pool::Priority::kOther);
   file.status = file.table ? OCS_WALKING : OCS_POOL_FULL;
-  if (file.table) file.outline->unwind_table = std::vector<std::uint32_t>();
+  if (file.table) file.info->unwind_table = std::vector<std::uint32_t>();
   return file.table != nullptr;
 }
 
@@ -212,7 +211,7 @@ void Files::evict(std::size_t max_unused) {
   std::size_t bytes = 0;
   std::size_t table_bytes = 0;
   for (const CodeFile* file : unused) {
-    bytes += file->outline ? file->outline->name_bytes : 0;
+    bytes += file->info ? file->info->name_bytes : 0;
     table_bytes += file->table ? file->table->size * sizeof(std::uint32_t) : 0;
     if (++count <= max_unused && file->last_used + kMaxUnusedTime > time &&
         bytes <= kMaxUnusedBytes &&

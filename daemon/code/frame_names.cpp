@@ -22,8 +22,8 @@ void FrameNames::request(const CodeFile& file, bool dropped) {
   NamedFile& named =
       files_.try_emplace(file.id, NamedFile{{file.path, ""}, file.stamp}).first->second;
   named.dropped = dropped;
-  if (!sampled || !file.outline) return;
-  named.library.build_id = file.outline->build_id;
+  if (!sampled || !file.info) return;
+  named.library.build_id = file.info->build_id;
 
   ParseRequest request{.kind = ParseRequest::Kind::kName,
                        .file = file.id,

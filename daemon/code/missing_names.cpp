@@ -18,9 +18,9 @@ bool has_no_symbol(const Location& location, const Library& library) {
   return is_named_by_address(location.frames.front().function, library.path);
 }
 
-std::uint64_t file_offset_of(const Location& location, const Outline& outline) {
-  const Address address = outline.segments.front().range.start + location.address;
-  for (const Segment& segment : outline.segments) {
+std::uint64_t file_offset_of(const Location& location, const UnwindInfo& info) {
+  const Address address = info.segments.front().range.start + location.address;
+  for (const Segment& segment : info.segments) {
     if (segment.range.contains(address)) return address - segment.range.start + segment.offset;
   }
   return 0;
@@ -43,8 +43,7 @@ class UnnamedFile {
     if (geteuid() == 0) return;
     const Fd file = open_file();
     if (!file || stamp_of(file).writers.owner != geteuid() || !load(file)) return;
-    const CodeFile code{
-        .id = id_, .path = library_.path, .status = OCS_WALKING, .outline = outline_};
+    const CodeFile code{.id = id_, .path = library_.path, .status = OCS_WALKING, .info = info_};
     name(DebugFileSearch(code, Settings()).open());
   }
 
@@ -63,8 +62,8 @@ class UnnamedFile {
   // Returns whether the file is the one that was sampled.
   bool load(const Fd& file) {
     id_ = FileId{index_of(id_) + 1};
-    outline_ = parser_.call({ParseRequest::Kind::kLoad, id_}, file.get()).outline;
-    return outline_.build_id == library_.build_id && !outline_.segments.empty();
+    info_ = parser_.call({ParseRequest::Kind::kLoad, id_}, file.get()).info;
+    return info_.build_id == library_.build_id && !info_.segments.empty();
   }
 
   void name(std::span<const Fd> debug_files) {
@@ -74,7 +73,7 @@ class UnnamedFile {
                          .file_is_unchanged = true,
                          .file_name = std::string(base_name(library_.path))};
     for (const Location* location : locations_)
-      request.offsets.push_back(file_offset_of(*location, outline_));
+      request.offsets.push_back(file_offset_of(*location, info_));
     std::vector<Location> named = parser_.call(request, -1, debug_files).locations;
     for (std::size_t i = 0; i < named.size(); i++) {
       Location& location = *locations_[i];
@@ -89,7 +88,7 @@ class UnnamedFile {
   std::span<Location* const> locations_;
   Parser parser_{Settings().parser_timeout};
   FileId id_{};
-  Outline outline_;
+  UnwindInfo info_;
 };
 
 }  // namespace

@@ -1,27 +1,53 @@
-// Turns the sums of the kernel's benchmarks into the machine's speed.
+// Compares the allocation samples with the runtime's own counts, and corrects them.
 #pragma once
 
-#include <cmath>
-#include <optional>
-
-#include "bpf/abi/records.h"
-#include "symbolizer/model/machine_speed.h"
+#include "daemon/estimator/estimators.h"
+#include "daemon/estimator/lifetimes.h"
 
 namespace ocs {
 
-// Returns nothing if the recording was too short to tell.
-[[nodiscard]] inline std::optional<MachineSpeed> machine_speed_of(const ocs_calibration& sums) {
-  constexpr std::uint64_t kFewestRuns = 4;
-  if (sums.runs < kFewestRuns || sums.latency_speed == 0 || sums.throughput_speed == 0)
-    return std::nullopt;
-  const auto mean = [&](std::uint64_t sum) {
-    return static_cast<double>(sum) / static_cast<double>(sums.runs);
+// These are in bytes, and cover the time in which heaps were watched.
+struct AllocationTotals {
+  struct Coverage {
+    std::uint64_t estimated;
+    std::uint64_t counted;
+
+    [[nodiscard]] double ratio() const {
+      return static_cast<double>(estimated) / std::max(static_cast<double>(counted), 1.0);
+    }
   };
-  const double speed = mean(sums.throughput_speed);
-  const double variance = std::max(mean(sums.throughput_speed_squared) - speed * speed, 0.0);
-  return MachineSpeed{double{OCS_SPEED_SCALE} / mean(sums.latency_speed),
-                      double{OCS_SPEED_SCALE} / speed, std::max(mean(sums.cache_ns), 1.0),
-                      std::sqrt(variance) / speed};
-}
+
+  bool enabled = false;
+  std::uint64_t watched_processes = 0;  // With none, the other figures were not measured.
+  std::uint64_t samples = 0;
+  std::uint64_t promoted_samples = 0;
+  Coverage minor{};
+  Coverage promoted{};
+  Coverage major{};  // This was allocated straight in the major heap.
+  // New processes allocated this much before their heaps were found.
+  std::uint64_t unwatched = 0;
+  std::uint64_t cost_ns = 0;
+};
+
+// All that was learnt about the heaps beside the samples.
+struct HeapObservations {
+  struct Corrections {
+    Correction minor;
+    std::vector<Correction> major;  // They are in time order.
+  };
+
+  std::map<std::shared_ptr<RecordedProcess>, std::vector<HeapReading>> readings;
+  std::multimap<Pid, std::shared_ptr<const Corrections>> corrections;  // They are keyed by thread.
+  std::vector<std::pair<Time, Pid>> promotions;  // The time and the thread of each promoted sample.
+  BlockLifetimes lifetimes;
+  std::uint64_t unwatched_bytes = 0;
+};
+
+// Labels and corrects the batch's samples, and adds the counters of its processes. Where an
+// estimate then differs from the runtime's count by no more than sampling noise, the count is the
+// better total, and the weights are scaled to it. Any other difference is left, and described in
+// `caveats`. The result has the estimates as they were before that scaling.
+[[nodiscard]] AllocationTotals calibrate_allocations(Batch& batch, HeapObservations observations,
+                                                     std::vector<std::string>& caveats);
 
 }  // namespace ocs

@@ -17,10 +17,10 @@ void MinorEstimator::observe(const HeapState& before, const HeapState& after, Ti
   const double pace = words / static_cast<double>(elapsed + 1);
   words_per_ns_ += (pace - words_per_ns_) * trust * (pace > words_per_ns_ ? 0.5 : 0.1);
   if (const auto passes = growth(before.minor_collections, after.minor_collections)) {
-    const double in_pass =
-        static_cast<double>(growth(before.minor_before_pass, after.minor_before_pass)) /
+    const double in_cycle =
+        static_cast<double>(growth(before.minor_before_cycle, after.minor_before_cycle)) /
         static_cast<double>(passes);
-    words_in_pass_ += (in_pass - words_in_pass_) * (in_pass > words_in_pass_ ? 1 : 0.25);
+    words_in_cycle_ += (in_cycle - words_in_cycle_) * (in_cycle > words_in_cycle_ ? 1 : 0.25);
   }
 }
 
@@ -28,21 +28,21 @@ ocs_watch MinorEstimator::choose(const HeapState& state, Time length, Random& ra
   // To expect fewer words would give a sudden burst a huge weight, or would leave more samples to
   // await one collection than the kernel has room for.
   constexpr double kFewestWords = 32768;
-  constexpr double kMostSlicesInPass = int{OCS_MAX_YOUNG_SAMPLES};
+  constexpr double kMostSlicesInCycle = int{OCS_MAX_YOUNG_SAMPLES};
   const std::uint64_t heap_words = (state.young_end - state.young_start) / 8;
   const double expected = std::max({words_per_ns_ * static_cast<double>(length), kFewestWords,
-                                    static_cast<double>(heap_words) / kMostSlicesInPass});
+                                    static_cast<double>(heap_words) / kMostSlicesInCycle});
   const std::uint64_t used = (state.young_end - state.young_pointer) / 8;
-  const double pass_words = words_in_pass_ == 0
-                                ? static_cast<double>(heap_words)
-                                : std::max(words_in_pass_, static_cast<double>(used));
+  const double cycle_words = words_in_cycle_ == 0
+                                 ? static_cast<double>(heap_words)
+                                 : std::max(words_in_cycle_, static_cast<double>(used));
   // If a slice covers much of a pass, every word is about as likely to be reached.
-  const auto [from_top, probability] = 3 * expected >= pass_words
-                                           ? even_.choose(heap_words, pass_words, random)
+  const auto [from_top, probability] = 3 * expected >= cycle_words
+                                           ? even_.choose(heap_words, cycle_words, random)
                                            : choose_ahead(heap_words, used, expected, random);
   return {state.young_end - 8 * (from_top + 1),
           static_cast<std::uint64_t>(std::llround(8 * scale_ / probability)),
-          from_top < used ? state.pass : ~state.pass};
+          from_top < used ? state.cycle : ~state.cycle};
 }
 
 void MajorEstimator::note_on(Time time, double counted, double seen) {

@@ -35,7 +35,7 @@ class MinorEstimator {
   double words_ = 0;
   double represented_words_ = 0;  // Each word counts as often as a hit on it would have.
   double words_per_ns_ = 0.2;     // This first guess, 1.6 GB/s, is a busy OCaml program's pace.
-  double words_in_pass_ = 0;      // Forced collections make it less than the heap's size.
+  double words_in_cycle_ = 0;     // Forced collections make it less than the heap's size.
   EvenChooser even_;
 };
 

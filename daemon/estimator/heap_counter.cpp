@@ -7,33 +7,33 @@ namespace ocs {
 HeapCounter::HeapCounter(const HeapState& state, Time time)
     : state_(state),
       read_at_(time),
-      pass_first_read_at_(time),
-      unwatched_in_pass_(state.minor() - state.minor_before_pass) {}
+      cycle_first_read_at_(time),
+      unwatched_in_cycle_(state.minor() - state.minor_before_cycle) {}
 
 void HeapCounter::update(HeapState state, Time from, Time to, bool trusts_pointer,
                          HeapReading& totals) {
   // The timer's pointer is of this pass if it came between two readings of the pass.
-  if (state.pass == state_.pass && state.young_end == state_.young_end) {
+  if (state.cycle == state_.cycle && state.young_end == state_.young_end) {
     state.young_pointer = std::min(state.young_pointer, state_.young_pointer);
-    if ((pointer_.time > pass_first_read_at_ || trusts_pointer) &&
+    if ((pointer_.time > cycle_first_read_at_ || trusts_pointer) &&
         pointer_.value >= state.young_start)
       state.young_pointer = std::min(state.young_pointer, pointer_.value);
   } else {
-    pass_first_read_at_ = to;
+    cycle_first_read_at_ = to;
   }
   const std::uint64_t minor = growth(state_.minor(), state.minor());
   std::uint64_t promoted = growth(state_.promoted, state.promoted);
-  if (unwatched_in_pass_ && promoted != 0) {
+  if (unwatched_in_cycle_ && promoted != 0) {
     // Some of what the first collection promotes was allocated before we watched.
     const auto collected = static_cast<double>(
-        std::max<std::uint64_t>(growth(state_.minor_before_pass, state.minor_before_pass), 1));
+        std::max<std::uint64_t>(growth(state_.minor_before_cycle, state.minor_before_cycle), 1));
     const double unwatched =
-        static_cast<double>(*std::exchange(unwatched_in_pass_, std::nullopt)) / collected;
+        static_cast<double>(*std::exchange(unwatched_in_cycle_, std::nullopt)) / collected;
     promoted =
         static_cast<std::uint64_t>(static_cast<double>(promoted) * std::max(1 - unwatched, 0.0));
   }
   // In the middle of a collection, what it has promoted so far looks like this too, until it ends.
-  const bool restarted = state.minor_before_pass < state_.minor_before_pass;
+  const bool restarted = state.minor_before_cycle < state_.minor_before_cycle;
   const std::int64_t major_before = major_words();
   state_ = state;
   read_at_ = from;

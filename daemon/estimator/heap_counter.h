@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <optional>
 
-#include "daemon/model/heap_state.h"
 #include "symbolizer/base/time.h"
+#include "symbolizer/ocaml/heap_state.h"
 
 namespace ocs {
 
@@ -50,8 +50,8 @@ class HeapCounter {
  private:
   HeapState state_;
   Time read_at_;
-  Time pass_first_read_at_;
-  std::optional<std::uint64_t> unwatched_in_pass_;  // It is empty after the first collection.
+  Time cycle_first_read_at_;
+  std::optional<std::uint64_t> unwatched_in_cycle_;  // It is empty after the first collection.
   struct {
     Time time = 0;
     std::uint64_t value = 0;

@@ -6,14 +6,14 @@
 
 namespace ocs {
 
-std::vector<std::string> add_lifetimes(Batch& batch, const Fates& fates) {
+std::vector<std::string> add_lifetimes(Batch& batch, const BlockLifetimes& lifetimes) {
   double live = 0;
   double lost = 0;
   double unjudged = 0;
   Time as_of = 0;
   const auto settle = [&](RawSample& sample, Pid pid, Time end) {
-    const auto found = fates.find({sample.time, pid});
-    const auto [alive_at, dead_at] = found == fates.end() ? Fate{0, 0} : found->second;
+    const auto found = lifetimes.find({sample.time, pid});
+    const auto [alive_at, dead_at] = found == lifetimes.end() ? BlockLifetime{0, 0} : found->second;
     const auto after = [&](Time time) {
       return static_cast<std::uint32_t>(
           (std::max(time, sample.time) - sample.time + kMillisecond - 1) / kMillisecond);

@@ -32,10 +32,10 @@ constexpr double kAnywhere = 1 - kNear - kAhead - kTop;
 
 }  // namespace
 
-ChosenWord EvenChooser::choose(std::uint64_t heap_words, double pass_words, Random& random) {
+ChosenWord EvenChooser::choose(std::uint64_t heap_words, double cycle_words, Random& random) {
   // The range changes only by halves, as the stride is fair only while the range stays the same.
   std::uint64_t reach = heap_words;
-  while (reach > 256 && static_cast<double>(reach) > 4 * pass_words) reach /= 2;
+  while (reach > 256 && static_cast<double>(reach) > 4 * cycle_words) reach /= 2;
   const double elsewhere = reach == heap_words ? 0 : 2 * kAnywhere;
   const auto chosen = [&](std::uint64_t word) {
     return ChosenWord{word, (word < reach ? (1 - elsewhere) / static_cast<double>(reach) : 0) +

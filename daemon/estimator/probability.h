@@ -19,12 +19,12 @@ struct ChosenWord {
 [[nodiscard]] ChosenWord choose_ahead(std::uint64_t heap_words, std::uint64_t used, double expected,
                                       Random& random);
 
-// Chooses a word that a pass of `pass_words` will most likely reach. A loop can put the same block
+// Chooses a word that a pass of `cycle_words` will most likely reach. A loop can put the same block
 // at a word in every pass, and then only a new choice tells anything new. So choices advance by a
 // fixed stride from a random start, which spreads them more evenly than independent draws would.
 class EvenChooser {
  public:
-  [[nodiscard]] ChosenWord choose(std::uint64_t heap_words, double pass_words, Random& random);
+  [[nodiscard]] ChosenWord choose(std::uint64_t heap_words, double cycle_words, Random& random);
 
  private:
   std::uint64_t reach_ = 0;

@@ -8,8 +8,8 @@ namespace {
 // A leaf in OCaml code does not get the collector's phase, which would only multiply its frames.
 std::uint64_t leaf_offset(const Walk& walk, const CodeFile& file, std::uint64_t offset) {
   const bool is_needless =
-      walk.detail >= OCS_FIRST_GC_PHASE && file.outline &&
-      file.outline->runtime.compiled_code.contains(file.outline->address_of(offset, 1).value_or(0));
+      walk.detail >= OCS_FIRST_GC_PHASE && file.info &&
+      file.info->runtime.compiled_code.contains(file.info->address_of(offset, 1).value_or(0));
   return walk.detail == OCS_NO_DETAIL || is_needless ? offset : with_detail(offset, walk.detail);
 }
 
@@ -60,7 +60,7 @@ void Aggregator::count(const Walk& walk, ocs_status status) {
   const std::size_t depth = frames_.size() + skipped_;
   Tally& tally = tallies_[walk.series];
   tally.samples++;
-  tally.late_samples += walk.snapshot ? 1U : 0U;
+  tally.deferred_samples += walk.stack_copy ? 1U : 0U;
   tally.weight += walk.weight;
   tally.weight_by_status.at(status) += walk.weight;
   tally.frames += depth;

@@ -15,7 +15,7 @@ namespace ocs {
 struct Tally {
   std::uint64_t samples = 0;
   std::uint64_t weight = 0;
-  std::uint64_t late_samples = 0;
+  std::uint64_t deferred_samples = 0;
   std::uint64_t frames = 0;
   std::uint64_t max_depth = 0;
   std::array<std::uint64_t, OCS_STATUS_COUNT> weight_by_status{};

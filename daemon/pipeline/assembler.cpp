@@ -21,15 +21,15 @@ std::vector<std::uint64_t>& Assembler::tokens_for(const ocs_header& header) {
   return chunks.tokens;
 }
 
-Snapshot& Assembler::snapshot_for(const ocs_header& header) {
-  auto& snapshot = snapshots_[{header.time, header.tid}];
-  if (!snapshot) snapshot = std::make_shared<Snapshot>();
-  snapshot->header = header;
-  return *snapshot;
+StackCopy& Assembler::stack_copy_for(const ocs_header& header) {
+  auto& stack_copy = stack_copies_[{header.time, header.tid}];
+  if (!stack_copy) stack_copy = std::make_shared<StackCopy>();
+  stack_copy->header = header;
+  return *stack_copy;
 }
 
-std::shared_ptr<const Snapshot> Assembler::take_snapshot(const ocs_header& header) {
-  auto node = snapshots_.extract({header.time, header.tid});
+std::shared_ptr<const StackCopy> Assembler::take_stack_copy(const ocs_header& header) {
+  auto node = stack_copies_.extract({header.time, header.tid});
   return node ? std::move(node.mapped()) : nullptr;
 }
 
@@ -44,13 +44,13 @@ std::optional<Walk> Assembler::add(Bytes record) {
       break;
     case OCS_RECORD_PAGE: {
       const auto address = reader.read<std::uint64_t>();
-      std::ranges::copy(reader.take(OCS_PAGE_SIZE), snapshot_for(header).pages[address].begin());
+      std::ranges::copy(reader.take(OCS_PAGE_SIZE), stack_copy_for(header).pages[address].begin());
       break;
     }
     case OCS_RECORD_REGISTERS:
     case OCS_RECORD_FINAL_STACK:
-      snapshot_for(header).registers = reader.read<ocs_registers>();
-      if (header.type == OCS_RECORD_FINAL_STACK) keep_final_stack(take_snapshot(header));
+      stack_copy_for(header).registers = reader.read<ocs_registers>();
+      if (header.type == OCS_RECORD_FINAL_STACK) keep_final_stack(take_stack_copy(header));
       break;
     case OCS_RECORD_EXEC:
       drop_final_stack(header.tid);
@@ -73,7 +73,7 @@ Walk Assembler::finish_sample(Bytes record) {
             .status = static_cast<ocs_status>(sample.status),
             .thread_name = std::string(sample.name, strnlen(sample.name, sizeof sample.name)),
             .tokens = std::move(chunks_.extract(header.tid).mapped().tokens),
-            .snapshot = take_snapshot(header),
+            .stack_copy = take_stack_copy(header),
             .domain_state = sample.domain_state,
             .young_pointer = sample.young_pointer,
             .value = sample.value,
@@ -84,20 +84,20 @@ Walk Assembler::finish_sample(Bytes record) {
   if (walk.status == OCS_NO_USER_STACK) {
     const auto final_stack = final_stacks_.find(header.tid);
     if (final_stack != final_stacks_.end() && final_stack->second->header.pid == header.pid)
-      walk.snapshot = final_stack->second;
+      walk.stack_copy = final_stack->second;
   }
-  if (walk.snapshot) {
+  if (walk.stack_copy) {
     const auto is_user = [](std::uint64_t token) { return ocs_token_tag(token) != OCS_TAG_KERNEL; };
     walk.tokens.erase(std::ranges::find_if(walk.tokens, is_user), walk.tokens.end());
   }
   return walk;
 }
 
-void Assembler::keep_final_stack(std::shared_ptr<const Snapshot> snapshot) {
-  const ocs_header header = snapshot->header;
+void Assembler::keep_final_stack(std::shared_ptr<const StackCopy> stack_copy) {
+  const ocs_header header = stack_copy->header;
   drop_final_stack(header.tid);
-  final_bytes_ += snapshot->bytes();
-  final_stacks_[header.tid] = std::move(snapshot);
+  final_bytes_ += stack_copy->bytes();
+  final_stacks_[header.tid] = std::move(stack_copy);
   final_order_.emplace_back(header.time, header.tid);
   constexpr std::size_t kMaxFinalStacks = kMaxFinalBytes / OCS_PAGE_SIZE;
   for (; final_bytes_ > kMaxFinalBytes || final_order_.size() > kMaxFinalStacks;
@@ -113,7 +113,7 @@ void Assembler::drop_final_stack(Pid thread) {
 }
 
 void Assembler::forget_before(Time time) {
-  snapshots_.erase(snapshots_.begin(), snapshots_.lower_bound({time, 0}));
+  stack_copies_.erase(stack_copies_.begin(), stack_copies_.lower_bound({time, 0}));
   // A missing page only marks a stack, but missing tokens would falsify one, so they are kept
   // longer. A thread's next sample clears them anyway.
   std::erase_if(chunks_,

@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "daemon/model/batch.h"
-#include "daemon/pipeline/snapshot.h"
+#include "daemon/pipeline/stack_copy.h"
 
 namespace ocs {
 
@@ -18,8 +18,8 @@ struct Walk {
   ocs_status status;
   std::string thread_name;
   std::vector<std::uint64_t> tokens;
-  // If there is a snapshot, `tokens` has only the kernel's frames, and the host walks the rest.
-  std::shared_ptr<const Snapshot> snapshot;
+  // If there is a stack_copy, `tokens` has only the kernel's frames, and the host walks the rest.
+  std::shared_ptr<const StackCopy> stack_copy;
   std::uint64_t domain_state = 0;
   std::uint64_t young_pointer = 0;
   std::uint64_t value = 1;
@@ -44,17 +44,17 @@ class Assembler {
   };
 
   std::vector<std::uint64_t>& tokens_for(const ocs_header& header);
-  std::shared_ptr<const Snapshot> take_snapshot(const ocs_header& header);
-  Snapshot& snapshot_for(const ocs_header& header);
+  std::shared_ptr<const StackCopy> take_stack_copy(const ocs_header& header);
+  StackCopy& stack_copy_for(const ocs_header& header);
   Walk finish_sample(Bytes record);
-  void keep_final_stack(std::shared_ptr<const Snapshot> snapshot);
+  void keep_final_stack(std::shared_ptr<const StackCopy> stack_copy);
   void drop_final_stack(Pid thread);
 
   std::map<Pid, Chunks> chunks_;  // They are keyed by thread.
-  std::map<Key, std::shared_ptr<Snapshot>> snapshots_;
+  std::map<Key, std::shared_ptr<StackCopy>> stack_copies_;
   // This holds the stack with which each thread called exit or exec, while that call may be
   // running.
-  std::map<Pid, std::shared_ptr<const Snapshot>> final_stacks_;
+  std::map<Pid, std::shared_ptr<const StackCopy>> final_stacks_;
   std::deque<Key> final_order_;
   std::size_t final_bytes_ = 0;
 };

@@ -16,7 +16,7 @@ void Pipeline::add(Bytes record, const std::function<void(const Walk&)>& observe
   if (walk->status == OCS_TABLE_PENDING || walk->status == OCS_UNKNOWN_CODE)
     processes.republish(header.pid);
   if (observe) observe(*walk);
-  late_walks.add(std::move(*walk));
+  unwinder.add(std::move(*walk));
 }
 
 void Pipeline::add_exit(const ocs_exit& exit) {
@@ -33,18 +33,18 @@ void Pipeline::add_exit(const ocs_exit& exit) {
 void Pipeline::retry_exits() {
   std::erase_if(undecided_exits_, [&](const ocs_header& exit) {
     Process* process = processes.find(exit.pid, exit.time);
-    const auto verdict =
-        process == nullptr ? Processes::Verdict::kIgnored : processes.judge(*process, exit.time);
-    if (verdict == Processes::Verdict::kWanted && exit.time >= start)
+    const auto selection =
+        process == nullptr ? Processes::Selection::kIgnored : processes.select(*process, exit.time);
+    if (selection == Processes::Selection::kWanted && exit.time >= start)
       aggregator.list(process->recorded);
-    return verdict != Processes::Verdict::kUndecided;
+    return selection != Processes::Selection::kUndecided;
   });
 }
 
 void Pipeline::retry() {
   processes.republish_waiting();
   processes.publish();
-  late_walks.retry();
+  unwinder.retry();
   retry_exits();
 }
 
@@ -52,7 +52,7 @@ void Pipeline::forget_old() {
   // A record can be on its way for this long, and an exited process can still be sampled.
   constexpr Time kGrace = 500 * kMillisecond;
   assembler_.forget_before(processes.known_to() - kGrace);
-  processes.forget_before(std::min(processes.known_to(), late_walks.oldest()) - kGrace);
+  processes.forget_before(std::min(processes.known_to(), unwinder.oldest()) - kGrace);
 }
 
 }  // namespace ocs

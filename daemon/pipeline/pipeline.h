@@ -2,18 +2,19 @@
 // that it is given, so tests replay records through it with no privilege.
 #pragma once
 
-#include "daemon/pipeline/late_walks.h"
+#include "daemon/pipeline/deferred_unwinder.h"
 
 namespace ocs {
 
 class Pipeline {
  public:
-  // `pool` hands out all of `words` but the last LateWalks::kReservedWords. Samples go to `batch`.
+  // `pool` hands out all of `words` but the last DeferredUnwinder::kReservedWords. Samples go to
+  // `batch`.
   Pipeline(const Settings& settings, Kernel& kernel, FileSource& files, Pool& pool,
            std::span<std::uint32_t> words, Batch& batch)
       : processes(settings, kernel, files, pool),
         aggregator(batch, settings.recursion),
-        late_walks(words, processes, aggregator) {}
+        unwinder(words, processes, aggregator) {}
 
   // Takes a record from the ring buffer. `processes` must have the events up to its time. If the
   // record completes a sample, `observe` sees that first.
@@ -25,7 +26,7 @@ class Pipeline {
 
   Processes processes;
   Aggregator aggregator;
-  LateWalks late_walks;
+  DeferredUnwinder unwinder;
   Time start = kForever;  // A process that ends before this time is left out.
 
  private:

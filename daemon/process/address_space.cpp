@@ -64,10 +64,10 @@ const Mapping* find_mapping(const Layout& layout, std::uint64_t address) {
 
 std::uint64_t find_gc_phase(const Layout& layout) {
   for (const Mapping* mapping : layout) {
-    const std::optional<Outline>& outline = mapping->file->outline;
-    if (!outline || !outline->runtime.samples_phase) continue;
-    if (const auto address = outline->address_of(mapping->offset, mapping->end - mapping->start))
-      return mapping->start - *address + outline->runtime.phase;
+    const std::optional<UnwindInfo>& info = mapping->file->info;
+    if (!info || !info->runtime.samples_phase) continue;
+    if (const auto address = info->address_of(mapping->offset, mapping->end - mapping->start))
+      return mapping->start - *address + info->runtime.phase;
   }
   return 0;
 }
@@ -81,8 +81,8 @@ std::vector<ocs_mapping> encode_layout(const Layout& layout) {
         encoded.emplace_back(ocs_mapping{mapping->start, mapping->end, 0, 0, file.status});
     if (file.status != OCS_WALKING) continue;
     if (const auto address =
-            file.outline->address_of(mapping->offset, mapping->end - mapping->start)) {
-      entry.origin = mapping->start - *address + file.outline->code.start;
+            file.info->address_of(mapping->offset, mapping->end - mapping->start)) {
+      entry.origin = mapping->start - *address + file.info->code.start;
       entry.table = file.table->start;
     } else {
       entry.status = OCS_NO_RULE;

@@ -19,7 +19,7 @@ struct CodeFile {
   std::shared_ptr<const Fd> root{};  // This is the root directory of a process that mapped it.
   FileStamp stamp{};
   std::optional<ocaml::Kind> kind{};
-  std::optional<Outline> outline{};
+  std::optional<UnwindInfo> info{};
   Pool::Block table{};
   bool unreadable = false;    // Its kind could not be found, and is only assumed.
   bool secret = false;        // It may be another user's, so no warning may name it.

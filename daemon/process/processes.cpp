@@ -170,47 +170,47 @@ Process& Processes::find_followed(Pid pid, Time time) {
   return process != nullptr ? *process : read_from_proc(pid, time);
 }
 
-Processes::Verdict Processes::judge(Process& process, Time time) {
-  if (!settings_.all) return Verdict::kWanted;
+Processes::Selection Processes::select(Process& process, Time time) {
+  if (!settings_.all) return Selection::kWanted;
   const auto is_its_name = [&](const std::string& name) {
     return name == process.executable || name == process.name;
   };
   if ((!settings_.only_programs.empty() &&
        std::ranges::none_of(settings_.only_programs, is_its_name)) ||
       std::ranges::any_of(settings_.excluded_programs, is_its_name)) {
-    return Verdict::kIgnored;
+    return Selection::kIgnored;
   }
   const Layout layout = process.space.at(time);
   if (has_native_ocaml(layout)) {
     for (const Mapping* mapping : layout) files_.load(*mapping->file);
-    return Verdict::kWanted;
+    return Selection::kWanted;
   }
-  Verdict verdict = Verdict::kIgnored;
+  Selection selection = Selection::kIgnored;
   for (const Mapping* mapping : layout) {
-    if (!mapping->file->kind) verdict = Verdict::kUndecided;
+    if (!mapping->file->kind) selection = Selection::kUndecided;
     files_.classify(*mapping->file);
   }
-  if (verdict == Verdict::kIgnored && process.program && process.program->unreadable &&
+  if (selection == Selection::kIgnored && process.program && process.program->unreadable &&
       !process.program->secret && !std::exchange(process.unexamined, true)) {
     unexamined_++;
     if (settings_.in_background) newly_unexamined_.push_back(process.recorded);
   }
-  return verdict;
+  return selection;
 }
 
 void Processes::publish(Process& process) {
-  const Verdict verdict = judge(process, known_to_);
-  process.ignored = verdict == Verdict::kIgnored;
-  const Layout layout = verdict == Verdict::kWanted ? process.space.at(known_to_) : Layout();
+  const Selection selection = select(process, known_to_);
+  process.ignored = selection == Selection::kIgnored;
+  const Layout layout = selection == Selection::kWanted ? process.space.at(known_to_) : Layout();
   if (has_native_ocaml(layout)) {
     for (const Mapping* mapping : layout) mapping->file->serves_ocaml = true;
   }
   const std::vector<ocs_mapping> mappings = encode_layout(layout);
-  if (verdict == Verdict::kWanted && settings_.all) kernel_.follow(process.pid, false);
+  if (selection == Selection::kWanted && settings_.all) kernel_.follow(process.pid, false);
   const auto may_get_table = [](const ocs_mapping& m) {
     return m.status == OCS_TABLE_PENDING || m.status == OCS_POOL_FULL;
   };
-  if (verdict == Verdict::kUndecided || std::ranges::any_of(mappings, may_get_table))
+  if (selection == Selection::kUndecided || std::ranges::any_of(mappings, may_get_table))
     waiting_.insert(process.pid);
 
   // The old list is released when the kernel has the new one.

@@ -37,7 +37,7 @@ struct Process {
 
 class Processes {
  public:
-  enum class Verdict { kWanted, kIgnored, kUndecided };
+  enum class Selection { kWanted, kIgnored, kUndecided };
 
   Processes(const Settings& settings, Kernel& kernel, FileSource& files, Pool& pool)
       : settings_(settings), kernel_(kernel), files_(files), pool_(pool) {}
@@ -54,7 +54,7 @@ class Processes {
   [[nodiscard]] Process* find(Pid pid, Time time);
   // Like find, but reads an unknown process from /proc, as the kernel has shown that it follows it.
   [[nodiscard]] Process& find_followed(Pid pid, Time time);
-  [[nodiscard]] Verdict judge(Process& process, Time time);
+  [[nodiscard]] Selection select(Process& process, Time time);
 
   void republish(Pid pid) { stale_.insert(pid); }
   // Marks for publishing the processes that were waiting for a table.

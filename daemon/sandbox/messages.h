@@ -34,9 +34,9 @@ struct ParseRequest {
 
 struct ParseReply {
   std::string error;
-  Outline outline;
+  UnwindInfo info;
   std::vector<Location> locations;
-  std::vector<AddressRange> functions{};  // They come with the outline, for the cache.
+  std::vector<AddressRange> functions{};  // They come with the info, for the cache.
   std::string digest{};
 };
 
@@ -45,9 +45,9 @@ void transfer(auto& wire, ParseRequest& m) {
        m.wants_lines, m.file_name, m.offsets);
 }
 void transfer(auto& wire, ParseReply& m) {
-  wire(m.error, m.outline, m.locations, m.functions, m.digest);
+  wire(m.error, m.info, m.locations, m.functions, m.digest);
 }
-void transfer(auto& wire, Outline& m) {
+void transfer(auto& wire, UnwindInfo& m) {
   wire(m.kind, m.ocaml_version, m.build_id, m.debug_link.name, m.debug_link.checksum, m.runtime,
        m.segments, m.code, m.unwind_table, m.warning, m.name_bytes);
 }

@@ -9,7 +9,7 @@
 namespace ocs {
 
 bool is_sound(const ParseReply& reply, const ParseRequest& request) {
-  const Outline& outline = reply.outline;
+  const UnwindInfo& info = reply.info;
   const auto is_sound_location = [](const Location& location) {
     return !location.frames.empty() && location.frames.size() <= UINT8_MAX &&
            location.role <= Role::kKernel &&
@@ -17,9 +17,9 @@ bool is_sound(const ParseReply& reply, const ParseRequest& request) {
   };
   const bool has_table =
       request.kind == ParseRequest::Kind::kLoad || request.kind == ParseRequest::Kind::kLoadCopy;
-  return outline.kind <= ocaml::Kind::kNative &&
-         outline.build_id.find_first_not_of("0123456789abcdef") == std::string::npos &&
-         (!has_table || is_sound_table(outline.unwind_table)) &&
+  return info.kind <= ocaml::Kind::kNative &&
+         info.build_id.find_first_not_of("0123456789abcdef") == std::string::npos &&
+         (!has_table || is_sound_table(info.unwind_table)) &&
          reply.locations.size() == request.offsets.size() &&
          std::ranges::all_of(reply.locations, is_sound_location);
 }

@@ -43,7 +43,7 @@ class ParsedFiles {
     ParseReply reply;
     switch (request.kind) {
       case ParseRequest::Kind::kClassify:
-        reply.outline.kind = classify_binary(file.get());
+        reply.info.kind = classify_binary(file.get());
         break;
       case ParseRequest::Kind::kDigest:
         reply.digest = digest_of(file);
@@ -77,8 +77,8 @@ class ParsedFiles {
   // The table goes to the caller, so only what naming needs is kept.
   static void take_table(Binary& binary, ParseReply& reply) {
     std::vector<std::uint32_t> table = std::exchange(binary.unwind_table, {});
-    reply.outline = binary;
-    reply.outline.unwind_table = std::move(table);
+    reply.info = binary;
+    reply.info.unwind_table = std::move(table);
     reply.functions = binary.functions;
   }
 

@@ -1,6 +1,6 @@
 #include "daemon/session/session.h"
 
-#include "daemon/estimator/calibration.h"
+#include "daemon/estimator/speed_probe.h"
 #include "daemon/linux/requirements.h"
 #include "daemon/log/log.h"
 #include "daemon/session/caveats.h"
@@ -21,7 +21,7 @@ constexpr Time kLoadTimeout = 20 * kSecond;
 constexpr std::array kBatchTimeouts = {kSecond / 2, 4 * kSecond, kLoadTimeout};
 
 std::span<std::uint32_t> table_words(std::span<std::uint32_t> pool, const Settings& settings) {
-  return pool.first(std::min<std::size_t>(pool.size() - LateWalks::kReservedWords,
+  return pool.first(std::min<std::size_t>(pool.size() - DeferredUnwinder::kReservedWords,
                                           settings.table_kib * std::size_t{256}));
 }
 
@@ -203,7 +203,7 @@ void Session::follow_cpus() {
 void Session::catch_up(Time deadline) {
   const Time start = now();
   work({}, 0);
-  while ((!ring_is_empty_ || (pipeline_.late_walks.oldest() < start && code_.loader.busy())) &&
+  while ((!ring_is_empty_ || (pipeline_.unwinder.oldest() < start && code_.loader.busy())) &&
          now() < deadline)
     work({}, ring_is_empty_ ? deadline : 0);
 }
@@ -220,7 +220,7 @@ Batch Session::take_batch(BatchKind kind) {
   const Time start = now();
   const Time timeout = kBatchTimeouts.at(static_cast<std::size_t>(kind));
   if (kind != BatchKind::kRoutine) catch_up(start + timeout);
-  if (kind == BatchKind::kLast) pipeline_.late_walks.give_up();
+  if (kind == BatchKind::kLast) pipeline_.unwinder.give_up();
   footprints_.read_heap_sizes();
   FrameNames& names = code_.names;
   code_.request_names();
@@ -228,7 +228,7 @@ Batch Session::take_batch(BatchKind kind) {
   Batch batch = start_new_batch();
   const Time deadline = now() + timeout;
   while (names.busy() && now() < deadline) work({}, deadline);
-  behind_ = pipeline_.late_walks.oldest() < start ? Behind::kWalking : Behind::kNo;
+  behind_ = pipeline_.unwinder.oldest() < start ? Behind::kWalking : Behind::kNo;
   if (kind != BatchKind::kLast && names.busy() &&
       pipeline_.aggregator.take_back(batch, [&](FrameKey key) { return names.is_pending(key); })) {
     behind_ = Behind::kNaming;
@@ -272,7 +272,7 @@ Recording Session::finish() {
     waiting_.sample(pipeline_.start, end);
   }
   catch_up(end + kLoadTimeout);
-  pipeline_.late_walks.give_up();
+  pipeline_.unwinder.give_up();
   timer_.sideband.listen({});
   log::debug("sampling has ended");
 

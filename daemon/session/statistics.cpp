@@ -32,7 +32,7 @@ void for_each_count(auto& statistics, auto visit) {
   visit("map_bytes", statistics.map_bytes);
   visit("interval_ns", statistics.interval);
   visit("duration_ns", statistics.duration);
-  visit("late_samples", statistics.tally.late_samples);
+  visit("late_samples", statistics.tally.deferred_samples);
   visit("skipped_32_bit", statistics.kernel.skipped_32_bit);
   visit("lost_wait_ns", statistics.kernel.lost_wait_ns);
   visit("missed_waits", statistics.kernel.missed_waits);

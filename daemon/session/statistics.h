@@ -6,7 +6,7 @@
 #include <set>
 #include <string>
 
-#include "daemon/estimator/totals.h"
+#include "daemon/estimator/calibration.h"
 #include "daemon/pipeline/aggregator.h"
 #include "daemon/sandbox/parser.h"
 

@@ -79,7 +79,7 @@ class Analyser {
     return std::string(text.substr(0, std::min(text.find('\0'), mapping->range.end - address)));
   }
 
-  heap::Snapshot analyse() {
+  heap::HeapSnapshot analyse() {
     heap::Runtime runtime = find_runtime(*program_, memory_, read_word_);
     std::vector<heap::Root> stacks =
         unstable_ ? std::move(*unstable_).patch(memory_, runtime)

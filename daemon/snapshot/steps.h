@@ -42,7 +42,7 @@ struct HeapStepReply {
   bool is_ocaml = false;
   bool has_run = false;
   std::vector<AddressRange> compiled_code;
-  heap::Snapshot snapshot;
+  heap::HeapSnapshot snapshot;
 };
 
 void transfer(auto& wire, HeapStep& m) {
@@ -54,10 +54,10 @@ void transfer(auto& wire, HeapStepReply& m) {
 }
 
 namespace heap {
-void transfer(auto& wire, Snapshot& m) {
-  wire(m.owners, m.blocks, m.lost_pointers, m.major_bytes, m.minor_bytes, m.bigarray_bytes);
+void transfer(auto& wire, HeapSnapshot& m) {
+  wire(m.retainers, m.blocks, m.lost_pointers, m.major_bytes, m.minor_bytes, m.bigarray_bytes);
 }
-void transfer(auto& wire, Owner& m) { wire(m.parent, m.name, m.category, m.bytes); }
+void transfer(auto& wire, Retainer& m) { wire(m.parent, m.name, m.category, m.bytes); }
 }  // namespace heap
 
 // Gives up every privilege, and takes steps until its socket closes.

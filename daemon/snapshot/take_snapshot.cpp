@@ -43,9 +43,9 @@ class Snapshotter {
     compiled_code_ = call({.kind = HeapStep::Kind::kPrepare, .mappings = mappings()}).compiled_code;
     const std::uint64_t start = read_clock(CLOCK_REALTIME);
     pause ? copy_paused() : copy_running();
-    const heap::Snapshot snapshot = call({HeapStep::Kind::kAnalyse}).snapshot;
+    const heap::HeapSnapshot snapshot = call({HeapStep::Kind::kAnalyse}).snapshot;
 
-    Profile profile = heap::to_profile(snapshot.owners, track);
+    Profile profile = heap::to_profile(snapshot.retainers, track);
     profile.title = fmt::format("the heap of {} ({})", track.name, pid_);
     profile.command = printable(command);
     profile.start_unix_ns = start;
@@ -183,9 +183,9 @@ class Snapshotter {
     }
   }
 
-  [[nodiscard]] std::vector<Figure> figures(const heap::Snapshot& snapshot) const {
+  [[nodiscard]] std::vector<Figure> figures(const heap::HeapSnapshot& snapshot) const {
     std::uint64_t reached = 0;
-    for (const heap::Owner& owner : snapshot.owners) reached += owner.bytes;
+    for (const heap::Retainer& retainer : snapshot.retainers) reached += retainer.bytes;
     std::vector<Figure> all;
     const auto add = [&](const char* label, std::uint64_t bytes) {
       all.push_back({label, Figure::Unit::kBytes, static_cast<double>(bytes)});

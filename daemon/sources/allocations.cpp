@@ -42,7 +42,8 @@ void Allocations::refuse(Target& target, const Error& why) {
 }
 
 void Allocations::add_heap(const Process& process, Target& target, const Walk& walk) {
-  const auto state = read_heap_state(walk.header.tid, *target.runtime, walk.domain_state);
+  const auto state = read_heap_state(std::bind_front(read_memory, walk.header.tid), *target.runtime,
+                                     walk.domain_state);
   if (!state) return;
   if (free_indexes_.empty())
     throw Error(fmt::format("over {} heaps are being watched", int{OCS_MAX_HEAPS}));
@@ -51,8 +52,8 @@ void Allocations::add_heap(const Process& process, Target& target, const Walk& w
     target.totals.runtime_major_collections = state->major_collections;
   }
   // What a domain allocated before we attached does not count as missed.
-  if (process.start != 0 || !evidence_.readings[target.recorded].empty())
-    evidence_.unwatched_bytes += process.forked ? 0 : 8 * state->minor();
+  if (process.start != 0 || !observations_.readings[target.recorded].empty())
+    observations_.unwatched_bytes += process.forked ? 0 : 8 * state->minor();
   target.heaps.try_emplace(walk.domain_state, watching_, *target.runtime, process.pid,
                            walk.domain_state, free_indexes_.back(), *state);
   free_indexes_.pop_back();
@@ -85,8 +86,8 @@ void Allocations::note_sample(const Walk& walk) {
   const auto [entry, added] =
       targets_.try_emplace({process->pid, process->start}, Target{process->recorded});
   Target& target = entry->second;
-  if (added && !evidence_.readings[target.recorded].empty())
-    target.totals = evidence_.readings[target.recorded].back();
+  if (added && !observations_.readings[target.recorded].empty())
+    target.totals = observations_.readings[target.recorded].back();
   try {
     if (!target.refused) watch(*process, target, walk);
   } catch (const Error& error) {
@@ -97,10 +98,10 @@ void Allocations::note_sample(const Walk& walk) {
 void Allocations::note_block(Bytes record) {
   const auto sample = ByteReader(record).read<ocs_header>();
   if (sample.type == OCS_RECORD_PROMOTION) {
-    evidence_.promotions.emplace_back(sample.time, sample.tid);
+    observations_.promotions.emplace_back(sample.time, sample.tid);
   } else {
     const auto death = ByteReader(record).read<ocs_death>();
-    evidence_.fates[{sample.time, sample.pid}] = {death.alive_at, death.dead_at};
+    observations_.lifetimes[{sample.time, sample.pid}] = {death.alive_at, death.dead_at};
   }
 }
 
@@ -113,7 +114,7 @@ void Allocations::drop_heaps(Target& target, const std::vector<Pid>& living) {
     }
     unfollowed_ += heap.unfollowed();
     cost_ns_ += heap.cost_ns();
-    heap.add_evidence(evidence_);
+    heap.add_observations(observations_);
     free_indexes_.insert(free_indexes_.begin(), heap.index());
     entry = target.heaps.erase(entry);
   }
@@ -154,7 +155,7 @@ void Allocations::scan_threads(Pid pid, Target& target) {
 
 // The last reading is always the latest, and the others are some time apart.
 void Allocations::record_counts(Target& target) {
-  std::vector<HeapReading>& readings = evidence_.readings[target.recorded];
+  std::vector<HeapReading>& readings = observations_.readings[target.recorded];
   if (target.totals.time == 0 || (!readings.empty() && readings.back().time == target.totals.time))
     return;
   target.totals.heap = 0;
@@ -202,9 +203,9 @@ void Allocations::stop() {
 
 AllocationTotals Allocations::finish(Batch& batch) {
   std::vector<std::string> caveats(refusals_.begin(), refusals_.end());
-  const Fates fates = std::move(evidence_.fates);
-  AllocationTotals totals = settle_allocations(batch, std::move(evidence_), caveats);
-  for (const std::string& caveat : add_lifetimes(batch, fates))
+  const BlockLifetimes lifetimes = std::move(observations_.lifetimes);
+  AllocationTotals totals = calibrate_allocations(batch, std::move(observations_), caveats);
+  for (const std::string& caveat : add_lifetimes(batch, lifetimes))
     batch.figures.push_back({kLiveBytes.caveat, Figure::Unit::kText, caveat});
   totals.cost_ns = static_cast<std::uint64_t>(cost_ns_);
   if (unfollowed_ * 100 > totals.samples)

@@ -25,7 +25,7 @@ class Allocations {
  private:
   struct Target {
     std::shared_ptr<RecordedProcess> recorded;
-    std::optional<Runtime> runtime{};
+    std::optional<ProcessRuntime> runtime{};
     bool refused = false;
     std::map<std::uint64_t, HeapWatcher> heaps{};  // The key is the address of Caml_state.
     // A thread with no heap of its own, such as OCaml 5's backup thread, may still collect one.
@@ -46,7 +46,7 @@ class Allocations {
   Processes& processes_;
   std::map<Key, Target> targets_;
   std::vector<std::uint32_t> free_indexes_;
-  AllocationEvidence evidence_;
+  HeapObservations observations_;
   std::set<std::string> refusals_;
   std::uint64_t unfollowed_ = 0;
   double cost_ns_ = 0;

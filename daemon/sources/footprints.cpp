@@ -73,7 +73,7 @@ void Footprints::record_resident() {
 void Footprints::read_heap_sizes() {
   for_each_running([](Process& process, Target& target) {
     if (!std::exchange(target.sampled, false)) return;
-    std::optional<Runtime> runtime;
+    std::optional<ProcessRuntime> runtime;
     try {
       runtime = find_runtime(process.space.at(now()));
     } catch (const Error&) {
@@ -81,7 +81,9 @@ void Footprints::read_heap_sizes() {
     }
     std::uint64_t words = 0;
     std::erase_if(target.states, [&](std::uint64_t address) {
-      const auto state = runtime ? read_heap_state(process.pid, *runtime, address) : std::nullopt;
+      const auto state =
+          runtime ? read_heap_state(std::bind_front(read_memory, process.pid), *runtime, address)
+                  : std::nullopt;
       words += state ? state->heap : 0;
       return !state;
     });

@@ -19,8 +19,8 @@ constexpr Time kLongestSlice = 50 * kMillisecond;
 
 }  // namespace
 
-HeapWatcher::HeapWatcher(Watching& watching, const Runtime& runtime, Pid pid, std::uint64_t address,
-                         std::uint32_t index, const HeapState& state)
+HeapWatcher::HeapWatcher(Watching& watching, const ProcessRuntime& runtime, Pid pid,
+                         std::uint64_t address, std::uint32_t index, const HeapState& state)
     : watching_(watching),
       runtime_(runtime),
       key_{pid, address},
@@ -31,10 +31,14 @@ HeapWatcher::HeapWatcher(Watching& watching, const Runtime& runtime, Pid pid, st
                        watching.random)},
       major_{DutyCycle({kMajorTrapsBudget * watching.budget, watching.budget}, watching.random)} {
   std::memset(&shared_, 0, sizeof shared_);
-  locate_cycle(runtime, address, shared_.old);
+  const CollectorVariables variables = locate_collector(runtime, address);
+  shared_.old.phase = variables.phase;
+  shared_.old.dead_colour = variables.dead_colour;
+  shared_.old.cycles = variables.major_cycles;
+  shared_.old.compactions = variables.compactions;
   shared_.major_at_return = runtime.symbols.major_return;
-  shared_.young_pointer = address + 8 * runtime.layout->young_pointer;
-  shared_.minor_words = address + 8 * runtime.layout->minor_words;
+  shared_.young_pointer = variables.young_pointer;
+  shared_.minor_words = variables.minor_words;
   watching_.sampler.index_heap(key_, index_);
 }
 
@@ -74,7 +78,8 @@ void HeapWatcher::read_counts(HeapReading& totals) {
   const Time time = now();
   std::optional<HeapState> state;
   for (auto thread = threads_.begin(); !state && thread != threads_.end(); ++thread)
-    state = read_heap_state(thread->first, runtime_, key_.thread_or_state);
+    state = read_heap_state(std::bind_front(read_memory, thread->first), runtime_,
+                            key_.thread_or_state);
   if (!state) return;
   const HeapState before = counter_.state();
   const Time elapsed = time - counter_.read_at();
@@ -84,15 +89,15 @@ void HeapWatcher::read_counts(HeapReading& totals) {
   minor_estimator_.observe(before, counter_.state(), elapsed);
 }
 
-void HeapWatcher::add_evidence(AllocationEvidence& evidence) {
+void HeapWatcher::add_observations(HeapObservations& observations) {
   note_major_on();
   const auto corrections =
-      std::make_shared<const AllocationEvidence::Corrections>(AllocationEvidence::Corrections{
+      std::make_shared<const HeapObservations::Corrections>(HeapObservations::Corrections{
           {created_at_, now(), minor_estimator_.correction()}, major_estimator_.corrections()});
-  for (const Pid thread : all_threads_) evidence.corrections.emplace(thread, corrections);
+  for (const Pid thread : all_threads_) observations.corrections.emplace(thread, corrections);
   const ocs_old_samples& old = shared_.old;
   for (std::size_t i = 0; i < std::min<std::size_t>(old.count, OCS_MAX_OLD_SAMPLES); i++) {
-    evidence.fates[{old.samples[i].time, static_cast<Pid>(key_.pid)}] = {
+    observations.lifetimes[{old.samples[i].time, static_cast<Pid>(key_.pid)}] = {
         i < old.proven ? old.proven_at : 0, kForever};
   }
 }
@@ -104,8 +109,8 @@ DutyCycle::Cost HeapWatcher::in_ns(const ocs_trap_costs& costs) const {
 }
 
 double HeapWatcher::cost_ns() const {
-  const DutyCycle::Cost minor = in_ns(shared_.minor_traps);
-  return minor.traps + minor.slowing + in_ns(shared_.major_traps).traps +
+  const DutyCycle::Cost minor = in_ns(shared_.counts.minor_traps);
+  return minor.traps + minor.slowing + in_ns(shared_.counts.major_traps).traps +
          static_cast<double>(moves_ * watching_.trap_ns) * kTrapsPerMove;
 }
 
@@ -125,7 +130,7 @@ void HeapWatcher::start_slice(Slice& slice, const ocs_trap_costs& costs) {
 }
 
 std::uint64_t HeapWatcher::take_ticks_since(std::uint64_t& mark) const {
-  const std::uint64_t ticks = shared_.ticks;
+  const std::uint64_t ticks = shared_.counts.ticks;
   return ticks - std::exchange(mark, ticks);
 }
 
@@ -146,7 +151,7 @@ void HeapWatcher::start_minor_slice(HeapReading& totals) {
   // Without the true pointer, a write to a block that is already there could pass for its
   // allocation. The tick that found the heap may be from the middle of the program's start.
   if (counter_.pointer_time() < created_at_ &&
-      shared_.ticks * watching_.interval < 5 * kShortestSlice) {
+      shared_.counts.ticks * watching_.interval < 5 * kShortestSlice) {
     minor_.next = now() + (now() < created_at_ + 5 * kShortestSlice ? 1 : 5) * kShortestSlice;
     return;
   }
@@ -158,7 +163,7 @@ void HeapWatcher::start_minor_slice(HeapReading& totals) {
     minor_.next = now() + 5 * kShortestSlice;
     return;
   }
-  start_slice(minor_, shared_.minor_traps);
+  start_slice(minor_, shared_.counts.minor_traps);
   const bool on = minor_.scale != 0;
   // Changing a breakpoint can block us, so none is changed between reading the counts and moving
   // the watchpoint.
@@ -192,17 +197,17 @@ void HeapWatcher::start_minor_slice(HeapReading& totals) {
   }
   for (auto& [tid, thread] : threads_) {
     thread.word.enable(false);
-    thread.collection.enable(shared_.young_count != 0);
+    thread.collection.enable(shared_.counts.young != 0);
   }
 }
 
 void HeapWatcher::note_major_on() {
   major_estimator_.note_on(now(), 8 * static_cast<double>(counter_.major_words()),
-                           static_cast<double>(shared_.major_bytes));
+                           static_cast<double>(shared_.counts.major_bytes));
 }
 
 void HeapWatcher::start_major_slice(HeapReading& totals) {
-  start_slice(major_, shared_.major_traps);
+  start_slice(major_, shared_.counts.major_traps);
   const bool on = major_.scale != 0;
   if (on) {
     read_counts(totals);

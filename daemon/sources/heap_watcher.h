@@ -1,8 +1,8 @@
 // Drives the breakpoints of one minor heap, and of the threads that allocate in it.
 #pragma once
 
+#include "daemon/estimator/calibration.h"
 #include "daemon/estimator/duty_cycle.h"
-#include "daemon/estimator/totals.h"
 #include "daemon/linux/breakpoint.h"
 #include "daemon/runtime/runtime.h"
 #include "daemon/sources/sampler.h"
@@ -21,7 +21,7 @@ struct Watching {
 // Breakpoints are moved and switched between time slices, whose ends do not depend on the hits.
 class HeapWatcher {
  public:
-  HeapWatcher(Watching& watching, const Runtime& runtime, Pid pid, std::uint64_t address,
+  HeapWatcher(Watching& watching, const ProcessRuntime& runtime, Pid pid, std::uint64_t address,
               std::uint32_t index, const HeapState& state);
   ~HeapWatcher();
   HeapWatcher(const HeapWatcher&) = delete;
@@ -43,11 +43,11 @@ class HeapWatcher {
   void work(HeapReading& totals);
   void read_counts(HeapReading& totals);
   // Adds the corrections of its samples, and the blocks that it was still following.
-  void add_evidence(AllocationEvidence& evidence);
+  void add_observations(HeapObservations& observations);
 
   [[nodiscard]] std::uint32_t index() const { return index_; }
   [[nodiscard]] std::uint64_t heap_words() const { return counter_.state().heap; }
-  [[nodiscard]] std::uint64_t unfollowed() const { return shared_.unfollowed; }
+  [[nodiscard]] std::uint64_t unfollowed() const { return shared_.counts.unfollowed; }
   // Estimates how much time the breakpoints have cost the program.
   [[nodiscard]] double cost_ns() const;
 
@@ -84,7 +84,7 @@ class HeapWatcher {
   void note_major_on();
 
   Watching& watching_;
-  const Runtime runtime_;
+  const ProcessRuntime runtime_;
   const ocs_heap_key key_;  // It has the process, and the address of the heap's Caml_state.
   const std::uint32_t index_;
   ocs_heap& shared_;

@@ -3,13 +3,13 @@
 #include <bpf/bpf.h>
 
 #include "daemon/linux/requirements.h"
-#include "daemon/pipeline/late_walks.h"
+#include "daemon/pipeline/deferred_unwinder.h"
 
 namespace ocs {
 namespace {
 
 constexpr std::uint32_t kSegmentBytes = OCS_SEGMENT_WORDS * sizeof(std::uint32_t);
-constexpr std::size_t kAllWords = OCS_POOL_WORDS + LateWalks::kReservedWords;
+constexpr std::size_t kAllWords = OCS_POOL_WORDS + DeferredUnwinder::kReservedWords;
 // A range with no segment reads as zeroes, and takes no memory.
 constexpr int kUnbacked = MAP_PRIVATE | MAP_ANONYMOUS;
 
@@ -29,7 +29,7 @@ PoolMaps::PoolMaps() {
   if (start == MAP_FAILED)
     throw system_error("cannot map the table pool", "raise the limit on address space (ulimit -v)");
   addresses_ = {start, Unmap{bytes}};
-  const std::span reserved = words().last(LateWalks::kReservedWords);
+  const std::span reserved = words().last(DeferredUnwinder::kReservedWords);
 
   // The first segment is also the model for the others, and is never removed.
   Fd first = create_segment();

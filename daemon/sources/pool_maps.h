@@ -21,7 +21,7 @@ class PoolMaps final : public PoolMemory {
 
   // The descriptor of the array of maps.
   [[nodiscard]] int fd() const { return segments_.get(); }
-  // Returns the pool's words, and then LateWalks::kReservedWords that only userspace has.
+  // Returns the pool's words, and then DeferredUnwinder::kReservedWords that only userspace has.
   [[nodiscard]] std::span<std::uint32_t> words() const;
   [[nodiscard]] std::uint64_t peak_bytes() const;
 

@@ -108,7 +108,7 @@ Sampler::Sampler(const Settings& settings, RecordHandler handle_record)
   constants.watch_heaps = settings.series[SeriesId::kAllocation] ? 1 : 0;
   const bool waits = settings.series[SeriesId::kWait];
   constants.watch_waits = waits ? 1 : 0;
-  constants.calibrates = settings.in_background ? 0 : 1;
+  constants.probes_speed = settings.in_background ? 0 : 1;
   constants.interval_ns = settings.interval();
   const auto& all = programs_->progs;
   for (bpf_program* program :
@@ -116,8 +116,8 @@ Sampler::Sampler(const Settings& settings, RecordHandler handle_record)
     bpf_program__set_autoload(program, waits);
   bpf_program__set_autoload(all.list_threads, waits || settings.one_moment);
   bpf_program__set_autoload(all.before_system_call, settings.marks_output);
-  if (!settings.marks_output) bpf_map__set_max_entries(programs_->maps.held_writes, 1);
-  if (!waits) bpf_map__set_max_entries(programs_->maps.thread_waits, 1);
+  if (settings.marks_output) bpf_map__set_max_entries(programs_->maps.held_writes, OCS_MAX_FLOODS);
+  if (waits) bpf_map__set_max_entries(programs_->maps.thread_waits, OCS_MAX_WAITING_THREADS);
   const int cpus = libbpf_num_possible_cpus();
   check(cpus, "count the CPUs");
   bpf_map__set_max_entries(programs_->maps.scratches, static_cast<std::uint32_t>(cpus)
@@ -127,9 +127,9 @@ Sampler::Sampler(const Settings& settings, RecordHandler handle_record)
        {programs_->progs.on_minor_write, programs_->progs.on_major_allocation,
         programs_->progs.after_collection, programs_->progs.after_marking})
     bpf_program__set_autoload(program, settings.series[SeriesId::kAllocation]);
-  if (!settings.series[SeriesId::kAllocation]) {
-    for (bpf_map* map : {programs_->maps.heaps, programs_->maps.heap_indexes})
-      bpf_map__set_max_entries(map, 1);
+  if (settings.series[SeriesId::kAllocation]) {
+    bpf_map__set_max_entries(programs_->maps.heaps, OCS_MAX_HEAPS);
+    bpf_map__set_max_entries(programs_->maps.heap_indexes, OCS_MAX_HEAP_KEYS);
   }
   check(bpf_map__reuse_fd(programs_->maps.pool, pool_.fd()), "use the table pool");
 }
@@ -290,7 +290,7 @@ bool Sampler::drain() {
 
 ocs_counters Sampler::counters() const { return programs_->bss->counters; }
 
-ocs_calibration Sampler::calibration() const { return programs_->bss->calibration; }
+ocs_speed_probe Sampler::calibration() const { return programs_->bss->speed_probe; }
 
 std::uint64_t Sampler::mapped_bytes() const {
   return pool_.peak_bytes() + heaps().size_bytes() + 2 * programs_->rodata->ring_bytes;

@@ -77,7 +77,7 @@ class Sampler final : public Kernel {
   [[nodiscard]] PoolMaps& pool() { return pool_; }
   [[nodiscard]] const PoolMaps& pool() const { return pool_; }
   [[nodiscard]] ocs_counters counters() const;
-  [[nodiscard]] ocs_calibration calibration() const;
+  [[nodiscard]] ocs_speed_probe calibration() const;
   [[nodiscard]] std::uint64_t map_bytes() const;
   // Returns what the maps add to our resident size, which counts the ring buffer twice.
   [[nodiscard]] std::uint64_t mapped_bytes() const;

@@ -153,7 +153,7 @@ class Pairer {
     }
   }
 
-  // It is 0 without evidence. That two rare functions have the same caller is none, as most of
+  // It is 0 without observations. That two rare functions have the same caller is none, as most of
   // their like have no sample at all.
   [[nodiscard]] double score(const Candidate& old, const Candidate& current) const {
     if (!may_be_one(old, current)) return 0;

@@ -103,7 +103,7 @@ void add_ocaml(const ElfFile& elf, CodeImage& code, const ocaml::Program& progra
 
 }  // namespace
 
-std::optional<Address> Outline::address_of(std::uint64_t offset, std::uint64_t size) const {
+std::optional<Address> UnwindInfo::address_of(std::uint64_t offset, std::uint64_t size) const {
   for (const Segment& segment : segments) {
     if (segment.executable && offset < segment.offset + segment.range.size() &&
         segment.offset < offset + size) {

@@ -13,7 +13,7 @@
 namespace ocs {
 
 // What sampling needs to know of a file.
-struct Outline {
+struct UnwindInfo {
   ocaml::Kind kind = ocaml::Kind::kOther;
   std::string ocaml_version;
   std::string build_id;
@@ -30,7 +30,7 @@ struct Outline {
 };
 
 // This adds what naming needs. It is in memory, as the file may be rewritten during the recording.
-struct Binary : Outline {
+struct Binary : UnwindInfo {
   Address entry = 0;
   std::vector<AddressRange> functions;
   Symbols symbols;

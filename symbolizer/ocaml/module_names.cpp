@@ -205,7 +205,7 @@ ModuleNames::Bounds ModuleNames::bounds_of(std::size_t index) const {
   return bounds;
 }
 
-// A function's start is exact evidence. Without DWARF, the nearest calls have to do.
+// A function's start is exact observations. Without DWARF, the nearest calls have to do.
 std::optional<std::size_t> ModuleNames::find_among(std::string_view key, const Scope& scope,
                                                    std::string_view file, Position position,
                                                    bool or_without_scope) const {

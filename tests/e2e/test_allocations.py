@@ -128,7 +128,7 @@ def test_mutation_is_not_allocation(tmp_path, allocators, compiler):
         profiler.stdin.close()
         assert profiler.wait() == 0
     # The program allocates about 500 words and never collects, so only writes to the cells can trap this often.
-    assert heap["formatted"]["value"]["minor_traps"]["count"] > 500
+    assert heap["formatted"]["value"]["counts"]["minor_traps"]["count"] > 500
     recording = read(tmp_path)
     assert recording.stats["allocation_ns"] > 0
     assert workloads.share(recording.profile, "mutate") > 0.5

@@ -62,7 +62,7 @@ inline std::string sound_reply() {
   Rows rows;
   rows.append(0x10, kFunctionEntry);
   ParseReply reply{"", {}, {label("A.f", Role::kOCaml)}};
-  reply.outline.unwind_table = encode_table(
+  reply.info.unwind_table = encode_table(
       {0, 0x200}, rows, std::array{ocaml::Descriptor{.return_address = 0x20, .frame_size = 16}});
   WireWriter wire;
   wire(reply);
@@ -72,10 +72,10 @@ inline std::string sound_reply() {
 inline void read_reply(std::string_view bytes) {
   const auto reply = decode_message<ParseReply>(bytes);
   if (!is_sound(reply, {.kind = ParseRequest::Kind::kLoad, .offsets = {0}})) throw Error("unsound");
-  walk_table(reply.outline.unwind_table, kCode, {kCode.start + 0x1f, kCode.start + 0x100});
+  walk_table(reply.info.unwind_table, kCode, {kCode.start + 0x1f, kCode.start + 0x100});
   Profile profile;
   StackBuilder builder(profile);
-  const Library library{"a", reply.outline.build_id};
+  const Library library{"a", reply.info.build_id};
   const auto tip = builder.push({}, builder.add_place(reply.locations[0], &library));
   profile.tracks.emplace_back().series.front().push_back({0, 1, tip.stack});
   use(std::move(profile));

@@ -69,9 +69,10 @@ inline std::uint64_t read_heap(Bytes bytes, std::string_view version, bool is_ru
              }).patch(memory, runtime);
   }
   heap::Blocks blocks(program, runtime, memory, !is_running);
-  const heap::Snapshot snapshot = analyse(program, runtime, blocks, std::move(stacks),
-                                          std::cref(memory), [](Address) { return "_bigarr02"; });
-  std::ignore = heap::to_profile(snapshot.owners, {});
+  const heap::HeapSnapshot snapshot =
+      analyse(program, runtime, blocks, std::move(stacks), std::cref(memory),
+              [](Address) { return "_bigarr02"; });
+  std::ignore = heap::to_profile(snapshot.retainers, {});
   return snapshot.blocks;
 }
 

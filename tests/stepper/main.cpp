@@ -34,7 +34,7 @@ class Code {
     const Mapping* mapping = find_mapping(layout_, pc);
     if (mapping == nullptr) return {"?", {pc, pc}};
     const std::uint64_t bias =
-        mapping->start - *mapping->file->outline->address_of(mapping->offset, OCS_PAGE_SIZE);
+        mapping->start - *mapping->file->info->address_of(mapping->offset, OCS_PAGE_SIZE);
     const Symbol* symbol = symbols_.at(mapping->file->path).preceding(pc - bias);
     if (symbol == nullptr || (symbol->range.size() != 0 && !symbol->range.contains(pc - bias))) {
       return {base_name(mapping->file->path), {bias, bias}};
@@ -60,7 +60,7 @@ class Code {
         file = std::make_shared<CodeFile>(CodeFile{FileId{}, mapping.path, OCS_WALKING});
         const Binary binary = load_binary(
             ElfFile(files_.size() == 1 ? Fd(open(tables_.c_str(), O_RDONLY)).get() : fd.get()));
-        file->outline = binary;
+        file->info = binary;
         functions_[mapping.path] = binary.functions;
         file->table = pool_.store(std::as_bytes(std::span(binary.unwind_table)));
       }

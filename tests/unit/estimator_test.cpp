@@ -1,5 +1,5 @@
+#include "daemon/estimator/calibration.h"
 #include "daemon/estimator/duty_cycle.h"
-#include "daemon/estimator/totals.h"
 #include "tests/unit/catch.h"
 
 namespace ocs {
@@ -80,7 +80,7 @@ TEST_CASE("words that are chosen ahead weigh as many as they stand for, however 
 class Simulation {
  public:
   Simulation(std::uint64_t heap_words, std::uint64_t words_in_pass)
-      : words_in_pass_(words_in_pass) {
+      : words_in_cycle_(words_in_pass) {
     state_.young_start = 0x1000'0000;
     state_.young_pointer = state_.young_end = state_.young_start + 8 * heap_words;
     counter_.emplace(state_, 0);
@@ -94,14 +94,14 @@ class Simulation {
     allocated.at(function) += 8 * static_cast<double>(words);
     while (words > 0) {
       const std::uint64_t used = (state_.young_end - state_.young_pointer) / 8;
-      const std::uint64_t taken = std::min(words, words_in_pass_ - used);
+      const std::uint64_t taken = std::min(words, words_in_cycle_ - used);
       words -= taken;
       state_.young_pointer -= 8 * taken;
       for (const ocs_watch& watch : watches) {
         if (watch.address - state_.young_pointer < 8 * taken)
           estimated_.at(function) += static_cast<double>(watch.bytes);
       }
-      if (used + taken == words_in_pass_) collect();
+      if (used + taken == words_in_cycle_) collect();
     }
     const HeapState before = counter_->state();
     time_ += kMillisecond;
@@ -118,12 +118,12 @@ class Simulation {
 
  private:
   void collect() {
-    state_.pass = state_.minor_before_pass += words_in_pass_;
+    state_.cycle = state_.minor_before_cycle += words_in_cycle_;
     state_.minor_collections++;
     state_.young_pointer = state_.young_end;
   }
 
-  std::uint64_t words_in_pass_;
+  std::uint64_t words_in_cycle_;
   HeapState state_;
   Time time_ = 0;
   Random random_{1};
@@ -174,10 +174,10 @@ TEST_CASE("an estimate is scaled to the count only within its noise") {
   std::vector<RawSample>& samples = threads[1].series[SeriesId::kAllocation];
   for (Time time = 1; time <= 1000; time++)
     samples.push_back({time * kSecond, kSampleBytes, RawStackId{0}});
-  AllocationEvidence evidence;
-  evidence.readings[process] = {{.time = 1000 * kSecond, .minor = counted}};
+  HeapObservations observations;
+  observations.readings[process] = {{.time = 1000 * kSecond, .minor = counted}};
   std::vector<std::string> caveats;
-  const AllocationTotals totals = settle_allocations(batch, evidence, caveats);
+  const AllocationTotals totals = calibrate_allocations(batch, observations, caveats);
   const bool is_noise = counted < 1100 * kSampleBytes;
   CHECK(totals.minor.estimated == 1000 * kSampleBytes);
   CHECK(samples[0].weight == (is_noise ? counted / 1000 : kSampleBytes));
@@ -186,15 +186,15 @@ TEST_CASE("an estimate is scaled to the count only within its noise") {
 
 TEST_CASE("readings that are microseconds apart make no spike in a rate") {
   const auto process = std::make_shared<RecordedProcess>();
-  AllocationEvidence evidence;
+  HeapObservations observations;
   // A byte is allocated in each nanosecond, and a count can be a millisecond stale.
-  evidence.readings[process] = {{kSecond, kMillisecond},
-                                {kSecond + 20 * kMillisecond, 20 * kMillisecond},
-                                {kSecond + 40 * kMillisecond, 39 * kMillisecond},
-                                {kSecond + 40 * kMillisecond + 5000, 40 * kMillisecond}};
+  observations.readings[process] = {{kSecond, kMillisecond},
+                                    {kSecond + 20 * kMillisecond, 20 * kMillisecond},
+                                    {kSecond + 40 * kMillisecond, 39 * kMillisecond},
+                                    {kSecond + 40 * kMillisecond + 5000, 40 * kMillisecond}};
   Batch batch;
   std::vector<std::string> caveats;
-  std::ignore = settle_allocations(batch, std::move(evidence), caveats);
+  std::ignore = calibrate_allocations(batch, std::move(observations), caveats);
   const auto& changes = std::ranges::find(process->counters, "Allocation", &Counter::name)->changes;
   std::int64_t total = 0;
   for (std::size_t i = 1; i < changes.size(); i++) {

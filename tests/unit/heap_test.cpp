@@ -84,15 +84,15 @@ TEST_CASE("a root has the bytes that would be freed without it, and nothing is c
     for (heap::Node root = 0; root < kRoots; root++)
       roots.push_back({std::to_string(root), heap::Root::Rank::kStack, {{{address_of(root)}}}});
     heap::Blocks blocks(program, runtime, memory, true);
-    const auto owners = analyse(program, runtime, blocks, roots, {}, {}).owners;
+    const auto retainers = analyse(program, runtime, blocks, roots, {}, {}).retainers;
 
     std::map<std::string, std::uint64_t> totals;
     std::uint64_t all = 0;
-    for (const heap::Owner& owner : owners) {
-      const heap::Owner* top = &owner;
-      while (top->parent != UINT32_MAX) top = &owners[top->parent];
-      totals[top->name] += owner.bytes;
-      all += owner.bytes;
+    for (const heap::Retainer& retainer : retainers) {
+      const heap::Retainer* top = &retainer;
+      while (top->parent != UINT32_MAX) top = &retainers[top->parent];
+      totals[top->name] += retainer.bytes;
+      all += retainer.bytes;
     }
     RC_ASSERT(all == 40 * reached_without(graph, kRoots, heap::kNoDominator).size());
     for (heap::Node root = 0; root < kRoots; root++)

@@ -92,7 +92,7 @@ TEST_CASE("a sample waits for its table, and is then walked from its copy") {
     CHECK(replay.take() == Lines{"10 a exit 0: a+10 a+200"});
   }
   SECTION("the recording ends first") {
-    replay.pipeline.late_walks.give_up();
+    replay.pipeline.unwinder.give_up();
     CHECK(replay.take() == Lines{"10 a: [table not ready] a+200"});
     CHECK(replay.pipeline.aggregator.tally(SeriesId::kCpu).incomplete() == 1);
   }

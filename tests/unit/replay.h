@@ -53,10 +53,10 @@ class Replay final : public Kernel, public FileSource {
     caller++;
     std::memcpy(page.bytes, &caller, sizeof caller);
     add(page);
-    ocs_snapshot snapshot{header(time, pid, type), {}};
-    snapshot.registers.pc = leaf;
-    snapshot.registers.general[OCS_SP] = kStack;
-    add(snapshot);
+    ocs_thread_state state{header(time, pid, type), {}};
+    state.registers.pc = leaf;
+    state.registers.general[OCS_SP] = kStack;
+    add(state);
   }
   // The parser has read a file.
   void finish_loading(const std::string& path, ocaml::Kind kind = ocaml::Kind::kNative) {
@@ -65,8 +65,8 @@ class Replay final : public Kernel, public FileSource {
         {{{0, 0x100}, make_rule(OCS_RULE_ROOT)}, {{0x100, 0x1000}, make_rule(OCS_RULE_RETURN, 8)}});
     CodeFile& file = *open(mapping(0, path), 0);
     file.kind = kind;
-    file.outline.emplace().code = {0, 0x1000};
-    file.outline->segments = {{{0, 0x1000}, 0, true}};
+    file.info.emplace().code = {0, 0x1000};
+    file.info->segments = {{{0, 0x1000}, 0, true}};
     const std::vector<std::uint32_t> table = encode_table({0, 0x1000}, rows, {});
     file.table = pool_.store(std::as_bytes(std::span(table)));
     file.status = OCS_WALKING;
@@ -136,7 +136,7 @@ class Replay final : public Kernel, public FileSource {
   Settings settings_;
   Time now_ = 1;
   std::vector<std::uint32_t> words_ = std::vector<std::uint32_t>(OCS_SEGMENT_WORDS);
-  Pool pool_{std::span(words_).first(words_.size() - LateWalks::kReservedWords)};
+  Pool pool_{std::span(words_).first(words_.size() - DeferredUnwinder::kReservedWords)};
   std::vector<std::shared_ptr<CodeFile>> files_;
   Batch batch_;
 

@@ -1,4 +1,4 @@
-#include "daemon/estimator/totals.h"
+#include "daemon/estimator/calibration.h"
 
 #include <fmt/core.h>
 
@@ -55,11 +55,11 @@ void scale_by(double factor, RawSample& sample) {
 }
 
 // Returns whether the sample now stands for blocks that were not seen.
-bool correct(const AllocationEvidence& evidence, Pid thread, RawSample& sample) {
-  if (std::ranges::binary_search(evidence.promotions, std::pair(sample.time, thread)))
+bool correct(const HeapObservations& observations, Pid thread, RawSample& sample) {
+  if (std::ranges::binary_search(observations.promotions, std::pair(sample.time, thread)))
     sample.labels |= kPromoted;
   bool corrected = false;
-  for (auto [entry, end] = evidence.corrections.equal_range(thread); entry != end; ++entry) {
+  for (auto [entry, end] = observations.corrections.equal_range(thread); entry != end; ++entry) {
     const auto spans = (sample.labels & kInMajorHeap) != 0 ? std::span(entry->second->major)
                                                            : std::span(&entry->second->minor, 1);
     const auto span = std::ranges::lower_bound(spans, sample.time, {}, &Correction::end);
@@ -108,14 +108,14 @@ void add_counters(const std::vector<HeapReading>& readings, RecordedProcess& pro
 
 }  // namespace
 
-AllocationTotals settle_allocations(Batch& batch, AllocationEvidence evidence,
-                                    std::vector<std::string>& caveats) {
-  std::ranges::sort(evidence.promotions);
-  std::erase_if(evidence.readings, [](const auto& entry) { return entry.second.empty(); });
+AllocationTotals calibrate_allocations(Batch& batch, HeapObservations observations,
+                                       std::vector<std::string>& caveats) {
+  std::ranges::sort(observations.promotions);
+  std::erase_if(observations.readings, [](const auto& entry) { return entry.second.empty(); });
   AllocationTotals totals{.enabled = true,
-                          .watched_processes = evidence.readings.size(),
-                          .unwatched = evidence.unwatched_bytes};
-  for (const auto& [process, readings] : evidence.readings) {
+                          .watched_processes = observations.readings.size(),
+                          .unwatched = observations.unwatched_bytes};
+  for (const auto& [process, readings] : observations.readings) {
     add_counters(readings, *process);
     totals.minor.counted += readings.back().minor;
     totals.promoted.counted += readings.back().promoted;
@@ -126,14 +126,15 @@ AllocationTotals settle_allocations(Batch& batch, AllocationEvidence evidence,
   Clusters promoted_clusters;
   double shared_out = 0;
   for_each_allocation(batch, [&](const auto& process, Pid thread, RawSample& sample) {
-    const bool stands_for_others = correct(evidence, thread, sample);
+    const bool stands_for_others = correct(observations, thread, sample);
     const bool is_promoted = (sample.labels & kPromoted) != 0;
     const bool is_major = (sample.labels & kInMajorHeap) != 0;
     totals.samples++;
     totals.promoted_samples += is_promoted ? 1U : 0U;
     // The counts cannot be read once a process has exited, so its last moments have none.
-    const auto readings = evidence.readings.find(process);
-    if (readings == evidence.readings.end() || sample.time > readings->second.back().time) return;
+    const auto readings = observations.readings.find(process);
+    if (readings == observations.readings.end() || sample.time > readings->second.back().time)
+      return;
     (is_major ? totals.major : totals.minor).estimated += sample.weight;
     if (is_promoted) totals.promoted.estimated += sample.weight;
     if (!is_major) minor_clusters.add(sample);

@@ -11,18 +11,18 @@
 
 namespace ocs {
 
-class LateWalks {
+class DeferredUnwinder {
  public:
   // This much at the end of the pool is kept for the mappings of the current walk.
   static constexpr std::size_t kReservedWords =
       OCS_MAX_MAPPINGS * sizeof(ocs_mapping) / sizeof(std::uint32_t);
 
-  LateWalks(std::span<std::uint32_t> pool, Processes& processes, Aggregator& aggregator)
+  DeferredUnwinder(std::span<std::uint32_t> pool, Processes& processes, Aggregator& aggregator)
       : pool_(pool), walker_(pool), processes_(processes), aggregator_(aggregator) {}
 
   void add(Walk walk);
-  // Fills in the pages of the snapshot that a walk of it needs, from the process itself.
-  void copy_stack(Snapshot& snapshot, const MemoryReader& read_page);
+  // Fills in the pages of the stack_copy that a walk of it needs, from the process itself.
+  void copy_stack(StackCopy& stack_copy, const MemoryReader& read_page);
   // Tries the waiting samples again, after a file has been loaded.
   void retry();
   // Counts those that still wait as incomplete.

@@ -13,7 +13,7 @@ enum {
   OCTAVES = 16,
 };
 
-struct thinner {
+struct subsampler {
   // Adding up the samples' probabilities, and taking one whenever the sum passes a whole number, is
   // as fair as a coin if the sum starts at random. The total weight then varies far less, as long
   // as the samples that share a sum have like weights: so there is one for each power of two.
@@ -32,8 +32,8 @@ OCS_INLINE __u64 octave_of(__u64 k) {
   return octave;
 }
 
-// Resets the thinner for a new sample, and seeds it on its first use.
-OCS_INLINE void prepare_thinner(struct thinner* t) {
+// Resets the subsampler for a new sample, and seeds it on its first use.
+OCS_INLINE void prepare_subsampler(struct subsampler* t) {
   t->already_chosen = false;
   if (t->recent_bytes != 0) return;
   OCS_UNROLLED
@@ -44,7 +44,7 @@ OCS_INLINE void prepare_thinner(struct thinner* t) {
 }
 
 // Returns false to drop the sample, or multiplies its weight by `k`.
-OCS_INLINE bool keep_one_in(struct thinner* t, __u64 k, __u32* weight) {
+OCS_INLINE bool keep_one_in(struct subsampler* t, __u64 k, __u32* weight) {
   if (k <= 1) return true;
   const __u32 probability = (__u32)((1ULL << 32) / k);
   const __u32 sum =
@@ -60,11 +60,11 @@ OCS_INLINE __u64 budgets_needed(__u64 bytes, __u64 per_tick, __u32 weight) {
 }
 
 // Half of the budget is left for what every tick costs, dropped or not.
-OCS_INLINE __u64 walkable_bytes_per_tick(const struct thinner* t) {
+OCS_INLINE __u64 walkable_bytes_per_tick(const struct subsampler* t) {
   return budget_ns / 2 * t->recent_bytes / t->recent_ns;
 }
 
-OCS_INLINE void learn_cost(struct thinner* t, __u64 bytes, __u64 ns) {
+OCS_INLINE void learn_cost(struct subsampler* t, __u64 bytes, __u64 ns) {
   // A virtual CPU that was descheduled in mid-walk says nothing about the next walk.
   const __u64 limit = 4 * bytes * t->recent_ns / t->recent_bytes;
   t->recent_ns += (ns < limit ? ns : limit) - t->recent_ns / 8;

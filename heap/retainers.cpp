@@ -1,4 +1,4 @@
-#include "heap/owners.h"
+#include "heap/retainers.h"
 
 #include <fmt/core.h>
 
@@ -8,10 +8,10 @@
 namespace ocs::heap {
 namespace {
 
-// Past either limit, blocks are counted in the owner above them.
+// Past either limit, blocks are counted in the retainer above them.
 constexpr std::uint32_t kMaxOwnerDepth = 12;
 constexpr std::size_t kMaxOwners = 500'000;
-// An owner below the top level is shown if it has this share of all the bytes.
+// An retainer below the top level is shown if it has this share of all the bytes.
 constexpr double kSmallestShare = 1e-5;
 // A larger block is most likely an array, and its size would differ from one snapshot to the next.
 constexpr std::uint64_t kMaxRecordSize = 32;
@@ -46,7 +46,7 @@ std::string name_custom(std::string_view identifier) {
 }  // namespace
 
 // Types are not in the heap, so any chain of pairs is taken for a list.
-bool OwnerTree::is_list(Id parent, Block block) const {
+bool RetainerTree::is_list(Id parent, Block block) const {
   Word tail = blocks_.fields(block)[1];
   if (tail == ocaml::kEmptyList) return entries_[parent].shape.kind == Kind::kList;
   for (int cell = 0; cell < 3 && tail != ocaml::kEmptyList; cell++) {
@@ -59,7 +59,7 @@ bool OwnerTree::is_list(Id parent, Block block) const {
   return true;
 }
 
-OwnerTree::Shape OwnerTree::shape_of(Id parent, Block block) const {
+RetainerTree::Shape RetainerTree::shape_of(Id parent, Block block) const {
   const ocaml::Header header = blocks_.header(block);
   const std::span<const Word> fields = blocks_.fields(block);
   if (header.tag() == ocaml::kCustomTag) return {Kind::kCustom, fields[0]};
@@ -75,8 +75,8 @@ OwnerTree::Shape OwnerTree::shape_of(Id parent, Block block) const {
   return {Kind::kBlock, (has_size ? header.size() << 10 : 0) | header.tag()};
 }
 
-// A shape that is already on the path goes back to that owner, so a recursive type is one frame.
-OwnerTree::Id OwnerTree::child(Id parent, Shape shape) {
+// A shape that is already on the path goes back to that retainer, so a recursive type is one frame.
+RetainerTree::Id RetainerTree::child(Id parent, Shape shape) {
   const auto known = children_.find({parent, shape});
   if (known != children_.end()) return known->second;
   for (Id above = parent; above != kNone<Id>; above = entries_[above].parent) {
@@ -87,13 +87,13 @@ OwnerTree::Id OwnerTree::child(Id parent, Shape shape) {
   return children_[{parent, shape}] = entries_.add({parent, shape, depth});
 }
 
-OwnerTree::Id OwnerTree::add_label(Id parent, const std::string& name, Category category) {
+RetainerTree::Id RetainerTree::add_label(Id parent, const std::string& name, Category category) {
   const auto [entry, added] = label_indexes_.try_emplace(name, labels_.size());
   if (added) labels_.emplace_back(name, category);
   return child(parent, {Kind::kLabel, entry->second});
 }
 
-OwnerTree::Id OwnerTree::add_block(Id parent, Block block) {
+RetainerTree::Id RetainerTree::add_block(Id parent, Block block) {
   const Shape shape = shape_of(parent, block);
   constexpr std::uint64_t kOdd = 0x9e3779b97f4a7c15;
   Step& step = recent_steps_[(shape.detail * kOdd + index_of(parent)) * kOdd >> 48];
@@ -103,7 +103,7 @@ OwnerTree::Id OwnerTree::add_block(Id parent, Block block) {
   return step.child;
 }
 
-const std::string& OwnerTree::identifier(Address operations) {
+const std::string& RetainerTree::identifier(Address operations) {
   const auto [entry, added] = identifiers_.try_emplace(operations);
   if (added) entry->second = read_constant_(read_(operations));
   return entry->second;
@@ -111,7 +111,7 @@ const std::string& OwnerTree::identifier(Address operations) {
 
 // After its operations, a Bigarray has its data, its number of dimensions, its flags, the proxy
 // that its slices share, and the dimensions.
-void OwnerTree::note_bigarray(Block block) {
+void RetainerTree::note_bigarray(Block block) {
   constexpr std::array<std::uint64_t, 14> kElementBytes = {4, 8, 1, 1, 2,  2, 4,
                                                            8, 8, 8, 8, 16, 1, 2};
   constexpr Word kManaged = 0x200;
@@ -125,13 +125,13 @@ void OwnerTree::note_bigarray(Block block) {
                                           kElementBytes.at(fields[3] & 0xff), std::multiplies()));
 }
 
-std::uint64_t OwnerTree::bigarray_bytes() const {
+std::uint64_t RetainerTree::bigarray_bytes() const {
   std::uint64_t sum = 0;
   for (const auto& [key, bytes] : bigarrays_) sum += bytes;
   return sum;
 }
 
-std::string OwnerTree::name_of(Shape shape) const {
+std::string RetainerTree::name_of(Shape shape) const {
   if (shape.kind == Kind::kLabel) return labels_[shape.detail].first;
   if (shape.kind == Kind::kList) return "list";
   if (shape.kind == Kind::kBlock) return name_block({shape.detail});
@@ -141,7 +141,7 @@ std::string OwnerTree::name_of(Shape shape) const {
   return function.empty() ? "closure" : "closure of " + function;
 }
 
-std::vector<Owner> OwnerTree::finish() const {
+std::vector<Retainer> RetainerTree::finish() const {
   Table<Id, std::uint64_t> totals(entries_.size(), 0);
   double all = 0;
   for (auto index = static_cast<std::uint32_t>(entries_.size()); index-- > 0;) {
@@ -150,21 +150,21 @@ std::vector<Owner> OwnerTree::finish() const {
     all += static_cast<double>(entry.bytes);
     if (entry.parent != kNone<Id>) totals[entry.parent] += totals[Id{index}];
   }
-  std::vector<Owner> owners;
+  std::vector<Retainer> retainers;
   Table<Id, std::uint32_t> rows(entries_.size(), UINT32_MAX);
   for (const Id id : entries_.ids()) {
     if (totals[id] == 0) continue;
     const auto& [parent, shape, depth, bytes] = entries_[id];
     if (depth != 0) rows[id] = rows[parent];
     if (depth == 0 || static_cast<double>(totals[id]) >= kSmallestShare * all) {
-      owners.push_back(
+      retainers.push_back(
           {rows[id], name_of(shape),
            shape.kind == Kind::kLabel ? labels_[shape.detail].second : Category::kRuntime});
-      rows[id] = static_cast<std::uint32_t>(owners.size() - 1);
+      rows[id] = static_cast<std::uint32_t>(retainers.size() - 1);
     }
-    owners[rows[id]].bytes += bytes;
+    retainers[rows[id]].bytes += bytes;
   }
-  return owners;
+  return retainers;
 }
 
 }  // namespace ocs::heap

@@ -6,7 +6,7 @@
 
 enum {
   // One run of the benchmarks takes about 3 us, which is too much for every tick.
-  TICKS_PER_CALIBRATION = 16,
+  TICKS_PER_PROBE = 16,
   LATENCY_ROUNDS = 64,
   THROUGHPUT_ROUNDS = 128,
   CACHE_LOADS = 8,
@@ -15,15 +15,15 @@ enum {
   LONGEST_CACHE_NS = 8000,
 };
 
-const volatile __u32 calibrates = false;
-struct ocs_calibration calibration = {0};
+const volatile __u32 probes_speed = false;
+struct ocs_speed_probe speed_probe = {0};
 
 struct {
   __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
   __uint(max_entries, 1);
   __type(key, __u32);
   __type(value, __u32);
-} calibration_ticks SEC(".maps");
+} probe_ticks SEC(".maps");
 
 // The loops count up to a checked bound, as Linux 6.1's verifier cannot see a countdown end.
 
@@ -79,11 +79,11 @@ OCS_VERIFIED_ONCE int time_cache(void) {
   return (int)(bpf_ktime_get_ns() - start);
 }
 
-OCS_VERIFIED_ONCE int calibrate(void) {
+OCS_VERIFIED_ONCE int probe_speed(void) {
   const __u32 key = 0;
-  __u32* ticks = bpf_map_lookup_elem(&calibration_ticks, &key);
+  __u32* ticks = bpf_map_lookup_elem(&probe_ticks, &key);
   if (!ticks) return 0;
-  const __u32 phase = (*ticks)++ % TICKS_PER_CALIBRATION;
+  const __u32 phase = (*ticks)++ % TICKS_PER_PROBE;
   if (phase != 0 && phase != TICKS_IN_CACHE) return 0;
   const __u64 cache_ns = (__u32)time_cache();
   if (phase == 0) return 0;
@@ -92,11 +92,11 @@ OCS_VERIFIED_ONCE int calibrate(void) {
   time_throughput(1);
   const __u64 latency_speed = OCS_SPEED_SCALE / ((__u32)time_latency(LATENCY_ROUNDS, 0) | 1);
   const __u64 speed = OCS_SPEED_SCALE / ((__u32)time_throughput(THROUGHPUT_ROUNDS) | 1);
-  __sync_fetch_and_add(&calibration.runs, 1);
-  __sync_fetch_and_add(&calibration.latency_speed, latency_speed);
-  __sync_fetch_and_add(&calibration.throughput_speed, speed);
-  __sync_fetch_and_add(&calibration.throughput_speed_squared, speed * speed);
-  __sync_fetch_and_add(&calibration.cache_ns,
+  __sync_fetch_and_add(&speed_probe.runs, 1);
+  __sync_fetch_and_add(&speed_probe.latency_speed, latency_speed);
+  __sync_fetch_and_add(&speed_probe.throughput_speed, speed);
+  __sync_fetch_and_add(&speed_probe.throughput_speed_squared, speed * speed);
+  __sync_fetch_and_add(&speed_probe.cache_ns,
                        cache_ns < LONGEST_CACHE_NS ? cache_ns : LONGEST_CACHE_NS);
   return 0;
 }

@@ -10,7 +10,7 @@
 
 namespace ocs::heap {
 
-struct Owner {
+struct Retainer {
   std::uint32_t parent = UINT32_MAX;  // It comes earlier in the list, unless it is this number.
   std::string name;
   Category category = Category::kOther;
@@ -20,22 +20,23 @@ struct Owner {
 // Reads a constant string of one of the program's files, or returns nothing.
 using ConstantReader = std::function<std::string(Address)>;
 
-class OwnerTree {
+class RetainerTree {
  public:
   enum class Id : std::uint32_t {};
 
-  OwnerTree(const Program& program, Blocks& blocks, WordReader read, ConstantReader read_constant)
+  RetainerTree(const Program& program, Blocks& blocks, WordReader read,
+               ConstantReader read_constant)
       : program_(program),
         blocks_(blocks),
         read_(std::move(read)),
         read_constant_(std::move(read_constant)) {}
 
   [[nodiscard]] Id add_label(Id parent, const std::string& name, Category category);
-  // Counts the block under `parent`, and returns the owner of its children.
+  // Counts the block under `parent`, and returns the retainer of its children.
   Id add_block(Id parent, Block block);
 
   // What is too small to see is counted in its parent.
-  [[nodiscard]] std::vector<Owner> finish() const;
+  [[nodiscard]] std::vector<Retainer> finish() const;
   // Returns the size of the data that the Bigarrays so far have allocated outside the heap.
   [[nodiscard]] std::uint64_t bigarray_bytes() const;
 

@@ -10,7 +10,7 @@
 
 namespace ocs {
 
-struct Snapshot {
+struct StackCopy {
   ocs_header header{};
   ocs_registers registers{};
   std::map<std::uint64_t, std::array<std::byte, OCS_PAGE_SIZE>> pages;

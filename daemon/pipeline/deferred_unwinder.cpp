@@ -1,4 +1,4 @@
-#include "daemon/pipeline/late_walks.h"
+#include "daemon/pipeline/deferred_unwinder.h"
 
 namespace ocs {
 namespace {
@@ -8,18 +8,19 @@ constexpr std::size_t kMaxWaitingBytes = 32 << 20;
 
 std::size_t bytes_of(const Walk& walk) {
   return sizeof walk + walk.tokens.size() * sizeof(std::uint64_t) +
-         (walk.snapshot ? walk.snapshot->bytes() : 0);
+         (walk.stack_copy ? walk.stack_copy->bytes() : 0);
 }
 
 // Returns the time at which the user stack was read.
 Time stack_time(const Walk& walk) {
-  return walk.snapshot ? walk.snapshot->header.time : walk.header.time;
+  return walk.stack_copy ? walk.stack_copy->header.time : walk.header.time;
 }
 
 }  // namespace
 
-ocs_status LateWalks::walk_stack(const ocs_registers& registers, const Layout& layout,
-                                 const MemoryReader& read, std::vector<std::uint64_t>& tokens) {
+ocs_status DeferredUnwinder::walk_stack(const ocs_registers& registers, const Layout& layout,
+                                        const MemoryReader& read,
+                                        std::vector<std::uint64_t>& tokens) {
   const std::vector<ocs_mapping> mappings = encode_layout(layout);
   std::ranges::copy(std::as_bytes(std::span(mappings)),
                     std::as_writable_bytes(pool_.last(kReservedWords)).begin());
@@ -32,42 +33,42 @@ ocs_status LateWalks::walk_stack(const ocs_registers& registers, const Layout& l
   return walker_.walk(space, registers, read, tokens);
 }
 
-void LateWalks::copy_stack(Snapshot& snapshot, const MemoryReader& read_page) {
+void DeferredUnwinder::copy_stack(StackCopy& stack_copy, const MemoryReader& read_page) {
   const auto read = [&](std::uint64_t address, std::span<std::byte> buffer) {
     for (std::uint64_t page = address - address % OCS_PAGE_SIZE; page < address + buffer.size();
          page += OCS_PAGE_SIZE) {
-      if (!snapshot.pages.contains(page) && !read_page(page, snapshot.pages[page]))
-        snapshot.pages.erase(page);
+      if (!stack_copy.pages.contains(page) && !read_page(page, stack_copy.pages[page]))
+        stack_copy.pages.erase(page);
     }
-    return snapshot.read(address, buffer);
+    return stack_copy.read(address, buffer);
   };
-  const ocs_header& header = snapshot.header;
+  const ocs_header& header = stack_copy.header;
   std::vector<std::uint64_t> tokens;
-  walk_stack(snapshot.registers,
+  walk_stack(stack_copy.registers,
              processes_.find_followed(header.pid, header.time).space.at(header.time), read, tokens);
 }
 
-bool LateWalks::finish(Walk& walk, bool now_or_never) {
+bool DeferredUnwinder::finish(Walk& walk, bool now_or_never) {
   const Time time = stack_time(walk);
   Process* process = processes_.find(walk.header.pid, time);
   if (process == nullptr) {
     // The final stack may be older than anything that we know of the process.
-    walk.snapshot = walk.status == OCS_NO_USER_STACK ? nullptr : walk.snapshot;
+    walk.stack_copy = walk.status == OCS_NO_USER_STACK ? nullptr : walk.stack_copy;
     process = &processes_.find_followed(walk.header.pid, walk.header.time);
   }
   if (process->last_active != kForever)
     process->last_active = std::max<Time>(process->last_active, walk.header.time);
-  const auto verdict = processes_.judge(*process, time);
-  if (verdict != Processes::Verdict::kWanted)
-    return verdict == Processes::Verdict::kIgnored || now_or_never;
+  const auto selection = processes_.select(*process, time);
+  if (selection != Processes::Selection::kWanted)
+    return selection == Processes::Selection::kIgnored || now_or_never;
 
   const Layout layout = process->space.at(time);
-  if (walk.snapshot) {
+  if (walk.stack_copy) {
     const std::size_t kernel_frames = walk.tokens.size();
     walk.as_of = kForever;
     const ocs_status status =
-        walk_stack(walk.snapshot->registers, layout,
-                   std::bind_front(&Snapshot::read, walk.snapshot), walk.tokens);
+        walk_stack(walk.stack_copy->registers, layout,
+                   std::bind_front(&StackCopy::read, walk.stack_copy), walk.tokens);
     if (status == OCS_TABLE_PENDING && !now_or_never) {
       walk.tokens.resize(kernel_frames);
       return false;
@@ -78,7 +79,7 @@ bool LateWalks::finish(Walk& walk, bool now_or_never) {
   return true;
 }
 
-void LateWalks::add(Walk walk) {
+void DeferredUnwinder::add(Walk walk) {
   if (finish(walk, false)) return;
   waiting_bytes_ += bytes_of(walk);
   waiting_.push_back(std::move(walk));
@@ -88,17 +89,17 @@ void LateWalks::add(Walk walk) {
   }
 }
 
-void LateWalks::retry() {
+void DeferredUnwinder::retry() {
   waiting_bytes_ = 0;
   for (Walk& walk : std::exchange(waiting_, {})) add(std::move(walk));
 }
 
-void LateWalks::give_up() {
+void DeferredUnwinder::give_up() {
   waiting_bytes_ = 0;
   for (Walk& walk : std::exchange(waiting_, {})) finish(walk, true);
 }
 
-Time LateWalks::oldest() const {
+Time DeferredUnwinder::oldest() const {
   Time oldest = kForever;
   for (const Walk& walk : waiting_) oldest = std::min(oldest, stack_time(walk));
   return oldest;

@@ -1,0 +1,63 @@
+// Reads the allocation counters of a running OCaml program from its Caml_state.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+
+#include "symbolizer/ocaml/releases.h"
+#include "symbolizer/ocaml/runtime.h"
+
+namespace ocs {
+
+// The state of one minor heap, and what its domain has allocated.
+struct HeapState {
+  std::uint64_t young_start = 0;
+  std::uint64_t young_end = 0;
+  // The runtime saves young_ptr only when it calls into C, so this value may be stale.
+  std::uint64_t young_pointer = 0;
+  // Identifies the minor cycle, which is the time between two minor collections.
+  std::uint64_t cycle = 0;
+  // The next four counts are in words.
+  std::uint64_t minor_before_cycle = 0;
+  std::uint64_t promoted = 0;
+  std::uint64_t major = 0;  // Promoted words count as major words too.
+  std::uint64_t heap = 0;
+  // The numbers of collections are those of the whole process.
+  std::uint64_t minor_collections = 0;
+  std::uint64_t major_collections = 0;
+
+  [[nodiscard]] std::uint64_t minor() const {
+    return minor_before_cycle + (young_end - young_pointer) / 8;
+  }
+};
+
+// The OCaml runtime of one process.
+struct ProcessRuntime {
+  const ocaml::StateLayout* layout;
+  ocaml::RuntimeSymbols symbols;  // The symbols are relocated to their addresses in the process.
+};
+
+// The addresses of the runtime's variables that the BPF programs read for one minor heap. An
+// address is 0 where the release has no such variable.
+struct CollectorVariables {
+  Address young_pointer;
+  Address minor_words;
+  Address phase;
+  Address dead_colour;
+  Address major_cycles;
+  Address compactions;
+};
+
+// `state` is the address of the heap's Caml_state.
+[[nodiscard]] CollectorVariables locate_collector(const ProcessRuntime& runtime, Address state);
+
+// Fills the buffer from the process's memory, or returns false.
+using ProcessReader = std::function<bool(Address, std::span<std::byte>)>;
+
+// Returns nothing unless `address` is that of a Caml_state.
+[[nodiscard]] std::optional<HeapState> read_heap_state(const ProcessReader& read,
+                                                       const ProcessRuntime& runtime,
+                                                       Address address);
+
+}  // namespace ocs
