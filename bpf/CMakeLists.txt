@@ -1,10 +1,10 @@
-# Compiles the BPF programs, and makes the header through which the daemon loads them.
+# Compiles the BPF programs, and generates the libbpf skeleton through which the daemon loads them.
 find_program(BPF_CLANG clang REQUIRED)
 # Ubuntu's /usr/sbin/bpftool is a script that works only if tools for the running kernel are installed.
 file(GLOB ubuntu_tools /usr/lib/linux-tools/*)
 find_program(BPFTOOL bpftool HINTS ${ubuntu_tools} PATHS /usr/sbin /sbin REQUIRED)
 
-# compile_bpf(OBJECT [FLAG...])
+# compile_bpf(OBJECT [FLAG...]) compiles all the BPF programs into OBJECT, with extra clang flags.
 function(compile_bpf object)
   cmake_path(ABSOLUTE_PATH object BASE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   set(source ${PROJECT_SOURCE_DIR}/bpf/programs/sampler.bpf.c)
@@ -15,7 +15,7 @@ function(compile_bpf object)
   add_custom_command(
     OUTPUT ${object}
     COMMAND ${BPF_CLANG} ${flags} ${libbpf_includes} -MD -MF ${object}.d -MT ${object} -c ${source} -o ${object}.full
-    # Linking drops the DWARF and keeps the BTF.
+    # Linking with bpftool drops the object's DWARF and keeps its BTF.
     COMMAND ${BPFTOOL} gen object ${object} ${object}.full
     DEPENDS ${source} bpf_programs
     DEPFILE ${object}.d

@@ -2,21 +2,21 @@
 #pragma once
 
 enum {
-  // These are fields of Caml_state. In 5.0 both are one word lower.
+  // The offsets of `current_stack` and `c_stack` in Caml_state. In OCaml 5.0 both are one lower.
   OCS_STATE_CURRENT_STACK = 5,
   OCS_STATE_C_STACK = 8,
-  // A struct stack_info is at the low end of a fiber.
+  // Offsets in the `struct stack_info` at the low end of a fiber.
   OCS_FIBER_SP = 0,
   OCS_FIBER_HANDLER = 2,
-  // A struct stack_handler is at its high end.
+  // The layout of the `struct stack_handler` at the high end of a fiber.
   OCS_HANDLER_PARENT = 3,
   OCS_HANDLER_WORDS = 4,
-  // C code registers its local variables with the collector in a struct caml__roots_block.
+  // Offsets in `struct caml__roots_block`, in which C code registers local roots with the GC.
   OCS_ROOTS_TABLE_COUNT = 1,
   OCS_ROOTS_ITEM_COUNT = 2,
   OCS_ROOTS_FIRST_TABLE = 3,
-  // A struct caml_heap_state has the domain that owns it here, then its words in pools, and five
-  // further on those in large blocks.
+  // The offset of the domain pointer `owner` in `struct caml_heap_state`. The next word counts the
+  // heap's words in pools, and the fifth after that its words in large blocks.
   OCS_HEAP_OWNER = 131,
   OCS_CONTINUATION_TAG = 245,
 };

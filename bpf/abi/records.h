@@ -1,11 +1,11 @@
-// What the BPF programs tell userspace.
+// The records and counters that the BPF programs pass to userspace.
 #pragma once
 
 #include "bpf/abi/heaps.h"
 #include "bpf/abi/tables.h"
 
 enum {
-  // Walks run with interrupts off, so they must end somewhere.
+  // Stack walks run with interrupts off, so their depth must be bounded.
   OCS_MAX_DEPTH = 1 << 20,
   OCS_CHUNK_TOKENS = 1024,
   OCS_NAME_BYTES = 16,
@@ -32,54 +32,65 @@ OCS_INLINE __u64 ocs_repeat_token(__u64 period, __u32 count) {
 OCS_INLINE __u32 ocs_repeat_period(__u64 token) { return (__u32)(ocs_token_address(token) >> 32); }
 OCS_INLINE __u32 ocs_repeat_count(__u64 token) { return (__u32)token; }
 
+// The types of ring buffer record, with their structs. The first three are parts of a later record
+// that has the same thread and time.
+//   TOKENS        ocs_sample: the innermost frames of a long stack
+//   PAGE          ocs_page: one page of a stack copy
+//   REGISTERS     ocs_thread_state: the end of a stack copy for deferred unwinding
+//   SAMPLE        ocs_sample
+//   FINAL_STACK   ocs_thread_state: the end of a stack copy taken just before exit or exec
+//   EXEC, EXIT    ocs_exec, ocs_exit
+//   PROMOTION     ocs_header, with the thread and time of the promoted block's allocation sample
+//   DEATH         ocs_death
+//   OUTPUT        ocs_output
 enum ocs_record_type {
-  // These three are parts of a later record that has the same thread and time.
-  OCS_RECORD_TOKENS,     // ocs_sample: the leafward part of a long stack.
-  OCS_RECORD_PAGE,       // ocs_page
-  OCS_RECORD_REGISTERS,  // ocs_thread_state: with the pages before it, a stack for the host to
-                         // walk.
-  // These stand alone.
-  OCS_RECORD_SAMPLE,       // ocs_sample
-  OCS_RECORD_FINAL_STACK,  // ocs_thread_state: a thread's stack just before exit or exec destroys
-                           // it.
-  OCS_RECORD_EXEC,         // ocs_exec
-  OCS_RECORD_EXIT,         // ocs_exit
-  OCS_RECORD_PROMOTION,    // ocs_header, with the thread and time of the allocation's sample.
-  OCS_RECORD_DEATH,        // ocs_death
-  OCS_RECORD_OUTPUT,       // ocs_output
+  OCS_RECORD_TOKENS,
+  OCS_RECORD_PAGE,
+  OCS_RECORD_REGISTERS,
+  OCS_RECORD_SAMPLE,
+  OCS_RECORD_FINAL_STACK,
+  OCS_RECORD_EXEC,
+  OCS_RECORD_EXIT,
+  OCS_RECORD_PROMOTION,
+  OCS_RECORD_DEATH,
+  OCS_RECORD_OUTPUT,
 };
 
-// Process and thread ids are those of the profiler's PID namespace. Times are CLOCK_MONOTONIC.
+// The start of every ring buffer record. Ids are those of the profiler's PID namespace, and times
+// are on CLOCK_MONOTONIC.
 struct ocs_header {
   __u64 time;
   __u32 pid;
   __u32 tid;
   __u16 type;
-  __u16 size;   // It counts the tokens or bytes that follow the fixed part.
-  __u32 owner;  // The process's user may see it, or only root if it is set-uid or not dumpable.
+  __u16 size;  // `size` counts the tokens or bytes that follow the record's fixed part.
+  // `owner` is the user who may see the process: its uid, or 0 if it is set-uid or not dumpable.
+  __u32 owner;
 };
 OCS_ASSERT_SIZE(struct ocs_header, 24);
 
-// These are the numbers of symbolizer/model/series.h.
+// The kinds of sample, and the major heap's label, numbered as in symbolizer/model/series.h.
 enum { OCS_SERIES_CPU, OCS_SERIES_ALLOCATION, OCS_SERIES_WAIT };
 enum { OCS_IN_MAJOR_HEAP = 1 };
 
-// A sample's detail is what else it knows of its innermost user frame: nothing, or which word that
-// has written of the blocks that it allocated together, or the collector's phase.
+// A sample's `detail` refines its innermost user frame. OCS_FIRST_WORD + n says that the frame
+// wrote word n of a minor allocation, and OCS_FIRST_GC_PHASE + n that the GC was in phase n.
 enum { OCS_NO_DETAIL, OCS_FIRST_WORD, OCS_FIRST_GC_PHASE = 504, OCS_DETAILS = 512 };
 
 struct ocs_sample {
   struct ocs_header header;
-  __u64 as_of;  // The walk used the mappings that were known at this time.
+  __u64 as_of;  // The stack walk used the memory mappings that were known at time `as_of`.
   __u32 weight;
   __u32 status;
-  __u64 domain_state;  // These two are the values of the registers in which OCaml code keeps them.
+  // `domain_state` and `young_pointer` are read from the registers in which OCaml code keeps them.
+  __u64 domain_state;
   __u64 young_pointer;
-  __u64 value;  // It is in the unit of the series, and is yet to be multiplied by the weight.
+  __u64 value;  // `value` is in the unit of the series, and is yet to be multiplied by `weight`.
   __u16 series;
   __u16 labels;
   __u32 detail;
-  __u64 queued;  // Of the value of a wait, this much was in the queue for a CPU after its wake-up.
+  // `queued` is the part of a wait's `value` that the thread spent on the run queue after waking.
+  __u64 queued;
   char name[OCS_NAME_BYTES];
   __u64 tokens[OCS_CHUNK_TOKENS];
 };
@@ -100,7 +111,7 @@ OCS_ASSERT_SIZE(struct ocs_thread_state, 24 + sizeof(struct ocs_registers));
 
 struct ocs_exec {
   struct ocs_header header;
-  char arguments[OCS_COMMAND_BYTES];  // Each ends with a zero byte.
+  char arguments[OCS_COMMAND_BYTES];  // Each command-line argument ends with a zero byte.
 };
 OCS_ASSERT_SIZE(struct ocs_exec, 24 + OCS_COMMAND_BYTES);
 
@@ -108,44 +119,55 @@ struct ocs_exit {
   struct ocs_header header;
   __u64 cpu_ns;
   __u32 wait_status;
-  __u32 omits_threads;  // Other threads are still exiting, and `cpu_ns` lacks their time.
-  __u64 ticks;          // This is the last value of ocs_process.ticks.
+  // `omits_threads` is set if other threads are still exiting, so that `cpu_ns` lacks their time.
+  __u32 omits_threads;
+  __u64 ticks;  // `ticks` is the final value of `ocs_process.ticks`.
 };
 OCS_ASSERT_SIZE(struct ocs_exit, 48);
 
-// A write to standard output or error. Of a longer one, the text has the start and the end, in
-// halves.
+// A process's write to standard output or error. If the write is too long for `text`, one half of
+// `text` has its start and the other its end.
 struct ocs_output {
   struct ocs_header header;
-  __u32 descriptor;  // It is 0 for the start of a flood, whose writes are only counted.
+  // A `descriptor` of 0 marks the start of a flood: writes over the rate limit, only counted.
+  __u32 descriptor;
   __u16 is_cut;
-  __u16 was_held;  // The write was the last of a flood, and has been counted as dropped.
+  // `was_held` marks the last write of an output flood, which was already counted as dropped.
+  __u16 was_held;
   char text[OCS_OUTPUT_BYTES];
 };
 OCS_ASSERT_SIZE(struct ocs_output, 32 + OCS_OUTPUT_BYTES);
 
-// The end of following a sampled block. The header has the process and time of its sample.
+// Reports that a sampled block has died or is no longer tracked. The header has the process and
+// time of the block's allocation sample.
 struct ocs_death {
   struct ocs_header header;
-  __u64 alive_at;  // It is 0 if no cycle found the block alive.
-  __u64 dead_at;   // It is 0 if the block was lost track of.
+  __u64 alive_at;  // `alive_at` is 0 if no major cycle found the block alive.
+  __u64 dead_at;   // `dead_at` is 0 if tracking lost the block before it died.
 };
 OCS_ASSERT_SIZE(struct ocs_death, 40);
 
-// A process that is sampled. Userspace adds the first ones and removes them all; BPF adds the rest.
+// A process that is sampled. Userspace adds the first ones and removes them all. BPF adds the
+// others at fork and exec.
 struct ocs_process {
-  __u64 since;        // It last forked or execed then, so an older ocs_space is of another program.
-  __u64 memory;       // This is its mm_struct, or 0 at first. The pointer differs during an exec.
-  __u32 awaits_exec;  // It is the profiler's child, and has yet to exec the command.
+  // `since` is the time of the last fork or exec. An older `ocs_space` describes another program.
+  __u64 since;
+  // `memory` is the address of the process's `mm_struct`, or 0 until the first sample. The task's
+  // own pointer differs from it during an exec.
+  __u64 memory;
+  // `awaits_exec` is set for the profiler's child until it has execed the command to be profiled.
+  __u32 awaits_exec;
   __u32 owner;
-  __u64 last_write;  // These two limit the rate of its output's records.
+  // `last_write` and `output_level` are the leaky bucket that limits the rate of output records.
+  __u64 last_write;
   __u64 output_level;
-  __u64 ticks;  // The timer's ticks in the process since its fork, before any thinning.
+  // `ticks` counts the timer ticks in the process since its fork, before any subsampling.
+  __u64 ticks;
 };
 OCS_ASSERT_SIZE(struct ocs_process, 48);
 
-// Sums over the runs of the benchmarks in programs/speed_probe.h. A speed is OCS_SPEED_SCALE over
-// the run's time in nanoseconds, so that a run which lost its CPU counts for little.
+// `ocs_speed_probe` has sums over the runs of the benchmarks in programs/speed_probe.h. A speed is
+// OCS_SPEED_SCALE over the run's nanoseconds, so a run that lost its CPU counts for little.
 enum { OCS_SPEED_SCALE = 1 << 24 };
 struct ocs_speed_probe {
   __u64 runs;
@@ -158,12 +180,16 @@ OCS_ASSERT_SIZE(struct ocs_speed_probe, 40);
 
 struct ocs_counters {
   __u64 bpf_ns;
-  __u64 lost_weight;       // Samples of this much weight found the ring buffer full.
-  __u64 missed_processes;  // These found the process map full.
-  __u64 skipped_32_bit;    // These timer ticks were in 32-bit processes.
+  // `lost_weight` sums the weights of CPU samples that found the ring buffer full.
+  __u64 lost_weight;
+  // `missed_processes` counts the processes that did not fit in the process map.
+  __u64 missed_processes;
+  __u64 skipped_32_bit;  // `skipped_32_bit` counts the timer ticks in 32-bit processes.
   __u64 lost_allocations;
   __u64 lost_wait_ns;
-  __u64 missed_waits;    // These found the map of threads full.
-  __u64 dropped_writes;  // These were in a flood, or found the ring buffer full.
+  // `missed_waits` counts the times that a thread did not fit in the `thread_waits` map.
+  __u64 missed_waits;
+  // `dropped_writes` counts output writes that exceeded the rate limit or found the ring full.
+  __u64 dropped_writes;
 };
 OCS_ASSERT_SIZE(struct ocs_counters, 64);

@@ -1,11 +1,12 @@
-// What userspace and BPF share to sample waits. docs/waits.md has the method.
+// The structs that userspace and BPF share to sample off-CPU waits. docs/waits.md has the method.
 #pragma once
 
 #include "bpf/abi/records.h"
 
 enum { OCS_MAX_WAITING_THREADS = 16384, OCS_WAIT_FRAMES = 24 };
 
-// What the kernel can tell of a wait. It is in a sample's labels, as in symbolizer/model/series.h.
+// Why a thread was off the CPU, as far as the kernel can tell. The values are bits of a sample's
+// labels, as in symbolizer/model/series.h.
 enum ocs_wait_cause {
   OCS_WAIT_IO = 0 << 8,
   OCS_WAIT_SLEEP = 1 << 8,
@@ -15,14 +16,15 @@ enum ocs_wait_cause {
   OCS_WAIT_STOPPED = 5 << 8,
 };
 
-// A followed thread, as the task iterator finds it.
+// A thread of a profiled process, as the BPF task iterator `list_threads` reports it.
 struct ocs_thread {
   struct ocs_thread_state state;
-  __u64 switches;  // If this has not changed, and it is not on a CPU, the thread has not run.
+  // A thread has not run if its count of context switches is unchanged and it is not on a CPU.
+  __u64 switches;
   __u64 off_since;
   __u32 on_cpu;
   __u32 cause;
   char name[OCS_NAME_BYTES];
-  __u64 kernel_frames[OCS_WAIT_FRAMES];  // The unused ones are 0.
+  __u64 kernel_frames[OCS_WAIT_FRAMES];  // Unused entries of `kernel_frames` are 0.
 };
 OCS_ASSERT_SIZE(struct ocs_thread, sizeof(struct ocs_thread_state) + 40 + 8 * OCS_WAIT_FRAMES);

@@ -1,5 +1,5 @@
-// All that the walker knows about the processor and its Linux ABI. Each processor's header defines
-// the same names.
+// Includes all that the stack walker knows about the processor and its Linux ABI. Each processor's
+// header defines the same names.
 #pragma once
 
 #ifdef OCS_ARM64

@@ -1,4 +1,4 @@
-# Cross-compiles with Debian's packages: see `packaging/install-dependencies arm64`.
+# Cross-compiles for arm64 with Debian's packages: see `packaging/install-dependencies arm64`.
 set(CMAKE_SYSTEM_NAME Linux)
 set(CMAKE_SYSTEM_PROCESSOR aarch64)
 set(CMAKE_C_COMPILER aarch64-linux-gnu-gcc)

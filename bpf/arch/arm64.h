@@ -1,4 +1,4 @@
-// What bpf/arch/arch.h says of arm64.
+// The registers and ABI of arm64, for the stack walker. Include it through bpf/arch/arch.h.
 #pragma once
 
 #include <linux/elf-em.h>
@@ -21,7 +21,7 @@ enum ocs_register {
   OCS_X30 = 30,
   OCS_SP = 31,
   OCS_PC = 32,
-  // Code outside the arch folders uses these names.
+  // Code outside the arch folders names registers by their role, with these aliases.
   OCS_FRAME_POINTER = OCS_X29,
   OCS_RESULT = OCS_X0,
   OCS_FIRST_ARGUMENT = OCS_X0,
@@ -42,7 +42,7 @@ enum {
   OCS_INSTRUCTION_ALIGNMENT = 4,
   OCS_CALL_BYTES = 4,
   OCS_CALL_PUSHES = 0,
-  // The method needs a watchpoint that traps after its write, and here it traps before.
+  // Allocation sampling needs a watchpoint that traps after the write, and arm64's traps before.
   OCS_SAMPLES_ALLOCATION = false,
   OCS_TRACKED_REGISTERS = 3,
   OCS_SIGNAL_REGISTERS = 312,
@@ -52,30 +52,32 @@ enum {
 struct ocs_registers {
   __u64 general[OCS_GENERAL_REGISTERS];
   __u64 pc;
-  // If this is set, pc is after the `svc`, and may already be in the next function.
+  // If `in_system_call` is set, pc is after the `svc`, and may already be in the next function.
   __u64 in_system_call;
 };
 OCS_ASSERT_SIZE(struct ocs_registers, 272);
 
-// x29 is C's frame pointer, and has OCaml 5's stack pointer during a noalloc call. x19 has the
-// return address during OCaml 4's C calls, and x21 the stack pointer while OCaml 5 frees a fiber.
+// The registers that unwinding restores. x29 is C's frame pointer, and holds OCaml 5's stack
+// pointer during a noalloc call. x19 holds the return address during OCaml 4's C calls, and x21 the
+// stack pointer while OCaml 5 frees a fiber.
 OCS_INLINE enum ocs_register ocs_tracked_register(int index) {
   if (index == 0) return OCS_X19;
   return index == 1 ? OCS_X29 : OCS_X21;
 }
 
-// Pointer authentication signs a return address in the bits that no user address has.
+// Pointer authentication puts a return address's signature in the bits that no user address uses.
 OCS_INLINE __u64 ocs_strip_signature(__u64 address, __u64 address_mask) {
   return address & address_mask;
 }
 
-// The kernel has already moved pc back to the `svc` of a call that it will restart.
+// Whether a thread that ptrace has stopped will restart a system call. If so, the kernel has
+// already moved pc back to the `svc`.
 OCS_INLINE bool ocs_restarts_call(const struct ocs_registers* registers, __u32 next_instruction) {
   (void)registers;
   return next_instruction == 0xd4000001;
 }
 
-// The kernel's struct user_pt_regs.
+// The layout of the kernel's `struct user_pt_regs`.
 struct ocs_saved_registers {
   __u64 general[OCS_GENERAL_REGISTERS];
   __u64 pc;
@@ -88,7 +90,7 @@ struct ocs_signal_context {
   __u64 pc;
 };
 
-// Fills a struct ocs_registers from either of those.
+// Fills an `ocs_registers` from an `ocs_saved_registers` or an `ocs_signal_context`.
 #define OCS_COPY_REGISTERS(to, from)                                       \
   do {                                                                     \
     __builtin_memcpy((to)->general, (from)->general, sizeof(to)->general); \

@@ -1,14 +1,15 @@
-// What bpf/arch/kernel.h says of arm64.
+// How the BPF programs read a task's registers on arm64. Include it through bpf/arch/kernel.h.
 #pragma once
 
-// With these, the header has all the calls that we need, also when it is that of another processor.
+// The __ARCH_WANT macros make <asm-generic/unistd.h> define every system call that we need, even
+// when the installed headers are for another processor.
 #define __ARCH_WANT_TIME32_SYSCALLS  // NOLINT(bugprone-reserved-identifier)
 #define __ARCH_WANT_SYS_CLONE3       // NOLINT(bugprone-reserved-identifier)
 #include <asm-generic/unistd.h>
 #include <linux/bpf.h>
 
 #include "bpf/arch/arm64.h"
-// These need the kernel's own types.
+// libbpf's headers need the kernel's types, so they are included last.
 #include <bpf/bpf_helpers.h>
 
 struct thread_struct {
@@ -17,14 +18,15 @@ struct thread_struct {
   } uw;
 } __attribute__((preserve_access_index));
 
-// The kernel saves it when the thread leaves a CPU, so a program's first thread has none at first.
+// The kernel saves the thread pointer only when a thread leaves a CPU, so a new program's main
+// thread has none at first.
 OCS_INLINE __u64 thread_pointer(const struct thread_struct* thread) { return thread->uw.tp_value; }
 
 OCS_INLINE __u64 first_thread_locals(const struct thread_struct* thread, __u64 bytes) {
   return thread_pointer(thread) + 16;
 }
 
-// The start of struct pt_regs.
+// The first fields of the kernel's `struct pt_regs`.
 struct kernel_registers {
   struct ocs_saved_registers user;
   __u64 original_x0;
@@ -70,7 +72,7 @@ OCS_INLINE __u64 program_counter(const struct ocs_saved_registers* registers) {
 OCS_INLINE bool read_registers_of(struct task_struct* task, struct ocs_registers* registers) {
   const struct ocs_saved_registers* saved = (const void*)bpf_task_pt_regs(task);
   bpf_probe_read_kernel(registers, __builtin_offsetof(struct ocs_saved_registers, pstate), saved);
-  // x8 has the call's number until an exec ends.
+  // x8 holds the system call's number throughout the call, except at the end of an exec.
   const __s64 call = system_call_number(saved);
   registers->in_system_call = call >= 0 && registers->general[OCS_X8] == (__u64)call;
   return (saved->pstate & PSTATE_32_BIT) == 0;

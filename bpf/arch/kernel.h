@@ -1,4 +1,4 @@
-// All that the BPF programs know about the processor, beyond what the walker does.
+// Includes all that the BPF programs know about the processor, beyond what the stack walker needs.
 #pragma once
 
 #ifdef OCS_ARM64
@@ -7,19 +7,19 @@
 #include "bpf/arch/x86_64_kernel.h"
 #endif
 
-// These are the registers that the task had when it last left user mode.
+// Returns the registers that the task had when it last left user mode.
 OCS_INLINE const struct ocs_saved_registers* saved_registers_of(struct task_struct* task) {
   return (const void*)bpf_task_pt_regs(task);
 }
 
-// This is not inlined, as a chain of calls has only 512 bytes of stack.
+// `read_user_registers` is not inlined, as a chain of BPF calls has only 512 bytes of stack.
 OCS_VERIFIED_ONCE int read_user_registers(struct ocs_registers* registers) {
   return registers && read_registers_of(bpf_get_current_task_btf(), registers);
 }
 
 enum system_call_kind { OTHER_CALL, SLEEP_CALL, CHILD_CALL, FUTEX_CALL, NO_CALL };
 
-// Only x86-64 still has the older form of these calls.
+// Maps a legacy system call, which only x86-64 still has, to its modern equivalent.
 OCS_INLINE __s64 newest_form_of(__s64 call) {
 #ifndef OCS_ARM64
   if (call == __NR_pause) return __NR_rt_sigsuspend;

@@ -1,5 +1,5 @@
-# Chooses the code for the processor. PROCESSOR names its files and folders, and OTHER_PROCESSOR
-# matches those that are left out.
+# Chooses the source files for the target processor. PROCESSOR names its files and folders, and the
+# regular expression OTHER_PROCESSOR matches those that are left out.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
   set(PROCESSOR arm64)
   set(OTHER_PROCESSOR "/x86_64[/.]")

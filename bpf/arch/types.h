@@ -1,4 +1,4 @@
-// What lets one source compile both as BPF C and as host C++.
+// The types and macros that let one source compile both as BPF C and as userspace C++.
 #pragma once
 
 #include <linux/types.h>
@@ -13,10 +13,11 @@
 #define OCS_INLINE static inline __attribute__((always_inline))
 
 #ifdef __bpf__
-// A global function, which the verifier checks once however often it is called. In return it must
-// test its pointer arguments for null, and return a number.
+// OCS_VERIFIED_ONCE makes a global BPF function, which the verifier checks once however often it is
+// called. Such a function must test its pointer arguments for null, and return a scalar.
 #define OCS_VERIFIED_ONCE __attribute__((noinline))
-// Keeps the optimiser from dropping a bound that it can prove and the verifier cannot.
+// OCS_OPAQUE hides a value from the optimiser, so that it keeps a bounds check that it can prove
+// redundant and the verifier cannot.
 #define OCS_OPAQUE(variable) asm volatile("" : "+r"(variable))
 #define OCS_UNROLLED _Pragma("unroll")
 #define OCS_ROLLED _Pragma("nounroll")

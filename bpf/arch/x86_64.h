@@ -1,4 +1,4 @@
-// What bpf/arch/arch.h says of x86-64.
+// The registers and ABI of x86-64, for the stack walker. Include it through bpf/arch/arch.h.
 #pragma once
 
 #include <linux/elf-em.h>
@@ -26,15 +26,15 @@ enum ocs_register {
   OCS_R14,
   OCS_R15,
   OCS_PC,
-  // Code outside the arch folders uses these names.
+  // Code outside the arch folders names registers by their role, with these aliases.
   OCS_FRAME_POINTER = OCS_RBP,
   OCS_RESULT = OCS_RAX,
   OCS_FIRST_ARGUMENT = OCS_RDI,
   OCS_SECOND_ARGUMENT = OCS_RSI,
-  OCS_RETURN_REGISTER = OCS_PC,  // The CFI describes the return address under this number.
+  OCS_RETURN_REGISTER = OCS_PC,  // x86-64's CFI describes the return address as register 16.
   OCS_DOMAIN_STATE = OCS_R14,
   OCS_YOUNG_POINTER = OCS_R15,
-  OCS_NOALLOC_SP = OCS_RBX,  // OCaml 5 keeps its stack pointer here during a noalloc call.
+  OCS_NOALLOC_SP = OCS_RBX,  // OCaml 5 keeps its stack pointer in rbx during a noalloc call.
 };
 
 enum {
@@ -46,12 +46,13 @@ enum {
   OCS_RED_ZONE = 128,
   OCS_ADDRESS_BITS = 48,
   OCS_INSTRUCTION_ALIGNMENT = 1,
-  OCS_CALL_BYTES = 5,   // A direct call is this long.
-  OCS_CALL_PUSHES = 8,  // It puts this many bytes on the stack.
+  OCS_CALL_BYTES = 5,   // A direct call instruction is 5 bytes long.
+  OCS_CALL_PUSHES = 8,  // A call pushes an 8-byte return address.
   OCS_SAMPLES_ALLOCATION = true,
-  // The callee-saved registers that are followed from frame to frame; see ocs_tracked_register.
+  // The number of callee-saved registers that unwinding restores; see `ocs_tracked_register`.
   OCS_TRACKED_REGISTERS = 3,
-  // Offsets from the stack pointer, at the return from a signal handler, of the interrupted state.
+  // The offsets of the interrupted registers, and of the interrupted sp, from the stack pointer at
+  // the return from a signal handler.
   OCS_SIGNAL_REGISTERS = 40,
   OCS_SIGNAL_SP = 160,
 };
@@ -59,13 +60,13 @@ enum {
 struct ocs_registers {
   __u64 general[OCS_GENERAL_REGISTERS];
   __u64 pc;
-  // If this is set, pc is after the `syscall`, and may already be in the next function.
+  // If `in_system_call` is set, pc is after the `syscall`, and may already be in the next function.
   __u64 in_system_call;
 };
 OCS_ASSERT_SIZE(struct ocs_registers, 144);
 
-// rbp is C's frame pointer. OCaml 5 keeps its stack pointer in rbx during a noalloc call, and in
-// r13 while it records a backtrace or frees a fiber.
+// The registers that unwinding restores. rbp is C's frame pointer. OCaml 5 keeps its stack pointer
+// in rbx during a noalloc call, and in r13 while it records a backtrace or frees a fiber.
 OCS_INLINE enum ocs_register ocs_tracked_register(int index) {
   if (index == 0) return OCS_RBX;
   return index == 1 ? OCS_RBP : OCS_R13;
@@ -76,8 +77,8 @@ OCS_INLINE __u64 ocs_strip_signature(__u64 address, __u64 address_mask) {
   return address;
 }
 
-// Whether a thread that ptrace has stopped will go back into a system call. Its result is then one
-// of the kernel's codes for a restart.
+// Whether a thread that ptrace has stopped will restart a system call. If so, rax has one of the
+// kernel's ERESTART codes.
 OCS_INLINE bool ocs_restarts_call(const struct ocs_registers* registers, __u32 next_instruction) {
   (void)next_instruction;
   const __u64 code = -registers->general[OCS_RAX];
@@ -90,12 +91,12 @@ struct ocs_saved_registers {
   __u64 orig_rax, rip, cs, eflags, rsp, ss;
 };
 
-// The start of the kernel's struct sigcontext.
+// The first fields of the kernel's `struct sigcontext`.
 struct ocs_signal_context {
   __u64 r8, r9, r10, r11, r12, r13, r14, r15, rdi, rsi, rbp, rbx, rdx, rax, rcx, rsp, rip;
 };
 
-// Fills a struct ocs_registers from either of those.
+// Fills an `ocs_registers` from an `ocs_saved_registers` or an `ocs_signal_context`.
 #define OCS_COPY_REGISTERS(to, from)      \
   do {                                    \
     (to)->general[OCS_RAX] = (from)->rax; \

@@ -1,11 +1,11 @@
-// What bpf/arch/kernel.h says of x86-64.
+// How the BPF programs read a task's registers on x86-64. Include it through bpf/arch/kernel.h.
 #pragma once
 
 #include <asm/unistd_64.h>
 #include <linux/bpf.h>
 
 #include "bpf/arch/x86_64.h"
-// These need the kernel's own types.
+// libbpf's headers need the kernel's types, so they are included last.
 #include <bpf/bpf_helpers.h>
 
 struct thread_struct {
@@ -14,7 +14,8 @@ struct thread_struct {
 
 OCS_INLINE __u64 thread_pointer(const struct thread_struct* thread) { return thread->fsbase; }
 
-// The address of the first `bytes` of the program's thread-local variables.
+// Returns the address of the `bytes` of thread-local storage next to the thread pointer, where the
+// main executable's variables are.
 OCS_INLINE __u64 first_thread_locals(const struct thread_struct* thread, __u64 bytes) {
   return thread_pointer(thread) - bytes;
 }
@@ -49,7 +50,8 @@ OCS_INLINE bool is_in_string_instruction(const struct ocs_saved_registers* regis
   return code[0] == 0xf3 && (opcode == 0xa4 || opcode == 0xaa);
 }
 
-// It is negative outside a system call. `registers` are a task's, and not those of a perf event.
+// Returns a negative number outside a system call. `registers` must be a task's saved user
+// registers, and not those of a perf event.
 OCS_INLINE __s64 system_call_number(const struct ocs_saved_registers* registers) {
   return (__s64)registers->orig_rax;
 }

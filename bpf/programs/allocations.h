@@ -1,12 +1,13 @@
-// Tells the writes that allocate from all others, and finds which sampled blocks are promoted.
+// Tells which watchpoint hits in the minor heap are allocations, and finds which sampled blocks are
+// promoted.
 #pragma once
 
 #include "bpf/programs/lifetimes.h"
 
 enum { ABSTRACT_TAG = 251, DOUBLE_TAG = 253 };
 
-// While any watchpoint is on, the processor runs string instructions up to 30 times slower. That is
-// how the kernel clears each new page, and how memcpy moves large blocks.
+// Counts a timer tick towards the watchpoint's cost. While any watchpoint is on, `rep movs` and
+// `rep stos` run up to 30 times slower, and so do large copies and the kernel's clearing of pages.
 OCS_INLINE void count_tick(const struct ocs_saved_registers* registers) {
   struct ocs_heap* heap = own_heap();
   if (!heap) return;
@@ -24,9 +25,9 @@ OCS_INLINE struct ocs_watch* find_watch(struct ocs_heap* heap, __u64 address) {
   return 0;
 }
 
-// Takes the first write to a word in a pass. Returns how many words that stands for, or 0 if it is
-// not part of an allocation. The heap fills downwards. OCaml code has the allocation pointer in a
-// register, and saves it in Caml_state for C code that may allocate.
+// Given the first write to a watched word in a minor cycle, returns how many allocated words it
+// stands for, or 0 if it is no allocation. The minor heap fills downwards. OCaml code has young_ptr
+// `in_register`, and C code that may allocate uses the copy `saved` in Caml_state.
 OCS_INLINE __u64 words_allocated(__u64 address, __u64 in_register, __u64 saved, __u64* start) {
   *start = address < saved ? in_register : saved;
   if (address - *start >= 8 * OCS_MAX_YOUNG_WORDS) return 0;
@@ -58,8 +59,8 @@ OCS_INLINE void remember_young(struct ocs_heap* heap, __u64 cycle, const struct 
   heap->counts.young = index + 1;
 }
 
-// Checks whether one sampled block was promoted. The collector gives such a block a zero header,
-// and a pointer to its copy.
+// Checks whether one sampled block was promoted. The minor collection gives a promoted block a zero
+// header, and a forwarding pointer to its copy.
 static long young_block_loop(__u32 round, struct ocs_heap** context) {
   struct ocs_heap* heap = *context;
   __u64 index = heap->next;
@@ -81,7 +82,7 @@ static long young_block_loop(__u32 round, struct ocs_heap** context) {
   return 0;
 }
 
-// This runs at caml_final_empty_young, when every domain has done promoting and this one has not
+// Runs at `caml_final_empty_young`, when every domain has done promoting and this one has not
 // allocated again. In OCaml 5 a blocked domain's backup thread may call it, so the heap is also
 // looked up by the argument, which is the domain.
 SEC("perf_event")

@@ -1,4 +1,5 @@
-// What the programs for allocation share: the watched heaps, and the cost of their traps.
+// What the BPF programs for allocation sampling share: the maps of watched heaps, and the
+// accounting of the time spent in breakpoint traps.
 #pragma once
 
 #include "bpf/abi/heaps.h"
@@ -21,7 +22,7 @@ struct {
   __type(value, __u32);
 } heap_indexes SEC(".maps");
 
-// This has the layout of struct bpf_perf_event_data.
+// `struct trap` has the layout of the kernel's `struct bpf_perf_event_data`.
 struct trap {
   struct ocs_saved_registers registers;
   __u64 sample_period;
@@ -40,8 +41,8 @@ OCS_INLINE struct ocs_heap* own_heap(void) {
 
 OCS_INLINE __u64 words_with_header(__u64 header) { return (header >> 10) + 1; }
 
-// A trap that seems to take longer has most likely lost its virtual CPU. Believing it would turn
-// the breakpoints off for long, and give the next hits a huge weight.
+// A trap that seems longer than LONGEST_TRAP_NS has most likely lost its virtual CPU. Counting all
+// that time would turn the breakpoints off for long, and give the next hits a huge weight.
 OCS_INLINE void count_trap(struct ocs_trap_costs* costs, __u64 start) {
   const __u64 ns = bpf_ktime_get_ns() - start;
   costs->count++;

@@ -1,9 +1,9 @@
-// The few kernel fields that the programs read. libbpf relocates them against the running kernel's
-// BTF, so building needs none.
+// The few kernel fields that the BPF programs read. libbpf relocates them against the running
+// kernel's BTF (CO-RE), so the build needs no vmlinux.h.
 #pragma once
 
 #include "bpf/arch/kernel.h"
-// These need the kernel's own types.
+// libbpf's headers need the kernel's types, so they are included last.
 #include <bpf/bpf_core_read.h>
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
@@ -34,14 +34,14 @@ typedef struct {
   unsigned long __mm_flags[1];  // NOLINT(bugprone-reserved-identifier)
 } mm_flags_t;
 
-// Linux 6.18 made the flags a bitmap.
+// Linux 6.18 made `mm_struct.flags` a bitmap.
 struct mm_struct___wide_flags {
   mm_flags_t flags;
 };
 
 enum task_dumpable { TASK_DUMPABLE_OWNER = 1 };
 
-// Later kernels keep the dumpable state here.
+// Recent kernels keep the dumpable state in `task_exec_state`, and not in `mm_struct.flags`.
 struct task_exec_state {
   enum task_dumpable dumpable;
 };

@@ -1,22 +1,24 @@
-// Follows sampled blocks in the major heap until a cycle of the collector finds them dead.
+// Tracks sampled blocks in the major heap until a major cycle of the GC finds them dead.
 #pragma once
 
 #include "bpf/programs/heaps.h"
 
 enum {
   COLOUR_BITS = 3 << 8,
-  LOSE_ALL = 1,     // As a verdict, it stands in for the colour of dead blocks.
-  PHASE_SWEEP = 2,  // In OCaml 4, marking and cleaning come before it, and idling after.
+  LOSE_ALL = 1,     // As a `drop_colour`, LOSE_ALL stops tracking every block, dead or alive.
+  PHASE_SWEEP = 2,  // OCaml 4's GC phases are mark, clean, sweep and idle, in that order.
 };
 
-// OCaml 4 starts a cycle some time after the last has ended. OCaml 5 starts it at once.
+// OCaml 4 starts a major cycle some time after the last has ended, so a sweep or idle phase shows
+// that the next has not begun. OCaml 5 starts it at once, and needs no such check.
 OCS_INLINE void note_phase(struct ocs_old_samples* old) {
   if (old->phase == 0 || (__u32)user_word(old->phase) < PHASE_SWEEP) return;
   old->cycle_start = bpf_ktime_get_ns();
-  old->judged = old->count;
+  old->before_cycle = old->count;
 }
 
-// Userspace takes a block that has no record and is not in the list for lost.
+// Starts tracking a major heap block, unless `limit` blocks are tracked. Userspace counts a block
+// as lost if it has no death record and is not in the list.
 OCS_INLINE void follow_block(struct ocs_old_samples* old, __u64 time, __u64 block, __u64 limit) {
   __u64 index = old->count;
   OCS_OPAQUE(index);
@@ -33,41 +35,42 @@ static long old_block_loop(__u32 round, struct ocs_old_samples** context) {
   OCS_OPAQUE(kept);
   if (index >= old->count) return 1;
   const struct ocs_old_sample sample = old->samples[index % OCS_MAX_OLD_SAMPLES];
-  if (old->verdict != LOSE_ALL && (user_word(sample.block - 8) & COLOUR_BITS) != old->verdict) {
+  if (old->drop_colour != LOSE_ALL &&
+      (user_word(sample.block - 8) & COLOUR_BITS) != old->drop_colour) {
     old->samples[kept % OCS_MAX_OLD_SAMPLES] = sample;
     old->kept++;
-    if (index < old->judged) old->kept_judged++;
+    if (index < old->before_cycle) old->kept_before_cycle++;
     return 0;
   }
   struct ocs_death death = {.header = {.time = sample.time,
                                        .pid = visible_pid(bpf_get_current_task_btf()),
                                        .type = OCS_RECORD_DEATH}};
   if (index < old->proven) death.alive_at = old->proven_at;
-  if (old->verdict != LOSE_ALL)
-    death.dead_at = index < old->judged ? old->cycle_start : bpf_ktime_get_ns();
+  if (old->drop_colour != LOSE_ALL)
+    death.dead_at = index < old->before_cycle ? old->cycle_start : bpf_ktime_get_ns();
   send(&death, sizeof death);
   return 0;
 }
 
-OCS_INLINE void drop_blocks(struct ocs_old_samples* old, __u64 verdict) {
-  old->verdict = verdict;
-  old->next = old->kept = old->kept_judged = 0;
+OCS_INLINE void drop_blocks(struct ocs_old_samples* old, __u64 drop_colour) {
+  old->drop_colour = drop_colour;
+  old->next = old->kept = old->kept_before_cycle = 0;
   struct ocs_old_samples* context = old;
   bpf_loop(OCS_MAX_OLD_SAMPLES, old_block_loop, &context, 0);
-  old->proven = old->kept_judged;
+  old->proven = old->kept_before_cycle;
   old->proven_at = old->cycle_start;
-  old->count = old->judged = old->kept;
+  old->count = old->before_cycle = old->kept;
 }
 
-// A compaction has moved the blocks to where we cannot know.
+// Stops tracking all sampled blocks after a heap compaction, as their new addresses are unknown.
 OCS_INLINE void check_for_compaction(struct ocs_old_samples* old) {
   const __u64 compactions = old->compactions == 0 ? 0 : user_word(old->compactions);
   if (compactions != old->compactions_seen) drop_blocks(old, LOSE_ALL);
   old->compactions_seen = compactions;
 }
 
-// This runs between marking and sweeping: at caml_final_update_clean_phase in OCaml 4, and in each
-// domain at caml_cycle_heap in OCaml 5, whose argument is the domain's shared heap.
+// Runs between marking and sweeping: at `caml_final_update_clean_phase` in OCaml 4, and in each
+// domain at `caml_cycle_heap` in OCaml 5, whose argument is the domain's shared heap.
 SEC("perf_event")
 int after_marking(struct trap* trap) {
   const __u64 start = bpf_ktime_get_ns();
@@ -76,7 +79,7 @@ int after_marking(struct trap* trap) {
   if (!heap) return 0;
   struct ocs_old_samples* old = &heap->old;
   check_for_compaction(old);
-  // After a cycle that we missed, a dead block's place may have been used again.
+  // If the breakpoint missed a major cycle, a dead block's memory may have been reused.
   const __u64 cycles = user_word(old->cycles);
   const bool missed = old->cycles_seen != 0 && cycles > old->cycles_seen;
   old->cycles_seen = cycles + 1;

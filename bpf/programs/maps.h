@@ -1,11 +1,11 @@
-// The maps and settings that userspace shares with the programs.
+// The BPF maps and settings that userspace shares with the BPF programs.
 #pragma once
 
 #include "bpf/abi/records.h"
 #include "bpf/programs/kernel_types.h"
 
-// Userspace sets these before it loads the programs.
-const volatile __u64 budget_ns = 0;  // A tick may cost this much on average.
+// Userspace sets the `const volatile` settings before it loads the BPF programs.
+const volatile __u64 budget_ns = 0;  // A timer tick may cost `budget_ns` on average.
 const volatile __u64 ring_bytes = 0;
 const volatile __u32 follow_every_exec = false;
 const volatile __s64 only_user = -1;
@@ -15,12 +15,14 @@ const volatile __u32 watch_heaps = false;
 const volatile __u32 watch_waits = false;
 const volatile __u64 interval_ns = 1;
 
-// A map of this size takes no memory unless its data source is in use, which then enlarges it.
+// A map declared with SIZED_BY_SOURCE entries takes no memory. Userspace enlarges it before
+// loading, if the kind of sample that needs it is being recorded.
 enum { SIZED_BY_SOURCE = 1 };
 
 struct ocs_counters counters = {0};
 
-// Userspace makes this map, and the segments in it. Each of those is an array with one entry.
+// `pool` holds the unwind tables. Userspace creates it and its segments, each of which is an array
+// map with one entry.
 struct {
   __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
   __uint(max_entries, OCS_MAX_SEGMENTS);
@@ -46,7 +48,8 @@ struct {
   __uint(type, BPF_MAP_TYPE_RINGBUF);
 } ring SEC(".maps");
 
-// A wake-up costs more than a walk, so userspace polls, and is woken only when the ring fills.
+// A wake-up costs more than a stack walk, so userspace polls the ring buffer, and is woken only
+// when that is over an eighth full.
 OCS_INLINE __u64 wakeup_flags(void) {
   return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > ring_bytes / 8 ? BPF_RB_FORCE_WAKEUP
                                                                       : BPF_RB_NO_WAKEUP;

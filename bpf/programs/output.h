@@ -1,13 +1,16 @@
-// Reports what followed processes write to standard output and error, without coming between.
+// Reports what profiled processes write to standard output and error, by tracing their system calls
+// and not by redirecting them.
 #pragma once
 
 #include "bpf/programs/processes.h"
 
 enum {
-  // Each write adds this to its process's debt, which time pays off. That allows 5,000 a second.
+  // Output records are limited by a leaky bucket for each process. A write adds WRITE_COST_NS to
+  // its level, which drains in real time, so 5,000 writes a second are allowed.
   WRITE_COST_NS = 200 * 1000,
-  // A flood begins after a burst of 10,000, and lasts until the process pauses.
-  FLOOD_DEBT_NS = 10000 * WRITE_COST_NS,
+  // A flood, whose writes are only counted, begins after a burst of 10,000 writes, and lasts until
+  // the process pauses for FLOOD_PAUSE_NS.
+  FLOOD_LEVEL_NS = 10000 * WRITE_COST_NS,
   FLOOD_PAUSE_NS = 20 * 1000 * 1000,
   MAX_VECTORS = 3,
   HALF_OUTPUT_BYTES = OCS_OUTPUT_BYTES / 2,
@@ -20,8 +23,8 @@ struct {
   __type(value, struct ocs_output);
 } outputs SEC(".maps");
 
-// Each flooding process's latest write waits here, as the last one names whatever follows the
-// flood.
+// `held_writes` keeps the latest write of each process that is over the output rate limit. The last
+// such write is sent after all, as its line labels the time that follows.
 struct {
   __uint(type, BPF_MAP_TYPE_HASH);
   __uint(max_entries, SIZED_BY_SOURCE);
@@ -34,7 +37,7 @@ OCS_INLINE struct ocs_output* own_output(void) {
   return bpf_map_lookup_elem(&outputs, &key);
 }
 
-// Returns whether the text could be read.
+// Fills `output` with the text of the current thread's write, and returns whether it was readable.
 OCS_VERIFIED_ONCE int read_output(struct ocs_output* output, __u32 descriptor, __u64 text,
                                   __u64 size) {
   if (!output) return false;
@@ -71,7 +74,8 @@ OCS_VERIFIED_ONCE int send_output(__u32 descriptor, __u64 text, __u64 size, __u6
   return 0;
 }
 
-// Replaces the process's held write, or continues it if that has not ended its line.
+// Keeps a write that is over the rate limit in `held_writes`. The text replaces the process's
+// previous write, or is appended if that did not end its line.
 OCS_VERIFIED_ONCE int hold_output(__u32 pid, __u32 descriptor, __u64 text, __u64 size) {
   struct ocs_output* held = bpf_map_lookup_elem(&held_writes, &pid);
   struct ocs_output* fresh = held ? 0 : own_output();
@@ -97,20 +101,20 @@ OCS_VERIFIED_ONCE int hold_output(__u32 pid, __u32 descriptor, __u64 text, __u64
 OCS_INLINE void send_held_write(__u32 pid, const struct ocs_process* process) {
   struct ocs_output* held = bpf_map_lookup_elem(&held_writes, &pid);
   if (!held) return;
-  // An older write is that of an earlier program with this id.
+  // A held write from before the last fork or exec came from an earlier program with this pid.
   if (held->header.time >= process->since) send_record_of(held, BPF_RB_NO_WAKEUP);
   bpf_map_delete_elem(&held_writes, &pid);
 }
 
-// Returns whether the write is to be reported.
+// Adds one write to the process's leaky bucket, and returns whether it is within the rate limit.
 OCS_INLINE bool charge_write(struct ocs_process* process) {
   const __u64 now = bpf_ktime_get_ns();
   const __u64 pause = now - process->last_write;
   process->last_write = now;
-  if (process->output_level < FLOOD_DEBT_NS || pause >= FLOOD_PAUSE_NS) {
+  if (process->output_level < FLOOD_LEVEL_NS || pause >= FLOOD_PAUSE_NS) {
     process->output_level =
         (process->output_level > pause ? process->output_level - pause : 0) + WRITE_COST_NS;
-    if (process->output_level < FLOOD_DEBT_NS) return true;
+    if (process->output_level < FLOOD_LEVEL_NS) return true;
     send_output(0, 0, 0, BPF_RB_NO_WAKEUP);
   }
   __sync_fetch_and_add(&counters.dropped_writes, 1);
@@ -143,7 +147,8 @@ int before_system_call(__u64* arguments) {
   const __u32 pid = visible_pid(task);
   struct ocs_process* process = find_process(task, pid);
   if (!process) return 0;
-  // Userspace must see a process's first line while it still runs, to find Coq's source file.
+  // A process's first write wakes userspace, which must look for Coq's source file while the
+  // process still runs.
   const __u64 flags = process->last_write == 0 ? BPF_RB_FORCE_WAKEUP : wakeup_flags();
   const bool is_reported = charge_write(process);
   if (is_reported) send_held_write(pid, process);

@@ -1,9 +1,10 @@
-// Finds who may see a process. Each sample asks again, so that no change goes unnoticed.
+// Finds which user may see a process. Each sample checks again, so that no change of credentials
+// goes unnoticed.
 #pragma once
 
 #include "bpf/programs/kernel_types.h"
 
-// If a kernel keeps this in yet another place, no process counts as dumpable.
+// If a kernel keeps the dumpable flag in a place that we do not know, no process is dumpable.
 OCS_INLINE bool is_dumpable(struct task_struct* task) {
   if (bpf_core_field_exists(task->exec_state))
     return task->exec_state->dumpable == TASK_DUMPABLE_OWNER;
@@ -18,7 +19,7 @@ OCS_INLINE bool is_dumpable(struct task_struct* task) {
   return (flags & 3) == TASK_DUMPABLE_OWNER;
 }
 
-// The task must still have its memory.
+// Returns the task's uid, or 0 if it is set-uid, set-gid or not dumpable. `task->mm` must be set.
 OCS_INLINE __u32 owner_of(struct task_struct* task) {
   const struct cred* ids = task->real_cred;
   const __u32 user = ids->uid.val;

@@ -1,5 +1,5 @@
-// Tracks which processes are sampled. The kernel does this so that no child's first sample is
-// missed.
+// Tracks which processes are sampled. BPF does so at fork and exec, so that no child's first sample
+// is missed.
 #pragma once
 
 #include "bpf/programs/owner.h"
@@ -7,14 +7,14 @@
 
 enum {
   MAX_FINAL_STACK_BYTES = 256 << 10,
-  NO_MEMORY = 1,  // No mm_struct has this address.
+  NO_MEMORY = 1,  // NO_MEMORY differs from the address of every `mm_struct`.
 };
 
-// These two identify the profiler's PID namespace.
+// `own_namespace` and `own_level` identify the profiler's PID namespace.
 __u64 own_namespace = 0;
 __u32 own_level = 0;
 
-// Each hook has its own scratch space, as one can preempt another.
+// The exec and exit tracepoints each have their own scratch space, as one can preempt the other.
 enum hook { BEFORE_EXEC, BEFORE_EXIT, HOOKS };
 
 struct {
@@ -29,7 +29,7 @@ OCS_INLINE struct upid* id_at_level(struct pid* pid, __u64 level) {
                         level * bpf_core_type_size(struct upid));
 }
 
-// A thread's id as the profiler sees it, or 0 if it does not.
+// Returns a thread's id in the profiler's PID namespace, or 0 if it has none there.
 OCS_INLINE __u32 visible_id(struct task_struct* task) {
   if (own_level == 0) return (__u32)task->pid;
   struct pid* pid = BPF_CORE_READ(task, thread_pid);
@@ -40,13 +40,14 @@ OCS_INLINE __u32 visible_id(struct task_struct* task) {
 
 OCS_INLINE __u32 visible_pid(struct task_struct* task) { return visible_id(task->group_leader); }
 
-// What userspace has published about the program that the process is now running, or null.
+// Returns the mappings that userspace has published for the process's current program, or null.
 OCS_INLINE const struct ocs_space* current_space(__u32 pid, const struct ocs_process* process) {
   const struct ocs_space* space = bpf_map_lookup_elem(&spaces, &pid);
   return space && space->as_of >= process->since ? space : 0;
 }
 
-// Returns the entry of the task's process, or null if its user or owner rules it out.
+// Returns the process's entry, or null if it is not sampled or `only_user` or `only_owner` filters
+// it out.
 OCS_INLINE struct ocs_process* find_process(struct task_struct* task, __u32 pid) {
   struct ocs_process* process = bpf_map_lookup_elem(&processes, &pid);
   if (!process || process->awaits_exec) return 0;
@@ -83,8 +84,8 @@ OCS_INLINE void fill_header(struct ocs_header* header, struct task_struct* task,
   header->owner = process ? process->owner : 0;
 }
 
-// Freeing a program's memory can take milliseconds, and by then its stack is gone. This keeps the
-// stack that asked for it.
+// Copies a thread's stack just before exit or exec. Freeing the program's memory can take
+// milliseconds, and samples in that time are attributed to this copy, as the stack is gone.
 OCS_INLINE void send_final_stack(struct task_struct* task, __u32 pid, __u32 hook) {
   struct stack_copy* s = bpf_map_lookup_elem(&stack_copies, &hook);
   if (!s || !task->mm || !read_user_registers(&s->state.registers)) return;
@@ -93,7 +94,7 @@ OCS_INLINE void send_final_stack(struct task_struct* task, __u32 pid, __u32 hook
   send_stack_copy(s, OCS_RECORD_FINAL_STACK, MAX_FINAL_STACK_BYTES);
 }
 
-// Userspace runs this once, in its own context.
+// Userspace runs `find_own_namespace` once, so the current task is the profiler itself.
 SEC("raw_tp")
 int find_own_namespace(void* context) {
   struct task_struct* task = (struct task_struct*)bpf_get_current_task();
@@ -114,12 +115,14 @@ int on_fork(__u64* arguments) {
   if (is_sampled(parent, visible_pid(parent))) {
     follow(pid, child, 0);
   } else {
-    bpf_map_delete_elem(&processes, &pid);  // The id may have been a sampled process's.
+    // The child may reuse the pid of a process that was sampled.
+    bpf_map_delete_elem(&processes, &pid);
   }
   return 0;
 }
 
-// This tracepoint exists from Linux 6.10 on. As a raw one, its program loads on older kernels too.
+// `sched_prepare_exec` exists from Linux 6.10 on. As a raw tracepoint's program, `before_exec`
+// loads on older kernels too.
 SEC("raw_tp/sched_prepare_exec")
 int before_exec(__u64* arguments) {
   struct task_struct* task = bpf_get_current_task_btf();
@@ -127,8 +130,8 @@ int before_exec(__u64* arguments) {
   struct ocs_process* process = bpf_map_lookup_elem(&processes, &pid);
   if (!process || !is_sampled(task, pid)) return 0;
   send_final_stack(task, pid, BEFORE_EXEC);
-  // The parent in posix_spawn can free this stack before the child has left its memory, so later
-  // samples take the final stack.
+  // In `posix_spawn`, the parent can free the child's stack before the exec has replaced the shared
+  // memory. So later samples must use the stack copy just sent, and not read the stack.
   if (task->vfork_done) process->memory = NO_MEMORY;
   return 0;
 }
@@ -155,7 +158,8 @@ int on_exec(__u64* arguments) {
   return 0;
 }
 
-// Before Linux 6.16 this runs after the memory is freed, too late for a final stack.
+// Before Linux 6.16, `sched_process_exit` fires after the memory is freed, too late to copy the
+// thread's stack.
 SEC("tp_btf/sched_process_exit")
 int on_exit(__u64* arguments) {
   struct task_struct* task = bpf_get_current_task_btf();

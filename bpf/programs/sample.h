@@ -1,5 +1,5 @@
-// Takes one sample of the current thread, whatever its source: walks the stack within the budget,
-// or copies it for userspace, and sends the result.
+// Takes one sample of the current thread, of any kind: walks the stack within the overhead budget,
+// or copies it for deferred unwinding, and sends the result.
 #pragma once
 
 #include "bpf/programs/processes.h"
@@ -9,7 +9,7 @@
 enum {
   WARMED_FRAMES = 128,
   THREAD_STACK_BYTES = 8 << 20,
-  // Copies wait in userspace until their tables are built, so they have a budget in bytes.
+  // Stack copies wait in userspace until their unwind tables exist, so they have a budget in bytes.
   COPIED_BYTES_PER_TICK = 64 << 10,
 };
 
@@ -18,7 +18,8 @@ const volatile __u64 address_mask = 0;
 enum outcome { KEPT, SKIPPED, LOST };
 
 struct scratch {
-  __u64 budget_bytes;  // The sample's weight is enough to walk this many bytes of stack.
+  // The walk may copy `budget_bytes` of stack before the sample is subsampled (again).
+  __u64 budget_bytes;
   __u32 outcome;
   __u32 kernel_frames;
   __u32 chunks_sent;
@@ -27,8 +28,8 @@ struct scratch {
   struct ocs_walker walker;
 };
 
-// This has entries for each CPU, as a per-CPU map's values cannot be this large. The timer can
-// interrupt the walk of a wait, so with waits there are two.
+// `scratches` is a plain array indexed by CPU, as a per-CPU map's values cannot be this large. The
+// timer can interrupt the walk of an off-CPU sample, so each CPU has two entries if those are on.
 struct {
   __uint(type, BPF_MAP_TYPE_ARRAY);
   __type(key, __u32);
@@ -67,8 +68,8 @@ OCS_INLINE __u64 estimate_bytes(struct scratch* s) {
   struct task_struct* task = bpf_get_current_task_btf();
   const __u64 sp = s->walker.registers.general[OCS_SP];
   const __u64 top = top_of_c_stack(task);
-  // Looking for fibers takes microseconds. Those of other threads lie among the threads' own
-  // stacks.
+  // Looking for fibers takes microseconds, so skip it if sp is on the C stack. Fibers can lie among
+  // the stacks of threads other than the main one, so there sp must also be near the top.
   const bool on_c_stack =
       is_on_c_stack(task, sp) && (task->pid == task->tgid || top - sp <= THREAD_STACK_BYTES);
   if (on_c_stack) return s->walker.bytes_copied + (top - sp);
@@ -76,12 +77,12 @@ OCS_INLINE __u64 estimate_bytes(struct scratch* s) {
   return s->stack_copy.bytes;
 }
 
-// Thins a sample whose walk has copied more than its weight allows. If the first estimate of the
-// stack's size proves too low, each further one doubles it.
+// Subsamples a sample whose walk has copied more of the stack than its weight allows. If the first
+// estimate of the stack's size proves too low, each further one doubles it.
 OCS_VERIFIED_ONCE int extend_budget(struct scratch* s) {
   if (!s) return 0;
   const __u64 copied = s->walker.bytes_copied;
-  __u64 bytes = s->budget_bytes == PROBE_BYTES ? estimate_bytes(s) : 0;
+  __u64 bytes = s->budget_bytes == INITIAL_BUDGET_BYTES ? estimate_bytes(s) : 0;
   if (bytes < copied) bytes = 2 * copied;
   s->budget_bytes = bytes + bytes / 4 + OCS_PAGE_SIZE;
   if (bytes <= FREE_BYTES) return 0;
@@ -101,8 +102,8 @@ static long walk_loop(__u32 index, struct scratch** context) {
   return s->outcome != KEPT;
 }
 
-// Between ticks the program pushes the step cache out of the processor's, and each frame would wait
-// for its own miss. Most frames are those of the last sample, whose misses can all overlap.
+// Prefetches the walker's cache entries for the previous sample's frames, most of which recur. The
+// program evicts them from the CPU's cache between ticks, and this way the misses overlap.
 OCS_VERIFIED_ONCE int warm_step_cache(struct ocs_walker* w) {
   if (!w) return 0;
   for (int i = 0; i < WARMED_FRAMES; i++)
@@ -114,13 +115,14 @@ OCS_INLINE void walk(struct scratch* s) {
   warm_step_cache(&s->walker);
   s->walker.registers = s->stack_copy.state.registers;
   s->walker.address_mask = address_mask;
-  s->budget_bytes = PROBE_BYTES;
+  s->budget_bytes = INITIAL_BUDGET_BYTES;
   ocs_walk_begin(&s->walker);
   struct scratch* context = s;
   bpf_loop(2 * OCS_MAX_DEPTH, walk_loop, &context, 0);
 }
 
-// Leaves the walk to userspace, which will have the tables later. It starts again from the leaf.
+// Sends a stack copy for deferred unwinding, which restarts from the innermost frame once userspace
+// has the unwind tables.
 OCS_VERIFIED_ONCE int defer_walk(struct scratch* s) {
   if (!s) return 0;
   struct ocs_sample* sample = &s->walker.sample;
@@ -136,8 +138,8 @@ OCS_VERIFIED_ONCE int defer_walk(struct scratch* s) {
   return 0;
 }
 
-// Returns a sample of the current thread with no frames yet, or null if its process is not
-// followed.
+// Starts a sample of the current thread, with no frames yet. Returns null if its process is not
+// sampled.
 OCS_INLINE struct scratch* begin_sample(__u16 series, __u64 value, __u16 labels, __u32 detail) {
   struct task_struct* task = bpf_get_current_task_btf();
   const __u32 pid = visible_pid(task);
@@ -183,7 +185,7 @@ OCS_INLINE struct scratch* begin_sample(__u16 series, __u64 value, __u16 labels,
   return s;
 }
 
-// Adds the user frames to whatever kernel frames the sample has, and sends it.
+// Adds the user frames to the sample's kernel frames, if it has any, and sends the sample.
 OCS_INLINE void finish_sample(struct scratch* s) {
   struct ocs_walker* w = &s->walker;
   w->bytes_copied = 0;
@@ -198,7 +200,7 @@ OCS_INLINE void finish_sample(struct scratch* s) {
   if (s->outcome == KEPT) send_tokens(s, OCS_RECORD_SAMPLE);
 }
 
-// Returns the time that the sample has taken.
+// Returns the nanoseconds spent on the sample, and updates the estimated cost of deep walks.
 OCS_INLINE __u64 measure_sample(struct scratch* s) {
   const struct ocs_walker* w = &s->walker;
   const __u64 ns = bpf_ktime_get_ns() - w->sample.header.time;

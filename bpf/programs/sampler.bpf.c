@@ -1,5 +1,5 @@
-// All the BPF programs. Those here take a sample on a timer's tick, and on the breakpoints of
-// allocation.
+// The one translation unit of all the BPF programs. The programs in this file take samples on timer
+// ticks, and on the watchpoint and breakpoint hits of allocation sampling.
 #include "bpf/programs/allocations.h"
 #include "bpf/programs/output.h"
 #include "bpf/programs/sample.h"
@@ -14,7 +14,8 @@ enum { MAX_KERNEL_FRAMES = 127 };
 
 char kernel_name[128] = {0};
 
-// Userspace runs this for each sampled address, which is far less work than reading /proc/kallsyms.
+// Symbolises one kernel address into `kernel_name`. Userspace runs the program for each sampled
+// address, which is far less work than reading /proc/kallsyms.
 SEC("raw_tp")
 int name_kernel_address(__u64* arguments) {
   static const char format[] = "%ps";
@@ -23,7 +24,7 @@ int name_kernel_address(__u64* arguments) {
   return 0;
 }
 
-// Each program returns 0, so that perf itself records nothing.
+// Every perf_event program returns 0, so that perf itself records no sample.
 SEC("perf_event")
 int on_timer(struct ocs_saved_registers* context) {
   if (is_overdue_tick()) return 0;
@@ -42,7 +43,7 @@ int on_timer(struct ocs_saved_registers* context) {
   return 0;
 }
 
-// Returns the sample if it was sent.
+// Takes an allocation sample, and returns it if it was sent, or else null.
 OCS_INLINE const struct ocs_sample* sample_allocation(__u64 bytes, __u16 labels, __u32 detail) {
   struct scratch* s = begin_sample(OCS_SERIES_ALLOCATION, bytes, labels, detail);
   if (!s) return 0;
@@ -74,8 +75,8 @@ int on_minor_write(struct trap* trap) {
   return 0;
 }
 
-// This runs at the return of caml_alloc_shr. If that has several, it runs at its entry, where the
-// first argument is the block's size without its header, and the block cannot be followed.
+// Runs at the return of `caml_alloc_shr`, or at its entry if it has several returns. At the entry,
+// the first argument is the size without the header, and the block's lifetime cannot be tracked.
 SEC("perf_event")
 int on_major_allocation(struct trap* trap) {
   const __u64 time = bpf_ktime_get_ns();
@@ -84,13 +85,13 @@ int on_major_allocation(struct trap* trap) {
   const __u64 block = heap->major_at_return ? result(&trap->registers) : 0;
   const __u64 words =
       block != 0 ? words_with_header(user_word(block - 8)) : first_argument(&trap->registers) + 1;
-  // The runtime raises Out_of_memory for a larger size.
+  // The runtime raises Out_of_memory for a block of 2^37 words or more, so it is not counted.
   if (words >> 37 == 0) {
     heap->counts.major_bytes += 8 * words;
     const struct ocs_sample* sample =
         sample_allocation(8 * words, OCS_IN_MAJOR_HEAP, OCS_NO_DETAIL);
     check_for_compaction(&heap->old);
-    // A promoted sample stands for many more bytes, so some room is kept for those.
+    // Keep a quarter of the tracked blocks for promoted samples, which stand for many more bytes.
     if (sample && block != 0)
       follow_block(&heap->old, sample->header.time, block, OCS_MAX_OLD_SAMPLES * 3 / 4);
   }

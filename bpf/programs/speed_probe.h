@@ -1,16 +1,18 @@
-// Measures the machine's speed with three fixed benchmarks, for diff. They run in a timer's tick,
-// so they see the very CPU and moment at which the sampled program runs.
+// The speed probe: three fixed micro-benchmarks that measure the machine's speed for
+// `ocsampled diff`. Running in a timer tick, they see the same CPU and moment as the profiled
+// program.
 #pragma once
 
 #include "bpf/programs/sample.h"
 
 enum {
-  // One run of the benchmarks takes about 3 us, which is too much for every tick.
+  // One run of the speed probe takes about 3 us, which is too much for every timer tick.
   TICKS_PER_PROBE = 16,
   LATENCY_ROUNDS = 64,
   THROUGHPUT_ROUNDS = 128,
   CACHE_LOADS = 8,
-  // After this many ticks, an idle host still has the lines in a cache, and a busy one has not.
+  // The cache benchmark reloads its lines after TICKS_IN_CACHE ticks. By then an idle machine still
+  // has them in a cache, and a busy one has evicted them.
   TICKS_IN_CACHE = 2,
   LONGEST_CACHE_NS = 8000,
 };
@@ -25,9 +27,10 @@ struct {
   __type(value, __u32);
 } probe_ticks SEC(".maps");
 
-// The loops count up to a checked bound, as Linux 6.1's verifier cannot see a countdown end.
+// The benchmarks' loops count up to a checked bound, as Linux 6.1's verifier cannot prove that a
+// countdown ends.
 
-// Each step waits for the last, so only the clock rate matters. Returns the time in nanoseconds.
+// Returns the nanoseconds for a chain of dependent operations, which only the clock rate affects.
 OCS_VERIFIED_ONCE int time_latency(__u64 rounds, __u64 value) {
   if (rounds > LATENCY_ROUNDS) return 0;
   OCS_OPAQUE(rounds);
@@ -44,8 +47,8 @@ OCS_VERIFIED_ONCE int time_latency(__u64 rounds, __u64 value) {
   return (int)(bpf_ktime_get_ns() - start);
 }
 
-// No step waits for another, so they fill the core, and slow down when another hardware thread
-// shares it.
+// Returns the nanoseconds for a run of independent operations, which saturate the core and so slow
+// down when an SMT sibling is busy.
 OCS_VERIFIED_ONCE int time_throughput(__u64 rounds) {
   if (rounds > THROUGHPUT_ROUNDS) return 0;
   OCS_OPAQUE(rounds);
@@ -62,8 +65,8 @@ OCS_VERIFIED_ONCE int time_throughput(__u64 rounds) {
   return (int)(bpf_ktime_get_ns() - start);
 }
 
-// Loads the same few lines each time, one after the other, so the time tells how far other work has
-// pushed them out. They lie at the end of the pool's first segment, which the walker seldom reads.
+// Returns the nanoseconds for dependent loads of the same few cache lines, which tells how far
+// other work has evicted them. The lines are in a part of the table pool that is seldom read.
 OCS_VERIFIED_ONCE int time_cache(void) {
   const __u32* words = ocs_find_line(0, 0);
   if (!words) return 0;
@@ -87,7 +90,7 @@ OCS_VERIFIED_ONCE int probe_speed(void) {
   if (phase != 0 && phase != TICKS_IN_CACHE) return 0;
   const __u64 cache_ns = (__u32)time_cache();
   if (phase == 0) return 0;
-  // A round of each brings its code into the cache. A miss would add a fifth to the time.
+  // One round of each benchmark warms the instruction cache. A miss would add a fifth to the time.
   time_latency(1, 0);
   time_throughput(1);
   const __u64 latency_speed = OCS_SPEED_SCALE / ((__u32)time_latency(LATENCY_ROUNDS, 0) | 1);

@@ -1,8 +1,8 @@
-// Finds a thread's stacks without any table, to measure them or to copy them to userspace.
+// Finds a thread's stacks without any unwind table, to measure them or to copy them to userspace.
 //
-// An OCaml 5 thread has a C stack and a chain of fibers. This code recognises them by their shape.
-// A mistake here can cost a stack its completeness but not its truth, as the walker reads only what
-// the tables lead it to.
+// An OCaml 5 thread has a C stack and a chain of fibers, which are recognised heuristically. A
+// wrong guess can make a stack incomplete but not wrong, as the walker reads only the addresses
+// that the unwind tables give it.
 #pragma once
 
 #include "bpf/abi/ocaml5.h"
@@ -17,30 +17,31 @@ enum {
   MAX_FIBERS = 256,
   THREAD_LOCAL_WORDS = 32,
   PAGE_WORDS = OCS_PAGE_SIZE / 8,
-  // The runtime's I/O functions have 64 KiB buffers in their frames.
+  // The search of a C stack for its fiber must get past the 64 KiB buffers in the frames of the
+  // runtime's I/O functions.
   LINK_SEARCH_BYTES = 96 << 10,
 };
 
 struct stack_copy {
-  struct ocs_thread_state state;  // The caller fills this in.
+  struct ocs_thread_state state;  // The caller of `measure_stacks` fills in `state`.
   __u64 c_stack_low;
   __u64 c_stack_high;
-  // The thread can be on a stack that the runtime does not know, as in posix_spawn or a signal's
-  // handler. This is its low end then, and otherwise 0.
+  // `other_stack` is the low end of a stack that the OCaml runtime does not know, if the thread is
+  // on one, as in `posix_spawn` or a signal handler. Otherwise it is 0.
   __u64 other_stack;
   __u64 domain_state;
   __u64 first_fiber;
   __u64 bytes;
 
-  __u64 pages_left;  // It is 0 while the stacks are only measured.
+  __u64 pages_left;  // `pages_left` is 0 while the stacks are measured and not copied.
   __u64 ring_was_full;
   __u64 fiber;
   __u64 page;
-  __u64 words[PAGE_WORDS + 1];  // This holds the memory that is being searched.
+  __u64 words[PAGE_WORDS + 1];  // `words` buffers the memory that is searched for a fiber.
 };
 
-// A callback of bpf_loop must return 0 or 1. Clang 19 can prove that of a global function's result,
-// and the verifier cannot.
+// A callback of `bpf_loop` must return 0 or 1. `stop_if` forces an explicit test, which Clang 19
+// would drop for a global function's result though the verifier needs it.
 OCS_INLINE long stop_if(long condition) {
   OCS_OPAQUE(condition);
   return condition != 0;
@@ -62,7 +63,8 @@ OCS_INLINE bool is_between(__u64 low, __u64 address, __u64 high) {
   return low <= address && address <= high && high - low <= MAX_STACK_BYTES;
 }
 
-// Whether `state` is Caml_state, with its fields `shift` words lower than in 5.1 and later.
+// Whether `state` looks like Caml_state, with its fields `shift` words lower than in OCaml 5.1 and
+// later. If so, records its current fiber and C stack in `s`.
 OCS_VERIFIED_ONCE int try_domain_state(struct stack_copy* s, __u64 state, __u64 shift) {
   __u64 fields[OCS_STATE_C_STACK + 1];
   __u64 fiber[OCS_FIBER_HANDLER + 1];
@@ -103,9 +105,9 @@ OCS_INLINE void find_first_fiber(struct stack_copy* s, __u64 locals) {
   bpf_loop(THREAD_LOCAL_WORDS, thread_local_loop, &context, 0);
 }
 
-// The thread-local variable is null in a blocking call, and out of reach in a library that was
-// loaded late. But each such C call leaves a link on the C stack, which this looks for: a fiber,
-// and the stack pointer saved in that fiber.
+// Searches the C stack for the link that a call from OCaml to C leaves: a fiber, and its saved sp.
+// The link is needed when the thread-local Caml_state is null (in a blocking call) or out of reach
+// (in a library that was loaded late).
 static long link_loop(__u32 index, struct stack_copy** context) {
   struct stack_copy* s = *context;
   const __u64 address = (s->c_stack_low & ~(OCS_PAGE_SIZE - 1ULL)) + 8ULL * index;
@@ -117,8 +119,8 @@ static long link_loop(__u32 index, struct stack_copy** context) {
   }
   OCS_OPAQUE(slot);
   const __u64* pair = &s->words[slot % PAGE_WORDS];
-  // A block that the collector has copied also starts with the address that is beside it on the
-  // stack.
+  // A block that the GC has forwarded also starts with the address that is beside it on the stack,
+  // so a candidate fiber must have a plausible `handler` field too.
   __u64 fiber[OCS_FIBER_HANDLER + 1];
   if (address < s->c_stack_low || pair[1] - pair[0] - 1 >= MAX_STACK_BYTES ||
       is_between(s->c_stack_low, pair[0], s->c_stack_high) ||
@@ -130,7 +132,7 @@ static long link_loop(__u32 index, struct stack_copy** context) {
   return 1;
 }
 
-// Returns whether to go on.
+// Sends one page of a stack copy, and returns whether to go on to the next.
 OCS_VERIFIED_ONCE int send_next_page(struct stack_copy* s) {
   if (!s || s->pages_left == 0) return false;
   struct ocs_page* page = bpf_ringbuf_reserve(&ring, sizeof *page, 0);
@@ -162,7 +164,7 @@ OCS_INLINE void visit_range(struct stack_copy* s, __u64 low, __u64 high) {
   if (s->pages_left > 0) bpf_loop((__u32)pages, page_loop, &context, 0);
 }
 
-// Returns whether the fiber has a parent.
+// Measures or copies the fiber `s->fiber`, moves on to its parent, and returns whether it has one.
 OCS_VERIFIED_ONCE int visit_next_fiber(struct stack_copy* s) {
   __u64 fiber[OCS_FIBER_HANDLER + 1];
   __u64 handler[OCS_HANDLER_WORDS];
@@ -187,7 +189,7 @@ static long fiber_loop(__u32 index, struct stack_copy** s) {
   return stop_if(!visit_next_fiber(*s));
 }
 
-// This and visit_range are inline, because BPF calls nest only eight deep.
+// `visit_stacks` and `visit_range` are inline, because BPF calls nest only eight deep.
 OCS_INLINE void visit_stacks(struct stack_copy* s) {
   s->bytes = 0;
   if (s->other_stack != 0) visit_range(s, s->other_stack, s->other_stack + UNKNOWN_STACK_BYTES);
@@ -198,11 +200,12 @@ OCS_INLINE void visit_stacks(struct stack_copy* s) {
 }
 
 OCS_INLINE __u64 top_of_c_stack(struct task_struct* task) {
-  // A new thread's control block sits on top of its stack.
+  // Except in the main thread, the thread control block sits on top of the stack.
   return task->pid == task->tgid ? task->mm->start_stack + 8 : thread_pointer(&task->thread);
 }
 
-// On arm64, other mappings can lie within MAX_STACK_BYTES of the first thread's stack.
+// On arm64, other mappings can lie within MAX_STACK_BYTES of the main thread's stack, so the
+// stack's size is also bounded by `stack_vm`.
 OCS_INLINE bool is_on_c_stack(struct task_struct* task, __u64 sp) {
   const __u64 top = top_of_c_stack(task);
   return is_between(sp, sp, top) &&
@@ -222,7 +225,8 @@ OCS_VERIFIED_ONCE int measure_stacks(struct stack_copy* s) {
   return 0;
 }
 
-// Sends the stacks that were just measured, and then the registers as a record of `type`.
+// Sends the pages of the stacks that `measure_stacks` found, and then the registers as a record of
+// `type`.
 OCS_INLINE bool send_stack_copy(struct stack_copy* s, enum ocs_record_type type, __u64 max_bytes) {
   s->pages_left = max_bytes / OCS_PAGE_SIZE;
   s->ring_was_full = false;

@@ -1,72 +1,75 @@
-// Keeps deep stacks within the budget: a sample that would cost k budgets is taken one time in k,
-// with k times the weight. The choice is made before the cost is paid and does not depend on how
-// earlier choices fell, so no stack is favoured.
+// Subsamples deep stacks to bound the overhead: a sample that would cost k ticks' budgets is taken
+// one time in k, with k times the weight. The choice precedes the full walk and does not depend on
+// the outcome of earlier choices, so it is unbiased.
 #pragma once
 
 #include "bpf/programs/maps.h"
 
 enum {
-  // A walk copies this much before it estimates the size of the whole stack.
-  PROBE_BYTES = 2 * OCS_PAGE_SIZE,
-  // A stack this small is always walked.
+  // A walk copies INITIAL_BUDGET_BYTES of the stack before it estimates the whole stack's size.
+  INITIAL_BUDGET_BYTES = 2 * OCS_PAGE_SIZE,
+  // A stack of up to FREE_BYTES is always walked, and never subsampled.
   FREE_BYTES = 4 * OCS_PAGE_SIZE,
-  OCTAVES = 16,
+  WEIGHT_CLASSES = 16,
 };
 
 struct subsampler {
-  // Adding up the samples' probabilities, and taking one whenever the sum passes a whole number, is
-  // as fair as a coin if the sum starts at random. The total weight then varies far less, as long
-  // as the samples that share a sum have like weights: so there is one for each power of two.
-  __u32 sums[OCTAVES];
-  __u32 already_chosen;  // A second choice for one sample must not depend on the first.
-  // These two give the cost of recent deep walks on this CPU.
+  // Systematic sampling: accumulate 1/k, and keep the sample on overflow. A random start makes it
+  // unbiased. The total weight varies far less than with independent draws if the samples that
+  // share a sum have similar weights, so there is one sum for each power of two of k.
+  __u32 sums[WEIGHT_CLASSES];
+  // A sample that is subsampled twice needs an independent random draw the second time.
+  __u32 already_chosen;
+  // `recent_ns` over `recent_bytes` is a moving average of the cost of deep walks on this CPU.
   __u64 recent_ns;
   __u64 recent_bytes;
 };
 
-OCS_INLINE __u64 octave_of(__u64 k) {
-  __u64 octave = 0;
+OCS_INLINE __u64 weight_class_of(__u64 k) {
+  __u64 weight_class = 0;
   OCS_UNROLLED
-  for (int i = 1; i < OCTAVES; i++) octave += -(k >> i) >> 63;
-  OCS_OPAQUE(octave);
-  return octave;
+  for (int i = 1; i < WEIGHT_CLASSES; i++) weight_class += -(k >> i) >> 63;
+  OCS_OPAQUE(weight_class);
+  return weight_class;
 }
 
 // Resets the subsampler for a new sample, and seeds it on its first use.
-OCS_INLINE void prepare_subsampler(struct subsampler* t) {
-  t->already_chosen = false;
-  if (t->recent_bytes != 0) return;
+OCS_INLINE void prepare_subsampler(struct subsampler* s) {
+  s->already_chosen = false;
+  if (s->recent_bytes != 0) return;
   OCS_UNROLLED
-  for (int i = 0; i < OCTAVES; i++) t->sums[i] = bpf_get_prandom_u32();
-  // The first guess at the cost has enough weight that one slow walk cannot overturn it.
-  t->recent_bytes = 1 << 20;
-  t->recent_ns = t->recent_bytes / 5;
+  for (int i = 0; i < WEIGHT_CLASSES; i++) s->sums[i] = bpf_get_prandom_u32();
+  // The initial estimate of a walk's cost per byte is weighted so that one slow walk barely moves
+  // it.
+  s->recent_bytes = 1 << 20;
+  s->recent_ns = s->recent_bytes / 5;
 }
 
-// Returns false to drop the sample, or multiplies its weight by `k`.
-OCS_INLINE bool keep_one_in(struct subsampler* t, __u64 k, __u32* weight) {
+// Subsamples one in `k`: multiplies `*weight` by `k`, and returns whether to keep the sample.
+OCS_INLINE bool keep_one_in(struct subsampler* s, __u64 k, __u32* weight) {
   if (k <= 1) return true;
   const __u32 probability = (__u32)((1ULL << 32) / k);
-  const __u32 sum =
-      t->already_chosen ? bpf_get_prandom_u32() : (t->sums[octave_of(k) % OCTAVES] += probability);
-  t->already_chosen = true;
+  const __u32 sum = s->already_chosen
+                        ? bpf_get_prandom_u32()
+                        : (s->sums[weight_class_of(k) % WEIGHT_CLASSES] += probability);
+  s->already_chosen = true;
   *weight *= (__u32)k;
   return sum < probability;
 }
 
-// Returns how many ticks' budgets `bytes` need, if a sample of weight 1 may copy `per_tick`.
+// Returns the subsampling factor for copying `bytes`, if each unit of weight may copy `per_tick`.
 OCS_INLINE __u64 budgets_needed(__u64 bytes, __u64 per_tick, __u32 weight) {
   return bytes / (per_tick * weight + 1) + 1;
 }
 
-// Half of the budget is left for what every tick costs, dropped or not.
-OCS_INLINE __u64 walkable_bytes_per_tick(const struct subsampler* t) {
-  return budget_ns / 2 * t->recent_bytes / t->recent_ns;
+// Stack walks get half of a tick's budget. The other half is for the fixed cost of every tick.
+OCS_INLINE __u64 walkable_bytes_per_tick(const struct subsampler* s) {
+  return budget_ns / 2 * s->recent_bytes / s->recent_ns;
 }
 
-OCS_INLINE void learn_cost(struct subsampler* t, __u64 bytes, __u64 ns) {
-  // A virtual CPU that was descheduled in mid-walk says nothing about the next walk.
-  const __u64 limit = 4 * bytes * t->recent_ns / t->recent_bytes;
-  t->recent_ns += (ns < limit ? ns : limit) - t->recent_ns / 8;
-  t->recent_bytes += bytes - t->recent_bytes / 8;
+OCS_INLINE void learn_cost(struct subsampler* s, __u64 bytes, __u64 ns) {
+  // Clamp a walk's cost to four times the average, in case its virtual CPU was descheduled.
+  const __u64 limit = 4 * bytes * s->recent_ns / s->recent_bytes;
+  s->recent_ns += (ns < limit ? ns : limit) - s->recent_ns / 8;
+  s->recent_bytes += bytes - s->recent_bytes / 8;
 }

@@ -1,4 +1,4 @@
-// Drops most ticks of the time that a hypervisor steals, which the kernel's CPU clocks leave out.
+// Drops most timer ticks that are due to a hypervisor's steal time, which CPU clocks leave out.
 #pragma once
 
 #include "bpf/programs/maps.h"

@@ -1,5 +1,5 @@
-// Samples the time that threads spend off the CPU. A waiting thread's stack does not change, so it
-// is walked after the wait, in the thread's own context, when the wait's length is known.
+// Samples waits: the time that threads spend off the CPU. A waiting thread's stack does not change,
+// so it is walked after the wait, in the thread's own context, when the wait's length is known.
 #pragma once
 
 #include "bpf/abi/waits.h"
@@ -9,24 +9,27 @@ enum {
   TASK_STOPPED_OR_TRACED = 4 | 8,
   TASK_DEAD = 0x80,
   BUDGET_WINDOW_NS = 20 * 1000 * 1000,
-  // A shorter time in the queue is the ordinary cost of a wake-up.
+  // Less time on the run queue than NOTICEABLE_QUEUE_NS is the ordinary cost of a wake-up.
   NOTICEABLE_QUEUE_NS = 50 * 1000,
 };
 
-// Userspace sets these. Only the part of a wait between them counts.
+// Only the part of a wait between `waits_from` and `waits_until` counts. Userspace sets both.
 __u64 waits_from = 0;
 __u64 waits_until = 0;
-// The kernel has sched_exit_tp. Otherwise a wait is walked when the thread next returns to user
-// mode.
+// `walks_at_once` is set if the kernel has the tracepoint `sched_exit_tp`. Otherwise a thread's
+// stack is walked when it next returns to user mode after a wait.
 const volatile __u32 walks_at_once = false;
 
 struct thread_waits {
-  __u64 off_since;  // It is 0 while the thread runs.
-  __u64 run_delay;  // This is the scheduler's sum of its time in the queue, as it left the CPU.
+  __u64 off_since;  // `off_since` is when the thread left its CPU, or 0 while it runs.
+  // `run_delay` is the scheduler's total of the thread's run queue time, as of `off_since`.
+  __u64 run_delay;
   __u32 state;
-  // Short waits add up their probabilities here, and one is sampled when the sum overflows.
+  // Systematic sampling of short waits: `sum` accumulates their probabilities, and a wait is
+  // sampled when it overflows.
   __u32 sum;
-  // The rest describe the wait that is to be walked, if `ns` is not 0.
+  // If `ns` is not 0, the fields from `ns` on describe a sampled wait whose stack is not yet
+  // walked.
   __u64 ns;
   __u64 real_ns;
   __u64 delay_before;
@@ -37,7 +40,7 @@ struct thread_waits {
   __u64 kernel_frames[OCS_WAIT_FRAMES];
 };
 
-// The key is the thread's id in the first PID namespace.
+// `thread_waits` is keyed by the thread's id in the initial PID namespace.
 struct {
   __uint(type, BPF_MAP_TYPE_HASH);
   __uint(max_entries, SIZED_BY_SOURCE);
@@ -46,8 +49,10 @@ struct {
 } thread_waits SEC(".maps");
 
 struct cpu_waits {
-  __u64 has_wait;  // The current thread has a wait to be walked.
-  // A wait shorter than the interval times 2^shift is thinned. The shift follows the walks' cost.
+  // `has_wait` is set if the CPU's current thread has a sampled wait whose stack is not yet walked.
+  __u64 has_wait;
+  // Waits shorter than the sampling interval times 2^`shift` are subsampled. `charge_walk` adjusts
+  // `shift` to keep the stack walks within the budget.
   __u64 shift;
   __u64 window_start;
   __u64 window_cost;
@@ -82,14 +87,16 @@ OCS_INLINE __u32 cause_of(__u32 state, const struct ocs_saved_registers* registe
   return call == FUTEX_CALL ? OCS_WAIT_FUTEX : OCS_WAIT_IO;
 }
 
-// A followed thread that has not been seen to leave a CPU has been off it from this time on.
+// Returns when sampling of the thread began. A thread that was never seen to leave a CPU counts as
+// waiting since then.
 OCS_INLINE __u64 first_followed(struct task_struct* task) {
   const __u32 pid = visible_pid(task);
   const struct ocs_process* process = bpf_map_lookup_elem(&processes, &pid);
   return later_of(task->start_time, process ? process->since : 0);
 }
 
-// Returns the thread's entry, which is new if the thread has just come to be followed, or null.
+// Returns the thread's entry in `thread_waits`, creating it on first use, or null if the thread is
+// not sampled or the map is full.
 OCS_INLINE struct thread_waits* waits_of(struct task_struct* task) {
   const __u32 key = (__u32)task->pid;
   if (key == 0) return 0;
@@ -118,7 +125,8 @@ OCS_INLINE void end_wait(struct task_struct* task, struct thread_waits* waits, _
     const __u32 probability = (__u32)((ns << 24) / threshold << 8);
     if ((waits->sum += probability) >= probability) return;
   }
-  // Before it is walked, a thread can wait again in the same system call.
+  // A thread can wait again in the same system call before its stack is walked. The longest wait
+  // then supplies the cause and the kernel frames.
   if (ns > waits->real_ns) {
     const struct ocs_saved_registers* registers = saved_registers_of(task);
     waits->real_ns = ns;
@@ -159,8 +167,8 @@ int on_switch(__u64* arguments) {
   return 0;
 }
 
-// The walks of waits may take half of the budget. The choice of a wait is made before its walk, and
-// its weight is by the threshold of that moment, so a change of the threshold adds no bias.
+// Adjusts the subsampling threshold so that the stack walks of waits take at most half of the
+// budget. Each wait is weighted by the threshold at which it was chosen, so changes add no bias.
 OCS_INLINE void charge_walk(struct cpu_waits* cpu, __u64 now, __u64 cost) {
   const __u64 elapsed = now - cpu->window_start;
   const __u64 allowed = later_of(elapsed, BUDGET_WINDOW_NS) / interval_ns * budget_ns / 2;
@@ -184,7 +192,8 @@ OCS_INLINE void sample_wait(void) {
   const __u32 key = (__u32)task->pid;
   struct thread_waits* waits = bpf_map_lookup_elem(&thread_waits, &key);
   if (!waits) return;
-  // A long wait has the budget of as many ticks for its walk, and no cost of ticks to pay.
+  // A wait of n sampling intervals gets the budget of n ticks for its stack walk. The weight is 2n,
+  // as no half of that budget goes to the fixed cost of ticks.
   const __u64 weight = 2 * waits->ns / interval_ns % (1 << 30) + 1;
   struct scratch* s =
       begin_sample(OCS_SERIES_WAIT, waits->ns / weight, waits->cause, OCS_NO_DETAIL);
@@ -199,7 +208,8 @@ OCS_INLINE void sample_wait(void) {
     __builtin_memcpy(sample->tokens, waits->kernel_frames, sizeof waits->kernel_frames);
     if (waits->kernel_bytes <= sizeof waits->kernel_frames)
       sample->header.size = waits->kernel_bytes / 8;
-    // A thread that does not use rseq has run on since it was preempted, and that stack is gone.
+    // Without `sched_exit_tp`, a preempted thread that does not use rseq has run on before this
+    // walk, so the stack that it had during the wait is gone.
     const struct ocs_registers* now = &s->stack_copy.state.registers;
     if (!walks_at_once && (waits->pc != now->pc || waits->sp != now->general[OCS_SP]))
       s->walker.status = OCS_UNREADABLE_STACK;
@@ -211,7 +221,7 @@ OCS_INLINE void sample_wait(void) {
   waits->ns = waits->real_ns = 0;
 }
 
-// This tracepoint exists from Linux 6.15 on. Older kernels need the next two.
+// `sched_exit_tp` exists from Linux 6.15 on. Older kernels use `sys_exit` and `rseq_update`.
 SEC("tp_btf/sched_exit_tp")
 int after_switch(__u64* arguments) {
   sample_wait();
@@ -230,7 +240,7 @@ int after_preemption(__u64* arguments) {
   return 0;
 }
 
-// Only userspace's one thread runs the iterator.
+// One global buffer is enough for the task iterator, as only one userspace thread runs it.
 static struct ocs_thread listed = {0};
 
 SEC("iter/task")

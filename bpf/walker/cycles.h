@@ -1,12 +1,12 @@
 // Walks recursive stacks quickly. Inside a known cycle of return addresses, a frame needs one
-// compare and no look-up or token. Every return address is still read.
+// compare, and no table look-up or output. Every return address is still read.
 #pragma once
 
 #include "bpf/walker/state.h"
 
 enum {
-  // A search that finds nothing doubles the gap to the next, so that it costs little in a stack
-  // with no cycle.
+  // The gap, in frames, between searches for a cycle of return addresses. Each search doubles it,
+  // so that searching costs little in a stack with no recursion.
   OCS_MIN_SEARCH_GAP = 32,
   OCS_MAX_SEARCH_GAP = 2048,
   OCS_SEARCH_CONTEXT = 13,
@@ -16,7 +16,8 @@ OCS_INLINE bool ocs_is_sized_frame(__u64 token) {
   return ocs_token_tag(token) != 0 && ocs_token_tag(token) % 2 == 0;
 }
 
-// Whether the tokens before `earlier` look like those before `end`. A wrong guess only costs time.
+// Whether the frames emitted before index `earlier` equal those before `end`, which suggests a
+// recursion. A wrong guess only costs time.
 OCS_VERIFIED_ONCE int ocs_same_context(struct ocs_walker* w, __u64 earlier, __u64 end) {
   if (!w) return false;
   __u64 difference = 0;
@@ -66,11 +67,12 @@ OCS_INLINE void ocs_end_cycle(struct ocs_walker* w) {
   w->cycle.period = 0;
 }
 
-// Returns how many frames go on with the cycle. It stops after one that leaves the window.
+// Returns how many more frames repeat the current cycle of return addresses. Matching stops after a
+// frame that leaves the copied stack page.
 OCS_INLINE __u32 ocs_match_cycle(struct ocs_walker* w, __u64* bytes) {
   const struct ocs_cycle_frame* expected = &w->cycle.frames[w->cycle.phase % OCS_MAX_PERIOD];
   const __u64 start = (w->registers.general[OCS_SP] - 8) % OCS_PAGE_SIZE;
-  __u64 slot = start;  // pc was read from this slot.
+  __u64 slot = start;  // `pc` was read from the stack slot at this offset in the page.
   __u64 pc = w->registers.pc;
   __u32 frames = 0;
   OCS_UNROLLED

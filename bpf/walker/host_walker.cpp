@@ -24,7 +24,7 @@ OCS_INLINE const __u32* ocs_find_line(ocs_walker* w, __u64 index) {
 
 namespace ocs {
 
-// AT_RANDOM points into the first stack, which is at the top of the address space.
+// AT_RANDOM points into the main thread's stack, which is at the top of the address space.
 std::uint64_t user_address_mask() { return std::bit_ceil(getauxval(AT_RANDOM)) - 1; }
 
 HostWalker::HostWalker(std::span<const std::uint32_t> pool) : state_(std::make_unique<State>()) {

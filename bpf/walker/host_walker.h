@@ -1,4 +1,5 @@
-// Runs the BPF walker in userspace, on stacks that were copied before their tables were ready.
+// Runs the BPF stack walker in userspace, for deferred unwinding: on stacks that were copied before
+// their unwind tables were ready.
 #pragma once
 
 #include <cstddef>
@@ -12,19 +13,19 @@
 
 namespace ocs {
 
-// Fills the buffer from an address of the profiled program, and says whether it could.
+// Fills the buffer from an address of the profiled program, and returns whether it could.
 using MemoryReader = std::function<bool(std::uint64_t address, std::span<std::byte> buffer)>;
 
-// The bits that a user address can have on this kernel.
+// Returns a mask of the bits that a user address can have on this kernel.
 [[nodiscard]] std::uint64_t user_address_mask();
 
 class HostWalker {
  public:
-  // `pool` holds the tables and mappings of every space that will be walked.
+  // `pool` holds the unwind tables and mappings of every process whose stacks will be walked.
   explicit HostWalker(std::span<const std::uint32_t> pool);
   ~HostWalker();
 
-  // Appends the stack's tokens.
+  // Walks one stack, and appends its frames to `tokens` in the encoding of bpf/abi/records.h.
   ocs_status walk(const ocs_space& space, const ocs_registers& registers, const MemoryReader& read,
                   std::vector<std::uint64_t>& tokens);
 

@@ -1,10 +1,11 @@
-// Finds the step, a frame size or a rule, that leads from an address to its caller.
+// Looks up an address in the unwind tables. The result is a step, which leads to the caller: either
+// an OCaml frame's size or an unwind rule.
 #pragma once
 
 #include "bpf/walker/state.h"
 
-// `if_less` if a < b, else `otherwise`, for values below 2^63. Without a branch, a binary search is
-// one path for the verifier, and has nothing to mispredict.
+// Returns `if_less` if a < b, else `otherwise`, for values below 2^63. Without a branch, a binary
+// search is one path for the verifier, and has nothing to mispredict.
 OCS_INLINE __u64 ocs_select_less(__u64 a, __u64 b, __u64 if_less, __u64 otherwise) {
   __s64 difference = (__s64)(a - b);
   OCS_OPAQUE(difference);
@@ -39,7 +40,7 @@ OCS_INLINE bool ocs_find_mapping(struct ocs_walker* w, __u64 address) {
   return ocs_maps(&w->mapping, address);
 }
 
-// Reads the word at an offset in the current table, or ends the walk.
+// Reads the word at `offset` in the current mapping's unwind table, or ends the walk.
 OCS_INLINE bool ocs_read_table(struct ocs_walker* w, __u64 offset, __u32* word) {
   __u64 index = w->mapping.table + offset;
   const __u32* line = ocs_pool_line(w, index);
@@ -49,30 +50,31 @@ OCS_INLINE bool ocs_read_table(struct ocs_walker* w, __u64 offset, __u32* word) 
   return true;
 }
 
-// Returns the value of the last entry at or before `offset`, in the map at `map` of the current
-// table. With `exact`, the result is 0 unless the entry is at `offset` itself.
+// Searches the map (call sites or rows) at word `map` of the current unwind table, and returns the
+// value of the last entry at or before `offset`. With `exact`, only an entry at `offset` counts,
+// and the result is otherwise 0.
 OCS_VERIFIED_ONCE int ocs_find_entry(struct ocs_walker* w, __u64 map, __u64 offset, __u64 exact) {
-  const __u64 bucket = map + offset / OCS_BUCKET_BYTES;
+  const __u64 slot = map + offset / OCS_INDEX_SLOT_BYTES;
   __u32 first = 0;
   __u32 end = 0;
   __u32 entry = 0;
-  if (!w || !ocs_read_table(w, bucket, &first) || !ocs_read_table(w, bucket + 1, &end)) return 0;
-  // The search starts from the last entry of an earlier bucket.
+  if (!w || !ocs_read_table(w, slot, &first) || !ocs_read_table(w, slot + 1, &end)) return 0;
+  // The binary search includes the entry just before the index slot's first, which may still apply.
   __u64 found = (__u64)first - 1;
   __u64 count = (__u64)end - first + 1;
-  for (int i = 0; i <= OCS_BUCKET_BITS && count > 1; i++) {
+  for (int i = 0; i <= OCS_INDEX_SLOT_BITS && count > 1; i++) {
     const __u64 half = count / 2;
     if (!ocs_read_table(w, found + half, &entry)) return 0;
-    found =
-        ocs_select_less(offset % OCS_BUCKET_BYTES, entry % OCS_BUCKET_BYTES, found, found + half);
+    found = ocs_select_less(offset % OCS_INDEX_SLOT_BYTES, entry % OCS_INDEX_SLOT_BYTES, found,
+                            found + half);
     count -= half;
   }
   if (!ocs_read_table(w, found, &entry)) return 0;
-  if (exact && (found < first || (entry ^ offset) % OCS_BUCKET_BYTES != 0)) return 0;
-  return (int)(entry >> OCS_BUCKET_BITS);
+  if (exact && (found < first || (entry ^ offset) % OCS_INDEX_SLOT_BYTES != 0)) return 0;
+  return (int)(entry >> OCS_INDEX_SLOT_BITS);
 }
 
-// The step for the frame that is running the instruction at `address`. Returns 0 if the walk ends.
+// Returns the frame size or unwind rule for the instruction at `address`, or 0 if the walk ends.
 OCS_INLINE __u32 ocs_find_step(struct ocs_walker* w, __u64 address) {
   if (address >> OCS_ADDRESS_BITS || !ocs_find_mapping(w, address)) {
     w->status = OCS_UNKNOWN_CODE;
@@ -83,16 +85,16 @@ OCS_INLINE __u32 ocs_find_step(struct ocs_walker* w, __u64 address) {
   if (w->status != OCS_WALKING) return 0;
   const struct ocs_table* table = (const struct ocs_table*)ocs_pool_line(w, w->mapping.table);
   if (!table) return 0;
-  if (offset / OCS_BUCKET_BYTES >= table->buckets) {
+  if (offset / OCS_INDEX_SLOT_BYTES >= table->index_slots) {
     w->status = OCS_NO_RULE;
     return 0;
   }
-  // A descriptor describes its frame during the call only.
+  // A frame descriptor holds only during its call, so an interrupted frame needs an unwind rule.
   __u32 step = w->interrupted || table->call_sites == 0
                    ? 0
                    : (__u32)ocs_find_entry(w, table->call_sites, offset, true);
   if (step == 0) {
-    // Every table has a row at 0.
+    // The search for a row cannot fail, as every unwind table has a row at address 0.
     const __u32 rule = (__u32)ocs_find_entry(w, table->rows, offset, false);
     step = (w->mapping.table + table->rules + rule * OCS_LINE_WORDS) | OCS_STEP_RULE;
   }

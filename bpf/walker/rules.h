@@ -1,4 +1,5 @@
-// Applies one rule: the step for a leaf, for C code and for the runtime's stack switches.
+// Applies one unwind rule. Rules unwind the innermost frame, C code and the OCaml runtime's stack
+// switches; other OCaml frames need only their size.
 #pragma once
 
 #include "bpf/abi/ocaml5.h"
@@ -27,7 +28,8 @@ OCS_INLINE void ocs_leave_signal_frame(struct ocs_walker* w) {
   w->interrupted = true;
 }
 
-// Whether `block` registers one local root, a continuation. If so, loads the fiber that it holds.
+// Whether `block` is a `caml__roots_block` whose only root is a continuation. If so, leaves the
+// continuation's fiber in `w->word`.
 OCS_VERIFIED_ONCE int ocs_load_rooted_fiber(struct ocs_walker* w, __u64 block) {
   if (!w || !ocs_load(w, block + 8ULL * OCS_ROOTS_TABLE_COUNT) || w->word != 1) return false;
   if (!ocs_load(w, block + 8ULL * OCS_ROOTS_ITEM_COUNT) || w->word != 1) return false;
@@ -40,8 +42,8 @@ OCS_VERIFIED_ONCE int ocs_load_rooted_fiber(struct ocs_walker* w, __u64 block) {
   return (header_and_field[0] & 0xff) == OCS_CONTINUATION_TAG && w->word != 0;
 }
 
-// So that no effect crosses C code, caml_callback unlinks the fiber from its parent, and keeps the
-// parent in a continuation that is the only local root of its own frame.
+// Finds the parent of a fiber that is in a callback from C. So that no effect crosses C code,
+// `caml_callback` unlinks the parent, and keeps it in a continuation that is its only local root.
 OCS_VERIFIED_ONCE int ocs_load_hidden_parent(struct ocs_walker* w) {
   if (!w) return false;
   for (__u64 i = 0; i < OCS_CALLBACK_FRAME_WORDS && w->callback_frame != 0; i++) {
@@ -51,13 +53,13 @@ OCS_VERIFIED_ONCE int ocs_load_hidden_parent(struct ocs_walker* w) {
   return false;
 }
 
-// Loads the CFA, less the rule's offset.
+// Leaves the CFA minus the rule's `offset` in `w->word`.
 OCS_INLINE bool ocs_load_frame_base(struct ocs_walker* w, const struct ocs_rule* rule) {
   if (!ocs_load_register(w, rule->base)) return false;
   if (rule->loads == 0) return true;
   if (!ocs_load(w, w->word + (__u64)rule->load_offset)) return false;
   if (rule->loads == 1) return true;
-  // Only the step from a fiber to its parent has two loads.
+  // A rule has two loads only when it leads from a fiber to its parent.
   if (w->word == 0 && !ocs_load_hidden_parent(w)) return false;
   w->callback_frame = 0;
   return ocs_load(w, w->word);
@@ -72,13 +74,13 @@ OCS_INLINE void ocs_leave_frame(struct ocs_walker* w, const struct ocs_rule* rul
                                       : !ocs_load_register(w, rule->return_register)) {
     return;
   }
-  // A register gives one return address only, or a walk could go on without reading the stack.
+  // A register may supply only one return address, or a walk could go on without reading the stack.
   if (rule->return_register != OCS_PC)
     w->known &= ~(1U << (rule->return_register & (OCS_GENERAL_REGISTERS - 1)));
   w->registers.pc = ocs_strip_signature(w->word, w->address_mask);
   w->registers.general[OCS_SP] = cfa;
   w->interrupted = rule->kind == OCS_RULE_HANDLER;
-  if (w->interrupted) return;  // The handler starts with the registers as they are.
+  if (w->interrupted) return;  // An exception handler starts with the registers as they are.
   if (rule->kind == OCS_RULE_CALLBACK) w->callback_frame = cfa;
 
   w->known &= 1U << OCS_SP | 1U << ocs_tracked_register(0) | 1U << ocs_tracked_register(1) |

@@ -1,5 +1,5 @@
-// The stack walk. A driver calls ocs_walk_begin, then ocs_walk_round until the status changes, and
-// empties the sample's tokens whenever ocs_chunk_is_full.
+// The stack walk. The caller runs `ocs_walk_begin`, then `ocs_walk_round` until the status changes,
+// and drains the sample's tokens whenever `ocs_chunk_is_full`.
 #pragma once
 
 #include "bpf/walker/cycles.h"
@@ -8,8 +8,9 @@
 
 enum { OCS_ROUND_FRAMES = 32 };
 
-// A step to another stack may lead downwards, but no frame comes twice. Every loop has such a step,
-// and is found by comparing with the 1st, 2nd, 4th... of them, which is Brent's method.
+// Detects a walk that loops. A switch to another stack may lower the stack pointer, and every loop
+// has a step that does not raise it. Brent's method compares each such step with the last of the
+// 1st, 2nd, 4th... of them.
 OCS_INLINE void ocs_check_progress(struct ocs_walker* w, __u64 previous_sp) {
   const __u64 sp = w->registers.general[OCS_SP];
   if (sp > previous_sp || w->status != OCS_WALKING) return;
@@ -21,7 +22,7 @@ OCS_INLINE void ocs_check_progress(struct ocs_walker* w, __u64 previous_sp) {
   w->descent_sp = sp;
 }
 
-// Steps over one frame of any kind.
+// Unwinds one frame of any kind.
 OCS_VERIFIED_ONCE int ocs_step(struct ocs_walker* w) {
   if (!w) return 0;
   const __u64 pc = w->registers.pc;
@@ -60,18 +61,20 @@ OCS_VERIFIED_ONCE int ocs_step(struct ocs_walker* w) {
   return 0;
 }
 
-// Steps over up to a round of OCaml frames whose sizes are cached, and returns how many.
+// The fast path: unwinds up to OCS_ROUND_FRAMES OCaml frames whose sizes are cached, and returns
+// how many.
 OCS_VERIFIED_ONCE int ocs_step_cached(struct ocs_walker* w) {
   if (!w) return 0;
   const __u32 serial = w->space.serial;
   const __u64 first = w->sample.header.size;
   __u64 pc = w->registers.pc;
-  __u64 slot = w->registers.general[OCS_SP] - 8;  // pc was read from this slot.
+  __u64 slot = w->registers.general[OCS_SP] - 8;  // `pc` was read from the stack address `slot`.
   __u32 frames = 0;
   for (; frames < OCS_ROUND_FRAMES; frames++) {
     const struct ocs_cached_step* cached = ocs_cache_slot(w, pc);
     const __u64 size = cached->step;
-    // If the step is a rule, its flag bit puts this address far outside the window.
+    // If the cache has a rule and not a frame size, OCS_STEP_RULE puts `slot + size` far outside
+    // the copied page, which ends the loop too.
     if (cached->pc != pc || cached->serial != serial || !ocs_in_window(w, slot + size)) break;
     *ocs_token_at(w, first + frames) = ocs_token(size, pc);
     slot += size;
@@ -86,7 +89,7 @@ OCS_VERIFIED_ONCE int ocs_step_cached(struct ocs_walker* w) {
   return (int)frames;
 }
 
-// The driver has set `registers`, `space` and `address_mask`.
+// Starts a stack walk. The caller must have set `registers`, `space` and `address_mask`.
 OCS_INLINE void ocs_walk_begin(struct ocs_walker* w) {
   w->known = OCS_ALL_KNOWN;
   w->interrupted = true;
@@ -107,7 +110,7 @@ OCS_INLINE void ocs_walk_round(struct ocs_walker* w) {
     ocs_follow_cycle(w);
   } else {
     if (w->interrupted || ocs_step_cached(w) < OCS_ROUND_FRAMES) ocs_step(w);
-    // A cycle is followed upwards from a return address in the window.
+    // Following a recursion needs the slot of the current return address to be in the copied page.
     if (w->depth >= w->cycle.search_depth && w->status == OCS_WALKING && !w->interrupted &&
         ocs_in_window(w, w->registers.general[OCS_SP] - 8)) {
       ocs_search_cycle(w);
@@ -117,7 +120,8 @@ OCS_INLINE void ocs_walk_round(struct ocs_walker* w) {
   if (w->status != OCS_WALKING && w->cycle.period != 0) ocs_end_cycle(w);
 }
 
-// A round emits its frames and one more, and a cycle that starts then ends with one token.
+// Whether the token buffer must be drained before the next `ocs_walk_round`, which can emit
+// OCS_ROUND_FRAMES + 1 frames and start a recursion that needs one token more.
 OCS_INLINE bool ocs_chunk_is_full(const struct ocs_walker* w) {
   return w->sample.header.size + OCS_ROUND_FRAMES + 2 > OCS_CHUNK_TOKENS && w->cycle.period == 0;
 }

@@ -1,4 +1,4 @@
-// The walker and its tables, on stacks made by hand.
+// Tests the stack walker and its unwind tables, on stacks made by hand.
 #include <rapidcheck.h>
 
 #include "bpf/walker/host_walker.h"
@@ -15,7 +15,8 @@ constexpr Address kLeaf = 0x1001;
 constexpr std::uint64_t kStack = 0x7000'0000;
 constexpr std::size_t kSites = 200;
 
-// Call sites as dense as they come, across many buckets, with frames from 8 bytes to over a page.
+// The test's call sites are densely packed over many slots of the unwind table's index, and their
+// frames take from 8 bytes to over a page.
 Address site(std::size_t index) { return 0x1100 + index * 7 + index / 50 * 0x400; }
 std::uint16_t size_at(std::size_t index) {
   return static_cast<std::uint16_t>(index == 7 ? 5000 : 8 + index % 9 * 8);
@@ -35,12 +36,13 @@ class Fixture {
     std::ranges::copy(encode_table(kCode, rows, descriptors), pool_.begin() + sizeof mapping);
   }
 
-  // Walks a stack of these call sites, innermost first, and then `last`.
+  // Walks a stack with the call sites `sites`, innermost first, and then the return address `last`.
   ocs_status walk(const std::vector<std::size_t>& sites, Address last = kRoot) {
     std::vector<std::uint64_t> stack;
     for (const std::size_t index : sites) {
       stack.push_back(site(index));
-      stack.resize(stack.size() + size_at(index) / 8 - 1, site(0));  // Decoys.
+      // Fill each frame with valid return addresses, as decoys that the walker must skip.
+      stack.resize(stack.size() + size_at(index) / 8 - 1, site(0));
     }
     stack.push_back(last);
     stack.resize((stack.size() + 511) / 512 * 512);
@@ -126,7 +128,7 @@ TEST_CASE("a table with an impossible frame size is refused") {
   std::vector<std::uint32_t> words = encode_table(kCode, rows, descriptors);
   CHECK(is_sound_table(words));
   for (const std::uint32_t size : {0U, 1U, 12U, 0xffffU, 0x10008U}) {
-    words.back() = size << OCS_BUCKET_BITS | words.back() % OCS_BUCKET_BYTES;
+    words.back() = size << OCS_INDEX_SLOT_BITS | words.back() % OCS_INDEX_SLOT_BYTES;
     CHECK_FALSE(is_sound_table(words));
   }
 }
