@@ -1,4 +1,4 @@
-// What each processor's fill_gaps needs.
+// Helpers that the x86-64 and arm64 versions of `fill_gaps` share.
 #pragma once
 
 #include "symbolizer/unwind/cfi.h"
@@ -7,7 +7,7 @@ namespace ocs::arch {
 
 [[nodiscard]] bool is_runnable(const ElfFile& elf);
 
-// Adds the sorted runs of traced code as functions, less what the CFI has as a function.
+// Adds the sorted address ranges `runs` to `cfi.functions`, trimmed so that no two overlap.
 void add_functions(std::vector<AddressRange> runs, Cfi& cfi);
 
 }  // namespace ocs::arch

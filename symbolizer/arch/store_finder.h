@@ -1,6 +1,6 @@
-// Follows values through a unit's top-level code, from the calls that make them to their globals.
-// The code is read in the order of its addresses. Both arms of a branch have the same scope, so it
-// does not matter which one a value is taken from.
+// Tracks values through an OCaml unit's top-level code, from the calls that make them to the
+// globals that store them. The code is read in address order. Both arms of a branch have the same
+// source scope, so it does not matter which one a value is taken from.
 #pragma once
 
 #include <array>
@@ -13,7 +13,8 @@ namespace ocs::arch {
 
 class StoreFinder {
  public:
-  // It is what a call gave, plus `number`. Without a call, `number` is an address, or 0 if unknown.
+  // A register's abstract value: the result of `call`, plus `number`. If `call` is 0, `number` is
+  // an absolute address, or 0 if unknown.
   struct Content {
     Address call = 0;
     Address number = 0;
@@ -36,7 +37,7 @@ class StoreFinder {
   }
 
   void call(Address return_address, CallKind kind) {
-    // OCaml 5 stores through caml_initialize, which has no descriptor.
+    // OCaml 5 stores globals through `caml_initialize`, a call that has no frame descriptor.
     if (kind == CallKind::kUndescribed) {
       add_store(std::exchange(in(OCS_FIRST_ARGUMENT), {}), in(OCS_SECOND_ARGUMENT));
     } else {
@@ -56,7 +57,7 @@ class StoreFinder {
   }
 
   std::array<Content, OCS_GENERAL_REGISTERS> registers_{};
-  std::map<std::int64_t, Content> slots_;  // They are keyed by their offset in the frame.
+  std::map<std::int64_t, Content> slots_;  // Stack slots are keyed by their offset from sp.
   std::vector<Address> calls_;
 };
 

@@ -1,8 +1,8 @@
-// Gives rules to code without CFI, by tracing it from each symbol and each target of a call.
+// Derives unwind rules for arm64 code without CFI, starting at each symbol and each call target.
 #include <set>
 
 #include "symbolizer/arch/arch.h"
-#include "symbolizer/arch/arm64/tracer.h"
+#include "symbolizer/arch/arm64/frame_analyser.h"
 #include "symbolizer/arch/gaps.h"
 
 namespace ocs::arch {
@@ -13,10 +13,10 @@ using arm64::kInstructionBytes;
 constexpr std::int64_t kSigreturnCall = 139;
 constexpr std::int64_t kCloneCall = 220;
 constexpr std::int64_t kClone3Call = 435;
-// A function without CFI is traced this far at most.
+// The analysis of a function without CFI covers at most kLongestFunction bytes.
 constexpr Address kLongestFunction = 1 << 20;
 
-// A system call whose number was set shortly before.
+// An `svc` instruction, with the system call number that was put in x8 shortly before it.
 struct SystemCall {
   Address address;
   std::int64_t number;
@@ -56,16 +56,17 @@ Survey survey_code(const ElfFile& elf, CodeImage& code, const Symbols& symbols, 
 }
 
 void add_root(CodeImage& code, AddressRange range, const Rows& rows, std::vector<Patch>& patches) {
-  for (const Patch& patch : arm64::trace(code, range, range.start, rows).patches)
+  for (const Patch& patch : arm64::analyse_frames(code, range, range.start, rows).patches)
     patches.push_back({patch.range, make_rule(OCS_RULE_ROOT)});
 }
 
-// No tracing can describe the end of a signal handler, or the start of a thread.
+// Gives unwind rules to `rt_sigreturn` and `clone`, for which the frame analysis cannot derive any.
 void describe_system_call(CodeImage& code, SystemCall call, const Rows& rows,
                           std::vector<Patch>& patches) {
   const Address after = call.address + kInstructionBytes;
-  // A handler returns to the instruction before the call, and the walker looks one byte before
-  // that. A sample at the kernel's entry has the address after the call, and no sign of the call.
+  // A signal handler returns to the instruction before the `svc`, and the walker looks up the byte
+  // before that. A sample at the kernel's entry has the pc after the `svc`, and no
+  // `in_system_call`.
   if (call.number == kSigreturnCall) {
     const Address end = rows.at(after).kind == OCS_RULE_NONE ? after + 1 : after;
     patches.push_back({{call.address - kInstructionBytes - 1, end}, make_rule(OCS_RULE_SIGNAL)});
@@ -74,14 +75,15 @@ void describe_system_call(CodeImage& code, SystemCall call, const Rows& rows,
   if ((call.number != kCloneCall && call.number != kClone3Call) || !is_plain(rule) ||
       rule.offset != 0)
     return;
-  // A new thread leaves by `cbz x0`, or by `cmp x0, 0` and `b.eq`. A forked process has its stack.
+  // A new thread branches off by `cbz x0`, or by `cmp x0, 0` and `b.eq`. Without such a branch the
+  // call is a fork, whose child keeps the stack.
   const bool compares = arm64::word_at(code, after) == 0xf100001f;
   const arm64::Instruction branch =
       arm64::decode(code, compares ? after + kInstructionBytes : after);
   if ((branch.word & 0xff00001f) != (compares ? 0x54000000 : 0xb4000000)) return;
   rule.kind = OCS_RULE_CLONE;
   patches.push_back({{after - 1, branch.next()}, rule});
-  // The thread ends with the system call after that of its function.
+  // A new thread's root frame extends to the next `svc`, which exits after the thread's function.
   for (Address end = branch.target; end < branch.target + 8 * kInstructionBytes;
        end += kInstructionBytes) {
     if (arm64::word_at(code, end) == arm64::kSystemCall)
@@ -89,12 +91,13 @@ void describe_system_call(CodeImage& code, SystemCall call, const Rows& rows,
   }
 }
 
-// The CFI of glibc is late at the entry point, and up to 2.36 it leaves out of the loader's
-// resolver the two words that the PLT has pushed.
+// Corrects two faults in glibc's CFI. The entry point's starts one instruction late, and up to 2.36
+// that of the loader's lazy resolver omits the two words that the PLT has pushed.
 void repair_glibc(const ElfFile& elf, CodeImage& code, const Cfi& cfi,
                   std::vector<Patch>& patches) {
-  constexpr std::uint32_t kSaveArguments = 0xa9b327e8;  // stp x8, x9, [sp, -208]!
-  constexpr std::uint32_t kPushInPlt = 0xa9bf7bf0;      // stp x16, x30, [sp, -16]!
+  // kSaveArguments is `stp x8, x9, [sp, -208]!`, and kPushInPlt is `stp x16, x30, [sp, -16]!`.
+  constexpr std::uint32_t kSaveArguments = 0xa9b327e8;
+  constexpr std::uint32_t kPushInPlt = 0xa9bf7bf0;
   if (const Rule& rule = cfi.rows.at(elf.entry() + kInstructionBytes); rule.kind == OCS_RULE_ROOT)
     patches.push_back({{elf.entry(), elf.entry() + kInstructionBytes}, rule});
   for (const AddressRange& function : cfi.functions) {
@@ -103,13 +106,14 @@ void repair_glibc(const ElfFile& elf, CodeImage& code, const Cfi& cfi,
       continue;
     arm64::FrameState state;
     state.apply(arm64::decode(0, kPushInPlt));
-    const arm64::Trace trace = arm64::trace(code, function, function.start, cfi.rows, state);
-    patches.insert(patches.end(), trace.patches.begin(), trace.patches.end());
+    const arm64::FrameAnalysis analysis =
+        arm64::analyse_frames(code, function, function.start, cfi.rows, state);
+    patches.insert(patches.end(), analysis.patches.begin(), analysis.patches.end());
   }
 }
 
-// The repairs have given rules to the code that grows the stack, which is part of the next
-// function.
+// Extends each OCaml function backwards over its stub that grows the stack, which lies just before
+// it and has unwind rules from `repair_functions`.
 void include_stack_stubs(Cfi& cfi) {
   Address previous_end = 0;
   for (AddressRange& function : cfi.functions) {
@@ -141,9 +145,10 @@ void fill_gaps(const ElfFile& elf, CodeImage& code, const DataImage& /*data*/,
     const std::size_t before = patches.size();
     if (*entry == root) {
       add_root(code, range, cfi.rows, patches);
-    } else if (const arm64::Trace trace = arm64::trace(code, range, *entry, cfi.rows);
-               trace.is_balanced) {
-      patches.insert(patches.end(), trace.patches.begin(), trace.patches.end());
+    } else if (const arm64::FrameAnalysis analysis =
+                   arm64::analyse_frames(code, range, *entry, cfi.rows);
+               analysis.is_balanced) {
+      patches.insert(patches.end(), analysis.patches.begin(), analysis.patches.end());
     }
     if (patches.size() > before) runs.push_back({*entry, patches.back().range.end});
   }

@@ -12,12 +12,13 @@ constexpr Term kReturnAddress{OCS_X30};
 constexpr int kHandlerRegister = OCS_X26;
 constexpr std::size_t kMaxStored = 32;
 
-// Code can start at address 0, where the origins of registers are, so these origins lie far above.
+// The origin of a value that an instruction produces. The 2^62 keeps it distinct from the register
+// numbers, which are origins too, as code can start at address 0.
 Term result_of(Address instruction, std::size_t index) {
   return {(Address{1} << 62) + instruction + index};
 }
 
-// Only these values can be part of a rule, or be a handler's address.
+// Whether a stored value could matter later: to an unwind rule, or as an exception handler.
 bool is_worth_keeping(Term value) {
   return value.origin == kCfa.origin || value.origin == Term::kAbsolute ||
          value == kReturnAddress ||
@@ -45,8 +46,8 @@ std::optional<Term> FrameState::load(Term address) const {
   return found == memory_.end() ? std::nullopt : std::optional(found->value);
 }
 
-// Addresses of different origins are taken to differ, as no sound code overwrites what it has
-// saved.
+// Addresses with different symbolic origins are assumed not to alias, as correct code never
+// overwrites the registers that it has saved.
 void FrameState::store(Term address, std::int64_t bytes, Term value) {
   std::erase_if(memory_, [&](const Stored& stored) {
     const std::int64_t distance = stored.address.offset - address.offset;
@@ -58,7 +59,8 @@ void FrameState::store(Term address, std::int64_t bytes, Term value) {
 
 void FrameState::transfer(const Instruction& instruction) {
   const Term base = in(instruction.base);
-  // The second register of a pair can be the zero register, and then only the size tells.
+  // The second register of an `ldp` or `stp` can be the zero register, so test the opcode for a
+  // pair.
   const bool is_pair = (instruction.word & 0x3a000000) == 0x28000000;
   const std::int64_t each = instruction.bytes / (is_pair ? 2 : 1);
   for (std::size_t i = 0; i < (is_pair ? 2U : 1U); i++) {
@@ -77,7 +79,8 @@ void FrameState::transfer(const Instruction& instruction) {
 void FrameState::call() {
   std::fill_n(registers_.begin(), OCS_X19, Term());
   set(OCS_X30, {});
-  // Only a call on another stack is sure to be to C. OCaml code and its runtime preserve only x29.
+  // Only a callee on another stack is surely C, which preserves x19 to x28. OCaml code and its
+  // runtime preserve only x29.
   for (int reg = OCS_X19; reg < OCS_X29 && in(OCS_SP).origin == kCfa.origin; reg++) {
     if (reg != kHandlerRegister && in(reg).origin == kCfa.origin) set(reg, {});
   }
@@ -127,7 +130,8 @@ void FrameState::enter_fiber(const Rule& rule, Address address) {
   const Term parent = result_of(address, 0);
   memory_.push_back({in(OCS_SP).plus(rule.load_offset), parent});
   memory_.push_back({parent, kCfa.plus(-rule.offset)});
-  // The fiber can be resumed under another parent, and x29 then still points into this one.
+  // A fiber can be resumed under another parent, while x29 still points into the old parent's
+  // stack.
   set(OCS_X29, {});
 }
 
@@ -137,7 +141,8 @@ Address FrameState::handler() const {
   return code && code->origin == Term::kAbsolute ? static_cast<Address>(code->offset) : 0;
 }
 
-// A raise can come from any call, and pops the handler.
+// Returns the state at the start of an exception handler. A raise can come from any call, and pops
+// the handler's two words.
 FrameState FrameState::in_handler() const {
   FrameState state = *this;
   state.call();
@@ -165,8 +170,8 @@ std::optional<Rule> FrameState::find_cfa(int base, int loads) const {
   return std::nullopt;
 }
 
-// A fiber can move during a call, which leaves a stale address in x29, so the stack pointer comes
-// first. The walker knows the untracked registers only in the innermost frame, so they come last.
+// Chooses the CFA's base register. sp is preferred, as a fiber can move during a call and leave x29
+// stale. Registers that unwinding does not restore come last, as only the innermost frame has them.
 std::optional<Rule> FrameState::find_cfa() const {
   for (const int base : {OCS_SP, OCS_X21, OCS_X19, OCS_X29}) {
     for (int loads = 0; loads <= 2; loads++) {

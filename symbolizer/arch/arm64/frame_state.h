@@ -1,4 +1,4 @@
-// What is known, at one instruction, of where the caller's registers are.
+// The abstract state of an arm64 frame at one instruction: where the caller's registers are.
 #pragma once
 
 #include <optional>
@@ -8,8 +8,8 @@
 
 namespace ocs::arm64 {
 
-// A value is a constant plus an origin: a register at the function's entry, or the result of some
-// instruction. So the CFA has the origin OCS_SP, and the return address OCS_X30.
+// A symbolic value: a constant plus an origin, which is a register at the function's entry or the
+// result of an instruction. The CFA has the origin OCS_SP, and the return address OCS_X30.
 struct Term {
   static constexpr Address kUnknown = ~Address{0};
   static constexpr Address kAbsolute = OCS_PC;
@@ -26,19 +26,19 @@ struct Term {
 
 class FrameState {
  public:
-  // This is the state at a function's entry.
+  // Constructs the state at a function's entry.
   FrameState();
 
   void apply(const Instruction& instruction);
-  // Keeps what both states know, and returns whether that is less than before.
+  // Joins with the state of another path, and returns whether that lost any knowledge.
   bool merge(const FrameState& other);
 
-  // From here on, the frame is the two words at `reg`, of which the second is a return address.
+  // Resets the state to a frame of two words at `reg`, of which the second is the return address.
   void start_frame(int reg, ocs_rule_kind kind);
-  // Takes the stack to be a fiber, whose link to its parent the CFI's rule describes.
+  // Records a switch to a fiber's stack, whose link to its parent the CFI's `rule` describes.
   void enter_fiber(const Rule& rule, Address address);
 
-  // The address of the exception handler on top of the stack, or 0.
+  // Returns the address of the exception handler on top of the stack, or 0.
   [[nodiscard]] Address handler() const;
   [[nodiscard]] FrameState in_handler() const;
   [[nodiscard]] bool can_return_through(int reg) const;

@@ -1,4 +1,4 @@
-// Recognises the instruction sequences that naming asks about.
+// Recognises the arm64 instruction sequences that matter to symbolisation.
 #include <algorithm>
 
 #include "symbolizer/arch/arm64/instruction.h"
@@ -24,13 +24,14 @@ std::optional<Address> follow_jump(CodeImage& code, Address address) {
   return instruction.op == Op::kJump ? instruction.target : address;
 }
 
-// Only allocation sampling puts a breakpoint there, and arm64 does not have that.
+// Only allocation sampling needs a function's return instruction, and arm64 does not support that.
 Address find_only_return(CodeImage& /*code*/, const Symbols& /*symbols*/,
                          AddressRange /*function*/) {
   return 0;
 }
 
-// A `yield` takes no longer than the rest of its loop, so a sample lands anywhere in that.
+// A `yield` takes no longer than the rest of its spin loop, so a sample can land anywhere in the
+// loop.
 bool is_spinning(CodeImage& code, Address address) {
   constexpr std::uint32_t kYield = 0xd503203f;
   constexpr Address kLoopBytes = 8 * arm64::kInstructionBytes;
@@ -54,7 +55,7 @@ std::vector<GlobalStore> find_global_stores(CodeImage& code, AddressRange functi
     StoreFinder::Content result;
     if (each.op == Op::kAddress) result = {0, each.target};
     if (each.op == Op::kAdd) result = finder.in(each.base).plus(each.number);
-    // An entry of the global offset table is read just after the address of its page is.
+    // A load from the global offset table comes just after the `adrp` of the entry's page.
     const bool follows_page = previous.op == Op::kAddress && previous.registers[0] == each.base;
     if (each.op == Op::kLoad) {
       result = follows_page

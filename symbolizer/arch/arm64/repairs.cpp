@@ -1,7 +1,7 @@
-// OCaml's CFI for arm64 is wrong in every prologue, and in more places besides. So the rules of its
-// functions and of its runtime's assembly all come from their code.
+// OCaml's CFI for arm64 is wrong in every prologue, and elsewhere too. So all unwind rules for
+// OCaml functions and for the runtime's assembly are derived from the machine code.
 #include "symbolizer/arch/arch.h"
-#include "symbolizer/arch/arm64/tracer.h"
+#include "symbolizer/arch/arm64/frame_analyser.h"
 
 namespace ocs::arch {
 namespace {
@@ -9,13 +9,13 @@ namespace {
 using arm64::Instruction;
 using arm64::Op;
 
-// The runtime's assembly is about 3 KB in all.
+// The OCaml runtime's assembly is about 3 KB in all, so it is within kAssemblyReach of any part.
 constexpr Address kAssemblyReach = 4096;
-// The code that grows the stack lies before its function, and is at most this long.
+// An OCaml function's stub that grows the stack lies before it, and takes at most kStackStubBytes.
 constexpr Address kStackStubBytes = 24;
 
-// Whether the function does what no C compiler's output does: it raises, or its CFI says that the
-// return address is on the stack before it is.
+// Tells OCaml functions from C: only they raise, or have CFI that puts the return address on the
+// stack before the store has run.
 bool is_compiled_ocaml(std::span<const Instruction> body, const Rows& rows) {
   for (std::size_t i = 0; i + 1 < body.size(); i++) {
     const Instruction& each = body[i];
@@ -28,7 +28,7 @@ bool is_compiled_ocaml(std::span<const Instruction> body, const Rows& rows) {
   return false;
 }
 
-// The runtime's assembly keeps Caml_state in x28, which C code would first have to save.
+// Tells the runtime's assembly from C: it reads Caml_state through x28 without first saving x28.
 bool is_hand_written(std::span<const Instruction> body) {
   for (const Instruction& each : body) {
     if (each.op == Op::kStore && each.base == OCS_SP && each.registers[1] == OCS_X28) return false;
@@ -46,9 +46,9 @@ std::vector<Patch> repair_functions(CodeImage& code, const Cfi& cfi) {
     const Address before =
         std::min(function.start - std::exchange(previous_end, function.end), kStackStubBytes);
     if (!is_compiled_ocaml(arm64::decode_all(code, function), cfi.rows)) continue;
-    const arm64::Trace trace =
-        arm64::trace(code, {function.start - before, function.end}, function.start, cfi.rows);
-    patches.insert(patches.end(), trace.patches.begin(), trace.patches.end());
+    const arm64::FrameAnalysis analysis = arm64::analyse_frames(
+        code, {function.start - before, function.end}, function.start, cfi.rows);
+    patches.insert(patches.end(), analysis.patches.begin(), analysis.patches.end());
   }
   return patches;
 }
@@ -64,12 +64,12 @@ std::vector<Patch> repair_runtime(CodeImage& code, const Cfi& cfi, Address landm
     if (!patches.empty() && function.start < patches.back().range.end) continue;
     const bool enters_ocaml = function.contains(landmark);
     if (!enters_ocaml && !is_hand_written(arm64::decode_all(code, function))) continue;
-    // The CFI has the handler of a callback's exceptions as a function of its own, which comes
-    // next.
+    // The CFI lists the exception handler of `caml_start_program` as a separate function, just
+    // after it.
     const AddressRange* handler =
         enters_ocaml ? find_function(cfi.functions, function.end) : nullptr;
     const AddressRange range{function.start, handler != nullptr ? handler->end : function.end};
-    for (Patch& patch : arm64::trace(code, range, function.start, cfi.rows).patches) {
+    for (Patch& patch : arm64::analyse_frames(code, range, function.start, cfi.rows).patches) {
       if (enters_ocaml && patch.rule.kind == OCS_RULE_RETURN) patch.rule.kind = OCS_RULE_CALLBACK;
       patches.push_back(patch);
     }

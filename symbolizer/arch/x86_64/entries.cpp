@@ -7,7 +7,8 @@ namespace {
 
 using namespace std::string_view_literals;
 
-// Shorter gaps are the padding between functions. Past the limit, code keeps its mark.
+// A gap in the CFI shorter than kShortestGap is padding between functions. Gaps past
+// kMaxDecodedBytes in total get no unwind rules, so stacks through them are marked incomplete.
 constexpr std::uint64_t kShortestGap = 16;
 constexpr std::uint64_t kMaxDecodedBytes = 4 << 20;
 
@@ -24,7 +25,7 @@ void add_plt_entries(const Section& plt, CodeImage& code, std::set<Address>& ent
         as_text(code.at(address, std::min<std::uint64_t>(8, plt.range.end - address)));
     if (bytes.empty()) return;
     if (bytes.starts_with(kEndBranch) || bytes.starts_with(kIndirectJump)) entries.insert(address);
-    // Until it is bound, an entry jumps to its own push.
+    // Until lazy binding has resolved it, a PLT entry jumps to its own `push`.
     if (bytes.starts_with(kIndirectJump) && bytes.size() > 6 && bytes[6] == '\x68')
       entries.insert(address + 6);
   }
@@ -46,8 +47,8 @@ std::set<Address> declared_functions(const ElfFile& elf, CodeImage& code, const 
     while (reader.remaining() >= sizeof(Address)) entries.insert(reader.read<Address>());
   }
   for (const Symbol& symbol : symbols.functions()) {
-    // OCaml 4's SIGSEGV handler enters caml_stack_overflow by rewriting the saved registers, and
-    // a compiler's cold parts are entered by jumps.
+    // Two kinds of symbol are never called. OCaml 4's SIGSEGV handler enters `caml_stack_overflow`
+    // by rewriting the saved registers, and a function's `.cold` part is entered by a jump.
     const bool called =
         symbol.name != "caml_stack_overflow" && symbol.name.find(".cold") == std::string_view::npos;
     if (called && rows.at(symbol.range.start).kind == OCS_RULE_NONE)
@@ -72,8 +73,8 @@ std::vector<AddressRange> find_gaps(const ElfFile& elf, const Rows& rows) {
   return gaps;
 }
 
-// A thread starts on another stack, in the middle of clone. A signal handler returns into
-// rt_sigreturn, and its return address stands for the byte before that.
+// Gives unwind rules to two system calls. A new thread starts on another stack in the middle of
+// `clone`. A signal handler returns to `rt_sigreturn`, which is looked up one byte earlier.
 void add_system_calls(AddressRange gap, CodeImage& code, const Rows& rows,
                       std::vector<Patch>& patches) {
   const std::string_view bytes = as_text(code.at(gap.start, gap.size()));
@@ -85,21 +86,21 @@ void add_system_calls(AddressRange gap, CodeImage& code, const Rows& rows,
     rule.kind = OCS_RULE_CLONE;
     return rule;
   };
-  // In glibc the CFI ends before: syscall; test %rax,%rax; jl; je; ret.
+  // In glibc's `clone`, the CFI ends just before `syscall; test %rax,%rax; jl; je; ret`.
   for_each("\x0f\x05\x48\x85\xc0\x7c"sv, [&](Address at, std::string_view rest) {
     if (at == gap.start && rest.size() > 3 && rest[1] == '\x74' && rest[3] == '\xc3' &&
         is_plain(rows.at(at - 1))) {
       patches.push_back({{at, at + 10}, as_clone(rows.at(at - 1))});
     }
   });
-  // In musl: syscall; test %eax,%eax; jnz to the return; xor %ebp,%ebp; pop %rdi; call *%r9.
+  // musl's `clone` has `syscall; test %eax,%eax; jnz <return>; xor %ebp,%ebp; pop %rdi; call *%r9`.
   for_each("\x0f\x05\x85\xc0\x75"sv, [&](Address at, std::string_view rest) {
     if (rest.empty() || !rest.substr(1).starts_with("\x31\xed\x5f\x41\xff\xd1")) return;
     patches.push_back({{at, at + 6}, as_clone(kFunctionEntry)});
     patches.push_back(
         {{at + 6, at + 6 + static_cast<std::uint8_t>(rest[0])}, make_rule(OCS_RULE_ROOT)});
   });
-  // mov $15,%rax; syscall.
+  // The `rt_sigreturn` trampoline is `mov $15,%rax; syscall`.
   for_each("\x48\xc7\xc0\x0f\0\0\0\x0f\x05"sv, [&](Address at, std::string_view) {
     patches.push_back({{std::max(at - 1, gap.start), at + 9}, make_rule(OCS_RULE_SIGNAL)});
   });
@@ -116,15 +117,15 @@ void find_blocks(AddressRange gap, CodeImage& code, Entries& entries, std::vecto
     if (op == x86::Op::kCall && instruction->target != 0)
       calls.push_back({instruction->target, instruction->range.end});
     if (instruction && instruction->pointer != 0) entries.pointed_to.insert(instruction->pointer);
-    // Assembly may have data among its code, after which a known function sets the decoding right.
+    // Assembly may have data among its code, so decoding resynchronises at each known function.
     const Address next = instruction ? instruction->range.end : address + 1;
     const auto known = entries.functions.upper_bound(address);
     address = known != entries.functions.end() ? std::min(next, *known) : next;
   }
 }
 
-// Decoding all the code that has CFI would take too long. So a function is decoded only if it has
-// bytes that look like a call to a block.
+// Adds the code without CFI that `function` calls to the known functions. Decoding all the code
+// with CFI would take too long, so a byte search for a likely call comes first.
 void add_callees(AddressRange function, CodeImage& code, Entries& entries) {
   constexpr std::size_t kCallBytes = 5;
   const AddressRange blocks{*entries.blocks.begin(), *entries.blocks.rbegin() + 1};
@@ -145,7 +146,8 @@ void add_callees(AddressRange function, CodeImage& code, Entries& entries) {
   }
 }
 
-// Padding also comes before a loop, so it counts only if it follows every call.
+// Guesses which callees never return, from what follows the calls to them. Padding also aligns
+// loops, so it counts only if it follows every call to the callee.
 std::set<Address> find_never_returning(std::span<const Call> calls, const Entries& entries) {
   std::set<Address> before_function;
   std::set<Address> before_code;

@@ -10,14 +10,16 @@
 namespace ocs::arch {
 
 struct Entries {
-  std::set<Address> functions;  // These are entered with a return address on top of the stack.
-  // The first instruction after each jump, return or call, and after any padding. The rest of the
-  // functions and the targets of indirect jumps are among these.
+  // `functions` are the addresses that are entered with a return address on top of the stack.
+  std::set<Address> functions;
+  // `blocks` are the first instructions after each jump, return or call and any padding. The
+  // undiscovered functions and the targets of indirect jumps are among them.
   std::set<Address> blocks;
-  std::set<Address> pointed_to;  // The blocks whose address some instruction loads.
-  // Functions that seem never to return, as other code or padding follows the calls to them.
+  // `pointed_to` are the `blocks` whose address some instruction loads.
+  std::set<Address> pointed_to;
+  // The functions that seem never to return, as another function or padding follows calls to them.
   std::set<Address> never_returning;
-  // The system calls that start a thread or end a signal handler, which no tracing can describe.
+  // The unwind rules for `clone` and `rt_sigreturn`, which the frame analysis cannot derive.
   std::vector<Patch> system_calls;
 };
 

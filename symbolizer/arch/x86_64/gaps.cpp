@@ -2,69 +2,69 @@
 
 #include "symbolizer/arch/gaps.h"
 #include "symbolizer/arch/x86_64/entries.h"
-#include "symbolizer/arch/x86_64/tracer.h"
+#include "symbolizer/arch/x86_64/frame_analyser.h"
 
 namespace ocs::arch {
 namespace {
 
+using x86::FrameAnalyser;
 using x86::FrameState;
 using x86::Op;
-using x86::Tracer;
 
-// A failed trial leaves its code to be tried again, which could take quadratic time.
+// Bounds the total work of the frame analysis. Code whose analysis fails is tried again from other
+// starts, which could take quadratic time.
 constexpr std::size_t kMaxTrialSteps = 4 << 20;
 
-// A function is traced from its entry. The target of an indirect jump is not known, so each block
-// that is left over is tried with the frame of such a jump, and then as a function. A return has
-// its address on top of the stack, so a trial that reaches one with an empty frame has proved its
-// rules.
-class GapTracer {
+// Derives unwind rules for code without CFI. Each known function is analysed from its entry. Each
+// basic block left over is tried with the frame of an indirect jump that may lead to it, and then
+// as a function. Such a trial is confirmed if it reaches a return with an empty frame.
+class GapAnalyser {
  public:
-  GapTracer(CodeImage& code, AddressRange code_range, const Rows& rows, Entries entries)
+  GapAnalyser(CodeImage& code, AddressRange code_range, const Rows& rows, Entries entries)
       : code_(code), code_range_(code_range), rows_(rows), entries_(std::move(entries)) {}
 
-  void trace_entry_point(Address start) {
+  void analyse_entry_point(Address start) {
     entries_.functions.erase(start);
     add(start, start, {make_rule(OCS_RULE_ROOT)}, false);
   }
 
-  void trace_functions() {
+  void analyse_functions() {
     for (const Address entry : entries_.functions) add_function(entry);
     add_pending_functions();
     for (const Address block : entries_.blocks) {
-      if (is_untraced(block)) add_block(block);
+      if (is_unanalysed(block)) add_block(block);
       add_pending_functions();
     }
   }
 
-  [[nodiscard]] std::vector<Patch> patches() const { return tracer_.patches(); }
+  [[nodiscard]] std::vector<Patch> patches() const { return analyser_.patches(); }
 
-  // Each run of code that was reached from one function.
+  // Returns each contiguous run of analysed code that belongs to one function.
   [[nodiscard]] std::vector<AddressRange> functions() const {
     std::vector<AddressRange> runs;
     Address last = 0;
     for (const auto& [address, function] : function_of_) {
       if (std::exchange(last, function) != function || runs.empty()) runs.push_back({address});
-      runs.back().end = tracer_.steps().at(address).instruction.range.end;
+      runs.back().end = analyser_.steps().at(address).instruction.range.end;
     }
     return runs;
   }
 
  private:
-  enum class Verdict { kOpen, kProved, kRefuted };
+  enum class Consistency { kUnknown, kConsistent, kInconsistent };
   struct Trial {
-    Tracer tracer;
-    std::vector<Tracer::Exit> exits{};
-    Verdict verdict = Verdict::kOpen;
+    FrameAnalyser analyser;
+    std::vector<FrameAnalyser::Exit> exits{};
+    Consistency consistency = Consistency::kUnknown;
   };
 
   [[nodiscard]] bool in_gap(Address address) const {
     return code_range_.contains(address) && rows_.at(address).kind == OCS_RULE_NONE;
   }
 
-  [[nodiscard]] bool is_untraced(Address address) const {
-    const auto after = tracer_.steps().upper_bound(address);
-    return in_gap(address) && (after == tracer_.steps().begin() ||
+  [[nodiscard]] bool is_unanalysed(Address address) const {
+    const auto after = analyser_.steps().upper_bound(address);
+    return in_gap(address) && (after == analyser_.steps().begin() ||
                                std::prev(after)->second.instruction.range.end <= address);
   }
 
@@ -76,11 +76,11 @@ class GapTracer {
     return address;
   }
 
-  // What follows a call that never returns is other code.
+  // Whether the analysis continues at `to`. After a call that never returns comes unrelated code.
   [[nodiscard]] bool goes_on(const x86::Instruction& from, Address to) const {
     if (from.op == Op::kCall) {
       const Address next = after_padding(to);
-      if (blamed_.contains(from.range.start) || !in_gap(next) ||
+      if (noreturn_calls_.contains(from.range.start) || !in_gap(next) ||
           entries_.never_returning.contains(from.target) || entries_.functions.contains(next) ||
           entries_.pointed_to.contains(next)) {
         return false;
@@ -89,89 +89,95 @@ class GapTracer {
     return in_gap(to) && !entries_.functions.contains(to);
   }
 
-  // The frame that the code is already known to have where the exit leads.
-  [[nodiscard]] std::optional<FrameState> state_after(const Tracer::Exit& exit) const {
+  // Returns the frame that is already known for the destination of `exit`, if any.
+  [[nodiscard]] std::optional<FrameState> state_after(const FrameAnalyser::Exit& exit) const {
     if (exit.from.op == Op::kReturn) return FrameState{kFunctionEntry};
     if (exit.to == 0 || exit.from.op == Op::kCall) return std::nullopt;
-    if (const auto step = tracer_.steps().find(exit.to); step != tracer_.steps().end())
+    if (const auto step = analyser_.steps().find(exit.to); step != analyser_.steps().end())
       return step->second.state;
     if (entries_.functions.contains(exit.to) && in_gap(exit.to)) return FrameState{kFunctionEntry};
-    // Padding leads into the next function too, and says nothing.
+    // Only a jump or branch says anything of the frame, as padding falls through into any function.
     return exit.to == exit.from.target ? std::optional(FrameState{rows_.at(exit.to)})
                                        : std::nullopt;
   }
 
-  // If the code ran on into a function, the call before that has the frame that is left over.
-  bool blame_call(const Trial& trial, const Tracer::Exit& exit, std::int32_t expected) {
-    const auto& steps = trial.tracer.steps();
+  // A frame that is too large at `exit` suggests that the analysis ran past a call that never
+  // returns. Marks the last call whose frame explains the excess, and returns whether that is new.
+  bool mark_noreturn_call(const Trial& trial, const FrameAnalyser::Exit& exit,
+                          std::int32_t expected) {
+    const auto& steps = trial.analyser.steps();
     const std::int32_t left_over = exit.state.rule.offset - expected + kFunctionEntry.offset;
     for (auto step = std::make_reverse_iterator(steps.upper_bound(exit.from.range.start));
          step != steps.rend(); ++step) {
       if (step->second.instruction.op == Op::kCall && step->second.state.rule.offset == left_over)
-        return blamed_.insert(step->first).second;
+        return noreturn_calls_.insert(step->first).second;
     }
     return false;
   }
 
-  // Returns false if a call was found never to return, after which the trial is out of date.
-  bool judge(Trial& trial) {
-    for (const Tracer::Exit& exit : trial.exits) {
+  // Compares the frame at each exit of the trial with the frame known there. Returns false if that
+  // reveals a call that never returns, so that the trial must be rerun.
+  bool check_exits(Trial& trial) {
+    for (const FrameAnalyser::Exit& exit : trial.exits) {
       const auto known = state_after(exit);
       if (!known || known->rule.kind != OCS_RULE_RETURN || exit.state.rule.kind != OCS_RULE_RETURN)
         continue;
       const bool by_rbp = known->has_frame_pointer && exit.state.has_frame_pointer;
       if (!by_rbp && known->rule.base != exit.state.rule.base) continue;
       if (by_rbp || known->rule.offset == exit.state.rule.offset) {
-        trial.verdict = std::max(trial.verdict, Verdict::kProved);
+        trial.consistency = std::max(trial.consistency, Consistency::kConsistent);
         continue;
       }
-      trial.verdict = Verdict::kRefuted;
-      if (blame_call(trial, exit, known->rule.offset)) return false;
+      trial.consistency = Consistency::kInconsistent;
+      if (mark_noreturn_call(trial, exit, known->rule.offset)) return false;
     }
     return true;
   }
 
-  // With a wrong guess, a call that never returns could lead into a function, and to its return.
-  // The guess would then have left the stack unaligned at that call, which the ABI forbids. Where
-  // padding follows a call, the code after it is left to be proved on its own.
+  // Analyses the code from `start`, without keeping its rules. A guessed frame must leave the stack
+  // aligned at each call, as the ABI requires, or the analysis stops there: the call might never
+  // return, and the next function's return confirm a wrong guess. With a known frame, the analysis
+  // stops at calls that padding follows.
   [[nodiscard]] Trial run_trial(Address start, const FrameState& state, bool is_guess) {
-    Trial trial{Tracer(code_)};
-    trial.exits = trial.tracer.trace(start, state, [&](const x86::Instruction& from, Address to) {
-      if (from.op != Op::kCall) return goes_on(from, to) && is_untraced(to);
-      if (is_guess ? trial.tracer.rule_at(from.range.start)->offset % 16 != 0
-                   : after_padding(to) != to) {
-        blamed_.insert(from.range.start);
-      }
-      return goes_on(from, to);
-    });
-    trial_steps_ += trial.tracer.steps().size();
+    Trial trial{FrameAnalyser(code_)};
+    trial.exits =
+        trial.analyser.analyse(start, state, [&](const x86::Instruction& from, Address to) {
+          if (from.op != Op::kCall) return goes_on(from, to) && is_unanalysed(to);
+          if (is_guess ? trial.analyser.rule_at(from.range.start)->offset % 16 != 0
+                       : after_padding(to) != to) {
+            noreturn_calls_.insert(from.range.start);
+          }
+          return goes_on(from, to);
+        });
+    trial_steps_ += trial.analyser.steps().size();
     return trial;
   }
 
-  // Repeats the trial while it finds calls that never return.
-  [[nodiscard]] Trial settle(Address start, const FrameState& state, bool is_guess) {
-    blamed_.clear();
+  // Reruns the trial analysis until it finds no more calls that never return.
+  [[nodiscard]] Trial run_until_stable(Address start, const FrameState& state, bool is_guess) {
+    noreturn_calls_.clear();
     while (trial_steps_ < kMaxTrialSteps) {
       Trial trial = run_trial(start, state, is_guess);
-      if (judge(trial)) return trial;
+      if (check_exits(trial)) return trial;
     }
-    return {Tracer(code_), {}, Verdict::kRefuted};
+    return {FrameAnalyser(code_), {}, Consistency::kInconsistent};
   }
 
-  // Returns whether the code was given its rules.
+  // Gives unwind rules to the code from `start` if they are consistent, and returns whether it did.
   bool add(Address function, Address start, const FrameState& state, bool is_guess) {
-    if (is_guess && settle(start, state, true).verdict != Verdict::kProved) return false;
-    const Trial trial = settle(start, state, false);
-    if (trial.verdict == Verdict::kRefuted) return false;
-    tracer_.trace(start, state,
-                  [&](const x86::Instruction& from, Address to) { return goes_on(from, to); });
+    if (is_guess && run_until_stable(start, state, true).consistency != Consistency::kConsistent)
+      return false;
+    const Trial trial = run_until_stable(start, state, false);
+    if (trial.consistency == Consistency::kInconsistent) return false;
+    analyser_.analyse(start, state,
+                      [&](const x86::Instruction& from, Address to) { return goes_on(from, to); });
     record(function, trial);
     return true;
   }
 
   void record(Address function, const Trial& trial) {
     std::vector<FrameState>& jumps = indirect_jumps_[function];
-    for (const Tracer::Exit& exit : trial.exits) {
+    for (const FrameAnalyser::Exit& exit : trial.exits) {
       if (exit.from.op == Op::kCall) after_calls_[after_padding(exit.to)] = {function, exit};
       const auto is_same = [&](const FrameState& state) {
         return compare(state.rule, exit.state.from_frame_pointer().rule) == 0;
@@ -181,12 +187,12 @@ class GapTracer {
         jumps.push_back(exit.state.from_frame_pointer());
       }
     }
-    // A pointer to code is to a function, or to a label of the function that loads it. If that
-    // jumps only with an empty frame, the two come to the same, even for code that never returns.
+    // A loaded code pointer is to a function, or to a label of the function that loads it. If that
+    // function's indirect jumps all have an empty frame, both cases have the same unwind rules.
     const bool only_tail_calls = std::ranges::all_of(
         jumps, [](const FrameState& state) { return compare(state.rule, kFunctionEntry) == 0; });
-    for (const auto& [address, step] : trial.tracer.steps()) {
-      if (tracer_.rule_at(address) != nullptr) function_of_.try_emplace(address, function);
+    for (const auto& [address, step] : trial.analyser.steps()) {
+      if (analyser_.rule_at(address) != nullptr) function_of_.try_emplace(address, function);
       if (step.instruction.op == Op::kCall && step.instruction.target != 0)
         pending_.push_back(step.instruction.target);
       if (only_tail_calls && entries_.pointed_to.contains(step.instruction.pointer))
@@ -195,7 +201,7 @@ class GapTracer {
   }
 
   void add_function(Address entry) {
-    if (is_untraced(entry)) add(entry, entry, {kFunctionEntry}, false);
+    if (is_unanalysed(entry)) add(entry, entry, {kFunctionEntry}, false);
   }
 
   void add_pending_functions() {
@@ -213,7 +219,8 @@ class GapTracer {
     const auto after = function_of_.upper_bound(block);
     if (after != function_of_.begin()) {
       const Address function = std::prev(after)->second;
-      // A block with an empty frame may as well be the next function, unless more of this follows.
+      // A block with an empty frame could be the next function, so it joins the previous function
+      // only if more of that function's code follows.
       const bool is_inside = after != function_of_.end() && after->second == function;
       for (const FrameState& state : std::vector(indirect_jumps_[function])) {
         const bool has_frame = state.rule.offset != kFunctionEntry.offset;
@@ -227,12 +234,15 @@ class GapTracer {
   AddressRange code_range_;
   const Rows& rows_;
   Entries entries_;
-  Tracer tracer_{code_};
-  std::map<Address, Address> function_of_;                     // For each traced instruction.
-  std::map<Address, std::vector<FrameState>> indirect_jumps_;  // By function.
-  // For the block after each call that was not followed: the function, and the call.
-  std::map<Address, std::pair<Address, Tracer::Exit>> after_calls_;
-  std::set<Address> blamed_;  // The calls that the current trial takes never to return.
+  FrameAnalyser analyser_{code_};
+  // `function_of_` maps each analysed instruction to its function's entry.
+  std::map<Address, Address> function_of_;
+  // `indirect_jumps_` has, for each function, the distinct frames at its indirect jumps.
+  std::map<Address, std::vector<FrameState>> indirect_jumps_;
+  // `after_calls_` maps the block after each call where analysis stopped to its function and call.
+  std::map<Address, std::pair<Address, FrameAnalyser::Exit>> after_calls_;
+  // `noreturn_calls_` are the calls that the current trial assumes never to return.
+  std::set<Address> noreturn_calls_;
   std::vector<Address> pending_;
   std::size_t trial_steps_ = 0;
 };
@@ -243,12 +253,12 @@ void fill_gaps(const ElfFile& elf, CodeImage& code, const DataImage& data, const
                Cfi& cfi) {
   Entries entries = find_entries(elf, code, data, symbols, cfi);
   const std::vector<Patch> system_calls = entries.system_calls;
-  GapTracer tracer(code, elf.code_range(), cfi.rows, std::move(entries));
+  GapAnalyser analyser(code, elf.code_range(), cfi.rows, std::move(entries));
   if (is_runnable(elf) && cfi.rows.at(elf.entry()).kind == OCS_RULE_NONE)
-    tracer.trace_entry_point(elf.entry());
-  tracer.trace_functions();
-  add_functions(tracer.functions(), cfi);
-  cfi.rows.apply(tracer.patches());
+    analyser.analyse_entry_point(elf.entry());
+  analyser.analyse_functions();
+  add_functions(analyser.functions(), cfi);
+  cfi.rows.apply(analyser.patches());
   cfi.rows.apply(system_calls);
 }
 

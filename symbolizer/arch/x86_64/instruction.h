@@ -1,4 +1,4 @@
-// Machine instructions, reduced to what they do to the stack and to the flow of control.
+// Decodes x86-64 instructions, reduced to their effect on the stack and on control flow.
 #pragma once
 
 #include <optional>
@@ -27,7 +27,8 @@ enum class Op {
 
 constexpr int kNoRegister = -1;
 
-// A 64-bit register, the memory at one plus `number`, or `number` itself.
+// An operand is the 64-bit register `reg`, the memory at `reg` + `number`, or the constant
+// `number`.
 struct Operand {
   enum Kind { kOther, kRegister, kMemory, kConstant } kind = kOther;
   int reg = kNoRegister;
@@ -39,12 +40,12 @@ struct Operand {
 struct Instruction {
   AddressRange range;
   Op op = Op::kOther;
-  Operand first;              // The destination, if there are two.
-  Operand second;             // A subtraction is the addition of a negative constant.
-  Address target = 0;         // Of a direct call, jump or branch.
-  Address pointer = 0;        // What it loads, if that is a constant that may be an address.
-  Address slot = 0;           // It loads from here, relative to the instruction pointer.
-  std::uint32_t written = 0;  // A bit for each register that it changes.
+  Operand first;              // `first` is the destination, if there are two operands.
+  Operand second;             // `sub` is decoded as kAdd, with `second` negated.
+  Address target = 0;         // `target` is the destination of a direct call, jump or branch.
+  Address pointer = 0;        // `pointer` is the constant that a `mov` or `lea` loads.
+  Address slot = 0;           // `slot` is the address that a rip-relative `mov` reads.
+  std::uint32_t written = 0;  // `written` has a bit for each register that is changed.
 
   [[nodiscard]] bool writes(int reg) const { return (written >> reg & 1) != 0; }
   [[nodiscard]] bool falls_through() const {
@@ -53,7 +54,7 @@ struct Instruction {
 };
 
 [[nodiscard]] std::optional<Instruction> decode(CodeImage& code, Address address);
-// From the start of the range, up to its end or to bytes that are no instruction.
+// Decodes from the start of `range` up to its end, or up to the first invalid instruction.
 [[nodiscard]] std::vector<Instruction> decode_all(CodeImage& code, AddressRange range);
 
 }  // namespace ocs::x86

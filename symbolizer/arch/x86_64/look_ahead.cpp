@@ -9,7 +9,7 @@ namespace {
 
 constexpr int kMaxSteps = 200;
 
-// The registers, in terms of their values at the start.
+// Executes instructions symbolically, keeping each register in terms of the initial registers.
 class Machine {
  public:
   Machine() {
@@ -34,7 +34,8 @@ class Machine {
     if (instruction.op == Op::kPush || instruction.op == Op::kPop) at(OCS_SP) = rsp;
   }
 
-  // The rule at the start, given the plain rule for the next instruction.
+  // Returns the unwind rule for the first instruction executed, given the sp-based rule `next` for
+  // the instruction that execution has reached.
   std::optional<Rule> rule_at_start(const Rule& next) {
     const auto cfa = sum(OCS_SP, next.offset);
     auto rule = cfa ? rule_for_cfa(*cfa) : std::nullopt;
@@ -58,7 +59,8 @@ class Machine {
     return value && operand.kind == Operand::kMemory ? value->loaded() : value;
   }
 
-  // Where the value now in `reg` was at the start.
+  // Returns the `Rule::saved` value that says where the value now in `reg` was when execution
+  // began.
   std::int32_t locate(int reg, const Value& cfa) {
     const auto& value = at(reg);
     if (value == Value{reg}) return OCS_UNCHANGED;
@@ -73,11 +75,11 @@ class Machine {
 }  // namespace
 
 std::optional<Rule> look_ahead(CodeImage& code, Address start, AddressRange code_range,
-                               const Tracer& traced) {
+                               const FrameAnalyser& analyser) {
   Machine machine;
   Address address = start;
   for (int step = 0; step < kMaxSteps; step++) {
-    if (const Rule* known = traced.rule_at(address); known != nullptr && is_plain(*known)) {
+    if (const Rule* known = analyser.rule_at(address); known != nullptr && is_plain(*known)) {
       return machine.rule_at_start(*known);
     }
     const auto instruction = decode(code, address);

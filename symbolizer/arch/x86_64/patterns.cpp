@@ -1,4 +1,4 @@
-// Recognises the instruction sequences that naming asks about.
+// Recognises the x86-64 instruction sequences that matter to symbolisation and to breakpoints.
 #include <algorithm>
 #include <array>
 
@@ -29,7 +29,8 @@ Address find_only_return(CodeImage& code, const Symbols& symbols, AddressRange f
     });
     if (exits.size() != 1) break;
     if (exits[0].op == x86::Op::kReturn) return exits[0].range.start;
-    // A static callee may be the collector's allocator too.
+    // Follow a tail call only to a global function, as the GC may allocate through a static one
+    // too.
     const Symbol* callee = symbols.preceding(exits[0].target);
     if (callee == nullptr || callee->range.start != exits[0].target || !callee->global) break;
     function = callee->range;
@@ -37,7 +38,7 @@ Address find_only_return(CodeImage& code, const Symbols& symbols, AddressRange f
   return 0;
 }
 
-// Such a loop spends nearly all its time in a pause, so a sample lands on that or just after it.
+// A spin loop spends nearly all its time in `pause`, so a sample lands on that or just after it.
 bool is_spinning(CodeImage& code, Address address) {
   constexpr Address kPauseBytes = 2;
   return std::ranges::any_of(std::array{address, address - kPauseBytes}, [&](Address start) {

@@ -2,7 +2,7 @@
 #include <set>
 
 #include "symbolizer/arch/arch.h"
-#include "symbolizer/arch/x86_64/tracer.h"
+#include "symbolizer/arch/x86_64/frame_analyser.h"
 
 namespace ocs::arch {
 namespace {
@@ -10,30 +10,36 @@ namespace {
 using x86::Instruction;
 using x86::Op;
 
-// Decoding all of coqc would take longer than reading its CFI, and few functions have a fault.
+// A byte search for the instructions around which OCaml's CFI can be wrong. Few functions have
+// them, and decoding all of coqc would take longer than reading its CFI.
 bool may_need_repair(Bytes bytes) {
   std::uint32_t last_three = 0;
   for (const std::byte byte : bytes) {
     last_three = (last_three << 8 | std::to_integer<std::uint32_t>(byte)) & 0xffffff;
-    // Without branches, which would be mispredicted all the time.
+    // The patterns are summed without branches, which would often be mispredicted. In order:
+    // - `mov n(%r14),%rsp` or its reverse, in a raise or a try;
+    // - `mov %r14,%rsp`, in a raise before OCaml 4.10;
+    // - `mov %rsp,%r14`, in a try before OCaml 4.10;
+    // - `push %rbp; mov`, which sets up a frame pointer;
+    // - `pop %r10; jmp`, after growing the stack.
     int signs = 0;
-    signs += static_cast<int>((last_three | 0x000200) ==
-                              0x498b66);                // mov n(%r14),%rsp and back: raise, try
-    signs += static_cast<int>(last_three == 0x4c89f4);  // mov %r14,%rsp: a raise before 4.10
-    signs += static_cast<int>(last_three == 0x4989e6);  // mov %rsp,%r14: a try before 4.10
-    signs += static_cast<int>(last_three == 0x554889);  // push %rbp; mov: a frame pointer
-    signs += static_cast<int>((last_three | 0x000002) == 0x415aeb);  // pop %r10; jmp: stack growth
+    signs += static_cast<int>((last_three | 0x000200) == 0x498b66);
+    signs += static_cast<int>(last_three == 0x4c89f4);
+    signs += static_cast<int>(last_three == 0x4989e6);
+    signs += static_cast<int>(last_three == 0x554889);
+    signs += static_cast<int>((last_three | 0x000002) == 0x415aeb);
     if (signs != 0) return true;
   }
   return false;
 }
 
-// The calls to the collector, to the bounds error and for more stack are placed after the
-// function's body, where the CFI describes its usual frame. They run with the frame of the branch
-// to them, which may have open handlers or not be built yet. A bounds stub that several such frames
-// share has no rule.
-void repair_stubs(x86::Tracer& tracer, std::span<const Instruction> body, const Rows& rows) {
-  std::multimap<Address, Address> branches;  // From the target.
+// OCaml puts the calls for a GC, a bounds error and stack growth in stubs after the function's
+// body, where the CFI describes its usual frame. A stub really has the frame of the branch to it,
+// which may have open handlers or not be built yet. A stub that different frames share gets no
+// rule.
+void repair_stubs(x86::FrameAnalyser& analyser, std::span<const Instruction> body,
+                  const Rows& rows) {
+  std::multimap<Address, Address> branches;  // `branches` maps each target to its branches.
   for (const Instruction& instruction : body) {
     if (instruction.op != Op::kCall && instruction.target > instruction.range.start &&
         instruction.target < body.back().range.end) {
@@ -51,14 +57,14 @@ void repair_stubs(x86::Tracer& tracer, std::span<const Instruction> body, const 
   };
   for (const auto& [target, source] : branches) {
     if (stubs.contains(target) && is_plain(rows.at(source)))
-      tracer.trace(target, {rows.at(source)}, in_stub);
+      analyser.analyse(target, {rows.at(source)}, in_stub);
   }
 }
 
-void repair_function(x86::Tracer& tracer, CodeImage& code, AddressRange function,
+void repair_function(x86::FrameAnalyser& analyser, CodeImage& code, AddressRange function,
                      const Rows& rows) {
   const std::vector<Instruction> body = x86::decode_all(code, function);
-  repair_stubs(tracer, body, rows);
+  repair_stubs(analyser, body, rows);
   for (std::size_t i = 0; i + 1 < body.size(); i++) {
     const Instruction& instruction = body[i];
     const Instruction& next = body[i + 1];
@@ -67,12 +73,12 @@ void repair_function(x86::Tracer& tracer, CodeImage& code, AddressRange function
       const auto until_jump = [&](const Instruction& from, Address) {
         return from.target == 0 && steps++ < 4;
       };
-      tracer.trace(next.range.start, {make_rule(OCS_RULE_HANDLER, 16)}, until_jump);
+      analyser.analyse(next.range.start, {make_rule(OCS_RULE_HANDLER, 16)}, until_jump);
     } else if (instruction.op == Op::kPop && instruction.first.is(OCS_RBP) &&
                !next.falls_through()) {
       const Rule& rule = rows.at(next.range.start);
       if (is_plain(rule) && rule.offset == 16 && rows.at(instruction.range.start).offset == 16) {
-        tracer.assign(next, kFunctionEntry);
+        analyser.assign(next, kFunctionEntry);
       }
     }
   }
@@ -81,12 +87,12 @@ void repair_function(x86::Tracer& tracer, CodeImage& code, AddressRange function
 }  // namespace
 
 std::vector<Patch> repair_functions(CodeImage& code, const Cfi& cfi) {
-  x86::Tracer tracer(code);
+  x86::FrameAnalyser analyser(code);
   for (const AddressRange& function : cfi.functions) {
     if (may_need_repair(code.at(function.start, function.size())))
-      repair_function(tracer, code, function, cfi.rows);
+      repair_function(analyser, code, function, cfi.rows);
   }
-  return tracer.patches();
+  return analyser.patches();
 }
 
 }  // namespace ocs::arch

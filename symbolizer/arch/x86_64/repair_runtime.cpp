@@ -7,7 +7,7 @@ namespace {
 using x86::Instruction;
 using x86::Op;
 
-// The runtime's assembly is about 3 KB in all.
+// The OCaml runtime's assembly is about 3 KB in all, so all of it is within kReach of any part.
 constexpr std::uint64_t kReach = 4096;
 
 struct Routine {
@@ -15,7 +15,8 @@ struct Routine {
   std::vector<Instruction> body;
 };
 
-// Whether a function near the landmark does what no C compiler's output does.
+// Whether a function is part of the OCaml runtime's assembly: it is `caml_start_program`, jumps
+// into that, or changes rsp in a way that no C compiler's output does.
 bool is_hand_written(const Routine& routine, const Rows& rows, AddressRange start_program) {
   bool found = routine.range.start == start_program.start;
   for (const Instruction& instruction : routine.body) {
@@ -30,12 +31,13 @@ bool is_hand_written(const Routine& routine, const Rows& rows, AddressRange star
   return found;
 }
 
-// The CFI of a stack switch is right at its call, and wherever it rests on a register other than
-// rsp. It is not right for an exception that lands after that call.
+// Chooses the unwind rule for an instruction after a stack switch in the runtime. The CFI there is
+// right at a call, and wherever its base register is not rsp, but not where an exception lands
+// after the call.
 Rule rule_after_switch(CodeImage& code, const Instruction& instruction, const Rule& stated,
-                       AddressRange assembly, const x86::Tracer& tracer) {
+                       AddressRange assembly, const x86::FrameAnalyser& analyser) {
   if (instruction.op == Op::kCall && !is_plain(stated)) return stated;
-  if (const auto rule = x86::look_ahead(code, instruction.range.start, assembly, tracer))
+  if (const auto rule = x86::look_ahead(code, instruction.range.start, assembly, analyser))
     return *rule;
   const bool copies_rsp = instruction.op == Op::kMove && instruction.second.is(OCS_SP) &&
                           stated.loads == 1 && tracked_index(instruction.first.reg).has_value();
@@ -58,35 +60,35 @@ std::vector<Patch> repair_runtime(CodeImage& code, const Cfi& cfi, Address landm
   }
   if (routines.empty()) return {};
 
-  x86::Tracer tracer(code);
-  const auto trace = [&](const Routine& routine, Address start, const Rule& rule) {
-    tracer.trace(start, {rule},
-                 [&](const Instruction&, Address to) { return routine.range.contains(to); });
+  x86::FrameAnalyser analyser(code);
+  const auto analyse = [&](const Routine& routine, Address start, const Rule& rule) {
+    analyser.analyse(start, {rule},
+                     [&](const Instruction&, Address to) { return routine.range.contains(to); });
   };
-  for (const Routine& routine : routines) trace(routine, routine.range.start, kFunctionEntry);
+  for (const Routine& routine : routines) analyse(routine, routine.range.start, kFunctionEntry);
 
   const AddressRange assembly{routines.front().range.start, routines.back().range.end};
   for (const Routine& routine : routines) {
     Rule stated = kNoRule;
     for (const Instruction& instruction : routine.body) {
       const Address address = instruction.range.start;
-      // caml_c_call_stack_args adjusts the offset of an expression. That is not valid DWARF, so
-      // libdw gives no more rows, while the expression goes on being true.
+      // `caml_c_call_stack_args` adjusts the offset of a CFA expression. That is not valid DWARF,
+      // so libdw gives no more rows, but the last expression stays true.
       if (cfi.rows.at(address).kind != OCS_RULE_NONE || stated.base == OCS_SP)
         stated = cfi.rows.at(address);
-      if (tracer.rule_at(address) != nullptr) continue;
-      const Rule rule = rule_after_switch(code, instruction, stated, assembly, tracer);
+      if (analyser.rule_at(address) != nullptr) continue;
+      const Rule rule = rule_after_switch(code, instruction, stated, assembly, analyser);
       if (is_plain(rule) || x86::is_raise(code, instruction)) {
-        trace(routine, address, rule);
+        analyse(routine, address, rule);
       } else {
-        tracer.assign(instruction, rule);
+        analyser.assign(instruction, rule);
       }
     }
   }
 
-  std::vector<Patch> patches = tracer.patches();
+  std::vector<Patch> patches = analyser.patches();
   for (auto& [range, rule] : patches) {
-    // Only the way in from C saves C's registers.
+    // Only the entry from C into OCaml saves C's rbx, which identifies the frame of a callback.
     const auto rbx = rule.saved[*tracked_index(OCS_RBX)];
     if (rule.kind == OCS_RULE_RETURN && rbx == -16) rule.kind = OCS_RULE_CALLBACK;
   }

@@ -1,4 +1,4 @@
-#include "symbolizer/arch/arm64/tracer.h"
+#include "symbolizer/arch/arm64/frame_analyser.h"
 
 #include <map>
 #include <set>
@@ -6,13 +6,13 @@
 namespace ocs::arm64 {
 namespace {
 
-constexpr std::uint32_t kPopFrame = 0xa8c17bfd;  // ldp x29, x30, [sp], 16
-// States only lose knowledge, so a real function settles in a few passes.
+constexpr std::uint32_t kPopFrame = 0xa8c17bfd;  // kPopFrame is `ldp x29, x30, [sp], 16`.
+// Joining states only loses knowledge, so a real function reaches its fixed point in a few passes.
 constexpr std::size_t kMaxPasses = 64;
 
-class Tracer {
+class FrameAnalyser {
  public:
-  Tracer(CodeImage& code, AddressRange range, const Rows& stated)
+  FrameAnalyser(CodeImage& code, AddressRange range, const Rows& stated)
       : start_(range.start),
         body_(decode_all(code, range)),
         rules_(body_.size()),
@@ -24,7 +24,7 @@ class Tracer {
     }
   }
 
-  Trace run(Address entry, const FrameState& at_entry) {
+  FrameAnalysis run(Address entry, const FrameState& at_entry) {
     if (const auto index = index_of(entry)) is_label_[*index] = true;
     reach(entry, at_entry);
     while (steps_ < kMaxPasses * body_.size() && !(pending_.empty() && uncertain_.empty())) {
@@ -39,13 +39,13 @@ class Tracer {
     for (std::size_t i = 0; i < body_.size(); i++) {
       const std::optional<Rule>& rule = rules_[i];
       if (!rule) continue;
-      std::vector<Patch>& patches = trace_.patches;
+      std::vector<Patch>& patches = analysis_.patches;
       if (patches.empty() || patches.back().range.end != body_[i].address ||
           compare(patches.back().rule, *rule) != 0)
         patches.push_back({{body_[i].address, 0}, *rule});
       patches.back().range.end = body_[i].next();
     }
-    return std::move(trace_);
+    return std::move(analysis_);
   }
 
  private:
@@ -74,8 +74,8 @@ class Tracer {
     return false;
   }
 
-  // The stack pointer has just been set from another register. If that is how the runtime switches
-  // to a suspended fiber, the caller is from now on the code that suspended it.
+  // Handles an instruction that sets sp from another register. If the runtime is switching to a
+  // suspended fiber, the caller is from then on the code that suspended that fiber.
   void switch_stack(std::size_t index, FrameState& state) const {
     const Address next = body_[index].next();
     if (pops_frame(index + 1)) {
@@ -85,7 +85,7 @@ class Tracer {
     }
   }
 
-  // A `match` is compiled to a jump into the table of jumps that follows it.
+  // OCaml compiles a `match` to an indirect jump into a table of jumps that follows it.
   void enter_table(std::size_t index, const FrameState& state) {
     if (index < 2 || body_[index - 2].target != body_[index].next()) return;
     for (index++; index < body_.size() && body_[index].op == Op::kJump; index++)
@@ -98,7 +98,7 @@ class Tracer {
       if (is_raise(instruction.word, word(index + 1))) state.start_frame(OCS_X26, OCS_RULE_HANDLER);
       rules_[index] = state.rule();
       if (instruction.op == Op::kReturn)
-        trace_.is_balanced &= state.can_return_through(instruction.base);
+        analysis_.is_balanced &= state.can_return_through(instruction.base);
       state.apply(instruction);
       if (instruction.op == Op::kAdd && instruction.registers[0] != instruction.base) {
         if (instruction.registers[0] == OCS_SP) switch_stack(index, state);
@@ -121,24 +121,25 @@ class Tracer {
 
   Address start_;
   std::vector<Instruction> body_;
-  // All of these go by the index of an instruction.
+  // The containers from `rules_` to `uncertain_` are indexed by an instruction's position in
+  // `body_`.
   std::vector<std::optional<Rule>> rules_;
   std::vector<bool> is_label_;
   std::map<std::size_t, FrameState> states_;
   std::set<std::size_t> pending_;
-  // A call may never return, and a table's end is not marked. So these edges are taken only to code
-  // that no other edge reaches.
+  // `uncertain_` has the edges past a call, which may never return, and into a jump table, whose
+  // end is not marked. The analysis takes them only to code that no other edge reaches.
   std::map<std::size_t, FrameState> uncertain_;
   const Rows& stated_;
   std::size_t steps_ = 0;
-  Trace trace_;
+  FrameAnalysis analysis_;
 };
 
 }  // namespace
 
-Trace trace(CodeImage& code, AddressRange range, Address entry, const Rows& stated,
-            const FrameState& at_entry) {
-  return Tracer(code, range, stated).run(entry, at_entry);
+FrameAnalysis analyse_frames(CodeImage& code, AddressRange range, Address entry, const Rows& stated,
+                             const FrameState& at_entry) {
+  return FrameAnalyser(code, range, stated).run(entry, at_entry);
 }
 
 }  // namespace ocs::arm64

@@ -1,4 +1,4 @@
-#include "symbolizer/arch/x86_64/tracer.h"
+#include "symbolizer/arch/x86_64/frame_analyser.h"
 
 #include <utility>
 
@@ -49,7 +49,8 @@ void pop(State& state, const Operand& operand) {
   move_rsp(state, 8);
 }
 
-// Assembly often saves and restores registers with moves. Returns whether this was such a move.
+// Handles a `mov` that saves a callee-saved register on the stack or restores it, as assembly often
+// does. Returns false for any other move.
 bool move_saved(State& state, const Instruction& instruction) {
   const bool saves = instruction.first.kind == Operand::kMemory;
   const Operand& slot = saves ? instruction.first : instruction.second;
@@ -72,7 +73,7 @@ bool rebase(State& state, int reg) {
   return true;
 }
 
-// The effect of loading rsp with a register plus `addend`.
+// Applies rsp = `reg` + `addend`. Returns false unless `reg` holds a known earlier rsp.
 bool restore_rsp(State& state, int reg, std::int64_t addend) {
   if (reg == OCS_RBP && state.has_frame_pointer) {
     state.rule.base = OCS_SP;
@@ -84,7 +85,7 @@ bool restore_rsp(State& state, int reg, std::int64_t addend) {
   return true;
 }
 
-// The effect of an instruction that names rsp as its destination.
+// Applies an instruction whose destination is rsp. Returns false if the CFA is then unknown.
 bool set_rsp(State& state, const Instruction& instruction, CodeImage& code) {
   const Operand& source = instruction.second;
   if (instruction.op == Op::kAdd || (instruction.op == Op::kLea && source.reg == OCS_SP)) {
@@ -100,8 +101,8 @@ bool set_rsp(State& state, const Instruction& instruction, CodeImage& code) {
       restore_rsp(state, source.reg, source.number)) {
     return true;
   }
-  // A frame pointer survives arithmetic on rsp, but says nothing about another stack. Once a frame
-  // has a variable size, a move only gives back what an array took.
+  // A frame pointer stays valid after arithmetic on rsp, but a move to rsp may switch stacks. In a
+  // frame that already has a variable size, a move only frees a variable-length array.
   if (state.has_frame_pointer && (!moves || state.rule.base == OCS_RBP)) {
     state = state.from_frame_pointer();
     return true;
@@ -109,7 +110,7 @@ bool set_rsp(State& state, const Instruction& instruction, CodeImage& code) {
   return !(moves && state.copy == OCS_RBP) && rebase(state, state.copy);
 }
 
-// Returns false if the state after the instruction is unknown.
+// Applies one instruction to the frame state. Returns false if the state is then unknown.
 bool execute(State& state, const Instruction& instruction, CodeImage& code) {
   switch (instruction.op) {
     case Op::kPush:
@@ -155,7 +156,7 @@ void account_for_popped_return(Rule& rule, const Instruction& instruction) {
   }
 }
 
-// Returns whether `known` changed.
+// Joins the frame states of two paths to one instruction, and returns whether `known` changed.
 bool merge(State& known, State other) {
   const State before = known;
   const auto same_frame = [&] {
@@ -180,12 +181,13 @@ bool merge(State& known, State other) {
 
 bool is_raise(CodeImage& code, const Instruction& instruction) {
   if (instruction.op != Op::kMove || !instruction.first.is(OCS_SP)) return false;
-  // A noalloc call at the end of a try also loads rsp before that pop, but from another register.
+  // A noalloc call at the end of a try also loads rsp just before the handler is popped, but from a
+  // register other than r14.
   if (instruction.second.kind == Operand::kRegister && !instruction.second.is(OCS_R14))
     return false;
   auto next = decode(code, instruction.range.end);
   if (next && next->op == Op::kLea) next = decode(code, next->range.end);
-  // The previous handler goes into Caml_state, or into r14 before OCaml 4.10.
+  // A raise pops the previous exception handler into Caml_state, or into r14 before OCaml 4.10.
   return next && next->op == Op::kPop &&
          (next->first.kind == Operand::kMemory || next->first.is(OCS_R14));
 }
@@ -199,8 +201,8 @@ FrameState FrameState::from_frame_pointer() const {
   return state;
 }
 
-std::vector<Tracer::Exit> Tracer::trace(Address start, const FrameState& at_start,
-                                        const Bound& goes_on) {
+std::vector<FrameAnalyser::Exit> FrameAnalyser::analyse(Address start, const FrameState& at_start,
+                                                        const Bound& goes_on) {
   std::vector<Exit> exits;
   std::vector<std::pair<Address, State>> work = {{start, at_start}};
   while (!work.empty() && steps_.size() < kMaxInstructions) {
@@ -209,7 +211,7 @@ std::vector<Tracer::Exit> Tracer::trace(Address start, const FrameState& at_star
     const auto instruction = decode(code_, address);
     if (!instruction) continue;
     account_for_popped_return(state.rule, *instruction);
-    // Rules that find no caller have no use for an offset, and must not differ by one.
+    // Rules that lead to no caller get a fixed offset, so that they compare equal where paths join.
     if (state.rule.kind == OCS_RULE_OVERWRITTEN || state.rule.kind == OCS_RULE_ROOT) {
       state = {make_rule(static_cast<ocs_rule_kind>(state.rule.kind), 8)};
     }
@@ -234,16 +236,16 @@ std::vector<Tracer::Exit> Tracer::trace(Address start, const FrameState& at_star
   return exits;
 }
 
-void Tracer::assign(const Instruction& instruction, const Rule& rule) {
+void FrameAnalyser::assign(const Instruction& instruction, const Rule& rule) {
   steps_[instruction.range.start] = {instruction, {rule}};
 }
 
-const Rule* Tracer::rule_at(Address address) const {
+const Rule* FrameAnalyser::rule_at(Address address) const {
   const auto found = steps_.find(address);
   return found == steps_.end() ? nullptr : &found->second.state.rule;
 }
 
-std::vector<Patch> Tracer::patches() const {
+std::vector<Patch> FrameAnalyser::patches() const {
   std::vector<Patch> patches;
   patches.reserve(steps_.size());
   for (const auto& [address, step] : steps_)
