@@ -33,8 +33,8 @@ void read_tables(const ElfFile& elf, const ocaml::Program& program, Binary& bina
       ocaml::read_frame_tables(elf, binary.data, program, ocaml::release_of(binary.ocaml_version));
 }
 
-// The CFI is a second source for every frame size, so it exposes a table that was read in the wrong
-// format. Where only a few sizes differ, the descriptor wins, as the collector relies on it.
+// Checks the frame descriptors' sizes against the CFI, which exposes a frame table that was read in
+// the wrong format. Where only a few differ, the descriptor wins, as the GC relies on it.
 std::vector<Patch> reconcile(const ocaml::FrameTables& tables, const Rows& rows) {
   std::vector<Patch> patches;
   for (const ocaml::Descriptor& descriptor : tables.descriptors) {
@@ -88,8 +88,8 @@ void add_ocaml(const ElfFile& elf, CodeImage& code, const ocaml::Program& progra
   const std::vector<Patch> compiled = arch::repair_functions(code, cfi);
   patches.insert(patches.end(), compiled.begin(), compiled.end());
   cfi.rows.apply(std::move(patches));
-  // The walker finds the return address at the top of a described frame. A function whose only call
-  // is that for a failed bounds check may not have put it there.
+  // The walker expects the return address at the top of any frame with a frame descriptor. A
+  // function whose only call is for a failed bounds check may not have saved it there.
   std::erase_if(binary.frame_tables.descriptors, [&](const ocaml::Descriptor& descriptor) {
     return cfi.rows.at(descriptor.call()).return_register != OCS_PC;
   });

@@ -1,4 +1,4 @@
-// One executable or library, read once: its unwind table, and all that naming its code will need.
+// Loads an executable or library once, into its unwind table and all that symbolisation will need.
 #pragma once
 
 #include <optional>
@@ -12,7 +12,7 @@
 
 namespace ocs {
 
-// What sampling needs to know of a file.
+// The facts about an ELF file that sampling needs before any frame is symbolised.
 struct UnwindInfo {
   ocaml::Kind kind = ocaml::Kind::kOther;
   std::string ocaml_version;
@@ -21,28 +21,31 @@ struct UnwindInfo {
   ocaml::RuntimeSymbols runtime;
   std::vector<Segment> segments;
   AddressRange code;
-  std::vector<std::uint32_t> unwind_table;  // Its address 0 is code.start.
-  std::string warning;                      // It says why the frame tables are not used.
-  std::uint64_t name_bytes = 0;             // The rest of its Binary takes this much memory.
+  std::vector<std::uint32_t> unwind_table;  // Address 0 of `unwind_table` is `code.start`.
+  std::string warning;                      // `warning` says why the frame tables are unused.
+  // `name_bytes` is the memory taken by the symbolisation data that `Binary` adds.
+  std::uint64_t name_bytes = 0;
 
-  // The address of the byte at a file offset that is mapped as code.
+  // Returns the link-time address for `size` bytes of executable mapping at the file offset
+  // `offset`.
   [[nodiscard]] std::optional<Address> address_of(std::uint64_t offset, std::uint64_t size) const;
 };
 
-// This adds what naming needs. It is in memory, as the file may be rewritten during the recording.
+// `Binary` adds the data for symbolisation, which is kept in memory as the file may be rewritten
+// during the recording.
 struct Binary : UnwindInfo {
   Address entry = 0;
   std::vector<AddressRange> functions;
   Symbols symbols;
   ocaml::FrameTables frame_tables;
-  DataImage data;  // It is empty if there are no frame tables.
+  DataImage data;  // `data` is empty if the file has no frame tables.
 };
 
-// These throw an Error whose message says what is wrong with "it", the file.
+// The loading functions throw an `Error` whose message calls the file "it", for the caller to name.
 [[nodiscard]] ocaml::Kind classify_binary(int fd);
 [[nodiscard]] Binary load_binary(const ElfFile& elf);
-// Loads only what naming needs, given what load_binary has found in the same file. It decodes no
-// code.
+// Loads only the data for symbolisation, without decoding any code. `functions` and
+// `has_frame_tables` come from an earlier `load_binary` of the same file.
 [[nodiscard]] Binary load_names(int fd, std::vector<AddressRange> functions, bool has_frame_tables);
 
 }  // namespace ocs

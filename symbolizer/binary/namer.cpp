@@ -22,7 +22,8 @@ std::string demangle_cxx(std::string_view symbol) {
   return demangled ? demangled.get() : name;
 }
 
-// Lines, and the symbols that stripping removed. A file that cannot be read just gives none.
+// The source of a binary's DWARF lines, and of the symbols that stripping removed. A debug file
+// that cannot be read gives none.
 struct DebugFile {
   DebugFile(const Binary& binary, int own_file, std::vector<Fd> candidates, bool with_lines)
       : wants_lines(with_lines) {
@@ -95,8 +96,8 @@ class FileNamer {
     SourceFrame& function = location.frames.front();
     if (function.function.empty())
       function.function = fmt::format("{}+{:#x}", file_name_, location.function.start);
-    // DWARF has no row for a call that has no record, and would give the line before it. A line in
-    // another file belongs to an inlined function that nothing names.
+    // Skip DWARF at a call site: a call without OCaml debug info has no row, and would get the line
+    // before it. A line in another file belongs to an inlined function whose name is unknown.
     const auto line = call.empty() && site.debug_offset == 0
                           ? find_line(address, symbol.range.start)
                           : std::nullopt;
@@ -110,13 +111,13 @@ class FileNamer {
     return debug_.lines ? debug_.lines->find(address, function) : std::nullopt;
   }
 
-  // Null if the file has been rewritten since it was loaded.
+  // Returns the binary's machine code, or null if its file has been rewritten since it was loaded.
   [[nodiscard]] CodeImage* code() {
     if (own_file_ >= 0 && !code_) code_.emplace(elf_.emplace(own_file_));
     return code_ ? &*code_ : nullptr;
   }
 
-  // Whether the function stores a closure's header. If its code cannot be read, it may.
+  // Whether the function allocates a closure. The answer is true if its code cannot be read.
   [[nodiscard]] bool makes_closure(AddressRange function) try {
     constexpr std::int64_t kClosureTag = 247;
     return code() == nullptr || arch::allocates_tag(*code(), function, kClosureTag);
@@ -124,19 +125,20 @@ class FileNamer {
     return true;
   }
 
-  // The runtime inlines its spin loops, so their names do not tell.
+  // The OCaml runtime inlines its spin loops, so they are recognised by their code and not by name.
   [[nodiscard]] bool is_spinning(Address address) try {
     return code() != nullptr && arch::is_spinning(*code(), address);
   } catch (const Error&) {
     return false;
   }
 
-  // "@2/3" for the second of three static functions of one name, and empty for any other function.
+  // Returns the suffix "@2/3" for the second of three static functions with one name, and an empty
+  // string for a function whose name is unambiguous.
   [[nodiscard]] std::string ordinal_of(const Symbol& symbol) {
     if (symbol.global || symbol.name.empty()) return {};
     const auto [known, added] = ordinals_.try_emplace(symbol.range.start);
     if (!added) return known->second;
-    // Each file that includes a static function from a header has its own copy.
+    // Copies of a header's static function start at the same source line, and count as one.
     std::vector<std::optional<SourceLine>> sources;
     std::size_t own = 0;
     for (const Symbol& other : symbols_.functions()) {
@@ -151,8 +153,8 @@ class FileNamer {
     return known->second;
   }
 
-  // The function's last allocation before `address`. Its descriptor is that of a call to the
-  // collector, out of line, after which a jump leads back to where the blocks are filled in.
+  // Returns the frame descriptor of the function's last allocation before `address`. The descriptor
+  // is at an out-of-line GC call, after which a jump leads back to where the blocks are filled in.
   [[nodiscard]] ocaml::Descriptor find_allocation(AddressRange function, Address address) try {
     if (code() == nullptr) return {};
     ocaml::Descriptor last;
@@ -167,27 +169,29 @@ class FileNamer {
     }
     return last;
   } catch (const Error&) {
-    return {};  // The file has been cut short since it was loaded.
+    return {};  // The ELF file has been truncated since it was loaded.
   }
 
-  // Never the symbol of a function that ends before the address.
+  // Returns the function that holds `address`. In stripped code that is a nameless one, and not the
+  // nearest earlier symbol.
   [[nodiscard]] Symbol find_symbol(Address address) const {
     const Symbol* symbol = symbols_.preceding(address);
     if (symbol != nullptr && symbol->range.contains(address)) return *symbol;
     const AddressRange* function = find_function(binary_.functions, address);
-    const AddressRange range = function != nullptr ? *function : stretch_without_cfi(address);
+    const AddressRange range = function != nullptr ? *function : gap_around(address);
     // Assembly often gives its symbols no size.
     if (symbol != nullptr && symbol->range.size() == 0 && symbol->range.start == range.start) {
       return {symbol->name, range, symbol->global};
     }
-    // The code that grows the stack can lie just before the symbol of its function.
+    // An OCaml function's stub that grows the stack can lie just before its symbol.
     const Symbol* last = function != nullptr ? symbols_.preceding(range.end - 1) : nullptr;
     if (last != nullptr && last != symbol && ocaml_.is_ocaml(*last)) return *last;
     return {range.start == binary_.entry ? "_start" : "", range, true};
   }
 
-  // The gap between functions that holds the address, from the last known start in it.
-  [[nodiscard]] AddressRange stretch_without_cfi(Address address) const {
+  // Returns the gap between known functions that holds `address`. The range starts no earlier than
+  // the preceding symbol's end or the entry point.
+  [[nodiscard]] AddressRange gap_around(Address address) const {
     const auto next =
         std::ranges::upper_bound(binary_.functions, address, {}, &AddressRange::start);
     AddressRange range = binary_.code;

@@ -1,4 +1,4 @@
-// Turns the addresses of one file into functions, inlined calls and lines.
+// Symbolises the addresses of one file: finds their functions, inlined calls and lines.
 #pragma once
 
 #include <functional>
@@ -10,13 +10,13 @@
 
 namespace ocs {
 
-// Takes the address of any byte of an instruction. If that has just written a word of a new block,
-// it also takes the word's index in what was allocated together, and gives the block's own line.
+// A `Namer` symbolises the address of any byte of an instruction. For an allocation sample, `word`
+// is the written word's index in the combined allocation, and selects that block's source line.
 using Namer = std::function<Location(Address, std::optional<std::uint32_t> word)>;
 
-// `file_name` stands in for missing symbols. Lines come from the first of the debug files that is
-// the binary's, or else from its own file, if that is given. The binary and its descriptor must
-// outlive the result.
+// `file_name` stands in for missing symbols. Lines come from the first of `debug_files` that
+// matches the binary, or else from the descriptor `own_file`, unless that is -1. `binary` and
+// `own_file` must outlive the result.
 [[nodiscard]] Namer make_namer(const Binary& binary, std::string file_name, int own_file,
                                std::vector<Fd> debug_files, bool wants_lines = true);
 

@@ -16,12 +16,12 @@ std::string module_of_scope(std::string_view scope) {
   return ocaml::source_path(scope.substr(0, scope.find('.')));
 }
 
-// The compiler turns a local function that is called from one place into a jump. Its calls keep
-// their scope, and have no entry for the function around them.
-bool is_local_function(const Scope& host, const Scope& scope) {
-  return scope.size() > host.size() && scope.size() > 2 && !ocaml::is_module(scope.end()[-2]) &&
-         !ocaml::is_module(scope.back()) && scope.back() != ocaml::kAnonymousPart &&
-         !ocaml::is_method(scope.back());
+// The compiler turns a local function with one call site into a jump. The debug info of its calls
+// keeps the local function's scope, and has no entry for the enclosing function.
+bool is_local_function(const Scope& enclosing, const Scope& scope) {
+  return scope.size() > enclosing.size() && scope.size() > 2 &&
+         !ocaml::is_module(scope.end()[-2]) && !ocaml::is_module(scope.back()) &&
+         scope.back() != ocaml::kAnonymousPart && !ocaml::is_method(scope.back());
 }
 
 }  // namespace
@@ -48,7 +48,7 @@ bool OcamlNames::is_ocaml(const Symbol& symbol) const {
                              : ocaml::demangle(symbol.name, units_).has_value();
 }
 
-// Empty if nothing tells.
+// Returns the function's OCaml module, from its symbol or its debug info, or an empty string.
 std::string OcamlNames::module_of_function(const Symbol& symbol) const {
   if (!symbol.name.empty()) {
     const auto parts = ocaml::demangle(symbol.name, units_);
@@ -68,7 +68,7 @@ void OcamlNames::index_functions() {
   };
   for (const Symbol& symbol : symbols_.functions()) add(symbol);
   for (const AddressRange& code : binary_.functions) {
-    // The code that grows the stack can lie just before the symbol of its function.
+    // An OCaml function's stub that grows the stack can lie just before its symbol.
     const Symbol* symbol = symbols_.preceding(code.end - 1);
     if (symbol == nullptr || symbol->range.end <= code.start) add({"", code});
   }
@@ -80,7 +80,8 @@ void OcamlNames::index_functions() {
 }
 
 void OcamlNames::index_inlined_entries() {
-  // A unit has one copy of each scope's text, so its address and the line tell the entries apart.
+  // A compilation unit has one copy of each scope's name, so that string's address and the line
+  // identify an inlined debug entry.
   std::unordered_set<std::uint64_t> seen;
   for (const ocaml::Descriptor& descriptor : binary_.frame_tables.descriptors) {
     if (!ocaml::has_inlined_entries(binary_.data, binary_.frame_tables, descriptor)) continue;
@@ -168,7 +169,7 @@ std::vector<SourceFrame> OcamlNames::frames_at(const Symbol& symbol,
   for (auto entry = entries.rbegin(); entry != entries.rend() && !entry->function.empty();
        ++entry) {
     auto [name, start] = name_of(ocaml::split_scope(entry->function), entry->file, entry->position);
-    // An entry at a function's very start is that of flambda's wrapper for it, or of its closure.
+    // A debug entry at a function's very start belongs to flambda's wrapper or closure for it.
     if (flambda_ && start && start == entry->position) continue;
     frames.push_back(
         {std::move(name), std::string(entry->file), entry->position.line, entry->position.column});

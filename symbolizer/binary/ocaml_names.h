@@ -1,5 +1,5 @@
-// Names the OCaml functions of one file, and the functions inlined into them. A module is named
-// when one of its functions is first asked for.
+// Names the OCaml functions of one file, and the functions inlined into them. A module's names are
+// computed lazily, when one of its functions is first asked for.
 #pragma once
 
 #include "symbolizer/binary/binary.h"
@@ -10,19 +10,20 @@ namespace ocs {
 
 class OcamlNames {
  public:
-  // What needs the file itself, or its debug file.
+  // The look-ups that need the ELF file itself or its debug file, and not just the `Binary`.
   struct Readers {
     std::function<std::optional<SourceLine>(Address)> start_of;
     std::function<bool(AddressRange)> makes_closure;
   };
 
-  // `symbols` are the binary's own or those of its debug file. Both must outlive this.
+  // `symbols` are the binary's own or its debug file's. Both `binary` and `symbols` must outlive
+  // the `OcamlNames`.
   OcamlNames(const Binary& binary, const Symbols& symbols, Readers readers);
 
   [[nodiscard]] bool is_ocaml(const Symbol& symbol) const;
 
-  // The function, and then those inlined into it at `site`, which may have no debug record. The
-  // first has no name if nothing gives one.
+  // Returns a frame for the function `symbol`, and then one for each function inlined at `site`,
+  // which may have no debug info. The first frame's name is empty if it is unknown.
   [[nodiscard]] std::vector<SourceFrame> frames_at(const Symbol& symbol,
                                                    const ocaml::Descriptor& site);
 
@@ -37,7 +38,7 @@ class OcamlNames {
   void index_functions();
   void index_inlined_entries();
   const ModuleNames& names_of(const std::string& name, Module& module);
-  // With the function's start, if that is known.
+  // Returns the name of the function with that scope and position, and its start if that is known.
   std::pair<std::string, Position> name_of(const ocaml::Scope& scope, std::string_view file,
                                            Position position);
 
@@ -47,7 +48,8 @@ class OcamlNames {
   ocaml::Units units_;
   bool flambda_ = false;
   std::map<std::string, Module> modules_;
-  // Both are keyed by the last part of a module's name, as a scope lacks the packs before it.
+  // `by_last_part_` and `inlined_` are keyed by the last part of a module's name, as a scope in
+  // OCaml's debug info omits the enclosing `-pack` modules.
   std::multimap<std::string, std::string> by_last_part_;
   std::map<std::string, std::vector<ocaml::DebugEntry>> inlined_;
 };

@@ -1,4 +1,4 @@
-// Encodes a file's rules and frame sizes as the table that the walker reads.
+// Encodes a file's unwind rules and OCaml frame sizes as the unwind table that the walker reads.
 #pragma once
 
 #include <cstdint>
@@ -10,11 +10,11 @@
 
 namespace ocs {
 
-// Returns a struct ocs_table and all that follows it. `descriptors` are sorted.
+// Returns an `ocs_table` header followed by its contents. `descriptors` must be sorted by address.
 [[nodiscard]] std::vector<std::uint32_t> encode_table(
     AddressRange code, const Rows& rows, std::span<const ocaml::Descriptor> descriptors);
 
-// Whether every look-up in the table stays inside it, and every frame size is possible.
+// Whether every look-up in an unwind table stays inside it, and every frame size in it is valid.
 [[nodiscard]] bool is_sound_table(std::span<const std::uint32_t> words);
 
 }  // namespace ocs

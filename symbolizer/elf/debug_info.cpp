@@ -14,7 +14,7 @@ Dwarf_Line* first_row_at(Dwarf_Die& unit, Dwarf_Line* last, Address address) {
   Dwarf_Lines* rows = nullptr;
   std::size_t count = 0;
   if (dwarf_getsrclines(&unit, &rows, &count) != 0) return last;
-  // libdw sorts the end of one sequence before the start of the next at the same address.
+  // libdw sorts the end of one line sequence before the start of the next at the same address.
   const auto is_earlier = [&](std::size_t index) {
     Dwarf_Addr at = 0;
     bool ends = false;
@@ -60,8 +60,8 @@ std::optional<SourceLine> LineTables::find(Address address, Address function_sta
   Dwarf_Addr row = 0;
   if (file == nullptr || dwarf_lineaddr(line, &row) != 0 || row < function_start)
     return std::nullopt;
-  // Of several rows at a function's start, the first is the function's own, and the last may be
-  // that of code inlined into it.
+  // Of several line table rows at a function's start, the first is the function's own, and the last
+  // may be that of code inlined into it.
   if (address == function_start) {
     line = first_row_at(die, line, address);
     file = dwarf_linesrc(line, nullptr, nullptr);
@@ -72,7 +72,7 @@ std::optional<SourceLine> LineTables::find(Address address, Address function_sta
       number <= 0 || base_name(file) == kNoFile) {
     return std::nullopt;
   }
-  // As the compiler was given it, which is how OCaml's debug records have it.
+  // Strip the compilation directory, to get the path as OCaml's own debug info records it.
   std::string_view path = file;
   Dwarf_Attribute attribute;
   const char* directory = dwarf_formstring(dwarf_attr(&die, DW_AT_comp_dir, &attribute));

@@ -25,8 +25,8 @@ class LineTables {
   // A file without DWARF gives no lines.
   explicit LineTables(const ElfFile& elf);
 
-  // A row of the table lasts until the next, so code without rows of its own would get the line of
-  // the function before it. Hence only a row at or after `function_start` counts.
+  // Returns the source line of `address`. Only a row at or after `function_start` counts, or code
+  // without rows of its own would get the last line of the function before it.
   [[nodiscard]] std::optional<SourceLine> find(Address address, Address function_start) const;
 
  private:
@@ -37,7 +37,8 @@ class LineTables {
   std::vector<std::byte> image_;
   std::unique_ptr<Elf, decltype(&elf_end)> elf_;
   std::unique_ptr<Dwarf, decltype(&dwarf_end)> dwarf_;
-  std::vector<Unit> units_;  // By address. Not every compiler writes .debug_aranges.
+  // `units_` indexes the compilation units by address, as not every compiler writes .debug_aranges.
+  std::vector<Unit> units_;
 };
 
 }  // namespace ocs

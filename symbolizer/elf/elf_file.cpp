@@ -34,7 +34,7 @@ ElfFile::ElfFile(std::vector<std::byte> image) : image_(std::move(image)), size_
 
 void ElfFile::read_headers() {
   [[maybe_unused]] static const unsigned initialised = elf_version(EV_CURRENT);
-  // libelf allocates by the header's counts, so they are checked first.
+  // libelf allocates memory by the counts in the ELF header, so they are checked first.
   const auto bytes = read(0, std::min<std::uint64_t>(size_, sizeof(Elf64_Ehdr)));
   if (!as_text(bytes).starts_with(ELFMAG)) throw Error("it is not an ELF file");
   const auto header = ByteReader(bytes).read<Elf64_Ehdr>();

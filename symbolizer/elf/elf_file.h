@@ -1,4 +1,4 @@
-// The headers of an ELF file for our processor, checked against its size. Contents are read and
+// An ELF file for our processor, with its headers checked against its size. Contents are read and
 // never mapped, since a mapped file that someone truncates raises SIGBUS.
 #pragma once
 
@@ -14,11 +14,11 @@
 
 namespace ocs {
 
-// The message of the Error for a sound file that we cannot profile, such as a 32-bit one.
+// The error message for a valid ELF file that we cannot profile, such as a 32-bit one.
 constexpr std::string_view kOtherArchitecture = "it is not for " OCS_PROCESSOR;
 
 struct Segment {
-  AddressRange range;  // The part that is in the file.
+  AddressRange range;  // `range` covers only the segment's bytes that are in the file.
   std::uint64_t offset = 0;
   bool executable = false;
   bool writable = false;
@@ -26,7 +26,7 @@ struct Segment {
 
 struct Section {
   std::string name;
-  AddressRange range;  // The part that is in the file.
+  AddressRange range;  // `range` covers only the section's bytes that are in the file.
   std::uint64_t size_in_memory = 0;
   std::uint64_t offset = 0;
   std::uint32_t type = 0;
@@ -42,7 +42,7 @@ struct DebugLink {
 
 class ElfFile {
  public:
-  // Borrows the descriptor.
+  // `ElfFile` borrows the file descriptor, and does not close it.
   explicit ElfFile(int fd);
   explicit ElfFile(std::vector<std::byte> image);
 
@@ -50,11 +50,11 @@ class ElfFile {
   [[nodiscard]] const std::vector<Segment>& segments() const { return segments_; }
   [[nodiscard]] const std::vector<Section>& sections() const { return sections_; }
   [[nodiscard]] const Section* find_section(std::string_view name) const;
-  // It is 0 for a library that cannot be run.
+  // The entry point is 0 for a library that cannot be run.
   [[nodiscard]] Address entry() const { return entry_; }
-  // The range is from the first executable byte to the last.
+  // `code_range` spans all executable segments, from the first byte to the last.
   [[nodiscard]] AddressRange code_range() const { return code_range_; }
-  // It is in hexadecimal, or empty.
+  // The GNU build id is in hexadecimal, or empty if the file has none.
   [[nodiscard]] std::string build_id() const;
   [[nodiscard]] DebugLink debug_link() const;
   [[nodiscard]] std::uint32_t checksum() const;
@@ -72,7 +72,7 @@ class ElfFile {
   void require_in_file(std::uint64_t offset, std::uint64_t size) const;
 
   int fd_ = -1;
-  std::vector<std::byte> image_;  // It is used if there is no descriptor.
+  std::vector<std::byte> image_;  // `image_` holds the contents of a file that has no descriptor.
   std::uint64_t size_ = 0;
   std::unique_ptr<Elf, decltype(&elf_end)> elf_{nullptr, elf_end};
   std::vector<Segment> segments_;

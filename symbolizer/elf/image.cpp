@@ -25,7 +25,7 @@ DataImage::DataImage(Address address, std::vector<std::byte> bytes) {
 }
 
 void DataImage::relocate(const ElfFile& elf) {
-  // RELR relocations, and those of a program linked at a fixed address, are already in place.
+  // Pointers with RELR relocations, or in a program linked at a fixed address, are already right.
   const Section* section = elf.find_section(".rela.dyn");
   const std::uint64_t size = section == nullptr ? 0 : section->range.size();
   for (std::uint64_t done = 0; done < size; done += kPieceBytes) {

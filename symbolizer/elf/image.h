@@ -1,4 +1,4 @@
-// A file's contents by address.
+// Access to an ELF file's data and code by link-time address.
 #pragma once
 
 #include <vector>
@@ -7,17 +7,18 @@
 
 namespace ocs {
 
-// The writable segments, where OCaml keeps its frame tables.
+// A copy of an ELF file's writable segments, where OCaml keeps its frame tables.
 class DataImage {
  public:
   DataImage() = default;
   explicit DataImage(const ElfFile& elf);
   DataImage(Address address, std::vector<std::byte> bytes);
 
-  // Makes pointers hold their link-time values. lld leaves zeroes in their place.
+  // Applies the relative relocations, so that pointers hold their link-time values. lld leaves
+  // zeroes in their place.
   void relocate(const ElfFile& elf);
 
-  // Reads from `address` to the end of its segment. Throws if it is in none.
+  // Returns a reader from `address` to the end of its segment. Throws if no segment has `address`.
   [[nodiscard]] ByteReader at(Address address) const;
   [[nodiscard]] std::vector<ByteReader> segments() const;
   [[nodiscard]] std::size_t size() const;
@@ -30,13 +31,13 @@ class DataImage {
   std::vector<Block> blocks_;
 };
 
-// The executable segments, read a piece at a time as they are needed.
+// An ELF file's executable segments, read a piece at a time as they are needed.
 class CodeImage {
  public:
   explicit CodeImage(const ElfFile& elf) : elf_(elf) {}
 
-  // The result is valid until the next call. It is cut at the end of a segment, and empty outside
-  // one.
+  // Returns up to `size` bytes of code, valid until the next call. The result stops at the end of a
+  // segment, and is empty outside one.
   [[nodiscard]] Bytes at(Address address, std::uint64_t size);
 
  private:

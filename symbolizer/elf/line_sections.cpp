@@ -23,7 +23,7 @@ bool is_deflated(const ElfFile& elf, const Section& section, Elf64_Chdr& header)
   return header.ch_type == ELFCOMPRESS_ZLIB;
 }
 
-// Returns the section's header in the image.
+// Appends a section to the ELF `image`, inflated if zlib compressed it, and returns its new header.
 Elf64_Shdr append_section(const ElfFile& elf, const Section& section,
                           std::vector<std::byte>& image) {
   image.resize((image.size() + 7) / 8 * 8);

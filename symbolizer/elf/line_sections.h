@@ -1,12 +1,12 @@
-// libdw reads and inflates every debug section as it opens a file, which for the C library took
-// longer than all else in naming. So it is given a file with only the sections that lines need.
+// libdw reads and inflates every debug section as it opens a file, which for libc takes longer than
+// the rest of symbolisation. So libdw gets a copy with only the sections that line look-ups need.
 #pragma once
 
 #include "symbolizer/elf/elf_file.h"
 
 namespace ocs {
 
-// Returns an ELF file, in which no section is compressed with zlib.
+// Returns an in-memory ELF file with only the DWARF sections for lines, none compressed with zlib.
 [[nodiscard]] std::vector<std::byte> extract_line_sections(const ElfFile& elf);
 
 }  // namespace ocs

@@ -14,13 +14,13 @@ const Section* find_table(const ElfFile& elf, std::uint32_t type) {
   return found == elf.sections().end() ? nullptr : &*found;
 }
 
-// Of several names for one function, people know `malloc` better than `__libc_malloc`.
+// Orders the aliases of one function so that `malloc` is preferred to `__libc_malloc`.
 auto preference(const Symbol& symbol) {
   return std::tuple(symbol.range.start, !symbol.global, symbol.name.find_first_not_of('_'),
                     symbol.name.size(), symbol.name);
 }
 
-// Fedora keeps the symbols that stripping removes in a section, as an ELF file compressed by xz.
+// Fedora keeps the symbols that stripping removes in .gnu_debugdata, an ELF file compressed by xz.
 std::vector<std::byte> unpack_mini_debug_info(const std::vector<std::byte>& packed) {
   constexpr std::size_t kMaxBytes = 256 << 20;
   for (std::size_t room = 16 * packed.size(); room <= kMaxBytes; room *= 4) {
@@ -50,7 +50,7 @@ Symbols::Symbols(const ElfFile& elf) {
       const ElfFile inner(unpack_mini_debug_info(elf.read(*packed)));
       add_table(inner, find_table(inner, SHT_SYMTAB));
     } catch (const Error&) {
-      // The program runs without that section, so damage to it costs only names.
+      // A program runs without .gnu_debugdata, so damage to that section costs only names.
     }
   }
   std::ranges::sort(functions_, [](const Symbol& a, const Symbol& b) {

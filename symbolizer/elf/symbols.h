@@ -1,5 +1,5 @@
-// What a file defines: its full symbol table, or if it is stripped, the dynamic one and
-// that of .gnu_debugdata.
+// The symbols that an ELF file defines: its full symbol table or, if it is stripped, the dynamic
+// one and that of .gnu_debugdata.
 #pragma once
 
 #include <string_view>
@@ -19,19 +19,20 @@ class Symbols {
  public:
   Symbols() = default;
   explicit Symbols(const ElfFile& elf);
-  Symbols(Symbols&&) = default;  // A copy's names would point into the original.
+  // `Symbols` is move-only, as a copy's names would point into the original's string tables.
+  Symbols(Symbols&&) = default;
   Symbols& operator=(Symbols&&) = default;
 
-  // They are sorted by address, with one name for each.
+  // The function symbols are sorted by address, with one name for each address.
   [[nodiscard]] const std::vector<Symbol>& functions() const { return functions_; }
-  // The OCaml compiler's and runtime's data and labels: all others that start with "caml", and
-  // Caml_state.
+  // The data symbols and labels of OCaml's compiler and runtime: Caml_state, and every symbol that
+  // starts with "caml" and is no function.
   [[nodiscard]] const std::vector<Symbol>& ocaml_labels() const { return ocaml_labels_; }
   [[nodiscard]] bool stripped() const { return stripped_; }
 
-  // The function or label of that name, or null.
+  // Returns the function or OCaml label called `name`, or null.
   [[nodiscard]] const Symbol* find(std::string_view name) const;
-  // The last function that starts at or before `address`, or null.
+  // Returns the last function that starts at or before `address`, or null.
   [[nodiscard]] const Symbol* preceding(Address address) const;
   [[nodiscard]] std::size_t bytes() const;
 

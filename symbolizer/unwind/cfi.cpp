@@ -11,8 +11,8 @@
 namespace ocs {
 namespace {
 
-// libdw replays a function's CFI from its start for each row, which is quadratic. This many
-// replayed bytes take about ten seconds; coqc needs 30 million.
+// libdw replays a function's CFI from its start for each row, which is quadratic. Replaying
+// kMaxReplayedBytes takes about ten seconds; coqc needs 30 million.
 constexpr std::uint64_t kMaxReplayedBytes = std::uint64_t{1} << 31;
 
 Error corrupt() { return Error("its .eh_frame section is corrupt"); }
@@ -52,7 +52,7 @@ struct Fde {
   std::uint64_t bytes;
 };
 
-// libdw finds the row for an address, but does not list the functions.
+// libdw finds the CFI row for an address, but has no call that lists the FDEs' address ranges.
 std::vector<Fde> list_fdes(const ElfFile& elf, const Section& section) {
   const auto index = static_cast<std::size_t>(&section - elf.sections().data());
   Elf_Data* data = elf_rawdata(elf_getscn(elf.handle(), index), nullptr);
@@ -110,7 +110,7 @@ Cfi read_cfi(const ElfFile& elf) {
       if (replayed > kMaxReplayedBytes) throw Error("its .eh_frame section is too complex to read");
       Dwarf_Frame* row = nullptr;
       if (dwarf_cfi_addrframe(dwarf.get(), address, &row) != 0) break;
-      const std::unique_ptr<Dwarf_Frame, decltype(&std::free)> owner(row, std::free);
+      const std::unique_ptr<Dwarf_Frame, decltype(&std::free)> guard(row, std::free);
       Dwarf_Addr end = 0;
       if (dwarf_frame_info(row, nullptr, &end, nullptr) != OCS_RETURN_REGISTER || end <= address)
         break;

@@ -9,13 +9,13 @@
 namespace ocs {
 
 struct Cfi {
-  std::vector<AddressRange> functions;  // They are sorted and disjoint.
-  Rows rows;                            // A row that the walker could not follow has kNoRule.
+  std::vector<AddressRange> functions;  // `functions` are sorted and disjoint.
+  Rows rows;  // A CFI row that no unwind rule can express becomes kNoRule.
 };
 
 [[nodiscard]] Cfi read_cfi(const ElfFile& elf);
 
-// The one of the sorted `functions` that holds `address`, or null.
+// Returns the range among the sorted `functions` that holds `address`, or null.
 [[nodiscard]] const AddressRange* find_function(std::span<const AddressRange> functions,
                                                 Address address);
 

@@ -16,7 +16,7 @@ bool is_base_register(const Dwarf_Op& operation) {
   return operation.atom >= DW_OP_breg0 && operation.atom < DW_OP_breg0 + int{OCS_GENERAL_REGISTERS};
 }
 
-// An expression of the form that Value can hold. The base may be kCfa.
+// Converts a DWARF expression to a `Value`, whose base may be kCfa, if it has a form that fits.
 std::optional<Value> evaluate(std::span<const Dwarf_Op> operations) {
   if (operations.empty()) return std::nullopt;
   // libdw starts a register's expression with the CFA, whether or not it is used.
@@ -48,7 +48,7 @@ std::optional<Value> evaluate(std::span<const Dwarf_Op> operations) {
   return value;
 }
 
-// Where a register of the caller is kept.
+// Where the CFI says that one of the caller's registers is kept.
 struct Place {
   enum Kind { kUndefined, kUnchanged, kRegister, kMemory, kOther } kind;
   Value where{};
@@ -66,7 +66,7 @@ Place find_register(Dwarf_Frame* row, int number) {
   return {operations[0].atom == DW_OP_regx ? Place::kRegister : Place::kMemory, *where};
 }
 
-// Where a call pushes nothing, the function can save its return address anywhere in its frame.
+// If calls push no return address, as on arm64, a function can save it anywhere in its frame.
 bool is_return_slot(std::int64_t offset) {
   return OCS_CALL_PUSHES == 0 ? saved_at(offset) < 0 : offset == -OCS_CALL_PUSHES;
 }
@@ -75,7 +75,8 @@ void add_saved_registers(Dwarf_Frame* row, Rule& rule) {
   const int slot_base = rule.kind == OCS_RULE_REALIGNED ? int{OCS_FRAME_POINTER} : kCfa;
   for (int i = 0; i < OCS_TRACKED_REGISTERS; i++) {
     const Place place = find_register(row, ocs_tracked_register(i));
-    // libdw calls rbx undefined wherever the CFI does not mention it.
+    // libdw reports rbx as undefined wherever the CFI does not mention it, so undefined is
+    // unchanged.
     if (place.kind == Place::kUnchanged || place.kind == Place::kUndefined) continue;
     const bool in_slot = place.kind == Place::kMemory && place.where.base == slot_base;
     rule.saved[i] = in_slot ? saved_at(place.where.offset) : std::int32_t{OCS_CLOBBERED};
@@ -93,14 +94,16 @@ Rule translate_row(Dwarf_Frame* row) {
   if (dwarf_frame_cfa(row, &operations, &count) != 0) return kNoRule;
   const auto cfa = evaluate({operations, count});
   if (!cfa) return kNoRule;
-  // Known by its shape: OCaml's runtime sets the CFI's signal flag on ordinary functions.
+  // A signal frame is recognised by its CFA expression, as OCaml's runtime sets the CFI's signal
+  // flag on ordinary functions.
   if (*cfa == Value{OCS_SP}.plus(OCS_SIGNAL_SP).loaded()) return make_rule(OCS_RULE_SIGNAL);
   auto rule = rule_for_cfa(*cfa);
   if (!rule) return kNoRule;
 
   const Value& where = return_address.where;
   if (return_address.kind == Place::kRegister) {
-    // vfork only moves its return address. longjmp and setcontext replace the stack as well.
+    // `vfork` only moves its return address to a register, and can be unwound. `longjmp` and
+    // `setcontext` replace the stack as well.
     if (rule->base != OCS_SP) return kOverwritten;
     rule->return_register = static_cast<std::uint8_t>(where.base);
   } else if (return_address.kind == Place::kUnchanged && OCS_CALL_PUSHES == 0) {
@@ -113,8 +116,9 @@ Rule translate_row(Dwarf_Frame* row) {
   }
   const Place frame_pointer = find_register(row, OCS_FRAME_POINTER);
   if (frame_pointer.kind == Place::kMemory && frame_pointer.where.base == OCS_FRAME_POINTER) {
-    // GCC leaves such rules standing to the end of the function. While the CFA is in a scratch
-    // register, the epilogue may or may not have restored the others.
+    // GCC leaves rules based on the frame pointer in force to the end of a function that realigns
+    // its stack. While the CFA is in a scratch register, the other registers may or may not be
+    // restored.
     if (rule->base == OCS_SP) return *rule;
     if (rule->base == OCS_FRAME_POINTER) rule->kind = OCS_RULE_REALIGNED;
   }

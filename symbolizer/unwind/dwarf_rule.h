@@ -1,4 +1,4 @@
-// Translates a CFI row into the walker's rule, or into kNoRule if no rule can express it.
+// Translates a CFI row into the stack walker's unwind rule, or into kNoRule if none can express it.
 #pragma once
 
 #include <elfutils/libdw.h>

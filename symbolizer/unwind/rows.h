@@ -1,4 +1,4 @@
-// Gives every address of a file its rule. Each row holds until the next one starts.
+// Maps every address of a file to its unwind rule. Each row holds until the next one starts.
 #pragma once
 
 #include <map>
@@ -23,9 +23,10 @@ class Rows {
 
   Rows() { append(0, kNoRule); }
 
-  // `start` is not before the last row's. A row at the same address replaces it.
+  // `start` must not be before the last row's. A row with the same start replaces the last one.
   void append(Address start, const Rule& rule);
-  // Where patches overlap, the one that starts first wins, and then the one listed first.
+  // Overrides the rules in each patch's range. Where patches overlap, the one that starts first
+  // wins, and then the one listed first.
   void apply(std::vector<Patch> patches);
 
   [[nodiscard]] const Rule& at(Address address) const;

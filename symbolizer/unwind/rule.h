@@ -1,4 +1,4 @@
-// The rules by which the walker steps from a frame to its caller.
+// The unwind rules by which the stack walker steps from a frame to its caller.
 #pragma once
 
 #include <cstdint>
@@ -36,12 +36,12 @@ constexpr Rule kFunctionEntry = [] {
   return rule.kind == OCS_RULE_RETURN && rule.base == OCS_SP && rule.loads == 0;
 }
 
-// A rule has no hidden padding, so its bytes identify it.
+// `Rule` has no implicit padding, so rules can be compared by their bytes.
 [[nodiscard]] inline int compare(const Rule& a, const Rule& b) {
   return std::memcmp(&a, &b, sizeof a);
 }
 
-// The register's index in Rule::saved.
+// Returns the register's index in `Rule::saved`, if it is one that unwinding restores.
 [[nodiscard]] inline std::optional<int> tracked_index(int number) {
   for (int i = 0; i < OCS_TRACKED_REGISTERS; i++) {
     if (ocs_tracked_register(i) == number) return i;
@@ -49,7 +49,8 @@ constexpr Rule kFunctionEntry = [] {
   return std::nullopt;
 }
 
-// The value of Rule::saved for a slot at that offset.
+// Returns the `Rule::saved` value for a stack slot at `offset`: OCS_CLOBBERED if it is unaligned or
+// out of range.
 [[nodiscard]] constexpr std::int32_t saved_at(std::int64_t offset) {
   const auto slot = static_cast<std::int32_t>(offset);
   return slot == offset && offset % 8 == 0 ? slot : std::int32_t{OCS_CLOBBERED};

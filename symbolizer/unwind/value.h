@@ -1,4 +1,4 @@
-// Values in terms of registers, as DWARF expressions and traced instructions give them.
+// Symbolic values in terms of registers, from DWARF expressions and from analysed instructions.
 #pragma once
 
 #include <cstdint>
@@ -17,7 +17,7 @@ struct Value {
 
   bool operator==(const Value&) const = default;
 
-  // Wraps around, as the processor does.
+  // The addition wraps around, as the processor's does.
   template <typename Integer>
   [[nodiscard]] Value plus(Integer addend) const {
     Value sum = *this;
@@ -33,7 +33,7 @@ struct Value {
   }
 };
 
-// The return whose CFA is `cfa`, if a rule can say it.
+// Returns the OCS_RULE_RETURN rule whose CFA is `cfa`, if an unwind rule can express that.
 [[nodiscard]] inline std::optional<Rule> rule_for_cfa(const Value& cfa) {
   constexpr std::int64_t kMaxFrameBytes = 1 << 30;
   const std::int64_t load_offset = cfa.loads.empty() ? 0 : cfa.loads[0];
