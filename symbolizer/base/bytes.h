@@ -1,4 +1,4 @@
-// Bytes and addresses, and the bounds-checked reader for all bytes that come from outside.
+// Bytes and addresses, and the bounds-checked reader for all untrusted bytes.
 #pragma once
 
 #include <algorithm>
@@ -30,7 +30,7 @@ struct AddressRange {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
-// It throws rather than leave its bounds.
+// `ByteReader` consumes a span of bytes in order, and throws an `Error` on a read past its end.
 class ByteReader {
  public:
   explicit ByteReader(Bytes bytes, Address address = 0) : bytes_(bytes), address_(address) {}
@@ -54,7 +54,7 @@ class ByteReader {
     return value;
   }
 
-  // Reads up to a zero byte.
+  // Reads a zero-terminated string, and consumes the terminator.
   std::string_view read_string() {
     const std::string_view text =
         as_text(take(std::min(as_text(bytes_).find('\0'), bytes_.size())));

@@ -1,4 +1,5 @@
-// The one exception that we throw. It says what failed and on what, and what the user can do.
+// `Error` is the one exception that we throw. Its message says what failed and on what, and its
+// hint what the user can do.
 #pragma once
 
 #include <cerrno>

@@ -1,4 +1,4 @@
-// Owns a file descriptor. A failed system call's -1 makes an empty one.
+// `Fd` closes its file descriptor when destroyed. A failed system call's -1 makes an empty `Fd`.
 #pragma once
 
 #include <unistd.h>

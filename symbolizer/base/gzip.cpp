@@ -12,7 +12,7 @@ namespace {
 
 constexpr int kGzipWindowBits = 15 + 16;
 
-// Runs the stream over all of `input`, into `room` bytes.
+// Runs zlib's `deflate` or `inflate` over all of `input`, with at most `room` bytes of output.
 std::string run(z_stream& stream, int (*step)(z_streamp, int), std::string_view input,
                 std::size_t room) {
   if (std::max(input.size(), room) > UINT32_MAX) throw Error("there is too much data to compress");
@@ -31,7 +31,7 @@ std::string run(z_stream& stream, int (*step)(z_streamp, int), std::string_view 
 std::string gzip(std::string_view data) {
   z_stream stream{};
   deflateInit2(&stream, 3, Z_DEFLATED, kGzipWindowBits, 8, Z_DEFAULT_STRATEGY);
-  const std::unique_ptr<z_stream, decltype(&deflateEnd)> owner(&stream, deflateEnd);
+  const std::unique_ptr<z_stream, decltype(&deflateEnd)> guard(&stream, deflateEnd);
   return run(stream, deflate, data, deflateBound(&stream, data.size()));
 }
 
@@ -40,7 +40,7 @@ std::string gunzip(std::string_view data, std::size_t max_bytes) {
   const std::size_t size = ByteReader(trailer).read<std::uint32_t>();
   z_stream stream{};
   inflateInit2(&stream, kGzipWindowBits);
-  const std::unique_ptr<z_stream, decltype(&inflateEnd)> owner(&stream, inflateEnd);
+  const std::unique_ptr<z_stream, decltype(&inflateEnd)> guard(&stream, inflateEnd);
   return run(stream, inflate, data, std::min(size, max_bytes));
 }
 

@@ -1,4 +1,4 @@
-// Compresses and expands data in memory.
+// Compresses and decompresses gzip data in memory.
 #pragma once
 
 #include <string>
@@ -7,7 +7,7 @@
 namespace ocs {
 
 [[nodiscard]] std::string gzip(std::string_view data);
-// Throws if the data is damaged, or would come to more than `max_bytes`.
+// `gunzip` throws if the data is damaged, or would expand to more than `max_bytes`.
 [[nodiscard]] std::string gunzip(std::string_view data, std::size_t max_bytes);
 
 }  // namespace ocs

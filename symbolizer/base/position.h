@@ -1,4 +1,4 @@
-// A place in a source file.
+// A line and column in a source file.
 #pragma once
 
 #include <compare>
@@ -7,10 +7,10 @@
 
 namespace ocs {
 
-// The file that OCaml's compiler records for code that has no source.
+// The file name that OCaml's compiler records for code that has no source.
 constexpr std::string_view kNoFile = "_none_";
 
-// Both count from 1, and are 0 if unknown.
+// `line` and `column` count from 1, and are 0 if unknown.
 struct Position {
   std::uint32_t line = 0;
   std::uint32_t column = 0;

@@ -28,7 +28,7 @@ std::string_view take_while(std::string_view& text, std::string_view characters)
   return taken;
 }
 
-// The sum of numbers with units. Only a number that stands alone may have none.
+// Parses a sum of numbers with units, such as "1h30m". Only a lone number may omit its unit.
 std::optional<std::uint64_t> parse_terms(std::string_view typed, const Units& units) {
   const std::string lower = lower_case(typed);
   std::optional<double> sum;
@@ -47,7 +47,8 @@ std::optional<std::uint64_t> parse_terms(std::string_view typed, const Units& un
   return static_cast<std::uint64_t>(std::llround(*sum));
 }
 
-// Of "14:05", "14:05:30" or "14:05:30.25". Returns the rest, or null.
+// Parses a time of day: "14:05", "14:05:30" or "14:05:30.25". Returns the rest of the text, or
+// null.
 const char* parse_clock(const char* text, std::tm& time, double& fraction) {
   time.tm_sec = 0;
   text = strptime(text, "%H:%M", &time);
@@ -84,7 +85,8 @@ std::optional<std::uint64_t> parse_calendar(const std::string& text, std::uint64
   };
   const int day = time.tm_mday;
   std::time_t seconds = seconds_of(time);
-  if (time.tm_mday != day) return std::nullopt;  // February the 30th.
+  // Reject a date that does not exist, such as 30 February, which `mktime` would normalise.
+  if (time.tm_mday != day) return std::nullopt;
   if (!has_date && seconds > seconds_now) {
     time.tm_mday--;
     seconds = seconds_of(time);

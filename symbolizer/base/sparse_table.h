@@ -1,4 +1,4 @@
-// A table that has rows for few of the ids, and still finds each in constant time.
+// A map from a sparse set of ids to values. A bitmap with rank counts finds each in constant time.
 #pragma once
 
 #include <bit>
@@ -10,7 +10,7 @@ namespace ocs {
 template <typename Id, typename T>
 class SparseTable {
  public:
-  // Ids must come in ascending order.
+  // Ids must be added in ascending order.
   void add(Id id, T value) {
     while (blocks_.size() <= index_of(id) / kBlockIds) blocks_.push_back({0, rows_.size()});
     blocks_.back().present |= bit_of(id);
@@ -24,11 +24,11 @@ class SparseTable {
   [[nodiscard]] T value_or(Id id, T otherwise) const {
     return contains(id) ? (*this)[id] : otherwise;
   }
-  // The id must have a row.
+  // `operator[]` requires an id that has been added.
   [[nodiscard]] T& operator[](Id id) { return rows_[row_of(id)].second; }
   [[nodiscard]] const T& operator[](Id id) const { return rows_[row_of(id)].second; }
 
-  // These go over pairs of an id and its value.
+  // Iteration yields pairs of an id and its value.
   [[nodiscard]] auto begin() { return rows_.begin(); }
   [[nodiscard]] auto end() { return rows_.end(); }
   [[nodiscard]] auto begin() const { return rows_.begin(); }

@@ -15,7 +15,7 @@ std::size_t printable_length(std::string_view text) {
   std::size_t length = 0;
   UChar32 code = 0;
   U8_NEXT(bytes, length, text.size(), code);
-  // XML allows neither of the last two.
+  // U+FFFE and U+FFFF count as unprintable, because XML forbids them.
   return code < 0 || u_charType(code) == U_CONTROL_CHAR || code == 0xfffe || code == 0xffff
              ? 0
              : length;

@@ -7,11 +7,11 @@
 
 namespace ocs {
 
-// Returns valid UTF-8 with no control characters: anything else becomes \xNN. Text that comes from
-// the profiled program must pass through this before it reaches a terminal or a file.
+// Returns valid UTF-8 with no control characters: any other byte becomes \xNN. Text from the
+// profiled program must pass through `printable` before it reaches a terminal or a file.
 [[nodiscard]] std::string printable(std::string_view text);
 
-// The length of the first character, or 0 if printable() would escape it.
+// Returns the bytes in the first UTF-8 character of `text`, or 0 if `printable` would escape it.
 [[nodiscard]] std::size_t printable_length(std::string_view text);
 
 [[nodiscard]] bool starts_with_any(std::string_view text,
@@ -20,9 +20,9 @@ namespace ocs {
                                       std::string_view to);
 [[nodiscard]] std::string_view base_name(std::string_view path);
 
-// The argument as one would type it to a shell.
+// Quotes the argument for a POSIX shell, if it needs quoting.
 [[nodiscard]] std::string shell_quote(std::string_view argument);
-// A shell command, from arguments that each end with a zero byte.
+// Joins zero-terminated arguments, as in /proc/PID/cmdline, into a quoted shell command.
 [[nodiscard]] std::string command_line(std::string_view arguments);
 
 }  // namespace ocs

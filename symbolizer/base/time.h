@@ -1,11 +1,11 @@
-// The type and the units of times.
+// The type for timestamps and durations, and its units.
 #pragma once
 
 #include <cstdint>
 
 namespace ocs {
 
-// A time is in nanoseconds. A moment is on CLOCK_MONOTONIC, as in the records of BPF and perf.
+// A `Time` is in nanoseconds. Timestamps are on CLOCK_MONOTONIC, as in the records of BPF and perf.
 using Time = std::uint64_t;
 
 constexpr Time kMillisecond = 1'000'000;

@@ -20,7 +20,7 @@ Error too_large(std::size_t max_bytes) {
   return Error(fmt::format("it is too large: the limit is {} MiB, uncompressed", max_bytes >> 20));
 }
 
-// A file with a byte order mark is in the encoding that the mark stands for.
+// Converts text to UTF-8 from the encoding that its byte order mark gives, if it has one.
 std::string to_utf8(std::string bytes) {
   const auto size = static_cast<std::int32_t>(bytes.size());
   std::int32_t mark = 0;

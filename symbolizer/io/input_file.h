@@ -1,4 +1,4 @@
-// Reads a file as people save it: gzipped or not, with or without a byte order mark.
+// Reads a text file that may be gzipped, and may have a byte order mark.
 #pragma once
 
 #include <string>
@@ -7,10 +7,10 @@
 
 namespace ocs {
 
-// Returns UTF-8. Throws an Error that speaks of the file as "it".
+// Returns the file's text as UTF-8. An `Error` calls the file "it", for `cannot_read` to name.
 [[nodiscard]] std::string read_text(const std::string& path, std::size_t max_bytes);
 
-// Puts the file's name before such an error, and gives it `hint` if it has none.
+// Puts the file's name before the message of `cause`, and adds `hint` if `cause` has none.
 [[nodiscard]] Error cannot_read(const std::string& path, const Error& cause, const char* hint);
 
 }  // namespace ocs

@@ -1,5 +1,6 @@
-// Builds a JSON document from the parser's events. The columns of one table, which can have
-// millions of rows, become packed indexes of 4 bytes each, where a JSON value would take 16.
+// Builds a JSON document from the parser's SAX events. The columns of the table
+// `JsonTables::packed` can have millions of rows, so they are stored in 4 bytes a cell, where a
+// JSON value takes 16.
 #pragma once
 
 #include <array>
@@ -13,7 +14,7 @@
 
 namespace ocs {
 
-// A view of a packed column.
+// A view of a JSON array of indexes that `JsonBuilder` has packed into 32-bit integers.
 class PackedIndexes {
  public:
   static constexpr std::int32_t kNull = -1;
@@ -80,7 +81,8 @@ class JsonBuilder {
   }
 
   Json& place() {
-    // A value takes 16 bytes of memory or more, for as few as two of text.
+    // A JSON value takes 16 bytes of memory or more, for as few as two of text, so their number is
+    // limited.
     constexpr std::size_t kMaxLooseValues = 4'000'000;
     if (large_table_ == nullptr && ++loose_values_ > kMaxLooseValues)
       throw Error("it is too large: the limit is 4 million values outside a profile's tables");
@@ -103,9 +105,10 @@ class JsonBuilder {
   }
 
   std::vector<Json*> open_;
-  Json* next_;  // The next value goes here, unless an array is open.
+  Json* next_;  // The next parsed value goes to `next_`, unless an array is open.
   const Json* table_ = nullptr;
-  std::vector<std::uint8_t>* packed_ = nullptr;  // This is the open column of that table.
+  // `packed_` is the open column of the packed table, or null.
+  std::vector<std::uint8_t>* packed_ = nullptr;
   const Json* large_table_ = nullptr;
   std::size_t loose_values_ = 0;
   const JsonTables& tables_;

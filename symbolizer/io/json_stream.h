@@ -1,5 +1,5 @@
-// Writes JSON as it goes. A profile's columns have millions of numbers, which as a document in
-// memory would take 16 bytes each and most of the time.
+// Streams JSON to a file. A profile's columns have millions of numbers, which as a document in
+// memory would take 16 bytes each and most of the writing time.
 #pragma once
 
 #include <nlohmann/json_fwd.hpp>
@@ -22,13 +22,13 @@ class JsonStream {
   void value(std::int64_t number);
   void value(std::optional<std::int64_t> number);
   void literal(std::string_view json);
-  // Writes a time in microseconds as milliseconds.
+  // Writes `time`, which is in microseconds, as a decimal number of milliseconds.
   void microseconds(std::uint64_t time);
 
-  // Adds the members of an object to the one that is open.
+  // Adds the members of `object` to the JSON object that is being written.
   void members(const nlohmann::json& object);
 
-  // An array with what `write` emits for each row.
+  // Writes the member `name`: an array of what `write` emits for each of `rows`.
   template <typename Rows, typename Write>
   void column(std::string_view name, const Rows& rows, Write write) {
     key(name).open('[');

@@ -13,7 +13,7 @@ std::ptrdiff_t line_at(std::string_view text, std::size_t offset) {
   return 1 + std::ranges::count(text.substr(0, offset), '\n');
 }
 
-// Where the string or comment that starts at `at` ends, or `at` if none does.
+// Returns the last index of the JSON string or comment that starts at `at`, or `at` if none does.
 std::size_t skip_text(std::string_view text, std::size_t at) {
   if (text[at] == '"') {
     for (at++; at < text.size() && text[at] != '"';) at += text[at] == '\\' ? 2U : 1U;
@@ -25,7 +25,7 @@ std::size_t skip_text(std::string_view text, std::size_t at) {
 }
 
 void check_nesting(std::string_view text) {
-  // Each takes some 50 bytes of memory, for two of text.
+  // A JSON array or object takes some 50 bytes of memory, for as few as two of text.
   constexpr std::size_t kMaxContainers = 4'000'000;
   std::size_t containers = 0;
   std::int64_t depth = 0;
@@ -41,7 +41,8 @@ void check_nesting(std::string_view text) {
   }
 }
 
-// Empty if there are none.
+// Returns JSON text with each invalid or unprintable non-ASCII byte escaped as \xNN, or an empty
+// string if there is no such byte.
 std::string escape_stray_bytes(std::string_view text) {
   std::string escaped;
   std::size_t copied = 0;
@@ -87,7 +88,8 @@ JsonObject::JsonObject(const Json& object, std::string_view text) : object_(obje
 }
 
 Error JsonObject::error(const std::string& key, std::string_view problem) const {
-  // The parser keeps no positions. Of several members of one name, take the one with this value.
+  // The JSON parser keeps no positions, so search the text for the key. Of several members with
+  // that name, take the one with the same value.
   const std::string quoted = Json(key).dump();
   const std::string value = object_.contains(key) ? object_[key].dump() : "";
   std::size_t found = text_.find(quoted);

@@ -1,4 +1,4 @@
-// Reads JSON from outside. Errors speak of the text as "it".
+// Parses and validates untrusted JSON. Errors call the text "it", for the caller to name.
 #pragma once
 
 #include <cstdint>
@@ -17,17 +17,18 @@ using Json = nlohmann::json;
 
 constexpr int kMaxJsonNesting = 64;
 
-// The names of the members that may have millions of values.
+// The names of the JSON members that may have millions of values, and are exempt from the limit.
 struct JsonTables {
   std::span<const std::string_view> large{};
-  std::string_view packed{};  // The columns of this one are for PackedIndexes to read.
+  // The arrays in the member `packed` are stored compactly, for `PackedIndexes` to read.
+  std::string_view packed{};
 };
 
-// Allows comments. A byte that is not UTF-8 becomes the text \xNN.
+// Parses JSON that may have comments. A byte that is not UTF-8 becomes the text \xNN.
 [[nodiscard]] Json parse_json(std::string_view text, const JsonTables& tables = {});
 
-// The members of an object that a person or another program wrote. An error names the member, and
-// its line in `text`.
+// Reads the members of an untrusted JSON object, and checks their types. An error names the member,
+// and its line in `text`.
 class JsonObject {
  public:
   JsonObject(const Json& object, std::string_view text);
@@ -37,12 +38,12 @@ class JsonObject {
   [[nodiscard]] double number(const std::string& key, double low, double high);
   [[nodiscard]] std::uint32_t integer(const std::string& key, std::uint32_t low,
                                       std::uint32_t high);
-  // These three are empty or false if the member is absent.
+  // `array`, `strings` and `flag` return an empty list or false if the member is absent.
   [[nodiscard]] const Json& array(const std::string& key);
   [[nodiscard]] std::vector<std::string> strings(const std::string& key);
   [[nodiscard]] bool flag(const std::string& key);
 
-  // Throws if there is a member that nobody has asked for, as a misspelt one is.
+  // Throws if the object has a member that no accessor has asked for, such as a misspelt one.
   void refuse_others() const;
   [[nodiscard]] Error error(const std::string& key, std::string_view problem) const;
 

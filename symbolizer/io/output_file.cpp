@@ -22,7 +22,7 @@ Error cannot_write(const std::string& path, int code = errno) {
   return system_error("cannot write " + path, hint, code);
 }
 
-// A new file beside the target, which is removed unless it takes the target's place.
+// A temporary file beside the target, which is removed unless it is renamed over the target.
 class Draft {
  public:
   Draft(const std::string& target, const std::string& shown)
@@ -57,7 +57,7 @@ mode_t default_mode() {
 
 std::uint64_t stream(int fd, const std::string& path,
                      const std::function<void(const Sink&)>& produce) {
-  // Level 3 is three times as fast as the default, for a file about 15% larger.
+  // gzip level 3 is three times as fast as the default, for a file about 15% larger.
   std::unique_ptr<gzFile_s, decltype(&gzclose)> file(
       gzdopen(dup(fd), path.ends_with(".gz") ? "wb3" : "wT"), gzclose);
   if (!file) throw cannot_write(path);
@@ -100,7 +100,7 @@ std::uint64_t OutputFile::write(const std::function<void(const Sink&)>& produce)
     return stream(fd.get(), path_, produce);
   }
   Draft draft(target_, path_);
-  // Some file systems have neither modes nor owners, and the profile matters more.
+  // Errors of `fchmod` and `fchown` are ignored, as some file systems have no modes or owners.
   fchmod(draft.fd(), default_mode());
   if (owner_) std::ignore = fchown(draft.fd(), owner_->user, owner_->group);
   const std::uint64_t bytes = stream(draft.fd(), path_, produce);

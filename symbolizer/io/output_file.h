@@ -1,5 +1,5 @@
-// A file that will be written later, and appears whole or not at all. It is gzipped if its name
-// ends in ".gz". A device or a pipe is written to directly, and "-" is standard output.
+// An output file that is checked early and written later, atomically. A name that ends in ".gz" is
+// gzipped. A device or a pipe is written to directly, and "-" is standard output.
 #pragma once
 
 #include <sys/types.h>
@@ -12,7 +12,7 @@
 
 namespace ocs {
 
-// Takes the next piece of a file.
+// A `Sink` receives a file's contents, one piece at a time.
 using Sink = std::function<void(std::string_view)>;
 
 struct Owner {
@@ -22,16 +22,17 @@ struct Owner {
 
 class OutputFile {
  public:
-  // Throws now if the file could not be written then.
+  // The constructor throws if `path` is not writable, so that the failure comes before any work.
   explicit OutputFile(std::string path, std::optional<Owner> owner = std::nullopt);
 
   [[nodiscard]] const std::string& path() const { return path_; }
-  // Returns the number of bytes written.
+  // Writes all that `produce` passes to its sink, and returns the number of bytes written.
   std::uint64_t write(const std::function<void(const Sink&)>& produce) const;
 
  private:
   std::string path_;
-  std::string target_;  // It has its links resolved, or is empty for a device or a pipe.
+  // `target_` is `path_` with symbolic links resolved, or empty for a device or a pipe.
+  std::string target_;
   std::optional<Owner> owner_;
 };
 
