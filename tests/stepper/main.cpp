@@ -1,8 +1,8 @@
 // usage: stepper all|quick TABLES PROGRAM [ARG...]
 //
-// Single-steps PROGRAM from its first instruction to its last, walks its stack at each, and holds
-// the result to a shadow stack. The program's table is built from the file TABLES, which is PROGRAM
-// itself or a stripped or damaged copy. `quick` steps over the start-up. Prints the counts as JSON.
+// Single-steps PROGRAM from its first instruction to its last, walks its stack at each, and checks
+// the result against a shadow stack. The unwind table is built from the file TABLES, which is
+// PROGRAM or a stripped or damaged copy. `quick` skips the start-up. Prints the counts as JSON.
 #include <fmt/format.h>
 #include <sched.h>
 
@@ -20,7 +20,7 @@
 namespace ocs::stepper {
 namespace {
 
-// The tracee's files, with tables for the walker and symbols for the shadow stack.
+// The tracee's mapped files, with unwind tables for the walker and symbols for the shadow stack.
 class Code {
  public:
   Code(Pid pid, std::string tables) : pid_(pid), tables_(std::move(tables)) {}
@@ -28,7 +28,7 @@ class Code {
   [[nodiscard]] std::span<const std::uint32_t> pool() const { return words_; }
   [[nodiscard]] const ocs_space& space() const { return space_; }
 
-  // The function that holds `pc`, at its runtime addresses.
+  // Returns the function that holds `pc`, with its range as runtime addresses.
   Symbol function_at(std::uint64_t pc) {
     if (find_mapping(layout_, pc) == nullptr) reload();
     const Mapping* mapping = find_mapping(layout_, pc);
@@ -103,7 +103,7 @@ class Checker {
     std::vector<std::uint64_t> truth = shadow.callers();
     const std::uint64_t leaf = shadow.landing() != 0 ? shadow.landing() : registers.pc;
     truth.insert(truth.begin(), registers.in_system_call != 0 ? leaf : leaf + 1);
-    // The frames of a marked stack are shown too, so they must be right as far as they go.
+    // Profiles show the frames of an incomplete stack too, so they must be right as far as they go.
     const bool agrees = std::ranges::mismatch(walked, truth).in1 == walked.end();
     steps_++;
     functions_[std::string(function)]++;
@@ -135,7 +135,8 @@ class Checker {
   HostWalker walker_;
   std::uint64_t steps_ = 0;
   std::map<std::string, nlohmann::json> wrong_;
-  std::map<std::string, std::uint64_t> marked_;  // By where the walk stopped.
+  // `marked_` counts the incomplete stacks by where and why their walk stopped.
+  std::map<std::string, std::uint64_t> marked_;
   std::map<std::string, std::uint64_t> functions_;
 };
 
@@ -150,7 +151,8 @@ bool is_long_start_up(const Executed& executed, const Tracee& tracee, Code& code
 }
 
 int run(char** arguments, bool quick) {
-  // Taking turns on one CPU is several times faster than waking another at each step.
+  // Keeping the stepper and its tracee on one CPU is several times faster than waking another CPU
+  // at each step.
   cpu_set_t here;
   CPU_ZERO(&here);
   CPU_SET(static_cast<std::size_t>(sched_getcpu()), &here);

@@ -14,7 +14,7 @@ void ShadowStack::raise(std::uint64_t handler) {
   landing_ = handler;
 }
 
-// OCaml 5 leaves the C stack, with all its frames since the last call from OCaml.
+// Pops the C frames since the last call from OCaml, which OCaml 5 discards when C code raises.
 void ShadowStack::leave_c_stack(std::uint64_t sp) {
   while (frames_.back().slot - sp < 1 << 20) frames_.pop_back();
 }

@@ -19,14 +19,14 @@ namespace ocs::stepper {
 
 class Tracee;
 
-// Each processor's file defines these.
+// x86_64.cpp and arm64.cpp each define the helpers that depend on the processor.
 [[nodiscard]] bool is_call(std::string_view bytes);
 [[nodiscard]] std::uint64_t return_address_at_entry(const Tracee& tracee);
 [[nodiscard]] std::uint64_t with_breakpoint(std::uint64_t code);
 void set_pc(ocs_saved_registers& registers, std::uint64_t pc);
 [[nodiscard]] bool is_in_system_call(const ocs_saved_registers& registers);
 
-// A program that runs one instruction at a time, from the dynamic loader's first.
+// A program that ptrace single-steps, from the dynamic loader's first instruction.
 class Tracee {
  public:
   explicit Tracee(char** arguments) : pid_(fork()) {
@@ -57,7 +57,7 @@ class Tracee {
     return signal != 0 ? Step::kEnteredHandler : Step::kRan;
   }
 
-  // Lets the function that was just called run to its end.
+  // Runs the function that was just called to its return, without single-stepping.
   void finish_call() {
     const std::uint64_t return_address = return_address_at_entry(*this);
     const std::uint64_t code = word(return_address);

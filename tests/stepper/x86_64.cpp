@@ -13,19 +13,19 @@ bool is_return(std::string_view bytes) {
   return bytes.starts_with("\xc3") || bytes.starts_with("\xf3\xc3");
 }
 
-// pop n(%r14), pop (%r11) and pop %r14: the three ways that a handler is uninstalled.
+// OCaml uninstalls an exception handler by `pop n(%r14)`, `pop (%r11)` or `pop %r14`.
 bool pops_handler(std::string_view bytes) {
   return bytes.starts_with("\x41\x8f\x46") || bytes.starts_with("\x41\x8f\x03") ||
          bytes.starts_with("\x41\x5e");
 }
 
-// From memory at one of r8 to r15, or from r14.
+// Whether the instruction loads rsp from r14, or from memory addressed by one of r8 to r15.
 bool loads_rsp(std::string_view bytes) {
   return bytes.starts_with("\x4c\x89\xf4") ||
          (bytes.starts_with("\x49\x8b") && (bytes[2] & 0xb8) == 0x20);
 }
 
-// The target of lea n(%rip), %reg, or 0.
+// Returns the address that a `lea n(%rip), %reg` computes, or 0 for any other instruction.
 std::uint64_t address_taken(const Executed& executed) {
   const std::string_view bytes = executed.bytes;
   if ((bytes[0] != '\x48' && bytes[0] != '\x4c') || bytes[1] != '\x8d' || (bytes[2] & 0xc7) != 5)
@@ -67,7 +67,8 @@ void ShadowStack::update(const Executed& executed, const Tracee& tracee) {
   if (landing_ != 0) {
     if (now.pc == landing_) landing_ = 0;
   } else if (is_call(bytes) && is_local_label(now.pc)) {
-    frames_.back().handlers.push_back(tracee.word(sp));  // How OCaml 4.06 enters a try.
+    // OCaml 4.06 enters a try by calling a local label, which pushes the handler's address.
+    frames_.back().handlers.push_back(tracee.word(sp));
   } else if (is_call(bytes)) {
     const bool starts_fiber = executed.function == "caml_runstack" && bytes[0] == '\xff';
     frames_.push_back({tracee.word(sp), sp, starts_fiber});
@@ -79,7 +80,8 @@ void ShadowStack::update(const Executed& executed, const Tracee& tracee) {
              executed.before.general[OCS_RAX] == SYS_rt_sigreturn) {
     frames_.pop_back();
   } else if (executed.function == "caml_runstack" && bytes.starts_with("\xff\x23")) {
-    frames_.back().handlers.clear();  // The fiber is over, and its frame goes to a tail call.
+    // The fiber has ended, and `caml_runstack` reuses its frame for a tail call.
+    frames_.back().handlers.clear();
   } else if (is_local_label(address_taken(executed))) {
     frames_.back().handlers.push_back(address_taken(executed));
   } else if (pops_handler(bytes) && !frames_.back().handlers.empty()) {

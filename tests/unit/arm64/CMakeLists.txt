@@ -1,4 +1,4 @@
-# The code for arm64, compiled for this machine, whatever its processor.
+# Builds and tests the arm64 unwinding code on this machine, whatever its processor.
 set(root ${PROJECT_SOURCE_DIR})
 set(fixtures ${CMAKE_CURRENT_BINARY_DIR})
 set(link ${BPF_CLANG} --target=aarch64-linux-gnu -O2 -fPIC -shared -nostdlib -fuse-ld=lld)

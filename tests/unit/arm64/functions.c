@@ -1,4 +1,4 @@
-/* Frames of many shapes, for a compiler to describe. */
+/* Functions with many frame layouts, whose CFI the tests compare with the derived unwind rules. */
 
 long opaque(void* pointer);
 

@@ -1,4 +1,4 @@
-// Code in the style of OCaml's compiler and of a C library. The tests stop at the labels.
+// arm64 code in the style of OCaml's compiler and of a C library. Tests unwind from each `place`.
         .macro  place name
         .globl  caml_\name
 caml_\name:

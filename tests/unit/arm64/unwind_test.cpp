@@ -1,4 +1,4 @@
-// The rules for arm64, against a compiler's CFI and on stacks made by hand.
+// Tests the unwind rules derived for arm64, against a compiler's CFI and on stacks made by hand.
 #include <fcntl.h>
 
 #include <map>
@@ -60,8 +60,8 @@ class Idioms {
     return library_.symbols.find("caml_" + place)->range.start;
   }
 
-  // Returns the callers, or nothing if the stack is incomplete. Registers and words not given are
-  // 0.
+  // Unwinds from the label `place`, and returns the frames, or nothing if the stack is incomplete.
+  // Registers and stack words that are not given are 0.
   std::optional<std::vector<std::uint64_t>> walk(
       const std::string& place, const std::map<int, std::uint64_t>& registers,
       const std::map<std::uint64_t, std::uint64_t>& words) {
@@ -111,7 +111,7 @@ TEST_CASE_METHOD(Idioms, "a return address loses its signature") {
 }
 
 TEST_CASE_METHOD(Idioms, "a signal's frame leads to the interrupted code and its x30") {
-  // The kernel's rt_sigframe has x0 at this offset, and then x1 to x30, sp and pc.
+  // The kernel's `rt_sigframe` has x0 at offset 312, and then x1 to x30, sp and pc.
   constexpr std::uint64_t kFrame = kCfa - 4096;
   const auto saved = [](std::uint64_t index) { return kFrame + 312 + 8 * index; };
   CHECK(walk("without_cfi", {{OCS_SP, kFrame - 48}},

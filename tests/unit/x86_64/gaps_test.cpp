@@ -1,4 +1,4 @@
-// Holds the rules that are derived from machine code alone to the CFI that a compiler wrote.
+// Checks the unwind rules that are derived from machine code alone against a compiler's CFI.
 #include "symbolizer/arch/arch.h"
 
 #include <fcntl.h>
@@ -18,7 +18,8 @@ struct Agreement {
   std::vector<std::string> wrong;
 };
 
-// Compilers say that a register is saved until the return, and may say so late.
+// A compiler's CFI may report a saved register late, and keeps it saved until the return. So save
+// slots are compared only where both rules have one.
 bool contradicts(const Rule& derived, const Rule& stated) {
   bool differs = derived.base == stated.base && derived.offset != stated.offset;
   for (int i = 0; i < OCS_TRACKED_REGISTERS; i++)
