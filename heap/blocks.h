@@ -1,4 +1,4 @@
-// Reads the blocks of a copied heap, and walks from one to the next.
+// Reads the OCaml blocks in a copy of a process's memory, and follows the pointers between them.
 #pragma once
 
 #include <deque>
@@ -7,22 +7,23 @@
 
 namespace ocs::heap {
 
-// A block is known by the index of its header in the copy.
+// A heap block is identified by the index of its header word in `Memory::words`.
 enum class Block : std::uint64_t {};
 
 class Blocks {
  public:
   enum class Kind : std::uint8_t {
     kBlock,
-    kNoBlock,  // It is an integer, or points to static data, code or C's memory.
-    kLost,     // It should be a block, but the copy does not have it.
+    kNoBlock,  // The value is an integer, or points to static data, code or C's memory.
+    kLost,  // The value should point to a heap block, but the memory copy has no valid one there.
   };
   struct Target {
     Kind kind;
     Block block{};
   };
 
-  // The minor heaps of a running program change too fast for a copy of them to be of any use.
+  // Without `has_young`, pointers into the minor heaps count as lost. The minor heaps of a running
+  // program change too fast for a copy of them to be of any use.
   Blocks(const Program& program, const Runtime& runtime, const Memory& copy, bool has_young);
 
   [[nodiscard]] Target resolve(Word value);
@@ -30,15 +31,15 @@ class Blocks {
   [[nodiscard]] std::span<const Word> fields(Block block) const {
     return memory.words.subspan(index(block) + 1, header(block).size());
   }
-  // Returns the values that the block keeps alive.
+  // Returns the values that the block keeps alive: its fields, or a continuation's stack roots.
   [[nodiscard]] std::span<const Word> children(Block block);
   [[nodiscard]] Address address_of(Block block) const;
   [[nodiscard]] static std::uint64_t index(Block block) {
     return static_cast<std::uint64_t>(block);
   }
 
-  // Walks depth first from `values`. `visit(value, tag)` returns the block to go into and the tag
-  // for its children, or nothing. A list takes no memory, however long it is.
+  // Walks the heap depth first from `values`. `visit(value, tag)` returns the block to enter and
+  // the `Tag` to pass to its children, or nothing. Walking a list takes constant memory.
   template <typename Tag, typename Visit>
   void walk(std::span<const Word> values, Tag tag, Visit visit) {
     std::deque<std::pair<std::span<const Word>, Tag>> pending;

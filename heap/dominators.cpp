@@ -1,5 +1,5 @@
-// This is the Semi-NCA algorithm of Georgiadis, Tarjan and Werneck, without recursion. It works on
-// the numbers of a depth-first search, in which 0 is a node above all the roots.
+// Finds dominators with the Semi-NCA algorithm of Georgiadis, Tarjan and Werneck, without
+// recursion. Nodes go by their preorder numbers, and 0 is a virtual parent of all the roots.
 #include "heap/dominators.h"
 
 #include <numeric>
@@ -8,15 +8,17 @@ namespace ocs::heap {
 namespace {
 
 struct Search {
-  std::vector<Node> nodes = {kNoDominator};  // These two are indexed by number.
+  // `nodes` and `parents` are indexed by preorder number.
+  std::vector<Node> nodes = {kNoDominator};
   std::vector<Node> parents = {0};
-  std::vector<Node> numbers;  // A node that was not reached has 0.
+  std::vector<Node> numbers;  // The preorder number of each node, or 0 if it was not reached.
 };
 
 Search search(const Edges& edges, Node roots) {
   Search result;
   result.numbers.resize(edges.size());
-  std::vector<std::pair<Node, Node>> path;  // Each has a node, and how many of its edges are done.
+  // The search's stack holds each open node, and how many of its edges have been followed.
+  std::vector<std::pair<Node, Node>> path;
   const auto enter = [&](Node node) {
     if (result.numbers[node] != 0) return;
     result.numbers[node] = static_cast<Node>(result.nodes.size());
@@ -51,7 +53,8 @@ Edges predecessors(const Edges& edges, const Search& order) {
 
 std::vector<Node> semidominators(const Edges& sources, const Search& order, Node roots) {
   std::vector<Node> semi(order.nodes.size());
-  std::vector<Node> lowest(semi.size());  // It is the lowest of `semi` on the way to the ancestor.
+  // `lowest[n]` is the least semidominator on the compressed path from n to `ancestors[n]`.
+  std::vector<Node> lowest(semi.size());
   std::vector<Node> ancestors = order.parents;
   std::vector<Node> path;
   for (auto number = static_cast<Node>(semi.size()); --number > 0;) {
@@ -78,8 +81,9 @@ std::vector<Node> semidominators(const Edges& sources, const Search& order, Node
 std::vector<Dominated> find_dominators(const Edges& edges, Node roots) {
   Search order = search(edges, roots);
   const std::vector<Node> semi = semidominators(predecessors(edges, order), order, roots);
-  // The dominator is the first ancestor at or above the semidominator. Skew-binary jumps find it in
-  // logarithmic time, where a long list with a second holder would take quadratic.
+  // The immediate dominator is the first ancestor at or above the semidominator. Skew-binary jump
+  // pointers find it in logarithmic time. Plain parent links would take quadratic time in all on a
+  // long list whose cells have a second referrer.
   std::vector<Node>& dominators = order.parents;
   std::vector<Node> jumps(semi.size());
   std::vector<Node> depths(semi.size());

@@ -1,5 +1,5 @@
-// A node dominates another if every path from a root to that one passes through it. So it alone
-// keeps the other alive.
+// Computes the heap graph's dominator tree. A node dominates another if every path from a root to
+// the other passes through it, so it alone keeps the other alive.
 #pragma once
 
 #include "heap/graph.h"
@@ -10,10 +10,11 @@ constexpr Node kNoDominator = UINT32_MAX;
 
 struct Dominated {
   Node node;
-  Node dominator;  // It is the nearest one.
+  Node dominator;  // The immediate dominator, or kNoDominator if no single node dominates.
 };
 
-// The first `roots` nodes are the roots. Returns each reachable node, after its dominator.
+// Returns each reachable node with its immediate dominator, which is listed before it. The first
+// `roots` nodes of the graph are the roots.
 [[nodiscard]] std::vector<Dominated> find_dominators(const Edges& edges, Node roots);
 
 }  // namespace ocs::heap

@@ -8,7 +8,7 @@
 namespace ocs::heap {
 namespace {
 
-// Returns "Main.Sub.table" for code anywhere in that value, and nothing for code in no definition.
+// Returns the top-level definition that contains a call site, such as "Main.Sub.table", or "".
 std::string definition_of(const Binary& binary, const ocaml::Descriptor& site,
                           const std::string& module) {
   const auto entries = ocaml::read_debug_entries(binary.data, binary.frame_tables, site);
@@ -27,7 +27,8 @@ std::vector<std::pair<Address, std::string>> name_fields(
     const Binary& binary, CodeImage& code, AddressRange entry, const std::string& module,
     const std::function<Address(Address)>& load) {
   const ocaml::FrameTables& tables = binary.frame_tables;
-  // Without -g, allocations have no records, and an inlined call has only that of the callee.
+  // A unit built without -g gets no names. Its allocations have no debug records, and an inlined
+  // call has only the callee's record.
   const auto sites = tables.within(entry);
   if (std::ranges::any_of(sites, &ocaml::Descriptor::allocation) &&
       std::ranges::none_of(sites, [](const ocaml::Descriptor& site) {

@@ -1,5 +1,6 @@
-// Names the fields of a unit's static blocks. No symbol does, but the unit's top-level code stores
-// each value after the call or allocation that made it, and that has a debug record.
+// Finds the source names of a compilation unit's globals, which have no symbols. The unit's
+// top-level code stores each global after the call or allocation that made it, and the debug record
+// of that call has the name.
 #pragma once
 
 #include <functional>
@@ -8,8 +9,8 @@
 
 namespace ocs::heap {
 
-// `entry` is the top-level code of `module`, and `load` reads the global offset table. A field that
-// is not in the result has no name that is sure to be right.
+// Returns the address and name of each global of `module` whose name is certain. `entry` is the
+// module's top-level code, and `load` reads a slot of the global offset table.
 [[nodiscard]] std::vector<std::pair<Address, std::string>> name_fields(
     const Binary& binary, CodeImage& code, AddressRange entry, const std::string& module,
     const std::function<Address(Address)>& load);

@@ -1,4 +1,4 @@
-// Finds the roots that are in static data, and those that C code has registered.
+// Finds the GC roots that are in static data, and those that C code has registered.
 #include <fmt/core.h>
 
 #include <unordered_set>
@@ -63,7 +63,8 @@ class GlobalFinder {
     return ocaml::is_pointer(value) && find_containing(runtime_.spaces, value) != nullptr;
   }
 
-  // A submodule's block has its values a second time, which would make each of them seem shared.
+  // Returns whether a global is the block of a submodule. Such a block repeats values that are
+  // globals themselves, and would make each of them seem shared between two roots.
   bool is_submodule(const Root& root, const std::unordered_set<Word>& values) {
     const Word block = root.parts[0].values[0];
     if (ocaml::Header{memory_(block - 8)}.tag() != 0 ||
@@ -78,11 +79,11 @@ class GlobalFinder {
                             });
   }
 
-  // A value that has two names, as after `include`, is one root under the first.
+  // A value with two global names, as after `include`, becomes one root under the first name.
   void add(Root root) {
     const auto [entry, added] = by_value_.try_emplace(root.parts[0].values[0], roots.size());
     if (added) {
-      // flambda keeps the parts of one value in several fields.
+      // Globals of one name form one root, as flambda splits a value over several fields.
       entry->second = by_name_.try_emplace(root.name, roots.size()).first->second;
       if (entry->second == roots.size()) return roots.push_back(std::move(root));
       roots[entry->second].parts.push_back(root.parts[0]);
@@ -95,7 +96,8 @@ class GlobalFinder {
   const Program& program_;
   const Runtime& runtime_;
   const Memory& memory_;
-  std::size_t budget_ = memory_.words.size();  // Only corrupt tables can use it up.
+  // `budget_` bounds the words that are scanned. Only a corrupt table of globals can use it up.
+  std::size_t budget_ = memory_.words.size();
   std::unordered_map<Word, std::size_t> by_value_;
   std::unordered_map<std::string, std::size_t> by_name_;
 };

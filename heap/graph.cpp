@@ -5,7 +5,7 @@ namespace ocs::heap {
 void Marks::mark(std::span<const Word> values) {
   constexpr std::size_t kMaxUnstable = 1 << 20;
   constexpr Block kInRoot{UINT64_MAX};
-  blocks_.walk(values, kInRoot, [&](Word value, Block holder) {
+  blocks_.walk(values, kInRoot, [&](Word value, Block referrer) {
     std::optional<std::pair<Block, Block>> next;
     const auto [kind, block] = blocks_.resolve(value);
     if (kind == Blocks::Kind::kNoBlock) return next;
@@ -15,16 +15,17 @@ void Marks::mark(std::span<const Word> values) {
       shared_[word] |= bit;
     } else if (kind == Blocks::Kind::kBlock &&
                bytes + blocks_.header(block).bytes() <= blocks_.memory.words.size_bytes()) {
-      // Only false blocks overlap, and without the limit they could take quadratic time.
+      // Marking stops at the size of the memory copy. Only corrupt blocks overlap and so exceed it,
+      // and scanning them all could take quadratic time.
       seen_[word] |= bit;
       count++;
       bytes += blocks_.header(block).bytes();
       next = {block, block};
     } else {
       lost++;
-      if (holder != kInRoot && unstable.size() < kMaxUnstable &&
-          (unstable.empty() || unstable.back() != holder))
-        unstable.push_back(holder);
+      if (referrer != kInRoot && unstable.size() < kMaxUnstable &&
+          (unstable.empty() || unstable.back() != referrer))
+        unstable.push_back(referrer);
     }
     return next;
   });
@@ -47,7 +48,7 @@ void Marks::add(Root& root) {
 }
 
 Root Marks::add_ephemerons(std::vector<Address> ephemerons) {
-  // The data of one can be the key of the next. A chain of them takes a round for each link.
+  // One ephemeron's data can be another's key, so marking takes a round for each link of a chain.
   constexpr int kMaxRounds = 64;
   Root root{"[ephemeron data]", Root::Rank::kEphemeron, {{}}};
   std::vector<Word>& values = root.parts[0].values;

@@ -1,5 +1,6 @@
-// The reachable heap as a small graph. A block with one referrer belongs to that referrer, so the
-// nodes are just the roots and the blocks that have several, each with the tree that hangs from it.
+// Contracts the reachable heap to a small graph. The nodes are the roots and the shared blocks,
+// which are those with several referrers. Each node absorbs the tree of singly referenced blocks
+// below it.
 #pragma once
 
 #include <bit>
@@ -8,7 +9,7 @@
 
 namespace ocs::heap {
 
-// The roots come first, in their order, and then the blocks, in the order of their addresses.
+// The heap graph numbers the roots first, in their order, and then the shared blocks by address.
 using Node = std::uint32_t;
 
 struct Edges {
@@ -26,17 +27,18 @@ class Marks {
   explicit Marks(Blocks& blocks)
       : blocks_(blocks), seen_(blocks.memory.words.size() / 64 + 1), shared_(seen_.size()) {}
 
-  // Marks all that the root reaches. It first drops the guesses that are plainly no values.
+  // Marks every block that the root reaches. Conservative roots (`Root::Part::guessed`) that are
+  // plainly not OCaml values are first removed from it.
   void add(Root& root);
-  // Returns a root for the data of the marked ephemerons whose keys are all alive, and marks that.
+  // Marks the data of the reachable ephemerons whose keys are all alive, and returns it as a root.
   [[nodiscard]] Root add_ephemerons(std::vector<Address> ephemerons);
 
   [[nodiscard]] bool is_seen(Block block) const { return has(seen_, block); }
   [[nodiscard]] bool is_shared(Block block) const { return has(shared_, block); }
   [[nodiscard]] const std::vector<std::uint64_t>& shared_bits() const { return shared_; }
 
-  // Visits each block of the tree under `values`, and each shared block that the tree points to.
-  // `own(block, tag)` returns the tag for the block's children.
+  // Calls `own` on each singly referenced block in the tree under `values`, and `shared` on each
+  // shared block that the tree points to. `own(block, tag)` returns the tag for its children.
   template <typename Tag, typename Own, typename Shared>
   void walk_tree(std::span<const Word> values, Tag first, Own own, Shared shared) const {
     blocks_.walk(values, first, [&](Word value, Tag tag) -> std::optional<std::pair<Block, Tag>> {
@@ -50,8 +52,8 @@ class Marks {
 
   std::uint64_t count = 0;
   std::uint64_t bytes = 0;
-  std::uint64_t lost = 0;       // This many pointers could not be followed,
-  std::vector<Block> unstable;  // and the first of them are in these blocks.
+  std::uint64_t lost = 0;       // The number of pointers that could not be followed.
+  std::vector<Block> unstable;  // The blocks that hold such unfollowable pointers, up to a limit.
 
  private:
   static bool has(const std::vector<std::uint64_t>& bits, Block block) {
@@ -66,8 +68,8 @@ class Marks {
 
 struct Graph {
   Edges edges;
-  std::vector<std::uint64_t> bytes;  // Each node has those of its tree.
-  std::vector<Block> shared;         // These are the nodes after the roots.
+  std::vector<std::uint64_t> bytes;  // The size of each node, with the blocks that it has absorbed.
+  std::vector<Block> shared;         // The block of each graph node that is not a root.
 };
 
 [[nodiscard]] Graph contract(Blocks& blocks, const Marks& marks, std::span<const Root> roots);

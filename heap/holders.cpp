@@ -6,7 +6,7 @@
 namespace ocs::heap {
 namespace {
 
-// A set grows no larger, which bounds how often a node is visited.
+// At most this many roots are recorded for a node, which bounds how often the node is visited.
 constexpr std::uint8_t kMaxHolders = 32;
 constexpr std::size_t kHoldersNamed = 3;
 

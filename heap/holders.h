@@ -1,5 +1,5 @@
-// Finds which roots reach each node. In a program such as Coq nearly everything is shared, so
-// dominators alone would leave it all in one lump.
+// Finds which roots reach each node of the heap graph. In a program such as Coq nearly every block
+// is reached from several roots, so dominators alone would attribute almost nothing.
 #pragma once
 
 #include "heap/graph.h"
@@ -9,12 +9,14 @@ namespace ocs::heap {
 
 class Holders {
  public:
-  // `roots` are sorted by rank. This removes the edges that lead to what an earlier rank reaches.
+  // `roots` must be sorted by rank. Removes from `graph` each edge to a node that a root of an
+  // earlier rank reaches.
   Holders(Graph& graph, std::span<const Root> roots);
 
   enum class SetId : std::uint32_t {};
   [[nodiscard]] SetId set_of(Node node) const { return sets_of_[node]; }
-  // Names the roots of a set. The most specific is first, which is the one that reaches least.
+  // Returns a label such as "[shared: A.x, B.y]" for a set of roots. The root that reaches the
+  // fewest bytes is named first, as it is the most specific.
   [[nodiscard]] std::string name(SetId set) const;
 
  private:
@@ -26,8 +28,8 @@ class Holders {
   std::span<const Root> roots_;
   PrefixTree<SetId, Node> sets_;
   std::vector<SetId> sets_of_;
-  std::vector<std::uint8_t> sizes_;   // This is the size of each node's set.
-  std::vector<std::uint64_t> reach_;  // Each root reaches this many bytes.
+  std::vector<std::uint8_t> sizes_;   // The number of roots recorded as reaching each node.
+  std::vector<std::uint64_t> reach_;  // The number of bytes that each root reaches.
 };
 
 }  // namespace ocs::heap

@@ -12,10 +12,10 @@ namespace ocs::heap {
 
 using ocaml::Word;
 
-// Gives the word at an address of the process, or 0 if it cannot be read.
+// A WordReader returns the word at an address of the process, or 0 if it cannot be read.
 using WordReader = std::function<Word(Address)>;
 
-// Returns the item whose `range` has the address, or null. The items are sorted and disjoint.
+// Returns the item whose range contains `address`, or null. `items` must be sorted and disjoint.
 template <typename Item, typename Range = std::identity>
 [[nodiscard]] const Item* find_containing(const std::vector<Item>& items, Address address,
                                           Range range = {}) {
@@ -27,15 +27,15 @@ template <typename Item, typename Range = std::identity>
 struct Memory {
   struct Region {
     AddressRange range;
-    std::size_t first;  // This is the index in `words` of its first word.
+    std::size_t first;  // The index in `Memory::words` of the region's first word.
     bool anonymous;
   };
 
   std::span<Word> words;
-  std::vector<Region> regions;       // They are sorted.
-  std::vector<AddressRange> mapped;  // These are all the mappings, copied or not, and are sorted.
+  std::vector<Region> regions;       // The copied address ranges, in order.
+  std::vector<AddressRange> mapped;  // All the process's mappings, copied or not, in order.
 
-  // Returns the words from `address` to the end of its region, or none.
+  // Returns the copied words from `address` to the end of its region, or an empty span.
   [[nodiscard]] std::span<Word> from(Address address) const {
     const Region* region = find_containing(regions, address, &Region::range);
     if (region == nullptr || address % 8 != 0) return {};

@@ -1,4 +1,5 @@
-// What a process's OCaml files say about its heap. All addresses are those of the process.
+// What heap analysis needs from a process's OCaml binaries: its globals, frame descriptors and
+// runtime variables. All addresses are relocated to those of the process.
 #pragma once
 
 #include <list>
@@ -13,22 +14,24 @@ namespace ocs::heap {
 struct Program {
   struct Unit {
     std::string module;
-    Address globals;  // It lists the unit's static blocks that may point into the heap, up to a 0.
+    // The unit's gc_roots: a null-terminated list of static blocks that may point into the heap.
+    Address globals;
   };
 
   const ocaml::Release* release = nullptr;
-  std::vector<Unit> units;  // They are in the order of linking.
-  // The name of a value is "Main.table", and that of a submodule is empty or has no value in it.
+  std::vector<Unit> units;  // The compilation units, in link order.
+  // The source name of each global, such as "Main.table", by the address of its field. A field that
+  // holds a submodule has no entry, or a module's name.
   std::unordered_map<Address, std::string> field_names;
-  std::vector<ocaml::FrameRoots> frames;  // They are sorted.
+  std::vector<ocaml::FrameRoots> frames;  // The frame descriptors, sorted by return address.
   std::vector<AddressRange> compiled_code;
-  std::vector<AddressRange> variables;  // The runtime's and the Thread module's are among these.
-  std::vector<Address> c_roots;         // Each is a skip list.
-  // Only OCaml 4 has these three variables.
+  std::vector<AddressRange> variables;  // The .bss sections of the runtime and the Thread library.
+  std::vector<Address> c_roots;         // The skip lists of the global roots that C code registers.
+  // The addresses of Caml_state, caml_heap_start and caml_ephe_list_head, in OCaml 4 only.
   Address state = 0;
   Address first_chunk = 0;
   Address ephemerons = 0;
-  // Names the OCaml function that has this instruction, or returns nothing.
+  // `function_at` returns the name of the OCaml function that contains an address, or "".
   std::function<std::string(Address)> function_at = [](Address) { return ""; };
 
   [[nodiscard]] bool has_domains() const { return release->state.has_domains(); }
@@ -40,9 +43,10 @@ class ProgramFiles {
   ProgramFiles(const ProgramFiles&) = delete;
   ProgramFiles& operator=(const ProgramFiles&) = delete;
 
-  // Takes a native OCaml file whose bytes from `offset` on are mapped as `code`.
+  // Adds a native OCaml binary that the process has mapped at `code`, from file offset `offset`.
   void add(Fd fd, AddressRange code, std::uint64_t offset, const WordReader& read);
-  // The result refers to this object. Throws unless the files have a runtime whose layout we know.
+  // Returns a Program that is valid while this object lives. Throws unless the files contain an
+  // OCaml runtime whose layout we know.
   [[nodiscard]] const Program& finish();
 
  private:

@@ -8,12 +8,13 @@
 namespace ocs::heap {
 namespace {
 
-// Past either limit, blocks are counted in the retainer above them.
-constexpr std::uint32_t kMaxOwnerDepth = 12;
-constexpr std::size_t kMaxOwners = 500'000;
-// An retainer below the top level is shown if it has this share of all the bytes.
+// Beyond this depth or size of the retainer tree, blocks are counted in their parent retainer.
+constexpr std::uint32_t kMaxRetainerDepth = 12;
+constexpr std::size_t kMaxRetainers = 500'000;
+// A retainer below the top level is shown only if it has at least this share of all the bytes.
 constexpr double kSmallestShare = 1e-5;
-// A larger block is most likely an array, and its size would differ from one snapshot to the next.
+// A block with more fields than this is taken for an array. Arrays are not grouped by size, as
+// their sizes would differ from one heap snapshot to the next.
 constexpr std::uint64_t kMaxRecordSize = 32;
 constexpr std::string_view kBigarray = "_bigarr02";
 
@@ -45,7 +46,7 @@ std::string name_custom(std::string_view identifier) {
 
 }  // namespace
 
-// Types are not in the heap, so any chain of pairs is taken for a list.
+// The heap has no type information, so any chain of two-field blocks is taken for a list.
 bool RetainerTree::is_list(Id parent, Block block) const {
   Word tail = blocks_.fields(block)[1];
   if (tail == ocaml::kEmptyList) return entries_[parent].shape.kind == Kind::kList;
@@ -75,7 +76,8 @@ RetainerTree::Shape RetainerTree::shape_of(Id parent, Block block) const {
   return {Kind::kBlock, (has_size ? header.size() << 10 : 0) | header.tag()};
 }
 
-// A shape that is already on the path goes back to that retainer, so a recursive type is one frame.
+// Returns the retainer for blocks of `shape` under `parent`. An ancestor with the same shape is
+// reused, so that a recursive data structure is one frame.
 RetainerTree::Id RetainerTree::child(Id parent, Shape shape) {
   const auto known = children_.find({parent, shape});
   if (known != children_.end()) return known->second;
@@ -83,7 +85,7 @@ RetainerTree::Id RetainerTree::child(Id parent, Shape shape) {
     if (entries_[above].shape == shape) return above;
   }
   const std::uint32_t depth = parent == kNone<Id> ? 0 : entries_[parent].depth + 1;
-  if (depth != 0 && (depth > kMaxOwnerDepth || entries_.size() >= kMaxOwners)) return parent;
+  if (depth != 0 && (depth > kMaxRetainerDepth || entries_.size() >= kMaxRetainers)) return parent;
   return children_[{parent, shape}] = entries_.add({parent, shape, depth});
 }
 

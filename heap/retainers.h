@@ -1,5 +1,5 @@
-// The result of a snapshot: a tree of what owns what. The top level has the roots and the groups of
-// roots, and each level below has the kinds of block that the one above holds.
+// The result of a heap snapshot: a tree of what retains what. The top level has the roots and the
+// sets of roots that share blocks. Each level below groups the retained blocks by kind.
 #pragma once
 
 #include <map>
@@ -11,13 +11,13 @@
 namespace ocs::heap {
 
 struct Retainer {
-  std::uint32_t parent = UINT32_MAX;  // It comes earlier in the list, unless it is this number.
+  std::uint32_t parent = UINT32_MAX;  // An earlier index in the list, or UINT32_MAX for a root.
   std::string name;
   Category category = Category::kOther;
-  std::uint64_t bytes = 0;  // Those of its children are not included.
+  std::uint64_t bytes = 0;  // The retainer's self size, without that of its children.
 };
 
-// Reads a constant string of one of the program's files, or returns nothing.
+// A ConstantReader returns the C string at an address in one of the program's files, or "".
 using ConstantReader = std::function<std::string(Address)>;
 
 class RetainerTree {
@@ -32,19 +32,21 @@ class RetainerTree {
         read_constant_(std::move(read_constant)) {}
 
   [[nodiscard]] Id add_label(Id parent, const std::string& name, Category category);
-  // Counts the block under `parent`, and returns the retainer of its children.
+  // Adds the block's size to the tree under `parent`, and returns the retainer of its children.
   Id add_block(Id parent, Block block);
 
-  // What is too small to see is counted in its parent.
+  // Returns the retainer tree as a list. A retainer with a tiny share is merged into its parent.
   [[nodiscard]] std::vector<Retainer> finish() const;
-  // Returns the size of the data that the Bigarrays so far have allocated outside the heap.
+  // Returns the bytes that the Bigarrays added so far have allocated outside the OCaml heap.
   [[nodiscard]] std::uint64_t bigarray_bytes() const;
 
  private:
   enum class Kind : std::uint8_t { kLabel, kList, kBlock, kClosure, kCustom };
   struct Shape {
     Kind kind;
-    std::uint64_t detail = 0;  // It is a label's index, a header, or an address of code or data.
+    // By `kind`, `detail` is a label's index, a block's header, a closure's code address, or the
+    // address of a custom block's operations.
+    std::uint64_t detail = 0;
 
     auto operator<=>(const Shape&) const = default;
   };
@@ -77,7 +79,8 @@ class RetainerTree {
   std::map<std::string, std::size_t> label_indexes_;
   std::vector<std::pair<std::string, Category>> labels_;
   std::unordered_map<Address, std::string> identifiers_;
-  std::unordered_map<Address, std::uint64_t> bigarrays_;  // Slices of one array have one key.
+  // The size of each Bigarray's data, keyed so that the slices of one array count once.
+  std::unordered_map<Address, std::uint64_t> bigarrays_;
 };
 
 }  // namespace ocs::heap

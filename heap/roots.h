@@ -1,4 +1,4 @@
-// The roots of a heap: the values that the collector starts from.
+// The GC roots of a heap: globals, roots registered by C code, and the values on stacks.
 #pragma once
 
 #include "bpf/abi/records.h"
@@ -7,13 +7,15 @@
 namespace ocs::heap {
 
 struct Root {
-  // A root has only what no root of an earlier rank reaches. So a global does not become shared for
-  // the moment in which some frame points to it.
+  // A root is charged only for blocks that no root of an earlier rank reaches. So a global's data
+  // does not count as shared just because a stack frame points to it for a moment.
   enum class Rank : std::uint8_t { kGlobal, kSubmodule, kStack, kEphemeron };
   struct Part {
     std::vector<Word> values;
-    Address call = 0;      // The frame that holds them is at this call, unless it is 0.
-    bool guessed = false;  // They are from a running function, and need not all be values.
+    Address call = 0;  // The call site of the stack frame that holds the values, or 0.
+    // Guessed values are conservative roots: the registers and frame of a running function, which
+    // need not all be OCaml values.
+    bool guessed = false;
   };
 
   std::string name;
@@ -22,21 +24,22 @@ struct Root {
   bool has_source_name = false;
 };
 
-// Returns a root for each global that points into the heap, and one for all that C code has.
+// Returns a root for each global that points into the heap, and one for all of C's global roots.
 [[nodiscard]] std::vector<Root> find_globals(const Program& program, const Runtime& runtime,
                                              const Memory& memory);
 
-// Reads frames as the collector does.
+// Finds the roots on OCaml stacks from their frame descriptors, as the GC does.
 class StackReader {
  public:
-  // A corrupt stack can make us read it any number of times, so we stop after `budget` words.
+  // A corrupt stack could be scanned for ever, so the reader stops after `budget` words.
   StackReader(const Program& program, WordReader read, std::uint64_t budget)
       : program_(program), read_(std::move(read)), budget_(budget) {}
 
-  // Returns a root for each thread. `running` has the registers of those stopped in OCaml code.
+  // Returns a root for each thread's stack. `running` has the registers of the threads that were
+  // stopped in OCaml code.
   [[nodiscard]] std::vector<Root> threads(const Runtime& runtime,
                                           std::span<const ocs_registers> running);
-  // Returns the values of a suspended fiber and its parents.
+  // Returns the live values on a suspended fiber and its parent fibers.
   [[nodiscard]] std::vector<Word> continuation(Address fiber);
 
  private:
@@ -56,7 +59,8 @@ class StackReader {
   WordReader read_;
   std::uint64_t budget_;
   std::vector<Root::Part> parts_;
-  std::pair<Address, Word> saved_return_;  // This slot is read as having this return address.
+  // A stack slot, and the saved return address that `frame_at` uses in place of its contents.
+  std::pair<Address, Word> saved_return_;
 };
 
 }  // namespace ocs::heap

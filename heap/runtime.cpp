@@ -12,8 +12,9 @@ namespace {
 constexpr std::size_t kTableWords = 8192;
 constexpr std::size_t kMaxTables = 8192;
 
-// The variables that point to domains and threads are static, and have no symbol in a stripped
-// file. So this lists what any variable points to, directly or through a table.
+// Returns the addresses that may be those of domains or threads. The runtime's pointers to them are
+// static, with no symbol in a stripped file, so the result has whatever any of its variables points
+// to, directly or through a table.
 std::set<Address> find_candidates(const Program& program, const Memory& memory) {
   std::set<Address> candidates;
   const auto add = [&](Word word) {
@@ -72,7 +73,7 @@ void add_ephemerons(const Memory& memory, Word first, std::unordered_set<Address
 // Returns the chunks of OCaml 4's major heap, or none if one of them cannot be read.
 std::vector<AddressRange> read_chunks(const Program& program, const WordReader& read) {
   std::vector<AddressRange> chunks;
-  // The list of chunks is in the order of their addresses.
+  // The runtime keeps its list of heap chunks in address order, so a step back ends the loop.
   for (Address chunk = read(program.first_chunk), last = 0; chunk > last;) {
     const Address head = chunk - 8 * program.release->chunk_head;
     const Word size = read(head + 16);
@@ -83,7 +84,7 @@ std::vector<AddressRange> read_chunks(const Program& program, const WordReader& 
   return chunks;
 }
 
-// Sorts the ranges, and leaves out any that overlaps another or was not copied.
+// Sorts the ranges, and drops any that is malformed, overlaps an earlier one or was not copied.
 void keep_sound(std::vector<AddressRange>& ranges, const Memory& memory) {
   std::ranges::sort(ranges, {}, &AddressRange::start);
   Address end = 0;
@@ -119,7 +120,8 @@ Runtime find_runtime(const Program& program, const Memory& memory, const WordRea
     runtime.domains.push_back({memory(program.state)});
     add_ephemerons(memory, memory(program.ephemerons), ephemerons);
     runtime.spaces = read_chunks(program, std::cref(memory));
-    // A chunk that is newer than the copy breaks the copy's list, and would hide those after it.
+    // A heap chunk that is newer than the memory copy breaks the copied list of chunks, and would
+    // hide those after it. The list is then read from the live process.
     if (runtime.spaces.empty()) runtime.spaces = read_chunks(program, read);
     if (runtime.spaces.empty())
       throw Error("its heap was being resized while it was read", "try again, or use --pause");
@@ -139,7 +141,7 @@ Runtime find_runtime(const Program& program, const Memory& memory, const WordRea
   return runtime;
 }
 
-Word read_pass(const Program& program, const Runtime& runtime, const WordReader& read) {
+Word read_minor_cycle(const Program& program, const Runtime& runtime, const WordReader& read) {
   Word sum = 0;
   for (const Runtime::Domain& domain : runtime.domains)
     sum += read(domain.state + 8 * program.release->state.minor_words);

@@ -1,4 +1,5 @@
-// Finds the values in the frames of threads and fibers. A slot is the address of a return address.
+// Finds the GC roots in the stack frames of threads and fibers. In this file, a "slot" is the stack
+// address at which a return address is stored.
 #include <fmt/core.h>
 
 #include <unordered_set>
@@ -11,7 +12,8 @@ namespace {
 
 // No OCaml frame is larger.
 constexpr Address kMaxFrameBytes = 64 << 10;
-// A thread that has not been suspended for a while has an old anchor, but it is still this near.
+// A thread's saved pointer into its C stack (`StackFields::anchor`) may be stale, but is taken to
+// be within this distance of the current one.
 constexpr Address kAnchorReach = 1 << 20;
 
 Address distance(Address a, Address b) { return std::max(a, b) - std::min(a, b); }
@@ -31,15 +33,16 @@ const ocaml::FrameRoots* StackReader::frame_at(Address slot) {
   return frame != program_.frames.end() && frame->return_address == address ? &*frame : nullptr;
 }
 
-// A call from OCaml 4 to C saves the stack pointer, and the return address in the next word. That
-// may be its only copy, as a call need not push it.
+// Returns the slot of a call from OCaml 4 to C, given where the runtime saved its stack pointer and
+// return address. The saved return address may be the only copy, as the call need not push it.
 Address StackReader::first_slot(Address saved_pair) {
   saved_return_ = {word(saved_pair) - 8, word(saved_pair + 8)};
   return saved_return_.first;
 }
 
-// Returns the lowest slot from which descriptors lead all the way into the runtime, or 0. That is
-// the first or second word of a suspended thread. A running function's frame has to be skipped.
+// Returns the lowest stack slot from which a chain of frame descriptors leads all the way into the
+// runtime, or 0. In a suspended thread that is the first or second word. In a running one, the
+// search skips the frame of the interrupted function.
 Address StackReader::find_frames(Address low, Address high) {
   std::unordered_set<Address> failed;
   for (Address first = low; first < high && budget_ != 0; first += 8) {
@@ -57,7 +60,8 @@ Address StackReader::find_frames(Address low, Address high) {
   return 0;
 }
 
-// Returns the address just above the last frame's slot, where the runtime has saved its context.
+// Adds the live values of the OCaml frames from `slot` up to a return into the runtime. Returns the
+// address just above that return address, where the runtime has saved its context.
 Address StackReader::add_frames(Address slot, Address registers) {
   for (const ocaml::FrameRoots* frame = nullptr;
        (frame = frame_at(slot)) != nullptr && frame->frame_size != 0; slot += frame->frame_size) {
@@ -72,7 +76,8 @@ Address StackReader::add_frames(Address slot, Address registers) {
   return slot + 8;
 }
 
-// Between two calls there is no descriptor, so any register or word of the frame may be a value.
+// A function stopped between two calls has no frame descriptor, so every register and every word of
+// its frame is a conservative root.
 void StackReader::add_running(const ocs_registers& thread, Address end) {
   Root::Part& part = parts_.emplace_back(Root::Part{{}, thread.pc, true});
   for (std::size_t i = 0; i < OCS_GENERAL_REGISTERS; i++) {
@@ -83,7 +88,7 @@ void StackReader::add_running(const ocs_registers& thread, Address end) {
     part.values.push_back(word(address));
 }
 
-// In OCaml 4, each callback from C saves where the OCaml frames above it start.
+// Scans an OCaml 4 stack, where each callback from C saves a link to the older OCaml frames.
 void StackReader::add_c_stack(Address low, Address registers, const ocs_registers* running) {
   Address slot = find_frames(low, low + kMaxFrameBytes);
   if (running != nullptr) add_running(*running, slot);
@@ -95,8 +100,8 @@ void StackReader::add_c_stack(Address low, Address registers, const ocs_register
   }
 }
 
-// In OCaml 5, a callback's frames are on the same fiber, under four words that end with the
-// address of the saved registers.
+// Scans an OCaml 5 fiber and its parents. A callback from C runs on its caller's fiber, below a few
+// words that the runtime pushes.
 void StackReader::add_fibers(Address fiber, Address registers, const ocs_registers* running) {
   for (std::unordered_set<Address> seen; seen.insert(fiber).second;) {
     const Address top = word(fiber + 8ULL * OCS_FIBER_HANDLER);
@@ -113,7 +118,8 @@ void StackReader::add_fibers(Address fiber, Address registers, const ocs_registe
   }
 }
 
-// The blocks are on the C stack, so each is above the one before.
+// Adds the CAMLlocal roots of C functions. The caml__roots_blocks are on the C stack, so a link
+// that does not lead upwards ends the list.
 void StackReader::add_local_roots(Address block) {
   constexpr Word kMaxTables = 5;
   Root::Part& part = parts_.emplace_back();
@@ -155,7 +161,8 @@ std::vector<Root> StackReader::threads(const Runtime& runtime,
                      std::exchange(parts_, {})});
   };
   for (const auto& [state, threads] : runtime.domains) {
-    // Caml_state is that of the thread which has the runtime lock, or had it last.
+    // Caml_state describes the stack of the thread that holds the runtime lock, or held it last.
+    // That thread is found by comparing pointers into the C stack.
     const Address anchor = word(state + 8 * release.roots.anchor);
     const auto reach = [&](Address thread) {
       return distance(word(thread + 8 * fields.anchor), anchor);

@@ -7,7 +7,7 @@
 namespace ocs::heap {
 namespace {
 
-// Our copies of young blocks get addresses from here on, where no process has any.
+// Our copies of young blocks get made-up addresses from here on, above any that a process can map.
 constexpr Address kYoungCopies = Address{1} << 60;
 constexpr int kMaxAttempts = 1000;
 
@@ -27,7 +27,7 @@ bool UnstableBlocks::copy_block(Word& value) {
   if (ocaml::Header{words[0]}.tag() == ocaml::kInfixTag)
     read_((start -= 8 * ocaml::Header{words[0]}.size()) - 8, std::span(words).first(8));
   const ocaml::Header header{words[0]};
-  // A collection has begun if the header is 0, and this attempt would come to nothing.
+  // A minor collection zeroes the headers of the blocks that it moves, so give up on such a block.
   if (header.size() == 0 || header.size() > ocaml::kMaxYoungSize) return false;
   if (!copies_.contains(start)) {
     if (young_.size() + words.size() > kMaxYoungWords) return false;
@@ -46,7 +46,7 @@ bool UnstableBlocks::copy_young(Word& value) {
   if (!copy_block(value)) return false;
   for (std::size_t count = 1; next < young_.size(); count++) {
     if (count % 64 == 0 &&
-        read_pass(program_, runtime_, [&](Address a) { return word(a); }) != pass_)
+        read_minor_cycle(program_, runtime_, [&](Address a) { return word(a); }) != cycle_)
       return false;
     const ocaml::Header header{young_[next]};
     for (std::size_t i = 1; header.tag() < ocaml::kAbstractTag && i <= header.size(); i++) {
@@ -60,12 +60,12 @@ bool UnstableBlocks::copy_young(Word& value) {
 }
 
 bool UnstableBlocks::between_collections(const std::function<bool()>& attempt) {
-  const auto pass = [&] {
-    return read_pass(program_, runtime_, [&](Address a) { return word(a); });
+  const auto cycle = [&] {
+    return read_minor_cycle(program_, runtime_, [&](Address a) { return word(a); });
   };
   const std::size_t size = young_.size();
-  if (const Word current = pass(); std::exchange(pass_, current) != current) copies_ = {};
-  if (attempt() && pass() == pass_) return true;
+  if (const Word current = cycle(); std::exchange(cycle_, current) != current) copies_ = {};
+  if (attempt() && cycle() == cycle_) return true;
   if (young_.size() != size) copies_ = {};
   young_.resize(size);
   return false;

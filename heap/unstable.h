@@ -1,32 +1,36 @@
-// Makes the copy of a running program usable. Its busiest blocks point into the minor heap, or to
-// blocks that are newer than the copy, and one such pointer can hold most of the heap. So a first
-// copy shows which blocks those are. They are then read again, with the young blocks that they
-// reach. All else that they point to exists by then, and so is in a second copy.
+// Repairs a memory copy that was taken without pausing the program. The most often mutated blocks
+// point into the minor heap, or to blocks newer than the copy, and one such pointer can retain most
+// of the heap. A first copy shows which blocks are unstable in this way. They are read again from
+// the process, with the young blocks that they reach. Everything else that they point to exists by
+// then, and so is in a second copy.
 #pragma once
 
 #include "heap/blocks.h"
 
 namespace ocs::heap {
 
-// Fills as much as it can of the buffer from the running process, and returns that part.
+// A LiveReader fills as much of a buffer as it can from the running process, and returns that part.
 using LiveReader = std::function<std::span<Word>(Address, std::span<Word>)>;
 
 class UnstableBlocks {
  public:
   static constexpr std::size_t kMaxYoungWords = 8 << 20;
 
-  // `first` is the first copy. `may_go_on` is asked now and then.
+  // Finds the unstable blocks in the memory copy `first`, and reads them again from the process.
+  // Copying young blocks stops once `may_go_on` returns false.
   UnstableBlocks(const Program& program, const Memory& first, LiveReader read,
                  const std::function<bool()>& may_go_on);
 
-  // Puts the blocks into the second copy, whose buffer must have room for kMaxYoungWords more.
-  // Returns the roots of the threads.
+  // Writes the re-read blocks into the second memory copy, whose buffer must have room for
+  // kMaxYoungWords more words. Returns the roots on the threads' stacks.
   [[nodiscard]] std::vector<Root> patch(Memory& second, Runtime& runtime) &&;
 
  private:
-  // Calls `attempt` until it succeeds with no minor collection meanwhile.
+  // Calls `attempt` once, and returns whether it succeeded with no minor collection meanwhile.
+  // Otherwise the young blocks that it copied are discarded.
   bool between_collections(const std::function<bool()>& attempt);
-  // Makes the value point to our own copy of its block, if that is young.
+  // If `value` points into a minor heap, copies all the young blocks that it reaches, and redirects
+  // it to the copy. Returns false if that fails.
   bool copy_young(Word& value);
   bool copy_block(Word& value);
   void read_stacks();
@@ -37,10 +41,12 @@ class UnstableBlocks {
   const LiveReader read_;
   const Runtime runtime_;
   std::vector<Root> stacks_;
-  std::vector<std::pair<Address, std::vector<Word>>> blocks_;  // Each starts with its header.
+  // The address of each re-read block's header, and the block's words from that header on.
+  std::vector<std::pair<Address, std::vector<Word>>> blocks_;
   std::vector<Word> young_;
-  Word pass_ = 0;
-  std::unordered_map<Address, Word> copies_;  // These are of the young blocks of this pass.
+  Word cycle_ = 0;
+  // The address of our copy of each young block that was read in the current minor cycle.
+  std::unordered_map<Address, Word> copies_;
 };
 
 }  // namespace ocs::heap

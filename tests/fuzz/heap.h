@@ -1,4 +1,4 @@
-// Takes arbitrary bytes for a process's memory, and does all that a snapshot does with it.
+// Treats arbitrary bytes as a process's memory, and runs the whole heap analysis on them.
 #pragma once
 
 #include "heap/snapshot.h"
@@ -10,7 +10,8 @@ namespace ocs::fuzz {
 constexpr Address kHeapStart = 0x10000;
 constexpr Address kCalls = 0x1000;
 
-// Each two bytes make a word that is likely to matter: a pointer, a header, a size or a call.
+// Expands each two bytes of fuzz input to a word that the heap analysis is likely to act on: a
+// pointer, a block header, a size or a return address.
 inline std::vector<heap::Word> expand_words(Bytes bytes) {
   std::vector<heap::Word> words;
   for (ByteReader reader(bytes); reader.remaining() >= 2;) {
@@ -24,7 +25,7 @@ inline std::vector<heap::Word> expand_words(Bytes bytes) {
   return words;
 }
 
-// Returns how many blocks were reached.
+// Analyses `bytes` as the heap of that OCaml version, and returns how many blocks were reached.
 inline std::uint64_t read_heap(Bytes bytes, std::string_view version, bool is_running) {
   std::vector<heap::Word> words = expand_words(bytes);
   const AddressRange range{kHeapStart, kHeapStart + 8 * words.size()};
@@ -49,7 +50,7 @@ inline std::uint64_t read_heap(Bytes bytes, std::string_view version, bool is_ru
       .ephemerons = kHeapStart + 16};
   heap::Runtime runtime{
       {{memory(kHeapStart), {memory(kHeapStart + 32)}}}, {range}, {}, 0, {memory(kHeapStart + 16)}};
-  // Arbitrary words seldom make a runtime, and the rest should be reached without one too.
+  // `find_runtime` rejects most random inputs, so half of them use a made-up runtime instead.
   if (words[5] % 2 == 1) runtime = find_runtime(program, memory, std::cref(memory));
   ocs_registers registers{};
   std::memcpy(&registers, words.data(), sizeof registers.general);

@@ -13,7 +13,7 @@ namespace {
 
 using Successors = std::vector<std::vector<heap::Node>>;
 
-// The first `roots` nodes have no predecessors.
+// Returns a random graph whose first `roots` nodes have no predecessors.
 Successors random_graph(heap::Node roots) {
   Successors graph(roots + *rc::gen::inRange<heap::Node>(1, 40));
   for (auto& targets : graph) {
@@ -66,7 +66,7 @@ TEST_CASE("a root has the bytes that would be freed without it, and nothing is c
   CHECK(rc::check([] {
     constexpr heap::Node kRoots = 3;
     const Successors graph = random_graph(kRoots);
-    // Each node is a block of four fields.
+    // Every node of the graph becomes a heap block of four fields.
     const auto address_of = [](heap::Node node) { return fuzz::kHeapStart + 40ULL * node + 8; };
     std::vector<heap::Word> words;
     for (const auto& targets : graph) {
@@ -102,7 +102,8 @@ TEST_CASE("a root has the bytes that would be freed without it, and nothing is c
 }
 
 TEST_CASE("a chunk that is newer than the copy hides no other chunk of OCaml 4's heap") {
-  // Each page is a mapping. The first has the runtime's variables, and each other has a chunk.
+  // Every page is a mapping of its own. Page 0 has the runtime's variables, and each of the others
+  // has one chunk of the major heap.
   constexpr std::size_t kChunks = 3;
   constexpr std::size_t kPageWords = 512;
   constexpr std::size_t kChunkBytes = 2048;
