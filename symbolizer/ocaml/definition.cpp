@@ -26,7 +26,7 @@ Entries own_entries(const CompiledFunction& function, UnitOptions options) {
   return own;
 }
 
-// The shortest scope that ends in the name and encloses an entry.
+// Returns the shortest scope that ends in `name` and encloses one of the debug entries.
 Scope scope_named(const Entries& entries, std::string_view name,
                   const std::function<bool()>& makes_closure) {
   const auto is_name = [&](std::string_view part) { return ocaml::as_written(part) == name; };
@@ -36,7 +36,7 @@ Scope scope_named(const Entries& entries, std::string_view name,
     const auto unit = std::prev(entry->scope.rend());
     auto part = std::find_if(entry->scope.rbegin(), unit, is_name);
     if (part == unit) continue;
-    // In M.go, the closure of a local function of the same name has the scope M.go.go.
+    // If M.go defines a local function `go`, the allocation of its closure has the scope M.go.go.
     const auto outer = std::find_if(std::next(part), unit, is_name);
     if (entry->allocation && outer != unit && makes_closure()) part = outer;
     const Scope scope(entry->scope.begin(), part.base());
@@ -53,7 +53,8 @@ Scope common_scope(const Entries& entries) {
   return scope;
 }
 
-// The body of a lazy value or of a binding operator has the scope of the code around it.
+// Returns the entries' common scope, cut after its innermost anonymous function or method. The body
+// of a lazy value or of a binding operator has only the scope of the code around it.
 Scope anonymous_scope(const Entries& entries) {
   Scope scope = common_scope(entries);
   const auto function = std::find_if(scope.rbegin(), scope.rend(), starts_function);
@@ -81,8 +82,8 @@ Definition from_symbol(const ocaml::SymbolParts& symbol, Entries& entries, UnitO
              (!symbol.name.empty() || std::ranges::none_of(entry->scope, starts_function));
     });
   }
-  // A name that no scope has is a pattern's, or one that the compiler made up. To the debug
-  // records, and so to a backtrace, that function is anonymous.
+  // A symbol name that is in no debug record's scope comes from a pattern, or the compiler made it
+  // up. OCaml's backtraces show such a function as anonymous, and so do we.
   Scope scope = anonymous_scope(entries);
   if (symbol.name.empty() || !scope.empty()) return {Kind::kAnonymous, "", std::move(scope)};
   return {Kind::kNamed, symbol.name};
@@ -100,7 +101,8 @@ Definition from_entries(const Entries& entries, const std::function<bool()>& mak
   return {Kind::kNamed, ocaml::as_written(scope.back()), std::move(scope)};
 }
 
-// Line directives can spread a function over several files, as in a generated parser.
+// Sets a definition's file and positions. Line directives can spread one function over several
+// files, as in a generated parser, so only the positions in one file count.
 void place(Definition& definition, const CompiledFunction& function, Entries entries) {
   std::erase_if(entries, [&](const OuterEntry* entry) {
     return !entry->position ||

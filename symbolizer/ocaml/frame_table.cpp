@@ -12,8 +12,8 @@ constexpr std::size_t kMinDescriptorBytes = 16;
 constexpr std::size_t kMaxInlineDepth = 200;
 constexpr std::size_t kMaxNameBytes = 4096;
 
-// Reads what follows a descriptor's live slots, and returns the address of its debug record or 0.
-// Of several allocations merged into one, the first with a record speaks for all.
+// Reads what follows a frame descriptor's live slots, and returns its debug record's address or 0.
+// For merged allocations, the first debug record stands for all.
 Address read_trailer(ByteReader& reader, std::uint16_t flags, const Format& format) {
   if (!format.compact) {
     if ((flags & kIsAllocation) != 0) throw Error("a descriptor has an unknown flag");
@@ -73,13 +73,13 @@ std::string_view read_name(ByteReader reader) {
   return ByteReader(reader.take(std::min(reader.remaining(), kMaxNameBytes))).read_string();
 }
 
-// The compiler writes a field's largest value for a number that does not fit, such as line -1.
+// For a line that does not fit its bit field, such as -1, the compiler writes the largest value.
 Position position_of(std::uint64_t word, BitField line, std::uint32_t column) {
   if (line.of(word) == 0 || line.of(word) == line.max()) return {};
   return {line.of(word), column + 1};
 }
 
-// Returns the address of the next record, or 0.
+// Decodes one debug record into `entry`, and returns the address of its inlining caller's, or 0.
 Address read_debug_entry(const DataImage& data, Address record, const Format& format,
                          DebugEntry& entry) {
   ByteReader reader = data.at(record);
@@ -94,7 +94,8 @@ Address read_debug_entry(const DataImage& data, Address record, const Format& fo
   entry.file = read_name(data.at(names_at + static_cast<Address>(names.read<std::int32_t>())));
   if (format.long_records && word >> 63 != 0) {
     entry.position = position_of(word, format.long_line, names.read<std::uint16_t>());
-    names.skip(sizeof(std::uint16_t) + sizeof(std::int32_t));  // The end's column and offset.
+    // Skip the column and the file offset at which the source range ends.
+    names.skip(sizeof(std::uint16_t) + sizeof(std::int32_t));
   }
   entry.function = read_name(names);
   return (word & 1) != 0 ? reader.address() : 0;
@@ -129,7 +130,8 @@ FrameTables parse_frame_tables(const DataImage& data, std::span<const Address> t
     const auto first = static_cast<std::ptrdiff_t>(result.descriptors.size());
     parse_table(data, reader, code, result);
     parsed_to = reader.address();
-    // The compiler lists a unit's calls roughly backwards, and the units are mostly in order.
+    // Sorting each frame table alone is usually enough, as the tables are mostly in address order.
+    // Within one, the compiler lists the calls roughly backwards.
     std::ranges::sort(result.descriptors.begin() + first, result.descriptors.end(), {},
                       &Descriptor::return_address);
   }
@@ -171,7 +173,8 @@ Descriptor describe_block(const DataImage& data, const FrameTables& tables, Desc
   ByteReader reader = data.at(merged->lengths);
   const Bytes lengths = reader.take(reader.read<std::uint8_t>());
   reader.align(4);
-  // The lowest block is first. A length is two less than its words with the header.
+  // Merged blocks are listed from the lowest address. A length byte is the block's size in words,
+  // with its header, minus 2.
   std::uint32_t end = 0;
   for (const std::byte length : lengths) {
     const Address field = reader.address();
@@ -203,7 +206,8 @@ std::vector<DebugEntry> read_debug_entries(const DataImage& data, const FrameTab
       if (entry.file.empty() || entry.file == kNoFile) entry = {entry.function, {}};
     }
   } catch (const Error&) {
-    return {};  // The frame keeps its symbol's name, and loses only its line.
+    // With a corrupt debug record, the frame keeps its symbol's name and loses its line.
+    return {};
   }
   return entries;
 }

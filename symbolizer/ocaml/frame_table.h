@@ -13,15 +13,17 @@ namespace ocs::ocaml {
 
 struct Descriptor {
   Address return_address = 0;
-  std::uint32_t debug_offset = 0;  // From the start of the data to the debug record, or 0.
+  // The debug record's offset from `FrameTables::data_start`, or 0 if the call has no record.
+  std::uint32_t debug_offset = 0;
   std::uint16_t frame_size = 0;
   bool allocation = false;
 
-  // The last byte of the call.
+  // Returns the address of the call instruction's last byte.
   [[nodiscard]] Address call() const { return return_address - 1; }
 };
 
-// A descriptor of several blocks that the compiler allocates together.
+// The frame descriptor of several allocations that the compiler has merged into one. `lengths` is
+// the address of its list of block lengths.
 struct MergedAllocation {
   Address return_address;
   Address lengths;
@@ -31,46 +33,48 @@ struct FrameTables {
   const Format* format = &kFormat411;
   Address data_start = 0;
   std::vector<Address> starts;
-  std::vector<Descriptor> descriptors;  // Sorted by address, one for each.
+  std::vector<Descriptor> descriptors;  // One frame descriptor for each call, sorted by address.
   std::vector<MergedAllocation> merged;
-  std::vector<Address> boundaries;  // Where OCaml code returns into the runtime's assembly.
+  std::vector<Address> boundaries;  // The addresses where OCaml code returns into the runtime.
 
-  // From the first call to the last: the linker keeps OCaml code together.
+  // Returns the range from the first described call to the last. The linker keeps OCaml code
+  // together, so the range holds little else.
   [[nodiscard]] AddressRange call_range() const;
   [[nodiscard]] std::span<const Descriptor> within(AddressRange range) const;
 };
 
-// Throws unless every table is well formed in `format` and describes calls in `code`.
+// Throws unless every frame table is well formed in `format`, and describes only calls in `code`.
 [[nodiscard]] FrameTables parse_frame_tables(const DataImage& data, std::span<const Address> tables,
                                              AddressRange code, const Format& format);
 
-// What the collector reads of a descriptor.
+// The part of a frame descriptor that the GC uses to find the roots in a stack frame.
 struct FrameRoots {
   Address return_address;
-  std::uint32_t frame_size;  // It is 0 where OCaml code returns into the runtime.
-  // Each 16-bit number is the offset of a live slot in the frame, or twice a register's index
-  // and 1.
+  std::uint32_t frame_size;  // The size is 0 where OCaml code returns into the runtime.
+  // `live` has 16 bits for each root: an even byte offset in the frame, or 2n + 1 for register n.
   Bytes live;
 };
-// The result points into `data`.
+// Returns the live roots of every frame descriptor. The result points into `data`.
 [[nodiscard]] std::vector<FrameRoots> read_frame_roots(const DataImage& data,
                                                        const FrameTables& tables);
 
-// An allocation's descriptor, with the debug record of the block that has this word in it.
+// Returns an allocation's frame descriptor. If it covers several merged blocks, the result has the
+// debug record of the block that contains word number `word`.
 [[nodiscard]] Descriptor describe_block(const DataImage& data, const FrameTables& tables,
                                         Descriptor allocation, std::uint32_t word);
 
 struct DebugEntry {
-  std::string_view function;  // The compiler's path to the definition, or empty.
-  std::string_view file;      // Empty for code that a preprocessor gave no position.
+  std::string_view function;  // The enclosing definition, such as "Main.f.(fun)", or empty.
+  std::string_view file;      // The file is empty for code that a preprocessor gave no position.
   Position position{};
 };
 
-// This is a quick test, and false only if the descriptor has one entry at most.
+// A quick test for inlining, which returns false only if the call has at most one debug entry.
 [[nodiscard]] bool has_inlined_entries(const DataImage& data, const FrameTables& tables,
                                        const Descriptor& descriptor);
 
-// From the innermost inlined function outwards. Empty if the descriptor has no sound record.
+// Returns a call's inlining chain, innermost function first. The result is empty if the frame
+// descriptor has no valid debug record.
 [[nodiscard]] std::vector<DebugEntry> read_debug_entries(const DataImage& data,
                                                          const FrameTables& tables,
                                                          const Descriptor& descriptor);

@@ -8,7 +8,7 @@
 namespace ocs {
 namespace {
 
-// Returns zeroes if the words cannot be read.
+// Reads `kCount` words of the process's memory, or returns zeroes if they cannot be read.
 template <std::size_t kCount>
 std::array<std::uint64_t, kCount> read_words(const ProcessReader& read, Address address) {
   std::array<std::uint64_t, kCount> words{};
@@ -44,7 +44,7 @@ std::optional<HeapState> read_heap_state(const ProcessReader& read, const Proces
                   .young_end = fields.at(layout.young_start + 1),
                   .young_pointer = fields.at(layout.young_pointer),
                   .cycle = counts[0]};
-  // An allocation that does not fit takes the pointer a little way out.
+  // An allocation that does not fit leaves young_ptr a little below the start of the minor heap.
   if (state.young_start == 0 || state.young_end <= state.young_start ||
       state.young_pointer > state.young_end ||
       state.young_pointer + OCS_PAGE_SIZE < state.young_start ||

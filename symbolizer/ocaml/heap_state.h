@@ -14,16 +14,16 @@ namespace ocs {
 struct HeapState {
   std::uint64_t young_start = 0;
   std::uint64_t young_end = 0;
-  // The runtime saves young_ptr only when it calls into C, so this value may be stale.
+  // The runtime saves young_ptr only when OCaml calls into C, so `young_pointer` may be stale.
   std::uint64_t young_pointer = 0;
-  // Identifies the minor cycle, which is the time between two minor collections.
+  // `cycle` identifies the minor cycle, which is the time between two minor collections.
   std::uint64_t cycle = 0;
-  // The next four counts are in words.
+  // The allocation counts and the major heap's size are in words.
   std::uint64_t minor_before_cycle = 0;
   std::uint64_t promoted = 0;
   std::uint64_t major = 0;  // Promoted words count as major words too.
   std::uint64_t heap = 0;
-  // The numbers of collections are those of the whole process.
+  // The counts of collections are for the whole process, and not for one domain.
   std::uint64_t minor_collections = 0;
   std::uint64_t major_collections = 0;
 
@@ -49,13 +49,13 @@ struct CollectorVariables {
   Address compactions;
 };
 
-// `state` is the address of the heap's Caml_state.
+// Returns where the GC's variables are for the minor heap whose Caml_state is at `state`.
 [[nodiscard]] CollectorVariables locate_collector(const ProcessRuntime& runtime, Address state);
 
-// Fills the buffer from the process's memory, or returns false.
+// A ProcessReader fills a buffer from the process's memory, or returns false.
 using ProcessReader = std::function<bool(Address, std::span<std::byte>)>;
 
-// Returns nothing unless `address` is that of a Caml_state.
+// Reads the Caml_state at `address`. Returns nothing if the memory there does not look like one.
 [[nodiscard]] std::optional<HeapState> read_heap_state(const ProcessReader& read,
                                                        const ProcessRuntime& runtime,
                                                        Address address);

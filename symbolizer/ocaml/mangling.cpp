@@ -35,7 +35,7 @@ std::uint64_t take_stamp(std::string_view& name) {
   return stamp;
 }
 
-// Of "anon_fn[main.ml:12,4--30]".
+// Parses the source position in a flambda name such as "anon_fn[main.ml:12,4--30]".
 Position position_in(std::string_view name) {
   Position position;
   const char* comma = std::from_chars(&name[name.rfind(':') + 1], name.end(), position.line).ptr;
@@ -45,9 +45,9 @@ Position position_in(std::string_view name) {
   return position;
 }
 
-// The length of the unit's name at the start of `rest`, and of the separator after it.
+// Returns the lengths of the unit name at the start of a symbol's `rest`, and of its separator.
 std::pair<std::size_t, std::size_t> find_unit(std::string_view rest, const Units& units) {
-  // Only OCaml 5.1 and later put dots in a symbol: after the unit, and after each pack around it.
+  // Only OCaml 5.1 and later put dots in a symbol: after the unit, and after each enclosing -pack.
   if (std::size_t dot = rest.find('.'); dot != kNowhere) {
     while (dot + 1 < rest.size() && is_upper(rest[dot + 1]) && rest.find('.', dot + 1) != kNowhere)
       dot = rest.find('.', dot + 1);

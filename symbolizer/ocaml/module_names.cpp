@@ -25,7 +25,7 @@ std::string plain_name(const std::string& module, const Definition& definition, 
          (line != 0 ? fmt::format(".(fun:{})", line) : fmt::format(".(fun@{:#x})", address));
 }
 
-// Gives `into` what only `from` knows of their common source.
+// Fills the gaps in `into` from `from`, where both describe the same source function.
 void merge(Definition& into, const Definition& from) {
   if (into.scope.empty()) {
     into.scope = from.scope;
@@ -63,8 +63,9 @@ ModuleNames::ModuleNames(std::string module, std::span<const CompiledFunction> c
   choose_names();
 }
 
-// Twins have the same position, so they are next to each other. A programmer can write f_inner too,
-// but the compiler makes up its names only after it has numbered those of the source.
+// Joins each compiler-made f_inner or f_dps to its f. Both have the same source position, so their
+// code is adjacent. A programmer can write f_inner too, but the compiler's own names have higher
+// stamps than all those of the source.
 void ModuleNames::join_twins(std::span<const CompiledFunction> compiled) {
   std::uint64_t last_written = 0;
   for (std::size_t i = 0; i < compiled.size(); i++) {
@@ -99,7 +100,8 @@ void ModuleNames::join_twins(std::span<const CompiledFunction> compiled) {
   }
 }
 
-// Copies of a function have its name and its start, or without DWARF, some call of its.
+// Joins flambda's copies of a function. They have the same name and start position, or without
+// DWARF, the same first or last call.
 void ModuleNames::join_copies() {
   std::map<std::tuple<std::string, std::string, int, Position>, std::size_t> seen;
   for (std::size_t i = 0; i < functions_.size(); i++) {
@@ -121,8 +123,8 @@ void ModuleNames::join_copies() {
   for (std::size_t& original : originals_) original = originals_[original];
 }
 
-// A method's symbol is anonymous, and it shares its scope with the lazy values and the like inside
-// it. The compiler meets the method first.
+// Names the methods, whose symbols are anonymous. A method shares its scope with the lazy values
+// and the like inside it, so the first function of that scope is taken for the method.
 void ModuleNames::name_methods(std::span<const CompiledFunction> compiled) {
   std::map<Scope, std::size_t> methods;
   const auto order = [&](std::size_t i) {
@@ -144,7 +146,8 @@ void ModuleNames::name_methods(std::span<const CompiledFunction> compiled) {
   }
 }
 
-// A function whose calls are all tail calls has no record, but gets one wherever it is inlined.
+// Fills in missing scopes from inlined copies. A function whose calls are all tail calls has no
+// debug record of its own, but gets one wherever it is inlined.
 void ModuleNames::learn_from_inlining(std::span<const ocaml::DebugEntry> inlined) {
   for (const ocaml::DebugEntry& entry : inlined) {
     Scope scope = ocaml::split_scope(entry.function);
@@ -169,16 +172,17 @@ void ModuleNames::choose_names() {
     if (!function.name.empty()) by_name[function.name].push_back(&function);
   }
   for (const auto& [name, namesakes] : by_name) {
-    // One without a scope may well be in a submodule, and has the weaker claim to the name.
+    // Among functions of one name, a function with no known scope has the weakest claim to the
+    // plain name, as it may well be in a submodule.
     const auto claim = [](const Function* function) {
       return function->definition.kind == Kind::kTopLevel ? 2
              : function->definition.scope.empty()         ? 0
                                                           : 1;
     };
     const int strongest = claim(std::ranges::max(namesakes, {}, claim));
-    const bool has_owner = std::ranges::count(namesakes, strongest, claim) == 1;
+    const bool has_winner = std::ranges::count(namesakes, strongest, claim) == 1;
     for (std::size_t i = 0; i < namesakes.size(); i++) {
-      if (!has_owner || claim(namesakes[i]) != strongest)
+      if (!has_winner || claim(namesakes[i]) != strongest)
         namesakes[i]->name += fmt::format("@{}/{}", i + 1, namesakes.size());
     }
   }
@@ -205,7 +209,8 @@ ModuleNames::Bounds ModuleNames::bounds_of(std::size_t index) const {
   return bounds;
 }
 
-// A function's start is exact observations. Without DWARF, the nearest calls have to do.
+// Returns the function named `key` that is nearest to a source position, or nothing on a tie. The
+// distance is from the function's DWARF start line, or without DWARF, from its nearest call.
 std::optional<std::size_t> ModuleNames::find_among(std::string_view key, const Scope& scope,
                                                    std::string_view file, Position position,
                                                    bool or_without_scope) const {
@@ -221,7 +226,8 @@ std::optional<std::size_t> ModuleNames::find_among(std::string_view key, const S
     const auto [first, last] = bounds_of(entry->second);
     const std::int64_t outside = std::max<std::int64_t>(
         {as_number(first) - as_number(position), as_number(position) - as_number(last), 0});
-    // flambda deletes a function that it has inlined everywhere, so the nearest may be another.
+    // flambda deletes a function that it has inlined everywhere, so the nearest anonymous function
+    // may be the wrong one.
     const bool needs_proof = key.empty() && (options_.flambda || (scopeless && !definition.start));
     if (needs_proof && outside != 0 && position.line != definition.start.line) continue;
     const std::pair distance(!in_file           ? INT64_MAX - 1
@@ -242,7 +248,7 @@ const ModuleNames::Function* ModuleNames::find(const Scope& scope, std::string_v
   if (last != ocaml::kAnonymousPart)
     found = find_among(ocaml::is_method(last) ? std::string(last) : ocaml::as_written(last), scope,
                        file, position, false);
-  // The symbol of f in `let f x = ... in f` is anonymous too.
+  // A function with a named scope can still have an anonymous symbol, as in `let f x = ... in f`.
   if (!found) found = find_among("", scope, file, position, false);
   return found ? &functions_[*found] : nullptr;
 }

@@ -13,12 +13,13 @@ class ModuleNames {
   struct Function {
     AddressRange code;
     Definition definition;
-    std::string name{};            // Empty if nothing gives one.
-    bool is_foreign_copy = false;  // Then the module that defines it has its name.
+    std::string name{};  // The name is empty if no symbol or debug record gives one.
+    // flambda copied the function from another module, whose ModuleNames has its name.
+    bool is_foreign_copy = false;
   };
 
-  // `compiled` is sorted by address, which is the order of the source. `inlined` has the entries of
-  // this module's functions where they are inlined, in any module.
+  // `compiled` must be sorted by address, which is also source order. `inlined` has the debug
+  // entries of this module's functions wherever they are inlined, in any module.
   ModuleNames(std::string module, std::span<const CompiledFunction> compiled, UnitOptions options,
               std::span<const ocaml::DebugEntry> inlined,
               const std::function<bool(AddressRange)>& makes_closure);
@@ -27,14 +28,14 @@ class ModuleNames {
   [[nodiscard]] UnitOptions options() const { return options_; }
   [[nodiscard]] bool has_file(std::string_view file) const;
 
-  // The function whose code starts there, or null.
+  // Returns the function whose code starts at `start`, or null.
   [[nodiscard]] const Function* at(Address start) const;
-  // The function whose source has that position, or null if it has no code of its own here.
+  // Returns the function whose source contains `position`, or null if it has no code of its own.
   [[nodiscard]] const Function* find(const ocaml::Scope& scope, std::string_view file,
                                      Position position) const;
 
  private:
-  // Between these lies a function that has no position of its own.
+  // The source range of a function, or if that is unknown, the range between its neighbours.
   struct Bounds {
     Position first;
     Position last;
@@ -54,7 +55,8 @@ class ModuleNames {
   std::string module_;
   UnitOptions options_;
   std::vector<Function> functions_;
-  std::vector<std::size_t> originals_;  // For each, the first that has the same source.
+  // For each function, the index of the one that it was split or copied from, or its own index.
+  std::vector<std::size_t> originals_;
   std::multimap<std::string, std::size_t, std::less<>> by_last_name_;
 };
 

@@ -9,7 +9,8 @@ namespace {
 
 constexpr std::size_t kMaxCandidates = 8;
 
-// The runtime's own table: a count of 1 or 2, then a boundary descriptor with no live slots.
+// Finds candidates for the runtime's own frame table in a stripped file: a count of 1 or 2, then a
+// frame descriptor of size 0xffff with no live slots.
 std::vector<Address> find_runtime_tables(const DataImage& data, AddressRange code) {
   std::vector<Address> found;
   for (ByteReader reader : data.segments()) {
@@ -26,7 +27,8 @@ std::vector<Address> find_runtime_tables(const DataImage& data, AddressRange cod
   return found;
 }
 
-// caml_frametable lists the start-up unit's table, then the runtime's, then the rest up to a zero.
+// Finds the array caml_frametable in a stripped file. The array lists the start-up unit's frame
+// table, then the runtime's, then the rest up to a null.
 std::vector<Address> find_table_list(const DataImage& data, Address runtime_table) {
   for (ByteReader reader : data.segments()) {
     Address previous = 0;
@@ -45,9 +47,10 @@ std::vector<Address> find_table_list(const DataImage& data, Address runtime_tabl
   return {};
 }
 
-// The two compact formats have the same shape, so only a known position tells them apart. Every
-// program links stdlib.ml, whose calls are all between lines 16 and 2047. The wrong format divides
-// or multiplies a line by 128, which takes it out of that range.
+// Returns whether the format gives stdlib.ml a plausible line. The 4.11 and 5.2 debug records have
+// the same shape, so only a known position tells them apart. Every program links stdlib.ml, whose
+// calls are all on lines 16 to 2047. The wrong format divides or multiplies a line by 128, which
+// takes it out of that range.
 bool places_stdlib(const DataImage& data, const FrameTables& tables) {
   for (const Descriptor& descriptor : tables.descriptors) {
     for (const DebugEntry& entry : read_debug_entries(data, tables, descriptor)) {

@@ -15,11 +15,12 @@ struct Program {
   std::vector<Address> frame_tables;
 };
 
-// `data` is relocated.
+// Tells native OCaml from bytecode and other files, and finds the frame tables. The file's
+// relocations must have been applied to `data`.
 [[nodiscard]] Program recognise(const ElfFile& elf, const Symbols& symbols, const DataImage& data);
 
-// Parses the tables in the release's format. Without a release, the tables themselves must show
-// their format, or else they give no lines. Throws if the format is none that we know.
+// Parses the frame tables in the format of `release`. If that is null, the format is inferred from
+// the tables, and if they do not show it, they give no lines. Throws if no known format fits.
 [[nodiscard]] FrameTables read_frame_tables(const ElfFile& elf, const DataImage& data,
                                             const Program& program, const Release* release);
 

@@ -20,10 +20,12 @@ struct BitField {
 
 // The layout of frame descriptors and their debug records.
 struct Format {
-  // Descriptors and debug records point with 32-bit offsets, allocations have lengths, and debug
-  // records name their function. Otherwise pointers are absolute, and there are only file names.
+  // In a compact format, descriptors and debug records link by 32-bit offsets, allocations have
+  // lengths, and debug records name their function. Otherwise pointers are absolute, and records
+  // name only a file.
   bool compact;
-  // A debug record with its top bit set keeps its columns beside its names, and has `long_line`.
+  // With `long_records`, a debug record whose top bit is set has its line in `long_line`, and its
+  // columns beside its names.
   bool long_records;
   BitField line;
   BitField column;
@@ -33,7 +35,8 @@ struct Format {
 inline constexpr Format kFormat406{false, false, {44, 20}, {36, 8}};
 inline constexpr Format kFormat411{true, false, {44, 20}, {36, 8}};
 inline constexpr Format kFormat52{true, true, {51, 12}, {42, 6}, {44, 19}};
-// The last two have the same shape. This reads the names of either, and gives no position.
+// The 4.11 and 5.2 formats have the same shape. kFormatWithoutLines reads the names of either, and
+// gives no positions.
 inline constexpr Format kFormatWithoutLines{true, true, {}, {}};
 
 // Fields of Caml_state, in words.
@@ -54,10 +57,11 @@ struct StateLayout {
 };
 constexpr std::size_t kStateWords = 57;
 
-// Where a Caml_state, or a suspended thread of the Thread module, keeps its roots. These are words.
+// The word offsets at which a Caml_state, or a suspended thread of the Thread library, keeps what
+// is needed to scan its stack.
 struct StackFields {
-  std::size_t stack;   // In OCaml 4 it is the stack pointer, and in OCaml 5 the current fiber.
-  std::size_t anchor;  // It points into the thread's C stack, and so tells which thread this is.
+  std::size_t stack;   // In OCaml 4 the saved stack pointer, and in OCaml 5 the current fiber.
+  std::size_t anchor;  // A pointer into the thread's C stack, which identifies the thread.
   std::size_t registers;
   std::size_t local_roots;  // In OCaml 5's Caml_state, the lists of ephemerons are next.
 };
@@ -66,7 +70,7 @@ inline constexpr StackFields kThreadFields5{4, 5, 10, 6};
 
 struct Release {
   std::string_view version;
-  int plugin_magic;  // The NNN of "Caml1999DNNN" in its plugins.
+  int plugin_magic;  // The NNN of the magic number "Caml1999DNNN" in the release's .cmxs files.
   // A symbol that this release added to the part of the runtime that every program links, or empty.
   std::string_view new_symbol;
   const Format* format;
@@ -75,7 +79,8 @@ struct Release {
   // In OCaml 4, a head of this many words lies before each chunk of the heap. Its third word is the
   // chunk's size, and its fourth the next chunk.
   std::size_t chunk_head = 0;
-  bool has_known_phases = true;  // Whether activity_in_phase knows its caml_gc_phase.
+  // Whether `activity_in_phase` can decode the release's caml_gc_phase.
+  bool has_known_phases = true;
 };
 
 inline constexpr std::array<Release, 15> kReleases = {{

@@ -1,11 +1,11 @@
-// Where the runtime keeps what sampling needs.
+// The addresses of the OCaml runtime's functions and variables that sampling needs.
 #pragma once
 
 #include "symbolizer/base/bytes.h"
 
 namespace ocs::ocaml {
 
-// Each is 0 if the file does not define it.
+// The runtime's symbols in one file. An address is 0 if the file does not define the symbol.
 struct RuntimeSymbols {
   Address allocate_major = 0;     // caml_alloc_shr
   Address after_collection = 0;   // caml_final_empty_young
@@ -14,11 +14,13 @@ struct RuntimeSymbols {
   Address major_collections = 0;  // caml_major_cycles_completed, from 5.0
   Address after_marking = 0;      // caml_cycle_heap, or in OCaml 4 caml_final_update_clean_phase
   Address compactions = 0;        // caml_compactions_count, from 5.2
-  Address colours = 0;       // caml_global_heap_state, from 5.0. Its third word is that of garbage.
-  Address phase = 0;         // caml_gc_phase
-  Address major_return = 0;  // The return of caml_alloc_shr, if it has just one.
-  bool samples_phase = false;    // No static symbols tell marking from sweeping, so the phase must.
-  AddressRange compiled_code{};  // From the first to the last call in OCaml code.
+  Address colours = 0;            // caml_global_heap_state, from 5.0
+  Address phase = 0;              // caml_gc_phase
+  Address major_return = 0;       // The return instruction of caml_alloc_shr, if it has just one.
+  // A stripped runtime has no static symbols to tell marking from sweeping, so with
+  // `samples_phase`, samples also read caml_gc_phase.
+  bool samples_phase = false;
+  AddressRange compiled_code{};  // The range from the first to the last call in OCaml code.
 };
 
 }  // namespace ocs::ocaml

@@ -1,23 +1,24 @@
-// How OCaml lays out a value in memory. It is the same in every release that we know.
+// How OCaml lays out a value in memory. The layout is the same in every release that we know.
 #pragma once
 
 #include <cstdint>
 
 namespace ocs::ocaml {
 
-// A value is an integer if it is odd. Otherwise it points just after a block's header.
+// An OCaml value is an integer if it is odd. Otherwise it points just after a block's header.
 using Word = std::uint64_t;
 
 constexpr Word kEmptyList = 1;
 
 enum Tag : std::uint8_t {
-  kContinuationTag = 245,  // Only OCaml 5 uses this one.
+  kContinuationTag = 245,  // Only OCaml 5 has continuations.
   kLazyTag,
   kClosureTag,
   kObjectTag,
-  kInfixTag,  // It marks a function in the middle of a closure, and its size is its offset there.
+  // An infix header marks a function in the middle of a closure. Its size is its offset there.
+  kInfixTag,
   kForwardTag,
-  kAbstractTag,  // Blocks from this tag on hold no values.
+  kAbstractTag,  // The GC does not scan blocks with this tag or a higher one.
   kStringTag,
   kFloatTag,
   kFloatArrayTag,

@@ -23,7 +23,7 @@ AddressRange data_of_unit(const Symbols& symbols, std::string_view unit) {
 std::string_view version_in_sys(const Symbols& symbols, const DataImage& data) {
   AddressRange range = data_of_unit(symbols, "Stdlib__Sys");
   if (range.size() == 0) range = data_of_unit(symbols, "Stdlib__sys");
-  // Where there is a Stdlib, a unit named Sys is the program's own.
+  // Where there is a Stdlib, a unit named Sys is the program's own, and has no version string.
   if (range.size() == 0 && symbols.find("camlStdlib") == nullptr)
     range = data_of_unit(symbols, "Sys");
   if (range.size() == 0) return {};
@@ -39,7 +39,7 @@ std::string_view version_in_sys(const Symbols& symbols, const DataImage& data) {
   return {};
 }
 
-// A plugin starts with a marshalled header that has a magic number.
+// A .cmxs plugin has a marshalled header, whose magic number identifies the OCaml release.
 std::string_view version_of_plugin(const Symbols& symbols, const DataImage& data) {
   constexpr std::string_view kMagic = "Caml1999D";
   const Symbol* header = symbols.find("caml_plugin_header");
@@ -55,8 +55,9 @@ std::string_view version_of_plugin(const Symbols& symbols, const DataImage& data
   return release == kReleases.end() ? "" : release->version;
 }
 
-// A program's stubs may define a function of a later release for themselves. So a symbol counts
-// only with that of the release before it, and proves a release only where the next has one too.
+// Infers the OCaml release from the symbols that each release added to the runtime. A program's C
+// stubs may define a later release's function, so a symbol counts only together with the previous
+// release's. The newest match is certain only if the next release has a symbol to rule it out.
 std::string_view version_of_runtime(const Symbols& symbols) {
   const Release* newest = nullptr;
   for (const Release& release : kReleases) {

@@ -9,14 +9,14 @@
 
 namespace ocs::ocaml {
 
-// The value of Sys.ocaml_version, such as "5.3.0". For a file without Sys it is "5.3", from a
-// plugin's header or the runtime's symbols. It is empty if none of these proves a release.
+// Returns the value of Sys.ocaml_version, such as "5.3.0". For a file without Sys, returns "5.3" or
+// the like from a plugin's header or the runtime's symbols, or "" if neither shows a release.
 [[nodiscard]] std::string find_version(const Symbols& symbols, const DataImage& data);
 
 // OxCaml has the version numbers of OCaml, but other frame tables and another runtime.
 [[nodiscard]] bool is_oxcaml(std::string_view version);
 
-// Null for a version that is not in the table.
+// Returns the entry of kReleases for an OCaml version, or null for OxCaml or an unknown release.
 [[nodiscard]] const Release* release_of(std::string_view version);
 
 }  // namespace ocs::ocaml
