@@ -48,7 +48,8 @@ void CallTree::sort_by_name(std::vector<CallId>& calls) const {
                     [&](CallId call) -> const std::string& { return names_[calls_[call].key]; });
 }
 
-// The loader's and the exit's stacks start elsewhere, so no frame is ever in quite all of them.
+// The common prefix of the stacks needs only 95% of the weight. The stacks of the dynamic loader
+// and of process exit have other roots, so no frame is ever in all of them.
 std::vector<CallId> CallTree::shared_start(const Table<CallId, double>& totals) const {
   constexpr double kNearlyAll = 0.95;
   double whole = 0;
@@ -58,7 +59,7 @@ std::vector<CallId> CallTree::shared_start(const Table<CallId, double>& totals) 
   for (const CallId call : totals.ids()) {
     if (totals[call] > kNearlyAll * whole) shared.push_back(call);
   }
-  // Stacks that are alike down to their leaves would leave nothing to see, so a few frames stay.
+  // The common prefix's last frames are kept, or a graph of one hot stack would be blank.
   constexpr std::size_t kKept = 3;
   shared.resize(shared.size() - std::min(shared.size(), kKept));
   return shared;

@@ -1,4 +1,4 @@
-// Merges the stacks of one or more profiles, by the names of their functions alone.
+// Merges the stacks of one or more profiles into a call tree, by function name alone.
 #pragma once
 
 #include <array>
@@ -12,10 +12,11 @@ enum class CallId : std::uint32_t {};
 
 class CallTree {
  public:
-  // Without `keeps_glue`, the runtime's glue counts for its callers.
+  // Without `keeps_glue`, frames such as caml_apply2 and caml_c_call are merged into their callers.
   explicit CallTree(bool keeps_glue = true) : keeps_glue_(keeps_glue) {}
 
-  // Returns the weight that ends at each call. Calls that are added later have none.
+  // Adds a profile's stacks to the tree, and returns each node's self weight in that profile. The
+  // result has no entry for nodes that later profiles add.
   Table<CallId, std::uint64_t> add(const Profile& profile, Measure measure);
 
   [[nodiscard]] const PrefixTree<CallId, GroupId>& calls() const { return calls_; }
@@ -23,7 +24,7 @@ class CallTree {
   [[nodiscard]] Category category(CallId call) const { return categories_[call]; }
   [[nodiscard]] std::vector<CallId> in_name_order() const;
   void sort_by_name(std::vector<CallId>& calls) const;
-  // Returns the calls from a root down that nearly every stack has, but for the last few of them.
+  // Returns the chain of calls that nearly every stack starts with, except for its last few calls.
   [[nodiscard]] std::vector<CallId> shared_start(const Table<CallId, double>& totals) const;
 
  private:

@@ -9,7 +9,7 @@
 namespace ocs {
 namespace {
 
-// What has 10 samples in one run has none in the next less than once in a thousand times.
+// A function with 10 samples in one run has none in the next less than once in a thousand times.
 bool is_frequent(const Weight& weight) {
   const auto sum = static_cast<double>(weight.sum);
   return sum > 0 && sum * sum >= 10 * weight.variance;
@@ -54,7 +54,8 @@ Candidates::Candidates(const Profile& profile, Measure measure) {
   for (const ReportRow& row : sum_groups(profile, by_function(profile), weights))
     functions.at(row.name).is_frequent = is_frequent(row.total);
 
-  // The heaviest stack of each call stands for it, as a recursive one is in a sample many times.
+  // A call is frequent if any one of its call tree nodes is. The nodes are not summed, as a
+  // recursive call is in one sample many times.
   std::map<std::pair<FrameId, FunctionId>, bool> calls;
   const auto note_call = [&](StackId stack, const Weight& subtree) {
     const auto [frame, parent] = profile.stacks[stack];
@@ -68,8 +69,8 @@ Candidates::Candidates(const Profile& profile, Measure measure) {
     const Frame& site = profile.frames[call.first];
     Candidate& caller = *by_id[site.function];
     Candidate& callee = *by_id[call.second];
-    caller.neighbours.insert("calls " + outline_of(callee.stem));
-    callee.neighbours.insert("under " + outline_of(caller.stem));
+    caller.neighbours.insert("calls " + short_name_of(callee.stem));
+    callee.neighbours.insert("under " + short_name_of(caller.stem));
     if (site.line != 0 && !caller.position)
       lines[{caller.file, caller.stem, callee.stem}][site.line] |= frequent;
   }
@@ -78,7 +79,7 @@ Candidates::Candidates(const Profile& profile, Measure measure) {
   }
 }
 
-std::string outline_of(std::string_view stem) {
+std::string short_name_of(std::string_view stem) {
   if (stem.starts_with("Stdlib.") && stem.find('.', 7) != std::string_view::npos)
     stem.remove_prefix(7);
   const std::size_t last = stem.rfind(stem.ends_with(')') ? ".(" : ".");

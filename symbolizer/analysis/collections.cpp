@@ -9,7 +9,7 @@
 namespace ocs {
 namespace {
 
-// Profiles of the first release have no activities, so their names are asked too.
+// Profiles from ocsampled's first release store no GC activity, so the name is the fallback.
 GcPhase phase_of(const Frame& frame, std::string_view name) {
   switch (frame.activity == Activity::kOther ? ocaml::activity_of(name) : frame.activity) {
     case Activity::kMarking:
@@ -60,7 +60,7 @@ Grouping by_gc_phase(const Profile& profile) {
   for (const char* name : kGcPhaseNames) grouping.names.add(name);
   for (const auto& [stack, context] : contexts_of(profile)) {
     const GroupId group = context.phase ? static_cast<GroupId>(*context.phase) : kNone<GroupId>;
-    grouping.owners.add(stack, {group});
+    grouping.attributions.add(stack, {group});
   }
   return grouping;
 }

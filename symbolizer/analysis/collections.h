@@ -9,7 +9,7 @@
 
 namespace ocs {
 
-// kDomainSync is shown beside the collector's work, and is no part of its total.
+// The time in kDomainSync is shown beside the GC's phases, but is not part of the GC's total.
 enum class GcPhase : std::uint8_t {
   kMinor,
   kMarking,
@@ -34,15 +34,16 @@ struct GcTime {
 
 struct Collections {
   GcTime all;
-  std::vector<GcTime> by_trigger;  // A trigger is the innermost OCaml function.
-  // Whether any stack names a function of the runtime. Otherwise a collection would go unseen.
+  // A collection's trigger is the innermost OCaml function on its stack.
+  std::vector<GcTime> by_trigger;
+  // Whether any stack has a named function of the runtime. If none has, GC time cannot be seen.
   bool is_measured = false;
 };
 
-// The phase that each stack is in, if any.
+// Groups the sampled stacks by GC phase. A stack outside the GC is in no group.
 [[nodiscard]] Grouping by_gc_phase(const Profile& profile);
 
-// Includes the kernel's work under a collection.
+// Sums the time in the GC, including the kernel's work under a collection.
 [[nodiscard]] Collections sum_collections(const Profile& profile, const StackWeights& weights);
 
 }  // namespace ocs

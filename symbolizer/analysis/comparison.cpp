@@ -9,11 +9,11 @@ namespace ocs {
 namespace {
 
 constexpr double kFalseAlarmRate = 0.01;
-// Small rows are added up to this many samples before they have a say in the common factor.
-constexpr double kSamplesPerVote = 100;
+// For the estimate of the machine's drift, small rows are pooled until they have this many samples.
+constexpr double kSamplesPerRatio = 100;
 
-// The number of standard deviations that a normal variable exceeds, either way, with this
-// probability.
+// Returns the two-sided z-score for a probability: the number of standard deviations that a normal
+// variable exceeds, in either direction, that often.
 double deviations_for(double probability) {
   double low = 0;
   double high = 40;
@@ -36,30 +36,31 @@ std::map<std::string, Pair> pair_rows(const Measured& old, const Measured& curre
   return pairs;
 }
 
-// The logarithm of a row's new value over its old one.
-struct Vote {
+// The logarithm of a report row's new value over its old one, with the variance of that logarithm.
+struct RowRatio {
   double log_ratio;
   double variance;
 };
 
-// Each large row has one vote, so that a regression in one hot function is not taken for drift.
-std::vector<Vote> collect_votes(const Measured& old, const Measured& current) {
+// Returns one ratio for each large row or pool of small ones, sorted. The machine's drift is their
+// unweighted median, so that a regression in one hot function is not normalised away.
+std::vector<RowRatio> collect_ratios(const Measured& old, const Measured& current) {
   std::vector<Pair> pairs;
   for (const auto& [name, pair] : pair_rows(old, current)) pairs.push_back(pair);
   const auto size_of = [](const Pair& pair) { return pair.old.value + pair.current.value; };
   std::ranges::stable_sort(pairs, std::greater{}, size_of);
-  std::vector<Vote> votes;
+  std::vector<RowRatio> ratios;
   Pair sum;
   for (const Pair& pair : pairs) {
     sum.old += pair.old;
     sum.current += pair.current;
     const double samples = size_of(sum) * size_of(sum) / (sum.old.variance + sum.current.variance);
-    if (samples < kSamplesPerVote) continue;
-    votes.push_back({std::log(sum.current.value / sum.old.value), 4 / samples});
+    if (samples < kSamplesPerRatio) continue;
+    ratios.push_back({std::log(sum.current.value / sum.old.value), 4 / samples});
     sum = {};
   }
-  std::ranges::sort(votes, {}, &Vote::log_ratio);
-  return votes;
+  std::ranges::sort(ratios, {}, &RowRatio::log_ratio);
+  return ratios;
 }
 
 }  // namespace
@@ -101,28 +102,31 @@ Comparer::Comparer(const Measured& old, const Measured& current, Drift machine,
   for (const auto& [name, amount] : old.rows) old_total_ += amount;
   for (const auto& [name, amount] : current.rows) new_total_ += amount;
 
-  const std::vector<Vote> votes = collect_votes(old, current);
-  if (votes.size() < 2) return;
-  // Of an even number of votes, any value between the middle two is a median.
+  const std::vector<RowRatio> ratios = collect_ratios(old, current);
+  if (ratios.size() < 2) return;
+  // With an even number of ratios, any value between the middle two is a median. The one nearest to
+  // the expected drift is used.
   const double expected = std::log(machine.expected);
-  const double median = std::clamp(expected, votes[(votes.size() - 1) / 2].log_ratio,
-                                   votes[votes.size() / 2].log_ratio);
+  const double median = std::clamp(expected, ratios[(ratios.size() - 1) / 2].log_ratio,
+                                   ratios[ratios.size() / 2].log_ratio);
   if (std::abs(median - expected) >= std::log(machine.tolerance)) return;
   drift_ = std::exp(median);
-  // This is the variance of the median of normal variables.
+  // The drift's variance is the asymptotic variance of the median of independent normal variables.
   double precision = 0;
-  for (const Vote& vote : votes) precision += 1 / std::sqrt(vote.variance);
+  for (const RowRatio& ratio : ratios) precision += 1 / std::sqrt(ratio.variance);
   drift_variance_ =
-      std::numbers::pi / 2 * static_cast<double>(votes.size()) / (precision * precision);
+      std::numbers::pi / 2 * static_cast<double>(ratios.size()) / (precision * precision);
 }
 
-Change Comparer::judge(const std::string& name, const Amount& old, const Amount& current) const {
+Change Comparer::compare(const std::string& name, const Amount& old, const Amount& current) const {
   const double expected = drift_ * old.value;
-  // The coarser side may have no sample of the row, and so show none of its own noise.
+  // The profile with the longer sampling interval may have no sample of a row, and so no variance.
+  // The variance therefore has a floor that follows from the row's mean in both profiles.
   const double sampling =
       std::max(old.variance + current.variance, (old.value + current.value) / 2 * units_);
   const double variance = drift_ * sampling + drift_variance_ * expected * expected;
-  // The total has half of the false alarms, and the rows share the rest by their size.
+  // Weighted Bonferroni correction: the total gets half of the false alarm rate, and the rows share
+  // the other half by their size.
   const double share = old.value + current.value == 0
                            ? 1
                            : (old.value + current.value) / (old_total_.value + new_total_.value);
@@ -132,7 +136,8 @@ Change Comparer::judge(const std::string& name, const Amount& old, const Amount&
   const double fresh =
       excuses_fresh_pages_ ? current.in_fresh_pages - drift_ * old.in_fresh_pages : 0;
   const double by_machine = expected - old.value + fresh;
-  // A row that has hardly changed is not marked because all the others have.
+  // The noise is at least one standard deviation, so that a row that has hardly changed is not
+  // marked as significant just because all the others have changed.
   change.noise =
       std::max(deviations * std::sqrt(variance) + (change.growth() < 0 ? -by_machine : by_machine),
                std::sqrt(sampling));
@@ -141,12 +146,12 @@ Change Comparer::judge(const std::string& name, const Amount& old, const Amount&
   return change;
 }
 
-Change Comparer::total() const { return judge("total", old_total_, new_total_); }
+Change Comparer::total() const { return compare("total", old_total_, new_total_); }
 
 std::vector<Change> Comparer::rows(const Measured& old, const Measured& current) const {
   std::vector<Change> changes;
   for (const auto& [name, pair] : pair_rows(old, current))
-    changes.push_back(judge(name, pair.old, pair.current));
+    changes.push_back(compare(name, pair.old, pair.current));
   std::ranges::stable_sort(changes, std::greater{},
                            [](const Change& change) { return std::abs(change.growth()); });
   return changes;

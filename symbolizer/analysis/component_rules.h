@@ -1,4 +1,4 @@
-// The built-in rules for components, which are the files of schemas/components/.
+// The built-in rules that group modules into components, from the files of schemas/components/.
 #pragma once
 
 #include "symbolizer/analysis/components.h"

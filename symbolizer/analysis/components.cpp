@@ -13,7 +13,7 @@ namespace {
 
 using Component = ComponentRules::Component;
 
-// A pattern for a module also covers its submodules.
+// A component rule's pattern for a module also covers its submodules.
 bool lists_module(const std::vector<std::string>& patterns, const std::string& module) {
   return std::ranges::any_of(patterns, [&](const std::string& pattern) {
     return fnmatch(pattern.c_str(), module.c_str(), 0) == 0 ||
@@ -21,22 +21,22 @@ bool lists_module(const std::vector<std::string>& patterns, const std::string& m
   });
 }
 
-// A pattern for a file may start at any directory of its path.
+// A component rule's pattern for a file may start at any directory of its path.
 bool lists_file(const std::vector<std::string>& patterns, const std::string& file) {
   return std::ranges::any_of(patterns, [&](const std::string& pattern) {
     return fnmatch(("*/" + pattern).c_str(), ("/" + file).c_str(), 0) == 0;
   });
 }
 
-class Sorter {
+class Classifier {
  public:
-  Sorter(const Profile& profile, const std::optional<ComponentRules>& given)
+  Classifier(const Profile& profile, const std::optional<ComponentRules>& given)
       : profile_(profile), rule_sets_(given ? std::vector{*given} : built_in_rules()) {
     if (given && given->detect.empty()) for_all_ = rule_sets_.data();
     for (const Function& function : profile.functions) {
       const std::string module(module_of(function.name));
       if (module.empty()) continue;
-      // A function that makes no call has no debug record to give its file.
+      // Any function may supply its module's file, as one that makes no call has no debug record.
       std::string& file = files_[module];
       if (file.empty()) file = function.file;
       for (const ComponentRules& rules : rule_sets_) {
@@ -45,14 +45,15 @@ class Sorter {
     }
   }
 
-  Grouping sort() && {
+  Grouping classify() && {
     const auto contexts =
         fold_stacks(profile_, Context{for_all_},
                     [&](const Context& caller, FrameId frame) { return step(caller, frame); });
     const GroupId other = grouping_.names.add("[other]");
     for (const auto& [stack, context] : contexts) {
-      const bool placed = context.owners.innermost != kNone<GroupId>;
-      grouping_.owners.add(stack, placed ? context.owners : Grouping::Owners{other, other});
+      const bool placed = context.attribution.innermost != kNone<GroupId>;
+      grouping_.attributions.add(
+          stack, placed ? context.attribution : Grouping::Attribution{other, other});
     }
     return std::move(grouping_);
   }
@@ -63,9 +64,11 @@ class Sorter {
     bool fallback = false;
   };
   struct Context {
-    const ComponentRules* rules;  // A plugin has those of the program that calls it.
-    Grouping::Owners owners{kNone<GroupId>};
-    bool settled = false;  // In a component that is no fallback.
+    // A plugin inherits the component rules of the program that calls it.
+    const ComponentRules* rules;
+    Grouping::Attribution attribution{kNone<GroupId>};
+    // Whether the stack has entered a component that is not a fallback.
+    bool in_regular_component = false;
   };
 
   [[nodiscard]] const Component* find_component(const ComponentRules& rules,
@@ -83,13 +86,13 @@ class Sorter {
     if (frame.category == Category::kMinorGc || frame.category == Category::kMajorGc)
       return {grouping_.names.add("GC")};
     const std::string& name = profile_.functions[frame.function].name;
-    // What called the first frame of an incomplete stack is not known.
+    // An incomplete stack's callers are unknown, so its "[incomplete: ...]" root is a component.
     if (name.starts_with(kIncompletePrefix)) return {grouping_.names.add(name)};
     const std::string module(module_of(name));
     if (module.empty()) return {};
     if (rules == nullptr) {
       const std::string library = module.substr(0, module.find('.'));
-      // The standard library works for its caller, and has only the stacks that show none.
+      // The standard library's time counts for its caller, so Stdlib is only a fallback component.
       if (starts_with_any(library, {"Camlinternal", "Std_exit"}) || library == "Stdlib")
         return {grouping_.names.add("Stdlib"), true};
       return {grouping_.names.add(library)};
@@ -100,18 +103,18 @@ class Sorter {
     return entry->second;
   }
 
-  // This is called once for each stack, in the order of their ids.
+  // `step` appends to `last_frames`, so it must be called once for each stack, in order of id.
   Context step(Context context, FrameId id) {
     const Frame& frame = profile_.frames[id];
     const auto detected = by_library_.find(profile_.functions[frame.function].library);
     if (context.rules == nullptr && detected != by_library_.end()) context.rules = detected->second;
     const auto [group, fallback] = choose(context.rules, frame);
-    const GroupId last_frame = fallback && context.settled ? kNone<GroupId> : group;
+    const GroupId last_frame = fallback && context.in_regular_component ? kNone<GroupId> : group;
     grouping_.last_frames.add(last_frame);
     if (last_frame == kNone<GroupId>) return context;
-    context.owners.innermost = group;
-    if (!context.settled) context.owners.outermost = group;
-    context.settled = !fallback;
+    context.attribution.innermost = group;
+    if (!context.in_regular_component) context.attribution.outermost = group;
+    context.in_regular_component = !fallback;
     return context;
   }
 
@@ -119,7 +122,7 @@ class Sorter {
   const std::vector<ComponentRules> rule_sets_;
   const ComponentRules* for_all_ = nullptr;
   std::map<LibraryId, const ComponentRules*> by_library_;
-  std::map<std::string, std::string> files_;  // By module.
+  std::map<std::string, std::string> files_;  // The source file of each module.
   std::map<std::pair<const ComponentRules*, std::string>, Choice> by_module_;
   Grouping grouping_;
 };
@@ -127,7 +130,7 @@ class Sorter {
 }  // namespace
 
 Grouping by_component(const Profile& profile, const std::optional<ComponentRules>& rules) {
-  return Sorter(profile, rules).sort();
+  return Classifier(profile, rules).classify();
 }
 
 }  // namespace ocs

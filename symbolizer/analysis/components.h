@@ -1,4 +1,5 @@
-// Groups modules into the parts of a program, by rules as schemas/components.schema.json describes.
+// Groups modules into components, which are the parts of a program, such as its parser.
+// schemas/components.schema.json describes the rules.
 #pragma once
 
 #include <optional>
@@ -14,16 +15,17 @@ struct ComponentRules {
     std::string name;
     std::vector<std::string> modules;
     std::vector<std::string> files;
-    bool fallback = false;  // It has only the stacks that are in no other component.
+    bool fallback = false;  // A fallback component gets only the stacks that are in no other.
   };
 
-  std::vector<std::string> detect;  // Modules that mark a program as one for these rules.
+  std::vector<std::string> detect;  // The rules apply to a program that has one of these modules.
   std::vector<Component> components;
 };
 
 [[nodiscard]] ComponentRules read_component_rules(const std::string& path);
 
-// Without `rules`, each program has the built-in ones that detect it, or is grouped by library.
+// Groups stacks by component. Without `rules`, each program gets the built-in rules that detect it,
+// or else is grouped by OCaml library.
 [[nodiscard]] Grouping by_component(const Profile& profile,
                                     const std::optional<ComponentRules>& rules);
 

@@ -9,17 +9,17 @@
 namespace ocs {
 namespace {
 
-// These were fitted to repeated runs of coqc, ocamlopt and small programs on two shared hosts.
-// docs/regressions.md has the method.
+// The drift model's constants were fitted to repeated runs of coqc, ocamlopt and small programs on
+// two shared machines. docs/regressions.md has the method.
 constexpr double kSharingExponent = 0.9;
 constexpr double kCacheExponent = 0.2;
 constexpr double kErrorPerUnsteadiness = 0.9;
 constexpr double kLeastError = 0.02;
-// The error stops growing on a very unsteady host, where a larger margin would hide regressions.
+// The drift's margin is capped, as on a very unsteady machine a larger one would hide regressions.
 constexpr double kMostError = 0.18;
 
-// Returns the share of the CPU time that is in tight loops of the program's own code. They fit in
-// the core's caches and predictors, so they hardly feel what else the host runs.
+// Returns the share of the CPU time that is in tight loops of OCaml code. Such loops fit in the
+// core's caches and predictors, so other work on the machine hardly slows them.
 double tight_loop_share(const Profile& profile) {
   constexpr double kHotShare = 0.01;
   constexpr double kFewestSamples = 5;
@@ -47,7 +47,8 @@ std::optional<Drift> measure_drift(const Profile& old, const Profile& current) {
   const double in_loops = std::log(after.latency_ns / before.latency_ns);
   const double by_sharing = std::log(after.throughput_ns / before.throughput_ns) - in_loops;
   double elsewhere = in_loops + kSharingExponent * by_sharing;
-  // The cache benchmark waits a number of ticks, so its times compare only at one frequency.
+  // The speed probe's cache benchmark waits a fixed number of ticks, so its times are comparable
+  // only at the same sampling frequency.
   if (old.interval_ns == current.interval_ns)
     elsewhere += kCacheExponent * std::log(after.cache_ns / before.cache_ns);
   const double share = (tight_loop_share(old) + tight_loop_share(current)) / 2;

@@ -1,4 +1,4 @@
-// Says how much of the difference between two recordings the machine's speed accounts for.
+// Estimates how much of the difference between two recordings is due to the machine's speed.
 #pragma once
 
 #include <optional>
@@ -7,14 +7,14 @@
 
 namespace ocs {
 
-// How many times as long the machine took for the same work. The truth is within a factor of
-// `tolerance` of `expected`.
+// Drift is how many times as long the machine took for the same work in the newer recording. The
+// true ratio is within a factor of `tolerance` of `expected`.
 struct Drift {
   double expected = 1;
   double tolerance = 1;
 };
 
-// Returns nothing unless both profiles have the machine's speed.
+// Returns the drift between two profiles, or nothing unless both have the speed probe's results.
 [[nodiscard]] std::optional<Drift> measure_drift(const Profile& old, const Profile& current);
 
 }  // namespace ocs

@@ -19,15 +19,16 @@ std::string module_name(const Profile& profile, const Frame& frame) {
   return fmt::format("[{}]", base_name(profile.libraries[function.library].path));
 }
 
-// Makes each sampled stack count as its last frame's own.
+// Gives each sampled stack's self weight to the group of its leaf frame.
 void credit_leaves(const Profile& profile, Grouping& grouping) {
   const std::vector<bool> sampled = sampled_stacks(profile);
   for (const StackId stack : profile.stacks.ids()) {
-    if (sampled[index_of(stack)]) grouping.owners.add(stack, {grouping.last_frames[stack]});
+    if (sampled[index_of(stack)]) grouping.attributions.add(stack, {grouping.last_frames[stack]});
   }
 }
 
-// Keeps, for each stack, the group that `choose` picks of its last frame's and its caller's.
+// Groups the calls that involve `function`. For each stack, `choose` gets the groups of `function`,
+// of the leaf's caller and of the leaf, and returns the stack's group or kNone.
 template <typename Choose>
 Grouping group_calls(const Profile& profile, const std::string& function, Choose choose) {
   Grouping functions = by_function(profile);
@@ -108,7 +109,7 @@ Grouping by_waiter(const Profile& profile) {
                              "{}, {}", name_of(kind),
                              waiter == kNone<FunctionId> ? "outside OCaml code"
                                                          : "in " + profile.functions[waiter].name));
-    grouping.owners.add(stack, {group});
+    grouping.attributions.add(stack, {group});
   }
   return grouping;
 }
@@ -133,8 +134,8 @@ void credit_roots(const Profile& profile, Grouping& grouping, bool keeps_frames)
     } else if (!keeps_frames) {
       grouping.last_frames[stack] = kNone<GroupId>;
     }
-    if (root != kNone<GroupId> && grouping.owners.contains(stack))
-      grouping.owners[stack].innermost = root;
+    if (root != kNone<GroupId> && grouping.attributions.contains(stack))
+      grouping.attributions[stack].innermost = root;
   };
   depth_first(profile.stacks, enter, [](StackId) {});
 }
@@ -162,7 +163,7 @@ void regroup(Profile& profile, const Grouping& grouping) {
     paths.add(group == kNone<GroupId> ? above : push(above, group, old_frames[frame].category));
   }
   for_each_stack(profile, [&](StackId& stack) {
-    stack = push(paths[stack], grouping.owners[stack].innermost, Category::kOther);
+    stack = push(paths[stack], grouping.attributions[stack].innermost, Category::kOther);
   });
 }
 

@@ -1,4 +1,4 @@
-// Sorts a profile's frames into the rows of a report.
+// Assigns a profile's frames and stacks to groups, such as functions or modules: a report's rows.
 #pragma once
 
 #include <functional>
@@ -11,7 +11,7 @@ namespace ocs {
 
 enum class GroupId : std::uint32_t {};
 
-// Numbers distinct names.
+// Interns the names of groups, and gives each distinct name an id.
 class GroupNames {
  public:
   GroupId add(const std::string& name) {
@@ -29,16 +29,16 @@ class GroupNames {
 };
 
 struct Grouping {
-  // Each of these is a group or none.
-  struct Owners {
-    GroupId innermost;  // The stack counts as this group's own.
+  // The groups that a sampled stack is attributed to. Either may be kNone.
+  struct Attribution {
+    GroupId innermost;  // The group whose self weight includes the stack.
     GroupId outermost = kNone<GroupId>;
   };
 
   GroupNames names;
-  // A stack counts in the total of its last frame's group, as do the stacks under it.
+  // The group of each stack's leaf frame, whose total includes the stack and all that extend it.
   Table<StackId, GroupId> last_frames{};
-  SparseTable<StackId, Owners> owners{};  // It has the sampled stacks.
+  SparseTable<StackId, Attribution> attributions{};  // Only the sampled stacks have an attribution.
 };
 
 [[nodiscard]] Grouping group_frames(const Profile& profile,
@@ -48,20 +48,20 @@ struct Grouping {
 [[nodiscard]] Grouping by_module(const Profile& profile);
 [[nodiscard]] Grouping by_line(const Profile& profile);
 [[nodiscard]] Grouping by_category(const Profile& profile);
-// Groups the waits by their kind and by the innermost function that is not the standard library's.
+// Groups the waits by their kind and by the innermost OCaml function outside the standard library.
 [[nodiscard]] Grouping by_waiter(const Profile& profile);
-// These two keep only the direct calls to and from the function of this name.
+// `by_caller` and `by_callee` group only the direct calls to and from `function`.
 [[nodiscard]] Grouping by_caller(const Profile& profile, const std::string& function);
 [[nodiscard]] Grouping by_callee(const Profile& profile, const std::string& function);
 
-// Makes each stack count as its root's own. Without `keeps_frames`, the other frames are in no
-// group.
+// Gives each stack's self weight to the group of its root frame, as heap snapshots need. Without
+// `keeps_frames`, the other frames are removed from their groups.
 void credit_roots(const Profile& profile, Grouping& grouping, bool keeps_frames);
 
-// Returns Stdlib.List for Stdlib.List.map, and nothing for a name that is not an OCaml function's.
+// Returns Stdlib.List for Stdlib.List.map, and "" for a name that is not an OCaml function's.
 [[nodiscard]] std::string_view module_of(std::string_view function);
 
-// Makes each group a function, and each run of frames in one group a single frame.
+// Rewrites the profile so that each group is a function, and merges adjacent frames of one group.
 void regroup(Profile& profile, const Grouping& grouping);
 
 }  // namespace ocs

@@ -5,7 +5,7 @@
 namespace ocs {
 namespace {
 
-// Returns the text without the line or offset of a Coq sentence.
+// Returns the text of a Coq sentence's marker without its line or byte offset.
 std::string without_position(const std::string& text) {
   const std::size_t file = std::min(text.find(".v:"), text.find(".v@"));
   const std::size_t space = text.find(' ', file);
@@ -72,8 +72,8 @@ void split_waits_at_markers(Profile& profile) {
   }
 }
 
-// Many sentences have the same text, such as "auto.". One is known by the last sentence before it
-// that both sides have just once, and by how many of its kind have come since.
+// Many Coq sentences have the same text, such as "auto.". A sentence is identified by the last
+// earlier sentence that is unique in both profiles, and by how often its own text has come since.
 std::map<std::string, std::string> pair_sentences(Profile& old, const Profile& current) {
   std::map<std::string, std::array<int, 2>> counts;
   for_each_marker(old, [&](const Marker& marker) { counts[without_position(marker.text)][0]++; });

@@ -1,4 +1,4 @@
-// Finds the process and the marker that a sample belongs to.
+// Finds the process and the marker that a sample belongs to. A marker is a named span of time.
 #pragma once
 
 #include <map>
@@ -11,21 +11,21 @@ class Origins {
  public:
   explicit Origins(const Profile& profile);
 
-  // Each returns null if there is none, or the file does not tell.
+  // `run_of` and `marker_of` return null if the profile has no run or marker for the sample.
   [[nodiscard]] const Run* run_of(const Track& track, const Sample& sample) const;
   [[nodiscard]] const Marker* marker_of(const Track& track, const Sample& sample) const;
 
  private:
-  std::map<std::string, const Track*> main_tracks_;  // They are keyed by their pid.
+  std::map<std::string, const Track*> main_tracks_;  // The main track of each process, by pid.
 };
 
 [[nodiscard]] bool has_markers(const Profile& profile);
 
-// Cuts each wait where a marker starts or ends, so that every part is inside one or outside all.
+// Splits each off-CPU wait where a marker starts or ends, so that no part crosses a marker's edge.
 void split_waits_at_markers(Profile& profile);
 
-// Gives the Coq sentences of `old` the names that they have in `current`, where an edit has moved
-// them to other lines. Returns the former names by their new ones.
+// Renames the markers of Coq sentences in `old` to their names in `current`, where an edit has
+// moved them to other lines. Returns a map from each new name to the former one.
 std::map<std::string, std::string> pair_sentences(Profile& old, const Profile& current);
 
 }  // namespace ocs

@@ -10,11 +10,12 @@ using List = std::vector<const Candidate*>;
 using Names = std::map<std::string, std::string>;
 using Matrix = std::vector<std::vector<double>>;
 
-// A pair must be this much better than any other for either of its functions.
+// Two functions are paired only if that scores this much more than any other pairing of either.
 constexpr double kMargin = 0.2;
 constexpr std::size_t kMaxComparisons = 1'000'000;
 
-// The share of their neighbours that two functions have in common, or 0 if that is too few.
+// Returns the Jaccard similarity of two functions' callers and callees, or 0 if they share under
+// half of the smaller set.
 double similarity(const Candidate& a, const Candidate& b) {
   const auto shared = static_cast<std::size_t>(std::ranges::count_if(
       a.neighbours, [&](const std::string& name) { return b.neighbours.contains(name); }));
@@ -23,7 +24,8 @@ double similarity(const Candidate& a, const Candidate& b) {
          static_cast<double>(a.neighbours.size() + b.neighbours.size() - shared);
 }
 
-// For each i and j, the best score of pairs in order among the first i rows and j columns.
+// Fills a sequence alignment table. Cell [i][j] is the best total score of an order-preserving
+// pairing of the first i rows with the first j columns.
 template <typename Score>
 Matrix best_scores(std::size_t rows, std::size_t columns, Score score) {
   Matrix best(rows + 1, std::vector<double>(columns + 1));
@@ -34,7 +36,8 @@ Matrix best_scores(std::size_t rows, std::size_t columns, Score score) {
   return best;
 }
 
-// The pairs that every good pairing in order has. Two rivals leave each other out.
+// Returns the (row, column) pairs that are in an order-preserving pairing within kMargin of the
+// best. Pairs that compete for one row or column are all left out.
 std::vector<std::pair<std::size_t, std::size_t>> align(const Matrix& scores) {
   const std::size_t rows = scores.size();
   const std::size_t columns = scores[0].size();
@@ -57,7 +60,8 @@ std::vector<std::pair<std::size_t, std::size_t>> align(const Matrix& scores) {
   return good;
 }
 
-// Main.go.(fun:?) for Main.go.(fun), coqc+? for coqc+, and Main.loop@? for Main.loop.
+// Returns the common name for functions that cannot be told apart: Main.go.(fun:?) for the stem
+// Main.go.(fun), coqc+? for coqc+, and Main.loop@? for Main.loop.
 std::string name_of_pool(const std::string& stem) {
   if (stem.ends_with("(fun)")) return stem.substr(0, stem.size() - 1) + ":?)";
   return stem + (stem.ends_with('+') ? "?" : "@?");
@@ -74,15 +78,15 @@ class Pairer {
     pair_same_names(new_, old_);
     for_each_group(std::identity(), &Pairer::pair_unmoved);
     for_each_group(std::identity(), &Pairer::pair_moved);
-    for_each_group(outline_of, &Pairer::pair_moved);
-    for_each_group(outline_of, &Pairer::pool_doubtful);
+    for_each_group(short_name_of, &Pairer::pair_moved);
+    for_each_group(short_name_of, &Pairer::pool_doubtful);
     for (const auto& [name, function] : old_.functions) {
       if (!old_names.contains(name) && new_.functions.contains(name))
         old_names[name] = name + " (old)";
     }
   }
 
-  // What the functions that are settled are to be called.
+  // The final name of each function that has been paired or pooled, by its name in each profile.
   Names old_names;
   Names new_names;
   std::set<std::string> pools;
@@ -92,7 +96,8 @@ class Pairer {
     old_names[old] = new_names[current] = current;
   }
 
-  // In the very same build, a name is all there is to it. So is one without a line or an address.
+  // Pairs functions by name alone where that is safe: if both profiles have the same build id, or
+  // if the name has no line or address in it.
   void pair_same_names(const Candidates& side, const Candidates& other) {
     for (const auto& [name, function] : side.functions) {
       const bool is_stable =
@@ -117,7 +122,7 @@ class Pairer {
     }
   }
 
-  // How far the nearest known lines before and after the function have moved.
+  // Returns how far the nearest known call sites before and after a function have moved, in lines.
   [[nodiscard]] std::vector<std::int64_t> shifts_around(const Candidate& old) const {
     const auto file = shifts_.find(old.file);
     if (!old.is_line || file == shifts_.end()) return {};
@@ -128,8 +133,8 @@ class Pairer {
     return shifts;
   }
 
-  // Names are kept unless something shows an edit: a line that has moved, or a frequent function
-  // that the other side lacks or calls in another way.
+  // Pairs functions by their unchanged names unless there is a sign of an edit: a line that has
+  // moved, or a frequent function that the other profile lacks or has with unrelated calls.
   void pair_unmoved(const List& old, const List& current) {
     const auto is_in = [](const Candidates& other) {
       return [&other](const Candidate* function) {
@@ -153,8 +158,8 @@ class Pairer {
     }
   }
 
-  // It is 0 without observations. That two rare functions have the same caller is none, as most of
-  // their like have no sample at all.
+  // Scores how likely two functions are to be the same, with 0 for no sign of it. A common caller
+  // is no sign for rarely sampled functions, as most of their siblings have no sample at all.
   [[nodiscard]] double score(const Candidate& old, const Candidate& current) const {
     if (!may_be_one(old, current)) return 0;
     const bool frequent = old.is_frequent && current.is_frequent;
@@ -182,7 +187,8 @@ class Pairer {
     for (const auto& [i, j] : align(scores)) add_pair(old[i]->name, current[j]->name);
   }
 
-  // A function that may have a counterpart must not seem to have come from nothing.
+  // Gives one name to similar functions that could not be paired, so that a diff does not show one
+  // as removed and another as new.
   void pool_doubtful(const List& old, const List& current) {
     const auto pool = [&](const List& side, const List& other, Names& names) {
       for (const Candidate* function : side) {
@@ -191,7 +197,7 @@ class Pairer {
                  may_be_one(*function, *candidate) && similarity(*function, *candidate) > 0;
         };
         if (function->is_frequent && function->position && std::ranges::any_of(other, resembles))
-          names[function->name] = *pools.insert(name_of_pool(outline_of(function->stem))).first;
+          names[function->name] = *pools.insert(name_of_pool(short_name_of(function->stem))).first;
       }
     };
     pool(old, current, old_names);
@@ -200,7 +206,8 @@ class Pairer {
 
   const Candidates old_;
   const Candidates new_;
-  std::map<std::string, std::map<std::int64_t, std::int64_t>> shifts_;  // By file and old line.
+  // How far each known call site has moved between the profiles, by file and old line.
+  std::map<std::string, std::map<std::int64_t, std::int64_t>> shifts_;
 };
 
 }  // namespace

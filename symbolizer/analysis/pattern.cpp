@@ -22,7 +22,8 @@ struct Alternatives {
   std::vector<std::string> others;
 };
 
-// Takes names such as [Idle] out of "[Idle]|select". Within parentheses, brackets are a class.
+// Splits literal names such as [Idle] off a pattern like "[Idle]|select". Within parentheses,
+// square brackets remain a character class.
 Alternatives split_alternatives(const std::string& text) {
   Alternatives split;
   std::istringstream parts(text);
@@ -35,7 +36,8 @@ Alternatives split_alternatives(const std::string& text) {
   return split;
 }
 
-// As a regular expression, an operator such as (|>) has an empty alternative, which matches all.
+// Read as a regular expression, an operator such as (|>) has an empty alternative, which would
+// match every name.
 bool has_empty_alternative(const std::string& text) {
   return std::ranges::any_of(std::array{"(|", "||", "|)"}, [&](const char* pair) {
     return text.find(pair) != std::string::npos;

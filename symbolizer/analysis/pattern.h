@@ -1,6 +1,6 @@
-// The patterns of --focus and its like. One matches the names that contain it. If no function's
-// name does, it is a POSIX extended regular expression, unless it is written like a name: [Idle]
-// and Main.(|>) mean themselves whether or not a profile has them.
+// The patterns of --focus and similar options. A pattern matches the names that contain it. If no
+// function's name does, it is a POSIX extended regular expression, unless it is written like a
+// name: [Idle] and Main.(|>) are literal whether or not a profile has them.
 #pragma once
 
 #include <regex.h>
@@ -16,18 +16,18 @@ namespace ocs {
 class Pattern {
  public:
   Pattern(std::string text, const Profile& profile);
-  // This one is for other names than those of functions.
+  // Makes a pattern for `names` that are not functions', such as markers or command lines.
   Pattern(std::string text, const std::vector<std::string_view>& names);
 
   [[nodiscard]] bool matches(const std::string& name) const;
 
  private:
-  std::vector<std::string> texts_;     // A name that contains one of these matches.
-  std::shared_ptr<regex_t> compiled_;  // It is null if the pattern is plain text.
+  std::vector<std::string> texts_;     // A name matches if it contains one of `texts_`.
+  std::shared_ptr<regex_t> compiled_;  // The regular expression is null for a plain text pattern.
 };
 
-// The full name of the one function that `text` stands for: the function of that name, else of that
-// last part, else that matches it. Throws if there are none or several.
+// Returns the full name of the one function that `text` means. An exact name is preferred, then a
+// name that ends in "." and `text`, then a pattern match. Throws if there are none or several.
 [[nodiscard]] std::string find_function(const Profile& profile, const std::string& text);
 
 }  // namespace ocs

@@ -7,16 +7,16 @@
 namespace ocs {
 namespace {
 
-// A thread can lose its CPU for this long in the middle of a pause.
+// A thread can be preempted for this long in a GC pause without the pause being split in two.
 constexpr Time kLongestGap = 25 * kMillisecond;
-// Ticks come at random gaps, which are hardly ever longer than this many intervals.
+// The gaps between timer ticks are random, but hardly ever exceed this many sampling intervals.
 constexpr std::uint64_t kLongestGapIntervals = 8;
 
-// The innermost call from OCaml code.
+// The innermost OCaml frame of a stack, from which the GC was entered.
 struct Entry {
-  std::uint32_t call = 0;  // Each call has a number of its own.
+  std::uint32_t call = 0;  // A number that identifies the frame together with all its callers.
   FunctionId function = kNone<FunctionId>;
-  // It is a call of the Gc module, and so one pause through all its phases.
+  // A collection requested through the Gc module counts as one pause through all its phases.
   bool is_requested = false;
   bool is_compaction = false;
 };
@@ -35,10 +35,11 @@ SparseTable<StackId, Entry> entries_of(const Profile& profile) {
   });
 }
 
-// The samples of one pause so far.
-struct Stretch {
+// A GC pause to which samples are still being added.
+struct OpenPause {
   Entry entry;
-  GcPhase phase = GcPhase::kDomainSync;  // This is the most telling one.
+  // The phase that names the pause. Compaction overrides all others, and domain sync none.
+  GcPhase phase = GcPhase::kDomainSync;
   std::uint64_t samples = 0;
   Time start = 0;
   Time end = 0;
@@ -59,41 +60,42 @@ std::vector<GcPause> find_pauses(const Profile& profile) {
       std::max(kLongestGap, saturating_product(kLongestGapIntervals, profile.interval_ns));
   std::vector<GcPause> pauses;
   for (const Track& track : profile.has_times() ? profile.tracks : std::span<const Track>()) {
-    const auto close = [&](Stretch& stretch) {
-      const FunctionId function = stretch.entry.function;
-      if (stretch.samples > 1) {
-        pauses.push_back({&track, stretch.start, stretch.end - stretch.start, stretch.kind(),
+    const auto close = [&](OpenPause& pause) {
+      const FunctionId function = pause.entry.function;
+      if (pause.samples > 1) {
+        pauses.push_back({&track, pause.start, pause.end - pause.start, pause.kind(),
                           function == kNone<FunctionId> ? "[no OCaml caller]"
                                                         : profile.functions[function].name});
       }
-      stretch = {};
+      pause = {};
     };
-    std::map<std::uint32_t, Stretch> by_thread;
+    std::map<std::uint32_t, OpenPause> by_thread;
     for (const Sample& sample : track.series[kCpuTime.series]) {
-      Stretch& stretch = by_thread[sample.tid];
+      OpenPause& pause = by_thread[sample.tid];
       const Entry& entry = entries[sample.stack];
-      const GroupId group = phases.owners[sample.stack].innermost;
+      const GroupId group = phases.attributions[sample.stack].innermost;
       const auto phase =
           group == kNone<GroupId> ? GcPhase::kDomainSync : static_cast<GcPhase>(group);
       const Time reach = saturating_product(sample.weight, profile.interval_ns) / 2;
-      // Outside the Gc module, a change between minor and major work is most likely another entry.
-      const bool switches = std::max(phase, stretch.phase) != GcPhase::kDomainSync &&
+      // Unless the Gc module asked for the collection, a change between minor and major work most
+      // likely starts another pause.
+      const bool switches = std::max(phase, pause.phase) != GcPhase::kDomainSync &&
                             !entry.is_requested &&
-                            (phase == GcPhase::kMinor) != (stretch.phase == GcPhase::kMinor);
+                            (phase == GcPhase::kMinor) != (pause.phase == GcPhase::kMinor);
       const bool inside = group != kNone<GroupId> || entry.is_requested;
-      if (!inside || switches || entry.call != stretch.entry.call ||
-          sample.time > stretch.end + reach + longest_gap)
-        close(stretch);
+      if (!inside || switches || entry.call != pause.entry.call ||
+          sample.time > pause.end + reach + longest_gap)
+        close(pause);
       if (!inside) continue;
-      // A file has microseconds, and its pauses should be those of the recording.
+      // Times are cut to microseconds, as in a profile file, so that the file gives the same pauses
+      // as the recording.
       const Time time = sample.time / 1000 * 1000;
-      if (stretch.samples++ == 0) stretch.start = time - std::min(time, reach);
-      if (phase != GcPhase::kDomainSync && stretch.phase != GcPhase::kCompaction)
-        stretch.phase = phase;
-      stretch.entry = entry;
-      stretch.end = time + reach;
+      if (pause.samples++ == 0) pause.start = time - std::min(time, reach);
+      if (phase != GcPhase::kDomainSync && pause.phase != GcPhase::kCompaction) pause.phase = phase;
+      pause.entry = entry;
+      pause.end = time + reach;
     }
-    for (auto& [tid, stretch] : by_thread) close(stretch);
+    for (auto& [tid, pause] : by_thread) close(pause);
   }
   std::ranges::stable_sort(pauses, std::greater{}, &GcPause::duration);
   return pauses;

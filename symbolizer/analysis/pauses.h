@@ -1,4 +1,4 @@
-// Finds the pauses of the collector: runs of a thread's samples that are all inside it.
+// Finds GC pauses, which are runs of a thread's consecutive samples that are all in the GC.
 #pragma once
 
 #include "symbolizer/analysis/collections.h"
@@ -9,11 +9,11 @@ struct GcPause {
   const Track* track;
   std::uint64_t start;
   std::uint64_t duration;
-  const char* kind;      // It is "minor", "major", "compaction" or "domain sync".
-  std::string function;  // This is the innermost OCaml function.
+  const char* kind;      // The kind is "minor", "major", "compaction" or "domain sync".
+  std::string function;  // The innermost OCaml function on the stack during the pause.
 };
 
-// The longest comes first. A single sample says nothing of a length, and is no pause.
+// Returns the GC pauses, longest first. A single sample shows no length, and so is no pause.
 [[nodiscard]] std::vector<GcPause> find_pauses(const Profile& profile);
 
 }  // namespace ocs

@@ -11,8 +11,8 @@ void hide_frames(Profile& profile, const std::function<bool(const Frame&)>& is_h
   const auto name_of_frame = [&](FrameId id) -> const std::string& {
     return profile.functions[profile.frames[id].function].name;
   };
-  // A fold marker is left out unless a visible frame follows it, as all that it stands for is then
-  // hidden too.
+  // A "[recursion folded]" frame is kept only if a visible frame follows it. Otherwise all the
+  // frames that it stands for are hidden too.
   struct Path {
     StackId visible = kNone<StackId>;
     FrameId marker = kNone<FrameId>;

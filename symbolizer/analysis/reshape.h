@@ -1,4 +1,4 @@
-// Changes the stacks of a profile, and keeps every sample.
+// Rewrites a profile's stacks, by hiding frames or by inverting them.
 #pragma once
 
 #include <functional>
@@ -7,11 +7,11 @@
 
 namespace ocs {
 
-// A hidden frame's self weight goes to its caller. The mark of an incomplete stack and the kind of
-// a wait are never hidden.
+// Removes the frames that `is_hidden` selects, and gives their self weight to their callers. The
+// root that marks an incomplete stack, and the leaf that gives a wait's kind, are never hidden.
 void hide_frames(Profile& profile, const std::function<bool(const Frame&)>& is_hidden);
 
-// Turns each stack of the measure around, so that its leaf is its root. Other samples are dropped.
+// Reverses each stack of the measure, so that its leaf is its root, and drops the other series.
 void invert(Profile& profile, Measure measure);
 
 }  // namespace ocs

@@ -28,11 +28,11 @@ std::vector<ReportRow> sum_groups(const Profile& profile, const Grouping& groupi
     if (const GroupId group = grouping.last_frames[stack]; group != kNone<GroupId>)
       open_frames[group]++;
     if (!weights.contains(stack)) return;
-    const auto [innermost, outermost] = grouping.owners[stack];
+    const auto [innermost, outermost] = grouping.attributions[stack];
     if (outermost != kNone<GroupId>) rows[index_of(outermost)].outermost += weights[stack];
     if (innermost == kNone<GroupId>) return;
     rows[index_of(innermost)].self += weights[stack];
-    // A group for the stacks that are in no other has no frames.
+    // A group such as "[other]" has no frames on the stack, so its total is added to here.
     if (open_frames[innermost] == 0) rows[index_of(innermost)].total += weights[stack];
   };
   const auto leave = [&](StackId stack, const Weight& subtree) {
@@ -49,7 +49,8 @@ std::map<std::string, std::uint32_t> median_lifetimes(const Profile& profile,
   std::map<GroupId, std::map<std::uint32_t, std::uint64_t>> bytes_by_lifetime;
   for (const Track& track : profile.tracks) {
     for_each_sample(profile, track, measure, [&](const Sample& sample) {
-      const GroupId group = grouping.owners[site_of(profile, measure, sample.stack)].innermost;
+      const GroupId group =
+          grouping.attributions[site_of(profile, measure, sample.stack)].innermost;
       if (sample.life.longest_ms != 0 && group != kNone<GroupId>)
         bytes_by_lifetime[group][sample.life.longest_ms] += sample.weight;
     });

@@ -1,4 +1,4 @@
-// Sums weights into the rows of a report.
+// Sums the weights of samples into the rows of a report.
 #pragma once
 
 #include <map>
@@ -13,29 +13,29 @@ namespace ocs {
 struct ReportRow {
   std::string name;
   Weight self{};
-  Weight total{};  // A stack counts once, however often it passes through the group.
+  Weight total{};  // A stack counts once in `total`, however many of its frames are in the group.
   Weight outermost{};
 };
 
-// The groups that have any weight, by falling self and then total weight.
+// Returns a row for each group that has any weight, by descending self and then total weight.
 [[nodiscard]] std::vector<ReportRow> sum_groups(const Profile& profile, const Grouping& grouping,
                                                 const StackWeights& weights);
 
-// Returns the median over the bytes of each group's own blocks, in milliseconds. It leaves out
-// those that no major cycle has judged.
+// Returns the median lifetime of the blocks that each group allocated, weighted by bytes, in
+// milliseconds. Blocks whose lifetime no major cycle has measured are left out.
 [[nodiscard]] std::map<std::string, std::uint32_t> median_lifetimes(const Profile& profile,
                                                                     const Grouping& grouping,
                                                                     Measure measure);
 
-// These rows go by where or when a sample was taken, and not by its stack.
+// A SampleNamer chooses a sample's report row by its process, thread or time, and not by its stack.
 using SampleNamer = std::function<std::string(const Track&, const Sample&)>;
 [[nodiscard]] std::vector<ReportRow> sum_samples(const Profile& profile, Measure measure,
                                                  const SampleNamer& name_of);
 
-// Where runs share a track, this gives the program.
+// Returns the process's name and pid, or only the program's name for a track of many processes.
 [[nodiscard]] std::string name_process(const Track& track, const Sample& sample);
 [[nodiscard]] std::string name_thread(const Track& track, const Sample& sample);
-// These two refer to the profile.
+// The namers that `run_namer` and `marker_namer` return must not outlive the profile.
 [[nodiscard]] SampleNamer run_namer(const Profile& profile);
 [[nodiscard]] SampleNamer marker_namer(const Profile& profile);
 

@@ -1,4 +1,4 @@
-// Takes out of a profile what tells of the person who made it.
+// Removes personal information from a profile: home directories, names and command arguments.
 #pragma once
 
 #include <string>
@@ -9,16 +9,17 @@
 namespace ocs {
 
 struct Identity {
-  std::vector<std::string> homes;  // Those that are known. Any under /home or /Users is found too.
+  // The known home directories. Any under /home or /Users is scrubbed too, without being listed.
+  std::vector<std::string> homes;
   std::string user;
   std::string host;
 };
 
-// In paths, titles and commands, every home directory becomes "~", and the names of the user and
-// the host become "USER" and "HOST".
+// In paths, titles and commands, replaces every home directory with "~", the user's name with
+// "USER", and the hostname with "HOST".
 void scrub_identity(Profile& profile, const Identity& identity);
 
-// Leaves each command its first word.
+// Removes the arguments from every command line in the profile.
 void scrub_arguments(Profile& profile);
 
 }  // namespace ocs

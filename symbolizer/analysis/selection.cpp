@@ -15,7 +15,7 @@ namespace ocs {
 
 namespace {
 
-// Keeps the part of each span that is in the range.
+// Clips samples that are durations, such as waits, to the time range from `from` to `to`.
 void clip_spans(std::vector<Sample>& spans, Time from, Time to) {
   for (Sample& span : spans) {
     const Time start = std::max(span.time - std::min(span.time, span.weight), from);
@@ -39,7 +39,7 @@ void keep_runs(Track& track, const std::function<bool(const Run&)>& wanted) {
   }
 }
 
-// Returns the texts that match one of the patterns.
+// Returns the texts that match one of the patterns. Throws if a pattern matches none.
 std::set<std::string> matching(const std::vector<std::string>& patterns,
                                const std::vector<std::string_view>& texts, const char* kind) {
   std::set<std::string> found;
@@ -83,7 +83,7 @@ void select_markers(Profile& profile, const std::vector<std::string>& patterns) 
   });
 }
 
-// A number that is a process's id stands for that, and not for the commands that contain it.
+// A pattern that equals a pid selects that process, and not command lines with that number.
 void select_processes(Profile& profile, std::vector<std::string> patterns) {
   std::vector<std::string_view> commands;
   std::set<std::uint32_t> pids;
@@ -168,7 +168,8 @@ std::vector<std::string> select(Profile& profile, const Selection& selection) {
 }
 
 void drop_unsampled(Profile& profile) {
-  // Moves a row to the new table when it is first asked for.
+  // `keeper` empties a table, and returns a function that maps an old id to a new one. A row is
+  // moved back into the table when its id is first mapped.
   const auto keeper = []<typename Id, typename Row>(Table<Id, Row>& table, auto adjust) {
     return [&table, adjust, ids = Table<Id, Id>(table.size(), kNone<Id>),
             old = std::exchange(table, {})](Id id) mutable {

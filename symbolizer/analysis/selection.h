@@ -1,4 +1,4 @@
-// Narrows a profile to some of its samples.
+// Filters a profile's samples by function, time, marker or process.
 #pragma once
 
 #include <optional>
@@ -10,13 +10,16 @@
 namespace ocs {
 
 struct Selection {
-  std::vector<std::string> focus;   // A stack must have a frame that matches one of these Patterns,
-  std::vector<std::string> ignore;  // and none that matches one of these.
+  // A selected stack has a frame that matches a pattern of `focus`, and none that matches `ignore`.
+  std::vector<std::string> focus;
+  std::vector<std::string> ignore;
   std::optional<std::uint64_t> from;
   std::optional<std::uint64_t> to;
-  std::vector<std::string> markers;  // A sample must be inside a marker that matches one of these,
-  std::vector<std::string> processes;  // and of a process that has such an id or command line.
-  std::vector<std::string> hide;       // Frames that match one of these are removed.
+  // A selected sample is inside a marker that matches one of `markers`, and its process has a pid
+  // or command line that matches one of `processes`.
+  std::vector<std::string> markers;
+  std::vector<std::string> processes;
+  std::vector<std::string> hide;  // Frames that match a pattern of `hide` are removed from stacks.
 
   [[nodiscard]] bool is_all() const {
     return focus.empty() && ignore.empty() && !from && !to && markers.empty() &&
@@ -24,11 +27,11 @@ struct Selection {
   }
 };
 
-// Drops the other samples. Returns the patterns that match no function. Throws if one matches no
-// marker or no process.
+// Drops the samples that are outside the selection, and returns the patterns that match no
+// function. Throws if a pattern for markers or processes matches none.
 std::vector<std::string> select(Profile& profile, const Selection& selection);
 
-// Drops the stacks that no sample has, with the names that only they had.
+// Drops the stacks that no sample has, and the frames, functions and libraries that only they used.
 void drop_unsampled(Profile& profile);
 
 }  // namespace ocs

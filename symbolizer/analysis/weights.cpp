@@ -39,15 +39,18 @@ StackWeights weigh(const Profile& profile, Measure measure) {
     if (sampled[index_of(stack)]) weights.add(stack, {});
   }
   const std::uint64_t cluster_ns = kSeries[measure.series].cluster_ns;
-  // The start and the weight of each stack's latest cluster.
+  // The start time and the weight of each stack's latest cluster of samples. Samples within
+  // `cluster_ns` may have one cause, so a cluster adds to the variance as one event.
   std::unordered_map<StackId, std::pair<std::uint64_t, double>> clusters;
-  // Fractional folded counts were scaled up, which must not make them seem more precise.
+  // Fractional counts in folded stacks were scaled up to integers, which must not make them seem
+  // more precise. `count_weight` is the weight of an original count of 1.
   const auto count_weight = static_cast<double>(std::max<std::uint64_t>(
       kFoldedIntervalNs / std::max<std::uint64_t>(profile.interval_ns, 1), 1));
 
   for (const Track& track : profile.tracks) {
     for_each_sample(profile, track, measure, [&](const Sample& sample) {
-      // A sample is one Poisson event. Without times, it is the sum of many plain ones.
+      // A sample is one Poisson event, so its variance is its weight squared. In a profile without
+      // times, a sample is the sum of many events of weight `count_weight`.
       const auto weight = static_cast<double>(sample.weight);
       const StackId site = site_of(profile, measure, sample.stack);
       if (cluster_ns == 0) {

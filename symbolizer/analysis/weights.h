@@ -1,4 +1,4 @@
-// Sums the samples of a measure for each stack.
+// Sums the sample weights of one measure, such as CPU time or allocated bytes, for each stack.
 #pragma once
 
 #include "symbolizer/model/depth_first.h"
@@ -8,7 +8,7 @@ namespace ocs {
 
 struct Weight {
   std::uint64_t sum = 0;
-  double variance = 0;  // The sum would vary this much if the program were sampled again.
+  double variance = 0;  // The sampling variance of `sum`.
 
   Weight& operator+=(const Weight& other) {
     sum += other.sum;
@@ -31,23 +31,25 @@ void for_each_sample(const Profile& profile, const Track& track, Measure measure
   }
 }
 
-// Returns what to show if the user has not chosen.
+// Returns the measure to show if the user has not chosen one with --weight.
 [[nodiscard]] Measure default_measure(const Profile& profile);
 
-// The stack that a sample counts for.
+// Returns the stack that a sample is attributed to. For an allocation, that is its stack without
+// the runtime's frames at the leaf.
 [[nodiscard]] StackId site_of(const Profile& profile, Measure measure, StackId stack);
 
-// Marks the stacks that samples have or count for. A large profile has tens of others for each.
+// Marks the stacks that samples have or are attributed to. In a large profile, the stacks that are
+// only prefixes of those are tens of times as many.
 [[nodiscard]] std::vector<bool> sampled_stacks(const Profile& profile);
 
-// For each sampled stack, the result of `step(value, frame)` over its frames from the root.
+// Returns, for each sampled stack, the fold of `step(value, frame)` over its frames from the root.
 template <typename Value, typename Step>
 [[nodiscard]] SparseTable<StackId, Value> fold_stacks(const Profile& profile, Value start,
                                                       Step step) {
   return fold_paths(profile.stacks, sampled_stacks(profile), start, step);
 }
 
-// Visits the stacks depth first. `leave` gets the weight of a stack and of all those under it.
+// Visits the call tree depth first. `leave` gets the total weight of each stack's subtree.
 template <typename Enter, typename Leave>
 void for_each_subtree(const Profile& profile, const StackWeights& weights, Enter enter,
                       Leave leave) {
@@ -66,13 +68,13 @@ void for_each_subtree(const Profile& profile, const StackWeights& weights, Enter
       });
 }
 
-// The weight of the samples that count for each sampled stack.
+// Returns the weight of the samples that are attributed to each sampled stack, with its variance.
 [[nodiscard]] StackWeights weigh(const Profile& profile, Measure measure);
 [[nodiscard]] Weight total_of(const StackWeights& weights);
 
-// Returns what a weight of 1 is in milliseconds or bytes.
+// Returns how many milliseconds or bytes a sample weight of 1 stands for.
 [[nodiscard]] double unit_of(const Profile& profile, Measure measure);
-// Formats an amount of those.
+// Formats an amount in milliseconds or bytes, whichever the measure uses.
 [[nodiscard]] std::string show_amount(double amount, Measure measure);
 
 }  // namespace ocs
