@@ -1,4 +1,4 @@
-// Writes the tables of a Firefox profile, which are objects of columns.
+// Writes the tables of a Firefox profile, each of which is a JSON object of column arrays.
 #pragma once
 
 #include <nlohmann/json.hpp>
@@ -22,7 +22,7 @@ Number index_or_null(Id id) {
 
 inline Number known(std::uint32_t position) { return position == 0 ? Number() : position; }
 
-// Numbers strings in the order that they are first asked for.
+// Builds a Firefox profile's string table, which numbers strings in the order of their first use.
 class Strings {
  public:
   std::int64_t operator()(std::string_view text) {
@@ -37,7 +37,7 @@ class Strings {
   std::vector<std::string_view> all_;
 };
 
-// An object of equally long columns.
+// Writes one table of a Firefox profile, as a JSON object of equally long column arrays.
 template <typename Rows>
 class TableWriter {
  public:

@@ -8,14 +8,14 @@ namespace {
 
 constexpr auto kNoRow = kNone<std::uint32_t>;
 
-// The bits of frameTable.flags, from version 71 on.
+// The bits of frameTable.flags, from version 71 of the Firefox format on.
 constexpr std::uint32_t kFrameIsInlined = 1;
 constexpr std::uint32_t kFrameHasAddress = 2;
 constexpr std::uint32_t kFrameHasCategory = 4;
 constexpr std::uint32_t kFrameHasSymbol = 8;
 constexpr std::uint32_t kFrameHasLine = 16;
 constexpr std::uint32_t kFrameHasColumn = 32;
-// Those of funcTable.flags, from version 75 on.
+// The bits of funcTable.flags, from version 75 of the Firefox format on.
 constexpr std::uint32_t kFunctionHasResource = 4;
 constexpr std::uint32_t kFunctionHasSource = 8;
 
@@ -48,7 +48,8 @@ FirefoxStacks::FirefoxStacks(const Json& document, Profile& profile)
   for (const Json& category : member(document.at("meta"), "categories")) {
     const auto* known = std::ranges::find(kCategoryNames, text_of(category.at("name")));
     CategoryRow& row = categories_.emplace_back(CategoryRow{Category::kOther, CategoryFrom::kName});
-    // Other profilers have an Idle category too, whose samples are not waits of ours.
+    // Other profilers have an "Idle" category too, so only a file that ocsampled wrote has
+    // categories that are kinds of wait.
     if (known == kCategoryNames.end() ||
         (is_wait(static_cast<Category>(known - kCategoryNames.begin())) &&
          member(document.at("meta"), "importedFrom") != "ocsampled"))
@@ -67,7 +68,8 @@ std::string FirefoxStacks::string(const TableReader& table, const char* column,
   return text_of(strings_->at(table.index(column, row, strings_->size())));
 }
 
-// From version 70 on, a resource has only the name of its library. We write them in the same order.
+// From version 70 of the Firefox format on, a resource has only its library's name. ocsampled
+// writes resources and libraries in the same order, so the library of the same row is tried first.
 LibraryId FirefoxStacks::library_of(const TableReader& resources, std::uint32_t row) const {
   const auto& libraries = profile_.libraries;
   if (resources.has("lib")) return resources.index<LibraryId>("lib", row, libraries.size(), true);
@@ -78,10 +80,10 @@ LibraryId FirefoxStacks::library_of(const TableReader& resources, std::uint32_t 
   return found == libraries_by_name_.end() ? kNone<LibraryId> : found->second;
 }
 
-std::vector<FunctionId> FirefoxStacks::read_functions(const Json& owner) {
-  const TableReader functions(owner, "funcTable");
-  const TableReader frames(owner, "frameTable");
-  const TableReader resources(owner, "resourceTable");
+std::vector<FunctionId> FirefoxStacks::read_functions(const Json& parent) {
+  const TableReader functions(parent, "funcTable");
+  const TableReader frames(parent, "frameTable");
+  const TableReader resources(parent, "resourceTable");
   const TableReader sources(shared_, "sources");
   std::vector<LibraryId> libraries(functions.size(), kNone<LibraryId>);
   for (std::size_t row = 0; row < frames.size(); row++) {
@@ -102,7 +104,8 @@ std::vector<FunctionId> FirefoxStacks::read_functions(const Json& owner) {
         optional_index(functions, "resource", row, resources.size(), kFunctionHasResource);
     if (function.library == kNone<LibraryId> && resource != kNoRow)
       function.library = library_of(resources, resource);
-    // The same address in two libraries is not the same code.
+    // A function that is named by an address gets its library's name too, as the same address in
+    // two libraries is not the same code.
     if (function.name.starts_with("0x") && function.library != kNone<LibraryId>) {
       has_addresses_ = true;
       function.name =
@@ -116,8 +119,8 @@ std::vector<FunctionId> FirefoxStacks::read_functions(const Json& owner) {
   return ids;
 }
 
-std::vector<SymbolId> FirefoxStacks::read_symbols(const Json& owner) {
-  const TableReader symbols(owner, "nativeSymbols");
+std::vector<SymbolId> FirefoxStacks::read_symbols(const Json& parent) {
+  const TableReader symbols(parent, "nativeSymbols");
   std::vector<SymbolId> ids;
   for (std::size_t row = 0; row < symbols.size(); row++) {
     const Address start = symbols.position("address", row);
@@ -129,10 +132,10 @@ std::vector<SymbolId> FirefoxStacks::read_symbols(const Json& owner) {
   return ids;
 }
 
-std::vector<FirefoxStacks::FrameRow> FirefoxStacks::read_frames(const Json& owner) {
-  const std::vector<FunctionId> functions = read_functions(owner);
-  const std::vector<SymbolId> symbols = read_symbols(owner);
-  const TableReader frames(owner, "frameTable");
+std::vector<FirefoxStacks::FrameRow> FirefoxStacks::read_frames(const Json& parent) {
+  const std::vector<FunctionId> functions = read_functions(parent);
+  const std::vector<SymbolId> symbols = read_symbols(parent);
+  const TableReader frames(parent, "frameTable");
   std::vector<FrameRow> rows;
   for (std::size_t row = 0; row < frames.size(); row++) {
     const auto index =
@@ -158,7 +161,8 @@ std::vector<FirefoxStacks::FrameRow> FirefoxStacks::read_frames(const Json& owne
   return rows;
 }
 
-// A frame of ours holds its category and depth, which the file may leave to depend on the caller.
+// Returns the Frame for a frameTable row under `caller`. A Frame has a fixed category and inline
+// depth, but in a Firefox profile both can depend on the caller, so one row can need several.
 FrameId FirefoxStacks::frame_under(StackId caller, const FrameRow& row, CallContext context) {
   if (row.category == CategoryFrom::kFile && !row.depth_from_caller) return row.id;
   const Frame plain = profile_.frames[row.id];
@@ -179,14 +183,14 @@ FrameId FirefoxStacks::frame_under(StackId caller, const FrameRow& row, CallCont
   return entry->second;
 }
 
-std::vector<StackId> FirefoxStacks::read(const Json& owner) {
-  strings_ = &(owner.contains("stringArray") ? owner : shared_).at("stringArray");
-  const std::vector<FrameRow> frames = read_frames(owner);
-  const auto rows = static_cast<std::int64_t>(TableReader(owner, "stackTable").size());
+std::vector<StackId> FirefoxStacks::read(const Json& parent) {
+  strings_ = &(parent.contains("stringArray") ? parent : shared_).at("stringArray");
+  const std::vector<FrameRow> frames = read_frames(parent);
+  const auto rows = static_cast<std::int64_t>(TableReader(parent, "stackTable").size());
   std::vector<StackId> ids;
   if (rows == 0) return ids;
   ids.reserve(static_cast<std::size_t>(rows));
-  const Json& table = owner.at("stackTable");
+  const Json& table = parent.at("stackTable");
   const bool has_offsets = !table.contains("prefix");
   const char* caller_column = has_offsets ? "prefixOffset" : "prefix";
   const PackedIndexes callers = stack_column(table, caller_column);

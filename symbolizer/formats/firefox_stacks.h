@@ -1,5 +1,5 @@
-// Reads the stack, frame and function tables of a Firefox Profiler file. Their columns, and not the
-// file's version, say which layout they have.
+// Reads the stack, frame and function tables of a Firefox Profiler file. A table's layout is
+// inferred from the columns that it has, and not from the file's version.
 #pragma once
 
 #include <map>
@@ -13,14 +13,14 @@ namespace ocs {
 
 class FirefoxStacks {
  public:
-  // The profile already has the document's libraries.
+  // `profile` must already have the libraries of the Firefox `document`.
   FirefoxStacks(const Json& document, Profile& profile);
 
-  // Adds the tables of `owner` to the profile, and returns the stack of each row. The owner is
-  // `shared`, or before version 60 a thread.
-  [[nodiscard]] std::vector<StackId> read(const Json& owner);
+  // Adds the tables in the JSON object `parent` to the profile, and returns the stack of each
+  // stackTable row. `parent` is the file's `shared` object, or before version 60 a thread.
+  [[nodiscard]] std::vector<StackId> read(const Json& parent);
 
-  // Whether a function had an address for its name, as in a file that samply has just recorded.
+  // Returns whether any function was named by an address, as in samply's unsymbolicated files.
   [[nodiscard]] bool has_addresses() const { return has_addresses_; }
 
  private:
@@ -28,7 +28,8 @@ class FirefoxStacks {
   struct CategoryRow {
     Category category;
     CategoryFrom from;
-    std::vector<Activity> activities{};  // By subcategory.
+    // The GC activity for each of the category's subcategories.
+    std::vector<Activity> activities{};
   };
   using Variant = std::tuple<FrameId, Category, Activity, std::uint8_t>;
   struct FrameRow {
@@ -40,9 +41,9 @@ class FirefoxStacks {
   [[nodiscard]] std::string string(const TableReader& table, const char* column,
                                    std::size_t row) const;
   [[nodiscard]] LibraryId library_of(const TableReader& resources, std::uint32_t row) const;
-  std::vector<FunctionId> read_functions(const Json& owner);
-  std::vector<SymbolId> read_symbols(const Json& owner);
-  std::vector<FrameRow> read_frames(const Json& owner);
+  std::vector<FunctionId> read_functions(const Json& parent);
+  std::vector<SymbolId> read_symbols(const Json& parent);
+  std::vector<FrameRow> read_frames(const Json& parent);
   FrameId frame_under(StackId caller, const FrameRow& row, CallContext context);
 
   const Json& shared_;

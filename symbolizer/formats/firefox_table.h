@@ -12,7 +12,8 @@
 
 namespace ocs {
 
-constexpr double kLargestNumber = 9e15;  // What a double holds exactly.
+// A double holds every integer up to kLargestNumber exactly.
+constexpr double kLargestNumber = 9e15;
 
 inline const Json& member(const Json& object, const char* key) {
   static const Json kNull;
@@ -25,7 +26,8 @@ inline std::string text_of(const Json& value) {
   return printable(value.is_string() ? value.get<std::string>() : value.dump());
 }
 
-// An object of equally long columns. Every cell is checked as it is read.
+// Reads one table of a Firefox profile, which is a JSON object of equally long column arrays. Every
+// cell is checked as it is read.
 class TableReader {
  public:
   TableReader(const Json& parent, const char* name) : table_(member(parent, name)), name_(name) {
@@ -49,7 +51,7 @@ class TableReader {
   [[nodiscard]] std::size_t size() const { return size_; }
   [[nodiscard]] bool has(const char* column) const { return member(table_, column).is_array(); }
 
-  // Null where there is no such column.
+  // Returns a cell of the table, or JSON null if there is no such column.
   [[nodiscard]] const Json& cell(const char* column, std::size_t row) const {
     const Json& cells = member(table_, column);
     return cells.is_null() ? cells : cells.at(row);
@@ -64,7 +66,7 @@ class TableReader {
     return number;
   }
 
-  // An index below `limit`. If `optional`, null and -1 give kNone.
+  // Reads a cell as an index that must be below `limit`. If `optional`, null and -1 give kNone.
   template <typename Id = std::uint32_t>
   [[nodiscard]] Id index(const char* column, std::size_t row, std::size_t limit,
                          bool optional = false) const {
@@ -73,17 +75,17 @@ class TableReader {
     return value < 0 ? kNone<Id> : static_cast<Id>(static_cast<std::uint32_t>(value));
   }
 
-  // 0 for none.
+  // Reads a cell as an unsigned number, such as a line or an address. Null and -1 give 0.
   [[nodiscard]] std::uint32_t position(const char* column, std::size_t row) const {
     return static_cast<std::uint32_t>(std::max(number(column, row, 0, -1, UINT32_MAX), 0.0));
   }
 
-  // From version 71 on, a row's `flags` say which of its cells have a meaning.
+  // From version 71 of the Firefox format on, a row's `flags` say which of its cells are valid.
   [[nodiscard]] bool has_flag(std::size_t row, std::uint32_t flag) const {
     return !has("flags") || (position("flags", row) & flag) != 0;
   }
 
-  // In milliseconds.
+  // Returns each row's time in milliseconds, from the column `time` or `timeDeltas`.
   [[nodiscard]] std::vector<double> times() const {
     std::vector<double> times;
     const bool absolute = has("time");

@@ -8,18 +8,20 @@ namespace ocs::firefox {
 namespace {
 
 constexpr const char* kPauseMarker = "OcsampledPause";
-// Shorter pauses would only crowd the timeline.
+// Only the longest GC pauses become markers, as the shorter ones would only crowd the timeline.
 constexpr std::size_t kMaxPauseMarkers = 2000;
 
-// The viewer ignores these two columns.
+// Adds each sample's run and thread to a track of many processes. The Firefox Profiler ignores
+// these two columns.
 void add_origins(auto& table, const Track& track) {
   if (!track.is_merged()) return;
   table.column("run", [](const auto& row) { return Number(row.sample->run); });
   table.column("tid", [](const auto& row) { return Number(row.sample->tid); });
 }
 
-// The viewer draws a sample's CPU time over the gap before it, up to 100%. Ticks come at random
-// gaps, so a busy thread would look a third idle unless what does not fit is carried forward.
+// Computes the column threadCPUDelta. The Firefox Profiler draws a sample's CPU time over the gap
+// before it, up to 100%. Ticks come at random gaps, so a busy thread would look a third idle unless
+// the time that does not fit is carried forward.
 class CpuDeltas {
  public:
   explicit CpuDeltas(Time interval) : interval_(interval) {}
@@ -27,7 +29,8 @@ class CpuDeltas {
   Time next(Time time, std::uint64_t weight, bool is_last) {
     constexpr std::uint64_t kMostCarriedTicks = 16;
     const Time available = carried_ + saturating_product(weight, interval_);
-    // The file has whole microseconds, and converting it again must not change this column.
+    // Times are cut to the file's whole microseconds, so that converting the file again gives the
+    // same CPU deltas.
     time -= time % 1000;
     const Time gap = time - std::exchange(last_time_, time);
     carried_ = is_last ? 0
@@ -42,9 +45,9 @@ class CpuDeltas {
   Time carried_ = 0;
 };
 
-// Waits are among the samples of CPU time, with a weight in the same intervals, so that the call
-// tree shows wall time. The viewer colours the timeline up to halfway to the next sample, so a long
-// wait also has a row with no weight at its start.
+// Waits are written among the CPU samples, weighted in sampling intervals, so that the Firefox
+// Profiler's call tree shows wall time. The timeline is coloured up to halfway to the next sample,
+// so a long wait also has a row of weight 0 at its start.
 void write_samples(JsonStream& out, const Profile& profile, const Track& track) {
   struct Row {
     Time time;
@@ -70,7 +73,7 @@ void write_samples(JsonStream& out, const Profile& profile, const Track& track) 
                                  static_cast<double>(profile.interval_ns)))
                 : out.value(Number(row.weight));
   });
-  // With this column, the viewer would draw nothing where the CPU was not used.
+  // A track with waits gets no threadCPUDelta, or the Firefox Profiler would not draw its waits.
   if (!in_bytes && track.series[SeriesId::kWait].empty()) {
     CpuDeltas deltas(profile.interval_ns);
     table.column("threadCPUDelta", [&](const Row& row) {
@@ -92,8 +95,8 @@ std::int64_t made_up_address(std::int64_t index, Labels labels) {
   return static_cast<std::int64_t>(kFollowedAddresses) + index * kLive + labels % kLive;
 }
 
-// A block is freed when it was last known to be alive, so the viewer's retained memory is live
-// bytes.
+// A block's deallocation is written at the last time that it was known to be alive, so that the
+// Firefox Profiler's "retained memory" shows live bytes.
 void write_allocations(JsonStream& out, const Track& track) {
   const std::vector<Sample>& allocations = track.series[SeriesId::kAllocation];
   struct Row {

@@ -13,13 +13,14 @@
 namespace ocs {
 namespace {
 
-// In pixels. flame_graph.js has the same.
+// The flame graph's row height and top margin are in pixels, and must match flame_graph.js.
 constexpr int kRowHeight = 17;
 constexpr int kTop = 56;
-// Of the first view, where no script can ask.
+// The pre-rendered view cannot ask for the window's width, so it assumes these sizes in pixels.
 constexpr double kAssumedWidth = 1200;
 constexpr double kCharacterWidth = 7.3;
-// Only the widest boxes are in the file, and fewer still in the first view, which takes more bytes.
+// Only the widest boxes of a flame graph are in the file. The pre-rendered view has fewer still, as
+// a box takes more bytes there.
 constexpr std::size_t kMaxBoxes = 12'000;
 constexpr std::size_t kMaxFirstBoxes = 1'500;
 
@@ -28,14 +29,14 @@ struct Box {
   GroupId name;
   double width;
   std::string colour;
-  std::vector<double> amounts;  // The total, or the old and the new one.
+  std::vector<double> amounts;  // The box's total weight, or in a diff the old and the new total.
 };
 
 struct Graph {
   std::string title;
   std::string unit;
   GroupNames names;
-  std::vector<Box> boxes;  // Each before those under it. The first is the whole.
+  std::vector<Box> boxes;  // The boxes are in depth-first preorder, and the first is "all".
   std::size_t left_out = 0;
 };
 
@@ -44,7 +45,7 @@ std::string escape(std::string_view text) {
 }
 
 std::string category_colour(Category category, const std::string& name) {
-  // Hue and saturation, in the order of Category.
+  // The hue and saturation of each Category, in the order of that enum.
   constexpr std::array<std::array<int, 2>, kCategoryNames.size()> kColours = {{{0, 0},
                                                                                {44, 90},
                                                                                {120, 50},
@@ -71,7 +72,7 @@ std::string change_colour(double old, double current) {
                      90 - 26 * change);
 }
 
-// Whole characters, as many as fit.
+// Truncates a name to a width in pixels, at a UTF-8 character boundary.
 std::string fit(const std::string& name, double pixels) {
   const auto room = static_cast<std::size_t>(std::max((pixels - 6) / kCharacterWidth, 0.0));
   if (name.size() <= room) return name;
@@ -80,7 +81,7 @@ std::string fit(const std::string& name, double pixels) {
   return end == 0 ? "" : name.substr(0, end) + "…";
 }
 
-// Returns the picture, and its number of rows.
+// Returns the SVG elements of the flame graph's pre-rendered view, and its number of rows.
 std::pair<std::string, std::uint32_t> first_view(const Graph& graph) {
   std::string picture;
   std::uint32_t rows = 0;
@@ -148,7 +149,8 @@ void write_graph(const Graph& graph, const Sink& sink) {
   sink(fmt::format("<script><![CDATA[\n{}]]></script>\n</svg>\n", embedded::flame_graph_js));
 }
 
-// `describe` gives a call's box its colour and amounts, and kNone stands for the whole.
+// Turns a call tree into a flame graph's boxes. `describe(call, box)` sets a box's colour and
+// amounts, and gets kNone for the root box "all".
 template <typename Describe>
 Graph lay_out(const CallTree& tree, const Table<CallId, double>& self_widths, Describe describe) {
   Graph graph;
@@ -157,7 +159,8 @@ Graph lay_out(const CallTree& tree, const Table<CallId, double>& self_widths, De
   for (const double width : self_widths) graph.boxes[0].width += width;
   describe(kNone<CallId>, graph.boxes[0]);
 
-  // A caller is at least as wide as its callee and has a lower id, so the kept calls form a tree.
+  // Only the widest calls are kept. They still form a tree, as a caller is at least as wide as its
+  // callee, and wins a tie by its lower id.
   const std::vector<CallId> shared = tree.shared_start(widths);
   std::vector<CallId> calls;
   for (const CallId call : widths.ids()) calls.push_back(call);

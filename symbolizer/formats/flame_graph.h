@@ -1,6 +1,6 @@
-// A flame graph in one SVG file, with its root at the top. The file holds every frame as data,
-// which flame_graph.js draws at any zoom. The first view is also drawn ahead, for where scripts do
-// not run.
+// Writes a flame graph as one SVG file, with its root at the top. The file holds the frames as
+// data, which flame_graph.js draws at any zoom. The initial view is also pre-rendered, for viewers
+// that do not run scripts.
 #pragma once
 
 #include "symbolizer/analysis/weights.h"
@@ -10,7 +10,8 @@ namespace ocs {
 
 void write_flame_graph(const Profile& profile, Measure measure, const Sink& sink, bool keeps_glue);
 
-// Each stack is as wide as the larger of its two weights. Red has grown, and blue has shrunk.
+// Writes a flame graph of the change between two profiles. A stack is as wide as the larger of its
+// two self weights, and is red if it has grown and blue if it has shrunk.
 void write_differential_flame_graph(const Profile& old, const Profile& current, Measure measure,
                                     const Sink& sink);
 

@@ -57,10 +57,11 @@ function draw(focus = zoomed) {
   document.documentElement.setAttribute("height", TOP + (deepest + 2) * ROW_HEIGHT);
 }
 
-// Counts the frames that are too narrow to draw too, and each stack once.
+// Highlights the frames that match the search box. The matched share includes frames that are too
+// narrow to draw, and counts each stack once.
 function search() {
   const text = byId("search").value;
-  // These are the rules of analysis/pattern.cpp, by which [Idle] and Main.(|>) are always names.
+  // As in analysis/pattern.cpp, search patterns such as [Idle] and Main.(|>) are always literal.
   const texts = [], others = [];
   let depth = 0;
   for (const part of text.split("|")) {
@@ -74,7 +75,7 @@ function search() {
   try {
     if (rest !== "" && !/\(\||\|\||\|\)/.test(rest) && !names.some((name) => name.includes(rest))) pattern = new RegExp(rest);
   } catch {
-    // Half typed, it matches nothing.
+    // A half-typed regular expression may be invalid, and is then only searched for as plain text.
   }
   matches = names.map((name) => text !== "" && (contains(name) || Boolean(pattern?.test(name))));
   let matched = 0, coveredBelow = Infinity;

@@ -9,7 +9,7 @@ namespace ocs {
 
 void write_folded(const Profile& profile, Measure measure, const Sink& sink);
 
-// The format has no times or rate, so each count is taken for a sample at 999 Hz.
+// Folded stacks have no times or sampling rate, so a count of 1 is taken for one sample at 999 Hz.
 [[nodiscard]] Profile read_folded(std::string_view text, const std::string& title);
 
 }  // namespace ocs

@@ -14,7 +14,7 @@ namespace ocs {
 namespace {
 
 constexpr std::string_view kSpace = " \t\r";
-constexpr double kMaxTotalWeight = 0x1p53;  // A double holds every whole number below this.
+constexpr double kMaxTotalWeight = 0x1p53;  // A double holds every integer below 2^53 exactly.
 constexpr std::uint64_t kMaxScale = 1'000'000;
 
 std::string_view trim(std::string_view text) {
@@ -22,7 +22,7 @@ std::string_view trim(std::string_view text) {
   return text.substr(0, text.find_last_not_of(kSpace) + 1);
 }
 
-// Takes the text before the first of `separators`, and that separator.
+// Removes and returns the start of `text` up to the first of `separators`, which is removed too.
 std::string_view take_until(std::string_view& text, std::string_view separators) {
   const std::string_view taken = text.substr(0, text.find_first_of(separators));
   text.remove_prefix(std::min(taken.size() + 1, text.size()));
@@ -44,8 +44,9 @@ std::optional<CountedLine> split_count(std::string_view line) {
   return CountedLine{stack, count};
 }
 
-// difffolded.pl writes each stack once, with two counts. The first of them is taken for the end of
-// a name if any line shows that it must be.
+// Returns whether the lines are from difffolded.pl, which writes each stack once, with two counts.
+// The first number is instead part of a name if a stack repeats without it, or if a leaf with that
+// number is also a caller.
 bool is_differential(const std::vector<CountedLine>& lines) {
   std::unordered_set<std::string_view> stacks;
   std::unordered_set<std::string_view> leaves;
@@ -62,7 +63,7 @@ bool is_differential(const std::vector<CountedLine>& lines) {
   return true;
 }
 
-// The least power of ten that makes every count whole, or else the largest that is allowed.
+// Returns the least power of ten that makes every count an integer, or else the largest allowed.
 std::uint64_t choose_scale(const std::vector<CountedLine>& lines, double total) {
   for (std::uint64_t scale = 1;; scale *= 10) {
     const auto factor = static_cast<double>(scale);

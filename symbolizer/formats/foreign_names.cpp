@@ -12,9 +12,9 @@
 namespace ocs {
 namespace {
 
-// A frame as stackcollapse-perf.pl writes it: SYMBOL+0xOFFSET_[k], where only the symbol is needed.
+// A frame as stackcollapse-perf.pl writes it: SYMBOL+0xOFFSET_[k]. The last two parts are optional.
 struct PerfFrame {
-  std::string_view text;  // Without its annotations.
+  std::string_view text;  // The symbol and its offset, without annotations such as _[k].
   std::string_view symbol;
   bool in_kernel = false;
 };
@@ -55,7 +55,8 @@ bool is_mangled(std::string_view frame) {
 }
 
 std::vector<Location> name_foreign_frames(std::span<const std::string_view> frames) {
-  // In our own files, coqc+0xc69c20 is a whole name. perf gives offsets to all symbols or to none.
+  // In ocsampled's own files, coqc+0xc69c20 is a whole name. perf gives offsets to all symbols or
+  // to none, so offsets are removed only if an OCaml or kernel symbol has one.
   bool has_offsets = false;
   std::map<std::pair<std::string, std::string>, std::set<std::uint64_t>> stamps;
   for (const std::string_view text : frames) {

@@ -1,4 +1,4 @@
-// Turns the frame names of other profilers, above all perf's, into those of a recording.
+// Converts the frame names of other profilers, above all perf, to the names that ocsampled records.
 #pragma once
 
 #include <span>
@@ -8,14 +8,15 @@
 
 namespace ocs {
 
-// For a function of which only the name is known.
+// Guesses whether a function is OCaml code, the GC, the runtime or C, from its name alone.
 [[nodiscard]] Role guess_role(std::string_view name);
 
-// Whether a frame is an OCaml function's symbol, such as camlStdlib__List__map_123.
+// Returns whether a frame is an OCaml function's symbol, such as camlStdlib__List__map_123.
 [[nodiscard]] bool is_mangled(std::string_view frame);
 
-// A location for each of a file's frames. OCaml symbols are demangled, and perf's offsets and
-// FlameGraph's annotations, such as _[k], are removed. Different symbols keep different names.
+// Returns a Location for each frame name of another profiler. OCaml symbols are demangled, and
+// perf's offsets and FlameGraph's annotations, such as _[k], are removed. Different symbols keep
+// different names.
 [[nodiscard]] std::vector<Location> name_foreign_frames(std::span<const std::string_view> frames);
 
 }  // namespace ocs

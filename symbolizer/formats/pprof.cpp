@@ -12,7 +12,7 @@ namespace {
 
 using protozero::pbf_writer;
 
-// The fields of the Profile message.
+// The field numbers of the Profile message in pprof's profile.proto.
 enum Field : protozero::pbf_tag_type {
   kSampleType = 1,
   kSample,
@@ -27,13 +27,13 @@ enum Field : protozero::pbf_tag_type {
   kDefaultSampleType = 14,
 };
 
-// Ids count from 1, and 0 is none.
+// pprof's ids count from 1, and 0 means none.
 template <typename Id>
 std::uint64_t id_of(Id id) {
   return id == kNone<Id> ? 0 : std::uint64_t{index_of(id)} + 1;
 }
 
-// Adds a message whose first fields are these numbers.
+// Adds a protobuf submessage whose fields 1, 2, 3 and so on have the values `numbers`.
 pbf_writer add_message(pbf_writer& parent, protozero::pbf_tag_type tag,
                        std::initializer_list<std::uint64_t> numbers) {
   pbf_writer message(parent, tag);
@@ -52,7 +52,7 @@ class Writer {
           !profile_.has_samples(each.series))
         continue;
       if (each.with >= kLive && !has_lifetimes(profile_)) continue;
-      // pprof's tools expect a time to follow its count of samples.
+      // pprof's tools expect the sample type for CPU time to follow one that counts the samples.
       if (each.is_cpu_time()) add_column(each, 1, "samples", "count");
       add_column(each, each.is_cpu_time() ? profile_.interval_ns : 1, each.pprof_type,
                  each.is_time() ? "nanoseconds" : "bytes");
@@ -105,14 +105,14 @@ class Writer {
   }
 
   void write_code() {
-    // The first mapping is taken for the program. The flags say that names, files and lines are
-    // here.
+    // pprof takes the first mapping for the main program, so shared libraries go last. A mapping's
+    // last three fields are has_functions, has_filenames and has_line_numbers.
     std::vector<LibraryId> libraries;
     for (const LibraryId id : profile_.libraries.ids()) libraries.push_back(id);
     std::stable_partition(libraries.begin(), libraries.end(), [&](LibraryId id) {
       return profile_.libraries[id].path.find(".so") == std::string::npos;
     });
-    // Parca wants the ids to run from 1 in order.
+    // Parca needs the mappings' ids to run from 1 in order.
     std::map<LibraryId, std::uint64_t> mappings = {{kNone<LibraryId>, 0}};
     for (const LibraryId id : libraries) {
       const auto& [path, build_id] = profile_.libraries[id];
@@ -128,7 +128,7 @@ class Writer {
           add_message(out_, kLocation, {id_of(id), mapping, mapping << 32 | frame.address});
       add_message(location, 4, {id_of(frame.function), frame.line});
     }
-    // With a system name, pprof would "demangle" the brackets out of the name.
+    // system_name is left empty, or pprof would "demangle" the brackets out of a function's name.
     for (const FunctionId id : profile_.functions.ids()) {
       const Function& function = profile_.functions[id];
       add_message(out_, kFunction, {id_of(id), string(function.name), 0, string(function.file)});
@@ -140,7 +140,8 @@ class Writer {
   std::string buffer_;
   pbf_writer out_{buffer_};
   GroupNames strings_;
-  std::vector<std::pair<Measure, std::uint64_t>> columns_;  // Each has a factor for its weights.
+  // The measure of each pprof sample type, and the factor from its weights to pprof's unit.
+  std::vector<std::pair<Measure, std::uint64_t>> columns_;
 };
 
 }  // namespace

@@ -1,4 +1,4 @@
-// Writes pprof's profile.proto. It holds every measure, and shows the given one by default.
+// Writes pprof's profile.proto. The file holds every measure, and `measure` is its default.
 #pragma once
 
 #include "symbolizer/analysis/weights.h"

@@ -14,7 +14,7 @@ namespace {
 Profile parse_profile(std::string text, const std::string& path) {
   const std::string_view start =
       std::string_view(text).substr(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
-  // Folded stacks may start with a label in square brackets.
+  // A leading "[" alone does not mean JSON, as folded stacks may start with a name like [unknown].
   if (starts_with_any(start, {"{", "[[", "[{", "//", "/*"})) return read_firefox(std::move(text));
   if (start.starts_with("<?xml") || text.substr(0, 4096).find('\0') != std::string_view::npos) {
     throw Error("it is neither a Firefox profile nor folded stacks",

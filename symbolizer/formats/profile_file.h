@@ -1,4 +1,4 @@
-// A profile in any of its formats.
+// Reads and writes a profile file in any of the supported formats.
 #pragma once
 
 #include <optional>
@@ -13,25 +13,27 @@ enum class FileFormat { kFirefox, kFolded, kFlameGraph, kPprof };
 constexpr const char* kFormatEndings = ".json.gz, .json, .folded, .svg or .pb.gz";
 constexpr std::size_t kMaxProfileBytes = 512 << 20;
 
-// Goes by the ending of the name. A device or pipe under /dev gets Firefox JSON.
+// Returns the format that a path's extension implies. A path under /dev gets Firefox JSON.
 [[nodiscard]] std::optional<FileFormat> format_of(std::string_view path);
 
-// Where a profile goes, and in what form.
+// The path and format in which a profile is to be written.
 struct Output {
   std::string path;
   std::optional<FileFormat> chosen_format{};
-  bool keeps_glue = false;  // Only a flame graph leaves that out.
+  // Whether a flame graph shows glue frames such as caml_apply2. Other formats always keep them.
+  bool keeps_glue = false;
 
   [[nodiscard]] FileFormat format() const {
     return chosen_format.value_or(format_of(path).value_or(FileFormat::kFirefox));
   }
 };
 
-// `measure` matters to the formats that hold only one. Returns the size of the file.
+// Writes the profile, and returns the file's size. `measure` matters to the formats that hold only
+// one, and is pprof's default.
 std::uint64_t write_profile(const Profile& profile, Measure measure, const OutputFile& file,
                             const Output& output = {});
 
-// Reads Firefox JSON or folded stacks, which it tells apart by their contents.
+// Reads a file of Firefox JSON or folded stacks, and tells the two apart by their contents.
 [[nodiscard]] Profile read_profile(const std::string& path);
 
 }  // namespace ocs
