@@ -1,4 +1,4 @@
-// The kinds of code and of work that colour a profile.
+// The categories of code and of waiting by which a profile's frames are coloured.
 #pragma once
 
 #include <algorithm>
@@ -16,7 +16,7 @@ enum class Category : std::uint8_t {
   kRuntime,
   kC,
   kKernel,
-  // The rest are kinds of wait. Each is that of the last frame of a wait's stack.
+  // The remaining categories are kinds of off-CPU wait, for the leaf frame of a wait's stack.
   kSleep,
   kInputOutput,
   kChild,
@@ -47,13 +47,13 @@ inline constexpr std::array kCategoryNames = {"Other",
 
 [[nodiscard]] constexpr bool is_wait(Category category) { return category > Category::kKernel; }
 
-// What the runtime is doing. The Firefox Profiler shows it as a subcategory.
+// What the OCaml runtime is doing in a frame. The Firefox Profiler shows it as a subcategory.
 enum class Activity : std::uint8_t {
   kOther,
   kMarking,
   kSweeping,
   kCompaction,
-  kDomainSync,  // Stopping the other domains, and waiting for them.
+  kDomainSync,  // The runtime is stopping the other domains, or waiting for them.
 };
 
 inline constexpr std::array kActivityNames = {"Other", "Marking", "Sweeping", "Compaction",
@@ -63,7 +63,7 @@ inline constexpr std::array kActivityNames = {"Other", "Marking", "Sweeping", "C
   return kActivityNames.at(static_cast<std::size_t>(activity));
 }
 
-// Returns kOther for a name that is no activity's.
+// Returns the Activity that has this name in kActivityNames, or kOther if none has.
 [[nodiscard]] constexpr Activity activity_named(std::string_view name) {
   const auto* found = std::ranges::find(kActivityNames, name);
   return static_cast<Activity>(found == kActivityNames.end() ? 0 : found - kActivityNames.begin());

@@ -7,7 +7,7 @@
 
 namespace ocs {
 
-// Marks the parent of each branch too.
+// Also marks the tree's forks: the nodes with a child whose id does not directly follow theirs.
 template <typename Id, typename Key>
 [[nodiscard]] std::vector<bool> with_forks(const PrefixTree<Id, Key>& tree,
                                            std::vector<bool> marked) {
@@ -17,7 +17,8 @@ template <typename Id, typename Key>
   return marked;
 }
 
-// Siblings come in the order of `nodes`, which lists each node to visit and all its ancestors.
+// Visits the tree depth first, with siblings in the order of `nodes`. That list must have each node
+// to visit and all its ancestors.
 template <typename Id, typename Key, typename Enter, typename Leave>
 void depth_first(const PrefixTree<Id, Key>& tree, const std::vector<Id>& nodes, Enter enter,
                  Leave leave) {
@@ -39,7 +40,8 @@ void depth_first(const PrefixTree<Id, Key>& tree, const std::vector<Id>& nodes, 
   }
 }
 
-// Visits every node, in memory that grows only with the number of branches and the depth.
+// Visits every node depth first, in memory that grows only with the tree's branches and depth, plus
+// a bit for each node.
 template <typename Id, typename Key, typename Enter, typename Leave>
 void depth_first(const PrefixTree<Id, Key>& tree, Enter enter, Leave leave) {
   std::vector<std::pair<Id, Id>> branches(tree.branches().begin(), tree.branches().end());
@@ -70,7 +72,7 @@ void depth_first(const PrefixTree<Id, Key>& tree, Enter enter, Leave leave) {
   return_to(kNone<Id>);
 }
 
-// Adds the ancestors of each marked node.
+// Returns `marked` with the ancestors of every marked node marked too.
 template <typename Id, typename Key>
 [[nodiscard]] std::vector<bool> with_ancestors(const PrefixTree<Id, Key>& tree,
                                                std::vector<bool> marked) {
@@ -81,7 +83,7 @@ template <typename Id, typename Key>
   return marked;
 }
 
-// For each node, its own value and those of all its descendants.
+// Returns, for each node of the tree, the sum of its own value and those of all its descendants.
 template <typename Id, typename Key, typename Value>
 [[nodiscard]] Table<Id, Value> sum_subtrees(const PrefixTree<Id, Key>& tree,
                                             Table<Id, Value> values) {
@@ -92,7 +94,7 @@ template <typename Id, typename Key, typename Value>
   return values;
 }
 
-// For each node, `step(its parent's value, its key)`. The parent of a root has `start`.
+// Returns `step(parent's value, key)` for each node of the tree. A root's parent has `start`.
 template <typename Id, typename Key, typename Value, typename Step>
 [[nodiscard]] Table<Id, Value> fold_paths(const PrefixTree<Id, Key>& tree, Value start, Step step) {
   Table<Id, Value> values;
@@ -103,7 +105,8 @@ template <typename Id, typename Key, typename Value, typename Step>
   return values;
 }
 
-// The same, but of the other nodes than the wanted ones, it keeps few.
+// Folds `step` over the path from the root to each node, but to save memory, stores the values of
+// only the `wanted` nodes and of the forks in the tree.
 template <typename Id, typename Key, typename Value, typename Step>
 [[nodiscard]] SparseTable<Id, Value> fold_paths(const PrefixTree<Id, Key>& tree,
                                                 std::vector<bool> wanted, Value start, Step step) {

@@ -1,4 +1,4 @@
-// Finds the followed blocks that are alive at a moment.
+// Finds which of the sampled allocations whose lifetimes were tracked are alive at a given time.
 #pragma once
 
 #include "symbolizer/base/time.h"
@@ -6,12 +6,13 @@
 
 namespace ocs {
 
-// Returns the last time at which the block is known to have been alive.
+// Returns the last time at which a sampled block is known to have been alive.
 [[nodiscard]] inline Time last_alive(const Sample& sample) {
   return sample.time + sample.life.proven_ms * kMillisecond;
 }
 
-// Sets kLive for the time `end`, or without one for the end of each process, and kLiveAtPeak.
+// Labels as kLive the sampled blocks that are alive at `end`, or by default at the end of their
+// process. Labels as kLiveAtPeak those that are alive when the live bytes are highest.
 void mark_live(Profile& profile, std::optional<Time> end = {});
 
 [[nodiscard]] bool has_lifetimes(const Profile& profile);

@@ -1,16 +1,16 @@
-// How fast the machine was during a recording, as the times of three fixed benchmarks.
+// The machine's speed during a recording, as the times of the speed probe's three micro-benchmarks.
 #pragma once
 
 namespace ocs {
 
 struct MachineSpeed {
-  // A chain of dependent arithmetic follows the clock rate.
+  // The time for a chain of dependent arithmetic, which follows the clock rate.
   double latency_ns = 0;
-  // Independent instructions also slow down on a shared core.
+  // The time for independent instructions, which also grows when a hardware thread shares the core.
   double throughput_ns = 0;
-  // Loads of lines that were cached just before slow down as other work evicts them.
+  // The time to load recently cached lines, which grows as other work evicts them.
   double cache_ns = 0;
-  // This is the throughput's coefficient of variation, over the recording.
+  // The coefficient of variation of `throughput_ns` over the recording.
   double unsteadiness = 0;
 };
 

@@ -15,9 +15,10 @@ struct Namesake {
   Function* function;
   const Profile* profile;
   Home home = Home::kProgram;
-  std::string_view library{};  // Empty for a program, as all programs share the runtime.
+  // The library's name is empty for an executable, as all OCaml executables have the same runtime.
+  std::string_view library{};
 
-  // Only a relative path is the same in every build.
+  // An absolute source path differs between builds, so only its base name is used.
   [[nodiscard]] std::string_view source() const {
     const std::string_view path = function->file;
     return path.starts_with('/') ? base_name(path) : path;
@@ -46,7 +47,7 @@ void add_functions(Profile& profile, std::map<std::string, std::vector<Namesake>
   for (const FunctionId id : profile.functions.ids()) {
     Function& function = profile.functions[id];
     Namesake entry{&function, &profile};
-    // An OCaml function is the same one in each library that inlines it.
+    // An OCaml function is not qualified by library, as it is the same in each one that inlines it.
     if (categories[id] == Category::kKernel) {
       entry.home = Home::kKernel;
     } else if (categories[id] != Category::kOCaml && function.library != kNone<LibraryId>) {
@@ -65,7 +66,8 @@ void add_functions(Profile& profile, std::map<std::string, std::vector<Namesake>
   }
 }
 
-// Sorted so, any two that differ leave a pair of neighbours that differ.
+// Orders functions of one name by profile, library and reversed source path. If any two of them
+// differ in origin, then two adjacent ones do.
 bool comes_before(const Namesake& a, const Namesake& b) {
   if (a.profile != b.profile || has_other_library(a, b))
     return std::tie(a.profile, a.home, a.library) < std::tie(b.profile, b.home, b.library);
@@ -101,7 +103,7 @@ void qualify(const std::string& name, std::vector<Namesake>& namesakes) {
 void separate_namesakes(std::initializer_list<Profile*> profiles) {
   std::map<std::string, std::vector<Namesake>> by_name;
   for (Profile* profile : profiles) add_functions(*profile, by_name);
-  // Whole stacks are known by this root, whether it is the loader's or the program's.
+  // `_start` keeps its plain name, as it marks a complete stack in both the loader and the program.
   by_name.erase("_start");
   for (auto& [name, namesakes] : by_name) qualify(name, namesakes);
 }

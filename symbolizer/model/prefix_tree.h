@@ -1,4 +1,5 @@
-// Interns sequences of keys, so that stacks share their common roots. A parent has a lower id.
+// Interns sequences of keys in a trie, so that stacks share their common prefixes. A parent node
+// always has a lower id than its children.
 #pragma once
 
 #include <algorithm>
@@ -12,8 +13,8 @@
 
 namespace ocs {
 
-// A new stack adds a chain of nodes, each right after its parent. So only the first node of a
-// chain, its branch, has a stored parent and a place in the hash table.
+// A new stack adds a chain of nodes, each with the id after its parent's. So only the first node of
+// a chain, called a branch, needs a stored parent and a slot in the hash table.
 template <typename Id, typename Key>
 class PrefixTree {
  public:
@@ -39,7 +40,8 @@ class PrefixTree {
     return slot;
   }
 
-  // The root comes first. Consecutive stacks mostly share their roots, which then cost no look-up.
+  // Interns a whole path, given root first. Consecutive stacks mostly share a prefix, so the last
+  // path is cached, and that prefix costs no look-ups.
   Id intern(std::span<const Key> keys) {
     const auto shared = std::ranges::mismatch(keys, last_keys_).in1 - keys.begin();
     last_keys_.resize(static_cast<std::size_t>(shared));
@@ -53,7 +55,7 @@ class PrefixTree {
     return id;
   }
 
-  // The root comes first.
+  // Returns the keys on the path from the root to `id`, root first.
   [[nodiscard]] std::vector<Key> path(Id id) const {
     std::vector<Key> keys;
     for (; id != kNone<Id>; id = parent_of(id)) keys.push_back(keys_[index_of(id)]);
@@ -66,11 +68,11 @@ class PrefixTree {
   [[nodiscard]] std::size_t size() const { return keys_.size(); }
   [[nodiscard]] IdRange<Id> ids() const { return {static_cast<std::uint32_t>(size())}; }
   [[nodiscard]] const std::deque<Key>& keys() const { return keys_; }
-  // Returns the parent of each node that does not come right after it.
+  // Returns the parent of each node whose id is not the one after its parent's.
   [[nodiscard]] const SparseTable<Id, Id>& branches() const { return branches_; }
 
  private:
-  // kNone wraps around to the first node.
+  // The id after kNone wraps around to 0, the first node.
   static Id after(Id id) { return Id{index_of(id) + 1}; }
 
   Id add(Key key) {
@@ -95,7 +97,7 @@ class PrefixTree {
     }
   }
 
-  std::deque<Key> keys_;  // A vector would hold them twice while it grows.
+  std::deque<Key> keys_;  // A deque is used, as a vector would hold the keys twice while it grows.
   SparseTable<Id, Id> branches_;
   std::vector<Id> slots_;
   std::size_t branch_count_ = 0;

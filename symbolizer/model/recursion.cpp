@@ -14,7 +14,8 @@ FrameId find_or_add_marker(Profile& profile, std::string_view name = kFoldMarker
   return profile.frames.add({profile.functions.add({std::string(name)})});
 }
 
-// Keeps each function's outermost frame, except that the leaf stays the leaf.
+// Collapses recursion by keeping only each function's outermost frame. The leaf's function keeps
+// its leaf frame instead.
 void collapse(const Profile& profile, std::vector<FrameId>& frames, FrameId marker) {
   const FrameId leaf = frames.back();
   std::unordered_set<FunctionId> seen = {profile.frames[leaf].function,

@@ -11,12 +11,13 @@ namespace ocs {
 
 enum class Recursion { kKeep, kFold, kCollapse };
 
-// The Firefox Profiler cannot expand a call tree that is much deeper.
+// Stacks deeper than kFoldAbove are folded, as the Firefox Profiler cannot expand a call tree that
+// is much deeper.
 constexpr std::size_t kFoldAbove = 1000;
 constexpr std::size_t kFoldKeepsAtEachEnd = 100;
 constexpr std::string_view kFoldMarker = "[recursion folded]";
 
-// Tells the first frame of each function from the later ones.
+// Detects the first occurrence of each function in a scan over a stack's frames.
 class FirstFrames {
  public:
   explicit FirstFrames(std::uint64_t known) : seen_{known} { recent_.fill(known); }
@@ -28,17 +29,19 @@ class FirstFrames {
 
  private:
   std::unordered_set<std::uint64_t> seen_;
-  // This cache spares most look-ups in the set, which would cost more than the walk did.
+  // A direct-mapped cache saves most look-ups in `seen_`, which would cost more than unwinding did.
   std::array<std::uint64_t, 251> recent_{};
 };
 
-// In a stack of over kFoldAbove frames, replaces with one marker each run of frames that is away
-// from both ends and has no function's outermost or innermost frame. So whichever functions a
-// report hides, the nearest caller that is left is the true one. `function_of` gives an integer.
+// Folds a stack of over kFoldAbove frames. The frames near both ends are kept, as are each
+// function's outermost and innermost frame, and every run of other frames becomes one `marker`. So
+// whichever functions a report hides, the nearest remaining caller is the true one. `function_of`
+// maps a frame to an integer that identifies its function.
 template <typename Frame, typename FunctionOf>
 void fold_recursion(std::vector<Frame>& frames, Frame marker, FunctionOf function_of) {
   if (frames.size() <= kFoldAbove) return;
-  std::vector<std::size_t> innermost;  // These indexes go from the leaf to the root.
+  // The index of each function's innermost frame, in order from the leaf to the root.
+  std::vector<std::size_t> innermost;
   FirstFrames from_leaf(function_of(marker));
   for (std::size_t i = frames.size(); i-- > 0;) {
     if (from_leaf.is_first(function_of(frames[i]))) innermost.push_back(i);
@@ -61,8 +64,8 @@ void fold_recursion(std::vector<Frame>& frames, Frame marker, FunctionOf functio
 
 void shorten_recursion(Profile& profile, Recursion mode);
 
-// Collapses the recursion of each stack that has more frames. If it has too many distinct
-// functions, those in its middle go too.
+// Collapses the recursion of each stack that is deeper than `most_frames`. If the stack is still
+// too deep, its middle is replaced with "[frames left out]".
 void limit_depth(Profile& profile, std::size_t most_frames);
 
 }  // namespace ocs

@@ -18,7 +18,8 @@ CallContext CallContext::enter(Role callee, Activity named, Activity observed) c
   if (own != Role::kRuntime && own != Role::kMinorGc && own != Role::kMajorGc)
     return {own,
             callee == Role::kC && activity == Activity::kDomainSync ? activity : Activity::kOther};
-  // The work for which the domains stop is in the collector's functions, and in static ones.
+  // Domain synchronisation is inherited only by caml_* functions and C libraries. The GC's
+  // functions and static ones do the work for which the domains have stopped.
   const bool still_syncing =
       activity == Activity::kDomainSync && (callee == Role::kRuntime || callee == Role::kC);
   if (named == Activity::kDomainSync || observed == Activity::kDomainSync ||
@@ -33,7 +34,7 @@ CallContext CallContext::enter(Role callee, Activity named, Activity observed) c
 
 Category CallContext::category() const {
   using enum Category;
-  // These are in the order of Role.
+  // The Category of each Role, in the order of that enum.
   constexpr std::array kCategories = {kOther,   kOCaml, kMinorGc, kMajorGc, kRuntime,
                                       kRuntime, kC,     kC,       kKernel};
   return activity == Activity::kDomainSync ? kRuntime

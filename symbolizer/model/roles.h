@@ -1,4 +1,4 @@
-// Sorts frames into the categories and activities that colour a profile.
+// Assigns each frame its category, such as OCaml or major GC, and its GC activity.
 #pragma once
 
 #include <cstdint>
@@ -7,21 +7,21 @@
 
 namespace ocs {
 
-// What a function is in itself. Its category also depends on its callers.
+// The kind of code that a function is in itself. A frame's Category also depends on its callers.
 enum class Role : std::uint8_t {
   kLabel,
   kOCaml,
   kMinorGc,
   kMajorGc,
   kRuntime,
-  kBridge,  // The runtime's passages between OCaml and C.
-  kHelper,  // Other C in a file that holds OCaml code: the runtime's, or the program's own.
+  kBridge,  // The runtime's transitions between OCaml and C, such as caml_c_call.
+  kHelper,  // Other C code in a file that holds OCaml code: the runtime's, or the program's own.
   kC,
   kKernel,
 };
 
-// What a frame is doing, given its callers: whatever the collector calls is collection, until a
-// finaliser runs.
+// What a frame is doing, given its callers. Whatever the GC calls counts as GC, until OCaml code
+// such as a finaliser runs.
 struct CallContext {
   Role role = Role::kLabel;
   Activity activity = Activity::kOther;

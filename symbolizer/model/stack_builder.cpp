@@ -22,7 +22,7 @@ FunctionId StackBuilder::add_function(const SourceFrame& frame, const Place& pla
 }
 
 SymbolId StackBuilder::add_symbol(const Location& location, LibraryId library) {
-  // The format holds addresses in 31 bits.
+  // The Firefox Profiler's format holds addresses in 31 bits, so a higher one gets no symbol.
   if (library == kNone<LibraryId> || location.function.size() == 0 || location.address >> 31 != 0 ||
       location.function.start > location.address) {
     return kNone<SymbolId>;

@@ -1,4 +1,4 @@
-// Adds stacks to a profile, with each library, symbol, function and frame once.
+// Adds stacks to a profile, and interns their libraries, symbols, functions and frames.
 #pragma once
 
 #include <map>
@@ -10,12 +10,12 @@
 
 namespace ocs {
 
-// A location, in a file or in none.
+// A PlaceId identifies a symbolized Location together with its library, if it has one.
 enum class PlaceId : std::uint32_t {};
 
 class StackBuilder {
  public:
-  // A stack so far.
+  // A stack under construction, with the context that its next callee inherits.
   struct Tip {
     StackId stack = kNone<StackId>;
     CallContext context{};
@@ -30,7 +30,8 @@ class StackBuilder {
   struct Place {
     Location location;
     LibraryId library;
-    // One address has frames of its own for each category and activity. They are consecutive.
+    // A code address has a set of frames for each category and activity that it is seen in. A set
+    // has consecutive ids, one for each level of inlining, and `first_frames` has each set's first.
     std::vector<FrameId> first_frames{};
   };
 
@@ -42,7 +43,7 @@ class StackBuilder {
   Table<PlaceId, Place> places_;
   std::map<std::pair<std::string, std::string>, LibraryId> libraries_;
   std::map<std::tuple<LibraryId, Address, std::string>, SymbolId> symbols_;
-  // By library, name, file and whether it is the kernel's.
+  // Functions are keyed by library, name, source file and whether they are the kernel's.
   std::map<std::tuple<LibraryId, std::string, std::string, bool>, FunctionId> functions_;
 };
 
