@@ -56,7 +56,8 @@ HttpReply send_request(const HttpRequest& request, const std::string& server) {
   const CURLcode code = OCS_CURL(easy_perform)(handle.get());
   OCS_CURL(easy_getinfo)(handle.get(), CURLINFO_RESPONSE_CODE, &reply.status);
   OCS_CURL(easy_getinfo)(handle.get(), CURLINFO_RETRY_AFTER, &reply.retry_after_seconds);
-  // A server that refuses a request may hang up before it has read it all.
+  // An HTTP error status counts as a reply even if the transfer failed, as a server that refuses a
+  // request may hang up before it has read it all.
   if (code == CURLE_OK || reply.status >= 400) return reply;
   if (code == CURLE_OPERATION_TIMEDOUT) {
     throw Error(fmt::format("{} timed out after {} s without progress", server, seconds),

@@ -13,7 +13,7 @@ struct HttpRequest {
   std::vector<std::string> headers{};
   const std::string* body = nullptr;
   double timeout_seconds = 30;      // The request fails after this long without progress.
-  std::string basic_credentials{};  // They are USER:PASSWORD.
+  std::string basic_credentials{};  // The credentials for basic authentication, as USER:PASSWORD.
   std::string ca_file{};
 };
 
@@ -23,8 +23,8 @@ struct HttpReply {
   std::int64_t retry_after_seconds = 0;
 };
 
-// Takes proxies from https_proxy, all_proxy and no_proxy. Throws if there is no reply. `server`
-// names it in errors.
+// Sends an HTTP request, through any proxy that https_proxy, all_proxy and no_proxy set. Throws if
+// there is no reply. `server` is the server's name in error messages.
 [[nodiscard]] HttpReply send_request(const HttpRequest& request, const std::string& server);
 
 [[nodiscard]] std::string percent_encode(std::string_view text);

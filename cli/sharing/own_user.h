@@ -1,4 +1,4 @@
-// What sharing needs to know of the user who runs it.
+// The identity and the state directory of the user who uploads or pushes profiles.
 #pragma once
 
 #include <filesystem>
@@ -9,7 +9,7 @@ namespace ocs {
 
 [[nodiscard]] Identity own_identity();
 
-// Makes a private directory of that name for what must outlast the run, under $XDG_STATE_HOME.
+// Creates the private directory $XDG_STATE_HOME/ocsampled/`name`, for state that outlasts the run.
 [[nodiscard]] std::filesystem::path make_state_directory(const char* name);
 
 }  // namespace ocs

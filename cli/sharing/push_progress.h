@@ -1,4 +1,4 @@
-// Remembers how much of the history one server has accepted.
+// Remembers how much of the service's history `ocsampled push` has delivered to one server.
 #pragma once
 
 #include <set>
@@ -11,16 +11,17 @@ namespace ocs {
 
 class PushProgress {
  public:
-  // Each `destination` has its own file. It throws if another push is using that.
+  // Loads and locks the progress file of `destination`. Throws if another push holds the lock.
   explicit PushProgress(const std::string& destination);
 
   void save() const;
 
-  std::optional<Cursor> done;  // The server has all up to here.
-  // It also has these parts of the next page, which ends here.
+  std::optional<Cursor> done;  // The server has accepted all the history up to this cursor.
+  // `page` is the end of the page of history that is being sent, and `parts` names the requests of
+  // that page which the server has already accepted.
   Cursor page;
   std::set<std::string> parts;
-  std::uint64_t next_ms = 0;  // Every profile up to `done` started before this time.
+  std::uint64_t next_ms = 0;  // Every profile sent up to `done` started before this Unix time.
 
  private:
   std::string path_;

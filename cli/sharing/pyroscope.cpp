@@ -15,12 +15,13 @@ namespace ocs {
 namespace {
 
 constexpr std::size_t kMaxPprofStacks = 16'000;
-// The server cuts the leaves off a deeper stack, and does not say so.
+// Pyroscope silently cuts the leaves off a stack that is deeper than this.
 constexpr std::size_t kMaxPprofDepth = 1000;
-// It takes a profile of 4 MiB, but its rate limit passes no burst of over 2 MiB.
+// Pyroscope accepts a profile of 4 MiB, but its rate limit refuses any burst of over 2 MiB.
 constexpr std::size_t kMaxPprofBytes = 1 << 20;
 
-// The track has no names, which would become labels and count towards the server's limit.
+// Encodes samples as pprof. The process and thread names are left empty, as they would become
+// labels and count towards Pyroscope's limit on those.
 std::string encode(Profile profile, std::size_t index, std::span<const Sample> samples) {
   profile.start_unix_ns += index * kMillisecond;
   profile.tracks = {{"", "", "", "", true}};
@@ -31,7 +32,8 @@ std::string encode(Profile profile, std::size_t index, std::span<const Sample> s
   return bytes;
 }
 
-// The samples are sorted by stack, so that each part has stacks of its own.
+// Halves the samples until each part fits in a request. There is one sample for each stack, so no
+// two parts repeat a stack.
 void add_parts(const Profile& whole, const std::string& program, std::span<const Sample> samples,
                std::vector<PprofPart>& parts) {
   std::vector<std::span<const Sample>> pending = {samples};
@@ -53,14 +55,14 @@ bool is_name_character(char c) {
   return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_';
 }
 
-// A label's value has no escapes, and the server trims its spaces.
+// A Pyroscope label's value cannot escape commas or braces, and the server trims its spaces.
 std::string label_of_program(std::string program) {
   std::ranges::replace_if(
       program, [](char c) { return c == ',' || c == '{' || c == '}'; }, '_');
   return program.erase(program.find_last_not_of(' ') + 1).erase(0, program.find_first_not_of(' '));
 }
 
-// The form is SERVICE{NAME=VALUE,...}.
+// Returns the series name that Pyroscope's /ingest takes, of the form SERVICE{NAME=VALUE,...}.
 std::string series_name(const std::string& program, std::map<std::string, std::string> labels) {
   labels.emplace("program", program);
   std::string name = program.empty() ? "unknown" : program;
@@ -93,8 +95,8 @@ Pyroscope::Failure failure_of(const HttpReply& reply) {
                                          reply.body.substr(0, reply.body.find_first_of("\r\n")));
     return Pyroscope::Failure{kind, Error(text, hint), wait * kSecond};
   };
-  // The server answers 422 for its own failures too, and before version 2.2.0 for its rate limit.
-  // Only the gRPC code in the text tells those apart.
+  // Pyroscope answers 422 for a bad profile, for its own failures, and before version 2.2.0 for its
+  // rate limit. Only the gRPC code in the body tells those apart.
   const auto has_code = [&](const char* code) {
     return reply.status == 422 && reply.body.find(code) != std::string::npos;
   };

@@ -10,22 +10,23 @@
 
 namespace ocs {
 
-// One request's worth of one program's samples.
+// A gzipped pprof profile with as many of one program's samples as fit in one request.
 struct PprofPart {
   std::string program;
-  std::size_t index;  // It counts the parts of that program.
+  std::size_t index;  // The part's number among those of its program, from 0.
   std::string gzipped;
-  std::size_t plain_bytes;  // The server's rate limit counts these.
+  std::size_t plain_bytes;  // The uncompressed size, which Pyroscope's rate limit counts.
 };
 
-// The same profile always gives the same parts. Of a program's profiles that start in the same
-// millisecond the server keeps only one, so each part starts `index` milliseconds late.
+// Splits a profile into requests for Pyroscope, always in the same way. Of a program's profiles
+// that start in the same millisecond the server keeps only one, so each part starts `index`
+// milliseconds late.
 [[nodiscard]] std::vector<PprofPart> split_for_pyroscope(Profile profile);
 
 struct Pyroscope {
-  // The server allows 30 labels. It adds four of its own, and we add host and program.
+  // Pyroscope allows 30 labels. It adds four of its own, and we add `host` and `program`.
   static constexpr std::size_t kMaxLabels = 24;
-  // This is half of what the server takes from a tenant.
+  // We send at most half of Pyroscope's default ingestion rate for a tenant.
   static constexpr std::uint64_t kPlainBytesPerSecond = 2 << 20;
 
   struct Failure {
@@ -34,13 +35,13 @@ struct Pyroscope {
     Time retry_after = 0;
   };
 
-  // Whether the server would read NAME=VALUE as it was meant.
+  // Returns whether Pyroscope would parse the label NAME=VALUE as it was meant.
   [[nodiscard]] static bool is_valid_label(std::string_view name, std::string_view value);
 
-  // The times are nanoseconds since 1970. It reads the files of credentials anew, as they may be
-  // replaced while we run.
+  // Sends one part to Pyroscope. `start` and `end` are Unix times in nanoseconds. The files of
+  // credentials are read again each time, as they may be replaced while we run.
   [[nodiscard]] std::optional<Failure> send(const PprofPart& part, Time start, Time end) const;
-  // Returns all of a request but its path and body. It throws if the credentials cannot be read.
+  // Returns an /ingest request with no query or body. Throws if the credentials cannot be read.
   [[nodiscard]] HttpRequest prepare_request() const;
 
   std::string url;

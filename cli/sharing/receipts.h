@@ -1,4 +1,5 @@
-// Keeps the keys that delete uploads, in private files under $XDG_STATE_HOME/ocsampled/uploads.
+// Keeps the keys that delete uploaded profiles, in private files under
+// $XDG_STATE_HOME/ocsampled/uploads.
 #pragma once
 
 #include <filesystem>
@@ -13,15 +14,15 @@ class Receipts {
   struct Entry {
     Store::Receipt receipt;
     std::string endpoint;
-    std::string profile;  // The absolute path of the file that was sent.
+    std::string profile;  // The absolute path of the profile that was uploaded.
   };
 
-  // Throws if no receipt could be stored.
+  // Throws if the directory for the receipts cannot be created or written.
   Receipts();
 
   void add(const Entry& entry) const;
   void remove(const Entry& entry) const;
-  // Returns the latest upload that a link, a token or a file's name stands for. "" matches any.
+  // Returns the latest upload that `which` names by its link, token or file. "" matches any upload.
   [[nodiscard]] Entry find(const std::string& which) const;
 
  private:

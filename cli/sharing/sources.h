@@ -1,4 +1,4 @@
-// Reads the source files that a profile names, and no others.
+// Finds and reads the source files that a profile names, and refuses any other file.
 #pragma once
 
 #include <optional>
@@ -12,8 +12,8 @@ namespace ocs {
 
 class Sources {
  public:
-  // A relative name is looked for in `directories`, here, beside the profile's file, and then above
-  // each of the profile's programs, which is where dune has it.
+  // A relative source path is looked up in `directories`, the current directory, the profile's
+  // directory, and then the ancestors of each profiled binary, which is where dune has the sources.
   Sources(const Profile& profile, std::vector<std::string> directories,
           const std::string& profile_path);
 

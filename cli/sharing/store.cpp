@@ -66,7 +66,8 @@ Store::Receipt Store::upload(const std::string& gzipped) const {
   const HttpReply reply =
       call(*this, "POST", "/compressed-store", "Content-Type: application/octet-stream", &gzipped);
   if (reply.status != 200) throw refusal(reply);
-  // A JSON web token. Both parts go into headers, links and file names, so check their letters.
+  // The store replies with a JSON Web Token, which is the deletion key and contains the profile's
+  // token. Both go into headers, links and file names, so their characters are checked.
   const std::string key = reply.body.substr(0, reply.body.find_last_not_of(" \r\n") + 1);
   const std::size_t start = key.find('.') + 1;
   const auto claims = nlohmann::json::parse(

@@ -1,4 +1,4 @@
-// The HTTP API of profiler.firefox.com's store.
+// Uploads and deletes profiles through the HTTP API of profiler.firefox.com's store.
 #pragma once
 
 #include <string>
@@ -12,12 +12,12 @@ struct Store {
   double timeout_seconds = 60;  // A transfer fails after this long without progress.
 
   struct Receipt {
-    std::string token;  // It names the profile in its link.
-    std::string key;    // Only this can delete the profile.
+    std::string token;  // The token identifies the uploaded profile in its link.
+    std::string key;    // The key is the secret that is needed to delete the profile.
   };
 
   [[nodiscard]] Receipt upload(const std::string& gzipped) const;
-  // Returns false if it was gone already.
+  // Deletes an uploaded profile. Returns false if the server no longer had it.
   [[nodiscard]] bool remove(const Receipt& receipt) const;
 };
 

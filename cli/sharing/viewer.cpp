@@ -23,7 +23,7 @@ namespace {
 
 constexpr const char* kLoopback = "127.0.0.1";
 
-// Any user of this machine, and any web page, can reach the port.
+// Returns a random URL prefix, as any local user and any web page can reach the server's port.
 std::string secret_path() {
   std::array<unsigned char, 24> bytes{};
   if (getentropy(bytes.data(), bytes.size()) != 0) throw system_error("cannot get random bytes");
@@ -70,7 +70,7 @@ void add_routes(httplib::Server& server, const std::string& prefix, const std::s
 int listen_on_loopback(httplib::Server& server, std::uint16_t port) {
   server.set_payload_max_length(64 << 10);
   server.set_keep_alive_timeout(1);
-  // By default the library lets other processes bind the same port.
+  // By default, cpp-httplib sets SO_REUSEPORT, which lets other processes bind the same port.
   server.set_socket_options([](int socket) {
     const int yes = 1;
     setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
