@@ -4,7 +4,7 @@ namespace ocs::heap {
 
 Blocks::Blocks(const Program& program, const Runtime& runtime, const Memory& copy, bool has_young)
     : memory(copy),
-      has_domains_(program.has_domains()),
+      release_(*program.release),
       unusable_(has_young ? std::vector<AddressRange>() : runtime.minor_heaps),
       stacks_(program, std::cref(copy), 4 * copy.words.size()) {
   for (const AddressRange& range : runtime.spaces) {
@@ -27,19 +27,18 @@ Blocks::Target Blocks::resolve(Word value) {
   ocaml::Header found{memory.words[last_.first + offset]};
   if (found.tag() == ocaml::kInfixTag && found.size() <= offset)
     found = {memory.words[last_.first + (offset -= found.size())]};
-  if (has_domains_ && found.colour() == ocaml::kStaticColour) return {Kind::kNoBlock};
+  if (release_.is_static(found)) return {Kind::kNoBlock};
   if (found.size() == 0 || found.size() >= last_.range.size() / 8 - offset ||
-      found.tag() == ocaml::kInfixTag || (!has_domains_ && found.colour() == ocaml::kFreeColour)) {
+      found.tag() == ocaml::kInfixTag || release_.is_free(found)) {
     return {Kind::kLost};
   }
   return {Kind::kBlock, Block{last_.first + offset}};
 }
 
 std::span<const Word> Blocks::children(Block block) {
-  if (header(block).tag() != ocaml::kContinuationTag || !has_domains_) return fields(block);
+  if (!release_.is_continuation(header(block))) return fields(block);
   const auto [entry, added] = continuations_.try_emplace(block);
-  // The fiber's address is kept as an integer.
-  if (added) entry->second = stacks_.continuation(fields(block)[0] - 1);
+  if (added) entry->second = stacks_.continuation(ocaml::fiber_of(fields(block)));
   return entry->second;
 }
 

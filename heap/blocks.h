@@ -71,7 +71,7 @@ class Blocks {
     std::size_t first;
   };
 
-  const bool has_domains_;
+  const ocaml::Release& release_;
   std::vector<Space> spaces_;
   std::vector<AddressRange> unusable_;
   Space last_{};

@@ -5,6 +5,7 @@
 
 #include "heap/roots.h"
 #include "symbolizer/ocaml/scope.h"
+#include "symbolizer/ocaml/structures.h"
 
 namespace ocs::heap {
 namespace {
@@ -46,12 +47,14 @@ class GlobalFinder {
     }
   }
 
-  // A cell of a skip list has its key, which is the root's address, then data, then the next cell.
+  // A skip list of C roots is sorted by address, so a key that does not increase ends the list.
   void add_c_roots() {
     Root root{"[C roots]", Root::Rank::kGlobal, {{}}};
+    const auto key_of = [&](Address cell) { return memory_(cell + 8 * ocaml::kSkipCellKey); };
     for (const Address list : program_.c_roots) {
-      for (Address cell = memory_(list), last = 0; memory_(cell) > last; cell = memory_(cell + 16))
-        root.parts[0].values.push_back(memory_(last = memory_(cell)));
+      for (Address cell = memory_(list + 8 * ocaml::kSkipListFirst), last = 0; key_of(cell) > last;
+           cell = memory_(cell + 8 * ocaml::kSkipCellNext))
+        root.parts[0].values.push_back(memory_(last = key_of(cell)));
     }
     roots.push_back(std::move(root));
   }

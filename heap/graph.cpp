@@ -60,11 +60,12 @@ Root Marks::add_ephemerons(std::vector<Address> ephemerons) {
     const auto [kind, block] = blocks_.resolve(ephemeron);
     if (kind != Blocks::Kind::kBlock || blocks_.header(block).size() <= ocaml::kEphemeronData)
       return true;
-    const std::span<const Word> data = blocks_.fields(block).subspan(ocaml::kEphemeronData);
-    if (is_alive(data[0])) return true;
-    if (!is_seen(block) || !std::ranges::all_of(data.subspan(1), is_alive)) return false;
-    values.push_back(data[0]);
-    mark(data.first(1));
+    const Word& data = blocks_.fields(block)[ocaml::kEphemeronData];
+    const std::span<const Word> keys = blocks_.fields(block).subspan(ocaml::kEphemeronKeys);
+    if (is_alive(data)) return true;
+    if (!is_seen(block) || !std::ranges::all_of(keys, is_alive)) return false;
+    values.push_back(data);
+    mark({&data, 1});
     return true;
   };
   for (int round = 0; round < kMaxRounds && std::erase_if(ephemerons, add_data) != 0; round++)

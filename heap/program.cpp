@@ -1,9 +1,12 @@
 #include "heap/program.h"
 
+#include <fmt/core.h>
+
 #include <map>
 
 #include "heap/field_names.h"
 #include "symbolizer/ocaml/mangling.h"
+#include "symbolizer/ocaml/structures.h"
 #include "symbolizer/ocaml/version.h"
 
 namespace ocs::heap {
@@ -30,8 +33,8 @@ void ProgramFiles::add_units(const File& file, const WordReader& read) {
   std::ranges::sort(program_.units.begin() + first, program_.units.end(), {},
                     &Program::Unit::globals);
   const auto variables = std::ranges::find(elf.sections(), ".bss", &Section::name);
-  if (variables != elf.sections().end() && (symbols.find("caml_global_roots") != nullptr ||
-                                            symbols.find("caml_thread_initialize") != nullptr)) {
+  if (variables != elf.sections().end() && (symbols.find(ocaml::kGlobalRootSymbols[0]) != nullptr ||
+                                            symbols.find(ocaml::kThreadLibrarySymbol) != nullptr)) {
     program_.variables.push_back({variables->range.start + file.bias,
                                   variables->range.start + variables->size_in_memory + file.bias});
   }
@@ -58,12 +61,13 @@ void ProgramFiles::add(Fd fd, AddressRange code, std::uint64_t offset, const Wor
     const Symbol* symbol = file.binary.symbols.find(name);
     return symbol == nullptr ? 0 : symbol->range.start + file.bias;
   };
-  if (find("caml_global_roots") == 0) return;
-  program_.c_roots = {find("caml_global_roots"), find("caml_global_roots_old"),
-                      find("caml_global_roots_young")};
-  program_.state = find("Caml_state");
-  program_.first_chunk = find("caml_heap_start");
-  program_.ephemerons = find("caml_ephe_list_head");
+  if (find(ocaml::kGlobalRootSymbols[0]) == 0) return;
+  program_.c_roots.clear();
+  for (const std::string_view list : ocaml::kGlobalRootSymbols)
+    program_.c_roots.push_back(find(list));
+  program_.state = find(ocaml::kStateSymbol);
+  program_.first_chunk = find(ocaml::kFirstChunkSymbol);
+  program_.ephemerons = find(ocaml::kEphemeronListSymbol);
 }
 
 std::string ProgramFiles::function_at(Address address) {
@@ -85,7 +89,8 @@ const Program& ProgramFiles::finish() {
   if (program_.release == nullptr || !program_.release->state.is_known()) {
     throw Error(version_.empty() ? "its version of OCaml is unknown"
                                  : "the layout of OCaml " + version_ + "'s heap is unknown",
-                "ocsampled heap knows OCaml 4.11 to 5.5");
+                fmt::format("ocsampled heap knows OCaml {} to {}", ocaml::kOldestKnownLayout,
+                            ocaml::kNewestKnownLayout));
   }
   std::ranges::sort(program_.frames, {}, &ocaml::FrameRoots::return_address);
   program_.function_at = [this](Address address) { return function_at(address); };

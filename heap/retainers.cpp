@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include <array>
-#include <numeric>
+#include "symbolizer/ocaml/custom_blocks.h"
+#include "symbolizer/ocaml/runtime_functions.h"
 
 namespace ocs::heap {
 namespace {
@@ -16,31 +16,17 @@ constexpr double kSmallestShare = 1e-5;
 // A block with more fields than this is taken for an array. Arrays are not grouped by size, as
 // their sizes would differ from one heap snapshot to the next.
 constexpr std::uint64_t kMaxRecordSize = 32;
-constexpr std::string_view kBigarray = "_bigarr02";
 
 std::string name_block(ocaml::Header header) {
-  constexpr std::array kNames = {"continuation",
-                                 "lazy value",
-                                 "closure",
-                                 "object",
-                                 "closure",
-                                 "lazy value",
-                                 "weak array or abstract block",
-                                 "string",
-                                 "float",
-                                 "float array"};
-  if (header.tag() >= ocaml::kContinuationTag)
-    return kNames.at(header.tag() - ocaml::kContinuationTag);
+  if (header.tag() >= ocaml::kContinuationTag) return ocaml::name_of_tag(header.tag());
   if (header.size() == 0) return "array";
   return fmt::format("block (tag {}, {} field{})", header.tag(), header.size(),
                      header.size() == 1 ? "" : "s");
 }
 
 std::string name_custom(std::string_view identifier) {
-  const std::map<std::string_view, const char*> known = {
-      {"_i", "Int32"},      {"_j", "Int64"}, {"_n", "Nativeint"}, {kBigarray, "Bigarray"},
-      {"_chan", "channel"}, {"_z", "Z.t"},   {"_mutex", "Mutex"}, {"_condition", "Condition"}};
-  if (known.contains(identifier)) return known.at(identifier);
+  if (const auto type = ocaml::custom_type_name(identifier); !type.empty())
+    return std::string(type);
   return identifier.empty() ? "custom block" : fmt::format("custom block ({})", identifier);
 }
 
@@ -63,17 +49,13 @@ bool RetainerTree::is_list(Id parent, Block block) const {
 RetainerTree::Shape RetainerTree::shape_of(Id parent, Block block) const {
   const ocaml::Header header = blocks_.header(block);
   const std::span<const Word> fields = blocks_.fields(block);
-  if (header.tag() == ocaml::kCustomTag) return {Kind::kCustom, fields[0]};
-  if (header.tag() == ocaml::kClosureTag && fields.size() >= 2) {
-    // A function of several arguments starts with the code that curries it, and its own is third.
-    const int arity = program_.release->version == "4.11"
-                          ? static_cast<int>(static_cast<std::int64_t>(fields[1]) >> 1)
-                          : static_cast<std::int8_t>(fields[1] >> 56);
-    return {Kind::kClosure, fields[arity != 1 && arity != 0 && fields.size() > 2 ? 2 : 0]};
+  if (header.tag() == ocaml::kCustomTag) return {Kind::kCustom, fields[ocaml::kCustomOperations]};
+  if (header.tag() == ocaml::kClosureTag) {
+    if (const auto code = program_.release->closure_code(fields)) return {Kind::kClosure, *code};
   }
   if (header.tag() == 0 && header.size() == 2 && is_list(parent, block)) return {Kind::kList};
   const bool has_size = header.tag() < ocaml::kContinuationTag && header.size() <= kMaxRecordSize;
-  return {Kind::kBlock, (has_size ? header.size() << 10 : 0) | header.tag()};
+  return {Kind::kBlock, ocaml::Header::of(has_size ? header.size() : 0, header.tag()).bits};
 }
 
 // Returns the retainer for blocks of `shape` under `parent`. An ancestor with the same shape is
@@ -101,30 +83,22 @@ RetainerTree::Id RetainerTree::add_block(Id parent, Block block) {
   Step& step = recent_steps_[(shape.detail * kOdd + index_of(parent)) * kOdd >> 48];
   if (step.parent != parent || step.shape != shape) step = {parent, shape, child(parent, shape)};
   entries_[step.child].bytes += blocks_.header(block).bytes();
-  if (shape.kind == Kind::kCustom && identifier(shape.detail) == kBigarray) note_bigarray(block);
+  if (shape.kind == Kind::kCustom && identifier(shape.detail) == ocaml::kBigarrayIdentifier)
+    note_bigarray(block);
   return step.child;
 }
 
 const std::string& RetainerTree::identifier(Address operations) {
   const auto [entry, added] = identifiers_.try_emplace(operations);
-  if (added) entry->second = read_constant_(read_(operations));
+  if (added) entry->second = read_constant_(read_(operations + 8 * ocaml::kOperationsIdentifier));
   return entry->second;
 }
 
-// After its operations, a Bigarray has its data, its number of dimensions, its flags, the proxy
-// that its slices share, and the dimensions.
 void RetainerTree::note_bigarray(Block block) {
-  constexpr std::array<std::uint64_t, 14> kElementBytes = {4, 8, 1, 1, 2,  2, 4,
-                                                           8, 8, 8, 8, 16, 1, 2};
-  constexpr Word kManaged = 0x200;
-  const std::span<const Word> fields = blocks_.fields(block);
-  if (fields.size() < 5 || fields[2] > fields.size() - 5 || (fields[3] & kManaged) == 0 ||
-      (fields[3] & 0xff) >= kElementBytes.size())
-    return;
-  const std::span<const Word> dimensions = fields.subspan(5, fields[2]);
-  std::uint64_t& bytes = bigarrays_[fields[4] != 0 ? fields[4] : fields[1]];
-  bytes = std::max(bytes, std::accumulate(dimensions.begin(), dimensions.end(),
-                                          kElementBytes.at(fields[3] & 0xff), std::multiplies()));
+  const auto data = ocaml::bigarray_data(blocks_.fields(block));
+  if (!data) return;
+  std::uint64_t& bytes = bigarrays_[data->key];
+  bytes = std::max(bytes, data->bytes);
 }
 
 std::uint64_t RetainerTree::bigarray_bytes() const {
@@ -139,7 +113,7 @@ std::string RetainerTree::name_of(Shape shape) const {
   if (shape.kind == Kind::kBlock) return name_block({shape.detail});
   if (shape.kind == Kind::kCustom) return name_custom(identifiers_.at(shape.detail));
   const std::string function = program_.function_at(shape.detail);
-  if (function.starts_with("caml_curry")) return "partial application";
+  if (ocaml::is_partial_application(function)) return "partial application";
   return function.empty() ? "closure" : "closure of " + function;
 }
 

@@ -46,7 +46,7 @@ class StackReader {
   [[nodiscard]] Word word(Address address);
   [[nodiscard]] const ocaml::FrameRoots* frame_at(Address slot);
   [[nodiscard]] Address find_frames(Address low, Address high);
-  Address first_slot(Address saved_pair);
+  Address first_slot(Address context);
   Address add_frames(Address slot, Address registers);
   void add_running(const ocs_registers& thread, Address end);
   void add_c_stack(Address low, Address registers, const ocs_registers* running);

@@ -3,13 +3,12 @@
 #include <set>
 #include <unordered_set>
 
-#include "bpf/abi/ocaml5.h"
+#include "symbolizer/ocaml/structures.h"
 
 namespace ocs::heap {
 namespace {
 
-// From 5.3 on, the tables of domains and of threads are allocated, and are this long at most.
-constexpr std::size_t kTableWords = 8192;
+// The search for tables of domains and threads is skipped if there are more candidates than this.
 constexpr std::size_t kMaxTables = 8192;
 
 // Returns the addresses that may be those of domains or threads. The runtime's pointers to them are
@@ -28,23 +27,30 @@ std::set<Address> find_candidates(const Program& program, const Memory& memory) 
   if (!program.has_domains() || candidates.size() > kMaxTables) return candidates;
   Address scanned_to = 0;
   for (const Address table : std::set(candidates)) {
-    for (Address address = std::max(table, scanned_to); address < table + 8 * kTableWords;
-         address += 8)
+    for (Address address = std::max(table, scanned_to);
+         address < table + 8 * ocaml::kMaxDomainTableWords; address += 8)
       add(memory(address));
-    scanned_to = table + 8 * kTableWords;
+    scanned_to = table + 8 * ocaml::kMaxDomainTableWords;
   }
   return candidates;
 }
 
-Address heap_statistics(const Program& program, const Memory& memory, Address state) {
-  return memory(state + 8 * program.release->state.shared_heap) + 8ULL * OCS_HEAP_OWNER;
+// Returns whether an address looks like a thread of the Thread library: it is in a doubly linked
+// ring, and points to a Thread.t.
+bool is_thread(const Memory& memory, Address thread) {
+  const auto next = [&](Address each) { return memory(each + 8 * ocaml::kThreadNext); };
+  const auto previous = [&](Address each) { return memory(each + 8 * ocaml::kThreadPrevious); };
+  const Word descriptor = memory(thread + 8 * ocaml::kThreadDescriptor);
+  const ocaml::Header header{memory(descriptor - 8)};
+  return previous(next(thread)) == thread && next(previous(thread)) == thread &&
+         header.size() == ocaml::kThreadDescriptorSize && header.tag() == 0 &&
+         ocaml::is_integer(memory(descriptor + 8 * ocaml::kThreadDescriptorId));
 }
 
-// A thread starts with its Thread.t, which is a record of three fields, and is in a ring.
-bool is_thread(const Memory& memory, Address thread) {
-  const ocaml::Header header{memory(memory(thread) - 8)};
-  return memory(memory(thread + 8) + 16) == thread && memory(memory(thread + 16) + 8) == thread &&
-         header.size() == 3 && header.tag() == 0 && memory(memory(thread)) % 2 == 1;
+bool is_in_domain(const Program& program, const Memory& memory, Address thread, Address state) {
+  const auto int_at = [&](Address address) { return static_cast<std::uint32_t>(memory(address)); };
+  return !program.has_domains() || int_at(thread + 8 * ocaml::kThreadDomainIndex) ==
+                                       int_at(state + 8 * program.release->state.domain_index());
 }
 
 void add_threads(const Program& program, const Memory& memory, const std::set<Address>& candidates,
@@ -52,12 +58,9 @@ void add_threads(const Program& program, const Memory& memory, const std::set<Ad
   std::unordered_set<Address> seen;
   for (const Address first : candidates) {
     for (Address thread = first; is_thread(memory, thread) && seen.insert(thread).second;
-         thread = memory(thread + 8)) {
-      // In OCaml 5, the domain's index follows both the ring's links and the shared heap.
+         thread = memory(thread + 8 * ocaml::kThreadNext)) {
       for (Runtime::Domain& domain : runtime.domains) {
-        const Word index = memory(domain.state + 8 * (program.release->state.shared_heap + 1));
-        if (program.has_domains() && static_cast<std::uint32_t>(index ^ memory(thread + 24)) != 0)
-          continue;
+        if (!is_in_domain(program, memory, thread, domain.state)) continue;
         domain.threads.push_back(thread);
         break;
       }
@@ -66,7 +69,8 @@ void add_threads(const Program& program, const Memory& memory, const std::set<Ad
 }
 
 void add_ephemerons(const Memory& memory, Word first, std::unordered_set<Address>& found) {
-  for (Word each = first; ocaml::is_pointer(each) && found.insert(each).second; each = memory(each))
+  for (Word each = first; ocaml::is_pointer(each) && found.insert(each).second;
+       each = memory(each + 8 * ocaml::kEphemeronLink))
     continue;
 }
 
@@ -76,10 +80,10 @@ std::vector<AddressRange> read_chunks(const Program& program, const WordReader& 
   // The runtime keeps its list of heap chunks in address order, so a step back ends the loop.
   for (Address chunk = read(program.first_chunk), last = 0; chunk > last;) {
     const Address head = chunk - 8 * program.release->chunk_head;
-    const Word size = read(head + 16);
+    const Word size = read(head + 8 * ocaml::kChunkSize);
     if (size == 0) return {};
     chunks.push_back({chunk, chunk + size});
-    last = std::exchange(chunk, read(head + 24));
+    last = std::exchange(chunk, read(head + 8 * ocaml::kChunkNext));
   }
   return chunks;
 }
@@ -105,13 +109,14 @@ Runtime find_runtime(const Program& program, const Memory& memory, const WordRea
   std::unordered_set<Address> ephemerons;
   if (program.has_domains()) {
     for (const Address state : candidates) {
-      const Address statistics = heap_statistics(program, memory, state);
-      if (memory(statistics) != state) continue;
+      const Address heap = memory(state + 8 * release.state.shared_heap);
+      if (memory(heap + 8 * ocaml::kSharedHeapDomain) != state) continue;
       runtime.domains.push_back({state});
-      runtime.major_bytes += 8 * (memory(statistics + 8) + memory(statistics + 48));
-      const Address lists = memory(state + 8 * (release.roots.local_roots + 1));
-      for (const Address list : {lists, lists + 8})
-        add_ephemerons(memory, memory(list), ephemerons);
+      runtime.major_bytes += 8 * (memory(heap + 8 * ocaml::kSharedHeapPoolWords) +
+                                  memory(heap + 8 * ocaml::kSharedHeapLargeWords));
+      const Address info = memory(state + 8 * release.ephemeron_info());
+      for (const std::size_t list : ocaml::kEphemeronLists)
+        add_ephemerons(memory, memory(info + 8 * list), ephemerons);
     }
     for (const Memory::Region& region : memory.regions) {
       if (region.anonymous) runtime.spaces.push_back(region.range);
@@ -130,9 +135,9 @@ Runtime find_runtime(const Program& program, const Memory& memory, const WordRea
   if (runtime.domains.empty())
     throw Error("its OCaml runtime has not started, or has ended", "try again while it runs");
   for (const Runtime::Domain& domain : runtime.domains) {
-    const Address start = domain.state + 8 * release.state.young_start;
-    runtime.minor_heaps.push_back({memory(start), memory(start + 8)});
-    if (!program.has_domains()) runtime.spaces.push_back(runtime.minor_heaps.back());
+    runtime.minor_heaps.push_back({memory(domain.state + 8 * release.state.young_start),
+                                   memory(domain.state + 8 * release.state.young_end())});
+    if (release.has_chunks()) runtime.spaces.push_back(runtime.minor_heaps.back());
   }
   keep_sound(runtime.spaces, memory);
   keep_sound(runtime.minor_heaps, memory);

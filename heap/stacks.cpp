@@ -6,12 +6,13 @@
 
 #include "bpf/abi/ocaml5.h"
 #include "heap/roots.h"
+#include "symbolizer/ocaml/structures.h"
 
 namespace ocs::heap {
 namespace {
 
-// No OCaml frame is larger.
-constexpr Address kMaxFrameBytes = 64 << 10;
+// A corrupt block of local roots could claim any number of items in each table.
+constexpr Word kMaxLocalRootItems = 64 << 10;
 // A thread's saved pointer into its C stack (`StackFields::anchor`) may be stale, but is taken to
 // be within this distance of the current one.
 constexpr Address kAnchorReach = 1 << 20;
@@ -35,8 +36,9 @@ const ocaml::FrameRoots* StackReader::frame_at(Address slot) {
 
 // Returns the slot of a call from OCaml 4 to C, given where the runtime saved its stack pointer and
 // return address. The saved return address may be the only copy, as the call need not push it.
-Address StackReader::first_slot(Address saved_pair) {
-  saved_return_ = {word(saved_pair) - 8, word(saved_pair + 8)};
+Address StackReader::first_slot(Address context) {
+  saved_return_ = {word(context + 8 * ocaml::kContextStackPointer) - 8,
+                   word(context + 8 * ocaml::kContextReturnAddress)};
   return saved_return_.first;
 }
 
@@ -68,8 +70,8 @@ Address StackReader::add_frames(Address slot, Address registers) {
     if (parts_.empty() || parts_.back().call != frame->return_address - 1)
       parts_.push_back({.values = {}, .call = frame->return_address - 1});
     for (ByteReader live(frame->live); live.remaining() != 0;) {
-      const Address offset = live.read<std::uint16_t>();
-      const Word value = word(offset % 2 == 1 ? registers + 8 * (offset / 2) : slot + 8 + offset);
+      const auto entry = live.read<std::uint16_t>();
+      const Word value = word(ocaml::FrameRoots::locate(entry, slot + 8, registers));
       if (ocaml::is_pointer(value)) parts_.back().values.push_back(value);
     }
   }
@@ -90,12 +92,12 @@ void StackReader::add_running(const ocs_registers& thread, Address end) {
 
 // Scans an OCaml 4 stack, where each callback from C saves a link to the older OCaml frames.
 void StackReader::add_c_stack(Address low, Address registers, const ocs_registers* running) {
-  Address slot = find_frames(low, low + kMaxFrameBytes);
+  Address slot = find_frames(low, low + ocaml::kMaxDescribedFrameBytes);
   if (running != nullptr) add_running(*running, slot);
   while (slot != 0) {
-    const Address context = add_frames(slot, registers) + 16;
-    registers = word(context + 16);
-    const Address next = word(context);
+    const Address context = add_frames(slot, registers) + 8 * ocaml::kCallbackLink;
+    registers = word(context + 8 * ocaml::kContextRegisters);
+    const Address next = word(context + 8 * ocaml::kContextStackPointer);
     slot = next > context ? find_frames(first_slot(context), next) : 0;
   }
 }
@@ -107,13 +109,17 @@ void StackReader::add_fibers(Address fiber, Address registers, const ocs_registe
     const Address top = word(fiber + 8ULL * OCS_FIBER_HANDLER);
     Address low = running != nullptr ? running->general[OCS_SP] : word(fiber + 8ULL * OCS_FIBER_SP);
     if (low <= fiber || low > top) return;
-    while (const Address slot = find_frames(low, std::min(top, low + kMaxFrameBytes))) {
+    while (const Address slot =
+               find_frames(low, std::min(top, low + ocaml::kMaxDescribedFrameBytes))) {
       if (running != nullptr) add_running(*std::exchange(running, nullptr), slot);
-      low = add_frames(slot, registers) + 32;
-      registers = word(low - 8);
+      const Address callback = add_frames(slot, registers);
+      registers = word(callback + 8 * ocaml::kFiberCallbackRegisters);
+      low = callback + 8 * ocaml::kFiberCallbackWords;
     }
     running = nullptr;
-    parts_.push_back({{word(top), word(top + 8), word(top + 16)}});
+    Root::Part& handlers = parts_.emplace_back();
+    for (const std::size_t field : ocaml::kHandlerClosures)
+      handlers.values.push_back(word(top + 8 * field));
     fiber = word(top + 8ULL * OCS_HANDLER_PARENT);
   }
 }
@@ -121,14 +127,15 @@ void StackReader::add_fibers(Address fiber, Address registers, const ocs_registe
 // Adds the CAMLlocal roots of C functions. The caml__roots_blocks are on the C stack, so a link
 // that does not lead upwards ends the list.
 void StackReader::add_local_roots(Address block) {
-  constexpr Word kMaxTables = 5;
   Root::Part& part = parts_.emplace_back();
-  for (Address last = 0; block > last; last = std::exchange(block, word(block))) {
-    const Word tables = std::min(word(block + 8ULL * OCS_ROOTS_TABLE_COUNT), kMaxTables);
+  for (Address last = 0; block > last;
+       last = std::exchange(block, word(block + 8 * ocaml::kLocalRootsNext))) {
+    const Word tables =
+        std::min(word(block + 8ULL * OCS_ROOTS_TABLE_COUNT), ocaml::kMaxLocalRootTables);
     const Word items = word(block + 8ULL * OCS_ROOTS_ITEM_COUNT);
     for (Word table = 0; table < tables; table++) {
       const Address first = word(block + 8 * (OCS_ROOTS_FIRST_TABLE + table));
-      for (Word item = 0; item < std::min(items, kMaxFrameBytes) && budget_ != 0; item++)
+      for (Word item = 0; item < std::min(items, kMaxLocalRootItems) && budget_ != 0; item++)
         part.values.push_back(word(first + 8 * item));
     }
   }
@@ -142,7 +149,7 @@ void StackReader::add_thread(Address base, const ocaml::StackFields& fields,
   saved_return_ = {};
   const Address stack = word(base + 8 * fields.stack);
   const Address registers = word(base + 8 * fields.registers);
-  if (program_.has_domains()) {
+  if (program_.release->has_fibers()) {
     add_fibers(stack, registers, thread);
   } else if (thread != nullptr || stack != 0) {
     add_c_stack(thread != nullptr ? thread->general[OCS_SP] : first_slot(base + 8 * fields.stack),
@@ -154,7 +161,7 @@ void StackReader::add_thread(Address base, const ocaml::StackFields& fields,
 std::vector<Root> StackReader::threads(const Runtime& runtime,
                                        std::span<const ocs_registers> running) {
   const ocaml::Release& release = *program_.release;
-  const auto& fields = program_.has_domains() ? ocaml::kThreadFields5 : ocaml::kThreadFields4;
+  const ocaml::StackFields& fields = release.thread_fields();
   std::vector<Root> roots;
   const auto add_root = [&](const char* kind, Word number) {
     roots.push_back({fmt::format("[stack of {} {}]", kind, number), Root::Rank::kStack,
@@ -175,12 +182,13 @@ std::vector<Root> StackReader::threads(const Runtime& runtime,
       } else if (word(*thread + 8 * fields.anchor) != 0) {
         add_thread(*thread, fields, {});
       }
-      parts_.push_back({{word(*thread)}});
-      add_root("thread", word(word(*thread)) / 2);
+      const Address descriptor = *thread + 8 * ocaml::kThreadDescriptor;
+      parts_.push_back({{word(descriptor)}});
+      add_root("thread", ocaml::untag(word(word(descriptor) + 8 * ocaml::kThreadDescriptorId)));
     }
     if (current != threads.end()) continue;
     add_thread(state, release.roots, running);
-    const Address id = state + 8 * (release.state.shared_heap + 2);
+    const Address id = state + 8 * release.state.domain_id();
     program_.has_domains() ? add_root("domain", static_cast<std::uint32_t>(word(id)))
                            : add_root("thread", 0);
   }

@@ -10,6 +10,8 @@ namespace {
 // Our copies of young blocks get made-up addresses from here on, above any that a process can map.
 constexpr Address kYoungCopies = Address{1} << 60;
 constexpr int kMaxAttempts = 1000;
+// The first read of a young block takes this many words, so a small block needs no second read.
+constexpr std::size_t kFirstReadWords = 8;
 
 }  // namespace
 
@@ -23,16 +25,17 @@ bool UnstableBlocks::copy_block(Word& value) {
     return true;
   std::array<Word, ocaml::kMaxYoungSize + 1> words{};
   Address start = value;
-  read_(start - 8, std::span(words).first(8));
+  read_(start - 8, std::span(words).first(kFirstReadWords));
   if (ocaml::Header{words[0]}.tag() == ocaml::kInfixTag)
-    read_((start -= 8 * ocaml::Header{words[0]}.size()) - 8, std::span(words).first(8));
+    read_((start -= 8 * ocaml::Header{words[0]}.size()) - 8,
+          std::span(words).first(kFirstReadWords));
   const ocaml::Header header{words[0]};
   // A minor collection zeroes the headers of the blocks that it moves, so give up on such a block.
   if (header.size() == 0 || header.size() > ocaml::kMaxYoungSize) return false;
   if (!copies_.contains(start)) {
     if (young_.size() + words.size() > kMaxYoungWords) return false;
     const std::span block = std::span(words).first(header.size() + 1);
-    if (block.size() > 8) read_(start - 8, block);
+    if (block.size() > kFirstReadWords) read_(start - 8, block);
     block[0] = header.bits;
     copies_[start] = kYoungCopies + 8 * (young_.size() + 1);
     young_.insert(young_.end(), block.begin(), block.end());

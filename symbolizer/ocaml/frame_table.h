@@ -11,6 +11,9 @@
 
 namespace ocs::ocaml {
 
+// A frame descriptor has 16 bits for the size of its frame.
+constexpr std::uint64_t kMaxDescribedFrameBytes = 64 << 10;
+
 struct Descriptor {
   Address return_address = 0;
   // The debug record's offset from `FrameTables::data_start`, or 0 if the call has no record.
@@ -53,6 +56,12 @@ struct FrameRoots {
   std::uint32_t frame_size;  // The size is 0 where OCaml code returns into the runtime.
   // `live` has 16 bits for each root: an even byte offset in the frame, or 2n + 1 for register n.
   Bytes live;
+
+  // Returns where the root of an entry of `live` is stored. `registers` is the address of gc_regs.
+  [[nodiscard]] static Address locate(std::uint16_t entry, Address stack_pointer,
+                                      Address registers) {
+    return entry % 2 == 1 ? registers + 8 * Address{entry / 2U} : stack_pointer + entry;
+  }
 };
 // Returns the live roots of every frame descriptor. The result points into `data`.
 [[nodiscard]] std::vector<FrameRoots> read_frame_roots(const DataImage& data,

@@ -1,10 +1,14 @@
-// What differs between releases of OCaml, in one table. The rest is either read from the program's
-// CFI and code, or is in bpf/abi/ocaml5.h.
+// What differs between releases of OCaml, in one table. The rest of the runtime's layout is read
+// from the program's CFI and code, or is in structures.h, values.h and bpf/abi/ocaml5.h.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string_view>
+
+#include "symbolizer/ocaml/values.h"
 
 namespace ocs::ocaml {
 
@@ -39,21 +43,33 @@ inline constexpr Format kFormat52{true, true, {51, 12}, {42, 6}, {44, 19}};
 // gives no positions.
 inline constexpr Format kFormatWithoutLines{true, true, {}, {}};
 
-// Fields of Caml_state, in words.
+// The word offsets of Caml_state's fields. A field that has a function here is at a fixed distance
+// from another in every release that has it.
 struct StateLayout {
   std::size_t young_pointer;
-  std::size_t young_start;  // The end is next.
+  std::size_t young_start;
   std::size_t minor_heap_words;
-  // The counts of promoted and of major words are next. In OCaml 4 all three are doubles, and after
-  // them come the minor collections, the major ones, the heap's words, its most words and the
-  // compactions. 5.0 has the first of those.
   std::size_t minor_words;
-  // Only OCaml 5 has these two.
+  // Only OCaml 5's Caml_state has `allocated_words` and `shared_heap`.
   std::size_t allocated_words = 0;
   std::size_t shared_heap = 0;
 
   [[nodiscard]] constexpr bool is_known() const { return minor_words != 0; }
   [[nodiscard]] constexpr bool has_domains() const { return shared_heap != 0; }
+
+  [[nodiscard]] constexpr std::size_t young_end() const { return young_start + 1; }
+  // In OCaml 4, the counts of minor, promoted and major words are doubles.
+  [[nodiscard]] constexpr std::size_t promoted_words() const { return minor_words + 1; }
+  [[nodiscard]] constexpr std::size_t major_words() const { return minor_words + 2; }
+  // Caml_state counts the minor collections up to 5.0.
+  [[nodiscard]] constexpr std::size_t minor_collections() const { return minor_words + 3; }
+  // Only OCaml 4's Caml_state has the major collections, the heap's size and the compactions.
+  [[nodiscard]] constexpr std::size_t major_collections() const { return minor_words + 4; }
+  [[nodiscard]] constexpr std::size_t heap_words() const { return minor_words + 5; }
+  [[nodiscard]] constexpr std::size_t compactions() const { return minor_words + 7; }
+  // OCaml 5 gives a domain two 32-bit numbers: a reusable index, and its unique Domain.id.
+  [[nodiscard]] constexpr std::size_t domain_index() const { return shared_heap + 1; }
+  [[nodiscard]] constexpr std::size_t domain_id() const { return shared_heap + 2; }
 };
 constexpr std::size_t kStateWords = 57;
 
@@ -63,7 +79,7 @@ struct StackFields {
   std::size_t stack;   // In OCaml 4 the saved stack pointer, and in OCaml 5 the current fiber.
   std::size_t anchor;  // A pointer into the thread's C stack, which identifies the thread.
   std::size_t registers;
-  std::size_t local_roots;  // In OCaml 5's Caml_state, the lists of ephemerons are next.
+  std::size_t local_roots;
 };
 inline constexpr StackFields kThreadFields4{4, 3, 6, 8};
 inline constexpr StackFields kThreadFields5{4, 5, 10, 6};
@@ -76,11 +92,41 @@ struct Release {
   const Format* format;
   StateLayout state{};
   StackFields roots{};
-  // In OCaml 4, a head of this many words lies before each chunk of the heap. Its third word is the
-  // chunk's size, and its fourth the next chunk.
+  // The size in words of the heap_chunk_head before each chunk of OCaml 4's major heap.
   std::size_t chunk_head = 0;
   // Whether `activity_in_phase` can decode the release's caml_gc_phase.
   bool has_known_phases = true;
+
+  // OCaml 4's major heap is a list of chunks. OCaml 5 has pools and large blocks for each domain.
+  [[nodiscard]] constexpr bool has_chunks() const { return !state.has_domains(); }
+  // OCaml 5 runs OCaml code on fibers, and OCaml 4 on the C stack.
+  [[nodiscard]] constexpr bool has_fibers() const { return state.has_domains(); }
+  // Returns where a suspended thread of the Thread library keeps its stack's roots.
+  [[nodiscard]] constexpr const StackFields& thread_fields() const {
+    return state.has_domains() ? kThreadFields5 : kThreadFields4;
+  }
+  // Returns the word offset of the pointer to a struct caml_ephe_info in OCaml 5's Caml_state.
+  [[nodiscard]] constexpr std::size_t ephemeron_info() const { return roots.local_roots + 1; }
+
+  [[nodiscard]] constexpr bool is_static(Header header) const {
+    return state.has_domains() && header.colour() == kStaticColour;
+  }
+  [[nodiscard]] constexpr bool is_free(Header header) const {
+    return !state.has_domains() && header.colour() == kFreeColour;
+  }
+  [[nodiscard]] constexpr bool is_continuation(Header header) const {
+    return has_fibers() && header.tag() == kContinuationTag;
+  }
+
+  // Returns the address of a closure's function, or nothing if the block is too small. A closure of
+  // several arguments starts with caml_curryN or caml_tuplifyN, and has its own code in field 2.
+  [[nodiscard]] constexpr std::optional<Word> closure_code(std::span<const Word> fields) const {
+    if (fields.size() < 2) return std::nullopt;
+    // Before 4.12, a closure's field 1 is its arity. Later releases keep that in the top byte.
+    const int arity = version < "4.12" ? static_cast<int>(static_cast<std::int64_t>(fields[1]) >> 1)
+                                       : static_cast<std::int8_t>(fields[1] >> 56);
+    return fields[arity != 1 && arity != 0 && fields.size() > 2 ? 2 : 0];
+  }
 };
 
 inline constexpr std::array<Release, 15> kReleases = {{
@@ -112,5 +158,13 @@ inline constexpr std::array<Release, 15> kReleases = {{
      0,
      false},
 }};
+
+// The oldest and the newest release whose Caml_state layout is known.
+inline constexpr std::string_view kOldestKnownLayout =
+    std::ranges::find_if(kReleases, &StateLayout::is_known, &Release::state)->version;
+inline constexpr std::string_view kNewestKnownLayout =
+    std::ranges::find_if(kReleases.rbegin(), kReleases.rend(), &StateLayout::is_known,
+                         &Release::state)
+        ->version;
 
 }  // namespace ocs::ocaml

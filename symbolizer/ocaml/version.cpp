@@ -27,11 +27,10 @@ std::string_view version_in_sys(const Symbols& symbols, const DataImage& data) {
   if (range.size() == 0 && symbols.find("camlStdlib") == nullptr)
     range = data_of_unit(symbols, "Sys");
   if (range.size() == 0) return {};
-  constexpr std::uint64_t kStringTag = 252;
   for (ByteReader reader(data.at(range.start).take(range.size())); reader.remaining() >= 8;) {
-    const auto header = reader.read<std::uint64_t>();
-    const std::uint64_t bytes = (header >> 10) * 8;
-    if ((header & 0xff) != kStringTag || bytes > 64 || bytes > reader.remaining()) continue;
+    const Header header{reader.read<Word>()};
+    const std::uint64_t bytes = header.size() * 8;
+    if (header.tag() != kStringTag || bytes > 64 || bytes > reader.remaining()) continue;
     const std::string_view text = as_text(reader.take(bytes));
     if (text.size() >= 5 && is_digit(text[0]) && text[1] == '.' && is_digit(text[2]))
       return text.substr(0, text.find('\0'));
