@@ -2,7 +2,6 @@
 
 #include "heap/dominators.h"
 #include "heap/holders.h"
-#include "symbolizer/base/text.h"
 
 namespace ocs::heap {
 namespace {
@@ -70,27 +69,6 @@ HeapSnapshot analyse(const Program& program, const Runtime& runtime, Blocks& blo
                         runtime.major_bytes, 0,           tree.bigarray_bytes()};
   for (const AddressRange& range : runtime.minor_heaps) snapshot.minor_bytes += range.size();
   return snapshot;
-}
-
-Profile to_profile(const std::vector<Retainer>& retainers, Track track) {
-  Profile profile;
-  std::map<std::pair<std::string, Category>, FrameId> frames;
-  std::vector<StackId> stacks;
-  for (const Retainer& retainer : retainers) {
-    const bool is_root = retainer.parent == UINT32_MAX;
-    if ((!is_root && retainer.parent >= stacks.size()) || retainer.category > Category::kKernel)
-      throw Error("the result of the analysis makes no sense");
-    const auto [frame, added] = frames.try_emplace({retainer.name, retainer.category});
-    if (added)
-      frame->second = profile.frames.add(
-          {profile.functions.add({printable(retainer.name)}), retainer.category});
-    stacks.push_back(
-        profile.stacks.intern(is_root ? kNone<StackId> : stacks[retainer.parent], frame->second));
-    if (retainer.bytes != 0)
-      track.series[SeriesId::kRetained].push_back({0, retainer.bytes, stacks.back()});
-  }
-  profile.tracks.push_back(std::move(track));
-  return profile;
 }
 
 }  // namespace ocs::heap

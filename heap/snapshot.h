@@ -1,8 +1,7 @@
-// From a copy of a process's memory to a profile of who owns its heap.
+// Turns a copy of a process's memory into a tree of the roots and blocks that retain its heap.
 #pragma once
 
 #include "heap/retainers.h"
-#include "symbolizer/model/profile.h"
 
 namespace ocs::heap {
 
@@ -19,8 +18,5 @@ struct HeapSnapshot {
 [[nodiscard]] HeapSnapshot analyse(const Program& program, const Runtime& runtime, Blocks& blocks,
                                    std::vector<Root> stacks, WordReader read,
                                    ConstantReader read_constant);
-
-// Each chain of retainers becomes a stack, with one sample. Throws if a parent is out of place.
-[[nodiscard]] Profile to_profile(const std::vector<Retainer>& retainers, Track track);
 
 }  // namespace ocs::heap

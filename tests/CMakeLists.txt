@@ -1,7 +1,11 @@
 add_executable(stepper stepper/main.cpp stepper/shadow_stack.cpp stepper/${PROCESSOR}.cpp)
-target_link_libraries(stepper PRIVATE daemon_pipeline daemon_linux)
+target_link_libraries(stepper PRIVATE daemon_pipeline daemon_access)
 
 if(OCSAMPLED_TESTS AND NOT CMAKE_CROSSCOMPILING)
+  file(GLOB sources CONFIGURE_DEPENDS capture/*.cpp)
+  add_executable(capture ${sources})
+  target_link_libraries(capture PRIVATE cli_commands)
+
   # A real file for the parsers' tests to damage.
   set(plugin ${CMAKE_CURRENT_BINARY_DIR}/names.cmxs)
   add_custom_command(
@@ -28,12 +32,12 @@ if(OCSAMPLED_TESTS AND NOT CMAKE_CROSSCOMPILING)
   target_compile_definitions(unit_tests PRIVATE SAMPLE_PLUGIN="${plugin}")
   # Their templates take minutes to optimise.
   target_compile_options(unit_tests PRIVATE -O0 -U_FORTIFY_SOURCE)
-  target_link_libraries(unit_tests PRIVATE daemon_session daemon_protocol symbolizer_formats heap catch_main ${RAPIDCHECK})
+  target_link_libraries(unit_tests PRIVATE daemon_drivers daemon_files daemon_snapshot daemon_history daemon_protocol symbolizer_formats heap catch_main ${RAPIDCHECK})
   add_subdirectory(unit/arm64)
 endif()
 
 if(OCSAMPLED_FUZZ)
   add_executable(fuzzer fuzz/fuzzer.cpp)
   target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
-  target_link_libraries(fuzzer PRIVATE daemon_session daemon_protocol symbolizer_formats heap)
+  target_link_libraries(fuzzer PRIVATE daemon_drivers daemon_files daemon_snapshot daemon_history daemon_protocol symbolizer_formats heap)
 endif()

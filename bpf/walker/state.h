@@ -1,9 +1,9 @@
 // The state of a stack walk, and its access to memory.
 //
 // The walker is compiled twice: for BPF by programs/sampler.bpf.c, and for userspace by
-// host_walker.cpp. Each defines `ocs_read` and `ocs_find_line`. All state is in `ocs_walker`, in a
-// map value, because Linux 6.1 verifies a loop's callback only once and would take any loop state
-// on the BPF stack for a constant.
+// userspace_walker.cpp. Each defines `ocs_read` and `ocs_find_line`. All state is in `ocs_walker`,
+// in a map value, because Linux 6.1 verifies a loop's callback only once and would take any loop
+// state on the BPF stack for a constant.
 #pragma once
 
 #include "bpf/abi/records.h"

@@ -19,25 +19,27 @@ Fd reach(const std::string& socket) {
 
 Client::Client(const std::string& socket, const Request& request) : connection_(reach(socket)) {
   try {
-    connection_.send(encode_request(request));
+    channel().send(encode_request(request), now() + Connection::kSendTimeout);
   } catch (const Error&) {
     log::debug("the service has hung up, and next() will say why");
   }
 }
 
-Message Client::next(Time timeout) {
+std::optional<Reply> Client::next(Time timeout) {
   while (true) {
-    Message message;
+    Reply message;
     try {
       message = connection_.receive(timeout);
     } catch (const Error& error) {
       throw Error(fmt::format("the service did not finish its answer: {}", error.what()),
                   "try again, and see journalctl -u ocsampled");
     }
-    if (!message.is("error") && !message.is("warning")) return message;
-    const Error problem(message.fields.at("message"), message.fields.at("hint"));
-    if (message.is("error")) throw Error(problem);
-    log::warning(problem);
+    if (const auto* failure = std::get_if<reply::Failure>(&message))
+      throw Error(failure->message, failure->hint);
+    if (std::holds_alternative<reply::End>(message)) return std::nullopt;
+    const auto* warning = std::get_if<reply::Warning>(&message);
+    if (warning == nullptr) return message;
+    log::warning(Error(warning->message, warning->hint));
   }
 }
 
@@ -46,8 +48,11 @@ std::string choose_socket(const std::string& given) {
                                                                                  : given;
 }
 
-nlohmann::json service_status(const std::string& socket) {
-  return Client(socket, {}).next().fields;
+reply::Status service_status(const std::string& socket) {
+  const std::optional<Reply> message = Client(socket, StatusRequest{}).next();
+  if (!message || !std::holds_alternative<reply::Status>(*message))
+    throw Error("the service sent no status", "see journalctl -u ocsampled");
+  return std::get<reply::Status>(*message);
 }
 
 }  // namespace ocs

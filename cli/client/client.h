@@ -1,4 +1,4 @@
-// One request to the service, and its answers.
+// One request to the service, and its replies.
 #pragma once
 
 #include "daemon/protocol/connection.h"
@@ -10,8 +10,9 @@ class Client {
  public:
   Client(const std::string& socket, const Request& request);
 
-  // Throws the service's errors, and logs its warnings.
-  [[nodiscard]] Message next(Time timeout = 120 * kSecond);
+  // Returns the next reply, or nothing after the last. Throws the service's errors, and logs its
+  // warnings.
+  [[nodiscard]] std::optional<Reply> next(Time timeout = 120 * kSecond);
   [[nodiscard]] const Channel& channel() const { return connection_.channel(); }
 
  private:
@@ -21,7 +22,6 @@ class Client {
 // Returns the socket that the user gave, or else the service's if we lack privilege, or nothing.
 [[nodiscard]] std::string choose_socket(const std::string& given);
 
-// Returns the service's "status" message.
-[[nodiscard]] nlohmann::json service_status(const std::string& socket);
+[[nodiscard]] reply::Status service_status(const std::string& socket);
 
 }  // namespace ocs

@@ -25,11 +25,8 @@ std::string read_source(Pid pid, const std::string& name) {
 
 }  // namespace
 
-void CoqSources::read(Pid pid) {
-  const auto [entry, added] = by_process_.try_emplace(pid);
-  Source& source = entry->second = {};
-  // The sentences of two processes with one id keep their offsets, and get no wrong lines.
-  if (!added) return;
+CoqSource read_coq_source(Pid pid) {
+  CoqSource source{pid};
   std::istringstream arguments(proc::read(pid, "cmdline"));
   std::string last;
   for (std::string argument; std::getline(arguments, argument, '\0'); last = argument) {
@@ -37,7 +34,7 @@ void CoqSources::read(Pid pid) {
   }
   // coqc also takes a name without its ending.
   const std::string text = read_source(pid, source.file.empty() ? last + ".v" : source.file);
-  if (text.empty()) return;
+  if (text.empty()) return source;
   if (source.file.empty()) source.file = last + ".v";
   // Coq's offsets do not count a byte order mark.
   const std::size_t first = text.starts_with("\xef\xbb\xbf") ? 3 : 0;
@@ -45,13 +42,19 @@ void CoqSources::read(Pid pid) {
   for (std::size_t i = first; i < text.size(); i++) {
     if (text[i] == '\n') source.line_starts.push_back(i + 1 - first);
   }
+  return source;
 }
 
-void CoqSources::name_markers(Batch& batch) const {
-  const Source unknown;
+void name_coq_markers(Batch& batch, std::span<const CoqSource> sources) {
+  const CoqSource unknown;
+  std::map<Pid, const CoqSource*> by_process;
+  // Two processes that had the same id cannot be told apart, so neither gets a file or lines.
+  for (const CoqSource& source : sources) {
+    if (!by_process.try_emplace(source.pid, &source).second) by_process[source.pid] = &unknown;
+  }
   for (const SampledProcess& sampled : batch.processes) {
-    const auto found = by_process_.find(sampled.process->pid);
-    const auto& [file, starts] = found == by_process_.end() ? unknown : found->second;
+    const auto found = by_process.find(sampled.process->pid);
+    const auto& [pid, file, starts] = found == by_process.end() ? unknown : *found->second;
     for (OutputMarker& marker : sampled.process->markers) {
       if (!marker.coq_offset) continue;
       const auto line = std::ranges::upper_bound(starts, *marker.coq_offset) - starts.begin();

@@ -6,21 +6,17 @@
 
 namespace ocs {
 
-class CoqSources {
- public:
-  // Reads the file that the process's command line names, if the process still runs.
-  void read(Pid pid);
-  // Makes each sentence "List.v:17 Require Import PeanoNat.". Without the file's text, a sentence
-  // has its offset, as in "List.v@676".
-  void name_markers(Batch& batch) const;
-
- private:
-  struct Source {
-    std::string file;
-    std::vector<std::size_t> line_starts;
-  };
-
-  std::map<Pid, Source> by_process_;
+struct CoqSource {
+  Pid pid = 0;
+  std::string file{};
+  std::vector<std::size_t> line_starts{};  // A file that could not be read has no lines.
 };
+
+// Reads the .v file that the process's command line names, if the process still runs.
+[[nodiscard]] CoqSource read_coq_source(Pid pid);
+
+// Names each sentence like "List.v:17 Require Import PeanoNat.". Without its file's text, a
+// sentence has its byte offset in place of the line, as in "List.v@676".
+void name_coq_markers(Batch& batch, std::span<const CoqSource> sources);
 
 }  // namespace ocs

@@ -1,17 +1,17 @@
-// Makes a profile from the service's history. Gaps in the history become caveats. The service sends
-// its rows as they are, so a large export costs the client's memory and time.
+// Makes a profile from the service's history. Gaps in the history become diagnostics. The service
+// sends its rows as they are, so a large export costs the client's memory and time.
 #pragma once
 
-#include "daemon/model/batch.h"
+#include "daemon/model/build_profile.h"
 #include "daemon/protocol/request.h"
 
 namespace ocs {
 
-[[nodiscard]] Batch fetch_batch(const std::string& socket, const Request& request);
-[[nodiscard]] Profile profile_of_history(Batch batch, const Settings& settings);
+[[nodiscard]] Batch fetch_batch(const std::string& socket, const ExportRequest& request);
+[[nodiscard]] Profile profile_of_history(Batch batch, TrackMode tracks = TrackMode::kAuto);
 
 struct Page {
-  Profile profile;  // It has a track for each thread.
+  Profile profile;  // A page's profile has a track for each thread.
   Cursor end;
 };
 

@@ -23,8 +23,6 @@ Command<Options> add_command(CLI::App& app, const char* name, const char* help, 
   return {*command, *options};
 }
 
-// A recording has no command word, so its options are those of `app`. `command` came after "--".
-void add_recording(CLI::App& app, Action& action, std::vector<std::string> command);
 void add_heap(CLI::App& parent, Action& action);
 void add_stacks(CLI::App& parent, Action& action);
 void add_report(CLI::App& parent, Action& action);

@@ -1,13 +1,20 @@
 // `ocsampled daemon` runs the service.
 #include "cli/commands/commands.h"
+#include "daemon/linux/requirements.h"
+#include "daemon/live/live_host.h"
 #include "daemon/service/supervisor.h"
 
 namespace ocs {
 
+static int run_daemon(const ServiceOptions& options) {
+  require_usable_system();
+  return run_service(options, open_live_host);
+}
+
 void add_daemon(CLI::App& parent, Action& action) {
   auto [app, options] = add_command(
       parent, "daemon", "Run the service: sample every OCaml process, and keep a history", action,
-      run_service);
+      run_daemon);
   add_socket(app, options.socket);
   app.add_option("--state-dir", options.state_directory,
                  "Where the history is (default " + options.state_directory + ")")

@@ -5,9 +5,10 @@
 #include "cli/commands/commands.h"
 #include "cli/terminal/text_table.h"
 #include "daemon/linux/requirements.h"
+#include "daemon/live/live_host.h"
 #include "daemon/protocol/request.h"
-#include "daemon/sources/sampler.h"
-#include "daemon/sources/timer.h"
+#include "daemon/sources/cpu_time.h"
+#include "daemon/tracer/tracer.h"
 #include "symbolizer/base/text.h"
 
 namespace ocs {
@@ -31,28 +32,29 @@ bool examine(std::string_view subject, bool needed, const std::function<void()>&
   return true;
 }
 
+// Loads the BPF programs and starts the timers, but follows no process.
+void try_sampling() {
+  const Settings settings{.frequency = 1};
+  const std::unique_ptr<Host> host = open_live_host(settings, Access::of_self());
+  Tracer tracer(*host, settings);
+  tracer.add<CpuTimeSource>();
+  tracer.start({});
+}
+
 int doctor(const DoctorOptions& options) {
   bool machine = examine("kernel", true, require_safe_running_kernel);
   machine &= examine("BTF", true, require_btf);
   machine &= examine("/proc", true, require_own_proc);
 
-  nlohmann::json history;
+  reply::HistoryStatus history;
   const bool served = examine("service", !has_privileges(),
-                              [&] { history = service_status(options.socket).at("history"); });
+                              [&] { history = service_status(options.socket).history; });
   const bool stored = !served || examine("history", true, [&] {
-    if (history.at("paused").is_string())
-      throw Error("it is paused: " + history["paused"].get<std::string>(),
-                  "see journalctl -u ocsampled");
+    if (history.paused)
+      throw Error("it is paused: " + *history.paused, "see journalctl -u ocsampled");
   });
-  const bool able =
-      examine("privileges", !served, require_privileges) && machine && examine("BPF", true, [] {
-        raise_own_limits();
-        Sampler sampler(Settings(), [](Bytes) {});
-        sampler.load();
-        Timer timer(1);
-        timer.listen();
-        timer.start(sampler.timer_program());
-      });
+  const bool able = examine("privileges", !served, require_privileges) && machine &&
+                    examine("BPF", true, try_sampling);
   if (able || served) examine("memory", false, [&] { require_readable_memory(!able); });
   print_line(able     ? "You can record."
              : served ? "You can record your own programs, through the service."

@@ -4,7 +4,7 @@
 #include "cli/client/history_profile.h"
 #include "cli/commands/commands.h"
 #include "cli/sharing/viewer.h"
-#include "daemon/code/missing_names.h"
+#include "daemon/files/missing_names.h"
 #include "daemon/linux/clock.h"
 #include "daemon/linux/sudo_user.h"
 #include "daemon/log/log.h"
@@ -17,7 +17,8 @@ namespace {
 
 struct ExportOptions {
   std::string socket = kDefaultSocket;
-  Request request{Request::Type::kExport};
+  ExportRequest request;
+  TrackMode tracks = TrackMode::kAuto;
   Output output{"profile.json.gz"};
   bool open = false;
 };
@@ -26,13 +27,12 @@ int export_history(const ExportOptions& options) {
   const OutputFile file(options.output.path, sudo_user());
   Batch batch = fetch_batch(options.socket, options.request);
   add_missing_names(batch, true);
-  const Profile profile = profile_of_history(std::move(batch), options.request.settings);
-  constexpr std::size_t kMostCaveats = 5;
-  for (const Figure& caveat :
-       std::span(profile.figures).first(std::min(profile.figures.size(), kMostCaveats)))
-    log::warning(Error(std::get<std::string>(caveat.value)));
-  if (profile.figures.size() > kMostCaveats)
-    log::warning(Error("there are more gaps, which the profile lists"));
+  const Profile profile = profile_of_history(std::move(batch), options.tracks);
+  constexpr std::size_t kMostGaps = 5;
+  const std::span gaps(profile.diagnostics);
+  for (const Diagnostic& gap : gaps.first(std::min(gaps.size(), kMostGaps)))
+    log::warning(Error(gap.text));
+  if (gaps.size() > kMostGaps) log::warning(Error("there are more gaps, which the profile lists"));
 
   const std::uint64_t bytes = write_profile(profile, kCpuTime, file, options.output);
   std::uint64_t weight = 0;
@@ -56,7 +56,7 @@ int export_history(const ExportOptions& options) {
 void add_export(CLI::App& parent, Action& action) {
   auto [app, options] = add_command(parent, "export", "Write a profile from the service's history",
                                     action, export_history);
-  Request& request = options.request;
+  ExportRequest& request = options.request;
   const auto moment = [time = read_clock(CLOCK_REALTIME)](const std::string& text) {
     return parse_moment(text, time);
   };
@@ -68,10 +68,10 @@ void add_export(CLI::App& parent, Action& action) {
   add_parsed(app, "--until", request.until, moment, kMoment, "Up to this time (default now)")
       ->type_name("TIME");
   add_pids(app, request.pids, "Only these processes");
-  add_list(app, "--exe", request.settings.only_programs, "NAME", "Only programs of this name");
+  add_list(app, "--exe", request.programs, "NAME", "Only programs of this name");
   add_output(app, options.output);
   app.add_flag("--open", options.open, "Then show it on profiler.firefox.com");
-  add_tracks(app, request.settings.tracks);
+  add_tracks(app, options.tracks);
   add_socket(app, options.socket);
   app.parse_complete_callback([&request] {
     if (request.since >= std::min(request.until, read_clock(CLOCK_REALTIME)))

@@ -1,13 +1,12 @@
 // `ocsampled heap` takes a snapshot of a running process's heap.
-#include <fmt/core.h>
 
 #include "cli/client/client.h"
+#include "cli/client/through_service.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/target.h"
 #include "cli/terminal/summary.h"
 #include "daemon/linux/sudo_user.h"
 #include "daemon/snapshot/take_snapshot.h"
-#include "symbolizer/formats/firefox.h"
 
 namespace ocs {
 namespace {
@@ -19,24 +18,17 @@ struct HeapOptions {
   std::string socket;
 };
 
-Profile ask_for_snapshot(const std::string& socket, const HeapOptions& options) {
-  Client client(socket, {.type = Request::Type::kHeap,
-                         .pids = {options.pid},
-                         .client = static_cast<Pid>(getpid()),
-                         .pause = options.pause});
-  std::string text;
-  for (Message message; !(message = client.next(600 * kSecond)).is("end");) text += message.payload;
-  return read_firefox(std::move(text));
-}
-
 int snapshot_heap(const HeapOptions& options) {
-  const Fd exit = find_target(options.pid);
+  const ProcessHandle process = find_target(options.pid);
   const OutputFile file(options.output.path, sudo_user());
   const std::string socket = choose_socket(options.socket);
   if (socket.empty()) require_native_ocaml(options.pid, Settings().parser_timeout);
-  const Profile profile = socket.empty() ? take_snapshot(options.pid, options.pause)
-                                         : ask_for_snapshot(socket, options);
-  print_heap_summary(profile, file.path(),
+  SnapshotResult snapshot = socket.empty()
+                                ? take_snapshot(process, options.pause, Access::of_self())
+                                : take_snapshot_through(socket, options.pid, options.pause);
+  const HeapSummary summary = snapshot.summary;
+  const Profile profile = profile_of_snapshot(std::move(snapshot));
+  print_heap_summary(profile, summary, file.path(),
                      write_profile(profile, kRetainedBytes, file, options.output));
   return 0;
 }

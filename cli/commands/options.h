@@ -6,7 +6,7 @@
 #include <CLI/CLI.hpp>
 #include <climits>
 
-#include "daemon/model/settings.h"
+#include "daemon/model/build_profile.h"
 #include "daemon/protocol/request.h"
 #include "symbolizer/base/quantities.h"
 #include "symbolizer/formats/profile_file.h"

@@ -50,9 +50,7 @@ class Pusher {
 
   int run() {
     // An export makes the service store its latest samples.
-    if (!options_.follow)
-      std::ignore =
-          fetch_batch(options_.socket, {.type = Request::Type::kExport, .since = 1, .until = 1});
+    if (!options_.follow) std::ignore = fetch_batch(options_.socket, {.since = 1, .until = 1});
     while (wait(kPageInterval)) {
       if (std::optional<Page> page = next_page()) {
         send_page(std::move(*page));

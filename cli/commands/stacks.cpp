@@ -1,13 +1,17 @@
 // `ocsampled stacks` prints where each thread of a process is now.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <nlohmann/json.hpp>
 
-#include "cli/client/remote_session.h"
+#include "cli/client/client.h"
+#include "cli/client/through_service.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/target.h"
 #include "cli/terminal/text_table.h"
-#include "daemon/code/missing_names.h"
+#include "daemon/drivers/record.h"
+#include "daemon/files/missing_names.h"
 #include "daemon/linux/requirements.h"
+#include "daemon/live/live_host.h"
 #include "daemon/model/build_profile.h"
 #include "symbolizer/base/text.h"
 
@@ -135,21 +139,19 @@ void print_stacks(const Profile& profile, const std::vector<ThreadStack>& thread
 }
 
 int show_stacks(const StacksOptions& options) {
-  const Fd exit = find_target(options.pid);
+  std::ignore = find_target(options.pid);
   const std::string socket = choose_socket(options.socket);
   if (socket.empty()) require_usable_system();
-  Settings settings{.max_overhead_percent = 25,
-                    .one_moment = true,
-                    .recursion = Recursion::kKeep,
-                    .tracks = TrackMode::kProcess};
+  const Settings settings{.max_overhead_percent = 25, .recursion = Recursion::kKeep};
+  const Target target{{options.pid}};
   if (socket.empty()) require_native_ocaml(options.pid, settings.parser_timeout);
-  raise_own_limits();
-  const auto session = open_session(socket, settings);
-  session->follow_running({&options.pid, 1});
-  session->start();
-  Batch batch = session->finish().batch;
+  Batch batch =
+      socket.empty()
+          ? dump_threads(*open_live_host(settings, Access::of_self()), settings, target).batch
+          : dump_threads_through(socket, settings, target).batch;
   add_missing_names(batch, !socket.empty());
-  Profile profile = build_profile(std::move(batch), settings);
+  Profile profile = build_profile(
+      std::move(batch), {Recursion::kKeep, TrackMode::kProcess, /*hides_idle_threads=*/false});
   // The text folds by counting each cycle, which says more than a gap would.
   const bool folds = options.recursion == Recursion::kFold;
   if (options.json || !folds) shorten_recursion(profile, options.recursion);

@@ -1,10 +1,11 @@
 // `ocsampled status` says what the service is doing.
 #include <fmt/core.h>
+#include <nlohmann/json.hpp>
 
 #include "cli/client/client.h"
 #include "cli/commands/commands.h"
 #include "cli/terminal/text_table.h"
-#include "daemon/protocol/request.h"
+#include "daemon/protocol/reply_json.h"
 #include "symbolizer/base/quantities.h"
 #include "symbolizer/base/text.h"
 
@@ -17,26 +18,23 @@ struct StatusOptions {
 };
 
 int status(const StatusOptions& options) {
-  const nlohmann::json fields = service_status(options.socket);
+  const reply::Status service = service_status(options.socket);
   if (options.json) {
-    print_line(fields.dump(1));
+    print_line(encode_reply(service).dump(1));
     return 0;
   }
-  const nlohmann::json& history = fields.at("history");
-  print_line(fmt::format("service   ocsampled {} is running",
-                         printable(fields.at("release").get<std::string>())));
-  print_line(
-      fmt::format("sampling  at {} Hz{}", fields.at("frequency").get<int>(),
-                  fields.at("sampling") == true ? "" : ", but idle: no OCaml program is running"));
-  if (history.at("readable") == true) {
-    print_line(fmt::format(
-        "history   {} since {}; it keeps {:.3g} days or {}", show_bytes(history.at("bytes")),
-        show_moment(history.at("start_ms").get<Time>() * kMillisecond),
-        history.at("max_age_ms").get<double>() / 86400e3, show_bytes(history.at("max_bytes"))));
+  const reply::HistoryStatus& history = service.history;
+  print_line(fmt::format("service   ocsampled {} is running", printable(service.release)));
+  print_line(fmt::format("sampling  at {} Hz{}", service.frequency,
+                         service.sampling ? "" : ", but idle: no OCaml program is running"));
+  if (history.readable) {
+    print_line(fmt::format("history   {} since {}; it keeps {:.3g} days or {}",
+                           show_bytes(static_cast<double>(history.bytes)),
+                           show_moment(history.start_ms * kMillisecond),
+                           static_cast<double>(history.max_age_ms) / 86400e3,
+                           show_bytes(static_cast<double>(history.max_bytes))));
   }
-  if (history.at("paused").is_string())
-    print_line("history   paused: " + printable(history["paused"].get<std::string>()),
-               Colour::kRed);
+  if (history.paused) print_line("history   paused: " + printable(*history.paused), Colour::kRed);
   return 0;
 }
 

@@ -2,8 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "daemon/linux/child.h"
-#include "daemon/linux/open_mapping.h"
+#include "daemon/access/access.h"
 #include "daemon/sandbox/parser.h"
 
 namespace ocs {
@@ -15,8 +14,8 @@ Error cannot_attach(Pid pid, std::string_view cause, std::string hint) {
 
 }  // namespace
 
-Fd find_target(Pid pid) {
-  if (Fd exit = watch_exit(pid)) return exit;
+ProcessHandle find_target(Pid pid) {
+  if (ProcessHandle handle(pid); handle) return handle;
   const std::string process = proc::field(proc::read(pid, "status"), "Tgid");
   if (!process.empty() && process != std::to_string(pid)) {
     throw cannot_attach(pid, "that is the id of a thread",
@@ -35,9 +34,9 @@ void require_native_ocaml(Pid pid, Time parser_timeout) {
   Parser parser(parser_timeout);
   bool bytecode = false;
   for (const CodeMapping& mapping : mappings) {
-    const Fd fd = open_mapping(mapping, 0, false);
+    const Fd fd = Access::of_self().open_mapping(mapping, 0);
     if (!fd) continue;
-    const ParseReply reply = parser.call({ParseRequest::Kind::kClassify}, fd.get());
+    const ParseReply reply = parser.call({ParseRequest::Kind::kClassify}, fd);
     if (reply.error.empty()) {
       if (reply.info.kind == ocaml::Kind::kNative) return;
       bytecode |= reply.info.kind == ocaml::Kind::kBytecode;

@@ -90,9 +90,8 @@ class Top {
 
  private:
   [[nodiscard]] Profile fetch(Time span) const {
-    const Request request{.type = Request::Type::kExport,
-                          .since = read_clock(CLOCK_REALTIME) - span};
-    return profile_of_history(fetch_batch(options_.socket, request), request.settings);
+    const ExportRequest request{.since = read_clock(CLOCK_REALTIME) - span};
+    return profile_of_history(fetch_batch(options_.socket, request));
   }
 
   void refresh() try {

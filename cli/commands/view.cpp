@@ -60,14 +60,15 @@ Profile load(const std::string& path, View& view) {
         "--weight retained is for the files of ocsampled heap, and the others for recordings");
   }
   const Series& series = kSeries[view.measure.series];
-  for (const Figure& figure : profile.figures) {
-    const bool applies = figure.label == kCaveat || figure.label == series.caveat ||
-                         figure.label == view.measure.caveat;
-    const auto* text = std::get_if<std::string>(&figure.value);
-    if (applies && text != nullptr) log::warning(Error(fmt::format("{}: {}", path, *text)));
+  for (const Diagnostic& diagnostic : profile.diagnostics) {
+    if (diagnostic.scope == DiagnosticScope::kEverything || diagnostic.scope == series.scope ||
+        diagnostic.scope == view.measure.scope)
+      log::warning(Error(fmt::format("{}: {}", path, diagnostic.text)));
   }
   if (!view.measure.is_cpu_time() && !profile.has_samples(view.measure.series)) {
-    const bool tried = std::ranges::count(profile.figures, series.caveat, &Figure::label) != 0;
+    const bool tried =
+        series.scope != DiagnosticScope::kEverything &&
+        std::ranges::count(profile.diagnostics, series.scope, &Diagnostic::scope) != 0;
     throw Error(fmt::format("{} has no {} samples", path, series.noun),
                 tried ? "the warning says why"
                       : fmt::format("record with --{} to a .json.gz file", series.option));

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "daemon/log/log.h"
-#include "daemon/session/caveats.h"
 #include "symbolizer/analysis/pauses.h"
 #include "symbolizer/analysis/rows.h"
 #include "symbolizer/base/quantities.h"
@@ -99,6 +98,14 @@ void print_waits(const Profile& profile) {
   }
 }
 
+// The diagnostics of lifetimes are left to the reports of live and peak bytes.
+void print_diagnostics(const Profile& profile) {
+  for (const Diagnostic& diagnostic : profile.diagnostics) {
+    if (diagnostic.scope != DiagnosticScope::kLifetimes)
+      log::warning(Error(diagnostic.text, diagnostic.hint));
+  }
+}
+
 void print_file(const std::string& path, std::uint64_t bytes) {
   log::info(
       fmt::format("ocsampled: wrote {} ({}){}", path, show_bytes(static_cast<double>(bytes)),
@@ -109,31 +116,30 @@ void print_file(const std::string& path, std::uint64_t bytes) {
 
 }  // namespace
 
-void print_heap_summary(const Profile& snapshot, const std::string& path, std::uint64_t bytes) {
-  std::map<std::string, double> numbers;
-  for (const auto& [label, unit, value] : snapshot.figures) {
-    if (const auto* text = std::get_if<std::string>(&value)) log::warning(Error(*text));
-    if (const auto* number = std::get_if<double>(&value)) numbers[label] = *number;
-  }
-  const auto size = [&](const char* label) { return show_bytes(numbers[label]); };
+void print_heap_summary(const Profile& snapshot, const HeapSummary& heap, const std::string& path,
+                        std::uint64_t bytes) {
+  const auto size = [](std::uint64_t count) { return show_bytes(static_cast<double>(count)); };
+  print_diagnostics(snapshot);
   print_file(path, bytes);
-  log::info(fmt::format("  reached   {} in {:.0f} blocks", size("Reached"), numbers["Blocks"]));
+  log::info(fmt::format("  reached   {} in {} blocks", size(heap.reached_bytes), heap.blocks));
   log::info(
       fmt::format("  heap      {} major and {} minor; what was not reached is garbage or free",
-                  size("Major heap"), size("Minor heap")));
+                  size(heap.major_bytes), size(heap.minor_bytes)));
   log::info(fmt::format("  outside   {} of Bigarray data, and {} of code and other files",
-                        size("Bigarray data"), size("Resident files")));
+                        size(heap.bigarray_bytes), size(heap.resident_file_bytes)));
   log::info(fmt::format(
       "  resident  {}: the used pages of all these, stacks, and what C code has allocated",
-      size("Resident")));
-  if (numbers.contains("Pause")) log::info("  paused    " + show_milliseconds(numbers["Pause"]));
+      size(heap.resident_bytes)));
+  if (heap.pause_ns != 0)
+    log::info("  paused    " +
+              show_milliseconds(static_cast<double>(heap.pause_ns) / kMillisecond));
   print_top_functions(snapshot, kRetainedBytes, "held by", kTopFunctions);
 }
 
 void print_summary(const Profile& profile, const Statistics& statistics, const std::string& path,
                    std::uint64_t bytes) {
   const Tally& tally = statistics.tally;
-  for (const Error& caveat : caveats_of(statistics)) log::warning(caveat);
+  print_diagnostics(profile);
   print_file(path, bytes);
   if (tally.samples == 0) {
     log::info("  no samples: nothing that was recorded used the CPU for long enough");
@@ -150,7 +156,7 @@ void print_summary(const Profile& profile, const Statistics& statistics, const s
                   percent(statistics.share(tally.weight_by_status[OCS_COMPLETE])),
                   percent(statistics.share(tally.incomplete())), main_reason(tally),
                   percent(statistics.share(statistics.kernel.lost_weight)), tally.max_depth));
-  // Every tick has a cost that no thinning can save.
+  // Every tick has a cost that no subsampling can save.
   const bool over_budget =
       statistics.overhead() > statistics.overhead_budget && tally.weight >= 500;
   log::info(fmt::format("  overhead  {} in the stack walks{}", percent(statistics.overhead()),

@@ -1,4 +1,5 @@
-// Opens, loads and evicts the files that processes map.
+// Keeps the files that processes have mapped: opens them, has their unwind tables built, and
+// evicts those that are no longer used.
 #pragma once
 
 #include <functional>
@@ -7,37 +8,33 @@
 #include <set>
 #include <tuple>
 
-#include "daemon/code/cache.h"
-#include "daemon/code/debug_files.h"
-#include "daemon/linux/open_mapping.h"
+#include "daemon/code/file_warnings.h"
+#include "daemon/code/parse_queue.h"
 #include "daemon/process/code_file.h"
-#include "daemon/sandbox/loader.h"
 
 namespace ocs {
 
-[[nodiscard]] inline bool is_unchanged(const CodeFile& file) {
-  return file.fd && stamp_of(*file.fd).has_content_of(file.stamp);
-}
-
-// A file is in use while someone else holds its pointer.
+// A file is in use while anything outside this class holds its pointer.
 class Files final : public FileSource {
  public:
-  // This is called with each file just before it is dropped.
+  // The callback sees each file just before it is closed, which is the last chance to name frames.
   using OnDrop = std::function<void(const CodeFile&)>;
 
-  // With `serves_others`, each path to a file has its own CodeFile, since the path by which one
-  // user runs a program must not show in another's profile.
-  Files(Pool& pool, Loader& loader, bool serves_others, OnDrop on_drop)
-      : pool_(pool), loader_(loader), serves_others_(serves_others), on_drop_(std::move(on_drop)) {}
+  Files(Host& host, Pool& pool, ParseQueue& queue, OnDrop on_drop)
+      : host_(host), pool_(pool), queue_(queue), on_drop_(std::move(on_drop)) {}
 
   [[nodiscard]] std::shared_ptr<CodeFile> open(const CodeMapping& mapping, Time time) override;
   void classify(CodeFile& file) override;
-  void load(CodeFile& file) override;
+  void load(CodeFile& file, std::uint32_t user) override;
   // Starts to load a program that is about to run, and the C library that it will most likely use.
   void preload_program(const std::string& path);
 
-  // Drops the least recently used of the unused files, down to the limits. Says whether a file that
-  // was waiting for room now has its table.
+  // Takes in the opens and parses that have finished, and returns whether there were any.
+  bool collect();
+  [[nodiscard]] bool busy() const { return !opening_.empty() || queue_.busy(); }
+
+  // Drops the least recently used of the unused files, down to the limits. Returns whether a file
+  // that was waiting for room in the pool now has its table.
   bool trim();
   void for_each(const std::function<void(const CodeFile&)>& visit) const;
   void drop_all();
@@ -49,37 +46,37 @@ class Files final : public FileSource {
  private:
   using Key = std::tuple<std::uint64_t, std::uint64_t, std::string>;
 
+  // The service keeps a CodeFile for each path to a file, since the path by which one user runs a
+  // program must not show in another's profile.
   [[nodiscard]] Key key_of(std::uint64_t device, std::uint64_t inode,
                            const std::string& path) const {
     return {device, inode, serves_others_ ? path : ""};
   }
-  void preload(const std::string& path);
-  std::shared_ptr<CodeFile> add(std::string path, ocs_status status, Fd fd = {});
-  std::shared_ptr<CodeFile> adopt(const std::string& path, Fd fd);
-  std::shared_ptr<CodeFile> find_unchanged(const Key& key);
+  std::shared_ptr<CodeFile> add(std::string path, ocs_status status);
+  std::shared_ptr<CodeFile> open_anew(const CodeMapping& mapping, Time time);
+  std::shared_ptr<CodeFile> find_unchanged(const Key& key, Time since);
+  void finish_opening(CodeFile& file, const OpenResult& result);
   void parse(CodeFile& file, ParseRequest::Kind kind);
   void accept(CodeFile& file, ParseReply reply);
   void drop(const CodeFile& file);
   bool store_table(CodeFile& file);
   void evict(std::size_t max_unused);
-  void warn_once(const std::string& message, const std::string& hint);
 
+  Host& host_;
   Pool& pool_;
-  Loader& loader_;
-  bool serves_others_;
+  ParseQueue& queue_;
   OnDrop on_drop_;
-  // Only the loader's thread uses it, which can outlive us.
-  std::shared_ptr<Cache> cache_ = std::make_shared<Cache>();
+  const bool serves_others_ = host_.audience().serves_others;
   std::map<FileId, std::shared_ptr<CodeFile>> files_;
   std::map<Key, FileId> by_inode_;
-  RootDirectories roots_;
+  std::set<FileId> opening_;  // The files whose file systems have yet to answer.
   std::shared_ptr<CodeFile> vdso_;
   std::shared_ptr<CodeFile> anonymous_;
   std::uint32_t last_id_ = 0;
   std::size_t peak_open_ = 0;
   std::size_t unusable_ = 0;
   std::set<std::string> ocaml_versions_;
-  std::set<std::string> given_hints_;
+  FileWarnings warnings_;
 };
 
 }  // namespace ocs

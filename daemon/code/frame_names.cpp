@@ -8,16 +8,12 @@
 
 namespace ocs {
 
-FrameNames::FrameNames(const RawStacks& stacks, Loader& loader, const Settings& settings,
-                       KernelNamer name_kernel)
-    : stacks_(stacks), loader_(loader), settings_(settings), name_kernel_(std::move(name_kernel)) {}
-
 void FrameNames::request(const CodeFile& file, bool dropped) {
-  for (; scanned_ < stacks_.size(); scanned_++) {
-    const FrameKey key = stacks_.keys()[scanned_];
-    if (!is_kernel(key)) unnamed_[ocs::file_of(key)].insert(offset_of(key));
+  for (; scanned_ < batch_.frames.size(); scanned_++) {
+    const FrameKey& key = batch_.frames[RawFrameId{scanned_}].key;
+    if (key.kind == FrameKey::Kind::kCode) unnamed_[key.file].push_back(key);
   }
-  const auto sampled = unnamed_.extract(file.id);
+  auto sampled = unnamed_.extract(file.id);
   if (!sampled && !files_.contains(file.id)) return;
   NamedFile& named =
       files_.try_emplace(file.id, NamedFile{{file.path, ""}, file.stamp}).first->second;
@@ -25,45 +21,38 @@ void FrameNames::request(const CodeFile& file, bool dropped) {
   if (!sampled || !file.info) return;
   named.library.build_id = file.info->build_id;
 
-  ParseRequest request{.kind = ParseRequest::Kind::kName,
-                       .file = file.id,
-                       .file_is_unchanged = is_unchanged(file),
-                       // The C library's DWARF alone would be a sixth of the service's memory.
-                       .wants_lines = !settings_.in_background || file.kind == ocaml::Kind::kNative,
-                       .file_name = std::string(base_name(file.path))};
-  for (const std::uint64_t offset : sampled.mapped()) {
-    if (!named.locations.contains(offset)) request.offsets.push_back(offset);
-  }
-  if (request.offsets.empty() || named.failed) return;
-  // A parser that was restarted reads the file again, even if it has been dropped by then.
-  const std::shared_ptr<const Fd> fd = request.file_is_unchanged ? file.fd : nullptr;
+  std::vector<FrameKey>& frames = sampled.mapped();
+  std::erase_if(frames, [&](const FrameKey& key) { return named.locations.contains(key); });
+  if (frames.empty() || named.failed) return;
   outstanding_++;
   named.requests++;
-  loader_.submit(
-      file.stamp.writers,
-      [request, fd, search = DebugFileSearch(file, settings_)](Parser& parser) {
-        return parser.call(request, fd ? fd->get() : -1, search.open());
-      },
-      [this, id = file.id, offsets = request.offsets](ParseReply reply) {
-        outstanding_--;
-        if (!files_.contains(id)) return;
-        NamedFile& answered = files_.at(id);
-        answered.requests--;
-        for (std::size_t i = 0; i < reply.locations.size(); i++)
-          answered.locations[offsets[i]] = std::move(reply.locations[i]);
-        if (!reply.error.empty() && !std::exchange(answered.failed, true)) {
-          log::warning(Error(fmt::format("cannot name the functions of {}: {}",
-                                         answered.library.path, reply.error),
-                             "its frames have only the file's name"));
-        }
-      },
-      // The history waits for names, which must not queue behind every file that is slow to load.
-      settings_.in_background);
+  queue_.submit(
+      {.kind = ParseRequest::Kind::kName,
+       .file = file.id,
+       .wants_lines = options_.with_c_lines || file.kind == ocaml::Kind::kNative,
+       .file_name = std::string(base_name(file.path)),
+       .frames = frames},
+      [this, id = file.id, frames](ParseReply reply) { accept(id, frames, std::move(reply)); },
+      options_.before_tables);
 }
 
-bool FrameNames::is_pending(FrameKey key) const {
-  const NamedFile* file = file_of(key);
-  return file != nullptr && file->requests != 0 && !file->locations.contains(offset_of(key));
+void FrameNames::accept(FileId id, std::span<const FrameKey> frames, ParseReply reply) {
+  outstanding_--;
+  if (!files_.contains(id)) return;
+  NamedFile& file = files_.at(id);
+  file.requests--;
+  for (std::size_t i = 0; i < reply.locations.size(); i++)
+    file.locations[frames[i]] = std::move(reply.locations[i]);
+  if (reply.error.empty() || std::exchange(file.failed, true)) return;
+  log::warning(
+      Error(fmt::format("cannot name the functions of {}: {}", file.library.path, reply.error),
+            "its frames have only the file's name"));
+}
+
+bool FrameNames::is_pending(const FrameKey& key) const {
+  if (key.kind != FrameKey::Kind::kCode) return false;
+  const NamedFile& file = files_.at(key.file);
+  return file.requests != 0 && !file.locations.contains(key);
 }
 
 void FrameNames::start_batch(bool keep_files) {
@@ -78,34 +67,26 @@ void FrameNames::start_batch(bool keep_files) {
 
 void FrameNames::describe(Batch& batch) const {
   batch.files[FileId{0}] = {};
-  for (const FrameKey key : batch.stacks.keys()) {
-    if (batch.frames.contains(key)) continue;
-    const NamedFile* file = file_of(key);
-    const FileId id = file == nullptr ? FileId{0} : ocs::file_of(key);
-    if (!batch.files.contains(id)) batch.files[id] = {file->library, file->stamp};
-    batch.frames[key] = {id, location_of(key)};
+  for (auto& [key, location] : batch.frames) {
+    if (!batch.files.contains(key.file))
+      batch.files[key.file] = {files_.at(key.file).library, files_.at(key.file).stamp};
+    location = location_of(key);
   }
 }
 
-Location FrameNames::location_of(FrameKey key) const {
-  if (is_kernel(key)) {
-    const std::string name = name_kernel_(bits_of(key));
+Location FrameNames::location_of(const FrameKey& key) const {
+  if (key.kind == FrameKey::Kind::kKernel) {
+    const std::string name = host_.name_kernel_address(key.value);
     return label(name.empty() ? "[kernel]" : name, Role::kKernel);
   }
-  if (key == kFoldedFrames) return label(std::string(kFoldMarker));
-  const NamedFile* file = file_of(key);
-  if (file == nullptr) {
-    return label(fmt::format("{}{}]", kIncompletePrefix, kReasons.at(offset_of(key))));
-  }
-  const auto found = file->locations.find(offset_of(key));
-  // Otherwise the file could not be read, and nothing says where the function starts.
-  return found != file->locations.end()
-             ? found->second
-             : label(std::string(base_name(file->library.path)), Role::kC);
-}
-
-const FrameNames::NamedFile* FrameNames::file_of(FrameKey key) const {
-  return is_kernel(key) || ocs::file_of(key) == FileId{0} ? nullptr : &files_.at(ocs::file_of(key));
+  if (key.kind == FrameKey::Kind::kFolded) return label(std::string(kFoldMarker));
+  if (key.kind == FrameKey::Kind::kIncomplete)
+    return label(fmt::format("{}{}]", kIncompletePrefix, kReasons.at(key.value)));
+  const NamedFile& file = files_.at(key.file);
+  const auto found = file.locations.find(key);
+  // A frame in a file that could not be read has only the file's name, as its function is unknown.
+  return found != file.locations.end() ? found->second
+                                       : label(std::string(base_name(file.library.path)), Role::kC);
 }
 
 }  // namespace ocs

@@ -2,57 +2,62 @@
 #pragma once
 
 #include <map>
-#include <unordered_set>
+#include <unordered_map>
 
-#include "daemon/code/files.h"
+#include "daemon/code/parse_queue.h"
 #include "daemon/model/batch.h"
-#include "daemon/model/settings.h"
+#include "daemon/process/code_file.h"
 
 namespace ocs {
 
+struct NamingOptions {
+  // Line numbers in C code take much memory: the C library's would be a sixth of the service's.
+  bool with_c_lines = true;
+  // A batch that is stored on a schedule must not wait for names behind every slow file.
+  bool before_tables = false;
+};
+
 class FrameNames {
  public:
-  using KernelNamer = std::function<std::string(std::uint64_t address)>;
+  // `batch` is the batch that is being filled, whose frames will need names.
+  FrameNames(Host& host, ParseQueue& queue, const Batch& batch, NamingOptions options)
+      : host_(host), queue_(queue), batch_(batch), options_(options) {}
 
-  FrameNames(const RawStacks& stacks, Loader& loader, const Settings& settings,
-             KernelNamer name_kernel);
-
-  // Starts to name the file's new frames. It is called at the latest when the file is dropped.
+  // Starts to name the file's new frames. `dropped` says that the file is about to be closed.
   void request(const CodeFile& file, bool dropped);
   [[nodiscard]] bool busy() const { return outstanding_ != 0; }
 
-  // Prepares for `stacks` to start afresh. Files that were dropped before the last such call are
-  // forgotten, unless `keep_files`.
+  // Prepares for a new batch. The names of files that were dropped before the previous batch are
+  // forgotten, unless `keep_files` is set because some of its samples are still waiting.
   void start_batch(bool keep_files);
-  // Whether the name of a requested frame is still to come.
-  [[nodiscard]] bool is_pending(FrameKey key) const;
+  // Returns whether the name of a requested frame is still to come.
+  [[nodiscard]] bool is_pending(const FrameKey& key) const;
 
-  // Fills in the batch's frames and files, with the names that have come so far.
+  // Fills in a finished batch's locations and files, with the names that have come so far.
   void describe(Batch& batch) const;
 
  private:
   struct NamedFile {
     Library library;
     FileStamp stamp;
-    std::unordered_map<std::uint64_t, Location> locations{};  // They are keyed by offset.
+    std::unordered_map<FrameKey, Location> locations{};
     bool dropped = false;
     bool failed = false;
-    std::size_t requests = 0;  // The parser has yet to answer this many.
+    std::size_t requests = 0;  // The number of requests that the parser has yet to answer.
   };
 
-  [[nodiscard]] Location location_of(FrameKey key) const;
-  // Returns null for a label or the kernel.
-  [[nodiscard]] const NamedFile* file_of(FrameKey key) const;
+  void accept(FileId id, std::span<const FrameKey> frames, ParseReply reply);
+  [[nodiscard]] Location location_of(const FrameKey& key) const;
 
-  const RawStacks& stacks_;
-  Loader& loader_;
-  const Settings& settings_;
-  std::uint32_t scanned_ = 0;  // This many nodes of stacks_ have been searched for new frames.
-  std::unordered_map<FileId, std::unordered_set<std::uint64_t>> unnamed_;
+  Host& host_;
+  ParseQueue& queue_;
+  const Batch& batch_;
+  NamingOptions options_;
+  std::uint32_t scanned_ = 0;  // The number of the batch's frames that have gone into unnamed_.
+  std::map<FileId, std::vector<FrameKey>> unnamed_;
   std::map<FileId, NamedFile> files_;
   std::vector<FileId> to_forget_;
   std::size_t outstanding_ = 0;
-  KernelNamer name_kernel_;
 };
 
 }  // namespace ocs

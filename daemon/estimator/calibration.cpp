@@ -108,8 +108,7 @@ void add_counters(const std::vector<HeapReading>& readings, RecordedProcess& pro
 
 }  // namespace
 
-AllocationTotals calibrate_allocations(Batch& batch, HeapObservations observations,
-                                       std::vector<std::string>& caveats) {
+AllocationTotals calibrate_allocations(Batch& batch, HeapObservations observations) {
   std::ranges::sort(observations.promotions);
   std::erase_if(observations.readings, [](const auto& entry) { return entry.second.empty(); });
   AllocationTotals totals{.enabled = true,
@@ -142,6 +141,11 @@ AllocationTotals calibrate_allocations(Batch& batch, HeapObservations observatio
     if (is_major && stands_for_others) shared_out += static_cast<double>(sample.weight);
   });
 
+  using Kind = Diagnostic::Kind;
+  const auto diagnose = [&](Kind kind, std::string text, std::map<std::string, double> figures) {
+    batch.diagnostics.push_back(
+        {kind, std::move(text), std::move(figures), "", DiagnosticScope::kAllocation});
+  };
   const auto number = [](std::uint64_t bytes) { return static_cast<double>(bytes); };
   const auto agrees = [&](const AllocationTotals::Coverage& coverage, double noise, double most,
                           std::string_view what) {
@@ -149,9 +153,11 @@ AllocationTotals calibrate_allocations(Batch& batch, HeapObservations observatio
     if (difference <= std::min(noise, most * number(coverage.counted)))
       return coverage.estimated != 0;
     if (difference >= kNoticeableBytes) {
-      caveats.push_back(fmt::format("the samples account for {:.0f}% of the {} {}",
-                                    100 * coverage.ratio(), show_bytes(number(coverage.counted)),
-                                    what));
+      diagnose(Kind::kCoverage,
+               fmt::format("the samples account for {:.0f}% of the {} {}", 100 * coverage.ratio(),
+                           show_bytes(number(coverage.counted)), what),
+               {{"estimated_bytes", number(coverage.estimated)},
+                {"counted_bytes", number(coverage.counted)}});
     }
     return false;
   };
@@ -174,22 +180,28 @@ AllocationTotals calibrate_allocations(Batch& batch, HeapObservations observatio
        {std::pair(minor_clusters, "minor allocation"), {promoted_clusters, "promotion"}}) {
     const double independent = clusters.bytes() / std::max(clusters.typical_bytes(), 1.0);
     if (independent < kEnoughSamples && clusters.bytes() >= kNoticeableBytes) {
-      caveats.push_back(fmt::format(
-          "the shares of {} are rough, as they rest on only {:.0f} independent samples; "
-          "record for longer, or raise --max-overhead",
-          what, independent));
+      diagnose(Kind::kFewSamples,
+               fmt::format(
+                   "the shares of {} are rough, as they rest on only {:.0f} independent samples; "
+                   "record for longer, or raise --max-overhead",
+                   what, independent),
+               {{"samples", independent}});
     }
   }
   if (shared_out > std::max(kNoticeableBytes, 0.1 * number(totals.major.counted))) {
-    caveats.push_back(fmt::format(
-        "large blocks came too fast to see each one: {} of the major heap's goes to "
-        "those that were seen, which favours short bursts, and may include what was unmarshalled",
-        show_bytes(shared_out)));
+    diagnose(
+        Kind::kLargeBlocksUnseen,
+        fmt::format("large blocks came too fast to see each one: {} of the major heap's goes to "
+                    "those that were seen, which favours short bursts, and may include what was "
+                    "unmarshalled",
+                    show_bytes(shared_out)),
+        {{"bytes", shared_out}});
   }
   if (number(totals.unwatched) > std::max(kNoticeableBytes, 0.05 * number(totals.minor.counted)))
-    caveats.push_back(
-        show_bytes(number(totals.unwatched)) +
-        " allocated as programs started, before their heaps were found, is in no sample");
+    diagnose(Kind::kUnwatchedStart,
+             show_bytes(number(totals.unwatched)) +
+                 " allocated as programs started, before their heaps were found, is in no sample",
+             {{"bytes", number(totals.unwatched)}});
   if (!minor) return totals;
 
   const double survivors =

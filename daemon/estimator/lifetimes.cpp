@@ -6,12 +6,12 @@
 
 namespace ocs {
 
-std::vector<std::string> add_lifetimes(Batch& batch, const BlockLifetimes& lifetimes) {
+void add_lifetimes(Batch& batch, const BlockLifetimes& lifetimes) {
   double live = 0;
   double lost = 0;
-  double unjudged = 0;
+  double unproven = 0;
   Time as_of = 0;
-  const auto settle = [&](RawSample& sample, Pid pid, Time end) {
+  const auto add_life = [&](RawSample& sample, Pid pid, Time end) {
     const auto found = lifetimes.find({sample.time, pid});
     const auto [alive_at, dead_at] = found == lifetimes.end() ? BlockLifetime{0, 0} : found->second;
     const auto after = [&](Time time) {
@@ -24,35 +24,39 @@ std::vector<std::string> add_lifetimes(Batch& batch, const BlockLifetimes& lifet
         is_live ? Life{after(end), after(end)} : Life{after(alive_at), after(dead_at % kForever)};
     if (is_live) as_of = std::max(as_of, alive_at);
     if (dead_at == 0 || dead_at == kForever)
-      (is_live ? live : dead_at == 0 ? lost : unjudged) += static_cast<double>(sample.weight);
+      (is_live ? live : dead_at == 0 ? lost : unproven) += static_cast<double>(sample.weight);
   };
   for (auto& [process, threads] : batch.processes) {
     for (auto& [tid, thread] : threads) {
       for (RawSample& sample : thread.series[SeriesId::kAllocation]) {
         if ((sample.labels & (kPromoted | kInMajorHeap)) != 0)
-          settle(sample, process->pid, process->end.value_or(batch.end));
+          add_life(sample, process->pid, process->end.value_or(batch.end));
       }
     }
   }
 
-  std::vector<std::string> caveats;
+  const auto diagnose = [&](Diagnostic::Kind kind, double bytes, std::string text) {
+    batch.diagnostics.push_back(
+        {kind, std::move(text), {{"bytes", bytes}}, "", DiagnosticScope::kLifetimes});
+  };
   constexpr double kNoticeable = 0.05;
-  if (unjudged > kNoticeable * live) {
-    caveats.push_back(
-        as_of == 0 ? "no whole major cycle found a sampled block alive, so nothing counts as live; "
-                     "record for longer, or take a snapshot with ocsampled heap"
-                   : fmt::format(
-                         "live bytes are as of {:.2f} s, when the last whole major cycle began; "
-                         "the {} that entered the major heap since then is not counted",
-                         static_cast<double>(as_of - batch.start) / kSecond, show_bytes(unjudged)));
+  if (unproven > kNoticeable * live) {
+    diagnose(Diagnostic::Kind::kStaleLiveBytes, unproven,
+             as_of == 0
+                 ? "no whole major cycle found a sampled block alive, so nothing counts as live; "
+                   "record for longer, or take a snapshot with ocsampled heap"
+                 : fmt::format(
+                       "live bytes are as of {:.2f} s, when the last whole major cycle began; "
+                       "the {} that entered the major heap since then is not counted",
+                       static_cast<double>(as_of - batch.start) / kSecond, show_bytes(unproven)));
   }
   if (lost > kNoticeable * live) {
-    caveats.push_back(
+    diagnose(
+        Diagnostic::Kind::kLostBlocks, lost,
         fmt::format("{} counts as dead from when it was lost track of: a compaction moved it, or "
                     "its blocks could not be followed",
                     show_bytes(lost)));
   }
-  return caveats;
 }
 
 }  // namespace ocs

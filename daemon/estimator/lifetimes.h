@@ -6,14 +6,16 @@
 namespace ocs {
 
 struct BlockLifetime {
-  Time alive_at;  // It is 0 if no major cycle found the block alive.
-  Time dead_at;   // It is 0 if the block was lost track of, and kForever if it was followed to the
-                  // end.
+  Time alive_at;  // A block that no major cycle found alive has an `alive_at` of 0.
+  // `dead_at` is 0 for a block that we lost track of, and kForever for one that outlived the
+  // recording.
+  Time dead_at;
 };
-// They are keyed by the time and the process of the sample.
+// The key of a block is the time and the process of its allocation sample.
 using BlockLifetimes = std::map<std::pair<Time, Pid>, BlockLifetime>;
 
-// A block counts as alive only as far as a cycle has shown it. Returns the caveats.
-[[nodiscard]] std::vector<std::string> add_lifetimes(Batch& batch, const BlockLifetimes& lifetimes);
+// Gives each followed sample its Life. A block counts as alive only as far as a major cycle has
+// shown it, and the batch gets a diagnostic where that leaves out much.
+void add_lifetimes(Batch& batch, const BlockLifetimes& lifetimes);
 
 }  // namespace ocs

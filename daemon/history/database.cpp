@@ -62,6 +62,11 @@ std::uint64_t Query::number(int column) const {
   return static_cast<std::uint64_t>(sqlite3_column_int64(statement_.get(), column));
 }
 
+std::optional<std::uint64_t> Query::number_or_null(int column) const {
+  if (sqlite3_column_type(statement_.get(), column) == SQLITE_NULL) return std::nullopt;
+  return number(column);
+}
+
 std::string Query::text(int column) const {
   const auto* bytes = static_cast<const char*>(sqlite3_column_blob(statement_.get(), column));
   return {bytes, bytes + sqlite3_column_bytes(statement_.get(), column)};

@@ -53,6 +53,7 @@ class Query {
 
   [[nodiscard]] bool next();
   [[nodiscard]] std::uint64_t number(int column) const;
+  [[nodiscard]] std::optional<std::uint64_t> number_or_null(int column) const;
   [[nodiscard]] std::string text(int column) const;
 
  private:

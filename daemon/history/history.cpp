@@ -5,6 +5,7 @@
 #include <cstdio>
 
 #include "daemon/history/wal.h"
+#include "daemon/linux/clock.h"
 #include "daemon/log/log.h"
 #include "embedded/history-1-to-2.sql.h"
 #include "embedded/history.sql.h"
@@ -19,18 +20,12 @@ void require_intact(Database& database) {
   if (result.next() && result.text(0) != "ok") throw DatabaseError(result.text(0), true);
 }
 
-// It must be asked before the first write, which starts the log again.
+// The write-ahead log must be checked before the first write, which starts it afresh.
 bool log_is_damaged(Database& database, const std::string& path) {
   const std::uint64_t page_size = *database.run("PRAGMA page_size");
   Query frames = database.query("PRAGMA wal_checkpoint(PASSIVE)");
   const bool has_log = frames.next() && frames.number(1) != UINT64_MAX;
   return has_log && wal_has_lost_commits(path + "-wal", page_size, frames.number(1));
-}
-
-std::uint64_t used_bytes(Database& database) {
-  return *database.run(
-      "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, "
-      "pragma_freelist_count, pragma_page_size");
 }
 
 std::uint64_t require_known_version(Database& database, const std::string& path) {
@@ -45,7 +40,7 @@ std::uint64_t require_known_version(Database& database, const std::string& path)
 
 Database open_to_read(const std::string& path, Database::Access access) {
   Database database(path, access);
-  // The migration needs room, so views stand in for it until there is some.
+  // Migrating schema 1 needs room on the disk, so views stand in for it until there is some.
   if (require_known_version(database, path) == 1) {
     database.run_script(
         "PRAGMA temp_store = MEMORY;"
@@ -67,9 +62,9 @@ std::string history_path(const std::string& state_directory) {
   return state_directory + "/history.sqlite";
 }
 
-History::History(std::string path, Retention retention)
-    : path_(std::move(path)), retention_(retention) {
-  attempt([](std::uint64_t) {});
+History::History(std::string path, Retention retention, Time unix_now)
+    : path_(std::move(path)), retention_(retention), last_batch_(unix_now) {
+  attempt(unix_now, Durability::kSynced, [] {});
 }
 
 void History::open() {
@@ -93,7 +88,7 @@ void History::open() {
       "1000000");
   if (version == 0) {
     database.run_script(fmt::format("BEGIN; {0}; INSERT INTO extent VALUES ({1}, {1}); COMMIT",
-                                    embedded::history_sql, to_unix(last_batch_))
+                                    embedded::history_sql, last_batch_)
                             .c_str());
     gap_reason_.clear();
   }
@@ -125,18 +120,19 @@ void History::set_aside(const std::string& reason) {
 }
 
 template <typename Work>
-void History::attempt(Work work) {
+void History::attempt(Time unix_now, Durability durability, Work work) {
   const auto transact = [&] {
     if (database_ && database_->has_moved()) {
       log::warning(Error(path_ + " has been moved or deleted, and the history starts afresh"));
       writer_.reset();
       database_.reset();
-      // They belong to the file that has gone.
+      // The write-ahead log and its index belong to the database file that has gone.
       for (const char* ending : {"-wal", "-shm"})
         std::ignore = std::rename((path_ + ending).c_str(), (path_ + ".moved" + ending).c_str());
     }
     if (!database_) open();
-    const std::uint64_t unix_now = read_clock(CLOCK_REALTIME);
+    database_->run_script(durability == Durability::kSynced ? "PRAGMA synchronous = FULL"
+                                                            : "PRAGMA synchronous = NORMAL");
     database_->run_script("BEGIN IMMEDIATE");
     if (!damage_.empty()) {
       // If nothing has survived, anything that was not yet too old may be missing.
@@ -145,11 +141,11 @@ void History::attempt(Work work) {
     } else if (!gap_reason_.empty()) {
       database_->run("INSERT INTO gaps SELECT end, ?, ?, NULL FROM extent", unix_now, gap_reason_);
     }
-    work(unix_now);
-    // The clock may have been put back.
+    work();
+    // If the clock has been put back, the history may seem to start in the future.
     database_->run("UPDATE extent SET end = ?1, start = iif(start > ?1, ?2, start)", unix_now,
                    unix_now - 10 * kSecond);
-    expire(unix_now);
+    if (expirer_.expire(*database_, unix_now)) writer_.reset();
     state_.start = database_->run("SELECT start FROM extent").value_or(unix_now);
     state_.bytes = used_bytes(*database_);
     database_->run_script("COMMIT");
@@ -164,7 +160,8 @@ void History::attempt(Work work) {
     }
     gap_reason_.clear();
     damage_.clear();
-    checkpoint();
+    state_.in_log = true;
+    if (durability == Durability::kSynced) checkpoint();
     if (!std::exchange(state_.pause, {}).empty()) log::info("the history goes on");
   } catch (const Error& error) {
     writer_.reset();
@@ -183,20 +180,21 @@ void History::attempt(Work work) {
   }
 }
 
-void History::add(const Batch& batch, std::span<const Loss> losses) {
-  attempt([&](std::uint64_t unix_now) {
-    for (const auto& [from, reason, owner] : losses) {
-      // A loss that goes on makes its gap longer.
-      if (!database_->run("UPDATE gaps SET end = ? WHERE end >= ? AND reason = ? AND owner IS ? "
-                          "RETURNING end",
-                          unix_now, to_unix(from) - kSecond, reason, owner))
-        database_->run("INSERT INTO gaps VALUES (?, ?, ?, ?)", to_unix(from), unix_now, reason,
-                       owner);
+void History::add(const Batch& batch, std::span<const Gap> gaps, Durability durability) {
+  const Time unix_now = batch.end + batch.unix_offset;
+  attempt(unix_now, durability, [&] {
+    for (const auto& [from, reason, owner] : gaps) {
+      const Time start = from + batch.unix_offset;
+      // A loss that goes on from the previous batch makes its gap longer.
+      if (!database_->run(
+              "UPDATE gaps SET end = ? WHERE end >= ? AND reason = ? AND owner IS ? RETURNING end",
+              unix_now, start - kSecond, reason, owner))
+        database_->run("INSERT INTO gaps VALUES (?, ?, ?, ?)", start, unix_now, reason, owner);
     }
     if (!writer_) writer_.emplace(*database_);
     writer_->write(batch, unix_now);
   });
-  last_batch_ = now();
+  last_batch_ = unix_now;
 }
 
 bool History::checkpoint() {
@@ -222,38 +220,11 @@ void History::close() {
   database_.reset();
 }
 
-void History::check() {
+void History::check(Time unix_now) {
   bool first = true;
-  attempt([&](std::uint64_t) {
+  attempt(unix_now, Durability::kSynced, [&] {
     if (std::exchange(first, false)) require_intact(*database_);
   });
-}
-
-// What a bucket refers to was last used no earlier than its end.
-void History::delete_before(std::uint64_t time) {
-  database_->run("DELETE FROM buckets WHERE end < ?", time);
-  database_->run("DELETE FROM processes WHERE last_used < ?", time);
-  database_->run("DELETE FROM gaps WHERE end < ?", time);
-  database_->run("UPDATE extent SET start = max(start, ?)", time);
-  if (database_->run("DELETE FROM files WHERE last_used < ? RETURNING id", time)) writer_.reset();
-}
-
-void History::expire(std::uint64_t unix_now) {
-  delete_before(unix_now - std::min(unix_now, retention_.max_age));
-  for (std::uint64_t used = 0; (used = used_bytes(*database_)) > retention_.max_bytes;) {
-    // Far over the limit, as when that has just been lowered, many rows go at once.
-    constexpr std::uint64_t kLargeRowBytes = 32 << 10;
-    const auto oldest = database_->run(
-        "SELECT min(time) FROM (SELECT (SELECT end FROM buckets ORDER BY end LIMIT 1 OFFSET ?1) AS "
-        "time"
-        " UNION SELECT (SELECT last_used FROM processes ORDER BY last_used LIMIT 1 OFFSET ?1)"
-        " UNION SELECT (SELECT last_used FROM files ORDER BY last_used LIMIT 1 OFFSET ?1)"
-        " UNION SELECT (SELECT end FROM gaps ORDER BY end LIMIT 1 OFFSET ?1) UNION SELECT end FROM "
-        "extent)",
-        (used - retention_.max_bytes) / kLargeRowBytes);
-    delete_before(*oldest + 1);
-    if (*oldest >= unix_now) return;
-  }
 }
 
 }  // namespace ocs

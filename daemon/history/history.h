@@ -1,46 +1,37 @@
-// Keeps the database within its limits, and in working order. No fault of the disk or the file
+// Stores batches, and keeps the database in working order. No fault of the disk or of the file
 // throws: the history pauses, and tries again with the next batch.
 #pragma once
 
+#include "daemon/history/retention.h"
 #include "daemon/history/writer.h"
-#include "daemon/linux/clock.h"
+#include "daemon/model/gap.h"
 
 namespace ocs {
 
-struct Retention {
-  Time max_age = 7 * 24 * 3600 * kSecond;
-  std::uint64_t max_bytes = 500'000'000;
-};
-
 [[nodiscard]] std::string history_path(const std::string& state_directory);
-// Opens the history for queries of the current schema. It writes nothing that needs room on the
-// disk.
+// Opens the history for queries of the current schema, without needing room on the disk.
 [[nodiscard]] Database open_history_to_read(const std::string& path);
 
 class History {
  public:
   struct State {
-    std::string pause;  // It says why nothing is being stored, or is empty.
+    std::string pause;  // A history that is storing nothing has the reason here.
     bool readable = false;
-    bool in_log = false;  // The last checkpoint failed, so the database file alone is not whole.
+    bool in_log = false;  // Some rows are only in the write-ahead log, which may not be synced.
     std::uint64_t bytes = 0;
     std::uint64_t start = 0;
   };
+  // Clients can ask for a write five times a second, so their writes must not sync the disk.
+  enum class Durability { kSynced, kUnsynced };
 
-  History(std::string path, Retention retention);
+  // A new database starts at `unix_now`, which counts from 1970.
+  History(std::string path, Retention retention, Time unix_now);
 
-  // What a batch lacks.
-  struct Loss {
-    Time from;
-    std::string reason;
-    std::optional<std::uint32_t> owner{};
-  };
-
-  // Stores a batch in one transaction, which is on the disk when this returns.
-  void add(const Batch& batch, std::span<const Loss> losses);
+  // Stores a batch, with the gaps in it, in one transaction.
+  void add(const Batch& batch, std::span<const Gap> gaps, Durability durability);
   // Looks for damage, after a reader has met some.
-  void check();
-  // Says whether the database file now has everything.
+  void check(Time unix_now);
+  // Syncs the write-ahead log into the database file, and returns whether that succeeded.
   bool checkpoint();
   // Closes the database, and leaves it as one whole file.
   void close();
@@ -48,21 +39,19 @@ class History {
 
  private:
   template <typename Work>
-  void attempt(Work work);
+  void attempt(Time unix_now, Durability durability, Work work);
   void open();
   void examine_unwritable();
   void set_aside(const std::string& reason);
 
-  void expire(std::uint64_t unix_now);
-  void delete_before(std::uint64_t time);
-
   std::string path_;
   Retention retention_;
+  Expirer expirer_{retention_};
   std::optional<Database> database_;
   std::optional<HistoryWriter> writer_;
   State state_;
-  std::string damage_;       // It says what lost stored samples, until a gap records that.
-  Time last_batch_ = now();  // A new database starts at this time.
+  std::string damage_;  // The cause of a loss of stored samples, until a gap has recorded it.
+  Time last_batch_;     // A database that replaces a lost one starts at the end of the last batch.
   std::string gap_reason_ = "the service was not running, or was reloading";
 };
 

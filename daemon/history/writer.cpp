@@ -2,34 +2,38 @@
 
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
-
-#include "daemon/linux/clock.h"
 #include "daemon/protocol/bucket.h"
+#include "daemon/protocol/reply_json.h"
 #include "symbolizer/base/text.h"
 
 namespace ocs {
 
-std::uint64_t HistoryWriter::store_location(FrameKey key, const Batch& batch) {
-  const FileId id = batch.frames.at(key).file;
-  const Location& location = batch.frames.at(key).location;
-  const auto [entry, added] = files_.try_emplace(id);
-  FileRows& file = entry->second;
-  if (added) {
-    const Batch::File& named = batch.files.at(id);
-    const auto [device, inode, size, modified, writers] = named.stamp;
-    // Device numbers can change with a reboot, so they are used only where there is no build id.
-    // A user can forge all but the owner, which keeps that user's names from others' files.
-    const std::string stamp =
-        fmt::format("{} {} {}", inode, size, modified) +
-        (named.library.build_id.empty() && device != 0 ? fmt::format(" {}", device) : "") +
-        (writers.owner != 0 ? fmt::format(" of {}", writers.owner) : "");
-    file.id = *database_.run(
-        "INSERT INTO files (path, build_id, stamp, last_used) VALUES (?, ?, ?, ?)"
-        " ON CONFLICT DO UPDATE SET last_used = max(last_used, excluded.last_used) RETURNING id",
-        printable(named.library.path), named.library.build_id, stamp, unix_now_);
-    if (earlier_files_[id].id == file.id) file = std::move(earlier_files_[id]);
-  }
+HistoryWriter::FileRows& HistoryWriter::store_file(FileId id, const Batch::File& file,
+                                                   std::uint32_t user) {
+  const auto [device, inode, size, modified, writers] = file.stamp;
+  const FileKey key{id, writers.owner == 0 ? 0 : user};
+  const auto [entry, added] = files_.try_emplace(key);
+  FileRows& rows = entry->second;
+  if (!added) return rows;
+  // Device numbers can change with a reboot, so a stamp has one only where there is no build id.
+  std::string stamp = fmt::format("{} {} {}", inode, size, modified);
+  if (file.library.build_id.empty() && device != 0) stamp += fmt::format(" {}", device);
+  // A user can forge all of a stamp but the owner, which keeps that user's names from others'
+  // files.
+  if (writers.owner != 0 && writers.owner != user) stamp += fmt::format(" from {}", writers.owner);
+  if (writers.owner != 0) stamp += fmt::format(" of {}", user);
+  rows.id = *database_.run(
+      "INSERT INTO files (path, build_id, stamp, last_used) VALUES (?, ?, ?, ?)"
+      " ON CONFLICT DO UPDATE SET last_used = max(last_used, excluded.last_used) RETURNING id",
+      printable(file.library.path), file.library.build_id, stamp, unix_now_);
+  if (previous_files_[key].id == rows.id) rows = std::move(previous_files_[key]);
+  return rows;
+}
+
+std::uint64_t HistoryWriter::store_location(const RawFrame& frame, FileRows& file) {
+  constexpr unsigned kDetailShift = 48;
+  const FrameKey& key = frame.key;
+  const Location& location = frame.location;
   std::uint64_t& row = file.locations[key];
   if (row != 0) return row;
   const auto store = [&](const auto& row_key) {
@@ -37,20 +41,22 @@ std::uint64_t HistoryWriter::store_location(FrameKey key, const Batch& batch) {
         database_.run("SELECT id FROM locations WHERE file = ? AND key = ?", file.id, row_key);
     return known ? *known
                  : database_.insert("INSERT INTO locations VALUES (NULL, ?, ?, ?)", file.id,
-                                    row_key, encode_location(location).dump());
+                                    row_key, encode_location(location));
   };
-  // A frame that could not be named must not stand for its offset from now on.
-  if (location.function.size() != 0) return row = store(offset_of(key));
+  // A frame that could not be named is stored by its label, so that its offset can get a name
+  // later.
+  if (location.function.size() != 0)
+    return row = store(key.value | std::uint64_t{key.detail} << kDetailShift);
   const std::uint64_t label_row = store(location.frames[0].function);
-  return id == FileId{0} ? row = label_row : label_row;
+  return key.kind == FrameKey::Kind::kCode ? label_row : row = label_row;
 }
 
-std::uint64_t HistoryWriter::store_process(RecordedProcess& recorded) {
-  const auto end = recorded.end ? std::optional(to_unix(*recorded.end)) : std::nullopt;
+std::uint64_t HistoryWriter::store_process(RecordedProcess& recorded, Time unix_offset) {
+  const auto end = recorded.end ? std::optional(*recorded.end + unix_offset) : std::nullopt;
   const std::uint32_t owner = recorded.owner.value_or(0);
   const std::string program = printable(recorded.program);
   const std::string command = printable(recorded.command);
-  // It may be one that was running when the service was restarted.
+  // A process that was running when the service restarted already has a row.
   if (recorded.stored.id == 0 && recorded.start == 0) {
     for (Query row = database_.query("SELECT id, start FROM processes WHERE last_used > ? AND pid "
                                      "= ? AND owner = ? AND command = ? AND end IS NULL",
@@ -66,7 +72,7 @@ std::uint64_t HistoryWriter::store_process(RecordedProcess& recorded) {
           unix_now_, recorded.stored.id, recorded.pid, recorded.stored.start)) {
     return recorded.stored.id;
   }
-  recorded.stored.start = recorded.start == 0 ? 0 : to_unix(recorded.start);
+  recorded.stored.start = recorded.start == 0 ? 0 : recorded.start + unix_offset;
   return recorded.stored.id = *database_.run(
              "INSERT INTO processes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
              owner, recorded.pid, program, printable(recorded.executable), command,
@@ -76,13 +82,17 @@ std::uint64_t HistoryWriter::store_process(RecordedProcess& recorded) {
 
 void HistoryWriter::write(const Batch& batch, std::uint64_t unix_now) {
   unix_now_ = unix_now;
-  earlier_files_ = std::exchange(files_, {});
-  const BucketEncoder encoder(batch.stacks,
-                              [&](FrameKey key) { return store_location(key, batch); });
+  previous_files_ = std::exchange(files_, {});
+  const BucketEncoder encoder(batch.stacks);
   for (const auto& [recorded, threads] : batch.processes) {
-    const std::uint64_t process = store_process(*recorded);
+    const std::uint64_t process = store_process(*recorded, batch.unix_offset);
+    const auto id_of = [&, user = recorded->owner.value_or(0)](RawFrameId id) {
+      const RawFrame& frame = batch.frames[id];
+      return store_location(frame,
+                            store_file(frame.key.file, batch.files.at(frame.key.file), user));
+    };
     for (const auto& [tid, thread] : threads) {
-      for (const auto& [series, labels, start, end, stacks] : encoder.encode(thread)) {
+      for (const auto& [series, labels, start, end, stacks] : encoder.encode(thread, id_of)) {
         database_.run("INSERT INTO buckets VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", process, tid,
                       printable(thread.name), start + batch.unix_offset, end + batch.unix_offset,
                       batch.interval, Blob{stacks}, std::string(series), std::uint64_t{labels});

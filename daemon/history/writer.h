@@ -1,6 +1,8 @@
-// Adds batches to the database, in the caller's transaction. It remembers the ids of rows, so it
-// must not outlive a rollback, or the deletion of a file.
+// Adds batches to the database, in the caller's transaction. The writer remembers the ids of rows,
+// so it must not outlive a rollback, or the deletion of a row of `files`.
 #pragma once
+
+#include <unordered_map>
 
 #include "daemon/history/database.h"
 #include "daemon/model/batch.h"
@@ -18,14 +20,18 @@ class HistoryWriter {
     std::uint64_t id = 0;
     std::unordered_map<FrameKey, std::uint64_t> locations;
   };
+  // A user's file has a row for each user who runs it, so that one's rows can expire before
+  // another's.
+  using FileKey = std::pair<FileId, std::uint32_t>;
 
-  std::uint64_t store_location(FrameKey key, const Batch& batch);
-  std::uint64_t store_process(RecordedProcess& recorded);
+  FileRows& store_file(FileId id, const Batch::File& file, std::uint32_t user);
+  std::uint64_t store_location(const RawFrame& frame, FileRows& file);
+  std::uint64_t store_process(RecordedProcess& recorded, Time unix_offset);
 
   Database& database_;
   std::uint64_t unix_now_ = 0;
-  std::map<FileId, FileRows> files_;
-  std::map<FileId, FileRows> earlier_files_;  // These are the rows of the batch before.
+  std::map<FileKey, FileRows> files_;
+  std::map<FileKey, FileRows> previous_files_;  // The rows that the previous batch used.
 };
 
 }  // namespace ocs

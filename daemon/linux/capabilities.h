@@ -3,8 +3,9 @@
 
 #include <sys/capability.h>
 
-#include <array>
+#include <algorithm>
 #include <memory>
+#include <span>
 
 #include "symbolizer/base/error.h"
 
@@ -19,12 +20,14 @@ using Capabilities = std::unique_ptr<std::remove_pointer_t<cap_t>, decltype(&cap
   return value == CAP_SET;
 }
 
-// Drops the capabilities that only loading programs and opening perf events need.
-inline void drop_loading_capabilities() {
+// Drops every capability but these.
+inline void keep_only_capabilities(std::span<const cap_value_t> kept) {
   const Capabilities own(cap_get_proc(), cap_free);
-  constexpr std::array kDropped = {CAP_SYS_ADMIN, CAP_PERFMON};
-  for (const cap_flag_t set : {CAP_EFFECTIVE, CAP_PERMITTED, CAP_INHERITABLE})
-    cap_set_flag(own.get(), set, kDropped.size(), kDropped.data(), CAP_CLEAR);
+  for (cap_value_t capability = 0; capability < cap_max_bits(); capability++) {
+    if (std::ranges::count(kept, capability) != 0) continue;
+    for (const cap_flag_t set : {CAP_EFFECTIVE, CAP_PERMITTED, CAP_INHERITABLE})
+      cap_set_flag(own.get(), set, 1, &capability, CAP_CLEAR);
+  }
   if (cap_set_proc(own.get()) != 0) throw system_error("cannot drop capabilities");
 }
 

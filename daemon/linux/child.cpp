@@ -49,8 +49,6 @@ std::string find_command(const std::string& name, bool under_sudo) {
 
 }  // namespace
 
-Fd watch_exit(Pid pid) { return Fd(static_cast<int>(syscall(SYS_pidfd_open, pid, 0))); }
-
 Child::Child(const std::vector<std::string>& arguments, std::optional<Owner> user,
              const sigset_t& signal_mask, bool output_is_ours)
     : path_(find_command(arguments.front(), user.has_value())) {

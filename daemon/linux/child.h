@@ -13,9 +13,6 @@
 
 namespace ocs {
 
-// Returns a descriptor that is readable once the process has exited, or none if it does not exist.
-[[nodiscard]] Fd watch_exit(Pid pid);
-
 class Child {
  public:
   // Throws if there is no such command. If standard output is ours, the command has standard error

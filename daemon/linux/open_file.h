@@ -15,6 +15,8 @@ namespace ocs {
 // Opens only a regular file for reading, as opening a device or a FIFO could block or have effects.
 [[nodiscard]] Fd open_regular(const Fd& handle);
 
+[[nodiscard]] Fd duplicate(const Fd& fd);
+
 // Returns the link in /proc that leads to the descriptor's file.
 [[nodiscard]] std::string path_of(const Fd& fd);
 

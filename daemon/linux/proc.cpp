@@ -92,6 +92,11 @@ std::optional<std::uint32_t> owner(Pid pid) {
   return ids == fmt::format("{0}\t{0}\t{0}\t{0}", status.st_uid) ? status.st_uid : 0;
 }
 
+std::optional<std::uint32_t> real_user(Pid pid) {
+  const std::string ids = field(read(pid, "status"), "Uid");
+  return ids.empty() ? std::nullopt : std::optional(parse_pid(ids));
+}
+
 std::uint64_t status_bytes(Pid pid, std::string_view key) {
   return std::stoull("0" + field(read(pid, "status"), key)) * 1024;
 }

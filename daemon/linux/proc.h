@@ -24,6 +24,7 @@ namespace proc {
 [[nodiscard]] std::string name(Pid pid);
 // Returns its user, or root if it is set-uid or not dumpable.
 [[nodiscard]] std::optional<std::uint32_t> owner(Pid pid);
+[[nodiscard]] std::optional<std::uint32_t> real_user(Pid pid);
 // Returns a size from the process's status, such as "VmRSS".
 [[nodiscard]] std::uint64_t status_bytes(Pid pid, std::string_view key);
 struct AnyMapping : CodeMapping {

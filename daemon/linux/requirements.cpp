@@ -123,6 +123,25 @@ void require_readable_memory(bool of_descendants) {
                            : "run ocsampled with sudo, or give it CAP_SYS_PTRACE");
 }
 
+void drop_unneeded_capabilities(bool will_open_events) {
+  // Without CAP_SYS_PTRACE, root may read a process only if it has all of that process's
+  // capabilities.
+  if (geteuid() == 0 && !has_capability(CAP_SYS_PTRACE)) return;
+  std::vector<cap_value_t> kept = {
+      // Sampling updates BPF maps, and reads the memory and the mapped files of other processes.
+      CAP_BPF, CAP_SYS_PTRACE, CAP_DAC_READ_SEARCH, CAP_CHECKPOINT_RESTORE,
+      // Under sudo, the output is given to the user, and helper processes run as other users.
+      CAP_DAC_OVERRIDE, CAP_CHOWN, CAP_FOWNER, CAP_SETUID, CAP_SETGID, CAP_KILL};
+  if (will_open_events) kept.insert(kept.end(), {CAP_PERFMON, CAP_IPC_LOCK});
+  // CAP_SYS_ADMIN stands in for three narrower capabilities, and Debian's perf events demand it.
+  const bool events_need_admin = !has_capability(CAP_PERFMON) ||
+                                 proc::read_file("/proc/sys/kernel/perf_event_paranoid") >= "3";
+  if (!has_capability(CAP_BPF) || !has_capability(CAP_CHECKPOINT_RESTORE) ||
+      (will_open_events && events_need_admin))
+    kept.push_back(CAP_SYS_ADMIN);
+  keep_only_capabilities(kept);
+}
+
 void raise_own_limits() {
   rlimit files{};
   getrlimit(RLIMIT_NOFILE, &files);

@@ -27,6 +27,9 @@ void require_no_lockdown();
 void require_perf_events();
 void require_readable_memory(bool of_descendants);
 
+// Drops the calling thread's capabilities, except those that a running recording still uses.
+void drop_unneeded_capabilities(bool will_open_events);
+
 // Takes as many descriptors, and as high a priority, as we may.
 void raise_own_limits();
 

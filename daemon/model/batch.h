@@ -1,10 +1,9 @@
-// What was sampled in some time. A session yields batches, the history stores them, the socket
-// carries them, and a profile is built from one.
+// A batch is what was sampled in some span of time. The tracer yields batches, the history stores
+// them, the socket carries them, and a profile is built from one.
 #pragma once
 
 #include <map>
 #include <memory>
-#include <unordered_map>
 
 #include "daemon/model/code_mapping.h"
 #include "daemon/model/frame_key.h"
@@ -14,10 +13,16 @@
 
 namespace ocs {
 
-// A stack of addresses, whose frames have yet to be expanded into functions.
+// A raw frame is one machine instruction. A Profile expands it into a frame for each inlined call.
+enum class RawFrameId : std::uint32_t {};
 enum class RawStackId : std::uint32_t {};
-using RawStacks = PrefixTree<RawStackId, FrameKey>;
+using RawStacks = PrefixTree<RawStackId, RawFrameId>;
 using RawSample = BasicSample<RawStackId>;
+
+struct RawFrame {
+  FrameKey key;
+  Location location{};  // The location stays empty until FrameNames has named the batch.
+};
 
 struct Thread {
   std::string name;
@@ -25,30 +30,31 @@ struct Thread {
 };
 
 struct OutputMarker : Marker {
-  // A Coq sentence starts at this byte of its file. The client turns that into a line.
+  // A Coq sentence starts at this byte of its source file, which the client turns into a line.
   std::optional<std::uint64_t> coq_offset{};
 };
 
-// What a recording keeps of one process, from its fork to its exit. All its batches share this.
+// What is recorded of one process, from its fork to its exit. All of its batches share one object.
 struct RecordedProcess {
   Pid pid = 0;
-  Time start = 0;  // It is 0 if the process was running before the recording.
+  Time start = 0;  // A process that was running before the recording has a start of 0.
   std::optional<Time> end{};
   std::string program{};
   std::string executable{};
   std::string command{};
   std::optional<std::uint64_t> cpu_ns{};
   std::optional<int> wait_status{};
-  std::optional<std::uint64_t> heap_bytes{};  // Only the history has this, as it was last read.
+  std::optional<std::uint64_t> heap_bytes{};  // The latest size of the major heap, for the history.
   std::vector<Counter> counters{};
-  std::vector<OutputMarker> markers{};  // The last may end at kForever.
+  std::vector<OutputMarker> markers{};  // A marker that is still open ends at kForever.
   std::optional<std::uint32_t> owner{};
+  // The key of the process's row in the history, once it has one.
   struct {
     std::uint64_t id = 0;
     std::uint64_t start = 0;
-  } stored{};  // This identifies its row in the history.
+  } stored{};
 
-  // A process that has been seen under two owners is root's.
+  // A process that has been seen under two owners belongs to root.
   void note_owner(std::uint32_t seen) { owner = owner.value_or(seen) == seen ? seen : 0; }
 };
 
@@ -59,25 +65,21 @@ struct SampledProcess {
 
 struct Batch {
   struct File {
-    Library library;  // Its path is empty for the kernel and for labels.
+    Library library;  // The entry of FileId{0}, for kernel frames and labels, has no path.
     FileStamp stamp{};
-  };
-  struct NamedFrame {
-    FileId file;
-    Location location;
   };
 
   Time start = 0;
   Time end = 0;
-  std::uint64_t unix_offset = 0;  // Added to any time in the batch, it gives the time since 1970.
+  std::uint64_t unix_offset = 0;  // A time in the batch plus `unix_offset` counts from 1970.
   Time interval = 0;
-  std::vector<Figure> figures;
+  std::vector<Metadata> metadata;
+  std::vector<Diagnostic> diagnostics;
   std::optional<MachineSpeed> machine_speed;
   std::vector<SampledProcess> processes;
   RawStacks stacks;
-  // The pipeline leaves these two empty, and the session fills them in.
+  Table<RawFrameId, RawFrame> frames;
   std::map<FileId, File> files;
-  std::unordered_map<FrameKey, NamedFrame> frames;
 };
 
 }  // namespace ocs

@@ -20,6 +20,8 @@ namespace {
 constexpr std::size_t kMaxSeparateProcesses = 12;
 constexpr std::size_t kMaxProgramTracks = 30;
 
+}  // namespace
+
 std::string outcome_of(const RecordedProcess& recorded) {
   if (!recorded.wait_status) return recorded.end ? "ended" : "still running";
   const int status = *recorded.wait_status;
@@ -28,6 +30,8 @@ std::string outcome_of(const RecordedProcess& recorded) {
   return name != nullptr ? fmt::format("killed by SIG{}", name)
                          : fmt::format("killed by signal {}", WTERMSIG(status));
 }
+
+namespace {
 
 std::vector<bool> sampled_in(const Batch& batch) {
   std::vector<bool> sampled(batch.stacks.size());
@@ -41,21 +45,28 @@ std::vector<bool> sampled_in(const Batch& batch) {
   return sampled;
 }
 
+bool has_waits(const Batch& batch) {
+  return std::ranges::any_of(batch.processes, [](const SampledProcess& process) {
+    return std::ranges::any_of(process.threads, [](const auto& entry) {
+      return !entry.second.series[SeriesId::kWait].empty();
+    });
+  });
+}
+
 using BuiltStacks = SparseTable<RawStackId, StackId>;
 
 // Adds the batch's stacks to the profile, and returns what each sampled one has become.
 BuiltStacks add_raw_stacks(Batch& batch, Profile& profile) {
   StackBuilder builder(profile);
-  std::unordered_map<FrameKey, PlaceId> places;
-  const auto push = [&](StackBuilder::Tip caller, FrameKey key) {
-    const auto [place, added] = places.try_emplace(key);
-    if (added) {
-      auto& [file, location] = batch.frames.at(key);
-      const Library& library = batch.files.at(file).library;
-      place->second =
-          builder.add_place(std::move(location), library.path.empty() ? nullptr : &library);
+  std::vector places(batch.frames.size(), kNone<PlaceId>);
+  const auto push = [&](StackBuilder::Tip caller, RawFrameId id) {
+    PlaceId& place = places[index_of(id)];
+    if (place == kNone<PlaceId>) {
+      auto& [key, location] = batch.frames[id];
+      const Library& library = batch.files.at(key.file).library;
+      place = builder.add_place(std::move(location), library.path.empty() ? nullptr : &library);
     }
-    return builder.push(caller, place->second);
+    return builder.push(caller, place);
   };
   BuiltStacks stacks;
   for (const auto& [raw, tip] :
@@ -250,24 +261,25 @@ void add_by_program(std::span<const SampledProcess> processes, TrackWriter& writ
 
 }  // namespace
 
-Profile build_profile(Batch batch, const Settings& settings) {
+Profile build_profile(Batch batch, const ProfileOptions& options) {
   Profile profile;
   profile.start_unix_ns = batch.start + batch.unix_offset;
   profile.duration_ns = batch.end - batch.start;
   profile.interval_ns = batch.interval;
-  profile.figures = std::move(batch.figures);
+  profile.metadata = std::move(batch.metadata);
+  profile.diagnostics = std::move(batch.diagnostics);
+  for (Diagnostic& diagnostic : profile.diagnostics) diagnostic.text = printable(diagnostic.text);
   profile.machine_speed = batch.machine_speed;
   const BuiltStacks stacks = add_raw_stacks(batch, profile);
   batch.stacks = {};
   separate_namesakes({&profile});
 
-  const bool has_waits = settings.series[SeriesId::kWait] || settings.one_moment;
   std::optional<WaitKinds> kinds;
-  if (has_waits) kinds.emplace(profile);
-  if (kinds && !settings.one_moment) drop_idle_threads(batch, stacks, *kinds);
+  if (has_waits(batch)) kinds.emplace(profile);
+  if (kinds && options.hides_idle_threads) drop_idle_threads(batch, stacks, *kinds);
   TrackWriter writer(stacks, batch.start, profile);
-  if (settings.tracks == TrackMode::kProgram ||
-      (settings.tracks == TrackMode::kAuto && batch.processes.size() > kMaxSeparateProcesses)) {
+  if (options.tracks == TrackMode::kProgram ||
+      (options.tracks == TrackMode::kAuto && batch.processes.size() > kMaxSeparateProcesses)) {
     add_by_program(batch.processes, writer);
   } else {
     std::ranges::stable_sort(batch.processes, {},
@@ -285,7 +297,7 @@ Profile build_profile(Batch batch, const Settings& settings) {
     for (std::vector<Sample>& samples : track.series) std::ranges::sort(samples, {}, &Sample::time);
   }
   mark_live(profile);
-  shorten_recursion(profile, settings.recursion);
+  shorten_recursion(profile, options.recursion);
   return profile;
 }
 

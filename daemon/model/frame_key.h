@@ -1,56 +1,34 @@
-// Identifies a frame before it has a name.
+// Identifies a frame before it has a name, in a way that is the same in every process.
 #pragma once
 
 #include <array>
 #include <cstdint>
-#include <utility>
+#include <functional>
 
 #include "bpf/abi/records.h"
 
 namespace ocs {
 
+// Kernel frames and labels are in no file, and have FileId{0}.
 enum class FileId : std::uint32_t {};
 
-// A key is a kernel address, or a file and an offset in it, and so is the same in every process.
-// File 0 holds the labels, whose offsets are the reasons for an incomplete stack.
-enum class FrameKey : std::uint64_t {};
+struct FrameKey {
+  enum class Kind : std::uint8_t {
+    kCode,        // An instruction in a file, whose file offset is `value`.
+    kKernel,      // An instruction in the kernel, whose address is `value`.
+    kIncomplete,  // The root of an incomplete stack, whose ocs_status is `value`.
+    kFolded,      // The marker that replaces the middle of a deep recursion.
+  };
 
-constexpr unsigned kFileOffsetBits = 36;
-constexpr FrameKey kFoldedFrames{OCS_STATUS_COUNT};
+  Kind kind = Kind::kCode;
+  std::uint16_t detail = OCS_NO_DETAIL;  // The leaf frame of a sample has its ocs_sample.detail.
+  FileId file{};
+  std::uint64_t value = 0;
 
-[[nodiscard]] constexpr std::uint64_t bits_of(FrameKey key) {
-  return static_cast<std::uint64_t>(key);
-}
-[[nodiscard]] constexpr std::uint64_t offset_of(FrameKey key) {
-  return bits_of(key) % (1ULL << kFileOffsetBits);
-}
-[[nodiscard]] constexpr FileId file_of(FrameKey key) {
-  return static_cast<FileId>(bits_of(key) >> kFileOffsetBits);
-}
-[[nodiscard]] inline bool is_kernel(FrameKey key) {
-  return ocs_token_tag(bits_of(key)) == OCS_TAG_KERNEL;
-}
+  bool operator==(const FrameKey&) const = default;
+};
 
-[[nodiscard]] constexpr FrameKey frame_key(FileId file, std::uint64_t offset) {
-  return FrameKey{static_cast<std::uint64_t>(file) << kFileOffsetBits |
-                  offset_of(FrameKey{offset})};
-}
-
-// An offset also carries ocs_sample.detail, unless it is beyond the first 64 MiB of its file.
-constexpr unsigned kDetailShift = 26;
-constexpr std::uint64_t kHasDetail = std::uint64_t{1} << (kFileOffsetBits - 1);
-
-[[nodiscard]] constexpr std::uint64_t with_detail(std::uint64_t offset, std::uint64_t detail) {
-  return offset >> kDetailShift != 0 ? offset
-                                     : kHasDetail | detail % OCS_DETAILS << kDetailShift | offset;
-}
-
-[[nodiscard]] constexpr std::pair<std::uint64_t, std::uint32_t> split_detail(std::uint64_t offset) {
-  if (offset < kHasDetail) return {offset, OCS_NO_DETAIL};
-  return {offset % (1U << kDetailShift), (offset >> kDetailShift) % OCS_DETAILS};
-}
-
-// These are the reasons for an incomplete stack, in the order of ocs_status.
+// The reasons for an incomplete stack, in the order of ocs_status.
 inline constexpr std::array<const char*, OCS_STATUS_COUNT> kReasons = {"",
                                                                        "",
                                                                        "unknown code",
@@ -69,3 +47,10 @@ inline constexpr std::array<const char*, OCS_STATUS_COUNT> kReasons = {"",
 static_assert(kReasons.back() != nullptr);
 
 }  // namespace ocs
+
+template <>
+struct std::hash<ocs::FrameKey> {
+  std::size_t operator()(const ocs::FrameKey& key) const noexcept {
+    return key.value ^ static_cast<std::uint64_t>(key.file) << 32 ^ std::uint64_t{key.detail} << 52;
+  }
+};

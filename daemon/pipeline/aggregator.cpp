@@ -6,14 +6,20 @@ namespace ocs {
 namespace {
 
 // A leaf in OCaml code does not get the collector's phase, which would only multiply its frames.
-std::uint64_t leaf_offset(const Walk& walk, const CodeFile& file, std::uint64_t offset) {
+std::uint16_t leaf_detail(const Walk& walk, const CodeFile& file, std::uint64_t offset) {
   const bool is_needless =
       walk.detail >= OCS_FIRST_GC_PHASE && file.info &&
       file.info->runtime.compiled_code.contains(file.info->address_of(offset, 1).value_or(0));
-  return walk.detail == OCS_NO_DETAIL || is_needless ? offset : with_detail(offset, walk.detail);
+  return static_cast<std::uint16_t>(is_needless ? 0 : walk.detail % OCS_DETAILS);
 }
 
 }  // namespace
+
+RawFrameId Aggregator::intern(const FrameKey& key) {
+  const auto [entry, added] = frame_ids_.try_emplace(key);
+  if (added) entry->second = batch_.frames.add({key});
+  return entry->second;
+}
 
 void Aggregator::repeat(std::size_t period, std::size_t count) {
   // Whole periods beyond what makes a stack deep would only be folded away again.
@@ -33,8 +39,9 @@ ocs_status Aggregator::expand(const Walk& walk, const Layout& layout) {
   const Mapping* mapping = nullptr;
   for (const std::uint64_t token : walk.tokens) {
     if (ocs_token_tag(token) == OCS_TAG_KERNEL) {
-      // All but the first are return addresses.
-      frames_.push_back(FrameKey{frames_.empty() ? token : token - 1});
+      // A kernel frame other than the leaf is a return address, which is one past its call.
+      frames_.push_back(
+          intern({.kind = FrameKey::Kind::kKernel, .value = frames_.empty() ? token : token - 1}));
     } else if (ocs_token_tag(token) == OCS_TAG_REPEAT) {
       const std::size_t period = ocs_repeat_period(token);
       if (period == 0 || period > frames_.size()) return OCS_UNREADABLE_STACK;
@@ -48,8 +55,9 @@ ocs_status Aggregator::expand(const Walk& walk, const Layout& layout) {
         if (mapping == nullptr || mapping->from > walk.as_of) return OCS_CODE_REPLACED;
       }
       const std::uint64_t offset = address - mapping->start + mapping->offset;
-      frames_.push_back(frame_key(mapping->file->id,
-                                  is_leaf ? leaf_offset(walk, *mapping->file, offset) : offset));
+      FrameKey key{.file = mapping->file->id, .value = offset};
+      if (is_leaf) key.detail = leaf_detail(walk, *mapping->file, offset);
+      frames_.push_back(intern(key));
     }
   }
   // Every stack needs a frame, if only the label that marks it.
@@ -71,9 +79,12 @@ void Aggregator::add(const Walk& walk, const Layout& layout,
                      const std::shared_ptr<RecordedProcess>& recorded) {
   const ocs_status status = expand(walk, layout);
   count(walk, status);
-  if (status != OCS_COMPLETE) frames_.push_back(FrameKey{status});
+  if (status != OCS_COMPLETE)
+    frames_.push_back(intern({.kind = FrameKey::Kind::kIncomplete, .value = status}));
   std::ranges::reverse(frames_);
-  if (folds_) fold_recursion(frames_, kFoldedFrames, bits_of);
+  if (folds_ && frames_.size() > kFoldAbove)
+    fold_recursion(frames_, intern({FrameKey::Kind::kFolded}),
+                   [](RawFrameId id) { return index_of(id); });
 
   recorded->note_owner(walk.header.owner);
   Thread& thread = list(recorded).threads[walk.header.tid];
@@ -95,12 +106,13 @@ SampledProcess& Aggregator::list(const std::shared_ptr<RecordedProcess>& recorde
 
 Batch Aggregator::take() {
   listed_.clear();
+  frame_ids_.clear();
   return std::exchange(batch_, {});
 }
 
-bool Aggregator::take_back(Batch& batch, const std::function<bool(FrameKey)>& must_wait) {
-  const auto waiting_frames = fold_paths(batch.stacks, 0U, [&](unsigned above, FrameKey key) {
-    return above + (must_wait(key) ? 1U : 0U);
+bool Aggregator::take_back(Batch& batch, const std::function<bool(const FrameKey&)>& must_wait) {
+  const auto waiting_frames = fold_paths(batch.stacks, 0U, [&](unsigned above, RawFrameId id) {
+    return above + (must_wait(batch.frames[id].key) ? 1U : 0U);
   });
   const auto is_ready = [&](const RawSample& sample) { return waiting_frames[sample.stack] == 0; };
   bool any = false;
@@ -110,7 +122,9 @@ bool Aggregator::take_back(Batch& batch, const std::function<bool(FrameKey)>& mu
         for (RawSample sample : thread.series[id]) {
           if (is_ready(sample)) continue;
           any = true;
-          sample.stack = batch_.stacks.intern(batch.stacks.path(sample.stack));
+          frames_ = batch.stacks.path(sample.stack);
+          for (RawFrameId& frame : frames_) frame = intern(batch.frames[frame].key);
+          sample.stack = batch_.stacks.intern(frames_);
           list(recorded)
               .threads.try_emplace(tid, Thread{thread.name, {}})
               .first->second.series[id]

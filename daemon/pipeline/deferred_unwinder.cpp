@@ -6,7 +6,7 @@ namespace {
 // This is about two seconds of one CPU's samples.
 constexpr std::size_t kMaxWaitingBytes = 32 << 20;
 
-std::size_t bytes_of(const Walk& walk) {
+std::size_t memory_of(const Walk& walk) {
   return sizeof walk + walk.tokens.size() * sizeof(std::uint64_t) +
          (walk.stack_copy ? walk.stack_copy->bytes() : 0);
 }
@@ -81,10 +81,10 @@ bool DeferredUnwinder::finish(Walk& walk, bool now_or_never) {
 
 void DeferredUnwinder::add(Walk walk) {
   if (finish(walk, false)) return;
-  waiting_bytes_ += bytes_of(walk);
+  waiting_bytes_ += memory_of(walk);
   waiting_.push_back(std::move(walk));
   for (; waiting_bytes_ > kMaxWaitingBytes; waiting_.pop_front()) {
-    waiting_bytes_ -= bytes_of(waiting_.front());
+    waiting_bytes_ -= memory_of(waiting_.front());
     finish(waiting_.front(), true);
   }
 }

@@ -5,7 +5,7 @@
 
 #include <deque>
 
-#include "bpf/walker/host_walker.h"
+#include "bpf/walker/userspace_walker.h"
 #include "daemon/pipeline/aggregator.h"
 #include "daemon/process/processes.h"
 
@@ -37,7 +37,7 @@ class DeferredUnwinder {
                         const MemoryReader& read, std::vector<std::uint64_t>& tokens);
 
   std::span<std::uint32_t> pool_;
-  HostWalker walker_;
+  UserspaceWalker walker_;
   Processes& processes_;
   Aggregator& aggregator_;
   std::deque<Walk> waiting_;

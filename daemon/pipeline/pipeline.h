@@ -10,9 +10,9 @@ class Pipeline {
  public:
   // `pool` hands out all of `words` but the last DeferredUnwinder::kReservedWords. Samples go to
   // `batch`.
-  Pipeline(const Settings& settings, Kernel& kernel, FileSource& files, Pool& pool,
-           std::span<std::uint32_t> words, Batch& batch)
-      : processes(settings, kernel, files, pool),
+  Pipeline(const Settings& settings, Audience audience, ProcessHost& host, FileSource& files,
+           Pool& pool, std::span<std::uint32_t> words, Batch& batch)
+      : processes(settings, audience, host, files, pool),
         aggregator(batch, settings.recursion),
         unwinder(words, processes, aggregator) {}
 

@@ -5,25 +5,24 @@
 #include "daemon/model/code_mapping.h"
 #include "daemon/model/frame_key.h"
 #include "daemon/process/pool.h"
-#include "symbolizer/base/fd.h"
 #include "symbolizer/binary/binary.h"
 
 namespace ocs {
 
-// All the processes that map a file share this, and its table.
+// All the processes that map a file share one CodeFile, and so one unwind table.
 struct CodeFile {
   FileId id;
   std::string path;
-  ocs_status status;  // It becomes OCS_WALKING once the table is in the pool.
-  std::shared_ptr<const Fd> fd{};
-  std::shared_ptr<const Fd> root{};  // This is the root directory of a process that mapped it.
+  ocs_status status;  // The status becomes OCS_WALKING once the unwind table is in the pool.
   FileStamp stamp{};
   std::optional<ocaml::Kind> kind{};
   std::optional<UnwindInfo> info{};
   Pool::Block table{};
-  bool unreadable = false;    // Its kind could not be found, and is only assumed.
-  bool secret = false;        // It may be another user's, so no warning may name it.
-  bool serves_ocaml = false;  // A process that runs OCaml code has mapped it.
+  std::uint32_t user = 0;     // The table counts against the quota of the last user to need it.
+  bool is_open = false;       // The host holds the file open under `id`.
+  bool unreadable = false;    // The file's kind could not be found, and is only assumed.
+  bool secret = false;        // The file may be another user's, so no warning may name it.
+  bool serves_ocaml = false;  // A process that runs OCaml code has mapped the file.
   bool classifying = false;
   bool loading = false;
   Time last_used = 0;
@@ -33,11 +32,12 @@ class FileSource {
  public:
   virtual ~FileSource() = default;
 
-  // A file that cannot be opened has a status that says so.
+  // A file that cannot be opened is returned too, with a status that says so.
   [[nodiscard]] virtual std::shared_ptr<CodeFile> open(const CodeMapping& mapping, Time time) = 0;
-  // These find the file's kind and build its table. Each works once, in the background.
+  // Finds the file's kind in the background, once.
   virtual void classify(CodeFile& file) = 0;
-  virtual void load(CodeFile& file) = 0;
+  // Builds the file's unwind table in the background, once, for a process of this user.
+  virtual void load(CodeFile& file, std::uint32_t user) = 0;
 };
 
 }  // namespace ocs

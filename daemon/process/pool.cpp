@@ -18,8 +18,11 @@ void Pool::Release::operator()(const Extent* extent) const {
   pool->released_.emplace_back(kForever, *std::unique_ptr<const Extent>(extent));
 }
 
-Pool::Pool(std::span<std::uint32_t> words, PoolMemory* memory)
-    : words_(words), memory_(memory), blocks_in_segment_(words.size() / OCS_SEGMENT_WORDS + 1) {
+Pool::Pool(std::span<std::uint32_t> words, PoolMemory* memory, bool is_shared)
+    : words_(words),
+      memory_(memory),
+      blocks_in_segment_(words.size() / OCS_SEGMENT_WORDS + 1),
+      quota_(is_shared ? words.size() / 2 : words.size()) {
   free_[0] = static_cast<std::uint32_t>(words.size());
 }
 
@@ -40,18 +43,20 @@ void Pool::release_segments(std::uint32_t first, std::uint32_t end) {
   }
 }
 
-Pool::Block Pool::store(std::span<const std::byte> bytes, Priority priority) {
+Pool::Block Pool::store(std::span<const std::byte> bytes, Priority priority, std::uint32_t user) {
   const std::size_t size =
       (bytes.size() / sizeof(std::uint32_t) / OCS_LINE_WORDS + 1) * OCS_LINE_WORDS;
+  if (user != 0 && used_by_user_[user] + size > quota_) return {nullptr, {this}};
   const std::size_t limit = priority == Priority::kOCaml ? words_.size() : words_.size() / 5 * 4;
   const auto room =
       std::ranges::find_if(free_, [&](const auto& range) { return range.second >= size; });
   if (room == free_.end() || room->first + size > limit) return {nullptr, {this}};
-  const Extent extent{room->first, static_cast<std::uint32_t>(size)};
+  const Extent extent{room->first, static_cast<std::uint32_t>(size), user};
   if (!hold_segments(extent)) return {nullptr, {this}};
   if (room->second > size) free_[extent.start + extent.size] = room->second - extent.size;
   free_.erase(room);
   used_ += size;
+  used_by_user_[user] += size;
   peak_ = std::max(peak_, used_);
   std::ranges::copy(bytes, std::as_writable_bytes(words_.subspan(extent.start)).begin());
   return {new Extent(extent), {this}};
@@ -63,7 +68,8 @@ void Pool::reclaim(Time time) {
        released_.pop_front()) {
     const Extent extent = released_.front().second;
     release_segments(first_segment(extent), end_segment(extent));
-    const auto [start, size] = extent;
+    const auto [start, size, user] = extent;
+    used_by_user_[user] -= size;
     used_ -= size;
     auto range = free_.emplace(start, size).first;
     if (range != free_.begin() && std::prev(range)->first + std::prev(range)->second == start) {

@@ -27,6 +27,7 @@ class Pool {
   struct Extent {
     std::uint32_t start;
     std::uint32_t size;
+    std::uint32_t user;
   };
   struct Release {
     Pool* pool;
@@ -40,13 +41,16 @@ class Pool {
   // The longest walk takes milliseconds, but a virtual CPU can be stopped in the middle of one.
   static constexpr Time kReuseDelay = 2 * kSecond;
 
-  // Without `memory`, all of `words` can be written from the start.
-  explicit Pool(std::span<std::uint32_t> words, PoolMemory* memory = nullptr);
+  // Without `memory`, all of `words` can be written from the start. In a pool that all users share,
+  // each user but root may fill half, so that one cannot leave the others without tables.
+  explicit Pool(std::span<std::uint32_t> words, PoolMemory* memory = nullptr,
+                bool is_shared = false);
   Pool(const Pool&) = delete;
   Pool& operator=(const Pool&) = delete;
 
-  // Returns null if there is no room.
-  [[nodiscard]] Block store(std::span<const std::byte> bytes, Priority priority = Priority::kOCaml);
+  // Copies the bytes into the pool. Returns null if the pool or the user's quota has no room.
+  [[nodiscard]] Block store(std::span<const std::byte> bytes, Priority priority = Priority::kOCaml,
+                            std::uint32_t user = 0);
   // Frees the blocks whose delay is over, and the segments that they leave empty. A block's delay
   // starts at the first call after its release.
   void reclaim(Time time);
@@ -63,6 +67,8 @@ class Pool {
   std::vector<std::uint32_t> blocks_in_segment_;
   std::map<std::uint32_t, std::uint32_t> free_;  // It maps each start to a size.
   std::deque<std::pair<Time, Extent>> released_;
+  std::size_t quota_;
+  std::map<std::uint32_t, std::size_t> used_by_user_;
   std::size_t used_ = 0;
   std::size_t peak_ = 0;
 };

@@ -32,17 +32,24 @@ Process& Processes::begin(Pid pid, Time time, std::shared_ptr<RecordedProcess> r
   return history.emplace_back(Process{pid, time, std::move(recorded)});
 }
 
+std::uint32_t Processes::user_of(Process& process) {
+  // Processes that are gone before they can be asked share one quota.
+  constexpr std::uint32_t kUnknownUser = UINT32_MAX;
+  if (!process.user) process.user = host_.real_user(process.pid).value_or(kUnknownUser);
+  return *process.user;
+}
+
 Mapping Processes::open(Process& process, const CodeMapping& mapping, Time mapped_at) {
   auto file = files_.open(mapping, mapped_at);
   if (!process.program && mapping.inode != 0) {
     process.program = file;
     // The file's own path may be that of another link to it.
     process.executable = base_name(mapping.path_before_deletion());
-    if (!settings_.only_owner || process.start == 0) name_recorded_process(process);
+    if (!only_owner_ || process.start == 0) name_recorded_process(process);
   }
-  if (settings_.only_owner && (file->secret || !file->loading))
-    file->secret = kernel_.owner(process.pid) != settings_.only_owner;
-  if (!settings_.all) files_.load(*file);
+  if (only_owner_ && (file->secret || !file->loading))
+    file->secret = host_.owner(process.pid) != only_owner_;
+  if (!settings_.all) files_.load(*file, user_of(process));
   stale_.insert(process.pid);
   return {mapping.start, mapping.end, mapping.offset, std::move(file), mapped_at};
 }
@@ -53,8 +60,8 @@ Process& Processes::read_from_proc(Pid pid, Time unsure_from) {
   Process* process = find(pid, kForever);
   if (process == nullptr || process->last_active != kForever)
     process = &begin(pid, unsure_from, nullptr);
-  const Time sure_from = unsure_from == 0 ? 0 : kernel_.now();
-  const auto [listed, name, arguments] = kernel_.describe(pid);
+  const Time sure_from = unsure_from == 0 ? 0 : host_.now();
+  const auto [listed, name, arguments] = host_.describe(pid);
   if (!listed.empty()) {
     process->recorded->program = process->name = name;
     process->recorded->command = command_line(arguments.substr(0, OCS_COMMAND_BYTES));
@@ -69,13 +76,13 @@ Process& Processes::read_from_proc(Pid pid, Time unsure_from) {
 }
 
 void Processes::adopt(Pid pid) {
-  if (!settings_.all) kernel_.follow(pid, false);
+  if (!settings_.all) host_.follow(pid, false);
   read_from_proc(pid, 0);
 }
 
 void Processes::expect(Pid pid) {
-  kernel_.follow(pid, true);
-  begin(pid, kernel_.now(), nullptr);
+  host_.follow(pid, true);
+  begin(pid, host_.now(), nullptr);
 }
 
 void Processes::apply(const ProcessEvent& event) {
@@ -104,7 +111,7 @@ void Processes::apply(const ProcessEvent& event) {
     Process& next = begin(event.pid, event.time, settings_.all ? nullptr : process->recorded);
     next.name = event.name;
     // Only the kernel's record of the exec shows that a client may know of it.
-    if (!settings_.only_owner) next.recorded->command = next.recorded->program = next.name;
+    if (!only_owner_) next.recorded->command = next.recorded->program = next.name;
   } else if (process != nullptr) {
     process->space.map(open(*process, event.mapping, event.time));
   }
@@ -153,7 +160,7 @@ void Processes::recover_from_loss(Time lost_from) {
   for (const auto& [pid, history] : by_pid_) {
     if (history.back().last_active == kForever) pids.insert(pid);
   }
-  if (settings_.all) std::ranges::copy(kernel_.all_processes(), std::inserter(pids, pids.end()));
+  if (settings_.all) std::ranges::copy(host_.all_processes(), std::inserter(pids, pids.end()));
   for (const Pid pid : pids) read_from_proc(pid, lost_from);
 }
 
@@ -182,7 +189,7 @@ Processes::Selection Processes::select(Process& process, Time time) {
   }
   const Layout layout = process.space.at(time);
   if (has_native_ocaml(layout)) {
-    for (const Mapping* mapping : layout) files_.load(*mapping->file);
+    for (const Mapping* mapping : layout) files_.load(*mapping->file, user_of(process));
     return Selection::kWanted;
   }
   Selection selection = Selection::kIgnored;
@@ -193,7 +200,7 @@ Processes::Selection Processes::select(Process& process, Time time) {
   if (selection == Selection::kIgnored && process.program && process.program->unreadable &&
       !process.program->secret && !std::exchange(process.unexamined, true)) {
     unexamined_++;
-    if (settings_.in_background) newly_unexamined_.push_back(process.recorded);
+    newly_unexamined_.push_back(process.recorded);
   }
   return selection;
 }
@@ -206,7 +213,7 @@ void Processes::publish(Process& process) {
     for (const Mapping* mapping : layout) mapping->file->serves_ocaml = true;
   }
   const std::vector<ocs_mapping> mappings = encode_layout(layout);
-  if (selection == Selection::kWanted && settings_.all) kernel_.follow(process.pid, false);
+  if (selection == Selection::kWanted && settings_.all) host_.follow(process.pid, false);
   const auto may_get_table = [](const ocs_mapping& m) {
     return m.status == OCS_TABLE_PENDING || m.status == OCS_POOL_FULL;
   };
@@ -218,7 +225,9 @@ void Processes::publish(Process& process) {
   const auto bytes = std::as_bytes(std::span(mappings));
   if (!process.published_block ||
       !std::ranges::equal(bytes, std::as_bytes(std::span(process.published)))) {
-    old_block = std::exchange(process.published_block, pool_.store(bytes));
+    old_block = std::exchange(
+        process.published_block,
+        pool_.store(bytes, Pool::Priority::kOCaml, mappings.empty() ? 0 : user_of(process)));
     process.serial = next_serial();
     // Old lists wait to be reused, and a program that loads a thousand plugins would fill the pool.
     constexpr std::size_t kSmallList = 32;
@@ -228,13 +237,13 @@ void Processes::publish(Process& process) {
     process.published = mappings;
   }
   const Pool::Block& block = process.published_block;
-  kernel_.publish(process.pid,
-                  {.as_of = known_to_,
-                   .serial = process.serial,
-                   .mappings = block ? block->start : 0,
-                   .count = block ? static_cast<std::uint32_t>(process.published.size()) : 0,
-                   .ignored = process.ignored ? 1U : 0U,
-                   .gc_phase = find_gc_phase(layout)});
+  host_.publish(process.pid,
+                {.as_of = known_to_,
+                 .serial = process.serial,
+                 .mappings = block ? block->start : 0,
+                 .count = block ? static_cast<std::uint32_t>(process.published.size()) : 0,
+                 .ignored = process.ignored ? 1U : 0U,
+                 .gc_phase = find_gc_phase(layout)});
 }
 
 void Processes::publish() {
@@ -251,8 +260,8 @@ void Processes::forget_before(Time time) {
   for (auto entry = by_pid_.begin(); entry != by_pid_.end();) {
     auto& [pid, history] = *entry;
     // Its exit record may have been lost, or never sent.
-    if (Process& last = history.back(); last.last_active == kForever && !kernel_.exists(pid)) {
-      last.recorded->end = last.last_active = kernel_.now();
+    if (Process& last = history.back(); last.last_active == kForever && !host_.exists(pid)) {
+      last.recorded->end = last.last_active = host_.now();
     }
     const Time last_active = history.back().last_active;
     std::erase_if(history, [&](const Process& process) { return process.last_active < time; });
@@ -261,7 +270,7 @@ void Processes::forget_before(Time time) {
       ++entry;
       continue;
     }
-    kernel_.forget(pid, last_active);
+    host_.forget(pid, last_active);
     waiting_.erase(pid);
     entry = by_pid_.erase(entry);
   }

@@ -10,7 +10,7 @@
 #include "daemon/model/batch.h"
 #include "daemon/model/settings.h"
 #include "daemon/process/address_space.h"
-#include "daemon/process/kernel.h"
+#include "daemon/process/process_host.h"
 
 namespace ocs {
 
@@ -24,6 +24,7 @@ struct Process {
   std::string executable{};     // This is the base name of its file.
   Time last_active = kForever;  // Once it has ended, this is the time of its last record.
   std::shared_ptr<CodeFile> program{};
+  std::optional<std::uint32_t> user{};  // The process's tables count against this user's quota.
   bool unexamined = false;
   bool ignored = false;
   bool forked = false;  // It has forked and not yet execed.
@@ -39,8 +40,13 @@ class Processes {
  public:
   enum class Selection { kWanted, kIgnored, kUndecided };
 
-  Processes(const Settings& settings, Kernel& kernel, FileSource& files, Pool& pool)
-      : settings_(settings), kernel_(kernel), files_(files), pool_(pool) {}
+  Processes(const Settings& settings, Audience audience, ProcessHost& host, FileSource& files,
+            Pool& pool)
+      : settings_(settings),
+        only_owner_(audience.only_owner),
+        host_(host),
+        files_(files),
+        pool_(pool) {}
 
   // Follows a process that is already running.
   void adopt(Pid pid);
@@ -84,9 +90,11 @@ class Processes {
   Mapping open(Process& process, const CodeMapping& mapping, Time mapped_at);
   void recover_from_loss(Time lost_from);
   void publish(Process& process);
+  [[nodiscard]] std::uint32_t user_of(Process& process);
 
   const Settings& settings_;
-  Kernel& kernel_;
+  std::optional<std::uint32_t> only_owner_;
+  ProcessHost& host_;
   FileSource& files_;
   Pool& pool_;
   std::map<Pid, std::list<Process>> by_pid_;  // Each list has the oldest first.

@@ -1,30 +1,43 @@
-// A batch as messages on the socket. A recording and an export of the history use the same ones.
+// Converts a batch to and from replies. Recordings, snapshots and exports use the same replies.
 #pragma once
 
-#include "daemon/model/batch.h"
-#include "daemon/protocol/connection.h"
+#include <functional>
+#include <unordered_map>
+
+#include "daemon/protocol/replies.h"
 
 namespace ocs {
 
-void send_batch(const Connection& connection, const Batch& batch);
+using ReplySink = std::function<void(const Reply&)>;
 
-// Puts messages together into a batch, whose times count from 1970.
+void send_batch(const Batch& batch, const ReplySink& send);
+
+// Puts replies together into a batch, whose times count from 1970.
 class BatchReader {
  public:
-  // It skips a message of any other kind, and a series that this release does not know.
-  void take(const Message& message);
+  // Adds a reply to the batch. Skips other replies, and a series that this release does not know.
+  void take(Reply message);
   [[nodiscard]] Batch finish() &&;
 
-  // Samples outside this range of times are left out, and so is an exit after `until`.
+  // Samples outside the range from `from` to `to` are left out, and so is an exit after `until`.
   Time from = 0;
   Time to = kForever;
   Time until = kForever;
 
  private:
-  void add_process(const nlohmann::json& fields);
-  void add_bucket(const nlohmann::json& fields, std::string_view stacks);
+  void add(reply::BatchHeader& header);
+  void add(Diagnostic& diagnostic) { batch_.diagnostics.push_back(std::move(diagnostic)); }
+  void add(reply::File& file);
+  void add(reply::NamedLocation& named);
+  void add(reply::Process& process);
+  void add(Counter& counter);
+  void add(reply::Marker& marker);
+  void add(reply::Bucket& bucket);
+  void add(auto&) {}
+  [[nodiscard]] SampledProcess& latest_process();
 
   Batch batch_;
+  std::unordered_map<std::uint64_t, RawFrameId> frame_of_location_;
 };
 
 }  // namespace ocs

@@ -1,57 +1,55 @@
-// The encodings of a batch's samples and of a location, as schemas/history.sql describes them. The
-// socket carries both as they are stored.
+// The encoding of a thread's samples that schemas/history.sql describes. The socket carries a
+// bucket just as the history stores it.
 #pragma once
 
 #include <functional>
-#include <nlohmann/json_fwd.hpp>
 #include <span>
 
 #include "daemon/model/batch.h"
 
 namespace ocs {
 
-struct Tick {
-  Time time;  // It counts from the bucket's start.
-  std::uint64_t weight;
-  Life life{};
-};
-
 // The samples of one thread that have the same series and labels.
 struct Bucket {
   const char* series;
   Labels labels;
-  Time start;  // These two are the times of its first and last samples.
+  Time start;  // A bucket starts at its first sample, and ends at its last.
   Time end;
   std::string stacks;
 };
 
 class BucketEncoder {
  public:
-  // `id_of` gives the number by which a bucket refers to a frame's location.
-  BucketEncoder(const RawStacks& stacks, const std::function<std::uint64_t(FrameKey)>& id_of);
+  // Gives the number by which a bucket refers to a frame's location.
+  using LocationIds = std::function<std::uint64_t(RawFrameId)>;
 
-  [[nodiscard]] std::vector<Bucket> encode(const Thread& thread) const;
+  explicit BucketEncoder(const RawStacks& stacks);
+
+  [[nodiscard]] std::vector<Bucket> encode(const Thread& thread, const LocationIds& id_of) const;
 
  private:
   struct Node {
-    std::uint64_t location;
     std::uint32_t depth;
-    std::uint32_t rank = 0;  // It gives depth-first order, in which similar stacks are together.
+    std::uint32_t rank = 0;  // Sorting by depth-first rank puts similar stacks next to each other.
   };
 
-  [[nodiscard]] std::string encode(std::span<const RawSample> samples, Time start) const;
+  [[nodiscard]] std::string encode(std::span<const RawSample> samples, Time start,
+                                   const LocationIds& id_of) const;
 
   const RawStacks& stacks_;
   Table<RawStackId, Node> nodes_;
 };
 
-// A stack is the first `shared` frames of the one before, and then `others`.
-using StackVisitor = std::function<void(std::size_t shared, std::span<const std::uint64_t> others,
-                                        std::span<const Tick>)>;
-// Throws if it is damaged.
-void decode_bucket(std::string_view bucket, Labels labels, const StackVisitor& visit);
+struct BucketSample {
+  Time since_start;
+  std::uint64_t weight;
+  Life life{};
+};
 
-[[nodiscard]] nlohmann::json encode_location(const Location& location);
-[[nodiscard]] Location decode_location(const nlohmann::json& description);
+// A stack in a bucket is the first `shared` frames of the stack before it, and then `others`.
+using StackVisitor = std::function<void(std::size_t shared, std::span<const std::uint64_t> others,
+                                        std::span<const BucketSample>)>;
+// Visits each stack of an encoded bucket. Throws if the bucket is damaged.
+void decode_bucket(std::string_view bucket, Labels labels, const StackVisitor& visit);
 
 }  // namespace ocs

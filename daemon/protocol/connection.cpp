@@ -7,13 +7,16 @@
 #include <systemd/sd-daemon.h>
 
 #include <filesystem>
+#include <nlohmann/json.hpp>
+
+#include "daemon/protocol/reply_json.h"
 
 namespace ocs {
 namespace {
 
 constexpr std::size_t kMaxMessageBytes = 256 << 20;
 
-// Calls connect or bind.
+// Makes a Unix socket, and calls connect or bind on it.
 Fd open_socket(const std::string& path, int (*call)(int, const sockaddr*, socklen_t)) {
   sockaddr_un address{AF_UNIX, {}};
   if (path.size() >= sizeof address.sun_path)
@@ -41,24 +44,30 @@ Fd make_listener(const std::string& path) {
 
 }  // namespace
 
-void Connection::send(nlohmann::json fields, std::string_view payload, Time timeout) const {
-  if (!payload.empty()) fields["bytes"] = payload.size();
-  std::string bytes = fields.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + '\n';
-  channel_.send(bytes.append(payload), now() + timeout);
+void Connection::send(std::span<const Reply> messages, Time timeout) const {
+  std::string bytes;
+  for (const Reply& message : messages) {
+    nlohmann::json fields = encode_reply(message);
+    const auto* bucket = std::get_if<reply::Bucket>(&message);
+    if (bucket != nullptr) fields["bytes"] = bucket->stacks.size();
+    bytes += fields.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + '\n';
+    if (bucket != nullptr) bytes += bucket->stacks;
+  }
+  channel_.send(bytes, now() + timeout);
 }
 
-void Connection::send(const char* type, const Error& problem, Time timeout) const {
-  send({{"type", type}, {"message", problem.what()}, {"hint", problem.hint()}}, {}, timeout);
-}
-
-Message Connection::receive(Time timeout) {
-  const Time deadline = now() + timeout;
-  Message message{
-      nlohmann::json::parse(channel_.receive_line(kMaxMessageBytes, deadline), nullptr, false)};
-  if (!message.fields.contains("type")) throw Error("it does not speak ocsampled's protocol");
-  if (const auto size = message.fields.value("bytes", std::size_t{0}))
-    message.payload = channel_.receive(std::min(size, kMaxMessageBytes), deadline);
-  return message;
+Reply Connection::receive(Time timeout) {
+  for (const Time deadline = now() + timeout;;) {
+    const auto fields =
+        nlohmann::json::parse(channel_.receive_line(kMaxMessageBytes, deadline), nullptr, false);
+    if (!fields.contains("type")) throw Error("the peer does not speak ocsampled's protocol");
+    std::string payload = channel_.receive(
+        std::min(fields.value("bytes", std::size_t{0}), kMaxMessageBytes), deadline);
+    std::optional<Reply> message = decode_reply(fields);
+    if (!message) continue;
+    if (auto* bucket = std::get_if<reply::Bucket>(&*message)) bucket->stacks = std::move(payload);
+    return std::move(*message);
+  }
 }
 
 Fd connect_to(const std::string& path) { return open_socket(path, connect); }

@@ -1,26 +1,12 @@
-// The service's socket protocol: see schemas/protocol.schema.json.
+// One connection on the service's socket, which schemas/protocol.schema.json describes.
 #pragma once
 
-#include <nlohmann/json.hpp>
-
 #include "daemon/linux/channel.h"
-#include "symbolizer/base/error.h"
+#include "daemon/protocol/replies.h"
 
 namespace ocs {
 
-// A service refuses a request of a later version than its own, and says to restart it.
-constexpr int kProtocolVersion = 2;
-
-// The linter cannot see that a null json's constructor never throws.
-// NOLINTNEXTLINE(bugprone-exception-escape)
-struct Message {
-  nlohmann::json fields;
-  std::string payload{};
-
-  [[nodiscard]] bool is(const char* type) const { return fields.at("type") == type; }
-};
-
-// A message is a line of JSON, and then as many bytes as its "bytes" says.
+// A reply is a line of JSON, and then as many bytes of payload as its "bytes" member says.
 class Connection {
  public:
   // A peer may leave a message unread for this long.
@@ -28,11 +14,12 @@ class Connection {
 
   explicit Connection(Fd socket) : channel_(std::move(socket)) {}
 
-  void send(nlohmann::json fields, std::string_view payload = {},
-            Time timeout = kSendTimeout) const;
-  // `type` is "error" or "warning".
-  void send(const char* type, const Error& problem, Time timeout = kSendTimeout) const;
-  [[nodiscard]] Message receive(Time timeout);
+  void send(const Reply& message, Time timeout = kSendTimeout) const {
+    send({&message, 1}, timeout);
+  }
+  void send(std::span<const Reply> messages, Time timeout = kSendTimeout) const;
+  // Returns the next reply of a type that this release knows.
+  [[nodiscard]] Reply receive(Time timeout);
 
   [[nodiscard]] const Channel& channel() const { return channel_; }
 
@@ -40,9 +27,9 @@ class Connection {
   Channel channel_;
 };
 
-// Returns an empty Fd, with errno set, if nothing listens there.
+// Returns an empty Fd, with errno set, if nothing listens at the path.
 [[nodiscard]] Fd connect_to(const std::string& path);
-// Takes the socket from systemd, or else makes it at `path`, for every user.
+// Takes the listening socket from systemd, or else makes one at `path` that every user can reach.
 [[nodiscard]] Fd listen_at(const std::string& path);
 
 }  // namespace ocs

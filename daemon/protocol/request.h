@@ -1,9 +1,9 @@
-// What a client may ask of the service. It holds no path.
+// What a client may ask of the service. A request holds no path, so the service opens no file that
+// a client names.
 #pragma once
 
-#include <nlohmann/json_fwd.hpp>
+#include <variant>
 
-#include "daemon/linux/proc.h"
 #include "daemon/model/settings.h"
 
 namespace ocs {
@@ -22,24 +22,44 @@ struct Cursor {
   bool operator==(const Cursor&) const = default;
 };
 
-struct Request {
-  enum class Type { kStatus, kExport, kRecord, kHeap } type = Type::kStatus;
+struct StatusRequest {};
+
+// Asks for a range of the history, in nanoseconds since 1970.
+struct ExportRequest {
+  Time since = 0;
+  Time until = kForever;
   std::vector<Pid> pids{};
-  // An export has a range, in nanoseconds since 1970, and the programs of `settings`.
-  std::uint64_t since = 0;
-  std::uint64_t until = kForever;
-  // Or it is of one page: the next buckets that were stored after a place, up to `last_bucket`.
-  std::optional<Cursor> after{};
-  std::uint64_t last_bucket = Cursor::kNoBucket;
-  // A recording has one of `pids`, `child` and `settings.all`.
-  Pid child = 0;
-  Pid client = 0;  // The client states its own id, which shows whether it is in our PID namespace.
-  bool pause = false;  // A snapshot of a heap has this, `client`, and one of `pids`.
-  Settings settings{};
+  std::vector<std::string> programs{};
 };
 
-[[nodiscard]] nlohmann::json encode_request(const Request& request);
-// Throws unless it is well formed and within the service's limits.
+// Asks for the next buckets that were stored after a place in the history, up to `last_bucket`.
+struct PageRequest {
+  Cursor after{};
+  std::uint64_t last_bucket = Cursor::kNoBucket;
+};
+
+struct RecordRequest {
+  Pid client = 0;  // The client states its own id, which shows whether it is in our PID namespace.
+  Target target{};
+  Settings settings{};
+  bool is_thread_dump = false;
+};
+
+struct HeapRequest {
+  Pid client = 0;
+  Pid pid = 0;
+  bool pause = false;
+};
+
+using Request = std::variant<StatusRequest, ExportRequest, PageRequest, RecordRequest, HeapRequest>;
+
+// A recording's timers interrupt every user's programs, so the service limits their cost.
+constexpr std::uint32_t kMaxServedFrequency = 2000;
+constexpr double kMaxServedOverhead = 25;
+
+// Returns the request as a line of JSON.
+[[nodiscard]] std::string encode_request(const Request& request);
+// Throws unless the line is a well-formed request within the service's limits.
 [[nodiscard]] Request parse_request(std::string_view line);
 
 }  // namespace ocs

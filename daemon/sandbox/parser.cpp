@@ -20,22 +20,27 @@ bool is_sound(const ParseReply& reply, const ParseRequest& request) {
   return info.kind <= ocaml::Kind::kNative &&
          info.build_id.find_first_not_of("0123456789abcdef") == std::string::npos &&
          (!has_table || is_sound_table(info.unwind_table)) &&
-         reply.locations.size() == request.offsets.size() &&
+         reply.locations.size() == request.frames.size() &&
          std::ranges::all_of(reply.locations, is_sound_location);
 }
 
-ParseReply Parser::call(ParseRequest request, int file, std::span<const Fd> debug_files) {
-  request.has_file = file >= 0;
-  std::vector fds = {file};
-  for (const Fd& each : debug_files) fds.push_back(each.get());
-  std::erase(fds, -1);
+static void send_request(const Channel& channel, ParseRequest& request, const ParserInput& input,
+                         Time deadline) {
+  request.has_file = static_cast<bool>(input.file);
+  std::vector<int> fds;
+  if (input.file) fds.push_back(input.file.get());
+  for (const Fd& each : input.debug_files) fds.push_back(each.get());
+  send_message(channel, request, deadline, fds);
+}
+
+ParseReply Parser::call(ParseRequest request, const std::function<ParserInput()>& open) {
   while (true) {
     const bool fresh = !sandbox_;
     if (fresh && request.kind == ParseRequest::Kind::kDrop) return {};
     try {
       if (fresh) pid_ = sandbox_.emplace(kParserWord).pid();
       const Time deadline = now() + timeout_;
-      send_message(sandbox_->channel, request, deadline, fds);
+      send_request(sandbox_->channel, request, open ? open() : ParserInput(), deadline);
       auto reply = receive_message<ParseReply>(sandbox_->channel, deadline);
       if (!reply.error.empty()) return {reply.error.substr(0, 1000), {}, {}};
       if (!is_sound(reply, request)) throw Error("its results make no sense");
@@ -50,11 +55,11 @@ ParseReply Parser::call(ParseRequest request, int file, std::span<const Fd> debu
   }
 }
 
-Parser::Usage Parser::usage() const {
+ResourceUsage Parser::usage() const {
   const pid_t pid = pid_;
   const std::optional<Time> cpu_ns = pid == 0 ? std::nullopt : read_cpu_clock(pid);
   if (!cpu_ns) return {};
-  // Its executable and libraries are ours, and already in our own size.
+  // The parser shares our executable and libraries, which our own size already counts.
   const auto id = static_cast<Pid>(pid);
   const std::uint64_t shared = proc::status_bytes(id, "RssFile");
   return {*cpu_ns, std::max(proc::status_bytes(id, "VmHWM"), shared) - shared};

@@ -3,31 +3,41 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <optional>
 
+#include "daemon/linux/open_file.h"
+#include "daemon/model/parse_messages.h"
+#include "daemon/model/statistics.h"
 #include "daemon/sandbox/messages.h"
 #include "daemon/sandbox/sandbox.h"
 
 namespace ocs {
 
-// Whether a reply can be used without further checks.
+// Returns whether a parser's reply can be used without further checks.
 [[nodiscard]] bool is_sound(const ParseReply& reply, const ParseRequest& request);
+
+// The descriptors that go with a request.
+struct ParserInput {
+  Fd file{};
+  std::vector<Fd> debug_files{};
+};
 
 class Parser {
  public:
-  struct Usage {
-    Time cpu_ns = 0;
-    std::uint64_t peak_rss_bytes = 0;
-  };
-
   explicit Parser(Time timeout) : timeout_(timeout) {}
 
-  // A failure is the reply's `error`. Everything else in it has been checked. -1 is no descriptor.
-  [[nodiscard]] ParseReply call(ParseRequest request, int file = -1,
-                                std::span<const Fd> debug_files = {});
+  // A failure comes back as the reply's `error`, and everything else in the reply has been checked.
+  // The descriptors from `open` are closed once they are sent: a file on a hung mount that we held
+  // would block the exec of every new helper process.
+  [[nodiscard]] ParseReply call(ParseRequest request,
+                                const std::function<ParserInput()>& open = nullptr);
+  [[nodiscard]] ParseReply call(ParseRequest request, const Fd& file) {
+    return call(std::move(request), [&] { return ParserInput{duplicate(file)}; });
+  }
 
-  // Any thread may call this.
-  [[nodiscard]] Usage usage() const;
+  // Any thread may ask for the usage of the parser process.
+  [[nodiscard]] ResourceUsage usage() const;
 
  private:
   Time timeout_;

@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "daemon/model/parse_messages.h"
 #include "daemon/sandbox/digest.h"
 #include "daemon/sandbox/messages.h"
 #include "daemon/sandbox/sandbox.h"
@@ -97,9 +98,9 @@ class ParsedFiles {
                      std::move(debug_files), request.wants_lines);
     }
     std::vector<Location> locations;
-    for (const std::uint64_t key : request.offsets) {
-      const auto [offset, detail] = split_detail(key);
-      const auto address = file.binary.address_of(offset, 1);
+    for (const FrameKey& frame : request.frames) {
+      const std::uint32_t detail = frame.detail;
+      const auto address = file.binary.address_of(frame.value, 1);
       const bool is_word = detail >= OCS_FIRST_WORD && detail < OCS_FIRST_GC_PHASE;
       const auto word = is_word ? std::optional(detail - OCS_FIRST_WORD) : std::nullopt;
       Location& location = locations.emplace_back(address ? file.namer(*address, word)

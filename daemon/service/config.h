@@ -9,7 +9,7 @@ namespace ocs {
 constexpr const char* kDefaultConfig = "/etc/ocsampled.json";
 
 struct Config {
-  Settings settings{.frequency = 99, .all = true, .in_background = true};
+  Settings settings{.frequency = 99, .all = true};
   Retention retention;
   std::vector<std::string> readers = {"ocsampled-push"};
 

@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include "daemon/log/log.h"
+#include "daemon/service/request_parser.h"
 
 namespace ocs {
 namespace {
@@ -18,7 +19,7 @@ constexpr Time kBurstTime = 100 * kRequestInterval;
 
 void reject(const ClientRequest& client, const Error& why) {
   try {
-    client.connection.send("error", why, 0);
+    client.connection.send(reply::Failure{why.what(), why.hint()}, 0);
   } catch (const Error&) {
     log::debug("a client has left without its answer");
   }
@@ -34,18 +35,17 @@ std::vector<int> Listener::fds() const {
 void Listener::accept_some() {
   for (std::size_t i = 0; i < kMaxPending / 4; i++) {
     Fd socket(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
-    ucred peer{};
-    socklen_t size = sizeof peer;
-    if (!socket || getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return;
-    pending_.push_back({{Connection(std::move(socket)), peer.uid, static_cast<Pid>(peer.pid)},
-                        now() + kRequestTimeout});
+    if (!socket) return;
+    const Access access = Access::of_peer(socket.get());
+    pending_.push_back({{Connection(std::move(socket)), access}, now() + kRequestTimeout});
     if (pending_.size() <= kMaxPending) continue;
-    // Too many are pending: drop the oldest connection of the user who has the most.
+    // With too many connections pending, we drop the oldest connection of the user who has the
+    // most.
     std::map<uid_t, std::size_t> counts;
-    for (const PendingConnection& pending : pending_) counts[pending.client.user]++;
+    for (const PendingConnection& pending : pending_) counts[pending.client.access.user()]++;
     const auto loser = std::ranges::max_element(
         pending_, {},
-        [&](const PendingConnection& pending) { return counts[pending.client.user]; });
+        [&](const PendingConnection& pending) { return counts[pending.client.access.user()]; });
     reject(loser->client, Error("you have too many connections that have sent no request"));
     pending_.erase(loser);
   }
@@ -65,14 +65,17 @@ bool Listener::read(PendingConnection& pending) {
       throw Error("no whole line came in time");
     return false;
   }
-  pending.client.request = parse_request(std::string_view(pending.text).substr(0, end));
+  limit_rate(pending.client.access.user());
+  pending.client.request = parse_request_in_sandbox(std::string_view(pending.text).substr(0, end));
+  return true;
+}
 
+void Listener::limit_rate(uid_t user) {
   std::erase_if(busy_until_, [time = now()](const auto& entry) { return entry.second < time; });
-  Time& busy_until = busy_until_.try_emplace(pending.client.user, now()).first->second;
+  Time& busy_until = busy_until_.try_emplace(user, now()).first->second;
   if (busy_until > now() + kBurstTime)
     throw Error("you have made too many requests", "make at most 20 a second");
   busy_until += kRequestInterval;
-  return true;
 }
 
 std::vector<ClientRequest> Listener::accept_requests() {

@@ -3,6 +3,7 @@
 
 #include <list>
 
+#include "daemon/access/access.h"
 #include "daemon/protocol/connection.h"
 #include "daemon/protocol/request.h"
 
@@ -11,8 +12,7 @@ namespace ocs {
 // A client that has said what it wants.
 struct ClientRequest {
   Connection connection;
-  uid_t user;
-  Pid pid;
+  Access access;
   Request request{};
 };
 
@@ -20,7 +20,7 @@ class Listener {
  public:
   explicit Listener(Fd listener) : listener_(std::move(listener)) {}
 
-  // Call accept_requests() when one of these is readable, or at the deadline.
+  // The caller calls accept_requests() when one of fds() is readable, or at deadline().
   [[nodiscard]] std::vector<int> fds() const;
   [[nodiscard]] Time deadline() const {
     return pending_.empty() ? kForever : pending_.front().deadline;
@@ -35,15 +35,18 @@ class Listener {
   };
 
   void accept_some();
-  // Returns whether the request is whole. Throws if it is bad, late or too frequent.
+  // Reads what a client has sent, and returns whether its request is whole. Throws if the request
+  // is bad, late or too frequent.
   bool read(PendingConnection& pending);
+  void limit_rate(uid_t user);
 
   Fd listener_;
-  std::list<PendingConnection> pending_;  // The oldest is first.
-  std::map<uid_t, Time> busy_until_;      // It limits each user's rate of requests.
+  std::list<PendingConnection> pending_;  // The oldest connection comes first.
+  // A leaky bucket limits each user's rate of requests. The map has the time at which it is empty.
+  std::map<uid_t, Time> busy_until_;
 };
 
-// Sends the error, if the client can take it at once.
+// Sends an error to the client, if the client can take it at once.
 void reject(const ClientRequest& client, const Error& why);
 
 }  // namespace ocs

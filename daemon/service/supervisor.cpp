@@ -11,27 +11,33 @@
 
 #include <filesystem>
 
-#include "daemon/linux/capabilities.h"
-#include "daemon/linux/child.h"
 #include "daemon/linux/requirements.h"
 #include "daemon/linux/signals.h"
 #include "daemon/log/log.h"
-#include "daemon/service/collector.h"
-#include "daemon/service/serve.h"
+#include "daemon/service/sampler_process.h"
+#include "daemon/service/worker.h"
 
 namespace ocs {
 namespace {
 
+// Limits how many workers may answer one kind of request at once.
 struct Quota {
   std::size_t for_a_user;
   std::size_t in_all;
-  unsigned seconds;  // The worker is killed after this long.
+  unsigned seconds;  // A worker is killed after this many seconds.
 };
-// These are in the order of Request::Type.
-constexpr std::array<Quota, 4> kQuotas = {
-    {{16, 64, 120}, {8, 24, 600}, {4, 8, 5 * 3600}, {1, 2, 600}}};
+constexpr Quota kStatusQuota{16, 64, 120};
+constexpr Quota kExportQuota{8, 24, 600};
+constexpr Quota kRecordQuota{4, 8, 5 * 3600};
+constexpr Quota kHeapQuota{1, 2, 600};
 
-// A collector that fails sooner than this would only fail again.
+const Quota* quota_of(const Request& request) {
+  if (std::holds_alternative<StatusRequest>(request)) return &kStatusQuota;
+  if (std::holds_alternative<RecordRequest>(request)) return &kRecordQuota;
+  return std::holds_alternative<HeapRequest>(request) ? &kHeapQuota : &kExportQuota;
+}
+
+// A sampler that fails sooner than this would only fail again.
 constexpr Time kHealthyRun = 10 * kSecond;
 
 Fd lock_directory(const std::string& path) {
@@ -51,9 +57,8 @@ Fd lock_directory(const std::string& path) {
 
 class Supervisor {
  public:
-  explicit Supervisor(const ServiceOptions& options)
-      : options_(options), config_(read_config(options.config)) {
-    require_usable_system();
+  Supervisor(const ServiceOptions& options, const HostFactory& open_host)
+      : options_(options), open_host_(open_host), config_(read_config(options.config)) {
     listener_.emplace(listen_at(options.socket));
     umask(077);
     lock_ = lock_directory(options.state_directory);
@@ -61,14 +66,14 @@ class Supervisor {
     auto [ours, theirs] = socket_pair(SOCK_DGRAM);
     control_.emplace(std::move(ours));
     commands_.emplace(std::move(theirs));
-    start_collector();
+    start_sampler();
   }
 
   int run() {
     while (!stopping_ || !children_.empty()) {
       std::vector<int> fds = listener_ ? listener_->fds() : std::vector<int>();
       fds.push_back(signals_.fd());
-      for (const Helper& child : children_) fds.push_back(child.exit.get());
+      for (const Helper& child : children_) fds.push_back(child.process.fd());
       wait_for_input(fds, listener_ ? listener_->deadline() : kForever);
       while (const auto signal = signals_.take()) signal->number == SIGHUP ? reload() : stop();
       reap();
@@ -85,20 +90,22 @@ class Supervisor {
 
  private:
   struct Helper {
-    pid_t pid;
-    Fd exit;
-    std::optional<Request::Type> serves;  // The collector has none.
+    ProcessHandle process;
+    const Quota* quota;  // The sampler has no quota.
     uid_t user;
+
+    [[nodiscard]] pid_t pid() const { return static_cast<pid_t>(process.pid()); }
+    [[nodiscard]] bool is_sampler() const { return quota == nullptr; }
   };
 
-  // This process has one thread, so a child can go on without an exec.
-  void fork_helper(const char* name, std::optional<Request::Type> serves, uid_t user,
+  // The supervisor has one thread, so a forked child can go on without an exec.
+  void fork_helper(const char* name, const Quota* quota, uid_t user,
                    const std::function<void()>& work) {
     const pid_t parent = getpid();
     const pid_t pid = fork();
     if (pid < 0) throw system_error("the service cannot start a process", "try again later");
     if (pid > 0) {
-      children_.push_back({pid, watch_exit(static_cast<Pid>(pid)), serves, user});
+      children_.push_back({ProcessHandle(static_cast<Pid>(pid)), quota, user});
       return;
     }
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -112,34 +119,21 @@ class Supervisor {
     }));
   }
 
-  void start_collector() {
-    collector_start_ = now();
-    fork_helper("ocsampled-hist", std::nullopt, 0,
-                [&] { run_collector(config_, options_.state_directory, *commands_); });
-  }
-
-  void answer(const ClientRequest& client) const {
-    if (client.request.client != 0 && client.request.client != client.pid) {
-      throw Error("the service is in another PID namespace, where process ids mean other processes",
-                  "record from outside the container, or with sudo");
-    }
-    if (client.request.type == Request::Type::kRecord) return serve_recording(client);
-    if (client.request.type == Request::Type::kHeap) return serve_heap(client);
-    drop_all_capabilities();
-    if (client.request.type == Request::Type::kExport)
-      return serve_export(client, config_.is_reader(client.user), options_.state_directory,
-                          *control_);
-    client.connection.send(ask_collector(*control_, CollectorCommand::kStatus));
+  void start_sampler() {
+    sampler_start_ = now();
+    fork_helper("ocsampled-hist", nullptr, 0, [&] {
+      const std::unique_ptr<Host> host = open_host_(config_.settings, Access::of_all_users());
+      run_sampler(*host, config_, options_.state_directory, *commands_);
+    });
   }
 
   void serve(const ClientRequest& client) try {
-    const Request::Type type = client.request.type;
-    const Quota& quota = kQuotas.at(static_cast<std::size_t>(type));
+    const Quota& quota = *quota_of(client.request);
     std::size_t all = 0;
     std::size_t own = 0;
     for (const Helper& child : children_) {
-      all += child.serves == type ? 1U : 0U;
-      own += child.serves == type && child.user == client.user ? 1U : 0U;
+      all += child.quota == &quota ? 1U : 0U;
+      own += child.quota == &quota && child.user == client.access.user() ? 1U : 0U;
     }
     if (own >= quota.for_a_user || all >= quota.in_all) {
       throw Error(
@@ -148,12 +142,12 @@ class Supervisor {
               quota.for_a_user, quota.in_all),
           "try again when one has ended");
     }
-    fork_helper("ocsampled-serve", type, client.user, [&] {
+    fork_helper("ocsampled-serve", &quota, client.access.user(), [&] {
       commands_.reset();
       alarm(quota.seconds);
       try {
-        answer(client);
-        client.connection.send({{"type", "end"}});
+        answer_request(client, {config_, options_.state_directory, *control_});
+        client.connection.send(reply::End{});
       } catch (const Error& error) {
         reject(client, error);
       }
@@ -162,11 +156,11 @@ class Supervisor {
     reject(client, error);
   }
 
-  void note_collectors_end(int status) {
+  void note_sampler_end(int status) {
     if (WIFSIGNALED(status))
       log::warning(
           Error(fmt::format("the sampling process was killed by signal {}", WTERMSIG(status))));
-    const bool early = status != 0 && now() < collector_start_ + kHealthyRun;
+    const bool early = status != 0 && now() < sampler_start_ + kHealthyRun;
     early_deaths_ = early ? early_deaths_ + 1 : 0;
     if (early && (WIFEXITED(status) || early_deaths_ == 3)) status_ = 1;
   }
@@ -175,18 +169,18 @@ class Supervisor {
     bool restart = false;
     std::erase_if(children_, [&](const Helper& child) {
       int status = 0;
-      if (waitpid(child.pid, &status, WNOHANG) == 0) return false;
-      if (!child.serves) {
+      if (waitpid(child.pid(), &status, WNOHANG) == 0) return false;
+      if (child.is_sampler()) {
         restart = true;
-        note_collectors_end(status);
+        note_sampler_end(status);
       }
       return true;
     });
     if (status_ != 0) stop();
-    if (restart && !stopping_) start_collector();
+    if (restart && !stopping_) start_sampler();
   }
 
-  // The collector stores what it has, and its successor starts with the new settings.
+  // The sampler stores what it has, and its successor starts with the new settings.
   void reload() {
     try {
       config_ = read_config(options_.config);
@@ -195,29 +189,31 @@ class Supervisor {
       return;
     }
     for (const Helper& child : children_) {
-      if (!child.serves) kill(child.pid, SIGTERM);
+      if (child.is_sampler()) kill(child.pid(), SIGTERM);
     }
   }
 
-  // A recording still gets to send its profile.
+  // A recording gets SIGTERM rather than SIGKILL, so that it still sends what it has sampled.
   void stop() {
     if (std::exchange(stopping_, true)) return;
     sd_notify(0, "STOPPING=1");
     listener_.reset();
     for (const Helper& child : children_)
-      kill(child.pid, !child.serves || child.serves == Request::Type::kRecord ? SIGTERM : SIGKILL);
+      kill(child.pid(), child.is_sampler() || child.quota == &kRecordQuota ? SIGTERM : SIGKILL);
   }
 
   const ServiceOptions& options_;
+  const HostFactory& open_host_;
   const StopSignals signals_;
   Config config_;
   std::optional<Listener> listener_;
   Fd lock_;
-  std::optional<Channel> control_;   // Workers write their commands here,
-  std::optional<Channel> commands_;  // and the collector reads them here.
+  // Workers write their commands to control_, and the sampler reads them from commands_.
+  std::optional<Channel> control_;
+  std::optional<Channel> commands_;
   std::vector<ClientRequest> clients_;
   std::vector<Helper> children_;
-  Time collector_start_ = 0;
+  Time sampler_start_ = 0;
   int early_deaths_ = 0;
   bool stopping_ = false;
   int status_ = 0;
@@ -225,10 +221,10 @@ class Supervisor {
 
 }  // namespace
 
-int run_service(const ServiceOptions& options) {
+int run_service(const ServiceOptions& options, const HostFactory& open_host) {
   // SIGHUP must reload the settings under nohup too.
   for (const int number : {SIGHUP, SIGCHLD}) std::ignore = std::signal(number, SIG_DFL);
-  return Supervisor(options).run();
+  return Supervisor(options, open_host).run();
 }
 
 }  // namespace ocs

@@ -1,9 +1,13 @@
-// The service's first process. It opens no user's file and runs no BPF. It accepts connections, and
-// forks the collector and a worker for each client.
+// The service's first process. It parses no request, opens no user's file and runs no BPF. It
+// accepts connections, and forks the sampler and a worker for each client.
 #pragma once
 
+#include <functional>
+#include <memory>
 #include <string>
 
+#include "daemon/access/access.h"
+#include "daemon/host/host.h"
 #include "daemon/protocol/request.h"
 
 namespace ocs {
@@ -11,9 +15,12 @@ namespace ocs {
 struct ServiceOptions {
   std::string socket = kDefaultSocket;
   std::string state_directory = "/var/lib/ocsampled";
-  std::string config;  // If it is empty, the default file is read.
+  std::string config;  // An empty path stands for the default file of settings.
 };
 
-int run_service(const ServiceOptions& options);
+using HostFactory = std::function<std::unique_ptr<Host>(const Settings&, const Access&)>;
+
+// Runs the service, whose sampler gets its Host from `open_host`. Returns the exit status.
+int run_service(const ServiceOptions& options, const HostFactory& open_host);
 
 }  // namespace ocs

@@ -1,6 +1,7 @@
 // What passes between ocsampled and the process that copies and analyses a heap.
 #pragma once
 
+#include "daemon/model/parse_messages.h"
 #include "daemon/sandbox/messages.h"
 #include "heap/snapshot.h"
 

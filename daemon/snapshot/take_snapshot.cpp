@@ -5,10 +5,11 @@
 
 #include <set>
 
-#include "daemon/linux/open_mapping.h"
 #include "daemon/linux/pause.h"
+#include "daemon/linux/proc.h"
 #include "daemon/linux/requirements.h"
 #include "daemon/sandbox/sandbox.h"
+#include "daemon/snapshot/retainer_batch.h"
 #include "daemon/snapshot/steps.h"
 #include "symbolizer/base/quantities.h"
 #include "symbolizer/base/text.h"
@@ -21,8 +22,8 @@ constexpr Time kPauseSearch = 2 * kSecond;
 
 class Snapshotter {
  public:
-  Snapshotter(Pid pid, std::function<void()> check_access)
-      : pid_(pid), check_access_(std::move(check_access)), code_(proc::code_mappings(pid)) {
+  Snapshotter(const ProcessHandle& process, const Access& access)
+      : process_(process), pid_(process.pid()), access_(access), code_(proc::code_mappings(pid_)) {
     if (code_.empty())
       throw Error("it has exited, or its memory is hidden from us", "run ocsampled with sudo");
     thread_ = code_.front().thread;
@@ -31,27 +32,27 @@ class Snapshotter {
     private_bytes_ = proc::status_bytes(thread_, "RssAnon") + proc::status_bytes(thread_, "VmSwap");
   }
 
-  Profile take(bool pause) {
+  SnapshotResult take(bool pause) {
     require_room();
     open_process();
-    const Track track{.name = printable(proc::name(pid_)),
-                      .process_name = printable(proc::name(pid_)),
-                      .pid = std::to_string(pid_),
-                      .tid = std::to_string(pid_),
-                      .main = true};
-    const std::string command = command_line(proc::read(thread_, "cmdline"));
+    RecordedProcess recorded{.pid = pid_,
+                             .program = proc::name(pid_),
+                             .command = command_line(proc::read(thread_, "cmdline"))};
     compiled_code_ = call({.kind = HeapStep::Kind::kPrepare, .mappings = mappings()}).compiled_code;
     const std::uint64_t start = read_clock(CLOCK_REALTIME);
     pause ? copy_paused() : copy_running();
     const heap::HeapSnapshot snapshot = call({HeapStep::Kind::kAnalyse}).snapshot;
-
-    Profile profile = heap::to_profile(snapshot.retainers, track);
-    profile.title = fmt::format("the heap of {} ({})", track.name, pid_);
-    profile.command = printable(command);
-    profile.start_unix_ns = start;
-    profile.duration_ns = profile.interval_ns = kMillisecond;
-    profile.figures = figures(snapshot);
-    return profile;
+    if (snapshot.lost_pointers != 0) {
+      diagnostics_.push_back(
+          {Diagnostic::Kind::kLostPointers,
+           fmt::format("{} pointers led to no block, and whatever they hold is missing",
+                       snapshot.lost_pointers),
+           {{"pointers", static_cast<double>(snapshot.lost_pointers)}}});
+    }
+    Batch batch = batch_of_retainers(snapshot.retainers, std::move(recorded));
+    batch.unix_offset = start;
+    batch.diagnostics = std::move(diagnostics_);
+    return {std::move(batch), summary_of(snapshot)};
   }
 
  private:
@@ -100,13 +101,14 @@ class Snapshotter {
     };
     const Fd memory = open_file("mem");
     const Fd pages = open_file("pagemap");
-    if (check_access_) check_access_();
+    access_.require_debuggable(process_);
     call({HeapStep::Kind::kOpen}, std::array{memory.get(), pages.get()});
     for (const CodeMapping& mapping : code_) {
       if (mapping.inode == 0) continue;
-      if (const Fd file = open_mapping(mapping, 0, check_access_ != nullptr); !file) {
-        caveats_.push_back(
-            fmt::format("{} could not be opened, so any roots in it are missing", mapping.path));
+      if (const Fd file = access_.open_mapping(mapping, 0); !file) {
+        diagnostics_.push_back(
+            {Diagnostic::Kind::kMissingRoots,
+             fmt::format("{} could not be opened, so any roots in it are missing", mapping.path)});
       } else if (call({HeapStep::Kind::kAddFile, {mapping.start, mapping.end}, mapping.offset},
                       std::array{file.get()})
                      .is_ocaml) {
@@ -151,8 +153,9 @@ class Snapshotter {
                          read_clock(clock) - cpu_before > kMillisecond / 5 + (now() - start) / 300;
     if (!call({.kind = HeapStep::Kind::kCheck, .has_run = has_run}).has_run) return;
     call({.kind = HeapStep::Kind::kCopy, .mappings = mappings()});
-    caveats_.emplace_back(
-        "the result is approximate, as the process ran while it was read; --pause makes it exact");
+    diagnostics_.push_back({Diagnostic::Kind::kApproximateSnapshot,
+                            "the result is approximate, as the process ran while it was read; "
+                            "--pause makes it exact"});
   }
 
   // No collection is under way if each thread is in OCaml code or is blocked.
@@ -160,7 +163,7 @@ class Snapshotter {
     for (const Time deadline = now() + kPauseSearch;; usleep(500)) {
       const Time start = now();
       const Pause pause(pid_);
-      if (check_access_) check_access_();
+      access_.require_debuggable(process_);
       HeapStep step{HeapStep::Kind::kCopy};
       bool is_safe = true;
       for (const auto& entry : pause.threads()) {
@@ -176,42 +179,31 @@ class Snapshotter {
       call(std::move(step));
       pause_ns_ = now() - start;
       if (is_safe) return;
-      caveats_.emplace_back(
-          "the result is approximate, as the process was in the collector or in C code at every "
-          "attempt to pause it");
+      diagnostics_.push_back(
+          {Diagnostic::Kind::kApproximateSnapshot,
+           "the result is approximate, as the process was in the collector or in C code at every "
+           "attempt to pause it"});
       return;
     }
   }
 
-  [[nodiscard]] std::vector<Figure> figures(const heap::HeapSnapshot& snapshot) const {
+  [[nodiscard]] HeapSummary summary_of(const heap::HeapSnapshot& snapshot) const {
     std::uint64_t reached = 0;
     for (const heap::Retainer& retainer : snapshot.retainers) reached += retainer.bytes;
-    std::vector<Figure> all;
-    const auto add = [&](const char* label, std::uint64_t bytes) {
-      all.push_back({label, Figure::Unit::kBytes, static_cast<double>(bytes)});
-    };
-    add("Reached", reached);
-    all.push_back({"Blocks", Figure::Unit::kCount, static_cast<double>(snapshot.blocks)});
-    add("Major heap", snapshot.major_bytes);
-    add("Minor heap", snapshot.minor_bytes);
-    add("Bigarray data", snapshot.bigarray_bytes);
-    add("Resident files", resident_files_);
-    add("Resident", resident_);
-    if (pause_ns_ != 0)
-      all.push_back(
-          {"Pause", Figure::Unit::kMilliseconds, static_cast<double>(pause_ns_) / kMillisecond});
-    for (const std::string& caveat : caveats_)
-      all.push_back({kCaveat, Figure::Unit::kText, printable(caveat)});
-    if (snapshot.lost_pointers != 0) {
-      all.push_back({kCaveat, Figure::Unit::kText,
-                     fmt::format("{} pointers led to no block, and whatever they hold is missing",
-                                 snapshot.lost_pointers)});
-    }
-    return all;
+    return {reached,
+            snapshot.blocks,
+            snapshot.major_bytes,
+            snapshot.minor_bytes,
+            snapshot.bigarray_bytes,
+            resident_files_,
+            resident_,
+            pause_ns_};
   }
 
+  // Access is checked again after each step that takes hold of the process by its id.
+  const ProcessHandle& process_;
   const Pid pid_;
-  std::function<void()> check_access_;
+  const Access& access_;
   const std::vector<CodeMapping> code_;
   Pid thread_ = 0;  // The main thread may have exited, and /proc shows the memory under this one.
   std::uint64_t resident_ = 0;
@@ -221,16 +213,16 @@ class Snapshotter {
   std::set<std::pair<std::uint64_t, std::uint64_t>> ocaml_files_;  // Each is a device and an inode.
   std::vector<AddressRange> compiled_code_;
   Time pause_ns_ = 0;
-  std::vector<std::string> caveats_;
+  std::vector<Diagnostic> diagnostics_;
 };
 
 }  // namespace
 
-Profile take_snapshot(Pid pid, bool pause, const std::function<void()>& check_access) try {
-  if (check_access) check_access();
-  return Snapshotter(pid, check_access).take(pause);
+SnapshotResult take_snapshot(const ProcessHandle& process, bool pause, const Access& access) try {
+  access.require_debuggable(process);
+  return Snapshotter(process, access).take(pause);
 } catch (const Error& error) {
-  throw Error(fmt::format("cannot read the heap of process {}: {}", pid, error.what()),
+  throw Error(fmt::format("cannot read the heap of process {}: {}", process.pid(), error.what()),
               error.hint());
 }
 

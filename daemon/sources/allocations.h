@@ -2,49 +2,48 @@
 // samples, and has each one watched.
 #pragma once
 
-#include "daemon/pipeline/pipeline.h"
+#include "daemon/sources/data_source.h"
 #include "daemon/sources/heap_watcher.h"
 
 namespace ocs {
 
-class Allocations {
+class AllocationSource final : public DataSource {
  public:
-  Allocations(const Settings& settings, Sampler& sampler, Processes& processes);
+  explicit AllocationSource(TraceContext& trace);
 
-  void note_sample(const Walk& walk);
-  // Takes the record of a promotion or a death.
-  void note_block(Bytes record);
-
-  [[nodiscard]] Time due() const;
-  void work();
-  // Turns off every breakpoint.
-  void stop();
-  // Settles the samples of the last batch, and adds its figures and caveats.
-  [[nodiscard]] AllocationTotals finish(Batch& batch);
+  void configure(TraceConfig& config) override;
+  // Takes the records of promotions and deaths.
+  bool on_record(const ocs_header& header, Bytes record) override;
+  void on_sample(const Walk& walk) override;
+  Time poll(Time now) override;
+  void stop(Time now) override;
+  // Calibrates the samples against the runtime's counts, and gives them their lifetimes.
+  void flush(Batch& batch, Statistics& statistics) override;
 
  private:
-  struct Target {
+  struct Watched {
     std::shared_ptr<RecordedProcess> recorded;
     std::optional<ProcessRuntime> runtime{};
     bool refused = false;
     std::map<std::uint64_t, HeapWatcher> heaps{};  // The key is the address of Caml_state.
     // A thread with no heap of its own, such as OCaml 5's backup thread, may still collect one.
-    std::map<Pid, std::array<Breakpoint, 2>> other_threads{};
+    std::map<Pid, std::array<PerfEvent, 2>> other_threads{};
     HeapReading totals{};
     Time next_scan = 0;
   };
-  using Key = std::pair<Pid, Time>;  // It is a Process's id and start.
+  using Key = std::pair<Pid, Time>;  // A key is a Process's id and start.
 
-  void watch(Process& process, Target& target, const Walk& walk);
-  void add_heap(const Process& process, Target& target, const Walk& walk);
-  void scan_threads(Pid pid, Target& target);
-  void drop_heaps(Target& target, const std::vector<Pid>& living);
-  void record_counts(Target& target);
-  void refuse(Target& target, const Error& why);
+  void watch(Process& process, Watched& watched, const Walk& walk);
+  void add_heap(const Process& process, Watched& watched, const Walk& walk);
+  void scan_threads(Pid pid, Watched& watched);
+  [[nodiscard]] std::array<PerfEvent, 2> watch_collector(Pid thread,
+                                                         const ProcessRuntime& runtime) const;
+  void drop_heaps(Watched& watched, const std::vector<Pid>& living);
+  void record_counts(Watched& watched);
+  void refuse(Watched& watched, const Error& why);
 
   Watching watching_;
-  Processes& processes_;
-  std::map<Key, Target> targets_;
+  std::map<Key, Watched> watched_;
   std::vector<std::uint32_t> free_indexes_;
   HeapObservations observations_;
   std::set<std::string> refusals_;

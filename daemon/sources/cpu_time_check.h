@@ -1,10 +1,9 @@
-// Holds each process's count of timer ticks to its CPU clock, so that no bias of the timer goes
-// unnoticed.
+// Compares each process's count of timer ticks with its CPU clock, so that no bias of the timer
+// goes unnoticed.
 #pragma once
 
 #include "daemon/estimator/cpu_time.h"
-#include "daemon/process/processes.h"
-#include "daemon/sources/sampler.h"
+#include "daemon/sources/cpu_time.h"
 
 namespace ocs {
 
@@ -14,20 +13,19 @@ struct CpuTimeMismatch {
   CpuTimes times;
 };
 
-class CpuTimeCheck {
- public:
-  CpuTimeCheck(const Settings& settings, const Sampler& sampler, Processes& processes)
-      : settings_(settings), sampler_(sampler), processes_(processes) {}
+// Returns a diagnostic for each of the largest mismatches, and one that counts the rest.
+[[nodiscard]] std::vector<Diagnostic> diagnostics_of(std::vector<CpuTimeMismatch> mismatches);
 
-  // Takes a first reading of each sampled process that has none. The timer must be running.
-  void watch_new_processes();
-  // Call this while the timer is off, as the clocks go on without it.
-  void forget_readings() { first_readings_.clear(); }
-  // These compare a process's times since its first reading, or since its last mismatch.
-  void compare_running();
-  void compare_exited(const ocs_exit& exit);
-  // Leaves out the exits after this time, at which the timer stops.
-  void stop(Time time) { end_ = time; }
+class CpuTimeCheck final : public DataSource {
+ public:
+  CpuTimeCheck(TraceContext& trace, const CpuTimeSource& timer)
+      : DataSource(trace), timer_(timer) {}
+
+  void start(Time now) override;
+  bool on_record(const ocs_header& header, Bytes record) override;
+  Time poll(Time now) override;
+  void stop(Time now) override;
+  void flush(Batch& batch, Statistics& statistics) override;
 
   [[nodiscard]] std::vector<CpuTimeMismatch> take_mismatches() {
     return std::exchange(mismatches_, {});
@@ -39,19 +37,22 @@ class CpuTimeCheck {
     std::uint64_t ticks = 0;
     Time cpu_ns = 0;
   };
-  // An exec starts a new reading, as the program before it may not have been sampled.
+  // A key is a Process's id and start. An exec starts a new comparison, as the program before it
+  // may not have been sampled.
   using Key = std::pair<Pid, Time>;
 
   [[nodiscard]] std::optional<Reading> read(Pid pid) const;
+  void compare_running();
+  void compare_exited(const ocs_exit& exit);
   void compare(const Process& process, Reading& first, const Reading& last);
 
-  const Settings& settings_;
-  const Sampler& sampler_;
-  Processes& processes_;
+  const CpuTimeSource& timer_;
+  const bool filters_users_ = host().audience().only_owner || trace().settings.only_user;
+  // A process's first reading is replaced after a mismatch, so that each span is reported once.
   std::map<Key, Reading> first_readings_;
   std::vector<CpuTimeMismatch> mismatches_;
   Time next_watch_ = 0;
-  Time end_ = kForever;
+  Time end_ = 0;  // Exits after the timer has stopped, or before it has started, are not compared.
 };
 
 }  // namespace ocs

@@ -1,7 +1,5 @@
 #include "daemon/sources/heap_watcher.h"
 
-#include <cstring>
-
 namespace ocs {
 namespace {
 
@@ -23,44 +21,34 @@ HeapWatcher::HeapWatcher(Watching& watching, const ProcessRuntime& runtime, Pid 
                          std::uint64_t address, std::uint32_t index, const HeapState& state)
     : watching_(watching),
       runtime_(runtime),
-      key_{pid, address},
-      index_(index),
-      shared_(watching.sampler.heaps()[index]),
+      pid_(pid),
+      state_(address),
+      shared_(watching.host, index, pid, runtime, address),
       counter_(state, created_at_),
       minor_{DutyCycle({kMinorTrapsBudget * watching.budget, kSlowingBudget * watching.budget},
                        watching.random)},
       major_{DutyCycle({kMajorTrapsBudget * watching.budget, watching.budget}, watching.random)} {
-  std::memset(&shared_, 0, sizeof shared_);
-  const CollectorVariables variables = locate_collector(runtime, address);
-  shared_.old.phase = variables.phase;
-  shared_.old.dead_colour = variables.dead_colour;
-  shared_.old.cycles = variables.major_cycles;
-  shared_.old.compactions = variables.compactions;
-  shared_.major_at_return = runtime.symbols.major_return;
-  shared_.young_pointer = variables.young_pointer;
-  shared_.minor_words = variables.minor_words;
-  watching_.sampler.index_heap(key_, index_);
+  shared_.add_key(state_);
 }
 
 HeapWatcher::~HeapWatcher() {
   keep_threads({});
-  watching_.sampler.forget_heap(key_);
+  shared_.remove_key(state_);
 }
 
 void HeapWatcher::add_thread(Pid thread) {
-  using On = Breakpoint::On;
-  const Sampler::AllocationPrograms programs = watching_.sampler.allocation_programs();
+  using enum BreakpointKind;
+  const auto open = std::bind_front(&PerfEvent::breakpoint, std::ref(watching_.host), thread);
   const ocaml::RuntimeSymbols& symbols = runtime_.symbols;
   ThreadBreakpoints breakpoints{
-      Breakpoint(thread, On::kWrite, counter_.state().young_start, programs.on_minor_write),
-      Breakpoint(thread, On::kExecution, symbols.after_collection, programs.after_collection),
-      Breakpoint(thread, On::kExecution,
-                 symbols.major_return != 0 ? symbols.major_return : symbols.allocate_major,
-                 programs.on_major_allocation),
-      Breakpoint(thread, On::kExecution, symbols.after_marking, programs.after_marking)};
+      open(kWrite, counter_.state().young_start, "on_minor_write"),
+      open(kExecution, symbols.after_collection, "after_collection"),
+      open(kExecution, symbols.major_return != 0 ? symbols.major_return : symbols.allocate_major,
+           "on_major_allocation"),
+      open(kExecution, symbols.after_marking, "after_marking")};
   breakpoints.marking.enable(true);
   threads_.emplace(thread, std::move(breakpoints));
-  watching_.sampler.index_heap({key_.pid, thread}, index_);
+  shared_.add_key(thread);
   all_threads_.push_back(thread);
   minor_.next = major_.next = 0;
 }
@@ -68,7 +56,7 @@ void HeapWatcher::add_thread(Pid thread) {
 bool HeapWatcher::keep_threads(const std::vector<Pid>& living) {
   std::erase_if(threads_, [&](const auto& entry) {
     if (std::ranges::binary_search(living, entry.first)) return false;
-    watching_.sampler.forget_heap({key_.pid, entry.first});
+    shared_.remove_key(entry.first);
     return true;
   });
   return !threads_.empty();
@@ -78,8 +66,8 @@ void HeapWatcher::read_counts(HeapReading& totals) {
   const Time time = now();
   std::optional<HeapState> state;
   for (auto thread = threads_.begin(); !state && thread != threads_.end(); ++thread)
-    state = read_heap_state(std::bind_front(read_memory, thread->first), runtime_,
-                            key_.thread_or_state);
+    state = read_heap_state(std::bind_front(&Host::read_memory, &watching_.host, thread->first),
+                            runtime_, state_);
   if (!state) return;
   const HeapState before = counter_.state();
   const Time elapsed = time - counter_.read_at();
@@ -95,11 +83,9 @@ void HeapWatcher::add_observations(HeapObservations& observations) {
       std::make_shared<const HeapObservations::Corrections>(HeapObservations::Corrections{
           {created_at_, now(), minor_estimator_.correction()}, major_estimator_.corrections()});
   for (const Pid thread : all_threads_) observations.corrections.emplace(thread, corrections);
-  const ocs_old_samples& old = shared_.old;
-  for (std::size_t i = 0; i < std::min<std::size_t>(old.count, OCS_MAX_OLD_SAMPLES); i++) {
-    observations.lifetimes[{old.samples[i].time, static_cast<Pid>(key_.pid)}] = {
-        i < old.proven ? old.proven_at : 0, kForever};
-  }
+  const auto [samples, proven, proven_at] = shared_.survivors();
+  for (std::size_t i = 0; i < samples.size(); i++)
+    observations.lifetimes[{samples[i].time, pid_}] = {i < proven ? proven_at : 0, kForever};
 }
 
 // A walk costs the program about as much again, in what it pushes out of the caches.
@@ -109,8 +95,8 @@ DutyCycle::Cost HeapWatcher::in_ns(const ocs_trap_costs& costs) const {
 }
 
 double HeapWatcher::cost_ns() const {
-  const DutyCycle::Cost minor = in_ns(shared_.counts.minor_traps);
-  return minor.traps + minor.slowing + in_ns(shared_.counts.major_traps).traps +
+  const DutyCycle::Cost minor = in_ns(shared_.counts().minor_traps);
+  return minor.traps + minor.slowing + in_ns(shared_.counts().major_traps).traps +
          static_cast<double>(moves_ * watching_.trap_ns) * kTrapsPerMove;
 }
 
@@ -130,7 +116,7 @@ void HeapWatcher::start_slice(Slice& slice, const ocs_trap_costs& costs) {
 }
 
 std::uint64_t HeapWatcher::take_ticks_since(std::uint64_t& mark) const {
-  const std::uint64_t ticks = shared_.counts.ticks;
+  const std::uint64_t ticks = shared_.counts().ticks;
   return ticks - std::exchange(mark, ticks);
 }
 
@@ -151,7 +137,7 @@ void HeapWatcher::start_minor_slice(HeapReading& totals) {
   // Without the true pointer, a write to a block that is already there could pass for its
   // allocation. The tick that found the heap may be from the middle of the program's start.
   if (counter_.pointer_time() < created_at_ &&
-      shared_.counts.ticks * watching_.interval < 5 * kShortestSlice) {
+      shared_.counts().ticks * watching_.interval < 5 * kShortestSlice) {
     minor_.next = now() + (now() < created_at_ + 5 * kShortestSlice ? 1 : 5) * kShortestSlice;
     return;
   }
@@ -163,7 +149,7 @@ void HeapWatcher::start_minor_slice(HeapReading& totals) {
     minor_.next = now() + 5 * kShortestSlice;
     return;
   }
-  start_slice(minor_, shared_.counts.minor_traps);
+  start_slice(minor_, shared_.counts().minor_traps);
   const bool on = minor_.scale != 0;
   // Changing a breakpoint can block us, so none is changed between reading the counts and moving
   // the watchpoint.
@@ -173,7 +159,7 @@ void HeapWatcher::start_minor_slice(HeapReading& totals) {
   read_counts(totals);
   const bool was_on = minor_estimator_.scale() != 0;
   minor_estimator_.set_scale(minor_.scale);
-  shared_.watchpoint_on = on ? 1 : 0;
+  shared_.set_watchpoint_on(on);
 
   // Slices get shorter as the watchpoint is on for less of the time. It then moves
   // just as often, and the budget is spread over as many words.
@@ -183,8 +169,8 @@ void HeapWatcher::start_minor_slice(HeapReading& totals) {
   const Time length = std::clamp(static_cast<Time>(affordable), kShortestSlice, kLongestSlice);
   minor_.next = now() + length;
   if (on) {
-    const ocs_watch watch = shared_.watches[moves_++ % OCS_WATCHES] =
-        minor_estimator_.choose(counter_.state(), length, watching_.random);
+    const ocs_watch watch = minor_estimator_.choose(counter_.state(), length, watching_.random);
+    shared_.set_watch(moves_++ % OCS_WATCHES, watch);
     for (auto& [tid, thread] : threads_) thread.word.move(watch.address);
     // We lost the CPU during the move, which turns the watchpoint off for about two thirds of its
     // time.
@@ -197,17 +183,17 @@ void HeapWatcher::start_minor_slice(HeapReading& totals) {
   }
   for (auto& [tid, thread] : threads_) {
     thread.word.enable(false);
-    thread.collection.enable(shared_.counts.young != 0);
+    thread.collection.enable(shared_.counts().young != 0);
   }
 }
 
 void HeapWatcher::note_major_on() {
   major_estimator_.note_on(now(), 8 * static_cast<double>(counter_.major_words()),
-                           static_cast<double>(shared_.counts.major_bytes));
+                           static_cast<double>(shared_.counts().major_bytes));
 }
 
 void HeapWatcher::start_major_slice(HeapReading& totals) {
-  start_slice(major_, shared_.counts.major_traps);
+  start_slice(major_, shared_.counts().major_traps);
   const bool on = major_.scale != 0;
   if (on) {
     read_counts(totals);
@@ -218,9 +204,10 @@ void HeapWatcher::start_major_slice(HeapReading& totals) {
   major_.next = now() + (major_.duty.share() < 1 ? 1 : 10) * kShortestSlice;
 }
 
-void HeapWatcher::work(HeapReading& totals) {
+Time HeapWatcher::poll(HeapReading& totals) {
   if (now() >= major_.next) start_major_slice(totals);
   if (now() >= minor_.next) start_minor_slice(totals);
+  return std::min(minor_.next, major_.next);
 }
 
 }  // namespace ocs

@@ -3,19 +3,18 @@
 
 #include "daemon/estimator/calibration.h"
 #include "daemon/estimator/duty_cycle.h"
-#include "daemon/linux/breakpoint.h"
-#include "daemon/runtime/runtime.h"
-#include "daemon/sources/sampler.h"
+#include "daemon/host/perf_event.h"
+#include "daemon/sources/shared_heap.h"
 
 namespace ocs {
 
-// What all the heaps of a recording share.
+// What all the watched heaps of a recording share.
 struct Watching {
-  Sampler& sampler;
+  Host& host;
+  Random& random;
   Time interval;
-  double budget;  // It is a share of each heap's CPU time.
+  double budget;  // The share of a heap's CPU time that its breakpoints may cost.
   Time trap_ns = 0;
-  Random random{std::random_device()()};
 };
 
 // Breakpoints are moved and switched between time slices, whose ends do not depend on the hits.
@@ -27,41 +26,43 @@ class HeapWatcher {
   HeapWatcher(const HeapWatcher&) = delete;
   HeapWatcher& operator=(const HeapWatcher&) = delete;
 
-  // Throws as a Breakpoint does.
+  // Sets the four breakpoints of a thread. Throws if it is gone or has no free debug registers.
   void add_thread(Pid thread);
   [[nodiscard]] bool has_thread(Pid thread) const { return threads_.contains(thread); }
-  // `living` is sorted. Returns whether any thread is left.
+  // Forgets the threads that are not in the sorted list `living`. Returns whether any is left.
   bool keep_threads(const std::vector<Pid>& living);
 
-  // Takes a sample of the timer in the OCaml code of one of its threads.
+  // Takes the allocation pointer from a timer sample in the OCaml code of one of the heap's
+  // threads.
   void note_tick(Time time, std::uint64_t young_pointer) {
     counter_.note_pointer(time, young_pointer);
   }
 
-  [[nodiscard]] Time due() const { return std::min(minor_.next, major_.next); }
-  // Starts the time slices that are due. Both add what the runtime has counted since the last time.
-  void work(HeapReading& totals);
+  // Starts the time slices that are due, and returns when the next one is.
+  Time poll(HeapReading& totals);
+  // Adds to `totals` what the runtime has counted since the last reading.
   void read_counts(HeapReading& totals);
-  // Adds the corrections of its samples, and the blocks that it was still following.
+  // Adds the corrections of the heap's samples, and the blocks that are still being followed.
   void add_observations(HeapObservations& observations);
 
-  [[nodiscard]] std::uint32_t index() const { return index_; }
+  [[nodiscard]] std::uint32_t index() const { return shared_.index(); }
   [[nodiscard]] std::uint64_t heap_words() const { return counter_.state().heap; }
-  [[nodiscard]] std::uint64_t unfollowed() const { return shared_.counts.unfollowed; }
+  [[nodiscard]] std::uint64_t unfollowed() const { return shared_.counts().unfollowed; }
   // Estimates how much time the breakpoints have cost the program.
   [[nodiscard]] double cost_ns() const;
 
  private:
   struct ThreadBreakpoints {
-    Breakpoint word;
-    Breakpoint collection;
-    Breakpoint major;
-    Breakpoint marking;
+    PerfEvent word;
+    PerfEvent collection;
+    PerfEvent major;
+    PerfEvent marking;
   };
   // The current time slice of one kind of breakpoint.
   struct Slice {
     DutyCycle duty;
-    double scale = 0;  // It is 0 if the breakpoint is off.
+    double scale =
+        0;  // Each hit stands for `scale` hits. The scale is 0 while the breakpoint is off.
     Time start = 0;
     Time next = 0;
     DutyCycle::Cost spent_before{};
@@ -69,12 +70,13 @@ class HeapWatcher {
   };
   // The share of the time in which the threads run, as of `time` and `ticks`.
   struct Load {
-    Time time = now();
+    Time time;
     std::uint64_t ticks = 0;
     double share = 1;
     Time busy_at = 0;  // The last update that found a new tick.
   };
 
+  [[nodiscard]] Time now() const { return watching_.host.now(); }
   [[nodiscard]] DutyCycle::Cost in_ns(const ocs_trap_costs& costs) const;
   void start_slice(Slice& slice, const ocs_trap_costs& costs);
   [[nodiscard]] std::uint64_t take_ticks_since(std::uint64_t& mark) const;
@@ -85,18 +87,18 @@ class HeapWatcher {
 
   Watching& watching_;
   const ProcessRuntime runtime_;
-  const ocs_heap_key key_;  // It has the process, and the address of the heap's Caml_state.
-  const std::uint32_t index_;
-  ocs_heap& shared_;
+  const Pid pid_;
+  const Address state_;  // The address of the heap's Caml_state.
+  SharedHeap shared_;
   const Time created_at_ = now();
   std::map<Pid, ThreadBreakpoints> threads_;
-  std::vector<Pid> all_threads_;  // It includes those that have exited.
+  std::vector<Pid> all_threads_;  // Every thread that has used the heap, even if it has exited.
   HeapCounter counter_;
   MinorEstimator minor_estimator_;
   MajorEstimator major_estimator_;
   Slice minor_;
   Slice major_;
-  Load load_;
+  Load load_{created_at_};
   std::size_t moves_ = 0;
 };
 

@@ -9,8 +9,21 @@ constexpr std::string_view kFlood = "[too much output]";
 
 }  // namespace
 
-// A line that was begun on the other descriptor may end after a later one.
-void OutputMarkers::start_marker(RecordedProcess& process, Time start, std::string text) {
+void OutputMarkerSource::configure(TraceConfig& config) {
+  config.programs.insert("before_system_call");
+  config.map_sizes["held_writes"] = OCS_MAX_FLOODS;
+}
+
+bool OutputMarkerSource::on_record(const ocs_header& header, Bytes record) {
+  if (header.type == OCS_RECORD_EXIT) end_flood(header.pid);
+  if (header.type != OCS_RECORD_OUTPUT) return false;
+  add(record);
+  return true;
+}
+
+// Markers must not overlap, though a line that was begun on the other descriptor may end after a
+// later one.
+void OutputMarkerSource::start_marker(RecordedProcess& process, Time start, std::string text) {
   std::vector<OutputMarker>& markers = process.markers;
   if (!markers.empty()) {
     start =
@@ -21,7 +34,7 @@ void OutputMarkers::start_marker(RecordedProcess& process, Time start, std::stri
   count_++;
 }
 
-void OutputMarkers::end_line(RecordedProcess& process, Writer& writer, Line line, Time time) {
+void OutputMarkerSource::end_line(RecordedProcess& process, Writer& writer, Line line, Time time) {
   if (line.text.ends_with('\r')) line.text.pop_back();
   const std::optional<CoqSentence> sentence = parse_coq_time(line.text);
   if (!sentence) {
@@ -29,9 +42,9 @@ void OutputMarkers::end_line(RecordedProcess& process, Writer& writer, Line line
       start_marker(process, line.start, line.text + (line.is_cut ? "..." : ""));
     return;
   }
-  // This line comes after its sentence, which covers its own messages. Coq's time leaves out the
-  // parsing before it, and is rounded to a millisecond.
-  if (writer.last_sentence_end == 0) new_coq_.push_back(process.pid);
+  // Coq prints a sentence's time after the sentence has run, so its marker replaces those of its
+  // own messages. That time leaves out parsing, and is rounded to a millisecond.
+  if (writer.last_sentence_end == 0) on_coq_process_(process.pid);
   const Time start = std::max(std::exchange(writer.last_sentence_end, time),
                               time - std::min(time, sentence->duration + kMillisecond));
   while (!process.markers.empty() && process.markers.back().start >= start &&
@@ -42,8 +55,8 @@ void OutputMarkers::end_line(RecordedProcess& process, Writer& writer, Line line
   process.markers.back().end = std::max(time, process.markers.back().start);
 }
 
-void OutputMarkers::add_text(RecordedProcess& process, Writer& writer, Line& line,
-                             std::string_view text, Time time) {
+void OutputMarkerSource::add_text(RecordedProcess& process, Writer& writer, Line& line,
+                                  std::string_view text, Time time) {
   while (!text.empty()) {
     const std::size_t end = std::min(text.find('\n'), text.size());
     if (line.text.empty()) line.start = time;
@@ -56,14 +69,14 @@ void OutputMarkers::add_text(RecordedProcess& process, Writer& writer, Line& lin
   }
 }
 
-void OutputMarkers::add(Bytes record) {
+void OutputMarkerSource::add(Bytes record) {
   ByteReader reader(record);
   const auto header = reader.read<ocs_header>();
   const auto descriptor = reader.read<std::uint32_t>();
   const bool is_cut = reader.read<std::uint16_t>() != 0;
   held_ += reader.read<std::uint16_t>();
   const std::string_view text = as_text(reader.take(header.size));
-  const Process& source = processes_.find_followed(header.pid, header.time);
+  const Process& source = trace().processes.find_followed(header.pid, header.time);
   if (source.ignored) return;
   RecordedProcess& process = *source.recorded;
   if (descriptor == 0 || count_ >= kMaxMarkers) {
@@ -82,22 +95,25 @@ void OutputMarkers::add(Bytes record) {
   const std::size_t half = is_cut ? text.size() / 2 : text.size();
   add_text(process, writer, line, text.substr(0, half), header.time);
   if (!is_cut) return;
-  // The lines in the middle of one write would last no time. The last one names what follows.
+  // The kernel sends only the two ends of a long write, as the lines between would last no time.
   line.is_cut = true;
   add_text(process, writer, line, text.substr(half), header.time);
 }
 
-void OutputMarkers::end_flood(Pid pid) {
-  const auto held = flooding_.erase(pid) != 0 ? sampler_.take_held_write(pid) : std::nullopt;
-  if (held && processes_.find(pid, held->header.time) != nullptr)
-    add(std::as_bytes(std::span(&*held, 1)));
+void OutputMarkerSource::end_flood(Pid pid) {
+  if (flooding_.erase(pid) == 0) return;
+  const auto held = lookup<ocs_output>(host(), "held_writes", pid);
+  host().erase("held_writes", bytes_of(pid));
+  if (held && trace().processes.find(pid, held->header.time) != nullptr) add(bytes_of(*held));
 }
 
-void OutputMarkers::finish() {
+void OutputMarkerSource::flush(Batch&, Statistics& statistics) {
   while (!flooding_.empty()) end_flood(*flooding_.begin());
   for (auto& [process, writer] : writers_) {
     for (const Line& line : writer.lines) end_line(*process, writer, line, line.start);
   }
+  auto& dropped = statistics.kernel.dropped_writes;
+  dropped = dropped - std::min<std::uint64_t>(dropped, held_) + over_limit_;
 }
 
 }  // namespace ocs

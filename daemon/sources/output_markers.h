@@ -1,28 +1,23 @@
-// Turns what processes write to standard output and error into their markers.
+// The source of markers for what processes write to standard output and standard error.
 #pragma once
 
-#include "daemon/pipeline/pipeline.h"
 #include "daemon/sources/coq_sentences.h"
-#include "daemon/sources/sampler.h"
+#include "daemon/sources/data_source.h"
 
 namespace ocs {
 
-class OutputMarkers {
+// A flood is output that comes too fast for a marker on each line. The kernel counts a flood's
+// writes as dropped, and holds back only the last, which names whatever the process does next.
+class OutputMarkerSource final : public DataSource {
  public:
-  OutputMarkers(Sampler& sampler, Processes& processes)
-      : sampler_(sampler), processes_(processes) {}
+  // The callback hears of each process that prints its first Coq sentence.
+  OutputMarkerSource(TraceContext& trace, std::function<void(Pid)> on_coq_process)
+      : DataSource(trace), on_coq_process_(std::move(on_coq_process)) {}
 
-  void add(Bytes record);
-  // Adds the last write of a process that will write no more, if that was in a flood.
-  void end_flood(Pid pid);
-  // Ends the floods, and the lines that have no line feed.
-  void finish();
-  // Returns the processes that have printed their first Coq sentence since the last call.
-  [[nodiscard]] std::vector<Pid> take_coq_processes() { return std::exchange(new_coq_, {}); }
-  // Returns how many writes have no marker, given how many the kernel has counted as dropped.
-  [[nodiscard]] std::uint64_t dropped(std::uint64_t by_kernel) const {
-    return by_kernel - std::min(by_kernel, held_) + over_limit_;
-  }
+  void configure(TraceConfig& config) override;
+  bool on_record(const ocs_header& header, Bytes record) override;
+  // Ends the floods, and the lines that have no line feed yet.
+  void flush(Batch& batch, Statistics& statistics) override;
 
  private:
   struct Line {
@@ -31,22 +26,23 @@ class OutputMarkers {
     bool is_cut = false;
   };
   struct Writer {
-    std::array<Line, 2> lines;  // Each descriptor has one that is not finished yet.
+    std::array<Line, 2> lines;  // The unfinished lines of standard output and of standard error.
     Time last_sentence_end = 0;
   };
 
+  void add(Bytes record);
+  // Adds the last write of a process that will write no more, if that write was in a flood.
+  void end_flood(Pid pid);
   void add_text(RecordedProcess& process, Writer& writer, Line& line, std::string_view text,
                 Time time);
   void end_line(RecordedProcess& process, Writer& writer, Line line, Time time);
   void start_marker(RecordedProcess& process, Time start, std::string text);
 
-  Sampler& sampler_;
-  Processes& processes_;
+  std::function<void(Pid)> on_coq_process_;
   std::map<std::shared_ptr<RecordedProcess>, Writer> writers_;
   std::size_t count_ = 0;
   std::set<Pid> flooding_;
-  std::vector<Pid> new_coq_;
-  std::uint64_t held_ = 0;
+  std::uint64_t held_ = 0;  // The writes that the kernel counted as dropped, yet got markers.
   std::uint64_t over_limit_ = 0;
 };
 

@@ -1,13 +1,31 @@
 #include "daemon/sources/waiting_threads.h"
 
-#include "daemon/runtime/runtime.h"
-
 namespace ocs {
+
+void WaitingThreads::configure(TraceConfig& config) {
+  config.programs.insert("list_threads");
+  config.reads_memory = true;
+}
+
+bool WaitingThreads::on_record(const ocs_header& header, Bytes) {
+  const auto counted = counted_at_.find(header.tid);
+  return header.type == OCS_RECORD_SAMPLE && counted != counted_at_.end() &&
+         header.time > counted->second;
+}
+
+std::vector<ocs_thread> WaitingThreads::list_threads() const {
+  const std::string output = host().iterate("list_threads");
+  std::vector<ocs_thread> threads;
+  for (ByteReader reader(std::as_bytes(std::span(output))); reader.remaining() != 0;)
+    threads.push_back(reader.read<ocs_thread>());
+  return threads;
+}
 
 std::size_t WaitingThreads::sample(Time from, Time until, const std::set<Pid>& done) {
   std::size_t others = 0;
-  std::map<Pid, std::pair<std::uint64_t, Walk>> copied;  // Each has the thread's count of switches.
-  for (const ocs_thread& thread : sampler_.list_threads()) {
+  // Each copied stack is kept with its thread's count of context switches.
+  std::map<Pid, std::pair<std::uint64_t, Walk>> copied;
+  for (const ocs_thread& thread : list_threads()) {
     const ocs_header& header = thread.state.header;
     if (done.contains(header.tid) || counted_at_.contains(header.tid)) continue;
     others++;
@@ -15,7 +33,8 @@ std::size_t WaitingThreads::sample(Time from, Time until, const std::set<Pid>& d
     if (thread.on_cpu != 0 || start >= until) continue;
     const auto stack_copy =
         std::make_shared<StackCopy>(StackCopy{header, thread.state.registers, {}});
-    pipeline_.unwinder.copy_stack(*stack_copy, std::bind_front(read_memory, header.tid));
+    trace().unwinder.copy_stack(*stack_copy,
+                                std::bind_front(&Host::read_memory, &host(), header.tid));
     copied[header.tid] = {
         thread.switches,
         {.header = header,
@@ -29,12 +48,12 @@ std::size_t WaitingThreads::sample(Time from, Time until, const std::set<Pid>& d
          .series = SeriesId::kWait,
          .labels = static_cast<Labels>(thread.cause)}};
   }
-  // The copy of a thread that has run meanwhile may be torn.
-  for (const ocs_thread& thread : sampler_.list_threads()) {
+  // The stack copy of a thread that has run meanwhile may be torn, and is dropped.
+  for (const ocs_thread& thread : list_threads()) {
     auto entry = copied.extract(thread.state.header.tid);
     if (!entry || thread.on_cpu != 0 || thread.switches != entry.mapped().first) continue;
     counted_at_[entry.key()] = entry.mapped().second.header.time;
-    pipeline_.unwinder.add(std::move(entry.mapped().second));
+    trace().unwinder.add(std::move(entry.mapped().second));
     others--;
   }
   return others;

@@ -1,29 +1,29 @@
-// Samples threads while they wait, which the scheduler's hooks do only when a wait ends.
+// Samples threads in the middle of a wait. The scheduler's tracepoints see a wait only as it ends.
 #pragma once
 
 #include <set>
 
-#include "daemon/pipeline/pipeline.h"
-#include "daemon/sources/sampler.h"
+#include "bpf/abi/waits.h"
+#include "daemon/sources/data_source.h"
 
 namespace ocs {
 
-class WaitingThreads {
+class WaitingThreads : public DataSource {
  public:
-  WaitingThreads(Sampler& sampler, Pipeline& pipeline) : sampler_(sampler), pipeline_(pipeline) {}
+  using DataSource::DataSource;
 
-  // Samples each thread that has been off the CPU since before `until`, for the time from `from` to
-  // then, unless it is in `done`. Returns how many others were running, or ran meanwhile.
+  void configure(TraceConfig& config) override;
+  // Drops the kernel's later samples of a thread that sample() has already counted.
+  bool on_record(const ocs_header& header, Bytes record) override;
+
+  // Samples each thread that has been off the CPU since before `until` and is not in `done`. The
+  // sample stands for its wait between `from` and `until`. Returns how many other threads were
+  // running, or ran meanwhile.
   std::size_t sample(Time from, Time until, const std::set<Pid>& done = {});
-  // Whether a sample from the kernel is of a wait that sample() has counted.
-  [[nodiscard]] bool has_counted(const ocs_header& header) const {
-    const auto counted = counted_at_.find(header.tid);
-    return counted != counted_at_.end() && header.time > counted->second;
-  }
 
  private:
-  Sampler& sampler_;
-  Pipeline& pipeline_;
+  [[nodiscard]] std::vector<ocs_thread> list_threads() const;
+
   std::map<Pid, Time> counted_at_;
 };
 

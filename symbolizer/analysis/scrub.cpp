@@ -14,9 +14,10 @@ void for_each_personal_text(Profile& profile, Visit visit) {
   visit(profile.command);
   for (Library& library : profile.libraries) visit(library.path);
   for (Function& function : profile.functions) visit(function.file);
-  for (Figure& figure : profile.figures) {
-    if (auto* text = std::get_if<std::string>(&figure.value)) visit(*text);
+  for (Metadata& entry : profile.metadata) {
+    if (auto* text = std::get_if<std::string>(&entry.value)) visit(*text);
   }
+  for (Diagnostic& diagnostic : profile.diagnostics) visit(diagnostic.text);
   for (Track& track : profile.tracks) {
     visit(track.name);
     visit(track.process_name);

@@ -26,36 +26,45 @@ json categories(const Profile& profile) {
   return all;
 }
 
-json meta(const Profile& profile) {
-  json figures = json::array();
-  for (const Figure& figure : profile.figures) {
-    figures.push_back(
-        {{"label", figure.label},
-         {"format", kFigureFormats.at(static_cast<std::size_t>(figure.unit))},
-         {"value", std::visit([](const auto& value) { return json(value); }, figure.value)}});
+json info_panel(const Profile& profile) {
+  json entries = json::array();
+  for (const auto& [label, unit, value] : profile.metadata) {
+    entries.push_back({{"label", label},
+                       {"format", kMetadataFormats.at(static_cast<std::size_t>(unit))},
+                       {"value", std::visit([](const auto& each) { return json(each); }, value)}});
   }
-  json fields = {{"preprocessedProfileVersion", kFirefoxVersion},
-                 {"version", 36},
-                 {"product", profile.title},
-                 {"arguments", profile.command},
-                 {"importedFrom", "ocsampled"},
-                 {"oscpu", "Linux"},
-                 {"abi", OCS_PROCESSOR},
-                 {"interval", milliseconds(profile.interval_ns)},
-                 {"startTime", milliseconds(profile.start_unix_ns)},
-                 {"profilingStartTime", 0},
-                 // Samples at the very end would not count.
-                 {"profilingEndTime", milliseconds(profile.duration_ns + profile.interval_ns)},
-                 {"processType", 0},
-                 {"stackwalk", 1},
-                 {"symbolicated", true},
-                 {"symbolicationNotSupported", true},
-                 {"usesOnlyOneStackType", true},
-                 {"sourceCodeIsNotOnSearchfox", true},
-                 {"sampleUnits", {{"time", "ms"}, {"eventDelay", "ms"}, {"threadCPUDelta", "µs"}}},
-                 {"categories", categories(profile)},
-                 {"markerSchema", marker_schemas()},
-                 {"extra", json::array({{{"label", "ocsampled"}, {"entries", figures}}})}};
+  for (const Diagnostic& diagnostic : profile.diagnostics) {
+    entries.push_back({{"label", kDiagnosticLabels.at(static_cast<std::size_t>(diagnostic.scope))},
+                       {"format", "string"},
+                       {"value", diagnostic.text}});
+  }
+  return entries;
+}
+
+json meta(const Profile& profile) {
+  json fields = {
+      {"preprocessedProfileVersion", kFirefoxVersion},
+      {"version", 36},
+      {"product", profile.title},
+      {"arguments", profile.command},
+      {"importedFrom", "ocsampled"},
+      {"oscpu", "Linux"},
+      {"abi", OCS_PROCESSOR},
+      {"interval", milliseconds(profile.interval_ns)},
+      {"startTime", milliseconds(profile.start_unix_ns)},
+      {"profilingStartTime", 0},
+      // Samples at the very end would not count.
+      {"profilingEndTime", milliseconds(profile.duration_ns + profile.interval_ns)},
+      {"processType", 0},
+      {"stackwalk", 1},
+      {"symbolicated", true},
+      {"symbolicationNotSupported", true},
+      {"usesOnlyOneStackType", true},
+      {"sourceCodeIsNotOnSearchfox", true},
+      {"sampleUnits", {{"time", "ms"}, {"eventDelay", "ms"}, {"threadCPUDelta", "µs"}}},
+      {"categories", categories(profile)},
+      {"markerSchema", marker_schemas()},
+      {"extra", json::array({{{"label", "ocsampled"}, {"entries", info_panel(profile)}}})}};
   if (const auto& speed = profile.machine_speed) {
     fields[kMachineSpeedMember] = {{"latencyNs", speed->latency_ns},
                                    {"throughputNs", speed->throughput_ns},

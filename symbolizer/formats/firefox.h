@@ -12,9 +12,11 @@ constexpr const char* kMachineSpeedMember = "ocsampledMachineSpeed";
 constexpr int kFirefoxVersion = 70;
 constexpr const char* kRunMarker = "OcsampledRun";
 constexpr const char* kOutputMarker = "OcsampledOutput";
-// In the order of Figure::Unit.
-inline constexpr std::array kFigureFormats = {"string", "integer", "percentage", "bytes",
-                                              "duration"};
+// The formats of the info panel's entries, in the order of Metadata::Unit.
+inline constexpr std::array kMetadataFormats = {"string", "integer", "percentage", "bytes",
+                                                "duration"};
+// A diagnostic is stored as an entry of the info panel with the label of its DiagnosticScope.
+inline constexpr std::array kDiagnosticLabels = {"Caveat", "Allocation caveat", "Lifetime caveat"};
 
 // The format pairs an allocation with its release by address. Ours are made up, and odd in the
 // major heap. Those of followed blocks start here, and have the sample's labels as their last four

@@ -71,22 +71,38 @@ class Reader {
     if (profile_.tracks.empty()) throw Error("it has no threads");
     for (const Json& counter : member(document_, "counters")) read_counter(counter);
     if (tables.has_addresses()) {
-      add_caveat(
+      add_diagnostic(
           "some frames have an address and no name; to name them, open the file with samply load, "
           "and download it from the profiler");
     }
     // A thread's first sample has no CPU time either, so a few of them mean nothing.
     if (idle_weight_ > time_weight_ / 20) {
-      add_caveat(fmt::format("{:.0f}% of its time is of threads that were not using the CPU",
-                             100 * idle_weight_ / time_weight_));
+      add_diagnostic(fmt::format("{:.0f}% of its time is of threads that were not using the CPU",
+                                 100 * idle_weight_ / time_weight_));
     }
     mark_live(profile_);
     return std::move(profile_);
   }
 
  private:
-  void add_caveat(const std::string& text) {
-    profile_.figures.push_back({kCaveat, Figure::Unit::kText, text});
+  void add_diagnostic(const std::string& text) { profile_.diagnostics.push_back({.text = text}); }
+
+  void read_info_entry(const Json& entry) {
+    const std::string label = text_of(entry.at("label"));
+    const Json& value = entry.at("value");
+    const auto* scope = std::ranges::find(kDiagnosticLabels, label);
+    const auto* format = std::ranges::find(kMetadataFormats, text_of(entry.at("format")));
+    if (format != kMetadataFormats.end() && value.is_number()) {
+      profile_.metadata.push_back({label,
+                                   static_cast<Metadata::Unit>(format - kMetadataFormats.begin()),
+                                   value.get<double>()});
+    } else if (scope != kDiagnosticLabels.end()) {
+      profile_.diagnostics.push_back(
+          {.text = text_of(value),
+           .scope = static_cast<DiagnosticScope>(scope - kDiagnosticLabels.begin())});
+    } else {
+      profile_.metadata.push_back({label, Metadata::Unit::kText, text_of(value)});
+    }
   }
 
   [[nodiscard]] std::uint64_t time_of(double milliseconds) const {
@@ -106,15 +122,7 @@ class Reader {
         std::max(time_of(member(meta_, "profilingEndTime")), profile_.interval_ns) -
         profile_.interval_ns;
     for (const Json& section : member(meta_, "extra")) {
-      for (const Json& entry : section.at("entries")) {
-        const Json& value = entry.at("value");
-        Figure figure{text_of(entry.at("label")), Figure::Unit::kText, text_of(value)};
-        const auto* format = std::ranges::find(kFigureFormats, text_of(entry.at("format")));
-        if (format != kFigureFormats.end() && value.is_number())
-          figure = {figure.label, static_cast<Figure::Unit>(format - kFigureFormats.begin()),
-                    value.get<double>()};
-        profile_.figures.push_back(std::move(figure));
-      }
+      for (const Json& entry : section.at("entries")) read_info_entry(entry);
     }
     if (const Json& speed = member(meta_, kMachineSpeedMember); !speed.is_null()) {
       const MachineSpeed& read = profile_.machine_speed.emplace(
@@ -312,8 +320,7 @@ Profile read_firefox(std::string text) {
   if (version <= kNewestFirefoxVersion) return read_document(document);
   try {
     Profile profile = read_document(document);
-    profile.figures.push_back(
-        {kCaveat, Figure::Unit::kText, mismatch + ", so a newer column may have been misread"});
+    profile.diagnostics.push_back({.text = mismatch + ", so a newer column may have been misread"});
     return profile;
   } catch (const Error& error) {
     throw Error(fmt::format("{}: {}", mismatch, error.what()),

@@ -76,9 +76,8 @@ Profile read_folded(std::string_view text, const std::string& title) {
   profile.title = printable(title);
   profile.interval_ns = kFoldedIntervalNs / scale;
   if (scale != 1) {
-    profile.figures.push_back(
-        {kCaveat, Figure::Unit::kText,
-         fmt::format("its counts have fractions, so all were multiplied by {}", scale)});
+    profile.diagnostics.push_back(
+        {.text = fmt::format("its counts have fractions, so all were multiplied by {}", scale)});
   }
   StackBuilder builder(profile);
   const FoldedPlaces places = add_places(lines, builder);

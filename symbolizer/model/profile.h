@@ -10,6 +10,7 @@
 
 #include "symbolizer/base/bytes.h"
 #include "symbolizer/model/category.h"
+#include "symbolizer/model/diagnostic.h"
 #include "symbolizer/model/machine_speed.h"
 #include "symbolizer/model/prefix_tree.h"
 #include "symbolizer/model/series.h"
@@ -126,16 +127,13 @@ struct Counter {
   std::vector<Change> changes{};
 };
 
-// A fact about the recording, for people to read.
-struct Figure {
+// A fact about the recording, which the viewer's info panel shows. No code reads one by its label.
+struct Metadata {
   enum class Unit { kText, kCount, kShare, kBytes, kMilliseconds };
   std::string label;
   Unit unit;
   std::variant<double, std::string> value;
 };
-
-// The label of the figures that tell of a limit which every reader of the data should know.
-constexpr const char* kCaveat = "Caveat";
 
 // Folded stacks have no rate, so a count of 1 is taken for a sample at 999 Hz.
 constexpr std::uint64_t kFoldedIntervalNs = 1'000'000'000 / 999;
@@ -146,7 +144,8 @@ struct Profile {
   std::uint64_t start_unix_ns = 0;
   std::uint64_t duration_ns = 0;
   std::uint64_t interval_ns = 0;
-  std::vector<Figure> figures;
+  std::vector<Metadata> metadata;
+  std::vector<Diagnostic> diagnostics;
   std::optional<MachineSpeed> machine_speed;
 
   Table<LibraryId, Library> libraries;

@@ -5,6 +5,8 @@
 #include <array>
 #include <cstdint>
 
+#include "symbolizer/model/diagnostic.h"
+
 namespace ocs {
 
 enum class Unit : std::uint8_t { kIntervals, kBytes, kNanoseconds };
@@ -30,9 +32,10 @@ struct Series {
   const char* name;    // The history and the protocol use this name.
   const char* option;  // This option records it, unless it is null.
   Unit unit;
-  const char* noun;  // Messages call it this.
-  // The label of the figures that tell of a limit of this series alone.
-  const char* caveat = "";
+  const char* noun;       // Messages call it this.
+  const char* help = "";  // The help text of `option`.
+  // Diagnostics of this scope apply to the series, beside those that apply to everything.
+  DiagnosticScope scope = DiagnosticScope::kEverything;
   // Samples of one stack that are this close may have one cause, and so vary as one.
   std::uint64_t cluster_ns = 0;
   bool skips_runtime = false;  // A sample in the runtime counts for the code that called it.
@@ -55,9 +58,10 @@ struct BySeries : std::array<T, kSeriesIds.size()> {
 
 inline constexpr BySeries<Series> kSeries = {{{
     {"cpu", nullptr, Unit::kIntervals, "time"},
-    {"alloc", "alloc", Unit::kBytes, "allocation", "Allocation caveat", 5'000'000, true},
-    {"wait", "wall", Unit::kNanoseconds, "wait"},
-    {"retained", nullptr, Unit::kBytes, "heap", "", 0, false, true},
+    {"alloc", "alloc", Unit::kBytes, "allocation", "Also sample allocation and promotion",
+     DiagnosticScope::kAllocation, 5'000'000, true},
+    {"wait", "wall", Unit::kNanoseconds, "wait", "Also sample time off the CPU"},
+    {"retained", nullptr, Unit::kBytes, "heap", "", DiagnosticScope::kEverything, 0, false, true},
 }}};
 
 // The samples of a series that have all the labels `with`, and none of `without`.
@@ -68,7 +72,8 @@ struct Measure {
   const char* pprof_type = "";
   Labels with = 0;
   Labels without = 0;
-  const char* caveat = "";  // The label of the figures that tell of a limit of this measure alone.
+  // Diagnostics of this scope apply to the measure, beside those of its series.
+  DiagnosticScope scope = DiagnosticScope::kEverything;
   bool adds_cpu_time = false;
 
   [[nodiscard]] constexpr Unit unit() const { return kSeries[series].unit; }
@@ -82,18 +87,24 @@ struct Measure {
 inline constexpr Measure kCpuTime{"time", SeriesId::kCpu, "of CPU time", "cpu"};
 inline constexpr Measure kWaitTime{"wait", SeriesId::kWait, "off the CPU, over all threads",
                                    "wait"};
-inline constexpr Measure kWallTime{
-    "wall", SeriesId::kWait, "of wall time, over all threads", "wall", 0, 0, "", true};
+inline constexpr Measure kWallTime{"wall",
+                                   SeriesId::kWait,
+                                   "of wall time, over all threads",
+                                   "wall",
+                                   0,
+                                   0,
+                                   DiagnosticScope::kEverything,
+                                   true};
 inline constexpr Measure kAllocatedBytes{"alloc", SeriesId::kAllocation, "allocated, by estimate",
                                          "alloc_space"};
 inline constexpr Measure kPromotedBytes{"promoted", SeriesId::kAllocation, "promoted, by estimate",
                                         "promoted", kPromoted};
 inline constexpr Measure kLiveBytes{
-    "live", SeriesId::kAllocation, "alive at the end, by estimate", "inuse_space", kLive,
-    0,      "Lifetime caveat"};
+    "live", SeriesId::kAllocation,      "alive at the end, by estimate", "inuse_space", kLive,
+    0,      DiagnosticScope::kLifetimes};
 inline constexpr Measure kPeakBytes{
-    "peak", SeriesId::kAllocation, "alive at the peak, by estimate", "peak_space", kLiveAtPeak,
-    0,      kLiveBytes.caveat};
+    "peak", SeriesId::kAllocation,      "alive at the peak, by estimate", "peak_space", kLiveAtPeak,
+    0,      DiagnosticScope::kLifetimes};
 inline constexpr Measure kRetainedBytes{"retained", SeriesId::kRetained, "reached", "retained"};
 inline constexpr std::array kMeasures = {kCpuTime,   kAllocatedBytes, kPromotedBytes,
                                          kLiveBytes, kPeakBytes,      kWaitTime,

@@ -1,11 +1,13 @@
 // Each decoder of ours, with a sound input to start from. A decoder may throw an Error.
 #pragma once
 
+#include <nlohmann/json.hpp>
 #include <protozero/varint.hpp>
 #include <sstream>
 
 #include "daemon/model/build_profile.h"
 #include "daemon/protocol/batch_messages.h"
+#include "daemon/protocol/reply_json.h"
 #include "daemon/protocol/request.h"
 #include "daemon/sandbox/parser.h"
 #include "symbolizer/analysis/rows.h"
@@ -51,9 +53,10 @@ inline std::string read_batch(std::string_view messages, std::string_view stacks
   BatchReader reader;
   std::istringstream lines{std::string(messages)};
   for (std::string line; std::getline(lines, line);) {
-    const Message message{nlohmann::json::parse(line, nullptr, false), gzip(stacks)};
-    if (!message.fields.contains("type")) throw Error("it is no message");
-    reader.take(message);
+    std::optional<Reply> message = decode_reply(nlohmann::json::parse(line, nullptr, false));
+    if (!message) continue;
+    if (auto* bucket = std::get_if<reply::Bucket>(&*message)) bucket->stacks = gzip(stacks);
+    reader.take(std::move(*message));
   }
   return use(build_profile(std::move(reader).finish(), {}));
 }
@@ -71,7 +74,7 @@ inline std::string sound_reply() {
 
 inline void read_reply(std::string_view bytes) {
   const auto reply = decode_message<ParseReply>(bytes);
-  if (!is_sound(reply, {.kind = ParseRequest::Kind::kLoad, .offsets = {0}})) throw Error("unsound");
+  if (!is_sound(reply, {.kind = ParseRequest::Kind::kLoad, .frames = {{}}})) throw Error("unsound");
   walk_table(reply.info.unwind_table, kCode, {kCode.start + 0x1f, kCode.start + 0x100});
   Profile profile;
   StackBuilder builder(profile);

@@ -1,7 +1,7 @@
 // Treats arbitrary bytes as a process's memory, and runs the whole heap analysis on them.
 #pragma once
 
-#include "heap/snapshot.h"
+#include "daemon/snapshot/retainer_batch.h"
 #include "heap/unstable.h"
 #include "symbolizer/ocaml/version.h"
 
@@ -73,7 +73,7 @@ inline std::uint64_t read_heap(Bytes bytes, std::string_view version, bool is_ru
   const heap::HeapSnapshot snapshot =
       analyse(program, runtime, blocks, std::move(stacks), std::cref(memory),
               [](Address) { return "_bigarr02"; });
-  std::ignore = heap::to_profile(snapshot.retainers, {});
+  std::ignore = batch_of_retainers(snapshot.retainers, {});
   return snapshot.blocks;
 }
 

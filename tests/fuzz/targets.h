@@ -4,7 +4,7 @@
 
 #include <sys/mman.h>
 
-#include "bpf/walker/host_walker.h"
+#include "bpf/walker/userspace_walker.h"
 #include "symbolizer/base/fd.h"
 #include "symbolizer/binary/binary.h"
 #include "symbolizer/binary/namer.h"
@@ -35,7 +35,7 @@ inline void walk_table(const std::vector<std::uint32_t>& table, AddressRange cod
   const ocs_mapping mapping{code.start, code.end, code.start, kTable, OCS_WALKING};
   std::memcpy(pool.data(), &mapping, sizeof mapping);
   std::ranges::copy(table, pool.begin() + kTable);
-  HostWalker walker(pool);
+  UserspaceWalker walker(pool);
   const auto zeroes = [](std::uint64_t, std::span<std::byte> buffer) {
     std::ranges::fill(buffer, std::byte{0});
     return true;

@@ -8,8 +8,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "bpf/walker/host_walker.h"
-#include "daemon/linux/open_mapping.h"
+#include "bpf/walker/userspace_walker.h"
+#include "daemon/access/open_mapping.h"
 #include "daemon/model/frame_key.h"
 #include "daemon/process/address_space.h"
 #include "symbolizer/base/text.h"
@@ -132,7 +132,7 @@ class Checker {
 
   const Tracee& tracee_;
   Code& code_;
-  HostWalker walker_;
+  UserspaceWalker walker_;
   std::uint64_t steps_ = 0;
   std::map<std::string, nlohmann::json> wrong_;
   // `marked_` counts the incomplete stacks by where and why their walk stopped.

@@ -176,12 +176,11 @@ TEST_CASE("an estimate is scaled to the count only within its noise") {
     samples.push_back({time * kSecond, kSampleBytes, RawStackId{0}});
   HeapObservations observations;
   observations.readings[process] = {{.time = 1000 * kSecond, .minor = counted}};
-  std::vector<std::string> caveats;
-  const AllocationTotals totals = calibrate_allocations(batch, observations, caveats);
+  const AllocationTotals totals = calibrate_allocations(batch, observations);
   const bool is_noise = counted < 1100 * kSampleBytes;
   CHECK(totals.minor.estimated == 1000 * kSampleBytes);
   CHECK(samples[0].weight == (is_noise ? counted / 1000 : kSampleBytes));
-  CHECK(caveats.empty() == is_noise);
+  CHECK(batch.diagnostics.empty() == is_noise);
 }
 
 TEST_CASE("readings that are microseconds apart make no spike in a rate") {
@@ -193,8 +192,7 @@ TEST_CASE("readings that are microseconds apart make no spike in a rate") {
                                     {kSecond + 40 * kMillisecond, 39 * kMillisecond},
                                     {kSecond + 40 * kMillisecond + 5000, 40 * kMillisecond}};
   Batch batch;
-  std::vector<std::string> caveats;
-  std::ignore = calibrate_allocations(batch, std::move(observations), caveats);
+  std::ignore = calibrate_allocations(batch, std::move(observations));
   const auto& changes = std::ranges::find(process->counters, "Allocation", &Counter::name)->changes;
   std::int64_t total = 0;
   for (std::size_t i = 1; i < changes.size(); i++) {

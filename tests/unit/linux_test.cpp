@@ -1,6 +1,6 @@
 #include <sys/mman.h>
 
-#include "daemon/linux/open_mapping.h"
+#include "daemon/access/open_mapping.h"
 #include "daemon/linux/requirements.h"
 #include "symbolizer/base/error.h"
 #include "tests/unit/catch.h"

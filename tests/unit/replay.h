@@ -10,7 +10,7 @@ namespace ocs {
 
 // Every file has 0x1000 bytes of code. Its first 0x100 are the root, and the rest is one function
 // with no frame but its return address.
-class Replay final : public Kernel, public FileSource {
+class Replay final : public ProcessHost, public FileSource {
  public:
   explicit Replay(Settings settings = {}) : settings_(std::move(settings)) { pipeline.start = 1; }
 
@@ -83,8 +83,8 @@ class Replay final : public Kernel, public FileSource {
       for (const auto& [tid, thread] : threads) {
         for (const RawSample& sample : thread.series[SeriesId::kCpu]) {
           line += ":";
-          for (const FrameKey key : batch.stacks.path(sample.stack))
-            line += " " + name_of_frame(key);
+          for (const RawFrameId frame : batch.stacks.path(sample.stack))
+            line += " " + name_of_frame(batch.frames[frame].key);
         }
       }
     }
@@ -95,22 +95,23 @@ class Replay final : public Kernel, public FileSource {
     return {.start = start, .end = start + 0x1000, .inode = 1, .path = path};
   }
 
-  std::map<Pid, Description> proc;
+  std::map<Pid, ProcessInfo> proc;
   std::map<Pid, ocs_space> published;
 
  private:
-  [[nodiscard]] Time now() const override { return now_; }
-  [[nodiscard]] std::vector<Pid> all_processes() const override { return {}; }
-  [[nodiscard]] Description describe(Pid pid) const override {
-    return exists(pid) ? proc.at(pid) : Description();
+  [[nodiscard]] Time now() override { return now_; }
+  [[nodiscard]] std::vector<Pid> all_processes() override { return {}; }
+  [[nodiscard]] ProcessInfo describe(Pid pid) override {
+    return exists(pid) ? proc.at(pid) : ProcessInfo();
   }
-  [[nodiscard]] std::optional<std::uint32_t> owner(Pid) const override { return 0; }
-  [[nodiscard]] bool exists(Pid pid) const override { return proc.contains(pid); }
+  [[nodiscard]] std::optional<std::uint32_t> owner(Pid) override { return 0; }
+  [[nodiscard]] bool exists(Pid pid) override { return proc.contains(pid); }
+  [[nodiscard]] std::optional<std::uint32_t> real_user(Pid) override { return 0; }
   void follow(Pid, bool) override {}
   void forget(Pid pid, Time) override { published.erase(pid); }
   void publish(Pid pid, const ocs_space& space) override { published[pid] = space; }
   void classify(CodeFile&) override {}
-  void load(CodeFile&) override {}
+  void load(CodeFile&, std::uint32_t) override {}
   std::shared_ptr<CodeFile> open(const CodeMapping& mapped, Time) override {
     for (const auto& file : files_) {
       if (file->path == mapped.path) return file;
@@ -129,8 +130,8 @@ class Replay final : public Kernel, public FileSource {
     pipeline.processes.publish();
   }
   [[nodiscard]] std::string name_of_frame(FrameKey key) const {
-    if (file_of(key) == FileId{0}) return fmt::format("[{}]", kReasons.at(offset_of(key)));
-    return fmt::format("{}+{:x}", files_.at(index_of(file_of(key)) - 1)->path, offset_of(key));
+    if (key.kind == FrameKey::Kind::kIncomplete) return fmt::format("[{}]", kReasons.at(key.value));
+    return fmt::format("{}+{:x}", files_.at(index_of(key.file) - 1)->path, key.value);
   }
 
   Settings settings_;
@@ -141,7 +142,7 @@ class Replay final : public Kernel, public FileSource {
   Batch batch_;
 
  public:
-  Pipeline pipeline{settings_, *this, *this, pool_, words_, batch_};
+  Pipeline pipeline{settings_, {}, *this, *this, pool_, words_, batch_};
 };
 
 }  // namespace ocs

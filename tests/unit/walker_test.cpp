@@ -1,7 +1,7 @@
 // Tests the stack walker and its unwind tables, on stacks made by hand.
 #include <rapidcheck.h>
 
-#include "bpf/walker/host_walker.h"
+#include "bpf/walker/userspace_walker.h"
 #include "symbolizer/binary/unwind_table.h"
 #include "tests/support/tokens.h"
 #include "tests/unit/catch.h"
@@ -70,7 +70,7 @@ class Fixture {
 
  private:
   std::vector<std::uint32_t> pool_ = std::vector<std::uint32_t>(OCS_SEGMENT_WORDS);
-  HostWalker walker_{pool_};
+  UserspaceWalker walker_{pool_};
 };
 
 TEST_CASE("any mixture of cycles comes out frame for frame") {

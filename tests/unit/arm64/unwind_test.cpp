@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "bpf/walker/host_walker.h"
+#include "bpf/walker/userspace_walker.h"
 #include "symbolizer/arch/arch.h"
 #include "symbolizer/base/fd.h"
 #include "symbolizer/binary/unwind_table.h"
@@ -76,7 +76,7 @@ class Idioms {
       return true;
     };
     std::vector<std::uint64_t> tokens;
-    if (HostWalker(pool_).walk({0, 1, 0, 1, 0, 0}, start, read, tokens) != OCS_COMPLETE)
+    if (UserspaceWalker(pool_).walk({0, 1, 0, 1, 0, 0}, start, read, tokens) != OCS_COMPLETE)
       return std::nullopt;
     return tokens;
   }

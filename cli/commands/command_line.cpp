@@ -1,0 +1,82 @@
+#include "cli/commands/command_line.h"
+
+#include <csignal>
+#include <cstdio>
+
+#include "cli/commands/record.h"
+#include "daemon/files/downloader.h"
+#include "daemon/log/log.h"
+#include "daemon/sandbox/worker.h"
+#include "daemon/snapshot/steps.h"
+
+namespace ocs {
+namespace {
+
+constexpr int kUsageError = 2;
+
+int dispatch(std::span<char*> arguments, const Recorder& recorder) {
+  if (arguments.size() == 2 && std::string_view(arguments[1]) == kParserWord) return run_parser();
+  if (arguments.size() == 2 && std::string_view(arguments[1]) == kAnalyserWord)
+    return run_analyser();
+  if (arguments.size() == 2 && std::string_view(arguments[1]) == kDownloaderWord)
+    return run_downloader();
+  CLI::App app("A sampling profiler for native OCaml programs.", "ocsampled");
+  app.set_version_flag("--version", "ocsampled " OCSAMPLED_VERSION);
+  app.require_subcommand(0, 1);
+  // In a recording, everything after the first "--" is the command's own.
+  const bool records = arguments.size() < 2 || arguments[1][0] == '-';
+  const auto dashes =
+      records ? std::ranges::find(arguments, std::string_view("--")) : arguments.end();
+  Action action;
+  add_recording(app, action, {dashes == arguments.end() ? dashes : dashes + 1, arguments.end()},
+                recorder);
+  for (const auto add :
+       {add_heap, add_stacks, add_report, add_diff, add_convert, add_open, add_upload, add_daemon,
+        add_status, add_export, add_push, add_top, add_doctor})
+    add(app, action);
+  app.footer(
+      "Examples:\n"
+      "  sudo ocsampled -- coqc Big.v\n"
+      "  sudo ocsampled --pid 4121 -d 10 --open\n"
+      "  sudo ocsampled heap --pid 4121\n"
+      "  ocsampled report profile.json.gz --by component\n"
+      "  ocsampled export --since 10m -o recent.svg");
+  bool verbose = false;
+  for (CLI::App* command : {&app, app.get_subcommand("daemon"), app.get_subcommand("doctor")})
+    command->add_flag("-v,--verbose", verbose, "Say what is loaded, and when");
+
+  try {
+    app.parse(static_cast<int>(dashes - arguments.begin()), arguments.data());
+    if (records && !app.get_subcommands().empty()) {
+      throw CLI::ValidationError("the word " + app.get_subcommands()[0]->get_name() +
+                                 " must come before any option");
+    }
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    log::start(false);
+    log::error(
+        Error(error.what(),
+              app.get_subcommands().empty()
+                  ? "the forms are ocsampled -- COMMAND [ARG...], --pid PID and --all; see --help"
+                  : "see ocsampled " + app.get_subcommands()[0]->get_name() + " --help"));
+    return kUsageError;
+  }
+  log::start(verbose);
+  // A write past the limit on file size is then an error like any other.
+  if (!records) std::ignore = std::signal(SIGXFSZ, SIG_IGN);
+  return action();
+}
+
+}  // namespace
+
+int run_command_line(std::span<char*> arguments, const Recorder& recorder) {
+  return log::exit_status_of([&] { return dispatch(arguments, recorder); });
+}
+
+void exit_at_once(int status) {
+  std::ignore = std::fflush(nullptr);
+  std::_Exit(status);
+}
+
+}  // namespace ocs

@@ -1,0 +1,63 @@
+// A job is the work that the user asked to record: a command, some processes, or everything.
+#pragma once
+
+#include "cli/client/coq_sources.h"
+#include "cli/terminal/progress.h"
+#include "daemon/linux/child.h"
+#include "daemon/linux/process_handle.h"
+#include "daemon/linux/signals.h"
+#include "daemon/model/recording.h"
+#include "daemon/model/settings.h"
+
+namespace ocs {
+
+// What the command line knows of a job, and the profile needs, beside the recording itself.
+struct Job {
+  Target target;
+  std::string title;
+  std::string command;
+  bool has_exited = false;  // The recording ended because all of the job's own processes did.
+  std::vector<CoqSource> coq_sources{};
+};
+
+// Starts the job's command, shows progress, and ends the recording when the job exits, on a signal,
+// or after its duration.
+class JobControl final : public RecordingControl {
+ public:
+  JobControl(Job& job, std::vector<ProcessHandle> processes, Child* child,
+             const StopSignals& signals, std::uint32_t frequency, std::optional<double> seconds)
+      : job_(job),
+        processes_(std::move(processes)),
+        child_(child),
+        signals_(signals),
+        frequency_(frequency),
+        seconds_(seconds) {}
+
+  void on_start() override;
+  void on_coq_process(Pid pid) override { job_.coq_sources.push_back(read_coq_source(pid)); }
+  [[nodiscard]] bool should_continue(const Progress& progress) override;
+  [[nodiscard]] std::vector<int> fds() const override;
+  [[nodiscard]] Time deadline() const override { return deadline_; }
+
+  // Erases the line of progress, which the service leaves on screen if it ends the recording.
+  void hide_progress() { progress_line_.reset(); }
+  // Waits for a command that has outlived its recording, and returns the status to exit with.
+  [[nodiscard]] int exit_status();
+
+ private:
+  [[nodiscard]] bool has_ended();
+
+  Job& job_;
+  std::vector<ProcessHandle> processes_;  // The job's own processes that have not exited.
+  const bool has_processes_ = !processes_.empty();
+  Child* child_;
+  const StopSignals& signals_;
+  std::uint32_t frequency_;
+  std::optional<double> seconds_;
+  std::optional<ProgressLine> progress_line_;
+  Time start_ = 0;
+  Time deadline_ = kForever;
+  int signal_ = 0;
+};
+
+}  // namespace ocs

@@ -1,0 +1,16 @@
+// The two drivers that make one recording: over a span of time, or of a single moment.
+#pragma once
+
+#include "daemon/host/host.h"
+#include "daemon/model/recording.h"
+
+namespace ocs {
+
+// Samples the target until `control` says to stop.
+[[nodiscard]] Recording record(Host& host, const Settings& settings, const Target& target,
+                               RecordingControl& control);
+
+// Samples each thread of the target once, whether it runs or waits.
+[[nodiscard]] Recording dump_threads(Host& host, const Settings& settings, const Target& target);
+
+}  // namespace ocs

@@ -1,0 +1,14 @@
+// Has the parser load a file, and spares it the unwind table if the cache has that.
+#pragma once
+
+#include "daemon/files/cache.h"
+#include "daemon/model/code_mapping.h"
+#include "daemon/sandbox/parser.h"
+
+namespace ocs {
+
+[[nodiscard]] ParseReply load_with_cache(Parser& parser, Cache& cache, FileId id,
+                                         const FileStamp& stamp,
+                                         const std::function<ParserInput()>& open);
+
+}  // namespace ocs

@@ -1,0 +1,46 @@
+// Opens mapped files on other threads, so that a hung mount cannot stop the thread that samples.
+#pragma once
+
+#include <future>
+#include <list>
+
+#include "daemon/access/access.h"
+#include "daemon/host/host.h"
+
+namespace ocs {
+
+// The descriptors are O_PATH handles, as closing one of those never waits for a file server.
+struct OpenedFile {
+  OpenResult result;
+  std::string path{};
+  Fd handle{};
+  Fd root{};  // The root directory of the process, which may exit before its debug files are
+              // sought.
+  std::pair<std::uint64_t, std::uint64_t> root_identity{};  // The root's mount id and inode.
+  bool is_remote = false;
+};
+
+class FileOpener {
+ public:
+  explicit FileOpener(const Access& access) : access_(access) {}
+
+  // Returns nothing if the open is slow, and take_finished() then gives it later.
+  [[nodiscard]] std::optional<OpenedFile> open(FileId file, const CodeMapping& mapping, Time time);
+  [[nodiscard]] std::vector<OpenedFile> take_finished();
+  // Discards the result of a slow open.
+  void cancel(FileId file);
+
+ private:
+  struct SlowOpen {
+    FileId file;
+    std::optional<std::uint32_t> user;
+    std::uint64_t device;
+    std::future<OpenedFile> opened;
+    bool cancelled = false;
+  };
+
+  Access access_;
+  std::list<SlowOpen> slow_;
+};
+
+}  // namespace ocs

@@ -1,0 +1,65 @@
+// The loaded BPF programs and their maps. Programs, maps and global variables go by their names.
+#pragma once
+
+#include <exception>
+#include <functional>
+#include <map>
+#include <memory>
+
+#include "daemon/host/trace_config.h"
+#include "daemon/linux/memory_map.h"
+#include "symbolizer/base/bytes.h"
+
+struct ring_buffer;
+struct sampler_bpf;
+
+namespace ocs {
+
+[[nodiscard]] bool kernel_has_tracepoint(const std::string& name);
+
+class BpfObject {
+ public:
+  // Loads and attaches the programs. `pool` is the descriptor of the table pool's map of maps.
+  BpfObject(const TraceConfig& config, std::uint32_t ring_kib, int pool);
+  ~BpfObject();
+  BpfObject(const BpfObject&) = delete;
+  BpfObject& operator=(const BpfObject&) = delete;
+
+  [[nodiscard]] int program_fd(const std::string& name) const;
+  [[nodiscard]] int map_fd(const std::string& name) const;
+  // Returns the memory of a global variable, or of an array map that can be shared through mmap.
+  [[nodiscard]] std::span<std::byte> shared(const std::string& name);
+  void count_missed_process();
+
+  // Returns all the output of an iterator program.
+  [[nodiscard]] std::string iterate(const std::string& program) const;
+  [[nodiscard]] std::string name_kernel_address(Address address) const;
+  // Handles records for a few milliseconds at most, and returns whether that emptied the ring
+  // buffer.
+  bool read_records(const std::function<void(Bytes)>& handle);
+
+  // Returns the kernel memory that the maps take.
+  [[nodiscard]] std::uint64_t map_bytes() const;
+  // Returns what the maps add to our resident size, which counts the ring buffer twice.
+  [[nodiscard]] std::uint64_t mapped_bytes() const;
+  [[nodiscard]] std::map<std::string, std::uint32_t> verified_instructions() const;
+
+ private:
+  void configure(const TraceConfig& config, std::uint32_t ring_kib);
+  void attach();
+  [[nodiscard]] std::span<std::byte> find_variable(const char* section, void* data,
+                                                   const std::string& name) const;
+  static int on_record(void* self, void* data, std::size_t size);
+
+  std::unique_ptr<sampler_bpf, void (*)(sampler_bpf*)> object_;
+  std::unique_ptr<ring_buffer, void (*)(ring_buffer*)> ring_;
+  std::vector<MemoryMap> mapped_arrays_;
+  std::map<std::string, std::span<std::byte>> shared_;
+
+  // read_records() passes its arguments and result through libbpf's callback in these members.
+  const std::function<void(Bytes)>* handle_ = nullptr;
+  Time read_until_ = 0;
+  std::exception_ptr failure_;
+};
+
+}  // namespace ocs

@@ -1,0 +1,38 @@
+#include "daemon/model/heap_snapshot.h"
+
+#include <fmt/core.h>
+
+#include "daemon/model/build_profile.h"
+
+namespace ocs {
+namespace {
+
+std::vector<Metadata> metadata_of_heap(const HeapSummary& summary) {
+  using enum Metadata::Unit;
+  const auto number = [](std::uint64_t count) { return static_cast<double>(count); };
+  std::vector<Metadata> entries = {{"Reached", kBytes, number(summary.reached_bytes)},
+                                   {"Blocks", kCount, number(summary.blocks)},
+                                   {"Major heap", kBytes, number(summary.major_bytes)},
+                                   {"Minor heap", kBytes, number(summary.minor_bytes)},
+                                   {"Bigarray data", kBytes, number(summary.bigarray_bytes)},
+                                   {"Resident files", kBytes, number(summary.resident_file_bytes)},
+                                   {"Resident", kBytes, number(summary.resident_bytes)}};
+  if (summary.pause_ns != 0)
+    entries.push_back({"Pause", kMilliseconds, number(summary.pause_ns) / kMillisecond});
+  return entries;
+}
+
+}  // namespace
+
+Profile profile_of_snapshot(SnapshotResult snapshot) {
+  if (snapshot.batch.processes.size() != 1) throw Error("a snapshot must be of one process");
+  snapshot.batch.metadata = metadata_of_heap(snapshot.summary);
+  Profile profile = build_profile(std::move(snapshot.batch), {.recursion = Recursion::kKeep});
+  Track& track = profile.tracks.front();
+  profile.title = fmt::format("the heap of {} ({})", track.name, track.pid);
+  // A snapshot is of one instant, so its process gets no marker for its run.
+  profile.command = std::exchange(track.runs, {}).front().command;
+  return profile;
+}
+
+}  // namespace ocs

@@ -1,0 +1,23 @@
+// The JSON form of the service's replies. The history stores locations in the same form, and
+// --stats and `status --json` print it.
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "daemon/protocol/replies.h"
+
+namespace ocs {
+
+// Returns the reply's JSON object, which leaves out the stacks of a bucket.
+[[nodiscard]] nlohmann::json encode_reply(const Reply& message);
+// Returns nothing for a type of reply that only a later release knows. Throws if it is malformed.
+[[nodiscard]] std::optional<Reply> decode_reply(const nlohmann::json& fields);
+
+[[nodiscard]] std::string encode_location(const Location& location);
+[[nodiscard]] Location decode_location(std::string_view text);
+
+// Returns the document that schemas/stats.schema.json describes.
+[[nodiscard]] nlohmann::json encode_statistics(const Statistics& statistics,
+                                               std::span<const Diagnostic> diagnostics);
+
+}  // namespace ocs

@@ -1,0 +1,23 @@
+// The service's process that samples all the time, and writes the history.
+#pragma once
+
+#include "daemon/host/host.h"
+#include "daemon/protocol/connection.h"
+#include "daemon/service/config.h"
+
+namespace ocs {
+
+// Runs until a signal. The service's other processes reach it through the far end of `control`.
+void run_sampler(Host& host, const Config& config, const std::string& state_directory,
+                 Channel& control);
+
+// The sampler answers every command with its status.
+enum class SamplerCommand : char {
+  kStatus = 's',
+  kFlush = 'f',  // The sampler first stores what it has sampled so far.
+  kCheck = 'c',  // The sampler first checks the history for damage.
+};
+
+[[nodiscard]] reply::Status ask_sampler(const Channel& control, SamplerCommand command);
+
+}  // namespace ocs

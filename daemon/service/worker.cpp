@@ -1,0 +1,90 @@
+#include "daemon/service/worker.h"
+
+#include <fmt/core.h>
+
+#include "daemon/history/reader.h"
+#include "daemon/linux/capabilities.h"
+#include "daemon/protocol/batch_messages.h"
+#include "daemon/service/sampler_process.h"
+#include "daemon/service/served_recording.h"
+#include "daemon/snapshot/take_snapshot.h"
+
+namespace ocs {
+namespace {
+
+class Worker {
+ public:
+  Worker(const ClientRequest& client, const WorkerContext& context)
+      : client_(client), context_(context) {}
+
+  void operator()(const StatusRequest&) const {
+    drop_all_capabilities();
+    client_.connection.send(ask_sampler(context_.sampler, SamplerCommand::kStatus));
+  }
+
+  void operator()(const ExportRequest& request) const {
+    drop_all_capabilities();
+    if (check_history(SamplerCommand::kFlush).behind) {
+      client_.connection.send(reply::Warning{
+          "the latest samples may be missing: the service is still reading a program",
+          "export again in a minute"});
+    }
+    send_history(request);
+  }
+
+  // A page needs no flush, as what is still to be stored will be in a later page.
+  void operator()(const PageRequest& request) const {
+    drop_all_capabilities();
+    std::ignore = check_history(SamplerCommand::kStatus);
+    send_history(request);
+  }
+
+  void operator()(const RecordRequest& request) const {
+    client_.access.require_same_pid_namespace(request.client);
+    serve_recording(request, client_.connection, client_.access);
+  }
+
+  void operator()(const HeapRequest& request) const {
+    client_.access.require_same_pid_namespace(request.client);
+    const auto [batch, summary] =
+        take_snapshot(ProcessHandle(request.pid), request.pause, client_.access);
+    send_batch(batch, [&](const Reply& message) { client_.connection.send(message); });
+    client_.connection.send(summary);
+  }
+
+ private:
+  // Warns if the history is paused, and throws if it cannot be read either.
+  [[nodiscard]] reply::HistoryStatus check_history(SamplerCommand command) const {
+    reply::HistoryStatus history = ask_sampler(context_.sampler, command).history;
+    if (!history.paused) return history;
+    const reply::Warning pause{"the history is paused: " + *history.paused,
+                               "see journalctl -u ocsampled"};
+    if (!history.readable) throw Error(pause.message, pause.hint);
+    client_.connection.send(pause);
+    return history;
+  }
+
+  void send_history(const auto& request) const try {
+    const bool sees_all = context_.config.is_reader(client_.access.user());
+    HistoryReader reader(
+        open_history_to_read(history_path(context_.state_directory)),
+        sees_all ? std::nullopt : client_.access.audience().only_owner,
+        [&](std::span<const Reply> messages) { client_.connection.send(messages); });
+    reader.send(request);
+  } catch (const DatabaseError& error) {
+    if (error.damaged()) std::ignore = ask_sampler(context_.sampler, SamplerCommand::kCheck);
+    throw Error(fmt::format("cannot read the history: {}", error.what()),
+                "see journalctl -u ocsampled");
+  }
+
+  const ClientRequest& client_;
+  const WorkerContext& context_;
+};
+
+}  // namespace
+
+void answer_request(const ClientRequest& client, const WorkerContext& context) {
+  std::visit(Worker(client, context), client.request);
+}
+
+}  // namespace ocs

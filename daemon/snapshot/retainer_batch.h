@@ -1,0 +1,14 @@
+// Turns the analyser's tree of retainers into a batch.
+#pragma once
+
+#include "daemon/model/batch.h"
+#include "heap/snapshot.h"
+
+namespace ocs {
+
+// Each chain of retainers becomes a stack with one sample. Throws if the tree is malformed, as it
+// comes from a process that has read untrusted memory.
+[[nodiscard]] Batch batch_of_retainers(std::span<const heap::Retainer> retainers,
+                                       RecordedProcess process);
+
+}  // namespace ocs

@@ -1,0 +1,57 @@
+#include "daemon/sources/shared_heap.h"
+
+namespace ocs {
+
+SharedHeap::SharedHeap(Host& host, std::uint32_t index, Pid pid, const ProcessRuntime& runtime,
+                       Address state)
+    : host_(host), index_(index), pid_(pid) {
+  const CollectorVariables variables = locate_collector(runtime, state);
+  const auto heap = std::make_unique<ocs_heap>();
+  heap->young_pointer = variables.young_pointer;
+  heap->minor_words = variables.minor_words;
+  heap->major_at_return = runtime.symbols.major_return;
+  heap->old.phase = variables.phase;
+  heap->old.dead_colour = variables.dead_colour;
+  heap->old.cycles = variables.major_cycles;
+  heap->old.compactions = variables.compactions;
+  host_.write_shared("heaps", offset(0), bytes_of(*heap));
+}
+
+void SharedHeap::add_key(std::uint64_t thread_or_state) const {
+  if (!host_.update("heap_indexes", bytes_of(ocs_heap_key{pid_, thread_or_state}),
+                    bytes_of(index_)))
+    throw Error("too many threads are being watched");
+}
+
+void SharedHeap::remove_key(std::uint64_t thread_or_state) const {
+  host_.erase("heap_indexes", bytes_of(ocs_heap_key{pid_, thread_or_state}));
+}
+
+void SharedHeap::set_watch(std::size_t slot, const ocs_watch& watch) const {
+  host_.write_shared("heaps", offset(offsetof(ocs_heap, watches) + slot * sizeof watch),
+                     bytes_of(watch));
+}
+
+void SharedHeap::set_watchpoint_on(bool on) const {
+  host_.write_shared("heaps", offset(offsetof(ocs_heap, watchpoint_on)),
+                     bytes_of(std::uint64_t{on}));
+}
+
+ocs_heap_counts SharedHeap::counts() const {
+  return read_shared<ocs_heap_counts>(host_, "heaps", offset(offsetof(ocs_heap, counts)));
+}
+
+SharedHeap::Survivors SharedHeap::survivors() const {
+  const auto read = [&](std::size_t member) {
+    return read_shared<std::uint64_t>(host_, "heaps", offset(member));
+  };
+  Survivors survivors{
+      {}, read(offsetof(ocs_heap, old.proven)), read(offsetof(ocs_heap, old.proven_at))};
+  survivors.samples.resize(
+      std::min<std::size_t>(read(offsetof(ocs_heap, old.count)), OCS_MAX_OLD_SAMPLES));
+  host_.read_shared("heaps", offset(offsetof(ocs_heap, old.samples)),
+                    std::as_writable_bytes(std::span(survivors.samples)));
+  return survivors;
+}
+
+}  // namespace ocs

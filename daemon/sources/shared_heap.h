@@ -1,0 +1,43 @@
+// One entry of the BPF map `heaps`, through which a HeapWatcher and the BPF programs talk.
+#pragma once
+
+#include "daemon/host/host.h"
+#include "symbolizer/ocaml/heap_state.h"
+
+namespace ocs {
+
+class SharedHeap {
+ public:
+  // Resets the entry at `index` for the heap whose Caml_state is at `state`.
+  SharedHeap(Host& host, std::uint32_t index, Pid pid, const ProcessRuntime& runtime,
+             Address state);
+
+  // The BPF programs find a heap by the id of one of its threads, or by its Caml_state.
+  void add_key(std::uint64_t thread_or_state) const;
+  void remove_key(std::uint64_t thread_or_state) const;
+
+  void set_watch(std::size_t slot, const ocs_watch& watch) const;
+  void set_watchpoint_on(bool on) const;
+
+  [[nodiscard]] std::uint32_t index() const { return index_; }
+  [[nodiscard]] ocs_heap_counts counts() const;
+
+  // The sampled blocks of the major heap that have not died, oldest first.
+  struct Survivors {
+    std::vector<ocs_old_sample> samples;
+    std::uint64_t proven;  // The first `proven` samples were alive at `proven_at`.
+    Time proven_at;
+  };
+  [[nodiscard]] Survivors survivors() const;
+
+ private:
+  [[nodiscard]] std::size_t offset(std::size_t member) const {
+    return index_ * sizeof(ocs_heap) + member;
+  }
+
+  Host& host_;
+  std::uint32_t index_;
+  Pid pid_;
+};
+
+}  // namespace ocs

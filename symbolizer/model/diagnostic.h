@@ -1,0 +1,84 @@
+// A diagnostic is a warning that is stored with a profile, as it limits what the samples can show.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <string>
+
+namespace ocs {
+
+// The reports that a diagnostic applies to.
+enum class DiagnosticScope : std::uint8_t { kEverything, kAllocation, kLifetimes };
+inline constexpr std::array kDiagnosticScopeNames = {"everything", "allocation", "lifetimes"};
+
+struct Diagnostic {
+  enum class Kind : std::uint8_t {
+    kOther,  // Profile files keep no kind, so a diagnostic that was read from one has kOther.
+    kLostSamples,
+    kLostWaits,
+    kMissedWaits,
+    kDroppedWrites,
+    kThrottled,
+    kCpuCameOnline,
+    kMissedProcesses,
+    kUnexaminedProcesses,
+    kLostProcessEvents,
+    kSkipped32Bit,
+    kCpuTimeMismatch,
+    kKilled,
+    kOutlived,
+    kEndedEarly,
+    kHistoryGap,
+    kAllocationRefused,
+    kUnfollowedSamples,
+    kCoverage,
+    kFewSamples,
+    kLargeBlocksUnseen,
+    kUnwatchedStart,
+    kStaleLiveBytes,
+    kLostBlocks,
+    kApproximateSnapshot,
+    kMissingRoots,
+    kLostPointers,
+  };
+
+  Kind kind = Kind::kOther;
+  std::string text;
+  std::map<std::string, double> figures{};  // The numbers in `text`, by name, for programs to read.
+  std::string hint{};
+  DiagnosticScope scope = DiagnosticScope::kEverything;
+};
+
+// The names that the protocol and --stats use, in the order of Diagnostic::Kind.
+inline constexpr std::array kDiagnosticNames = {"other",
+                                                "lost_samples",
+                                                "lost_waits",
+                                                "missed_waits",
+                                                "dropped_writes",
+                                                "throttled",
+                                                "cpu_came_online",
+                                                "missed_processes",
+                                                "unexamined_processes",
+                                                "lost_process_events",
+                                                "skipped_32_bit",
+                                                "cpu_time_mismatch",
+                                                "killed",
+                                                "outlived",
+                                                "ended_early",
+                                                "history_gap",
+                                                "allocation_refused",
+                                                "unfollowed_samples",
+                                                "coverage",
+                                                "few_samples",
+                                                "large_blocks_unseen",
+                                                "unwatched_start",
+                                                "stale_live_bytes",
+                                                "lost_blocks",
+                                                "approximate_snapshot",
+                                                "missing_roots",
+                                                "lost_pointers"};
+static_assert(kDiagnosticNames.size() ==
+              static_cast<std::size_t>(Diagnostic::Kind::kLostPointers) + 1);
+
+}  // namespace ocs
