@@ -1,0 +1,53 @@
+// A tape holds every answer that a Host gave during one recording, by question and by round. A
+// round lasts from one wait for input to the next.
+//
+// Answers are found by their question rather than by their position. So the same code replays a
+// tape exactly, and changed code that asks in another order, or more often, still gets the answers
+// of the same moment. The format is for tests, and can change with any commit.
+#pragma once
+
+#include <map>
+
+#include "daemon/model/wire.h"
+
+namespace ocs::capture {
+
+class Tape {
+ public:
+  Tape() = default;
+  explicit Tape(const std::string& path);
+  void save(const std::string& path);
+
+  void next_round() { round_++; }
+  [[nodiscard]] bool has_ended() const { return round_ > last_round_; }
+
+  void add(const std::string& question, std::string answer);
+  // Returns the next answer of this round to a question about some state, such as the time. Failing
+  // that, returns the nearest answer of another round, or null if the question was never asked.
+  [[nodiscard]] const std::string* find_state(const std::string& question);
+  // Returns the next answer of this round to a question whose answers are events, after all those
+  // of earlier rounds that were not yet taken. Every such answer is returned exactly once.
+  [[nodiscard]] std::vector<std::string> take_events(const std::string& question);
+  [[nodiscard]] const std::string* last_answer(const std::string& question) const;
+
+  struct Track {
+    std::string question;
+    std::vector<std::uint32_t> rounds{};
+    std::vector<std::string> answers{};
+    std::size_t next = 0;
+  };
+
+ private:
+  std::map<std::string, Track> tracks_;
+  std::uint32_t round_ = 0;
+  std::uint32_t last_round_ = 0;
+};
+
+// Returns the wire encoding of a question's name and arguments.
+[[nodiscard]] std::string question_of(std::string name, auto... arguments) {
+  WireWriter writer;
+  writer(name, arguments...);
+  return std::move(writer.bytes);
+}
+
+}  // namespace ocs::capture
