@@ -74,7 +74,8 @@ enum { OCS_SERIES_CPU, OCS_SERIES_ALLOCATION, OCS_SERIES_WAIT };
 enum { OCS_IN_MAJOR_HEAP = 1 };
 
 // A sample's `detail` refines its innermost user frame. OCS_FIRST_WORD + n says that the frame
-// wrote word n of a minor allocation, and OCS_FIRST_GC_PHASE + n that the GC was in phase n.
+// wrote word n of an allocation by OCaml code, and OCS_FIRST_GC_PHASE + n that the GC was in phase
+// n.
 enum { OCS_NO_DETAIL, OCS_FIRST_WORD, OCS_FIRST_GC_PHASE = 504, OCS_DETAILS = 512 };
 
 struct ocs_sample {

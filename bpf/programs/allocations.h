@@ -42,7 +42,7 @@ OCS_INLINE __u64 words_allocated(__u64 address, __u64 in_register, __u64 saved, 
 }
 
 OCS_INLINE void remember_young(struct ocs_heap* heap, __u64 cycle, const struct ocs_sample* sample,
-                               __u64 start) {
+                               __u64 start, __u32 word) {
   if (heap->cycle != cycle) {
     heap->counts.unfollowed += heap->counts.young;
     heap->counts.young = 0;
@@ -54,8 +54,8 @@ OCS_INLINE void remember_young(struct ocs_heap* heap, __u64 cycle, const struct 
     heap->counts.unfollowed++;
     return;
   }
-  heap->young[index] = (struct ocs_young_sample){sample->header.time, start, sample->header.tid,
-                                                 sample->detail - OCS_FIRST_WORD};
+  heap->young[index] =
+      (struct ocs_young_sample){sample->header.time, start, sample->header.tid, word};
   heap->counts.young = index + 1;
 }
 

@@ -63,13 +63,14 @@ int on_minor_write(struct trap* trap) {
   if (watch && watch->used_cycle != cycle) {
     watch->used_cycle = cycle;
     __u64 start = 0;
-    const __u64 words = words_allocated(address, young_pointer(&trap->registers),
-                                        user_word(heap->young_pointer), &start);
+    const __u64 saved = user_word(heap->young_pointer);
+    const __u64 words = words_allocated(address, young_pointer(&trap->registers), saved, &start);
+    const __u32 word = (__u32)(address - start) / 8;
+    // Only a block that OCaml code has allocated lies below the saved young_ptr.
+    const __u32 detail = address < saved ? OCS_FIRST_WORD + word : OCS_NO_DETAIL;
     const struct ocs_sample* sample =
-        words == 0 ? 0
-                   : sample_allocation(words * watch->bytes, 0,
-                                       OCS_FIRST_WORD + (__u32)(address - start) / 8);
-    if (sample) remember_young(heap, cycle, sample, start);
+        words == 0 ? 0 : sample_allocation(words * watch->bytes, 0, detail);
+    if (sample) remember_young(heap, cycle, sample, start, word);
   }
   count_trap(&heap->counts.minor_traps, time);
   return 0;

@@ -22,6 +22,18 @@ bool is_in_ocaml_code(const Walk& walk) {
   return walk.tokens.end() - leaf >= 2 && ocs_token_tag(leaf[1]) > OCS_TAG_REPEAT;
 }
 
+// A watchpoint is placed by a young_ptr that can be a tick old, so it can land on a block that was
+// allocated just before. The first write that it then sees is a mutation, and only the code tells.
+void drop_mutations(Batch& batch) {
+  for (auto& [process, threads] : batch.processes) {
+    for (auto& [tid, thread] : threads) {
+      std::erase_if(thread.series[SeriesId::kAllocation], [&](const RawSample& sample) {
+        return batch.frames[batch.stacks[sample.stack].key].location.is_mutation;
+      });
+    }
+  }
+}
+
 }  // namespace
 
 AllocationSource::AllocationSource(TraceContext& trace)
@@ -225,6 +237,7 @@ void AllocationSource::flush(Batch& batch, Statistics& statistics) {
         {kind, std::move(text), std::move(figures), "", DiagnosticScope::kAllocation});
   };
   for (const std::string& refusal : refusals_) diagnose(Kind::kAllocationRefused, refusal, {});
+  drop_mutations(batch);
   const BlockLifetimes lifetimes = std::move(observations_.lifetimes);
   AllocationTotals& totals = statistics.allocation =
       calibrate_allocations(batch, std::exchange(observations_, {}));

@@ -78,9 +78,12 @@ class FileNamer {
                       .address = address - base_};
     const auto call = binary_.frame_tables.within({address, address + 1});
     ocaml::Descriptor site = call.empty() ? ocaml::Descriptor() : call[0];
-    if (word)
-      site = ocaml::describe_block(binary_.data, binary_.frame_tables,
-                                   find_allocation(symbol.range, address), *word);
+    if (word) {
+      const Allocation allocation = find_allocation(symbol.range, address);
+      site =
+          ocaml::describe_block(binary_.data, binary_.frame_tables, allocation.descriptor, *word);
+      location.is_mutation = allocation.is_initialised;
+    }
     if (ocaml_.is_ocaml(symbol)) {
       location.frames = ocaml_.frames_at(symbol, site);
     } else {
@@ -153,10 +156,17 @@ class FileNamer {
     return known->second;
   }
 
-  // Returns the frame descriptor of the function's last allocation before `address`. The descriptor
-  // is at an out-of-line GC call, after which a jump leads back to where the blocks are filled in.
-  [[nodiscard]] ocaml::Descriptor find_allocation(AddressRange function, Address address) try {
-    if (code() == nullptr) return {};
+  struct Allocation {
+    ocaml::Descriptor descriptor;
+    bool is_initialised = false;  // The allocation's blocks are known to be filled in already.
+  };
+
+  // Returns the function's last allocation before `address`. Its descriptor is at an out-of-line GC
+  // call, after which a jump leads back to the straight-line code that fills in the blocks.
+  [[nodiscard]] Allocation find_allocation(AddressRange function, Address address) try {
+    const bool lacks_tables =
+        binary_.kind == ocaml::Kind::kNative && binary_.frame_tables.within(binary_.code).empty();
+    if (code() == nullptr || lacks_tables) return {};
     ocaml::Descriptor last;
     Address last_start = 0;
     for (const ocaml::Descriptor& descriptor : binary_.frame_tables.within(function)) {
@@ -167,7 +177,8 @@ class FileNamer {
       last = descriptor;
       last_start = *start;
     }
-    return last;
+    return {last,
+            last_start == 0 || !arch::is_straight_line(*code(), function, {last_start, address})};
   } catch (const Error&) {
     return {};  // The ELF file has been truncated since it was loaded.
   }

@@ -27,6 +27,8 @@ struct Location {
   // that is in no file.
   AddressRange function{};
   Address address = 0;
+  // The instruction was sampled as an allocation, but does not initialise a new block.
+  bool is_mutation = false;
 };
 
 // Returns whether a name has the form libc.so.6+0x27249, which a function with no symbol gets.

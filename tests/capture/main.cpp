@@ -1,8 +1,9 @@
-// The tests' tool for captures. It is ocsampled with another Host:
+// The tests' tool for captures, which is ocsampled with another Host.
 //
-//   capture save FILE ARGUMENT...       runs `ocsampled ARGUMENT...`, a recording or the daemon
-//   capture replay FILE [OPTION...]     writes that recording again, with -o, --stats and --tracks
-//   capture replay FILE daemon OPTION...  runs the service on what the daemon's sampler saw
+//   capture save FILE ARGUMENT...          Runs `ocsampled ARGUMENT...`: a recording, or the
+//   daemon. capture replay FILE [OPTION...]        Writes the recording again, with -o, --stats and
+//   --tracks. capture replay FILE daemon OPTION...   Runs the service on what the daemon's sampler
+//   saw. capture name PROGRAM OUTPUT            Writes a profile that has all of a program's code.
 //
 // A capture holds copies of stacks and kernel addresses, so ocsampled itself cannot write one.
 #include "cli/commands/command_line.h"
@@ -13,6 +14,7 @@
 #include "daemon/service/supervisor.h"
 #include "tests/capture/capture_host.h"
 #include "tests/capture/fields.h"
+#include "tests/capture/name_code.h"
 
 namespace ocs::capture {
 namespace {
@@ -116,6 +118,11 @@ int run_daemon(bool replays, const std::string& path, std::span<char*> arguments
 
 int run(std::span<char*> arguments) {
   const std::string_view mode = arguments.size() < 3 ? "" : arguments[1];
+  if (mode == "name" && arguments.size() == 4) {
+    std::ignore = write_profile(name_code(arguments[2]), kCpuTime,
+                                OutputFile(arguments[3], std::nullopt), {});
+    return 0;
+  }
   // ocsampled starts its helper processes by running its own executable again.
   if (mode != "save" && mode != "replay") return run_command_line(arguments);
   const std::string path = arguments[2];

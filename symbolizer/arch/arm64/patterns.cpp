@@ -24,7 +24,11 @@ std::optional<Address> follow_jump(CodeImage& code, Address address) {
   return instruction.op == Op::kJump ? instruction.target : address;
 }
 
-// Only allocation sampling needs a function's return instruction, and arm64 does not support that.
+// Only allocation sampling needs the next two functions, and arm64 does not support that.
+bool is_straight_line(CodeImage& /*code*/, AddressRange /*function*/, AddressRange /*range*/) {
+  return true;
+}
+
 Address find_only_return(CodeImage& /*code*/, const Symbols& /*symbols*/,
                          AddressRange /*function*/) {
   return 0;

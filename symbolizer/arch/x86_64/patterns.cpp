@@ -20,6 +20,15 @@ std::optional<Address> follow_jump(CodeImage& code, Address address) {
   return instruction->op == x86::Op::kJump ? instruction->target : address;
 }
 
+bool is_straight_line(CodeImage& code, AddressRange function, AddressRange range) {
+  return std::ranges::none_of(x86::decode_all(code, function), [&](const x86::Instruction& each) {
+    const bool jumps = each.op == x86::Op::kJump || each.op == x86::Op::kBranch;
+    const bool enters = jumps && each.target != range.start && range.contains(each.target);
+    return enters || (range.contains(each.range.start) &&
+                      (jumps || each.op == x86::Op::kCall || !each.falls_through()));
+  });
+}
+
 Address find_only_return(CodeImage& code, const Symbols& symbols, AddressRange function) {
   for (int round = 0; round < 2; round++) {
     std::vector<x86::Instruction> exits = x86::decode_all(code, function);
