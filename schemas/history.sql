@@ -13,7 +13,8 @@ CREATE TABLE files (
 );
 CREATE INDEX files_by_time ON files (last_used);
 
--- A sampled instruction with its names. `key` is its offset in the file, or the name of a label.
+-- A sampled instruction with its names. `key` is its offset in the file, with the sample's detail in
+-- the upper bits, or the name of a label.
 -- `description` is a "location" of protocol.schema.json.
 CREATE TABLE locations (
   id INTEGER PRIMARY KEY AUTOINCREMENT,

@@ -75,7 +75,7 @@ std::uint64_t used_bytes(Database& database) {
 // root's, which a stamp ending in " of UID" shows. Each row also has about 60 bytes of overhead.
 std::optional<std::uint32_t> Expirer::find_heaviest_user(Database& database) {
   if (bytes_until_measuring_ != 0) return heaviest_user_;
-  bytes_until_measuring_ = retention_.max_bytes / 50;
+  bytes_until_measuring_ = used_bytes(database) / 20;
   return heaviest_user_ = database.run(
              "SELECT owner FROM (SELECT owner, 60 + length(CAST(command AS BLOB)) AS size FROM "
              "processes"
@@ -90,9 +90,10 @@ std::optional<std::uint32_t> Expirer::find_heaviest_user(Database& database) {
 bool Expirer::expire(Database& database, Time unix_now) {
   bool deleted_files = delete_before(database, unix_now - std::min(unix_now, retention_.max_age));
   for (std::uint64_t used = 0; (used = used_bytes(database)) > retention_.max_bytes;) {
-    // Far over the limit, as when the limit has just been lowered, many rows go at once.
+    // Far over the limit, as when the limit has just been lowered, many rows go at once. They
+    // take at most a tenth of the history, as another user may then be the heaviest.
     constexpr std::uint64_t kLargeRowBytes = 32 << 10;
-    const std::uint64_t excess = std::min(used - retention_.max_bytes, retention_.max_bytes / 10);
+    const std::uint64_t excess = std::min(used - retention_.max_bytes, used / 10);
     const std::uint64_t rows = excess / kLargeRowBytes;
     const bool is_stale = bytes_until_measuring_ != 0;
     const std::optional<std::uint32_t> user = find_heaviest_user(database);

@@ -73,7 +73,9 @@ def problems(directory):
     recording = read(directory)
     # These kernels free an exiting process's memory before any tracepoint can copy its stack.
     exiting = recording.stats["incomplete"].get("exit or exec", 0) / recording.stats["weight"]
-    found = workloads.problems(recording.profile, directory.name, shares=False, allowed=0.005 + exiting)
+    found = workloads.problems(
+        recording.profile, directory.name, shares=False, incomplete=workloads.INCOMPLETE_SHARE + exiting
+    )
     return found + re.findall("warning: .*", (directory / "log").read_text())
 
 
@@ -119,7 +121,7 @@ def test_a_snapshot_of_the_heap(results, option):
 def test_the_service(results):
     profile = fxprofile.Profile(results / "history.json")
     assert workloads.share(profile, "burn_50") > 0.3
-    assert workloads.problems(profile, "split", shares=False, allowed=0.05) == []
+    assert workloads.problems(profile, "split", shares=False, incomplete=0.01) == []
 
 
 def test_allocation_is_refused(results):

@@ -12,13 +12,11 @@ namespace ocs::capture {
 [[nodiscard]] std::unique_ptr<Host> make_capturing_host(std::unique_ptr<Host> live,
                                                         std::shared_ptr<Tape> tape);
 
-// The date of a replay is that of its capture, or else such that the capture ends now. A history
-// needs the second, as it would expire old samples.
-enum class ReplayDate { kAsCaptured, kEndingNow };
-
 // Answers every call from the tape, with no privilege and without waiting. Once the tape has ended,
-// the host is that of a machine on which nothing more happens.
-[[nodiscard]] std::unique_ptr<Host> make_replaying_host(std::shared_ptr<Tape> tape,
-                                                        ReplayDate date);
+// the host is that of a machine on which nothing more happens. With `ended_ago`, the capture seems
+// to have ended that long before now, and not on its own date, as a history would expire old
+// samples.
+[[nodiscard]] std::unique_ptr<Host> make_replaying_host(
+    std::shared_ptr<Tape> tape, std::optional<Time> ended_ago = std::nullopt);
 
 }  // namespace ocs::capture

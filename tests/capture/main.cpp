@@ -95,9 +95,8 @@ int replay_recording(const std::string& path, std::span<char*> arguments) {
   const auto [settings, job] = decode_message<Header>(*stored);
   TapedControl control(nullptr, *tape);
   const RecordingFiles files(options, std::nullopt);
-  files.save(
-      record(*make_replaying_host(tape, ReplayDate::kAsCaptured), settings, job.target, control),
-      job, settings.recursion);
+  files.save(record(*make_replaying_host(tape), settings, job.target, control), job,
+             settings.recursion);
   return 0;
 }
 
@@ -108,9 +107,11 @@ int run_daemon(bool replays, const std::string& path, std::span<char*> arguments
   app.add_option("--socket", options.socket);
   app.add_option("--state-dir", options.state_directory);
   app.add_option("--config", options.config);
+  Time ago = 0;
+  app.add_option("--ago", ago);
   app.parse(static_cast<int>(arguments.size()), arguments.data());
   return run_service(options, [&](const Settings& settings, const Access& access) {
-    if (replays) return make_replaying_host(std::make_shared<Tape>(path), ReplayDate::kEndingNow);
+    if (replays) return make_replaying_host(std::make_shared<Tape>(path), ago * kSecond);
     const auto save = [path](Tape* tape) { std::unique_ptr<Tape>(tape)->save(path); };
     return make_capturing_host(open_live_host(settings, access), {new Tape, save});
   });

@@ -15,8 +15,8 @@ constexpr std::size_t kPoolWords = OCS_POOL_WORDS + DeferredUnwinder::kReservedW
 
 class ReplayingHost final : public TapedHost {
  public:
-  ReplayingHost(std::shared_ptr<Tape> from, ReplayDate date)
-      : TapedHost(nullptr, std::move(from)), date_(date) {
+  ReplayingHost(std::shared_ptr<Tape> from, std::optional<Time> ended_ago)
+      : TapedHost(nullptr, std::move(from)) {
     constexpr std::size_t kBytes = kPoolWords * sizeof(std::uint32_t);
     void* pool = mmap(nullptr, kBytes, PROT_READ | PROT_WRITE,
                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -26,20 +26,18 @@ class ReplayingHost final : public TapedHost {
     if (last_time == nullptr) throw Error("the capture is empty");
     clock_shift_ =
         std::get<Time>(decode_message<std::variant<Time, Failure>>(*last_time)) - ocs::now();
-    unix_offset_ = to_unix(0) - clock_shift_;
+    if (ended_ago) unix_offset_ = to_unix(0) - clock_shift_ - *ended_ago;
   }
 
   Time now() override { return tape().has_ended() ? ocs::now() + clock_shift_ : TapedHost::now(); }
-  Time unix_offset() override {
-    return date_ == ReplayDate::kEndingNow ? unix_offset_ : TapedHost::unix_offset();
-  }
+  Time unix_offset() override { return unix_offset_ ? *unix_offset_ : TapedHost::unix_offset(); }
 
   // After the tape's end, only `others` can have input, and a wait for nothing just moves the
   // clock.
   void wait(std::span<const int> others, Time deadline) override {
     if (!tape().has_ended()) {
       tape().next_round();
-      if (tape().has_ended() && date_ == ReplayDate::kEndingNow) log::info("the capture has ended");
+      if (tape().has_ended() && unix_offset_) log::info("the capture has ended");
       return;
     }
     const Time left = deadline - std::min(deadline, now());
@@ -125,11 +123,10 @@ class ReplayingHost final : public TapedHost {
     return reply;
   }
 
-  ReplayDate date_;
   MemoryMap pool_;
   Time clock_shift_ =
       0;  // After the tape's end, the replay's clock is the real one plus this shift.
-  Time unix_offset_ = 0;
+  std::optional<Time> unix_offset_;
   Time events_complete_to_ = 0;
   std::map<JobKey, ParseJob> pending_;
   std::vector<JobKey> finished_;
@@ -137,8 +134,9 @@ class ReplayingHost final : public TapedHost {
 
 }  // namespace
 
-std::unique_ptr<Host> make_replaying_host(std::shared_ptr<Tape> tape, ReplayDate date) {
-  return std::make_unique<ReplayingHost>(std::move(tape), date);
+std::unique_ptr<Host> make_replaying_host(std::shared_ptr<Tape> tape,
+                                          std::optional<Time> ended_ago) {
+  return std::make_unique<ReplayingHost>(std::move(tape), ended_ago);
 }
 
 }  // namespace ocs::capture

@@ -1,4 +1,4 @@
-"""What the end-to-end tests and the benchmarks share."""
+"""What the tests and the benchmarks share."""
 
 import contextlib
 import fcntl
@@ -10,6 +10,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build"
 # CI also runs tests on a build with sanitizers.
 OCSAMPLED = Path(os.environ.get("OCSAMPLED_BINARY", BUILD / "ocsampled"))
+CAPTURE = OCSAMPLED.with_name("capture")
 TOOLS = BUILD / "tools"
 WORKLOADS = ROOT / "tests/workloads"
 PROGRAMS = ROOT / "tests/programs"

@@ -124,6 +124,18 @@ class Profile:
                         total[stack] += weight
         return total
 
+    def sample_weights(self) -> list[float]:
+        return [weight for thread in self.json["threads"] for weight in thread["samples"]["weight"]]
+
+    def allocation_weights(self) -> list[float]:
+        """The bytes of each thread's allocation samples in each 5 ms, which may all be hits on one word."""
+        clusters: Counter[tuple[str, float]] = Counter()
+        for thread in self.json["threads"]:
+            table = thread.get("nativeAllocations", {"time": [], "weight": []})
+            for time, weight in zip(table["time"], table["weight"], strict=True):
+                clusters[thread["tid"], time // 5] += max(weight, 0)
+        return list(clusters.values())
+
     def fold(self, start: T, step: Callable[[T, str], T]) -> list[T]:
         """For each stack row, `step` applied over its names from the root down."""
         values: list[T] = []

@@ -21,7 +21,7 @@ TIMEOUT = 120
 
 @functools.cache
 @installing()
-def _command() -> list[str]:
+def command() -> list[str]:
     node = shutil.which("node", path=f"{PREFIX}/bin:{os.environ['PATH']}")
     if not node or int(subprocess.check_output([node, "-p", "parseInt(process.versions.node)"])) < 24:
         if not shutil.which("micromamba"):
@@ -45,15 +45,15 @@ def loaded(path: Path) -> Iterator[Callable[..., Any]]:
         env = {**os.environ, "PROFILER_CLI_SESSION_DIR": sessions, "PROFILER_CLI_NO_SYMBOLICATE": "1"}
 
         def run(*words: str) -> subprocess.CompletedProcess[str]:
-            command = [*_command(), *words, "--session", "s", "--json"]
-            return subprocess.run(command, env=env, capture_output=True, text=True, timeout=TIMEOUT, check=False)
+            words = (*command(), *words, "--session", "s", "--json")
+            return subprocess.run(words, env=env, capture_output=True, text=True, timeout=TIMEOUT, check=False)
 
         def query(*words: str) -> Any:
             result = run(*words)
             assert result.returncode == 0, result.stdout + result.stderr
             return json.loads(result.stdout)
 
-        with subprocess.Popen([*_command(), "--daemon", path, "--session", "s"], env=env) as daemon:
+        with subprocess.Popen([*command(), "--daemon", path, "--session", "s"], env=env) as daemon:
             try:
                 deadline = time.monotonic() + TIMEOUT
                 while not Path(sessions, "s.json").exists() or run("status").returncode:

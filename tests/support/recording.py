@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import json
-import math
 import os
 import subprocess
 import time
@@ -87,11 +86,6 @@ def record(
     )
     assert result.returncode == status, result.stderr
     return read(directory, result.stdout, result.stderr)
-
-
-def noise_bound(samples: float) -> float:
-    """Five standard deviations of a count of independent samples, which chance exceeds less than once in a million."""
-    return 5 * math.sqrt(samples)
 
 
 def cpu_seconds(pid: int) -> float:

@@ -1,4 +1,4 @@
-"""A daemon in a PID namespace of its own, and commands run beside it."""
+"""A daemon, live in a PID namespace of its own or replaying a capture, and commands run beside it."""
 
 import contextlib
 import json
@@ -13,13 +13,15 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from . import OCSAMPLED, fxprofile
+from . import CAPTURE, OCSAMPLED, captures, fxprofile
 from .recording import OWN_PID_NAMESPACE, Word, running, validate, wait_until
 
 ALICE, BOB = 60001, 60002
 
 
 class Service:
+    """A live daemon. `init` is the first process of its namespace."""
+
     def __init__(self, directory: Path, init: int, cleanup: contextlib.ExitStack) -> None:
         self.directory, self.init, self.cleanup = directory, init, cleanup
         self.socket, self.state = directory / "socket", directory / "state"
@@ -41,7 +43,9 @@ class Service:
         self, *words: Word, user: int = 0, status: int = 0, timeout: float | None = 120
     ) -> subprocess.CompletedProcess[str]:
         command = self.inside(*words, user=user)
-        result = subprocess.run(command, capture_output=True, text=True, timeout=timeout, check=False)
+        result = subprocess.run(
+            command, cwd=self.directory, capture_output=True, text=True, timeout=timeout, check=False
+        )
         assert result.returncode == status, result.stderr + self.log.read_text()
         return result
 
@@ -56,16 +60,17 @@ class Service:
         wait_until(lambda: self.log.read_text().count(text) >= count)
 
     def start(self, **settings: Any) -> None:
+        self._launch([self.ocsampled, "daemon"], "sampling all", settings)
+
+    def _launch(self, words: Sequence[Word], ready: str, settings: dict[str, Any]) -> None:
         if settings:
             validate(settings, "config.schema.json")
             self.config.write_text(json.dumps(settings))
-        starts = self.log.read_text().count("sampling all")
+        starts = self.log.read_text().count(ready)
         places: list[Word] = ["--socket", self.socket, "--state-dir", self.state, "--config", self.config]
         with self.log.open("a") as log:
-            self.daemon = self.cleanup.enter_context(
-                running(*self.inside(self.ocsampled, "daemon", *places), stderr=log)
-            )
-        wait_until(lambda: self.log.read_text().count("sampling all") > starts or self.daemon.poll() is not None)
+            self.daemon = self.cleanup.enter_context(running(*self.inside(*words, *places), stderr=log))
+        wait_until(lambda: self.log.read_text().count(ready) > starts or self.daemon.poll() is not None)
         assert self.daemon.poll() is None, self.log.read_text()
 
     def stop(self, number: int = signal.SIGTERM) -> int:
@@ -84,7 +89,7 @@ class Service:
                 found.setdefault(Path(f"/proc/{pid}/comm").read_text().strip(), pid)
                 for children in Path(f"/proc/{pid}/task").glob("*/children"):
                     pending += map(int, children.read_text().split())
-        del found["nsenter"]
+        found.pop("nsenter", None)
         return found
 
     def status(self) -> Any:
@@ -113,6 +118,33 @@ class Service:
         return connection, client
 
 
+class ReplayedService(Service):
+    """A daemon whose sampler replays a capture, so that neither needs a privilege or a namespace."""
+
+    def share(self, program: Path, name: str = "") -> Path:
+        return program
+
+    def inside(self, *words: Word, user: int = 0) -> list[str]:
+        assert user == 0, "a replayed service has only the user who runs the tests"
+        return [str(word) for word in words]
+
+    def start(self, capture: str = "idle", ago: int = 0, **settings: Any) -> None:
+        """Returns once the sampler has seen all of the capture, which seems to have ended `ago` seconds before."""
+        words: list[Word] = [CAPTURE, "replay", captures.unpack(f"service_{capture}", self.directory), "daemon"]
+        # The captured processes are root's.
+        settings.setdefault("readers", [str(os.getuid())])
+        self._launch([*words, "--ago", str(ago)], "the capture has ended", settings)
+
+    def stop(self, number: int = signal.SIGTERM) -> int:
+        self.daemon.send_signal(number)
+        return self.daemon.wait()
+
+    def fill(self, capture: str, ago: int = 30) -> None:
+        """Adds a capture to the history, and stops again."""
+        self.start(capture, ago)
+        assert self.stop() == 0
+
+
 def replies_with_payloads(connection: socket.socket) -> Iterator[tuple[Any, bytes]]:
     """The service's messages as they come, up to its last."""
     with connection.makefile("rb") as stream:
@@ -138,3 +170,10 @@ def prepared() -> Iterator[Service]:
         keeper = cleanup.enter_context(running(*words, stdout=subprocess.PIPE))
         assert keeper.stdout is not None and keeper.stdout.readline()
         yield Service(directory, int(Path(f"/proc/{keeper.pid}/task/{keeper.pid}/children").read_text()), cleanup)
+
+
+@contextlib.contextmanager
+def replayed_service() -> Iterator[ReplayedService]:
+    """Not yet started."""
+    with contextlib.ExitStack() as cleanup:
+        yield ReplayedService(Path(cleanup.enter_context(tempfile.TemporaryDirectory())), 0, cleanup)

@@ -8,12 +8,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from . import WORKLOADS, fxprofile
+from . import WORKLOADS, chance, fxprofile
 from .compilers import Compiler
 
 EXPECTED: dict[str, Any] = json.loads((WORKLOADS / "expected.json").read_text())
-# Enough samples to find rare wrong stacks, and every frame of each.
-OPTIONS = ["-F", "1999", "--recursion", "keep", "--max-overhead", "25"]
+# The rules count frames, so none is folded away.
+OPTIONS = ["--recursion", "keep"]
+# More samples find rarer wrong stacks.
+DENSE_OPTIONS = [*OPTIONS, "-F", "1999", "--max-overhead", "25"]
+# The share of stacks that may be incomplete. Programs start and exit through code that has no unwind rules.
+INCOMPLETE_SHARE = 0.001
 
 bare = functools.cache(fxprofile.bare)
 
@@ -45,6 +49,15 @@ def share(profile: fxprofile.Profile, function: str) -> float:
     return profile.share([n > 0 for n in count(profile, function)])
 
 
+def likely_share(profile: fxprofile.Profile, expected: float, slack: float = 0.01) -> chance.Between:
+    """The shares that this profile's samples may show of something whose true share is `expected`."""
+    return chance.share(expected, chance.independent_samples(profile.sample_weights()), slack)
+
+
+def most_incomplete(profile: fxprofile.Profile, expected: float = INCOMPLETE_SHARE) -> float:
+    return likely_share(profile, expected, slack=0).high
+
+
 def marked(profile: fxprofile.Profile) -> list[bool]:
     return [root.startswith(fxprofile.INCOMPLETE) for root in profile.roots()]
 
@@ -59,21 +72,29 @@ def _satisfied(profile: fxprofile.Profile, rule: dict[str, Any]) -> list[bool]:
     return [n == rule["equals"] for n in count(profile, rule["count"])]
 
 
-def problems(profile: fxprofile.Profile, name: str, *, shares: bool = True, allowed: float = 0.005) -> list[str]:
+def problems(
+    profile: fxprofile.Profile, name: str, *, shares: bool = True, incomplete: float = INCOMPLETE_SHARE
+) -> list[str]:
     """A marked stack is exempt from the rules. Any other that breaks one is wrong, and one is too many."""
     weights, exempt = profile.weights(), marked(profile)
     found = [] if weights else ["no samples"]
-    if profile.share(exempt) > allowed:
+    if profile.share(exempt) > most_incomplete(profile, incomplete):
         found.append(f"{profile.share(exempt):.2%} incomplete")
     roots = profile.roots()
     if strays := {roots[row] for row in weights if not (exempt[row] or fxprofile.ENTRY_POINTS.fullmatch(roots[row]))}:
         found.append(f"unmarked stacks start at {strays}")
     for rule in EXPECTED[name]["rules"]:
         if "share" in rule:
-            if shares and not rule["min"] <= (measured := share(profile, rule["share"])) <= rule["max"]:
-                found.append(f"{rule['share']} has {measured:.3f}, not {rule['min']}-{rule['max']}")
+            likely = likely_share(profile, (rule["min"] + rule["max"]) / 2)
+            low, high = min(rule["min"], likely.low), max(rule["max"], likely.high)
+            if shares and not low <= (measured := share(profile, rule["share"])) <= high:
+                found.append(f"{rule['share']} has {measured:.3f}, not {low:.3f}-{high:.3f}")
             # The other rules hold for any profile in which their functions never appear.
-            if not shares and rule["min"] >= 0.1 and share(profile, rule["share"]) == 0:
+            if (
+                not shares
+                and likely_share(profile, rule["min"], slack=0).low > 1e-9
+                and share(profile, rule["share"]) == 0
+            ):
                 found.append(f"{rule['share']} has no samples")
             continue
         present, holds = count(profile, rule["when"]), _satisfied(profile, rule)

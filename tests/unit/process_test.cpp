@@ -90,5 +90,29 @@ TEST_CASE("other code cannot take the end of the pool from OCaml's") {
   CHECK(blocks.size() == 10);
 }
 
+TEST_CASE("one user cannot fill a pool that all share") {
+  constexpr std::uint32_t kAlice = 1001;
+  constexpr std::uint32_t kBob = 1002;
+  std::vector<std::uint32_t> words(1 << 16);
+  Pool pool(words, nullptr, /*is_shared=*/true);
+  const std::vector<std::byte> bytes(4000);
+  const auto fill = [&](std::uint32_t user) {
+    std::vector<Pool::Block> blocks;
+    while (auto block = pool.store(bytes, Pool::Priority::kOCaml, user))
+      blocks.push_back(std::move(block));
+    return blocks;
+  };
+  std::vector<Pool::Block> alices = fill(kAlice);
+  const std::size_t quota = alices.size();
+  CHECK(quota * bytes.size() > pool.capacity_bytes() * 45 / 100);
+  const std::vector<Pool::Block> bobs = fill(kBob);
+  CHECK(bobs.size() == quota);
+
+  alices.clear();
+  pool.reclaim(0);
+  pool.reclaim(Pool::kReuseDelay);
+  CHECK(fill(kAlice).size() == quota);
+}
+
 }  // namespace
 }  // namespace ocs

@@ -1,0 +1,1 @@
+"""Tests that sample real programs through BPF, and so need root."""

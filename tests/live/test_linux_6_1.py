@@ -1,0 +1,154 @@
+"""The oldest supported kernel, whose verifier can accept a program and yet remove its branches."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from support import PROGRAMS, commands, compilers, vm, workloads
+from support.commands import rows
+from support.recording import read
+
+pytestmark = [pytest.mark.xdist_group("linux_6_1"), pytest.mark.timeout(900)]
+RUNS = [
+    ("4.13", name)
+    for name in ("split", "deep_10000", "gc_heavy", "exceptions", "mixed", "threads", "plugin", "acyclic")
+]
+RUNS += [("5.3", name) for name in ("effects5", "callbacks", "migrate5")]
+# Emulated, the tables take long enough to build for deferred unwinding to matter, and those cannot follow a
+# callback out of a fiber. Attaching waits for the tables.
+ATTACHED = {"migrate5"}
+# On a busy host, starting and building tables take seconds. These have a phase early on, or larger tables.
+LONGER = {"mixed": 6, "plugin": 8, "effects5": 6, "callbacks": 6}
+# The verifier gives up at a million, and its time is part of every start.
+MAX_VERIFIED_INSTRUCTIONS = 50_000
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory, workload):
+    def record(name, *words):
+        options = f"-F 499 --recursion keep --max-overhead 25 -o {name}/profile.json.gz --stats {name}/stats.json"
+        return f"mkdir {name}; ocsampled {options} {' '.join(words)}"
+
+    def run(name):
+        if name in ATTACHED:
+            return f"{name} 1000 & sleep 1; {record(name, '--pid $! -d 8')}; kill $!"
+        return record(name, "--", f"/bin/{name}", str(LONGER.get(name, 2)), *workloads.EXPECTED[name]["args"][1:])
+
+    script = [run(name) for _, name in RUNS]
+    script += [
+        record("alloc", "--alloc -- survivors 3"),
+        record("wall", "--wall -- waits 6 >waits.txt 2>&1"),
+        "sleep 1000 | retainers >truth & until grep -qs ready truth; do sleep 0.5; done",
+        "ocsampled stacks --pid $! >stacks.txt",
+        "for option in '' --pause; do ocsampled heap --pid $! $option -o heap$option.json.gz; done; kill $!",
+        "echo 0 >/sys/devices/system/cpu/cpu1/online",
+        record("all", "--all 2>all.log & profiler=$!"),
+        "until grep -qs -e sampling -e error all.log; do sleep 0.2; done",
+        "split 1",
+        "echo 1 >/sys/devices/system/cpu/cpu1/online; sleep 2",
+        "taskset 2 gc_heavy 1",
+        "kill $profiler; wait $profiler",
+        # The profiler is stopped meanwhile, so that it cannot see the CPU offline.
+        "mkdir back; taskset 1 ocsampled -o back/profile.json.gz --stats back/stats.json -F 499 -- sh -c '"
+        "kill -STOP $PPID; for state in 0 1; do echo $state >/sys/devices/system/cpu/cpu1/online; done; "
+        "kill -CONT $PPID; sleep 2; taskset 2 gc_heavy 1'",
+        # These come last, as their settings stay.
+        record("throttled", "-- sh -c 'echo 1 >/proc/sys/kernel/perf_event_max_sample_rate; split 1' 2>throttled.log"),
+        "/bin/util-setpriv --bounding-set=-sys_admin ocsampled doctor >paranoid.txt || true",
+        "echo 3 >/proc/sys/kernel/yama/ptrace_scope; ocsampled doctor >yama.txt",
+        "split 100 & sleep 1; ocsampled heap --pid $! 2>yama.log || kill $!",
+        "mount -t securityfs none /sys/kernel/security; echo confidentiality >/sys/kernel/security/lockdown",
+        "ocsampled doctor >lockdown.txt || true",
+    ]
+    files = [workload(name, compiler) for compiler, name in RUNS] + [workload("plugin").with_name("plugin_hot.cmxs")]
+    files.append(workload("survivors"))
+    files.append(compilers.find("5.3").build(tmp_path_factory.mktemp("r") / "retainers", [PROGRAMS / "retainers.ml"]))
+    files.append(
+        compilers.find("4.13").build(files[-1].with_name("waits"), [PROGRAMS / "waits.ml"], libs=["unix", "threads"])
+    )
+    files.append(Path(shutil.copy("/usr/bin/setpriv", files[-1].with_name("util-setpriv"))))
+    return vm.run(tmp_path_factory.mktemp("vm"), "\n".join(script), files)
+
+
+@pytest.mark.parametrize("name", [name for _, name in RUNS])
+def test_the_same_stacks_come_out(results, name):
+    recording = read(results / name)
+    # This kernel frees an exiting process's memory before any tracepoint can copy its stack.
+    exiting = recording.stats["incomplete"].get("exit or exec", 0) / recording.stats["weight"]
+    # Emulation changes what the programs spend their time on, but each rule must have been put to use.
+    assert (
+        workloads.problems(recording.profile, name, shares=False, incomplete=workloads.INCOMPLETE_SHARE + exiting) == []
+    ), recording.stats
+    assert exiting < 0.05
+    assert recording.stats["late_samples"] < recording.stats["samples"] * 0.7
+
+
+def test_all_with_a_cpu_that_is_offline_at_first(results):
+    profile = read(results / "all").profile
+    assert workloads.share(profile, "burn_50") > 0.1
+    assert workloads.share(profile, "allocator") > 0.3
+
+
+def test_a_cpu_that_goes_offline_and_comes_back(results):
+    recording = read(results / "back")
+    assert workloads.share(recording.profile, "allocator") > 0.2
+    assert "a CPU came online" in commands.run("report", recording.path).stderr
+    assert read(results / "split").stats["cpu_starts"] == 0
+
+
+def test_a_throttled_timer_is_reported(results):
+    for text in (
+        (results / "throttled.log").read_text(),
+        commands.run("report", results / "throttled/profile.json.gz").stderr,
+    ):
+        assert text.count("the kernel throttled the timer") == 1
+
+
+def test_allocation_and_promotion(results):
+    allocated, promoted = (rows(results / "alloc/profile.json.gz", "--weight", kind) for kind in ("alloc", "promoted"))
+    assert allocated["Survivors.churn"][0] > 5 * allocated["Survivors.keep"][0]
+    assert max(promoted, key=promoted.get) == "Survivors.keep"
+    assert "Survivors.keep" in rows(results / "alloc/profile.json.gz", "--weight", "peak")
+
+
+@pytest.mark.parametrize("option", ["", "--pause"])
+def test_a_snapshot_of_the_heap(results, option):
+    truth = dict(line.split()[1:] for line in (results / "truth").read_text().splitlines()[:-1])
+    assert commands.report(results / f"heap{option}.json.gz")["total"] == pytest.approx(int(truth["live"]), rel=0.01)
+
+
+def test_waits(results):
+    # The guest's timer misses ticks while the host runs other tests, so its CPU time is left out on both sides.
+    waited = re.findall(r"^waited (in_\w+) (.*)", (results / "waits.txt").read_text(), re.M)
+    truth = {name: float(value) for name, value in waited}
+    found = rows(results / "wall/profile.json.gz", "--weight", "wait")
+    # Under emulation, a deep stack costs so much that it is subsampled, and its function's time is rough.
+    assert found["Waits.in_deep_sleep"][1] / 1e9 == pytest.approx(truth.pop("in_deep_sleep"), rel=0.5)
+    # The program knows only the CPU time of all its threads, and in this wait some of that is the other thread's.
+    elapsed = float(re.search(r"^truth in_lock (.*)", (results / "waits.txt").read_text(), re.M)[1])
+    assert truth.pop("in_lock") * 0.95 < found["Waits.in_lock"][1] / 1e9 < elapsed * 1.05
+    assert {name: found[f"Waits.{name}"][1] / 1e9 for name in truth} == pytest.approx(truth, rel=0.05)
+    assert "Retainers.hold" in (results / "stacks.txt").read_text()
+
+
+@pytest.mark.parametrize(
+    ("file", "line"),
+    [
+        ("paranoid.txt", "FAILED +BPF +kernel.perf_event_paranoid is 3"),
+        ("yama.txt", "no +memory +Yama's kernel.yama.ptrace_scope is 3"),
+        ("yama.log", "error: .*ptrace_scope is 3"),
+        ("lockdown.txt", "FAILED +BPF +kernel lockdown"),
+    ],
+)
+def test_a_setting_in_the_way_is_named(results, file, line):
+    assert re.search(line, (results / file).read_text())
+
+
+def test_the_verifiers_work(results, record_property):
+    counts = (
+        read(results / "alloc").stats["verified_instructions"] | read(results / "wall").stats["verified_instructions"]
+    )
+    record_property("figure", counts)
+    assert 0 < max(counts.values()) < MAX_VERIFIED_INSTRUCTIONS

@@ -1,0 +1,1 @@
+"""Tests that need no privilege, as they replay captures or read files."""

@@ -1,0 +1,13 @@
+"""Installs the tools of the quick tests. One that cannot be installed is left to the tests that need it to report."""
+
+import contextlib
+import sys
+
+from . import Missing, compilers, matrix, profiler_cli
+
+if __name__ == "__main__":
+    with contextlib.suppress(Missing):
+        profiler_cli.command()
+    for name in [*matrix.USUAL, *(["4.06", "4.11", "4.14"] if "--full" in sys.argv else [])]:
+        with contextlib.suppress(Missing):
+            compilers.find(name)
