@@ -33,7 +33,7 @@ class Assembler {
  public:
   // Takes any record but an exit, and returns a sample if this one completes it.
   [[nodiscard]] std::optional<Walk> add(Bytes record);
-  // Drops the parts of samples that were thinned or lost halfway.
+  // Drops the parts of samples that were subsampled or lost halfway.
   void forget_before(Time time);
 
  private:

@@ -1,9 +1,9 @@
 // The tests' tool for captures, which is ocsampled with another Host.
 //
-//   capture save FILE ARGUMENT...          Runs `ocsampled ARGUMENT...`: a recording, or the
-//   daemon. capture replay FILE [OPTION...]        Writes the recording again, with -o, --stats and
-//   --tracks. capture replay FILE daemon OPTION...   Runs the service on what the daemon's sampler
-//   saw. capture name PROGRAM OUTPUT            Writes a profile that has all of a program's code.
+// - `capture save FILE ARGUMENT...` runs `ocsampled ARGUMENT...`: a recording, or the daemon.
+// - `capture replay FILE [OPTION...]` writes the recording again, with -o, --stats and --tracks.
+// - `capture replay FILE daemon OPTION...` runs the service on what the daemon's sampler saw.
+// - `capture name PROGRAM OUTPUT` writes a profile that has all of a program's code.
 //
 // A capture holds copies of stacks and kernel addresses, so ocsampled itself cannot write one.
 #include "cli/commands/command_line.h"
