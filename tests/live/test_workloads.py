@@ -112,5 +112,6 @@ def test_the_ocaml_5_compiler(tmp_path):
 
 
 def test_each_domain_has_a_track(tmp_path, workload):
-    threads = record(tmp_path, "--", workload("domains5", "5.3"), "0.2").profile.json["threads"]
+    """The time is more than the program needs to start, and less than its first round takes."""
+    threads = record(tmp_path, "--", workload("domains5", "5.3"), "0.04").profile.json["threads"]
     assert len([thread for thread in threads if thread["name"].startswith("domain ")]) == 2
