@@ -1,4 +1,4 @@
-// One request to the service, and its replies.
+// A Client sends one request to the service, and reads its replies.
 #pragma once
 
 #include "daemon/protocol/connection.h"
@@ -10,8 +10,8 @@ class Client {
  public:
   Client(const std::string& socket, const Request& request);
 
-  // Returns the next reply, or nothing after the last. Throws the service's errors, and logs its
-  // warnings.
+  // Returns the service's next reply, or nothing after the last. An error from the service is
+  // thrown, and a warning is logged.
   [[nodiscard]] std::optional<Reply> next(Time timeout = 120 * kSecond);
   [[nodiscard]] const Channel& channel() const { return connection_.channel(); }
 
@@ -19,7 +19,8 @@ class Client {
   Connection connection_;
 };
 
-// Returns the socket that the user gave, or else the service's if we lack privilege, or nothing.
+// Chooses the service's socket: `given`, or else the default one if it exists and this process
+// lacks privilege. An empty result means that the service is not to be used.
 [[nodiscard]] std::string choose_socket(const std::string& given);
 
 [[nodiscard]] reply::Status service_status(const std::string& socket);

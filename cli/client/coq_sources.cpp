@@ -32,11 +32,11 @@ CoqSource read_coq_source(Pid pid) {
   for (std::string argument; std::getline(arguments, argument, '\0'); last = argument) {
     if (argument.ends_with(".v")) source.file = argument;
   }
-  // coqc also takes a name without its ending.
+  // coqc also accepts a source file's name without the .v extension.
   const std::string text = read_source(pid, source.file.empty() ? last + ".v" : source.file);
   if (text.empty()) return source;
   if (source.file.empty()) source.file = last + ".v";
-  // Coq's offsets do not count a byte order mark.
+  // The byte offsets that Coq prints do not count a UTF-8 byte order mark.
   const std::size_t first = text.starts_with("\xef\xbb\xbf") ? 3 : 0;
   source.line_starts.push_back(0);
   for (std::size_t i = first; i < text.size(); i++) {
@@ -48,7 +48,7 @@ CoqSource read_coq_source(Pid pid) {
 void name_coq_markers(Batch& batch, std::span<const CoqSource> sources) {
   const CoqSource unknown;
   std::map<Pid, const CoqSource*> by_process;
-  // Two processes that had the same id cannot be told apart, so neither gets a file or lines.
+  // If a PID was reused, the two Coq processes cannot be told apart, so neither gets a source file.
   for (const CoqSource& source : sources) {
     if (!by_process.try_emplace(source.pid, &source).second) by_process[source.pid] = &unknown;
   }

@@ -10,13 +10,13 @@ namespace {
 
 Pid own_pid() { return static_cast<Pid>(getpid()); }
 
-// Collects the replies to a request for a recording.
+// Collects the service's replies to a RecordRequest into a Recording.
 class RecordingReader {
  public:
   explicit RecordingReader(Client& client, RecordingControl* control = nullptr)
       : client_(client), control_(control) {}
 
-  // Takes in the next reply, and returns false if there are no more.
+  // Reads the service's next reply, and returns false if there are no more.
   bool read() {
     std::optional<Reply> message = ended_ ? std::nullopt : client_.next();
     if (!message) return !(ended_ = true);
@@ -32,7 +32,7 @@ class RecordingReader {
   [[nodiscard]] bool has_started() const { return started_; }
   [[nodiscard]] const Progress& progress() const { return progress_; }
 
-  // Closing our side of the socket tells the service to stop recording.
+  // Shutting down the client's side of the socket tells the service to stop recording.
   [[nodiscard]] Recording finish(const Settings& settings) && {
     shutdown(client_.channel().fd(), SHUT_WR);
     while (read()) continue;

@@ -1,4 +1,4 @@
-// Has the service do what a user without privilege cannot: record, dump threads and take snapshots.
+// Asks the service for what needs privilege: a recording, a thread dump or a heap snapshot.
 #pragma once
 
 #include "daemon/model/heap_snapshot.h"

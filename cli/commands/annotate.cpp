@@ -21,10 +21,10 @@ constexpr std::uint32_t kContextLines = 3;
 
 struct Annotated {
   std::string file;
-  std::string function;  // It is empty for the whole file.
+  std::string function;  // `function` is empty when a whole file is annotated.
   std::string library;
 
-  // A function's local and anonymous functions are in its text.
+  // An annotated function also covers its local and anonymous functions, which lie in its source.
   [[nodiscard]] bool covers(const Function& other) const {
     return other.file == file &&
            (function.empty() || other.name == function || other.name.starts_with(function + "."));
@@ -57,7 +57,8 @@ Time modified_at(const std::string& path) {
   return stat(path.c_str(), &status) == 0 ? nanoseconds(status.st_mtim) : kForever;
 }
 
-// A profile has no copy of the source, so only the files' times and lengths can tell of a change.
+// Reads the source file to annotate, and warns if it seems to have changed since the build. A
+// profile has no copy of the source, so only modification times and the line count can show that.
 std::vector<std::string> read_lines(const Profile& profile, const Annotated& subject,
                                     const Sources& sources, std::uint32_t last_line) {
   const std::optional<std::string> path = sources.find(subject.file);

@@ -5,8 +5,8 @@
 
 namespace ocs {
 
-// `name` is that of a source file or of a function. Without `all_lines`, only those near a line
-// that has any weight are printed.
+// Prints the annotated source of the file or function `name`. Without `all_lines`, only the lines
+// that have weight are printed, with some context.
 void print_annotated(const Profile& profile, Measure measure, const std::string& name,
                      const Sources& sources, bool all_lines);
 

@@ -23,7 +23,7 @@ int dispatch(std::span<char*> arguments, const Recorder& recorder) {
   CLI::App app("A sampling profiler for native OCaml programs.", "ocsampled");
   app.set_version_flag("--version", "ocsampled " OCSAMPLED_VERSION);
   app.require_subcommand(0, 1);
-  // In a recording, everything after the first "--" is the command's own.
+  // When recording, the arguments after the first "--" are the command to profile.
   const bool records = arguments.size() < 2 || arguments[1][0] == '-';
   const auto dashes =
       records ? std::ranges::find(arguments, std::string_view("--")) : arguments.end();
@@ -63,7 +63,7 @@ int dispatch(std::span<char*> arguments, const Recorder& recorder) {
     return kUsageError;
   }
   log::start(verbose);
-  // A write past the limit on file size is then an error like any other.
+  // With SIGXFSZ ignored, a write past RLIMIT_FSIZE fails with an error instead of killing us.
   if (!records) std::ignore = std::signal(SIGXFSZ, SIG_IGN);
   return action();
 }

@@ -1,11 +1,11 @@
-// The commands. Each has a file of its own, with its options and its work.
+// Declares ocsampled's subcommands. One file holds both the options and the code of a subcommand.
 #pragma once
 
 #include "cli/commands/options.h"
 
 namespace ocs {
 
-// The work that parsing has chosen. It returns the exit status.
+// An Action runs the command that the command line chose, and returns the exit status.
 using Action = std::function<int()>;
 
 template <typename Options>

@@ -26,7 +26,7 @@ struct DiffOptions {
   std::optional<double> fail_above_percent;
   std::optional<double> max_drift_percent;
   std::string flame_graph;
-  std::optional<std::size_t> limit;  // It limits the rows, unless it is 0.
+  std::optional<std::size_t> limit;  // `limit` is the number of rows to show, where 0 means all.
   bool json = false;
 };
 
@@ -37,7 +37,8 @@ struct Comparison {
   double drift;
   std::optional<Drift> measured_drift;
   std::map<std::string, std::string> former_names;
-  bool gc_is_measured = false;  // Both profiles would show a collection.
+  // GC time can be compared only if both profiles have names for the OCaml runtime's functions.
+  bool gc_is_measured = false;
 };
 
 void print_json(const Comparison& comparison, const DiffOptions& options) {
@@ -137,7 +138,8 @@ int judge(const Comparison& comparison, double limit_percent, Measure measure) {
   if (comparison.total.old == 0 || comparison.total.current == 0)
     throw Error("one of the profiles has no samples to compare",
                 "check the recording, and any --focus");
-  // A faster machine can hide a slower program, so the total need not have grown as measured.
+  // A faster machine can hide a slower program, so --fail-above tests the growth that is corrected
+  // for the machine's speed, even if the measured total did not grow.
   std::vector changes = {comparison.total};
   std::ranges::copy_if(comparison.rows, std::back_inserter(changes), &Change::significant);
   for (const Change& change : changes) {

@@ -32,7 +32,7 @@ bool examine(std::string_view subject, bool needed, const std::function<void()>&
   return true;
 }
 
-// Loads the BPF programs and starts the timers, but follows no process.
+// Checks that the BPF programs load and the timers start, without sampling any process.
 void try_sampling() {
   const Settings settings{.frequency = 1};
   const std::unique_ptr<Host> host = open_live_host(settings, Access::of_self());

@@ -22,7 +22,8 @@ std::vector<int> JobControl::fds() const {
   return all;
 }
 
-// A command that shares our terminal gets Ctrl-C too, and decides what it means: coqtop goes on.
+// Ctrl-C does not end the recording of a command. The command shares the terminal, so it gets the
+// signal too and decides whether to exit; coqtop, for one, keeps running.
 bool JobControl::has_ended() {
   while (const auto signal = signals_.take()) {
     if (child_ == nullptr || !signal->from_keyboard) signal_ = signal->number;

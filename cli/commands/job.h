@@ -11,17 +11,18 @@
 
 namespace ocs {
 
-// What the command line knows of a job, and the profile needs, beside the recording itself.
+// A Job holds the facts that a profile needs from the command line rather than from sampling.
 struct Job {
   Target target;
   std::string title;
   std::string command;
-  bool has_exited = false;  // The recording ended because all of the job's own processes did.
+  // `has_exited` is true if the recording ended because the command or all --pid targets exited.
+  bool has_exited = false;
   std::vector<CoqSource> coq_sources{};
 };
 
-// Starts the job's command, shows progress, and ends the recording when the job exits, on a signal,
-// or after its duration.
+// A JobControl starts the command to profile, shows progress, and ends the recording when the job
+// exits, on a signal, or after --duration.
 class JobControl final : public RecordingControl {
  public:
   JobControl(Job& job, std::vector<ProcessHandle> processes, Child* child,
@@ -39,16 +40,17 @@ class JobControl final : public RecordingControl {
   [[nodiscard]] std::vector<int> fds() const override;
   [[nodiscard]] Time deadline() const override { return deadline_; }
 
-  // Erases the line of progress, which the service leaves on screen if it ends the recording.
+  // Erases the progress line, which would stay on screen if the service ended the recording.
   void hide_progress() { progress_line_.reset(); }
-  // Waits for a command that has outlived its recording, and returns the status to exit with.
+  // Waits for the profiled command if it outlived the recording, and returns our exit status.
   [[nodiscard]] int exit_status();
 
  private:
   [[nodiscard]] bool has_ended();
 
   Job& job_;
-  std::vector<ProcessHandle> processes_;  // The job's own processes that have not exited.
+  // `processes_` holds the command or the --pid targets that still run, without descendants.
+  std::vector<ProcessHandle> processes_;
   const bool has_processes_ = !processes_.empty();
   Child* child_;
   const StopSignals& signals_;

@@ -1,4 +1,4 @@
-// The options that several commands have.
+// Defines the command-line options that several commands share.
 #pragma once
 
 #include <fmt/core.h>
@@ -14,7 +14,7 @@
 
 namespace ocs {
 
-// Unlike CLI::Range, refuses NaN and says what it wants.
+// Validates a numeric option. Unlike CLI::Range, it refuses NaN and says what it expected.
 inline CLI::Validator number_between(double low, double high) {
   const auto check = [=](const std::string& text) {
     char* end = nullptr;
@@ -25,7 +25,7 @@ inline CLI::Validator number_between(double low, double high) {
   return {check, ""};
 }
 
-// An option whose text `parse` turns into an optional.
+// Adds an option whose text is converted by `parse`, which returns nullopt for invalid text.
 template <typename Value, typename Parse>
 CLI::Option* add_parsed(CLI::App& app, const char* name, Value& value, Parse parse,
                         const char* expected, const char* help) {

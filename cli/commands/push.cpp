@@ -16,11 +16,11 @@
 namespace ocs {
 namespace {
 
-// By default, the server takes nothing that is over an hour old.
+// By default, Pyroscope rejects profiles that are over an hour old.
 constexpr Time kFirstPushGoesBack = 55 * 60 * kSecond;
-// The service stores a bucket about this often.
+// The service writes new samples to its history about every 10 s.
 constexpr Time kFollowInterval = 10 * kSecond;
-// The service answers 20 requests a second.
+// Requests for pages of the history are paced, as the service allows a user 20 requests a second.
 constexpr Time kPageInterval = 60 * kMillisecond;
 constexpr Time kLongestBackoff = 60 * kSecond;
 constexpr unsigned kAttemptsWithoutFollow = 5;
@@ -41,7 +41,7 @@ class Pusher {
         progress_(fmt::format("{}\n{}\n{}", server_.prepare_request().url, server_.tenant,
                               options.socket)) {
     server_.labels.emplace("host", identity_.host);
-    // Nothing is sent twice, so --since can only skip forwards.
+    // `push` never sends a sample twice, so --since can only move its saved position forwards.
     const Time since = options.since.value_or(
         progress_.done ? 0 : read_clock(CLOCK_REALTIME) - kFirstPushGoesBack);
     if (!progress_.done || since / kMillisecond > progress_.done->time_ms)
@@ -49,7 +49,7 @@ class Pusher {
   }
 
   int run() {
-    // An export makes the service store its latest samples.
+    // An empty export makes the service flush its latest samples to the history.
     if (!options_.follow) std::ignore = fetch_batch(options_.socket, {.since = 1, .until = 1});
     while (wait(kPageInterval)) {
       if (std::optional<Page> page = next_page()) {
@@ -65,7 +65,7 @@ class Pusher {
   }
 
  private:
-  // Returns false once a signal has asked us to stop.
+  // Sleeps for `duration`, and returns false once a signal has asked `push` to stop.
   bool wait(Time duration) {
     for (const Time end = now() + duration; !stopped_ && now() < end;
          stopped_ = signals_.take().has_value())
@@ -73,7 +73,8 @@ class Pusher {
     return !stopped_;
   }
 
-  // The waits are random, so that many machines do not all come back at once after an outage.
+  // Retries use exponential backoff with jitter, so that many machines do not all reconnect at once
+  // after an outage.
   bool back_off(const Error& failure, unsigned attempt, Time at_least = 0) {
     if (!options_.follow && attempt + 1 == kAttemptsWithoutFollow)
       throw Error(failure.what(), failure.hint() + "; the next push goes on from here");
@@ -116,16 +117,17 @@ class Pusher {
     finish_page(page.end);
   }
 
-  // Pages can overlap, and the server would take a profile with an earlier one's time for a
-  // duplicate. A page that is much earlier comes from a clock that was put back, and keeps its
-  // time.
+  // Pyroscope drops a profile that has an earlier one's timestamp, and pages of the history can
+  // overlap, so a page's start is moved past the last timestamp sent. A page that is over five
+  // minutes earlier means that the clock was set back, and keeps its time.
   [[nodiscard]] std::uint64_t choose_start_ms(std::uint64_t start_ms) const {
     constexpr std::uint64_t kLargestShiftMs = 5 * 60 * kSecond / kMillisecond;
     return progress_.next_ms > start_ms + kLargestShiftMs ? start_ms
                                                           : std::max(start_ms, progress_.next_ms);
   }
 
-  // Returns true once the server has accepted the part, or has refused it for good.
+  // Sends one pprof profile, with retries. Returns true once Pyroscope has accepted it or has
+  // refused it permanently.
   bool send_part(const PprofPart& part, Time start, Time end) {
     using Kind = Pyroscope::Failure::Kind;
     for (unsigned attempt = 0;; attempt++) {

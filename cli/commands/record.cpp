@@ -17,14 +17,15 @@
 namespace ocs {
 namespace {
 
-// One of `pids`, `command` and `settings.all` says what to record.
+// Exactly one of `pids`, `command` and `settings.all` says what to record.
 struct RecordOptions {
   std::vector<Pid> pids;
   std::vector<std::string> command;
   Settings settings;
   std::optional<double> seconds;
   SaveOptions save;
-  std::string socket;  // Without a socket, the service is used only for lack of privilege.
+  // If --socket is not given, the service is used only when this process lacks privilege.
+  std::string socket;
   bool open = false;
 };
 

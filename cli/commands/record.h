@@ -1,4 +1,4 @@
-// Recording is what ocsampled does without a command word.
+// Implements recording, which is what ocsampled does when no subcommand is given.
 #pragma once
 
 #include "cli/commands/commands.h"
@@ -7,7 +7,7 @@
 
 namespace ocs {
 
-// Adds the options of a recording to `app` itself. `command` is what came after "--".
+// Adds the recording options to the top-level `app`. `command` is the arguments after "--".
 void add_recording(CLI::App& app, Action& action, std::vector<std::string> command,
                    Recorder recorder);
 void add_save_options(CLI::App& app, SaveOptions& options);

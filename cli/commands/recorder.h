@@ -1,4 +1,5 @@
-// A recorder makes a recording in this process. The tests have one that also saves a capture.
+// A Recorder makes a recording in this process, without the service. The tests supply one that also
+// saves a capture for replay.
 #pragma once
 
 #include "cli/commands/job.h"

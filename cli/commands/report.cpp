@@ -24,7 +24,7 @@ struct ReportOptions {
   std::string callers;
   std::string callees;
   bool by_total = false;
-  std::optional<std::size_t> limit;  // It limits the rows, unless it is 0.
+  std::optional<std::size_t> limit;  // `limit` is the number of rows to show, where 0 means all.
   bool json = false;
   bool pauses = false;
   bool tree = false;
@@ -43,16 +43,19 @@ struct Report {
   std::uint64_t incomplete = 0;
   std::vector<ReportRow> rows;
   std::size_t omitted = 0;
-  std::optional<ReportRow> subject;              // This is the function of --callers or --callees.
-  std::map<std::string, double> survival_rates;  // Only allocations have these.
-  std::map<std::string, std::uint32_t> lifetimes;  // Only promotions have these.
+  // `subject` is the row of the function that --callers or --callees names.
+  std::optional<ReportRow> subject;
+  // For allocation reports, the share of each row's minor-heap bytes that were promoted.
+  std::map<std::string, double> survival_rates;
+  // For reports of promoted bytes, the median lifetime of each row's blocks, in milliseconds.
+  std::map<std::string, std::uint32_t> lifetimes;
   Collections collections;
   std::vector<ReportRow> waiters;
 };
 
 bool is_estimate(Measure measure) { return kSeries[measure.series].cluster_ns != 0; }
 
-// The truth is this near in 19 recordings of 20.
+// Returns the half-width of a weight's 95% confidence interval: two standard deviations.
 std::uint64_t uncertainty_of(const Weight& weight) {
   return static_cast<std::uint64_t>(2 * std::sqrt(weight.variance));
 }

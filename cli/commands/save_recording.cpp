@@ -13,7 +13,8 @@
 namespace ocs {
 namespace {
 
-// Reports each of the job's processes that a signal killed, and descendants that outlived them all.
+// Adds a diagnostic for each target process that a signal killed, and one if descendants were still
+// running when all the targets had exited.
 void diagnose_ending(Recording& recording, const Job& job) {
   std::vector<Diagnostic>& diagnostics = recording.batch.diagnostics;
   for (const auto& [process, threads] : recording.batch.processes) {
@@ -49,7 +50,8 @@ RecordingFiles::RecordingFiles(const SaveOptions& options, std::optional<Owner> 
   if (!options.statistics.empty()) statistics_file_.emplace(options.statistics, user);
 }
 
-// A recording cannot be made again, so if its file fails after all, it is written somewhere else.
+// A recording cannot be repeated, so if its output file cannot be written, the profile is saved in
+// the temporary directory instead.
 void RecordingFiles::save_profile(const Profile& profile, const Statistics& statistics) const {
   try {
     write_and_summarise(profile, statistics, profile_file_, options_.output);

@@ -9,16 +9,16 @@ namespace ocs {
 
 struct SaveOptions {
   Output output{"profile.json.gz"};
-  std::string statistics{};  // The path for --stats, if that was given.
+  std::string statistics{};  // `statistics` is the path that --stats gave, or empty.
   TrackMode tracks = TrackMode::kAuto;
 };
 
-// The files are opened before recording starts, so that a bad path costs no recording.
+// The output files are opened before recording starts, so that a bad path loses no recording.
 class RecordingFiles {
  public:
   RecordingFiles(const SaveOptions& options, std::optional<Owner> user);
 
-  // Writes the profile and the statistics, and returns the profile.
+  // Writes the recording's profile and any --stats file, and returns the profile.
   Profile save(Recording recording, const Job& job, Recursion recursion) const;
 
  private:

@@ -18,7 +18,7 @@
 namespace ocs {
 namespace {
 
-// A cycle of up to this many frames is printed once.
+// A recursive cycle of up to kLongestCycle frames is printed once, with a repeat count.
 constexpr std::size_t kLongestCycle = 16;
 
 struct StacksOptions {
@@ -32,7 +32,7 @@ struct ThreadStack {
   Pid tid;
   std::string name;
   std::optional<Category> wait;
-  std::vector<FrameId> frames;  // The root comes first.
+  std::vector<FrameId> frames;  // `frames` runs from the root to the leaf.
 
   [[nodiscard]] const char* state() const {
     return !wait                          ? "running"
@@ -74,7 +74,7 @@ void print_stacks_as_json(const Profile& profile, const std::vector<ThreadStack>
   print_line(nlohmann::json{{"threads", list}}.dump(1));
 }
 
-// The leaf comes first, and the kernel's frames are left out.
+// Returns a line of text for each frame of a thread, leaf first, without the kernel's frames.
 std::vector<std::string> lines_of(const Profile& profile, const ThreadStack& thread) {
   std::vector<std::string> lines;
   for (auto id = thread.frames.rbegin(); id != thread.frames.rend(); ++id) {
@@ -152,7 +152,8 @@ int show_stacks(const StacksOptions& options) {
   add_missing_names(batch, !socket.empty());
   Profile profile = build_profile(
       std::move(batch), {Recursion::kKeep, TrackMode::kProcess, /*hides_idle_threads=*/false});
-  // The text folds by counting each cycle, which says more than a gap would.
+  // Text output folds recursion itself, with a repeat count for each cycle, which says more than
+  // the elided frames of `shorten_recursion` would.
   const bool folds = options.recursion == Recursion::kFold;
   if (options.json || !folds) shorten_recursion(profile, options.recursion);
   const std::vector<ThreadStack> threads = threads_of(profile, options.pid);

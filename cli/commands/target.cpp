@@ -43,7 +43,8 @@ void require_native_ocaml(Pid pid, Time parser_timeout) {
     } else if (&mapping == &mappings.front()) {
       if (reply.error == kOtherArchitecture)
         throw cannot_attach(pid, "it is a 32-bit program", "build it for " OCS_PROCESSOR);
-      return;  // A damaged program may well be OCaml. Loading it will give the warning.
+      // An executable that cannot be parsed may still be OCaml. The recording will warn of it.
+      return;
     }
   }
   if (bytecode) {

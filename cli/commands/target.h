@@ -7,10 +7,10 @@
 
 namespace ocs {
 
-// Throws, with the likely cause, if no process has the id.
+// Returns a handle on the process `pid`, or throws an error with the likely reason for its absence.
 [[nodiscard]] ProcessHandle find_target(Pid pid);
 
-// Throws unless the process runs native OCaml code. Its files are read in the parser's sandbox.
+// Throws unless process `pid` runs native OCaml code. Its ELF files are parsed in a sandbox.
 void require_native_ocaml(Pid pid, Time parser_timeout);
 
 }  // namespace ocs

@@ -25,7 +25,7 @@ constexpr Time kRefresh = kSecond;
 constexpr Time kSaved = 60 * kSecond;
 constexpr std::array kOrders = {"CPU", "GC", "name"};
 
-// A process, or where there are many, all the runs of a program.
+// A row of `top` is one process, or all the processes of a program if there are many.
 struct ProcessRow {
   std::string id;
   std::string name;
@@ -58,7 +58,7 @@ std::vector<ProcessRow> rows_of(Profile profile) {
              ? std::optional(static_cast<double>(collections.all.total()) / weight)
              : std::nullopt,
          sum_groups(profile, functions, weights)});
-    // Of many runs, the largest heap is shown.
+    // A row that merges many processes shows the largest of their heaps.
     if (const auto bytes = std::ranges::max(main.runs, {}, &Run::heap_bytes).heap_bytes)
       processes.back().heap = show_bytes(static_cast<double>(*bytes));
   }
@@ -102,7 +102,7 @@ class Top {
     failure_ = printable(error.what());
   }
 
-  // The choice follows its process as the order changes.
+  // Returns the index of the selected row. The selection stays on its process as rows are sorted.
   [[nodiscard]] std::size_t selected() const {
     const auto found = std::ranges::find(processes_, chosen_, &ProcessRow::name);
     const auto exact = std::ranges::find_if(

@@ -22,8 +22,9 @@ namespace ocs {
 namespace {
 
 struct UploadOptions {
-  std::string
-      input;  // With `remove`: a link, a token, a file's name, or empty for the last upload.
+  // `input` is the profile to upload. With --delete, it is a link, a token, a file's name, or empty
+  // for the last upload.
+  std::string input;
   Store store;
   bool remove = false;
   bool confirmed = false;
@@ -83,7 +84,7 @@ std::string link_to(const Store::Receipt& receipt) {
 void remove_upload(const UploadOptions& options) {
   const Receipts receipts;
   const Receipts::Entry entry = receipts.find(options.input);
-  // The key goes to the server that gave it, and to no other.
+  // An upload's deletion key is sent only to the server that issued it.
   const bool existed = Store{entry.endpoint, options.store.timeout_seconds}.remove(entry.receipt);
   receipts.remove(entry);
   log::info(fmt::format("ocsampled: {} {}", link_to(entry.receipt),

@@ -1,4 +1,5 @@
-// What report, diff and convert share: which samples count, and how they are grouped.
+// A View holds the options that `report`, `diff` and `convert` share: which samples are selected,
+// and how they are grouped.
 #pragma once
 
 #include <string>
@@ -29,12 +30,14 @@ constexpr std::size_t kDefaultRows = 25;
 struct View {
   Selection selection;
   Measure measure = kCpuTime;
-  bool has_measure = false;  // Until it has, the first file chooses.
+  // `has_measure` is false until --weight, or else the first file loaded, has chosen `measure`.
+  bool has_measure = false;
   By by = By::kFunction;
-  std::string rules;  // If it is empty, the built-in rules are used.
+  // `rules` is the path of the --rules file, or empty for the built-in component rules.
+  std::string rules;
 };
 
-// Adds the options that fill in `view`, and returns --by.
+// Adds the command-line options that fill in `view`, and returns the --by option.
 CLI::Option* add_view(CLI::App& app, View& view, std::initializer_list<By> groupings);
 
 template <typename Options>
@@ -45,12 +48,13 @@ void add_table_options(CLI::App& app, Options& options) {
   app.add_flag("--json", options.json, "Print JSON, with every row");
 }
 
-// Returns the selected samples of a file, and warns of whatever limits their meaning.
+// Reads a profile, keeps the samples that `view` selects, and prints the diagnostics that apply.
 [[nodiscard]] Profile load(const std::string& path, View& view);
 
-// Returns how `view.by` names the samples, or nothing if it goes by their stacks.
+// Returns the function that gives a sample's row for --by process, thread, run or marker. For the
+// groupings that go by stack, the function is empty.
 [[nodiscard]] SampleNamer sample_namer(const Profile& profile, const View& view);
-// Groups by function if `view.by` does not go by stacks.
+// Groups frames as --by asks, or by function if --by groups samples rather than frames.
 [[nodiscard]] Grouping group(const Profile& profile, const View& view);
 
 }  // namespace ocs

@@ -12,7 +12,7 @@
 namespace ocs {
 namespace {
 
-// A row stands for a chain of calls, of which each has one callee that is shown.
+// A row of the call tree is one call, or a chain in which each call has only one visible callee.
 struct TreeRow {
   std::uint32_t depth;
   std::vector<CallId> calls{};
@@ -30,8 +30,8 @@ class TreeView {
     std::ranges::stable_sort(by_total_, std::greater{}, [&](CallId call) { return totals_[call]; });
   }
 
-  // Returns the rows for the largest calls. A call stays on a row of its own if it has more self
-  // weight than the smallest has in all.
+  // Returns the rows for the `count` heaviest calls. With `joins`, an only callee shares its
+  // caller's row, unless it is lighter than the row's first call by the lightest call's weight.
   [[nodiscard]] std::vector<TreeRow> rows(std::size_t count, bool joins) const {
     const std::vector<CallId> calls(
         by_total_.begin(),
@@ -55,7 +55,7 @@ class TreeView {
 
   [[nodiscard]] std::vector<TreeRow> fit(std::size_t limit) const {
     if (limit == 0 || size() <= limit) return rows(size(), false);
-    // The calls under half a percent would only be noise, however many rows are left.
+    // Calls with under 0.5% of the total weight are noise, and are left out even if rows remain.
     const auto large = std::ranges::partition_point(
         by_total_, [&](CallId call) { return totals_[call] >= whole / 200; });
     auto count = static_cast<std::size_t>(large - by_total_.begin());
@@ -69,7 +69,8 @@ class TreeView {
   [[nodiscard]] const std::string& name(CallId call) const {
     return tree_.names()[tree_.calls()[call].key];
   }
-  // A long chain has its ends, or if it is inverted, the leaf's nearest callers.
+  // Names a row of the call tree. A long chain shows its first and last calls, or in an inverted
+  // tree its first two.
   [[nodiscard]] std::string name(const TreeRow& row, bool inverted) const {
     const std::vector<CallId>& calls = row.calls;
     if (calls.size() == 1) return name(calls[0]);
@@ -84,7 +85,8 @@ class TreeView {
   CallTree tree_{false};
   Table<CallId, std::uint64_t> self_;
   Table<CallId, std::uint64_t> totals_;
-  std::vector<CallId> by_total_;  // A caller comes before its callees.
+  // `by_total_` lists the calls by descending total weight, with a caller before its callees.
+  std::vector<CallId> by_total_;
 };
 
 }  // namespace

@@ -1,4 +1,4 @@
-// Shows the call tree in a given number of rows, or with a limit of 0 in as many as it has.
+// Prints the call tree in at most `limit` rows. A limit of 0 prints the whole tree.
 #pragma once
 
 #include <nlohmann/json_fwd.hpp>
@@ -10,7 +10,7 @@ namespace ocs {
 constexpr std::size_t kDefaultTreeRows = 40;
 
 void print_tree(const Profile& profile, Measure measure, std::size_t limit, bool inverted);
-// Returns the largest calls, each before its callees and with its depth.
+// Returns the heaviest calls of the call tree as a JSON list in preorder, with their depths.
 [[nodiscard]] nlohmann::json json_of_tree(const Profile& profile, Measure measure,
                                           std::size_t limit);
 

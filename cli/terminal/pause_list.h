@@ -1,4 +1,4 @@
-// Lists the longest pauses of the collector. A limit of 0 lists all.
+// Lists the longest GC pauses. A limit of 0 lists them all.
 #pragma once
 
 #include <nlohmann/json_fwd.hpp>

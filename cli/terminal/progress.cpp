@@ -13,7 +13,7 @@ namespace {
 constexpr std::string_view kSaveCursor = "\0337";
 constexpr std::string_view kRestoreCursor = "\0338";
 
-// One write keeps another program's output out of the middle of ours.
+// A single write() keeps the profiled program's output from splitting an escape sequence.
 void emit(const std::string& text) { std::ignore = write(STDERR_FILENO, text.data(), text.size()); }
 
 bool in_foreground() {
@@ -33,7 +33,7 @@ bool ProgressLine::due() {
 void ProgressLine::show(std::string_view text) {
   winsize size{};
   if (ioctl(STDERR_FILENO, TIOCGWINSZ, &size) != 0 || size.ws_row < 3) size = {24, 80, 0, 0};
-  // Down a row and up again makes sure that the cursor is above the last.
+  // Moving down a row and up again ensures that the cursor is above the terminal's bottom row.
   const std::string_view make_room = size.ws_row == rows_ ? "" : "\033D\033[A";
   rows_ = size.ws_row;
   emit(fmt::format("{}{}\033[1;{}r\033[{};1H\033[2K{}{}", make_room, kSaveCursor, rows_ - 1, rows_,

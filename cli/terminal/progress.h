@@ -1,5 +1,5 @@
-// A line of status, if standard error is a terminal. It takes the bottom row and lets the others
-// scroll above it, so that it never mixes with a command's output or with what is being typed.
+// Shows a progress line if standard error is a terminal. The line takes the bottom row while the
+// others scroll above it, so that it never mixes with a command's output or with typed input.
 #pragma once
 
 #include <string_view>
@@ -15,13 +15,14 @@ class ProgressLine {
   ProgressLine(const ProgressLine&) = delete;
   ProgressLine& operator=(const ProgressLine&) = delete;
 
-  // Whether it is time to show() again.
+  // Returns whether the progress line should be redrawn now.
   [[nodiscard]] bool due();
   void show(std::string_view text);
 
  private:
   Time next_ = 0;
-  unsigned rows_ = 0;  // The terminal had this many rows when the bottom one was taken.
+  // `rows_` is the terminal's height when the progress line was last drawn, or 0 before that.
+  unsigned rows_ = 0;
 };
 
 }  // namespace ocs

@@ -10,10 +10,10 @@ namespace ocs {
 class Screen {
  public:
   enum class Style { kPlain, kHeading, kSelected };
-  // Any other key is its character.
+  // `wait_for_key` returns one of these codes, or else the key's character.
   enum Key : int { kNone = -1, kUp = -2, kDown = -3, kResized = -4 };
 
-  // Throws if there is no terminal.
+  // The constructor throws unless standard input and output are a terminal.
   Screen();
   ~Screen();
   Screen(const Screen&) = delete;
@@ -21,7 +21,7 @@ class Screen {
 
   [[nodiscard]] int rows() const;
   void begin() const;
-  // The text is cut to the terminal's width.
+  // Writes `text` on a row of the screen, cut to the terminal's width.
   void put(int row, const std::string& text, Style style = Style::kPlain) const;
   void show() const;
   [[nodiscard]] int wait_for_key(Time timeout) const;

@@ -98,7 +98,7 @@ void print_waits(const Profile& profile) {
   }
 }
 
-// The diagnostics of lifetimes are left to the reports of live and peak bytes.
+// The summary omits diagnostics about lifetimes, which the reports of live and peak bytes print.
 void print_diagnostics(const Profile& profile) {
   for (const Diagnostic& diagnostic : profile.diagnostics) {
     if (diagnostic.scope != DiagnosticScope::kLifetimes)
@@ -156,7 +156,7 @@ void print_summary(const Profile& profile, const Statistics& statistics, const s
                   percent(statistics.share(tally.weight_by_status[OCS_COMPLETE])),
                   percent(statistics.share(tally.incomplete())), main_reason(tally),
                   percent(statistics.share(statistics.kernel.lost_weight)), tally.max_depth));
-  // Every tick has a cost that no subsampling can save.
+  // The overhead can exceed --max-overhead, as subsampling cannot cut the fixed cost of a tick.
   const bool over_budget =
       statistics.overhead() > statistics.overhead_budget && tally.weight >= 500;
   log::info(fmt::format("  overhead  {} in the stack walks{}", percent(statistics.overhead()),

@@ -1,4 +1,4 @@
-// The summary that ends a recording.
+// Prints the summary at the end of a recording or a heap snapshot.
 #pragma once
 
 #include <string>

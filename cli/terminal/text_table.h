@@ -1,4 +1,4 @@
-// Results, which go to standard output.
+// Prints tables and lines of results to standard output.
 #pragma once
 
 #include <string>
@@ -8,7 +8,7 @@ namespace ocs {
 
 enum class Colour { kPlain, kBold, kDim, kRed, kGreen };
 
-// Every column but the last is aligned right. The last is for names, of any width.
+// A TextTable right-aligns every column but the last, which holds names of any width.
 class TextTable {
  public:
   explicit TextTable(std::vector<std::string> headings) { add(std::move(headings), Colour::kBold); }
@@ -22,7 +22,7 @@ class TextTable {
   std::vector<std::pair<std::vector<std::string>, Colour>> rows_;
 };
 
-// Colour shows only on a terminal, and not with NO_COLOR.
+// Prints a line to standard output. Colour is used only on a terminal, and not with NO_COLOR.
 void print_line(std::string_view text, Colour colour = Colour::kPlain);
 
 }  // namespace ocs
