@@ -14,7 +14,8 @@ struct HeapSnapshot {
   std::uint64_t bigarray_bytes = 0;
 };
 
-// `stacks` are the roots of the threads. The two readers are for constants, which were not copied.
+// Computes a heap's tree of retainers. `stacks` are the roots on the threads' stacks. `read` and
+// `read_constant` fetch read-only data, which is not in the copy of the process's memory.
 [[nodiscard]] HeapSnapshot analyse(const Program& program, const Runtime& runtime, Blocks& blocks,
                                    std::vector<Root> stacks, WordReader read,
                                    ConstantReader read_constant);

@@ -32,7 +32,7 @@ std::vector<ReportRow> sum_groups(const Profile& profile, const Grouping& groupi
     if (outermost != kNone<GroupId>) rows[index_of(outermost)].outermost += weights[stack];
     if (innermost == kNone<GroupId>) return;
     rows[index_of(innermost)].self += weights[stack];
-    // A group such as "[other]" has no frames on the stack, so its total is added to here.
+    // A group such as "[other]" has no frame on the stack, so `leave` would never add its total.
     if (open_frames[innermost] == 0) rows[index_of(innermost)].total += weights[stack];
   };
   const auto leave = [&](StackId stack, const Weight& subtree) {

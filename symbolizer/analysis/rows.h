@@ -17,7 +17,8 @@ struct ReportRow {
   Weight outermost{};
 };
 
-// Returns a row for each group that has any weight, by descending self and then total weight.
+// Returns a report row for each group of frames that has any weight, sorted by descending self
+// weight and then total weight.
 [[nodiscard]] std::vector<ReportRow> sum_groups(const Profile& profile, const Grouping& grouping,
                                                 const StackWeights& weights);
 

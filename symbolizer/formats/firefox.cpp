@@ -53,7 +53,7 @@ json meta(const Profile& profile) {
       {"interval", milliseconds(profile.interval_ns)},
       {"startTime", milliseconds(profile.start_unix_ns)},
       {"profilingStartTime", 0},
-      // Samples at the very end would not count.
+      // The end time is padded by an interval, or the Firefox Profiler would omit the last samples.
       {"profilingEndTime", milliseconds(profile.duration_ns + profile.interval_ns)},
       {"processType", 0},
       {"stackwalk", 1},
@@ -74,7 +74,7 @@ json meta(const Profile& profile) {
   return fields;
 }
 
-// The build id as a little-endian GUID, and an age of 0.
+// Returns a library's Breakpad id: its build id as a little-endian GUID, and then an age of 0.
 std::string breakpad_id(std::string build_id) {
   build_id.resize(32, '0');
   std::string id;

@@ -1,4 +1,4 @@
-// The Firefox Profiler's processed format: see schemas/profile.schema.json.
+// Reads and writes the Firefox Profiler's processed format: see schemas/profile.schema.json.
 #pragma once
 
 #include <array>
@@ -12,21 +12,21 @@ constexpr const char* kMachineSpeedMember = "ocsampledMachineSpeed";
 constexpr int kFirefoxVersion = 70;
 constexpr const char* kRunMarker = "OcsampledRun";
 constexpr const char* kOutputMarker = "OcsampledOutput";
-// The formats of the info panel's entries, in the order of Metadata::Unit.
+// The formats of the entries in the Firefox Profiler's info panel, in the order of Metadata::Unit.
 inline constexpr std::array kMetadataFormats = {"string", "integer", "percentage", "bytes",
                                                 "duration"};
-// A diagnostic is stored as an entry of the info panel with the label of its DiagnosticScope.
+// A diagnostic is stored in the Firefox Profiler's info panel, labelled by its DiagnosticScope.
 inline constexpr std::array kDiagnosticLabels = {"Caveat", "Allocation caveat", "Lifetime caveat"};
 
-// The format pairs an allocation with its release by address. Ours are made up, and odd in the
-// major heap. Those of followed blocks start here, and have the sample's labels as their last four
-// bits.
+// The Firefox format pairs an allocation with its deallocation by address. ocsampled's addresses
+// are synthetic, and odd for blocks allocated directly in the major heap. Blocks whose lifetime was
+// tracked have addresses from kFollowedAddresses up, with the sample's labels in the low four bits.
 constexpr double kFollowedAddresses = 0x1p40;
 
 void write_firefox(const Profile& profile, const Sink& sink);
 
-// Reads what we, samply and the web site write, and checks every index. Throws an Error that speaks
-// of the text as "it".
+// Reads a profile that ocsampled, samply or profiler.firefox.com wrote, and checks every index. An
+// Error's message calls the file "it", so the caller must add the file's name.
 [[nodiscard]] Profile read_firefox(std::string text);
 
 }  // namespace ocs

@@ -12,7 +12,7 @@ namespace {
 
 constexpr int kOldestFirefoxVersion = 49;
 constexpr int kNewestFirefoxVersion = 77;
-// These members of the processed format grow with the recording.
+// kLargeTables names the members of a Firefox profile that grow with the length of the recording.
 constexpr auto kLargeTables = std::to_array<std::string_view>(
     {"samples", "markers", "nativeAllocations", "jsAllocations", "jsTracer", "stackTable",
      "frameTable", "funcTable", "resourceTable", "nativeSymbols", "sources", "sourceLocationTable",
@@ -24,7 +24,7 @@ std::uint64_t nanoseconds_in(double milliseconds) {
 
 double number_or_zero(const Json& value) { return value.is_null() ? 0 : value.get<double>(); }
 
-// Where the web site starts its timeline, in the file's own milliseconds.
+// Returns the time at which the Firefox Profiler starts its timeline, in the file's milliseconds.
 double origin_of(const Json& document) {
   const Json& start = member(document.at("meta"), "profilingStartTime");
   if (!start.is_null()) return start.get<double>();
@@ -58,7 +58,7 @@ class Reader {
   Profile read() && {
     read_meta();
     const Json& threads = document_.at("threads");
-    // Our weights are whole, so fractions of an interval are counted in microseconds.
+    // A Profile's weights are integers, so a file with fractional weights is read in microseconds.
     if (!is_ours_ && !std::all_of(threads.begin(), threads.end(), counts_whole_samples))
       profile_.interval_ns = std::min<std::uint64_t>(file_interval_ns_, 1000);
     FirefoxStacks tables(document_, profile_);
@@ -75,7 +75,7 @@ class Reader {
           "some frames have an address and no name; to name them, open the file with samply load, "
           "and download it from the profiler");
     }
-    // A thread's first sample has no CPU time either, so a few of them mean nothing.
+    // A thread's first sample has no CPU delta either, so idle samples get a warning only above 5%.
     if (idle_weight_ > time_weight_ / 20) {
       add_diagnostic(fmt::format("{:.0f}% of its time is of threads that were not using the CPU",
                                  100 * idle_weight_ / time_weight_));
@@ -156,15 +156,16 @@ class Reader {
     return is_ours_ && is_wait(profile_.frames[profile_.stacks[stack].key].category);
   }
 
-  // `scale` turns the table's weights into ours. An allocation that was not followed counts as
-  // promoted unless a later row frees it.
+  // Reads a Firefox table of samples or allocations, and multiplies its weights by `scale`. An
+  // allocation whose lifetime was not tracked counts as promoted unless a later row frees it.
   std::vector<Sample> read_samples(const TableReader& table, double scale, bool has_frees,
                                    const Track& track) {
     constexpr double kNoRun = UINT32_MAX;
     const double usual_run = track.runs.size() > 1 ? kNoRun : 0;
     const std::vector<double> times = table.times();
     std::vector<Sample> samples;
-    std::map<double, Time> freed;  // It gives the time for each address.
+    // `freed` maps a block's address to the time of its deallocation.
+    std::map<double, Time> freed;
     for (std::size_t row = table.size(); row-- > 0;) {
       const StackId stack = stack_at(table, row);
       const double weight = table.number("weight", row, 1, has_frees ? -kLargestNumber : 0) *
@@ -172,8 +173,8 @@ class Reader {
       const double address = table.number("memoryAddress", row, -1, -1);
       if (weight < 0) freed[address] = time_of(times[row]);
       if (weight < 0.5) continue;
-      // Nanoseconds count as microseconds here, as a day's waits of many threads would pass the
-      // limit.
+      // Waits count towards the limit on total weight in microseconds, as a day's waits of many
+      // threads would exceed it in nanoseconds.
       if ((total_weight_ += weight / (ends_in_wait(stack) ? 1000 : 1)) > kLargestNumber)
         throw Error("its weights are too large");
       if (!has_frees) time_weight_ += weight;
@@ -255,7 +256,7 @@ class Reader {
   }
 
   void read_counter(const Json& entry) {
-    // Before version 62, the category alone says how a counter is shown.
+    // Before version 62 of the Firefox format, a counter's category alone says how it is drawn.
     const Json& display = member(entry, "display");
     const Json& category = member(entry, "category");
     Counter counter{.name = text_of(entry.at("name")),
@@ -281,7 +282,7 @@ class Reader {
   const bool is_ours_ = member(meta_, "importedFrom") == "ocsampled";
   Profile profile_;
   std::uint64_t file_interval_ns_ = 0;
-  std::vector<StackId> stacks_;  // By row.
+  std::vector<StackId> stacks_;  // `stacks_` has the StackId for each row of the file's stackTable.
   StackId no_stack_ = kNone<StackId>;
   double total_weight_ = 0;
   double time_weight_ = 0;
@@ -298,7 +299,7 @@ Profile read_document(const Json& document) try {
 }  // namespace
 
 Profile read_firefox(std::string text) {
-  // A file that is no profile is refused before its values have taken much memory.
+  // Search the raw text for keys, to refuse a file that is no profile before it takes much memory.
   const auto has_key = [&](const char* key) {
     return text.find(fmt::format("\"{}\"", key)) != std::string::npos;
   };

@@ -28,7 +28,7 @@ class FirefoxStacks {
   struct CategoryRow {
     Category category;
     CategoryFrom from;
-    // The GC activity for each of the category's subcategories.
+    // `activities` has the GC activity for each subcategory of a Firefox category.
     std::vector<Activity> activities{};
   };
   using Variant = std::tuple<FrameId, Category, Activity, std::uint8_t>;

@@ -1,4 +1,4 @@
-// Checked access to the JSON of a Firefox Profiler file.
+// Gives bounds-checked access to the JSON tables of a Firefox Profiler file.
 #pragma once
 
 #include <fmt/core.h>

@@ -11,8 +11,8 @@ constexpr const char* kPauseMarker = "OcsampledPause";
 // Only the longest GC pauses become markers, as the shorter ones would only crowd the timeline.
 constexpr std::size_t kMaxPauseMarkers = 2000;
 
-// Adds each sample's run and thread to a track of many processes. The Firefox Profiler ignores
-// these two columns.
+// Adds the columns `run` and `tid` to a track that merges many processes, so that each sample keeps
+// its process and thread. The Firefox Profiler ignores both columns.
 void add_origins(auto& table, const Track& track) {
   if (!track.is_merged()) return;
   table.column("run", [](const auto& row) { return Number(row.sample->run); });

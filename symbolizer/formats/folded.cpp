@@ -36,8 +36,8 @@ FoldedPlaces add_places(const std::vector<FoldedLine>& lines, StackBuilder& buil
   return places;
 }
 
-// perf puts the name of the process before each stack. Its files are known by their mangled
-// symbols, and by roots that are not the functions with which a stack begins.
+// Returns whether each folded stack starts with a process's name, as perf's do. perf's files are
+// recognised by their mangled symbols, and by roots that are not entry points such as `_start`.
 bool roots_are_processes(const std::vector<FoldedLine>& lines, const FoldedPlaces& places) {
   const auto starts_with_function = [](const FoldedLine& line) {
     std::string_view stack = line.stack;

@@ -8,7 +8,7 @@
 
 namespace ocs {
 
-// The reports that a diagnostic applies to.
+// A DiagnosticScope says which reports a diagnostic applies to.
 enum class DiagnosticScope : std::uint8_t { kEverything, kAllocation, kLifetimes };
 inline constexpr std::array kDiagnosticScopeNames = {"everything", "allocation", "lifetimes"};
 
@@ -45,12 +45,13 @@ struct Diagnostic {
 
   Kind kind = Kind::kOther;
   std::string text;
-  std::map<std::string, double> figures{};  // The numbers in `text`, by name, for programs to read.
+  // `figures` has the numbers that `text` mentions, by name, for programs to read.
+  std::map<std::string, double> figures{};
   std::string hint{};
   DiagnosticScope scope = DiagnosticScope::kEverything;
 };
 
-// The names that the protocol and --stats use, in the order of Diagnostic::Kind.
+// The names of diagnostics in the protocol and in --stats, in the order of Diagnostic::Kind.
 inline constexpr std::array kDiagnosticNames = {"other",
                                                 "lost_samples",
                                                 "lost_waits",

@@ -1,5 +1,5 @@
-// A profile, which a recording produces and every writer and report reads. It refers to nothing
-// outside itself, and all its strings are printable.
+// Defines Profile, which a recording produces and every writer and report reads. A Profile refers
+// to nothing outside itself, and all its strings are printable.
 #pragma once
 
 #include <optional>
@@ -23,7 +23,7 @@ enum class FunctionId : std::uint32_t {};
 enum class FrameId : std::uint32_t {};
 enum class StackId : std::uint32_t {};
 
-// How the root of a stack that does not reach its entry point begins.
+// The root frame of an incomplete stack has a name that starts with kIncompletePrefix.
 constexpr std::string_view kIncompletePrefix = "[incomplete: ";
 
 struct Library {
@@ -48,41 +48,43 @@ struct Frame {
   Category category = Category::kOther;
   Activity activity = Activity::kOther;
   std::uint8_t inline_depth = 0;
-  std::uint32_t line = 0;  // It is 0 if unknown.
+  std::uint32_t line = 0;  // `line` is 0 if unknown.
   std::uint32_t column = 0;
   SymbolId symbol = kNone<SymbolId>;
-  std::uint32_t address = 0;  // It is relative to the symbol's library.
+  std::uint32_t address = 0;  // `address` is relative to the library of `symbol`.
 };
 
-// How long a followed block lived. The collector tells that only once in each major cycle.
+// A Life bounds the lifetime of a sampled block, as the GC reveals deaths only once a major cycle.
 struct Life {
-  std::uint32_t proven_ms = 0;   // It was alive for this long.
-  std::uint32_t longest_ms = 0;  // By then it was dead, or its process or the recording had ended.
+  // `proven_ms` is the age at which the block was last known to be alive.
+  std::uint32_t proven_ms = 0;
+  // `longest_ms` is the age by which the block was dead, or its process or the recording had ended.
+  std::uint32_t longest_ms = 0;
 };
 
 template <typename Id>
 struct BasicSample {
   std::uint64_t time;
-  std::uint64_t weight;  // It is in the unit of its series.
+  std::uint64_t weight;  // `weight` is in the unit of the sample's series.
   Id stack;
   Labels labels = 0;
   Life life{};
-  // Where runs share a track, these are the index of its run and the id of its thread. A file of
-  // the first release has neither, and its samples have an index that is no run's.
+  // In a track that merges many processes, `run` indexes Track::runs and `tid` is the thread's id.
+  // If a file lacks these columns, its samples get a `run` that is out of range.
   std::uint32_t run = 0;
   std::uint32_t tid = 0;
 };
-// In a profile, times are nanoseconds since its start.
+// A Sample's time, like every time in a Profile, is in nanoseconds since the profile's start.
 using Sample = BasicSample<StackId>;
 
-// A span of a process that a line of its output names.
+// A Marker is a span of a process's time, named by a line that the process printed.
 struct Marker {
   std::uint64_t start;
   std::uint64_t end;
   std::string text;
 };
 
-// A marker for a process, from its start to its end.
+// A Run describes one process, from its start to its end.
 struct Run {
   std::string command;
   std::uint32_t pid = 0;
@@ -91,29 +93,30 @@ struct Run {
   std::optional<std::uint64_t> cpu_ns{};
   std::string outcome{};
   std::optional<std::uint64_t> heap_bytes{};
-  std::vector<Marker> markers{};  // They are in time order, and do not overlap.
+  std::vector<Marker> markers{};  // `markers` are in time order, and do not overlap.
 };
 
-// One thread, or all the threads of many processes.
+// A Track holds the samples of one thread, or of all the threads of many merged processes.
 struct Track {
   std::string name;
   std::string process_name;
-  std::string pid;  // Tracks with the same one are shown together.
+  std::string pid;  // The viewer shows tracks with the same `pid` together.
   std::string tid;
   bool main = false;
   std::uint64_t start = 0;
   std::optional<std::uint64_t> end{};
-  BySeries<std::vector<Sample>> series{};  // Each is in time order.
+  BySeries<std::vector<Sample>> series{};  // The samples of each series are in time order.
   std::vector<Run> runs{};
 
-  // This gives a run only for a main or a merged track.
+  // Returns the process that a sample came from. Only a main thread's track and a merged track have
+  // runs, so any other gives null.
   [[nodiscard]] const Run* run_of(const Sample& sample) const {
     return sample.run < runs.size() ? &runs[sample.run] : nullptr;
   }
   [[nodiscard]] bool is_merged() const { return !pid.empty() && (pid[0] < '0' || pid[0] > '9'); }
 };
 
-// A quantity of one process over time.
+// A Counter is a quantity of one process over time, such as its heap's size.
 struct Counter {
   struct Change {
     std::uint64_t time;
@@ -123,11 +126,12 @@ struct Counter {
   std::string description;
   std::uint32_t track = 0;
   bool in_bytes = false;
-  bool is_rate = false;  // Then each change is shown over its time, and not added up.
+  // With `is_rate`, the viewer draws each change divided by its time span, and not the running sum.
+  bool is_rate = false;
   std::vector<Change> changes{};
 };
 
-// A fact about the recording, which the viewer's info panel shows. No code reads one by its label.
+// Metadata is a fact about a recording, for the viewer's info panel. No code looks it up by label.
 struct Metadata {
   enum class Unit { kText, kCount, kShare, kBytes, kMilliseconds };
   std::string label;
@@ -135,7 +139,7 @@ struct Metadata {
   std::variant<double, std::string> value;
 };
 
-// Folded stacks have no rate, so a count of 1 is taken for a sample at 999 Hz.
+// Folded stacks have no sampling rate, so a count of 1 is taken for one sample at 999 Hz.
 constexpr std::uint64_t kFoldedIntervalNs = 1'000'000'000 / 999;
 
 struct Profile {
@@ -156,7 +160,7 @@ struct Profile {
   std::vector<Track> tracks;
   std::vector<Counter> counters;
 
-  // Folded stacks have no times, and each of their samples is the sum of many.
+  // A profile read from folded stacks has no times, and each of its samples is the sum of many.
   [[nodiscard]] bool has_times() const { return duration_ns != 0; }
   [[nodiscard]] bool has_samples(SeriesId id) const {
     return std::ranges::any_of(tracks,
@@ -174,7 +178,7 @@ void for_each_stack(Profile& profile, Visit visit) {
   }
 }
 
-// A foreign file can make weights times intervals as large as it likes.
+// Multiplies up to INT64_MAX, as weight times interval can overflow in another profiler's file.
 [[nodiscard]] inline std::uint64_t saturating_product(std::uint64_t a, std::uint64_t b) {
   return b != 0 && a > INT64_MAX / b ? INT64_MAX : a * b;
 }

@@ -1,5 +1,5 @@
-// The kinds of sample, and the measures that --weight offers of them. Everything between the
-// sources and the writers loops over these tables, so a new kind of sample is a row here.
+// Defines the series (kinds of sample), and the measures that --weight selects from them. All code
+// between the data sources and the writers loops over these tables, so a new kind is one more row.
 #pragma once
 
 #include <array>
@@ -11,17 +11,19 @@ namespace ocs {
 
 enum class Unit : std::uint8_t { kIntervals, kBytes, kNanoseconds };
 
-// What a sample says of itself beside its value, as bits.
+// Labels are bit flags that describe a sample, beside its weight.
 using Labels = std::uint16_t;
-constexpr Labels kInMajorHeap = 1;  // The block never was in a minor heap.
+constexpr Labels kInMajorHeap = 1;  // The block was allocated directly in the major heap.
 constexpr Labels kPromoted = 2;     // The block survived a minor collection.
-constexpr Labels kFollowed = 4;     // It has a Life.
-constexpr Labels kAliveAtEnd = 8;   // The last whole major cycle of its process found it alive.
-// These two depend on the selection, and mark_live sets them.
+constexpr Labels kFollowed = 4;     // The block's lifetime was tracked, so its sample has a Life.
+// The block was alive in the last complete major cycle of its process.
+constexpr Labels kAliveAtEnd = 8;
+// kLive and kLiveAtPeak depend on which samples are selected, and `mark_live` sets them.
 constexpr Labels kLive = 16;
 constexpr Labels kLiveAtPeak = 32;
 
-// What the kernel can tell of a wait. A wait's sample has the time of its end.
+// A WaitCause is what the kernel can tell of why a thread was off the CPU. The sample of a wait has
+// the time at which the wait ended.
 enum class WaitCause : std::uint8_t { kIo, kSleep, kChild, kFutex, kCpu, kStopped };
 constexpr Labels labels_of(WaitCause cause) {
   return static_cast<Labels>(static_cast<int>(cause) << 8);
@@ -29,18 +31,19 @@ constexpr Labels labels_of(WaitCause cause) {
 constexpr WaitCause cause_of(Labels labels) { return static_cast<WaitCause>(labels >> 8); }
 
 struct Series {
-  const char* name;    // The history and the protocol use this name.
-  const char* option;  // This option records it, unless it is null.
+  const char* name;    // `name` identifies the series in the history and the protocol.
+  const char* option;  // `option` is the command-line flag that records the series, or null.
   Unit unit;
-  const char* noun;       // Messages call it this.
-  const char* help = "";  // The help text of `option`.
-  // Diagnostics of this scope apply to the series, beside those that apply to everything.
+  const char* noun;       // `noun` is the word for the series in messages.
+  const char* help = "";  // `help` is the help text of `option`.
+  // Diagnostics of `scope` apply to the series, as do those of kEverything.
   DiagnosticScope scope = DiagnosticScope::kEverything;
-  // Samples of one stack that are this close may have one cause, and so vary as one.
+  // Samples of one stack within `cluster_ns` are correlated, so they vary as a single event.
   std::uint64_t cluster_ns = 0;
-  bool skips_runtime = false;  // A sample in the runtime counts for the code that called it.
-  // It is counted and not sampled, and its stacks are chains of owners, each of which counts for
-  // its root.
+  // With `skips_runtime`, a sample in the OCaml runtime is attributed to the code that called it.
+  bool skips_runtime = false;
+  // A heap snapshot's series is counted exactly, not sampled. Its stacks are chains of retainers,
+  // and a chain's self weight goes to its root.
   bool is_snapshot = false;
 };
 
@@ -64,7 +67,7 @@ inline constexpr BySeries<Series> kSeries = {{{
     {"retained", nullptr, Unit::kBytes, "heap", "", DiagnosticScope::kEverything, 0, false, true},
 }}};
 
-// The samples of a series that have all the labels `with`, and none of `without`.
+// A Measure selects the samples of a series that have all the labels `with` and none of `without`.
 struct Measure {
   const char* name;
   SeriesId series;
@@ -72,7 +75,7 @@ struct Measure {
   const char* pprof_type = "";
   Labels with = 0;
   Labels without = 0;
-  // Diagnostics of this scope apply to the measure, beside those of its series.
+  // Diagnostics of `scope` apply to the measure, as do those of its series.
   DiagnosticScope scope = DiagnosticScope::kEverything;
   bool adds_cpu_time = false;
 
