@@ -19,7 +19,10 @@ PAIRS = 40
 
 
 def loops(directory: Path) -> None:
-    """Each loop works for a quarter of its period. A cell has the sampled time over the true, and the deviations."""
+    """Measures loops that work for a quarter of their period, and sleep for the rest.
+
+    A cell has the sampled CPU time over the true time, and the error in standard deviations.
+    """
     loop = polling.build(directory)
     rows = []
     for period in PERIODS_US:
@@ -34,7 +37,7 @@ def loops(directory: Path) -> None:
 
 
 def failures(directory: Path, old: Sequence[str], slower: Sequence[str] | None) -> dict[str, str]:
-    """Records the commands in turn. Each run of the old one is compared with the next run of each."""
+    """Counts how often `diff --fail-above 5` fails from a run of `old` to the next run of `old`, and of `slower`."""
 
     def record(name: str, command: Sequence[str]) -> None:
         subprocess.run([OCSAMPLED, "-o", name, "--", *command], cwd=directory, capture_output=True, check=True)

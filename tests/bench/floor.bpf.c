@@ -1,12 +1,13 @@
-// What any sampler must do on a tick: read the clock twice, copy the stack, and send a record.
+// Does the least that any sampler must on a tick: reads the clock twice, copies the stack, and
+// sends a record.
 #include <linux/bpf.h>
 #include <linux/bpf_perf_event.h>
-// The helpers need the kernel's types first.
+// libbpf's helper declarations need the kernel's types to be included first.
 #include <bpf/bpf_helpers.h>
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-__u64 totals[2] = {0};  // These are the ticks and their nanoseconds.
+__u64 totals[2] = {0};  // `totals` has the number of ticks, and the nanoseconds spent in them.
 __u8 copy[BYTES + 1];
 
 struct {

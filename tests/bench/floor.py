@@ -1,4 +1,4 @@
-"""The least that a tick can cost: BPF programs on the same timer that walk no stack."""
+"""Measures the least that a tick can cost, with BPF programs on a cpu-clock timer that walk no stack."""
 
 import ctypes
 import os
@@ -9,13 +9,16 @@ from collections.abc import Sequence
 from pathlib import Path
 
 PERF_EVENT_OPEN = 298
-# The flags are disabled, inherit, exclude_kernel and enable_on_exec.
+# TIMER is a perf_event_attr for cpu-clock at 999 Hz, with disabled, inherit, exclude_kernel and enable_on_exec.
 TIMER = struct.pack("IIQQQQQ", 1, 64, 0, 10**9 // 999, 0, 0, 1 | 2 | 32 | 1 << 12).ljust(64, b"\0")
 PERF_EVENT_IOC_SET_BPF = 0x40042408
 
 
 def tick_ns(directory: Path, command: Sequence[str], stack_bytes: int) -> float:
-    """The program copies this much of the stack, and sends a quarter as much, about a word for each frame."""
+    """Returns the time per tick of a BPF program that copies `stack_bytes` of stack.
+
+    The program sends a quarter as many bytes to the ring buffer, which is about a word for each frame.
+    """
     program = directory / "floor.o"
     headers = f"/usr/include/{sysconfig.get_config_var('MULTIARCH')}"
     flags = ["-target", "bpf", "-O2", "-g", f"-DBYTES={stack_bytes}", "-idirafter", headers]

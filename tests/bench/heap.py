@@ -1,4 +1,4 @@
-"""The time, memory and pause of snapshots of large heaps, and many snapshots of busy programs."""
+"""Measures the time, memory and pause of snapshots of large heaps, and takes many snapshots of busy programs."""
 
 import gzip
 import json
@@ -12,7 +12,7 @@ from support.recording import running
 
 from . import measure
 
-# Each element takes a cell of three words and a pair of three.
+# A list element takes 48 bytes: three words for the cons cell, and three for the pair.
 LISTS = """let lists = Array.init 1000 (fun _ ->
   List.init (int_of_string Sys.argv.(1) * 1000 / 48) (fun i -> (i, i)))
 let () = print_endline "ready"; ignore (read_line ())"""
@@ -20,7 +20,7 @@ SNAPSHOTS = 100
 
 
 def peak_bytes_of_children(process: subprocess.Popen[str]) -> int:
-    """Waits for the process, and returns the largest size that any child of it had."""
+    """Waits for `process`, and returns the highest peak resident size (VmHWM) among its children."""
     peak = 0
     while process.poll() is None:
         try:

@@ -1,4 +1,4 @@
-"""The slowdown of the programs that suffer most from --wall and from --mark-output."""
+"""Measures the slowdown of the programs that suffer most from --wall and from --mark-output."""
 
 import os
 import tempfile

@@ -15,19 +15,19 @@ from typing import Any
 
 from support import recording
 
-# The command times itself, so that no profiler's start or end is part of its slowdown.
+# The command times itself, so that a profiler's start-up and shutdown do not count as slowdown.
 SELF_TIMED = 'start=$EPOCHREALTIME; "$@" >/dev/null; echo $start $EPOCHREALTIME >clock'
 PERF = ["perf", "record", "-q", "-e", "cpu-clock", "-F", "999", "-o", "perf.data"]
 
 
 @dataclass
 class Measurement:
-    """Times are in seconds."""
+    """The cost of one run of a command under a profiler. Times are in seconds."""
 
     run: float
-    total: float  # From launch to a finished profile.
-    before: float  # From launch to the command's start.
-    after: float  # From the command's end to a finished profile.
+    total: float  # `total` runs from the profiler's launch to a finished profile.
+    before: float  # `before` runs from the profiler's launch to the command's start.
+    after: float  # `after` runs from the command's end to a finished profile.
     file_bytes: int = 0
     stats: dict[str, Any] = field(default_factory=dict)
     kernel_bpf_ns: int = 0
@@ -67,9 +67,9 @@ def ocsampled(directory: Path, command: Sequence[str], *options: str) -> Measure
 
 
 def side_by_side(directory: Path, command: Sequence[str], *options: str) -> Measurement:
-    """Runs two copies at once on one CPU, and profiles one. `run` is its CPU time over the other's.
+    """Runs two copies of `command` at once on one CPU, and profiles one. `run` is its CPU time over the other's.
 
-    Both have the timer's interrupts and the machine's changes of speed, which otherwise hide a few percent.
+    Both copies suffer the timer's interrupts and the machine's changes of speed, which would hide a few percent.
     """
 
     def copy(name: str, gate: str) -> list[str]:
@@ -87,7 +87,7 @@ def side_by_side(directory: Path, command: Sequence[str], *options: str) -> Meas
 
 @contextmanager
 def kernel_statistics() -> Iterator[None]:
-    """BPF_ENABLE_STATS, which lasts while its descriptor is open."""
+    """Turns on the kernel's run-time statistics for BPF programs, which last while the descriptor is open."""
     fd = ctypes.CDLL("libbpf.so.1").bpf_enable_stats(0)
     try:
         yield
@@ -96,7 +96,7 @@ def kernel_statistics() -> Iterator[None]:
 
 
 def with_kernel_statistics(directory: Path, command: Sequence[str]) -> Measurement:
-    """Keeping them costs time, so this run is not one of the timed ones."""
+    """Records `command` with the kernel's BPF statistics on. Those cost time, so the run itself is not timed."""
     script = '"$@"; grep -hA9 "^prog_type:.7$" /proc/$PPID/fdinfo/* >fdinfo 2>/dev/null; true'
     with kernel_statistics():
         subprocess.run(
@@ -111,7 +111,7 @@ def with_kernel_statistics(directory: Path, command: Sequence[str]) -> Measureme
 
 
 def spread(values: Sequence[float], unit: str = "", digits: int = 1) -> str:
-    """The median, and half the distance between the quartiles."""
+    """Formats `values` as their median ± half their interquartile range."""
     low, median, high = statistics.quantiles([*values] * (2 if len(values) == 1 else 1), method="inclusive")
     return f"{median:.{digits}f} ± {(high - low) / 2:.{digits}f}{unit}"
 

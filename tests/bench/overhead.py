@@ -16,7 +16,7 @@ TOOLS: list[Callable[[Path, list[str]], Measurement]] = [measure.bare, measure.f
 
 
 def fixed_work(source: Path, directory: Path) -> str:
-    """The workloads run for a given time, and this for a number of rounds, in which a slowdown shows."""
+    """Builds a workload to run for a number of rounds instead of a fixed time, so that a slowdown shows."""
     endless = "while Sys.time () < seconds do"
     assert endless in source.read_text()
     (directory / "fixed.ml").write_text(source.read_text().replace(endless, "for _ = 1 to truncate seconds do"))
@@ -43,7 +43,7 @@ PREPARE: dict[str, Callable[[Path], list[str]]] = {
 
 
 def slowdown(runs: list[Measurement], baselines: list[Measurement]) -> str:
-    """Each run is compared with the baseline of its own round."""
+    """Formats the slowdown in percent, comparing each run with the baseline of the same round."""
     return spread([100 * (run.run / base.run - 1) for run, base in zip(runs, baselines, strict=False)], "%")
 
 

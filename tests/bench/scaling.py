@@ -1,4 +1,4 @@
-"""What ten times the duration, the processes or the depth costs."""
+"""Measures the cost of recording ten times the duration, the number of processes or the stack depth."""
 
 import tempfile
 from pathlib import Path

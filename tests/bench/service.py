@@ -22,7 +22,7 @@ COMPILE_LIBRARY = "while :; do for file in v/*/*.v; do coqc -q $file; done; done
 
 
 def total(service: Service, pattern: str, files: str) -> int:
-    """A number that /proc has for each of the service's processes, threads or descriptors."""
+    """Sums the numbers that `pattern` matches in the /proc `files` of all the service's processes."""
     texts = []
     for pid in service.processes().values():
         for path in Path(f"/proc/{pid}").glob(files):
@@ -32,7 +32,7 @@ def total(service: Service, pattern: str, files: str) -> int:
 
 
 def memory(service: Service) -> str:
-    """With the BPF maps. Pages that processes share count once."""
+    """Returns the service's memory, with its BPF maps. Pages that its processes share count once."""
     own = 1024 * total(service, r"^Pss_(?:Anon|File):\s+(\d+)", "smaps_rollup")
     collector = service.processes()["ocsampled-hist"]
     maps = {
@@ -72,7 +72,7 @@ def fill_cache(service: Service) -> None:
 
 
 def stretch_history(service: Service, first: int, last: int) -> None:
-    """Adds copies of what has been recorded, each that much further in the past."""
+    """Lengthens the service's history with copies of the recorded samples, each shifted SECONDS further back."""
     with contextlib.closing(sqlite3.connect(service.database)) as database, database:
         for copy in range(first, last):
             values = {"ids": copy * 1_000_000, "ns": copy * SECONDS * 10**9}
@@ -104,7 +104,7 @@ def export(service: Service, hours: int) -> dict[str, str]:
 
 
 def traffic(service: Service) -> dict[str, str]:
-    """What `push --follow` sends of a minute of coqc."""
+    """Measures what `push --follow` sends for a minute of coqc."""
     with serving(Pyroscope(0)) as server:
         push = ["push", "--socket", str(service.socket), "--to", server.url, "--follow", "--since", "1s"]
         service.spawn("env", f"XDG_STATE_HOME={service.directory}/push", "timeout", 85, service.ocsampled, *push)

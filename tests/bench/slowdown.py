@@ -1,4 +1,4 @@
-"""The slowdown over the timer alone, without and with --alloc, at the default budget."""
+"""Measures ocsampled's slowdown beyond that of the timer alone, without and with --alloc, at the default budget."""
 
 import tempfile
 from pathlib import Path
@@ -12,7 +12,7 @@ ROUNDS = 5
 MODES: dict[str, list[str]] = {"Time only": [], "With `--alloc`": ["--alloc"]}
 LARGE_HEAP = """let live = Array.init 4000 (fun _ -> Array.init 32_768 ref |> fun a -> (a, Bytes.make 262_144 'x'))
 let () = ignore (Sys.opaque_identity live)"""
-# memmove uses a string instruction for blocks of this size.
+# COPIES blits 16 KiB at a time, a size for which memmove uses a string instruction (rep movsb).
 COPIES = """let source = Bytes.make 16_384 'x' and target = Bytes.create 16_384
 let () = for i = 1 to 5_000_000 do
   Bytes.blit source 0 target 0 16_384; ignore (Sys.opaque_identity (i, i)) done"""

@@ -1,4 +1,4 @@
-"""The table of current figures in docs/performance.md."""
+"""Prints the table of current measurements for docs/performance.md."""
 
 import json
 import os
@@ -17,7 +17,7 @@ from . import floor, measure, overhead
 from .measure import Measurement, spread
 
 ROUNDS = 5
-COQ_STACK_BYTES = 2048  # Its stacks have 57 frames on average.
+COQ_STACK_BYTES = 2048  # coqc's stacks have 57 frames on average.
 
 Row = tuple[str, str, str]
 

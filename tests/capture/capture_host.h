@@ -1,4 +1,5 @@
-// The two Hosts of the tests: one saves all that a live Host answers, and one replays that.
+// Declares the tests' two implementations of Host: one saves a live Host's answers on a tape, and
+// one replays the tape.
 #pragma once
 
 #include <memory>
@@ -8,14 +9,13 @@
 
 namespace ocs::capture {
 
-// Passes every call on to `live`, and adds each answer to the tape.
+// Returns a Host that forwards every call to `live`, and adds each answer to `tape`.
 [[nodiscard]] std::unique_ptr<Host> make_capturing_host(std::unique_ptr<Host> live,
                                                         std::shared_ptr<Tape> tape);
 
-// Answers every call from the tape, with no privilege and without waiting. Once the tape has ended,
-// the host is that of a machine on which nothing more happens. With `ended_ago`, the capture seems
-// to have ended that long before now, and not on its own date, as a history would expire old
-// samples.
+// Returns a Host that answers every call from `tape`, with no privilege and without waiting. After
+// the tape's end, it acts as an idle machine. With `ended_ago`, the capture is dated to have ended
+// that long before now, so that the service's history does not expire its samples.
 [[nodiscard]] std::unique_ptr<Host> make_replaying_host(
     std::shared_ptr<Tape> tape, std::optional<Time> ended_ago = std::nullopt);
 

@@ -1,4 +1,5 @@
-// Adds to TapedHost the capturing of events: records, process events and the results of parsers.
+// CapturingHost extends TapedHost to save events: ring buffer records, process events and the
+// parsers' results.
 #include "tests/capture/capture_host.h"
 #include "tests/capture/taped_host.h"
 
@@ -39,7 +40,8 @@ class CapturingHost final : public TapedHost {
     live().parse(std::move(job));
   }
 
-  // Each name is stored under its frame, so that a replay can ask for names in other groups.
+  // A frame's name is taped under the frame itself, so that a replay can batch its requests for
+  // names differently.
   std::vector<ParseResult> take_parse_results() override {
     std::vector<ParseResult> results = live().take_parse_results();
     std::vector<JobKey> finished;

@@ -1,4 +1,4 @@
-// The fields of the structs that a tape stores, for the wire encoding.
+// Lists the fields of each struct that a capture stores, for the wire encoding.
 #pragma once
 
 #include "cli/commands/job.h"
@@ -28,7 +28,7 @@ void transfer(auto& wire, Job& m) {
   wire(m.target, m.title, m.command, m.has_exited, m.coq_sources);
 }
 
-// A replay measures no costs of its own, and keeps only the size of the maps.
+// A capture keeps only the BPF maps' size from Costs, as a replay measures no costs of its own.
 void transfer(auto& wire, Costs& m) { wire(m.map_bytes); }
 
 }  // namespace ocs

@@ -1,4 +1,4 @@
-// The tests' tool for captures, which is ocsampled with another Host.
+// The tests' `capture` tool is ocsampled with a Host that saves or replays all its input.
 //
 // - `capture save FILE ARGUMENT...` runs `ocsampled ARGUMENT...`: a recording, or the daemon.
 // - `capture replay FILE [OPTION...]` writes the recording again, with -o, --stats and --tracks.
@@ -19,7 +19,7 @@
 namespace ocs::capture {
 namespace {
 
-// What a replay needs to know of the command line that made its capture.
+// A Header holds what a replay needs from the command line that made the capture.
 struct Header {
   Settings settings;
   Job job;
@@ -29,7 +29,7 @@ void transfer(auto& wire, Header& m) {
   Settings& s = m.settings;
   wire(m.job, s.frequency, s.max_overhead_percent, s.marks_output, s.recursion, s.all,
        s.only_programs, s.only_user, s.table_kib);
-  // The series go by name, so that a capture outlives the addition of one.
+  // A capture stores its series by name, so that it stays valid when a series is added.
   std::vector<std::string> names;
   for (const SeriesId id : kSeriesIds) {
     if (s.series[id] && id != SeriesId::kCpu) names.emplace_back(kSeries[id].name);
@@ -39,7 +39,8 @@ void transfer(auto& wire, Header& m) {
     s.series[id] |= std::ranges::count(names, kSeries[id].name) != 0;
 }
 
-// Notes on the tape when the real control ends the recording. Without one, replays that moment.
+// A TapedControl notes on the tape when the `real` control ends the recording. If `real` is null,
+// it ends the replay at the noted moment.
 class TapedControl final : public RecordingControl {
  public:
   TapedControl(RecordingControl* real, Tape& tape) : real_(real), tape_(tape) {}
@@ -100,7 +101,8 @@ int replay_recording(const std::string& path, std::span<char*> arguments) {
   return 0;
 }
 
-// The sampler is a child of this process, so it saves the tape itself, as it lets go of its Host.
+// Runs the service, to save or replay a capture. The service's sampler is a child process, so that
+// child saves the tape, when it destroys its Host.
 int run_daemon(bool replays, const std::string& path, std::span<char*> arguments) {
   ServiceOptions options;
   CLI::App app;

@@ -1,4 +1,4 @@
-// Adds to TapedHost the replaying of events, and a clock that goes on after the tape has ended.
+// ReplayingHost extends TapedHost to replay events, with a clock that runs on after the tape ends.
 #include <sys/mman.h>
 
 #include "daemon/linux/channel.h"
@@ -32,8 +32,8 @@ class ReplayingHost final : public TapedHost {
   Time now() override { return tape().has_ended() ? ocs::now() + clock_shift_ : TapedHost::now(); }
   Time unix_offset() override { return unix_offset_ ? *unix_offset_ : TapedHost::unix_offset(); }
 
-  // After the tape's end, only `others` can have input, and a wait for nothing just moves the
-  // clock.
+  // After the tape's end, only the descriptors `others` can have input. If there are none, a wait
+  // advances the replay's clock instead of sleeping.
   void wait(std::span<const int> others, Time deadline) override {
     if (!tape().has_ended()) {
       tape().next_round();
@@ -74,7 +74,7 @@ class ReplayingHost final : public TapedHost {
     return take_joined<OpenResult>("slow_opens");
   }
 
-  // A job that the capture lacks, such as a request for another group of names, finishes at once.
+  // A parse job that the capture lacks, such as one for another batch of names, finishes at once.
   void parse(ParseJob job) override {
     const JobKey key = key_of(job.request);
     if (tape().last_answer(question_of("reply", key)) == nullptr) finished_.push_back(key);
@@ -124,8 +124,8 @@ class ReplayingHost final : public TapedHost {
   }
 
   MemoryMap pool_;
-  Time clock_shift_ =
-      0;  // After the tape's end, the replay's clock is the real one plus this shift.
+  // After the tape's end, the replay's clock is the real one plus `clock_shift_`.
+  Time clock_shift_ = 0;
   std::optional<Time> unix_offset_;
   Time events_complete_to_ = 0;
   std::map<JobKey, ParseJob> pending_;

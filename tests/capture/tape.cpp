@@ -8,7 +8,7 @@ namespace ocs::capture {
 
 void transfer(auto& wire, Tape::Track& m) { wire(m.question, m.rounds, m.answers); }
 
-// Rounds are stored as differences, which compress far better.
+// A tape's file stores its round numbers delta-encoded, which compresses far better.
 Tape::Tape(const std::string& path) {
   std::ostringstream bytes;
   if (!(bytes << std::ifstream(path).rdbuf())) throw system_error("cannot read " + path);

@@ -1,5 +1,5 @@
-// A tape holds every answer that a Host gave during one recording, by question and by round. A
-// round lasts from one wait for input to the next.
+// A tape holds every answer that a Host gave during one recording, by question (a call with its
+// arguments) and by round. A round lasts from one wait for input to the next.
 //
 // Answers are found by their question rather than by their position. So the same code replays a
 // tape exactly, and changed code that asks in another order, or more often, still gets the answers
@@ -22,11 +22,11 @@ class Tape {
   [[nodiscard]] bool has_ended() const { return round_ > last_round_; }
 
   void add(const std::string& question, std::string answer);
-  // Returns the next answer of this round to a question about some state, such as the time. Failing
-  // that, returns the nearest answer of another round, or null if the question was never asked.
+  // Returns the tape's next answer in this round to a question about state, such as the time.
+  // Failing that, returns the nearest answer of another round, or null if no round has one.
   [[nodiscard]] const std::string* find_state(const std::string& question);
-  // Returns the next answer of this round to a question whose answers are events, after all those
-  // of earlier rounds that were not yet taken. Every such answer is returned exactly once.
+  // Returns the taped events for `question`: all those of earlier rounds that were not yet taken,
+  // and then the next one of this round. Every event is returned exactly once.
   [[nodiscard]] std::vector<std::string> take_events(const std::string& question);
   [[nodiscard]] const std::string* last_answer(const std::string& question) const;
 
@@ -43,7 +43,7 @@ class Tape {
   std::uint32_t last_round_ = 0;
 };
 
-// Returns the wire encoding of a question's name and arguments.
+// Returns a tape's key for a call of the Host: the wire encoding of its name and arguments.
 [[nodiscard]] std::string question_of(std::string name, auto... arguments) {
   WireWriter writer;
   writer(name, arguments...);

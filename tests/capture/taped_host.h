@@ -1,5 +1,5 @@
-// The part of capturing and replaying that is the same for both: which calls of a Host are
-// questions about some state, and what identifies each question.
+// TapedHost is the code that capturing and replaying share. It defines which calls of a Host query
+// state, and the key under which a tape stores each answer.
 #pragma once
 
 #include "tests/capture/fields.h"
@@ -13,18 +13,19 @@ struct Failure {
 };
 void transfer(auto& wire, Failure& m) { wire(m.message, m.hint); }
 
-// The records of one call of Host::read_records.
+// Records holds the ring buffer records that one call of Host::read_records delivered.
 struct Records {
   std::vector<std::string> records;
   bool emptied = true;
 };
 void transfer(auto& wire, Records& m) { wire(m.records, m.emptied); }
 
-// Identifies a parser's job by what it asks, as its number depends on the order of all jobs.
+// A JobKey identifies a parse job by its request, as the job's number depends on the order of jobs.
 struct JobKey {
   ParseRequest::Kind kind{};
   FileId file{};
-  std::uint32_t earlier = 0;  // The number of earlier jobs of the same kind for the file.
+  // `earlier` counts the previous parse jobs of the same kind for the same file.
+  std::uint32_t earlier = 0;
 
   auto operator<=>(const JobKey&) const = default;
 };
@@ -32,12 +33,12 @@ void transfer(auto& wire, JobKey& m) { wire(m.kind, m.file, m.earlier); }
 
 class TapedHost : public Host {
  protected:
-  // Without a live host, the tape is replayed.
+  // If `live` is null, the TapedHost replays `tape` instead of adding to it.
   TapedHost(std::unique_ptr<Host> live, std::shared_ptr<Tape> tape)
       : live_(std::move(live)), tape_(std::move(tape)) {}
 
-  // Asks the live host and stores its answer or error, or else replays them. A question that the
-  // tape lacks gets an empty answer.
+  // When capturing, runs `call` and tapes its result or error. When replaying, returns the taped
+  // outcome, or a default value if the tape lacks the question.
   template <typename Call>
   auto ask(const std::string& question, Call call) {
     std::variant<decltype(call()), Failure> outcome;
@@ -56,7 +57,7 @@ class TapedHost : public Host {
     return std::get<0>(std::move(outcome));
   }
 
-  // Asks a question that is a method of Host with plain arguments.
+  // Captures or replays a call of a Host method, keyed by `name` and all the arguments.
   template <typename Method, typename... Arguments>
   auto ask(const char* name, Method method,
            const Arguments&... arguments) requires std::is_member_function_pointer_v<Method> {
@@ -64,7 +65,7 @@ class TapedHost : public Host {
                [&] { return (live_.get()->*method)(arguments...); });
   }
 
-  // Asks a question whose answer fills a buffer, unless `call` returns false.
+  // Captures or replays a Host call that fills `buffer`. `call` returns false if it failed to.
   bool fill(const std::string& question, std::span<std::byte> buffer,
             const std::function<bool()>& call) {
     const auto bytes = ask(question, [&] {
@@ -74,7 +75,7 @@ class TapedHost : public Host {
     return bytes.has_value();
   }
 
-  // Passes on a call that has no answer. A replay has nothing to do for it.
+  // Forwards a Host call that has no result to the live Host. A replay ignores the call.
   void tell(auto method, const auto&... arguments) {
     if (live_) (live_.get()->*method)(arguments...);
   }

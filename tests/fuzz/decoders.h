@@ -1,4 +1,4 @@
-// Each decoder of ours, with a sound input to start from. A decoder may throw an Error.
+// Lists ocsampled's decoders for fuzzing, each with a valid seed input. A decoder may throw Error.
 #pragma once
 
 #include <nlohmann/json.hpp>
@@ -23,7 +23,7 @@
 
 namespace ocs::fuzz {
 
-// What has been read must also be fit for every report and writer.
+// Runs the report's sums and every writer on a decoded profile, which must be safe for them all.
 inline std::string use(Profile profile) {
   std::string json;
   separate_namesakes({&profile});
@@ -46,7 +46,7 @@ constexpr std::string_view kMessages =
 {"type":"process","pid":7,"program":"a","command":"a","start_ns":1,"end_ns":9,"cpu_ns":5,"wait_status":0,"heap_bytes":null}
 {"type":"counter","name":"c","description":"d","in_bytes":true,"is_rate":false,"changes":[[2,3]]}
 {"type":"bucket","tid":7,"thread_name":"a","series":"cpu","labels":0,"start_ns":2,"interval_ns":1000})";
-// Two stacks, of one and two samples.
+// kStacks is the encoding of a bucket with two stacks, which have one and two samples.
 constexpr std::string_view kStacks{"\0\1\1\1\0\1\1\1\2\2\5\1\5\3", 14};
 
 inline std::string read_batch(std::string_view messages, std::string_view stacks) {

@@ -1,5 +1,5 @@
-// libFuzzer's entry points. FUZZ_TARGET names the decoder, whose folder in the corpus gets its
-// seed.
+// Defines libFuzzer's entry points. The variable FUZZ_TARGET names the decoder to fuzz, whose seed
+// input is written to its corpus folder.
 #include <fstream>
 
 #include "tests/fuzz/decoders.h"

@@ -1,5 +1,5 @@
-// What the fuzzers and the property tests do with arbitrary bytes. Each may throw an Error, and
-// must not crash, hang or allocate without bound.
+// Defines the targets to which the fuzzers and the property tests feed arbitrary bytes. A target
+// may throw an Error, but must not crash, hang or allocate without bound.
 #pragma once
 
 #include <sys/mman.h>
@@ -14,7 +14,8 @@ namespace ocs::fuzz {
 constexpr Address kDataAddress = 0x10000;
 constexpr AddressRange kCode = {0x1000, 0x9000};
 
-// A data segment that starts with a frame table. Returns the number of debug entries.
+// Parses `bytes` as a data segment that starts with an OCaml frame table, and returns the number of
+// debug entries.
 inline std::size_t read_frame_table(Bytes bytes, const ocaml::Format& format) {
   const DataImage data(kDataAddress, {bytes.begin(), bytes.end()});
   const auto tables = ocaml::parse_frame_tables(data, std::array{kDataAddress}, kCode, format);
@@ -25,12 +26,12 @@ inline std::size_t read_frame_table(Bytes bytes, const ocaml::Format& format) {
   return entries;
 }
 
-// Walks a stack of zeroes from each address.
+// Unwinds a stack of zeroes with the unwind table `table`, starting from each of `addresses`.
 inline void walk_table(const std::vector<std::uint32_t>& table, AddressRange code,
                        const std::vector<Address>& addresses) {
   static std::vector<std::uint32_t> pool(OCS_SEGMENT_WORDS);
   constexpr std::uint32_t kTable = sizeof(ocs_mapping);
-  // Address 0 is where such a stack returns to, and must end the walk.
+  // A stack of zeroes returns to address 0, which must be unmapped so that the walk ends.
   if (table.size() >= pool.size() - kTable || code.start == 0) return;
   const ocs_mapping mapping{code.start, code.end, code.start, kTable, OCS_WALKING};
   std::memcpy(pool.data(), &mapping, sizeof mapping);
@@ -46,7 +47,8 @@ inline void walk_table(const std::vector<std::uint32_t>& table, AddressRange cod
   }
 }
 
-// Loads an ELF file, then names and walks from a spread of its addresses. Returns how many.
+// Loads `bytes` as an ELF file, then symbolises and unwinds from a spread of its addresses. Returns
+// the number of addresses.
 inline std::size_t read_elf(Bytes bytes) {
   const Fd fd(memfd_create("input", MFD_CLOEXEC));
   if (write(fd.get(), bytes.data(), bytes.size()) != std::ssize(bytes)) std::abort();

@@ -1,4 +1,4 @@
-"""What the tests and the benchmarks share."""
+"""Helpers that the tests and the benchmarks share."""
 
 import contextlib
 import fcntl
@@ -8,7 +8,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build"
-# CI also runs tests on a build with sanitizers.
+# OCSAMPLED_BINARY lets CI run the tests on a build with sanitizers.
 OCSAMPLED = Path(os.environ.get("OCSAMPLED_BINARY", BUILD / "ocsampled"))
 CAPTURE = OCSAMPLED.with_name("capture")
 TOOLS = BUILD / "tools"
@@ -22,7 +22,7 @@ class Missing(Exception):
 
 @contextlib.contextmanager
 def installing() -> Iterator[None]:
-    """Tests run in two processes, and one at a time may look at or add to TOOLS."""
+    """Locks the TOOLS directory, as the tests run in two processes that may both install tools there."""
     with (BUILD / "tools.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield

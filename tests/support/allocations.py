@@ -1,4 +1,4 @@
-"""Reads the allocation that a recording shows, and says what chance allows it to show."""
+"""Reads a recording's allocation estimates, and computes the statistical bounds that they should lie within."""
 
 import re
 from collections.abc import Mapping
@@ -7,12 +7,13 @@ from . import chance
 from .commands import rows
 from .recording import Recording, Word
 
-# Each move of the watchpoint leaves it off for a moment, and a program's first milliseconds are not watched.
+# Allocation totals may be 5% off beyond sampling error: the watchpoint is off for a moment whenever it moves, and a
+# program's first milliseconds are not watched.
 SLACK = 0.05
 
 
 def totals(recording: Recording, weight: str = "alloc", *options: Word) -> dict[str, float]:
-    """In words, by the last part of the name."""
+    """Returns each function's total allocation in words, keyed by its name without the module."""
     found = rows(recording.path, "--weight", weight, *options)
     return {name.rpartition(".")[2]: total / 8 for name, (_, total) in found.items()}
 
@@ -26,13 +27,13 @@ def coverage(recording: Recording, kind: str) -> float:
 
 
 def printed_words(text: str, kind: str = "minor") -> int:
-    """From what the runtime prints at exit with OCAMLRUNPARAM=v=0x400."""
+    """Returns a count of words from the GC statistics that OCAMLRUNPARAM=v=0x400 prints at exit."""
     (words,) = re.findall(rf"^{kind}_words: (\d+)", text, re.M)
     return int(words)
 
 
 def estimated_words(recording: Recording, kind: str = "minor") -> float:
-    """From the samples alone. A profile's totals are scaled to the runtime's counts, which hides a bias."""
+    """Returns the words allocated by the samples' estimate before calibration, which would hide a bias."""
     return float(recording.stats[f"{kind}_bytes_estimated"] / 8)
 
 
@@ -45,5 +46,5 @@ def likely_shares(recording: Recording, *expected: float) -> list[chance.Between
 
 
 def likely_total(recording: Recording, words: float, share: float = 1) -> chance.Between:
-    """The estimates that the samples may give of `words`, which are this share of all that was allocated."""
+    """Returns bounds for the sampled estimate of `words`, which are the fraction `share` of all allocation."""
     return chance.total(words, words / share / _independent(recording), SLACK)

@@ -1,4 +1,4 @@
-"""Debian's arm64 compilers under qemu-user, and its arm64 kernels in an emulated machine."""
+"""Runs Debian's arm64 compilers under qemu-user, and its arm64 kernels in an emulated machine."""
 
 import functools
 import re
@@ -12,11 +12,11 @@ from .compilers import Compiler
 
 PROGRAMS = [BUILD / "arm64/ocsampled", BUILD / "arm64/stepper"]
 LIBRARIES = "usr/lib/aarch64-linux-gnu"
-# Debian 13 signs return addresses, and has a kernel with pages of 16 KiB.
+# Debian 13 (trixie) adds coverage of pointer authentication, and of a kernel with 16 KiB pages.
 RELEASES = {"4.13": "bookworm", "5.3": "trixie"}
 KERNELS = {"bookworm": "cloud-arm64", "trixie": "arm64-16k"}
 PACKAGES: dict[str, list[str]] = {"bookworm": [], "trixie": ["libstdlib-ocaml", "libstdlib-ocaml-dev", "libzstd1"]}
-# The algorithm that QEMU has for signatures is much faster than the architecture's.
+# pauth-impdef selects QEMU's own algorithm for pointer authentication, which is much faster than the architecture's.
 MACHINE = "qemu-system-aarch64 -M virt -cpu max,pauth-impdef=on,sve=off,sme=off -m 2048 -serial file:console"
 RESULTS = "-chardev file,id=out,path=out.tgz -device pci-serial,chardev=out"
 
@@ -41,7 +41,7 @@ def standard_library(version: str) -> Path:
 
 
 def compiler(version: str) -> Compiler:
-    """It calls the cross assembler and linker."""
+    """Returns an arm64 ocamlopt that runs under qemu-user, and calls the cross assembler and linker."""
     root = tree(RELEASES[version])
     script = root / "ocamlopt"
     loader = f"{root}/{LIBRARIES}/ld-linux-aarch64.so.1 --library-path {root}/{LIBRARIES}"
@@ -53,7 +53,7 @@ def compiler(version: str) -> Compiler:
 
 
 def run(directory: Path, version: str, script: str, files: Sequence[Path]) -> Path:
-    """Like vm.run, on the release that has this version of OCaml. Its compiler is there as ocamlopt.opt."""
+    """Like vm.run, on the arm64 Debian release that has OCaml `version`. The guest has ocamlopt.opt in /bin."""
     release = RELEASES[version]
     root = vm.make_root(directory, script, "ttyS0")
     (root / LIBRARIES).mkdir(parents=True)
@@ -61,7 +61,7 @@ def run(directory: Path, version: str, script: str, files: Sequence[Path]) -> Pa
     listing = subprocess.check_output(["qemu-aarch64", "/lib/ld-linux-aarch64.so.1", "--list", PROGRAMS[0]], text=True)
     for library in re.findall(r"=> (/\S+) \(", listing):
         shutil.copy(library, root / LIBRARIES)
-    # ocsampled needs a C library that is as new as this machine's.
+    # The guest's C library must be as new as that of the machine on which ocsampled was built.
     system = tree(release if debian.own_release() == "bookworm" else debian.own_release())
     for name in ("libc.so.6", "libm.so.6", "ld-linux-aarch64.so.1"):
         shutil.copy(system / LIBRARIES / name, root / LIBRARIES)

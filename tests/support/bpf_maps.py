@@ -1,4 +1,4 @@
-"""A running profiler's own BPF maps, as bpftool sees them."""
+"""Inspects a running profiler's BPF maps with bpftool."""
 
 import json
 import re
@@ -11,8 +11,8 @@ def bpftool(*words: str) -> Any:
 
 
 def find(profiler: int, name: str) -> str:
-    """The map's id."""
-    # A descriptor may be closed meanwhile.
+    """Returns the id of the BPF map `name` that the process `profiler` holds."""
+    # grep's errors are ignored, as the profiler may close a descriptor while fdinfo is being read.
     command = ["grep", "-rhs", "map_id", f"/proc/{profiler}/fdinfo"]
     descriptors = subprocess.run(command, capture_output=True, text=True, check=False).stdout
     for number in re.findall(r"map_id:\s*(\d+)", descriptors):

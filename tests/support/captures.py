@@ -17,7 +17,7 @@ def unpack(name: str, directory: Path) -> Path:
 
 
 def replay(name: str, directory: Path, *options: Word) -> Recording:
-    """The recording's standard output is what its program printed when it was captured."""
+    """Replays the capture `name`. The result's `stdout` is what the program printed when it was captured."""
     outputs: list[Word] = ["-o", directory / "profile.json.gz", "--stats", directory / "stats.json"]
     command = [str(word) for word in [CAPTURE, "replay", unpack(name, directory), *outputs, *options]]
     result = subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)

@@ -8,15 +8,15 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-# Each of a bound's two tails gets half of the one in a million.
+# EXPONENT gives each of a Chernoff bound's two tails a probability of one in two million.
 EXPONENT = math.log(2e6)
-# Interrupts and stolen time are not quite the same to the timer and to a program's CPU clock.
+# The timer and a program's CPU clock may differ by 3%, as they count interrupts and stolen time differently.
 CLOCK_SLACK = 0.03
 
 
 @dataclass(frozen=True, eq=False)
 class Between:
-    """Equals every number from `low` to `high`, as pytest.approx does."""
+    """A Between compares equal to every number from `low` to `high`, as pytest.approx does."""
 
     low: float
     high: float
@@ -29,7 +29,7 @@ class Between:
 
 
 def _tail(divergence: Callable[[float], float], mean: float, limit: float) -> float:
-    """Finds the value between the mean and the limit at which the divergence reaches EXPONENT."""
+    """Bisects for the value between `mean` and `limit` at which `divergence` reaches EXPONENT."""
     for _ in range(60):
         middle = (mean + limit) / 2
         mean, limit = (middle, limit) if divergence(middle) < EXPONENT else (mean, middle)
@@ -41,7 +41,7 @@ def _entropy(observed: float, expected: float) -> float:
 
 
 def total(expected: float, weight: float = 1, slack: float = 0) -> Between:
-    """The sum of independent samples of this weight. `slack` is the share by which the truth itself is unsure."""
+    """Bounds a Poisson sum of samples of weight `weight`. `slack` is the relative uncertainty of `expected`."""
     mean = expected / weight
 
     def divergence(count: float) -> float:
@@ -52,7 +52,7 @@ def total(expected: float, weight: float = 1, slack: float = 0) -> Between:
 
 
 def share(expected: float, samples: float, slack: float = 0) -> Between:
-    """The share of some kind among this many independent samples. `slack` is added to each side."""
+    """Bounds a binomial proportion among `samples` independent samples. `slack` is added to each side."""
 
     def divergence(seen: float) -> float:
         return samples * (_entropy(seen, expected) + _entropy(1 - seen, 1 - expected))
@@ -61,11 +61,11 @@ def share(expected: float, samples: float, slack: float = 0) -> Between:
 
 
 def seconds(expected: float, frequency: float = 999, weight: float = 1) -> Between:
-    """The CPU time that a timer at this frequency finds, where a program's own clock shows `expected`."""
+    """Bounds the CPU time that sampling at `frequency` finds, if the program's own clock shows `expected` seconds."""
     return total(expected, weight / frequency, CLOCK_SLACK)
 
 
 def independent_samples(weights: Iterable[float]) -> float:
-    """How many samples of equal weight say as much as these do, which is Kish's effective sample size."""
+    """Returns Kish's effective sample size for samples of these weights."""
     values = list(weights)
     return sum(values) ** 2 / max(sum(value * value for value in values), 1)

@@ -25,7 +25,7 @@ def run(
 
 
 def fails(directory: Path, words: Sequence[Word], cause: str, status: int = 1, **options: Any) -> None:
-    """With one message that has the cause and a remedy, and with no file left behind."""
+    """Asserts that an ocsampled command fails with one error that matches `cause` and a hint, and leaves no file."""
     before = set(directory.iterdir())
     result = run(*words, status=status, cwd=directory, **options)
     assert re.fullmatch(f"(ocsampled: sampling .*\n)?error: .*{cause}.*\nhint: .+\n", result.stderr), result.stderr
@@ -38,7 +38,7 @@ def report(*words: Word) -> Any:
 
 
 def rows(*words: Word) -> dict[str, tuple[int, int]]:
-    """A report's self and total weights, by name. There must be some, as two empty reports would agree."""
+    """Returns a report's self and total weights by name. An empty report fails, as any two of those would agree."""
     found = {row["name"]: (row["self"], row["total"]) for row in report(*words)["rows"]}
     assert found, "the report has no rows"
     return found

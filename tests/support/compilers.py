@@ -11,7 +11,7 @@ from pathlib import Path
 
 from . import TOOLS, Missing, debian, installing
 
-# Given last, so that they override the C flags that OCaml was configured with.
+# C_FLAGS are passed last, so that they override the C flags that OCaml was configured with.
 C_FLAGS = ["-ccopt", "-O2", "-ccopt", "-fomit-frame-pointer"]
 
 
@@ -53,7 +53,7 @@ def _candidates() -> Iterator[Path]:
 
 @functools.cache
 def _name_of(command: Path) -> str:
-    """Such as 4.14, 5.3fp with frame pointers, or 5.4flambda."""
+    """Returns a compiler's name, such as 4.14, 5.3fp (with frame pointers) or 5.4flambda."""
     text = subprocess.run([command, "-config"], capture_output=True, text=True, check=False).stdout
     config = dict(line.partition(": ")[::2] for line in text.splitlines())
     version = ".".join(config.get("version", "").split(".")[:2])
@@ -62,13 +62,13 @@ def _name_of(command: Path) -> str:
 
 
 def others() -> list[str]:
-    """The names of those on PATH or in opam that CI cannot install: what is newer than 5.3, or has flambda."""
+    """Names the compilers on PATH or in opam that CI cannot install: those newer than 5.3, or with flambda."""
     names = {_name_of(command) for command in _candidates()}
     return sorted(name for name in names if name >= "5.4" or name.endswith("flambda"))
 
 
 def _install_from_debian_12() -> Path:
-    """conda-forge has no 4.13."""
+    """Installs OCaml 4.13 from Debian 12's packages, as conda-forge lacks that version."""
     directory = TOOLS / "ocaml-4.13"
     debian.unpack("bookworm", ["ocaml", "ocaml-base", "ocaml-compiler-libs"], directory)
     for name, file in {"ocamlrun": "ocamlrun", "ocamlc": "ocamlc.opt", "ocamlopt": "ocamlopt.opt"}.items():
@@ -79,13 +79,13 @@ def _install_from_debian_12() -> Path:
 
 
 def _with_flambda(plain: Compiler) -> Compiler:
-    """compiler-libs has flambda's passes in any build, so this links a compiler that switches them on."""
+    """Links an ocamlopt with flambda switched on, as compiler-libs has flambda's passes in any build."""
     directory = TOOLS / "flambda"
     script = directory / "ocamlopt"
     if script.exists():
         return Compiler(script)
     library = Path(subprocess.check_output([plain.command, "-where"], text=True).strip())
-    # The standard library's .cmx files are in the other format, and are left out.
+    # The standard library's .cmx files are left out, as flambda cannot read their format.
     (directory / "lib").mkdir(parents=True, exist_ok=True)
     for pattern in ("*.cmi", "stdlib.cmxa", "stdlib.a", "std_exit.cmx", "std_exit.o", "libasmrun.a"):
         for file in library.glob(pattern):
@@ -107,7 +107,7 @@ def _with_flambda(plain: Compiler) -> Compiler:
 
 @functools.cache
 def find(name: str) -> Compiler:
-    """By its version, such as 4.14 or 5.3fp. "flambda" is 4.13 with flambda at -O3."""
+    """Finds or installs the OCaml compiler `name`, such as 4.14 or 5.3fp. "flambda" is 4.13 with flambda at -O3."""
     plain = _find_or_install("4.13" if name == "flambda" else name)
     with installing():
         return _with_flambda(plain) if name == "flambda" else plain

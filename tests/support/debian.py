@@ -1,4 +1,4 @@
-"""Packages and whole trees of any release of Debian, from the mirror that this machine's apt uses."""
+"""Fetches packages and root file systems of any Debian release, from the mirror that this machine's apt uses."""
 
 import functools
 import re
@@ -12,7 +12,7 @@ KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 
 
 def own_release() -> str:
-    """Such as bookworm."""
+    """Returns the codename of this machine's Debian release, such as bookworm."""
     found = re.search(r"^VERSION_CODENAME=(\w+)", Path("/etc/os-release").read_text(), re.MULTILINE)
     return found[1] if found else ""
 
@@ -47,7 +47,7 @@ def _apt_options(release: str, architecture: str) -> list[str]:
 
 
 def unpack(release: str, packages: Sequence[str], directory: Path, architecture: str = "amd64") -> None:
-    """Without their dependencies."""
+    """Downloads Debian packages, without their dependencies, and unpacks them into `directory`."""
     directory.mkdir(parents=True, exist_ok=True)
     command = ["apt-get", *_apt_options(release, architecture), "download", "-qq", *packages]
     subprocess.run(command, cwd=directory, check=True)

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 INCOMPLETE = "[incomplete"
-# The last frame of a wait.
+# WAITS has the names of the leaf frames that mark a sample as a wait.
 WAITS = {
     "[Sleep]",
     "[Input and output]",
@@ -26,16 +26,19 @@ WAITS = {
     "[Stopped]",
     "[Idle]",
 }
-# Where a whole stack starts: a process, a thread, or the dynamic loader.
+# A complete stack's root is the entry point of a process, a thread or the dynamic loader.
 ENTRY_POINTS = re.compile(r"_start|_dl_start_user|_*clone3?|__GI___clone3?|thread_start(@./2)?")
 
 
 class Malformed(Exception):
-    """The file breaks a rule of the format."""
+    """A profile breaks a rule of the Firefox Profiler's format."""
 
 
 def bare(name: str) -> str:
-    """`Lib.Mod.leaf_a` is `leaf_a` and `Mod.(+!)` is `+!`. A C name loses its suffix or its [library]."""
+    """Shortens a function's name: `Lib.Mod.leaf_a` to `leaf_a`, and `Mod.(+!)` to `+!`.
+
+    A C function's name loses its suffix or its [library].
+    """
     if operator := re.fullmatch(r"[A-Z][\w.']*\.\( ?(.+?) ?\)", name):
         return operator[1]
     return name.rpartition(".")[2] if name[:1].isupper() else re.sub(r"(?<=\w)[.\[].*", "", name)
@@ -47,7 +50,7 @@ def _require(holds: bool, what: str) -> None:
 
 
 def _table(table: dict[str, Any], name: str, /, **limits: int) -> None:
-    """Columns are equally long, and each one in `limits` indexes below its limit."""
+    """Checks that a table's columns are equally long, and that each column in `limits` has indexes below its limit."""
     for column, values in table.items():
         if isinstance(values, list):
             _require(len(values) == table["length"], f"{name}.{column} has the wrong length")
@@ -67,7 +70,7 @@ class Profile:
         shared = self.json["shared"]
         funcs = [shared["stringArray"][name] for name in shared["funcTable"]["name"]]
         stacks = shared["stackTable"]
-        # For each row of the stack table: its function, and its caller's row or -1.
+        # `names` and `callers` give each stackTable row's function, and its caller's row or -1.
         self.names = [funcs[shared["frameTable"]["func"][frame]] for frame in stacks["frame"]]
         self.callers = [row - offset if offset else -1 for row, offset in enumerate(stacks["prefixOffset"])]
 
@@ -115,7 +118,7 @@ class Profile:
                     )
 
     def weights(self, table: str = "samples") -> Counter[int]:
-        """Total positive weight on each stack row, over all threads."""
+        """Returns the total positive weight of each stackTable row, over all threads."""
         total: Counter[int] = Counter()
         for thread in self.json["threads"]:
             if rows := thread.get(table):
@@ -128,7 +131,7 @@ class Profile:
         return [weight for thread in self.json["threads"] for weight in thread["samples"]["weight"]]
 
     def allocation_weights(self) -> list[float]:
-        """The bytes of each thread's allocation samples in each 5 ms, which may all be hits on one word."""
+        """Sums each thread's allocation samples over 5 ms spans, as those may all be correlated hits on one word."""
         clusters: Counter[tuple[str, float]] = Counter()
         for thread in self.json["threads"]:
             table = thread.get("nativeAllocations", {"time": [], "weight": []})
@@ -137,7 +140,7 @@ class Profile:
         return list(clusters.values())
 
     def fold(self, start: T, step: Callable[[T, str], T]) -> list[T]:
-        """For each stack row, `step` applied over its names from the root down."""
+        """Returns, for each stackTable row, the fold of `step` over its function names from the root down."""
         values: list[T] = []
         for name, caller in zip(self.names, self.callers, strict=True):
             values.append(step(start if caller < 0 else values[caller], name))
@@ -151,5 +154,5 @@ class Profile:
         return self.fold("", lambda root, name: root or name)
 
     def complete_share(self) -> float:
-        """The share of samples whose outermost frame is an entry point."""
+        """Returns the share of samples whose outermost frame is an entry point."""
         return self.share([bool(ENTRY_POINTS.fullmatch(root)) for root in self.roots()])

@@ -1,4 +1,4 @@
-"""What the tests of the service ask of an export, and of the history's database."""
+"""Helpers with which the service's tests query an exported profile, and edit the history's database."""
 
 import contextlib
 import sqlite3

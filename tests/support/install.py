@@ -1,4 +1,4 @@
-"""Installs the tools of the quick tests. One that cannot be installed is left to the tests that need it to report."""
+"""Installs the tools of the quick tests. A tool that cannot be installed is reported by the tests that need it."""
 
 import contextlib
 import sys

@@ -1,4 +1,4 @@
-"""The cases of a test that tests/run has, and those that only tests/run --full adds."""
+"""Splits a test's parameters into those that tests/run always has, and those that only --full adds."""
 
 from typing import Any
 
@@ -10,10 +10,10 @@ USUAL = ["4.13", "5.3"]
 
 
 def full(*cases: Any) -> list[Any]:
-    """Marks each case, which is one parameter or a tuple of them."""
+    """Marks test cases to run only with --full. A case is one parameter or a tuple of them."""
     return [pytest.param(*(case if isinstance(case, tuple) else [case]), marks=pytest.mark.full) for case in cases]
 
 
 def of_compilers(*more: str) -> list[Any]:
-    """The usual two, and for --full also `more` and whichever newer ones are installed."""
+    """Returns the OCaml versions to test: USUAL, and with --full also `more` and any newer installed compilers."""
     return [*USUAL, *full(*more, *compilers.others())]

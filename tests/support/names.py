@@ -6,7 +6,7 @@ from . import fxprofile
 
 
 def frames(profile: fxprofile.Profile) -> set[tuple[str, str | None, Any, int, str]]:
-    """(function, file, line, inline depth, category) for each frame."""
+    """Returns (function, file, line, inline depth, category) for each frame of a profile."""
     shared, categories = profile.json["shared"], profile.json["meta"]["categories"]
     strings, funcs, table = shared["stringArray"], shared["funcTable"], shared["frameTable"]
     files = [None if i is None else strings[shared["sources"]["filename"][i]] for i in funcs["source"]]

@@ -1,4 +1,4 @@
-"""Builds the polling loop, and says how far its samples are from its own clock."""
+"""Builds the polling-loop program, and compares its samples with the CPU time that it prints."""
 
 import math
 from pathlib import Path
@@ -12,12 +12,12 @@ def build(directory: Path) -> Path:
 
 
 def work_samples(profile: fxprofile.Profile, output: str) -> tuple[float, float]:
-    """The samples in `work`, and the number that its CPU time should have."""
+    """Returns the number of samples in the function `work`, and the number that its CPU time predicts."""
     expected = float(output.split()[0]) * 1000 / float(profile.json["meta"]["interval"])
     return workloads.share(profile, "work") * profile.weights().total(), expected
 
 
 def deviations(profile: fxprofile.Profile, output: str) -> float:
-    """The samples in `work`, less those that its CPU time should have, in standard deviations of a Poisson count."""
+    """Returns the z-score of the samples in `work`, against the Poisson count that its CPU time predicts."""
     found, expected = work_samples(profile, output)
     return (found - expected) / math.sqrt(expected)

@@ -1,4 +1,4 @@
-"""Queries a profile through Mozilla's profiler-cli, which has the web site's own loading code."""
+"""Queries a profile through Mozilla's profiler-cli, which loads it with profiler.firefox.com's own code."""
 
 import contextlib
 import functools
@@ -40,8 +40,12 @@ def command() -> list[str]:
 
 @contextlib.contextmanager
 def loaded(path: Path) -> Iterator[Callable[..., Any]]:
-    """`load` gives its daemon half a second to start, which a busy machine misses, so we run it ourselves."""
-    with tempfile.TemporaryDirectory(prefix="fx") as sessions:  # Short, as it holds a Unix socket.
+    """Yields a function that queries the profile at `path` through profiler-cli.
+
+    The daemon is started here, as `profiler-cli load` gives it only half a second, which a busy machine misses.
+    """
+    # The directory's name is short, as the path of the Unix socket in it has a length limit.
+    with tempfile.TemporaryDirectory(prefix="fx") as sessions:
         env = {**os.environ, "PROFILER_CLI_SESSION_DIR": sessions, "PROFILER_CLI_NO_SYMBOLICATE": "1"}
 
         def run(*words: str) -> subprocess.CompletedProcess[str]:

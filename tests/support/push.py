@@ -1,4 +1,4 @@
-"""Runs `ocsampled push` beside a service, and counts what it should send and what it did."""
+"""Runs `ocsampled push` beside a service, and counts the samples that it should send and those that arrived."""
 
 from collections import Counter
 
@@ -17,7 +17,7 @@ def push(service: Service, url: str, *words: Word, user: int = 0, status: int = 
 
 
 def exported(service: Service) -> Counter[str]:
-    """The samples of each program."""
+    """Returns the number of samples of each program in an export of the service's history."""
     counts: Counter[str] = Counter()
     for thread in service.export().json["threads"]:
         counts[thread["processName"]] += sum(thread["samples"]["weight"])

@@ -17,7 +17,7 @@ MAX_DEPTH = 1000
 MAX_BURST_BYTES = 2 << 20
 BYTES_PER_SECOND = 4 << 20
 MAX_LABELS = 30
-# The server adds these to service_name, and to the labels of the request and of each sample.
+# Pyroscope adds OWN_LABELS to service_name and to the labels of the request and of each sample.
 OWN_LABELS = {"__name__", "__delta__", "pyroscope_spy"}
 
 
@@ -40,7 +40,7 @@ def varints(data: bytes) -> list[int]:
 
 
 class Fields:
-    """Those of one protobuf message, by their numbers."""
+    """The fields of one protobuf message, by field number."""
 
     def __init__(self, data: bytes) -> None:
         self.numbers: dict[int, int] = defaultdict(int)
@@ -68,7 +68,7 @@ class Accepted:
     samples: int
 
     def key(self) -> object:
-        """The server keeps only the first profile of a series and a millisecond, and does not say so."""
+        """Returns what Pyroscope deduplicates by: it silently keeps only a series' first profile in a millisecond."""
         return self.headers["X-Scope-OrgID"], self.labels, self.time_ns // 1_000_000
 
 
@@ -93,7 +93,7 @@ def _read_name(name: str) -> dict[str, str]:
 
 
 def _read_profile(data: bytes, labels: dict[str, str], max_age: float) -> tuple[int, int]:
-    """Returns its time and its count of samples."""
+    """Checks a pprof profile as Pyroscope does, and returns its timestamp and its count of samples."""
     profile = Fields(data)
     strings = [text.decode() for text in profile.strings[6]]
     types = [strings[kind.numbers[1]] for kind in profile.messages(1)]
@@ -107,7 +107,7 @@ def _read_profile(data: bytes, labels: dict[str, str], max_age: float) -> tuple[
         _require(len(values) == len(types), "sample value length mismatch")
         names = {*OWN_LABELS, *labels, *(strings[label.numbers[1]] for label in sample.messages(3))}
         _require(len(names) <= MAX_LABELS, "too many label names")
-        # The real server cuts such a stack without a word.
+        # The real Pyroscope silently truncates a stack that is too deep, where this mock refuses it.
         _require(len(varints(sample.strings[1][0])) <= MAX_DEPTH, "a stack is too deep")
         count += values[types.index("samples")]
     return profile.numbers[9], count
@@ -120,16 +120,16 @@ class Pyroscope(ThreadingHTTPServer):
         self.accepted: list[Accepted] = []
         self.request_times: list[float] = []
         self.max_age = 3600.0
-        self.rate_limit_status = 429  # Before version 2.2.0, it was 422.
+        self.rate_limit_status = 429  # Before version 2.2.0, Pyroscope answered 422 when over its rate limit.
         self.bytes_per_second = BYTES_PER_SECOND
         self.allowed_bytes, self.allowed_at = float(MAX_BURST_BYTES), time.monotonic()
         self.rate_limited = 0
-        # The next requests get these: a status, a text, and any Retry-After. With 0, a profile is accepted and
-        # there is no answer, and with 200, it is handled as usual.
+        # `script` has the answers to the next requests: a status, a text and any Retry-After. Status 0 accepts the
+        # profile but never answers, and status 200 handles it as usual.
         self.script: list[tuple[int, str, int | None]] = []
 
     def limit_rate(self, size: int) -> None:
-        """A token bucket, of uncompressed bytes."""
+        """Applies Pyroscope's rate limit, which is a token bucket of uncompressed bytes."""
         now = time.monotonic()
         self.allowed_bytes = min(self.allowed_bytes + (now - self.allowed_at) * self.bytes_per_second, MAX_BURST_BYTES)
         self.allowed_at = now

@@ -16,7 +16,7 @@ import jsonschema  # type: ignore[import]
 from . import OCSAMPLED, ROOT, fxprofile
 
 Word = str | Path | int
-# --all and its targets run in here, so that it sees no other process.
+# `ocsampled --all` and its targets run in a PID namespace of their own, so that it sees no other process.
 OWN_PID_NAMESPACE = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child"]
 
 
@@ -32,7 +32,7 @@ def _validator(schema: str, definition: str) -> Any:
 
 
 def validate(document: Any, schema: str, definition: str = "") -> None:
-    """With a definition, the document must follow that part of the schema too."""
+    """Validates `document` against a JSON schema, and also against that schema's `definition` if one is given."""
     _validator(schema, definition).validate(document)
 
 
@@ -93,7 +93,7 @@ def cpu_seconds(pid: int) -> float:
 
 
 def stolen_seconds() -> float:
-    """The time for which a hypervisor has kept this machine from its CPUs. No timer ticks in it."""
+    """Returns the machine's steal time, for which a hypervisor withheld its CPUs. No timer ticks in that time."""
     return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
 
 
@@ -106,7 +106,7 @@ def wait_until(condition: Callable[[], object]) -> None:
 
 @contextlib.contextmanager
 def running(*words: Word, **options: Any) -> Iterator[subprocess.Popen[str]]:
-    """A process that is killed at the end, if it still runs."""
+    """Starts a process, and kills it at the end of the `with` block if it still runs."""
     with subprocess.Popen([str(word) for word in words], text=True, **options) as process:
         try:
             yield process
@@ -116,7 +116,7 @@ def running(*words: Word, **options: Any) -> Iterator[subprocess.Popen[str]]:
 
 @contextlib.contextmanager
 def sampling(directory: Path, *words: Word, **options: Any) -> Iterator[subprocess.Popen[str]]:
-    """ocsampled, once it has said that sampling has begun."""
+    """Starts ocsampled, and yields its process once it has said that sampling has begun."""
     with running(*command(directory, *words), stderr=subprocess.PIPE, cwd=directory, **options) as profiler:
         assert profiler.stderr is not None
         line = profiler.stderr.readline()

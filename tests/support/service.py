@@ -1,4 +1,4 @@
-"""A daemon, live in a PID namespace of its own or replaying a capture, and commands run beside it."""
+"""Runs the service, live in its own PID namespace or replaying a capture, and runs commands beside it."""
 
 import contextlib
 import json
@@ -20,7 +20,7 @@ ALICE, BOB = 60001, 60002
 
 
 class Service:
-    """A live daemon. `init` is the first process of its namespace."""
+    """A live `ocsampled daemon` in its own PID namespace, whose first process is `init`."""
 
     def __init__(self, directory: Path, init: int, cleanup: contextlib.ExitStack) -> None:
         self.directory, self.init, self.cleanup = directory, init, cleanup
@@ -32,7 +32,7 @@ class Service:
         self.log.touch()
 
     def share(self, program: Path, name: str = "") -> Path:
-        """A copy that every user can run."""
+        """Copies `program` to where every user can run it, and returns the copy's path."""
         return Path(shutil.copy(program, self.directory / (name or program.name)))
 
     def inside(self, *words: Word, user: int = 0) -> list[str]:
@@ -50,7 +50,7 @@ class Service:
         return result
 
     def spawn(self, *words: Word, user: int = 0) -> int:
-        """Returns its id in the namespace, with which it ends."""
+        """Starts a background process that ends with the service's PID namespace, and returns its PID in there."""
         return int(self.run("sh", "-c", '"$@" >/dev/null 2>&1 & echo $!', "sh", *words, user=user).stdout)
 
     def client(self, *words: Word, user: int = 0, status: int = 0) -> subprocess.CompletedProcess[str]:
@@ -74,12 +74,12 @@ class Service:
         assert self.daemon.poll() is None, self.log.read_text()
 
     def stop(self, number: int = signal.SIGTERM) -> int:
-        """Returns the daemon's exit status."""
+        """Stops the daemon with a signal, and returns its exit status."""
         os.kill(self.processes()["ocsampled"], number)
         return self.daemon.wait()
 
     def processes(self) -> dict[str, int]:
-        """The daemon's, by name, with the ids that they have outside the namespace."""
+        """Returns the daemon's processes by name, with the PIDs that they have outside its namespace."""
         found: dict[str, int] = {}
         pending = [self.daemon.pid]
         while pending:
@@ -109,7 +109,7 @@ class Service:
         return connection
 
     def connect_inside(self) -> tuple[socket.socket, int]:
-        """A connection made in the namespace, as a recording's must be, and the id of the process that made it."""
+        """Connects from the service's PID namespace, as a recording must. Returns the socket and the client's PID."""
         connection = self.cleanup.enter_context(socket.socket(socket.AF_UNIX))
         script = "import os, socket, sys; socket.socket(fileno=0).connect(sys.argv[1]); print(os.getpid())"
         command = self.inside(sys.executable, "-c", script, self.socket)
@@ -129,9 +129,9 @@ class ReplayedService(Service):
         return [str(word) for word in words]
 
     def start(self, capture: str = "idle", ago: int = 0, **settings: Any) -> None:
-        """Returns once the sampler has seen all of the capture, which seems to have ended `ago` seconds before."""
+        """Starts the daemon, and waits until it has replayed `capture`, dated to end `ago` seconds before now."""
         words: list[Word] = [CAPTURE, "replay", captures.unpack(f"service_{capture}", self.directory), "daemon"]
-        # The captured processes are root's.
+        # The captured processes are root's, so the user who runs the tests must be in `readers` to see them.
         settings.setdefault("readers", [str(os.getuid())])
         self._launch([*words, "--ago", str(ago)], "the capture has ended", settings)
 
@@ -140,13 +140,13 @@ class ReplayedService(Service):
         return self.daemon.wait()
 
     def fill(self, capture: str, ago: int = 30) -> None:
-        """Adds a capture to the history, and stops again."""
+        """Adds a capture to the service's history, by starting the daemon on it and stopping it again."""
         self.start(capture, ago)
         assert self.stop() == 0
 
 
 def replies_with_payloads(connection: socket.socket) -> Iterator[tuple[Any, bytes]]:
-    """The service's messages as they come, up to its last."""
+    """Yields each of the service's replies with its binary payload, up to an `end` or an `error`."""
     with connection.makefile("rb") as stream:
         while True:
             message = json.loads(stream.readline())
@@ -161,11 +161,11 @@ def replies(connection: socket.socket) -> Sequence[Any]:
 
 @contextlib.contextmanager
 def prepared() -> Iterator[Service]:
-    """Not yet started."""
+    """Yields a Service with its directory and PID namespace ready, and its daemon not yet started."""
     with contextlib.ExitStack() as cleanup:
         directory = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
         directory.chmod(0o777)
-        # A shell reaps the orphans.
+        # The PID namespace's first process is a shell, which reaps the orphans.
         words = [*OWN_PID_NAMESPACE, "sh", "-c", "echo; while :; do sleep 1000; done"]
         keeper = cleanup.enter_context(running(*words, stdout=subprocess.PIPE))
         assert keeper.stdout is not None and keeper.stdout.readline()
@@ -174,6 +174,6 @@ def prepared() -> Iterator[Service]:
 
 @contextlib.contextmanager
 def replayed_service() -> Iterator[ReplayedService]:
-    """Not yet started."""
+    """Yields a ReplayedService whose daemon is not yet started."""
     with contextlib.ExitStack() as cleanup:
         yield ReplayedService(Path(cleanup.enter_context(tempfile.TemporaryDirectory())), 0, cleanup)

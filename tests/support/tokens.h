@@ -7,7 +7,7 @@
 
 namespace ocs {
 
-// The address of each frame of a walk, leaf first.
+// Expands a walk's run-length coded tokens to the address of each frame, leaf first.
 inline std::vector<std::uint64_t> expand_tokens(const std::vector<std::uint64_t>& tokens) {
   std::vector<std::uint64_t> addresses;
   for (const std::uint64_t token : tokens) {

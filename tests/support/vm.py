@@ -33,7 +33,7 @@ def _install(file: Path, root: Path) -> None:
 
 
 def make_root(directory: Path, script: str, port: str) -> Path:
-    """Its init runs the script, and sends the results through this serial port."""
+    """Makes a guest's root file system, whose init runs `script` and sends the results through the serial `port`."""
     root = directory / "root"
     for name in ("bin", "proc", "sys", "dev", "out", "tmp"):
         (root / name).mkdir(parents=True)
@@ -44,7 +44,7 @@ def make_root(directory: Path, script: str, port: str) -> Path:
 
 
 def add_symbols(library: Path, source: Path, root: Path, objcopy: str = "objcopy") -> None:
-    """Those of the C library name the function at the root of a thread's stack."""
+    """Gives a guest the symbols of `library`. The C library's are needed to name the root of a thread's stack."""
     build_id = subprocess.check_output(["readelf", "-n", library], text=True).partition("Build ID: ")[2].split()[0]
     path = f"usr/lib/debug/.build-id/{build_id[:2]}/{build_id[2:]}.debug"
     (root / path).parent.mkdir(parents=True, exist_ok=True)
@@ -57,7 +57,7 @@ def pack(root: Path) -> str:
 
 
 def run(directory: Path, script: str, files: Sequence[Path]) -> Path:
-    """`files` and ocsampled are in /bin. Returns a copy of the directory that the script ran in, on Linux 6.1."""
+    """Runs `script` on Linux 6.1 in QEMU, with `files` and ocsampled in /bin. Returns a copy of its directory."""
     root = make_root(directory, script, "ttyS1")
     for file in [Path("/bin/busybox"), OCSAMPLED, *files]:
         _install(file, root)
@@ -85,7 +85,7 @@ def boot(directory: Path, machine: str, kernel: Path, parameters: str, timeout: 
 
 
 def run_with_systemd(directory: Path, script: str, packages: Sequence[str], files: Sequence[Path]) -> Path:
-    """The same on a minimal tree of this release of Debian, with its kernel and `packages`. `files` are in /opt."""
+    """Like `run`, under systemd on this machine's Debian release, with its kernel, `packages`, and `files` in /opt."""
     root = directory / "root"
     debian.bootstrap(debian.own_release(), ["systemd", *packages], root)
     for name in ("out", "opt"):
@@ -99,7 +99,7 @@ def run_with_systemd(directory: Path, script: str, packages: Sequence[str], file
     )
     subprocess.run(["mke2fs", "-q", "-t", "ext4", "-d", root, directory / "disk", "1G"], check=True)
     shutil.rmtree(root)
-    # The one kind of disk that this kernel needs no module for.
+    # NVMe is the one kind of disk for which Debian's cloud kernel needs no module.
     disk = "-drive file=disk,format=raw,if=none,id=d,cache=unsafe -device nvme,drive=d,serial=1"
     return _boot_pc(
         directory,

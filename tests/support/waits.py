@@ -15,5 +15,5 @@ def seconds(path: Path, *options: Word, weight: str = "wall", column: int = 1) -
 
 
 def kinds(path: Path, function: str) -> dict[str, float]:
-    """The seconds of each kind of wait below a function."""
+    """Returns the seconds of each kind of wait in the stacks that contain `function`."""
     return seconds(path, "--by", "category", "--focus", function, weight="wait", column=0)

@@ -1,4 +1,4 @@
-"""Builds the programs of tests/workloads, and holds their profiles to expected.json."""
+"""Builds the programs of tests/workloads, and checks their profiles against the rules in expected.json."""
 
 import functools
 import json
@@ -12,11 +12,11 @@ from . import WORKLOADS, chance, fxprofile
 from .compilers import Compiler
 
 EXPECTED: dict[str, Any] = json.loads((WORKLOADS / "expected.json").read_text())
-# The rules count frames, so none is folded away.
+# The rules in expected.json count frames, so recursion must not be folded.
 OPTIONS = ["--recursion", "keep"]
-# More samples find rarer wrong stacks.
+# A higher sampling rate finds wrong stacks that are rare.
 DENSE_OPTIONS = [*OPTIONS, "-F", "1999", "--max-overhead", "25"]
-# The share of stacks that may be incomplete. Programs start and exit through code that has no unwind rules.
+# Up to 0.1% of stacks may be incomplete, as programs start and exit through code that has no unwind rules.
 INCOMPLETE_SHARE = 0.001
 
 bare = functools.cache(fxprofile.bare)
@@ -31,7 +31,7 @@ def build(name: str, compiler: Compiler, directory: Path, flags: Sequence[str] =
 
 
 def coq_file(name: str, directory: Path) -> Path:
-    """A copy of deep.v, or of List.v from Coq's standard library."""
+    """Copies a Coq source into `directory`: the workload deep.v, or List.v from Coq's standard library."""
     source = (
         WORKLOADS / name
         if name == "deep.v"
@@ -41,7 +41,7 @@ def coq_file(name: str, directory: Path) -> Path:
 
 
 def count(profile: fxprofile.Profile, function: str) -> list[int]:
-    """For each stack, how many frames of the function it has."""
+    """Returns, for each stack of the profile, how many frames of `function` it has."""
     return profile.fold(0, lambda n, name: n + (bare(name) == function))
 
 
@@ -50,7 +50,7 @@ def share(profile: fxprofile.Profile, function: str) -> float:
 
 
 def likely_share(profile: fxprofile.Profile, expected: float, slack: float = 0.01) -> chance.Between:
-    """The shares that this profile's samples may show of something whose true share is `expected`."""
+    """Returns bounds for the share of this profile's samples in something whose true share is `expected`."""
     return chance.share(expected, chance.independent_samples(profile.sample_weights()), slack)
 
 
@@ -75,7 +75,7 @@ def _satisfied(profile: fxprofile.Profile, rule: dict[str, Any]) -> list[bool]:
 def problems(
     profile: fxprofile.Profile, name: str, *, shares: bool = True, incomplete: float = INCOMPLETE_SHARE
 ) -> list[str]:
-    """A marked stack is exempt from the rules. Any other that breaks one is wrong, and one is too many."""
+    """Lists how a profile breaks expected.json. Incomplete stacks are exempt, but one wrong complete stack fails."""
     weights, exempt = profile.weights(), marked(profile)
     found = [] if weights else ["no samples"]
     if profile.share(exempt) > most_incomplete(profile, incomplete):
@@ -89,7 +89,7 @@ def problems(
             low, high = min(rule["min"], likely.low), max(rule["max"], likely.high)
             if shares and not low <= (measured := share(profile, rule["share"])) <= high:
                 found.append(f"{rule['share']} has {measured:.3f}, not {low:.3f}-{high:.3f}")
-            # The other rules hold for any profile in which their functions never appear.
+            # Even if shares are not checked, the function needs samples, or the rules on its stacks hold vacuously.
             if (
                 not shares
                 and likely_share(profile, rule["min"], slack=0).low > 1e-9

@@ -1,4 +1,4 @@
-// Debian 12 has Catch2 version 2, and Debian 13 has version 3.
+// Includes either version of Catch2, as Debian 12 has version 2 and Debian 13 has version 3.
 #pragma once
 
 #if __has_include(<catch2/catch_all.hpp>)

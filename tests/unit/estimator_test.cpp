@@ -11,7 +11,7 @@ constexpr double kSliceNs = 1e6;
 TEST_CASE("watchpoints that slow a program down are on for as long as the budget allows") {
   Random random(1);
   DutyCycle duty(kDutyBudget, random);
-  // One tick in twenty finds the program in a string instruction.
+  // One tick in twenty finds the simulated program in a string instruction, which watchpoints slow.
   std::bernoulli_distribution slowed(0.05);
   constexpr int kSlices = 200'000;
   double lost_slices = 0;
@@ -50,7 +50,7 @@ TEST_CASE("a slice stands for the work since the one before, however few ticks f
     excess_work += (scale - 1) * (1 - kTrapped);
     worst = std::max(worst, std::abs(excess_work));
   }
-  // The whole run's work is represented to within 1% at every moment.
+  // At every moment, the estimated work is off by under 1% of the whole run's 100,000 slices.
   CHECK(worst < 1000);
 }
 
@@ -76,7 +76,7 @@ TEST_CASE("words that are chosen ahead weigh as many as they stand for, however 
   CHECK(estimate / kChoices == Approx(allocated).epsilon(0.03));
 }
 
-// A program whose two functions allocate in turn, and the watchpoints on its heap.
+// Simulates a program whose two functions allocate in turn, and the watchpoints on its minor heap.
 class Simulation {
  public:
   Simulation(std::uint64_t heap_words, std::uint64_t words_in_pass)
@@ -86,7 +86,7 @@ class Simulation {
     counter_.emplace(state_, 0);
   }
 
-  // Runs one millisecond, in which `function` allocates this many words.
+  // Simulates one millisecond, in which `function` allocates `words` words.
   void run_slice(std::size_t function, std::uint64_t words, double scale) {
     estimator_.set_scale(scale);
     std::vector<ocs_watch> watches;
@@ -133,7 +133,7 @@ class Simulation {
 };
 
 TEST_CASE("each function's bytes are estimated without bias") {
-  // OCaml's default heap, Rocq's, and one that forced collections never let fill.
+  // The minor heaps tested are OCaml's default, Rocq's, and a large one that is collected early.
   using Heap = std::pair<std::uint64_t, std::uint64_t>;
   const auto [heap_words, words_in_pass] =
       GENERATE(Heap{1 << 18, 1 << 18}, Heap{1 << 25, 1 << 25}, Heap{1 << 25, 1 << 19});
@@ -186,7 +186,7 @@ TEST_CASE("an estimate is scaled to the count only within its noise") {
 TEST_CASE("readings that are microseconds apart make no spike in a rate") {
   const auto process = std::make_shared<RecordedProcess>();
   HeapObservations observations;
-  // A byte is allocated in each nanosecond, and a count can be a millisecond stale.
+  // The simulated program allocates a byte a nanosecond, and a reading can be a millisecond stale.
   observations.readings[process] = {{kSecond, kMillisecond},
                                     {kSecond + 20 * kMillisecond, 20 * kMillisecond},
                                     {kSecond + 40 * kMillisecond, 39 * kMillisecond},

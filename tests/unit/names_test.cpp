@@ -35,7 +35,7 @@ TEST_CASE("the runtime's symbols are not OCaml functions") {
   }
 }
 
-// The category and activity of the last function. Names that start with a dot are the C library's.
+// Returns the category and activity of a stack's leaf. A leading dot marks a C library function.
 std::string kind_of(std::initializer_list<std::string_view> stack) {
   CallContext context;
   for (const std::string_view name : stack) {
@@ -58,7 +58,7 @@ TEST_CASE("collection lasts until a finaliser runs") {
 TEST_CASE("the work for which domains stop is not waiting") {
   const std::string_view stop = "caml_try_run_on_all_domains_with_spin_work";
   CHECK(kind_of({"caml_empty_minor_heaps_once", stop, "caml_gc_log"}) == "Runtime/Domain sync");
-  // It tries again and again while another domain leads a collection.
+  // `caml_empty_minor_heaps_once` spins while another domain leads a collection.
   CHECK(kind_of({"caml_empty_minor_heaps_once", "caml_gc_log"}) == "Runtime/Domain sync");
   CHECK(kind_of({stop, "caml_plat_futex_wait", ".syscall"}) == "Runtime/Domain sync");
   CHECK(kind_of({stop, "", "caml_empty_minor_heap_promote"}) == "Minor GC/Other");

@@ -33,7 +33,7 @@ class TableBuilder {
   Buffer bytes;
 };
 
-// One call with a frame of 32 bytes, and one debug record for M.f in m.ml.
+// Builds a frame table with one descriptor, of a 32-byte frame, and a debug record for M.f in m.ml.
 Buffer compact_table(std::uint64_t record, bool long_names = false) {
   TableBuilder table;
   table.put<std::uint64_t>(1)
@@ -69,7 +69,7 @@ const Buffer& real_plugin() {
   return bytes;
 }
 
-// Changes a few bytes to the values that break parsers.
+// Overwrites a few random bytes between `start` and `end`, often with boundary values such as 0xff.
 Buffer mutate(Buffer bytes, std::size_t start, std::size_t end) {
   for (int i = *rc::gen::inRange(1, 8); i > 0; i--) {
     const auto value = *rc::gen::oneOf(rc::gen::element<std::uint8_t>(0, 1, 0x7f, 0x80, 0xff),
@@ -127,7 +127,7 @@ TEST_CASE("a damaged frame table is read or refused") {
     const Buffer sound = oldest ? oldest_table(0) : compact_table(0);
     const Buffer bytes = mutate(sound, 0, sound.size());
     for (const auto* format : {&ocaml::kFormat52, &ocaml::kFormat411, &ocaml::kFormat406}) {
-      // Another format may refuse even the sound table, which says nothing of the damage.
+      // Only a frame table's own format is counted, as another may refuse even the undamaged table.
       const bool counts =
           bytes != sound && format == (oldest ? &ocaml::kFormat406 : &ocaml::kFormat411);
       int ignored = 0;

@@ -6,7 +6,7 @@ namespace {
 
 using Lines = std::vector<std::string>;
 
-// Process 10 runs the program "a", which it has mapped at 0x10000.
+// Starts a simulated process 10, which runs the program "a" mapped at 0x10000.
 void start_command(Replay& replay) {
   replay.pipeline.processes.expect(10);
   replay.exec(10, 10, "a");
@@ -19,7 +19,7 @@ TEST_CASE("a child has its parent's code until it execs") {
   replay.fork(20, 10, 11);
   replay.exec(30, 11, "b");
   replay.map(31, 11, 0x10000, "b");
-  // These samples are read only after the events that followed them.
+  // The samples reach the pipeline only after process events that are later than some of them.
   replay.sample(25, 11, {0x10200, 0x10010});
   replay.sample(35, 11, {0x10300, 0x10010});
   replay.sample(36, 10, {0x10400, 0x10010});

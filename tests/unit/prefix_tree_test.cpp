@@ -16,7 +16,7 @@ TEST_CASE("a prefix tree has one node for each distinct prefix") {
   std::map<std::vector<std::uint64_t>, NodeId> known;
   std::mt19937_64 random(1);
   int mistakes = 0;
-  // Enough for the hash table to grow more than once.
+  // 20,000 paths are enough for the prefix tree's hash table to grow more than once.
   for (int round = 0; round < 20'000; round++) {
     std::vector<std::uint64_t> keys;
     NodeId id = kNone<NodeId>;
@@ -30,7 +30,7 @@ TEST_CASE("a prefix tree has one node for each distinct prefix") {
   CHECK(mistakes == 0);
   CHECK(tree.size() == known.size());
 
-  // A hash of the keys stands for a path.
+  // `fold_paths` is checked by folding each path's keys into a hash.
   const auto step = [](std::uint64_t above, std::uint64_t key) { return 5 * above + key + 1; };
   std::vector<bool> wanted(tree.size());
   for (std::size_t i = 0; i < wanted.size(); i += 7) wanted[i] = true;

@@ -11,7 +11,7 @@ std::shared_ptr<CodeFile> file(std::uint32_t id) {
   return std::make_shared<CodeFile>(CodeFile{FileId{id}, "", OCS_WALKING});
 }
 
-// The file and the offset in it.
+// Returns the id of the file that is mapped at `address` at `time`, and the offset in that file.
 std::pair<std::uint32_t, std::uint64_t> at(const AddressSpace& space, Time time,
                                            std::uint64_t address) {
   const Mapping* mapping = find_mapping(space.at(time), address);
@@ -69,7 +69,7 @@ TEST_CASE("the pool has only the segments that its blocks lie in") {
   CHECK(memory.present == Numbers{0});
   Pool::Block large = pool.store(two_segments);
   CHECK(memory.present == Numbers{0, 1, 2});
-  // The kernel has no memory for the second of the two that this would need.
+  // The block would need two more segments of the pool, and the mock kernel has room for only one.
   CHECK(pool.store(two_segments) == nullptr);
   CHECK(memory.present == Numbers{0, 1, 2});
   large.reset();

@@ -1,4 +1,4 @@
-// A pipeline with a script in the place of the kernel and of the files.
+// Replay drives the sample pipeline from a test's script, in place of the kernel and the ELF files.
 #pragma once
 
 #include <fmt/format.h>
@@ -8,13 +8,13 @@
 
 namespace ocs {
 
-// Every file has 0x1000 bytes of code. Its first 0x100 are the root, and the rest is one function
-// with no frame but its return address.
+// Every simulated file has 0x1000 bytes of code. The first 0x100 are a stack's root, and the rest
+// is one function whose frame holds only its return address.
 class Replay final : public ProcessHost, public FileSource {
  public:
   explicit Replay(Settings settings = {}) : settings_(std::move(settings)) { pipeline.start = 1; }
 
-  // What the kernel would say.
+  // `fork`, `exec`, `map` and `exit` send the events and records that the kernel would.
   void fork(Time time, Pid parent, Pid child) { apply({ProcessEvent::kFork, time, child, parent}); }
   void exec(Time time, Pid pid, const std::string& name) {
     apply({ProcessEvent::kExec, time, pid, 0, name});
@@ -32,7 +32,8 @@ class Replay final : public ProcessHost, public FileSource {
     now_ = to;
     pipeline.processes.apply(ProcessEvents{{}, to, from});
   }
-  // `addresses` are leaf first. The kernel had the mappings of `as_of`.
+  // Sends a sample of `addresses`, leaf first, as if the kernel had walked it with the mappings of
+  // the time `as_of`.
   void sample(Time time, Pid pid, std::vector<std::uint64_t> addresses,
               ocs_status status = OCS_COMPLETE, Time as_of = kForever) {
     for (std::uint64_t& address : addresses) address++;
@@ -45,7 +46,7 @@ class Replay final : public ProcessHost, public FileSource {
     pipeline.add(std::as_bytes(std::span(&record, 1))
                      .first(offsetof(ocs_sample, tokens) + 8 * addresses.size()));
   }
-  // Sends a copy of a stack whose leaf was called from `caller`.
+  // Sends a stack copy, for deferred unwinding, whose `leaf` was called from `caller`.
   void copy_stack(Time time, Pid pid, std::uint64_t leaf, std::uint64_t caller,
                   ocs_record_type type = OCS_RECORD_REGISTERS) {
     constexpr std::uint64_t kStack = 0x7000'0000;
@@ -58,7 +59,7 @@ class Replay final : public ProcessHost, public FileSource {
     state.registers.general[OCS_SP] = kStack;
     add(state);
   }
-  // The parser has read a file.
+  // Simulates the parser's delivery of the unwind table for the file `path`.
   void finish_loading(const std::string& path, ocaml::Kind kind = ocaml::Kind::kNative) {
     Rows rows;
     rows.apply(
@@ -73,7 +74,7 @@ class Replay final : public ProcessHost, public FileSource {
     pipeline.retry();
   }
 
-  // A line for each process of the batch: its id, its program, and each stack from its root.
+  // Takes the pipeline's batch as a line for each process: its PID, program and stacks, root first.
   [[nodiscard]] std::vector<std::string> take() {
     const Batch batch = pipeline.aggregator.take();
     std::vector<std::string> lines;

@@ -10,7 +10,8 @@ namespace {
 constexpr Time kMicrosecond = 1000;
 constexpr Time kTimerSlack = 50 * kMicrosecond;
 
-// The ticks of one CPU. Its groups of timers all start at time 0, and take turns after the warm-up.
+// Simulates one CPU's timer ticks. The groups of timers all start at time 0, and take turns after
+// the warm-up.
 class SimulatedTicks {
  public:
   SimulatedTicks(const std::vector<std::vector<Time>>& groups, std::uint32_t frequency,
@@ -35,7 +36,7 @@ class SimulatedTicks {
     return active().timers.top().first + active().paused_for;
   }
 
-  // Returns how many ticks come before this time.
+  // Advances the simulated timers to `time`, and returns how many ticks came before it.
   std::uint64_t pass_until(Time time) {
     std::uint64_t count = 0;
     for (; next() < time; count++) {
@@ -80,8 +81,8 @@ struct Seen {
   double expected = 0;
 };
 
-// The loop has only a microsecond of jitter, which is the worst case. A tick that comes within the
-// slack of its sleep ends that sleep, as in the kernel's hrtimer_interrupt.
+// Simulates a polling loop with only a microsecond of jitter, the worst case for locking to a
+// timer. A tick within a sleep's timer slack ends that sleep, as in the kernel's hrtimer_interrupt.
 void run_loop(PollingLoop loop, SimulatedTicks ticks, std::uint32_t frequency, Time duration,
               std::mt19937_64& random, Seen& seen) {
   Time deadline = ticks.start();
