@@ -51,6 +51,7 @@ struct {
 struct cpu_waits {
   // `has_wait` is set if the CPU's current thread has a sampled wait whose stack is not yet walked.
   __u64 has_wait;
+  __u64 thread;  // `thread` is the id of the thread that `on_switch` last saw arrive on the CPU.
   // Waits shorter than the sampling interval times 2^`shift` are subsampled. `charge_walk` adjusts
   // `shift` to keep the stack walks within the budget.
   __u64 shift;
@@ -149,6 +150,7 @@ int on_switch(__u64* arguments) {
   struct cpu_waits* cpu = own_cpu_waits();
   if (!cpu || waits_from == 0) return 0;
   cpu->has_wait = false;
+  cpu->thread = (__u32)next->pid;
   struct thread_waits* leaving = waits_of(previous);
   struct thread_waits* arriving = waits_of(next);
   __u64 now = 0;
@@ -221,9 +223,25 @@ OCS_INLINE void sample_wait(void) {
   waits->ns = waits->real_ns = 0;
 }
 
+// Ends the current thread's wait if `on_switch` did not see it arrive, as some kernels do not run
+// BPF programs for every context switch. The wait's kernel frames are gone by now.
+OCS_INLINE void recover_missed_switch(void) {
+  struct cpu_waits* cpu = own_cpu_waits();
+  struct task_struct* task = bpf_get_current_task_btf();
+  const __u32 key = (__u32)task->pid;
+  if (!cpu || cpu->thread == key) return;
+  cpu->thread = key;
+  struct thread_waits* waits = bpf_map_lookup_elem(&thread_waits, &key);
+  if (!waits || waits->off_since == 0) return;
+  end_wait(task, waits, bpf_ktime_get_ns(), cpu);
+  waits->off_since = waits->kernel_bytes = 0;
+  cpu->has_wait = waits->ns != 0;
+}
+
 // `sched_exit_tp` exists from Linux 6.15 on. Older kernels use `sys_exit` and `rseq_update`.
 SEC("tp_btf/sched_exit_tp")
 int after_switch(__u64* arguments) {
+  recover_missed_switch();
   sample_wait();
   return 0;
 }
