@@ -41,8 +41,8 @@ void Access::require_own(const ProcessHandle& process) const {
       "run ocsampled with sudo");
 }
 
-// The conditions are those that the kernel has for ptrace. Yama's level 1 is not enforced, as it
-// guards a process's secrets, and a snapshot holds none of them.
+// A heap snapshot needs the rights that the kernel demands for ptrace. Yama's level 1 is not
+// enforced, as it guards a process's secrets, and a snapshot's result has only names and sizes.
 void Access::require_debuggable(const ProcessHandle& process) const {
   if (audience_.only_owner) {
     const std::string status = proc::read(process.pid(), "status");

@@ -11,19 +11,18 @@ namespace ocs {
 
 class Access {
  public:
-  // We work for ourselves, so the kernel's own checks are enough.
+  // Returns the Access of a process that serves nobody else, where the kernel's checks are enough.
   [[nodiscard]] static Access of_self() { return {}; }
-  // We work for every user at once, as the service's sampler does.
+  // Returns the Access of the service's sampler, which works for every user at once.
   [[nodiscard]] static Access of_all_users();
-  // We work for the peer of a Unix socket, with the ids that it had when it connected.
+  // Returns the Access of a Unix socket's peer, from the ids that the peer had when it connected.
   [[nodiscard]] static Access of_peer(int socket);
 
   [[nodiscard]] const Audience& audience() const { return audience_; }
-  // Returns the peer's user, which is root for the other two kinds of Access.
+  // Returns the peer's uid, or 0 for an Access from of_self() or of_all_users().
   [[nodiscard]] std::uint32_t user() const { return audience_.only_owner.value_or(0); }
 
-  // Throws unless the peer sees the same process ids as we do. `claimed` is the id it has for
-  // itself.
+  // Throws unless the peer is in our PID namespace. `claimed` is the pid that the peer says it has.
   void require_same_pid_namespace(Pid claimed) const;
   // Throws unless the caller may sample the process. This check only gives a clear error, as the
   // BPF programs check the owner again at every sample.
@@ -33,7 +32,7 @@ class Access {
 
   // Opens the file that was mapped at `time`. Returns an empty Fd, with errno set, if it cannot.
   [[nodiscard]] Fd open_mapping(const CodeMapping& mapping, Time time) const;
-  // Runs `open`, which opens paths that a user controls, with no more rights than the audience has.
+  // Runs `open`, which opens paths that a user controls. In the service, `open` runs unprivileged.
   void open_paths(const std::function<void()>& open) const;
 
  private:

@@ -16,12 +16,13 @@
 namespace ocs {
 namespace {
 
-// A time in the future is another machine's clock, and says nothing.
+// Returns whether a file's timestamp is later than `time`. A timestamp in the future comes from
+// another machine's clock, and is ignored.
 bool is_since(std::uint64_t unix_time, Time time) {
   return time != 0 && unix_time > to_unix(time) && unix_time <= read_clock(CLOCK_REALTIME);
 }
 
-// On these file systems, stat can give another device than a mapping of the same file has.
+// On overlayfs, btrfs, FUSE and bcachefs, stat and /proc/PID/maps can give one file two devices.
 bool has_virtual_devices(const Fd& file) {
   constexpr std::uint32_t kBcachefsMagic = 0xca451a4e;
   struct statfs system {};
@@ -31,18 +32,18 @@ bool has_virtual_devices(const Fd& file) {
          type == kBcachefsMagic;
 }
 
-// What a path must show, beyond the mapping's inode, to be taken for the mapped file.
+// The checks, beyond the inode number, that a path must pass to count as the mapped file.
 enum class Proof {
-  kNone,    // The path leads to whatever the process has mapped now.
-  kTime,    // The file has not changed since it was mapped.
-  kDevice,  // The file is also on the mapping's device, so that no user can have made it look so.
+  kNone,    // A link in /proc/PID/map_files needs no further check.
+  kTime,    // The file's ctime must be no later than the mapping.
+  kDevice,  // The device must match too, as a user can forge the rest on a mount of their own.
 };
 
 Fd open_if_same(const Fd& handle, Proof proof, const CodeMapping& mapping, Time time) {
   struct stat status {};
   if (!handle || fstat(handle.get(), &status) != 0) return {};
   // On overlayfs, stat may give another device and inode than the mapping's. Inode numbers are also
-  // reused at once, so only the time shows that a path has not been given a new file.
+  // reused at once, so only the ctime shows that the file at a path has not been replaced.
   const bool same_device = status.st_dev == mapping.device;
   const bool same_inode = status.st_ino == mapping.inode;
   const bool untouched = !is_since(nanoseconds(status.st_ctim), time);
@@ -79,11 +80,12 @@ Fd open_mapping(const CodeMapping& mapping, Time time, bool serves_others) {
   Fd fd = open_path(fmt::format("{}/map_files/{:x}-{:x}", process, mapping.start, mapping.end),
                     Proof::kNone);
   if (!fd) fd = open_path(process + "/root" + mapping.path, proof);
-  // Without privilege, this is the one way to a deleted program.
+  // Without privilege, /proc/PID/exe is the only way to open a deleted executable.
   if (!fd && time == 0) fd = open_path(process + "/exe", Proof::kTime);
   if (!fd) fd = open_path(mapping.path, proof);
   if (!fd && serves_others && errno == ESTALE) {
-    // A link through /proc/self could lead to a file that the service holds for another user.
+    // Symbolic links are not followed, as one through /proc/self could lead to a file that the
+    // service holds open for another user.
     run_unprivileged([&] {
       fd = open_if_same(find_without_links(find_file("/"), mapping.path), Proof::kTime, mapping,
                         time);
@@ -94,7 +96,7 @@ Fd open_mapping(const CodeMapping& mapping, Time time, bool serves_others) {
 
 Fd open_vdso() {
   Fd copy(memfd_create("vdso", MFD_CLOEXEC));
-  // A memfd starts as writable by all, and so would get a parser of its own.
+  // A memfd starts as world-writable, and world-writable files get a separate parser process.
   fchmod(copy.get(), S_IRUSR);
   for (const CodeMapping& mapping : proc::code_mappings(static_cast<Pid>(getpid()))) {
     // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel gives the address as a number.

@@ -7,10 +7,9 @@
 
 namespace ocs {
 
-// Returns the stamp from the attributes that the kernel has cached, so a hung mount cannot block
-// it.
+// Returns a file's stamp from the kernel's cached attributes, so that a hung mount cannot block.
 [[nodiscard]] FileStamp stamp_of(const Fd& fd);
-// Whether the file has been written since `time`. 0 stands for a time that is unknown.
+// Returns whether the file was written after `time`, or false if `time` is 0 (unknown).
 [[nodiscard]] bool modified_since(const FileStamp& stamp, Time time);
 
 // Opens the file that was mapped at `time`, even if it is deleted or in another mount namespace,

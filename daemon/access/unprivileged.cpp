@@ -14,12 +14,13 @@ namespace ocs {
 
 void run_unprivileged(const std::function<void()>& work) try {
   std::async(std::launch::async, [&] {
-    // Only root can change its ids, and the service's own user has no files but the service's. The
-    // C library's setgroups would change every thread.
+    // The raw system call changes only this thread, unlike the C library's setgroups. The id
+    // changes fail unless we are root, which is harmless: the service's user owns only the
+    // service's files.
     syscall(SYS_setgroups, 0, nullptr);
     setfsgid(kNobody);
     setfsuid(kNobody);
-    // setfsuid reports no failure, and only returns the id that it found.
+    // setfsuid reports no failure, so a second call checks the uid that the first has left.
     if (setfsuid(kNobody) == 0) throw Error("cannot stop being root");
     drop_all_capabilities();
     work();

@@ -6,8 +6,8 @@
 
 namespace ocs {
 
-// Runs `work` on a thread that has no capabilities and is not root. The rights of our other threads
-// stay as they are. If there can be no such thread, `work` is not run.
+// Runs `work` on a new thread that has no capabilities and is not root. Other threads keep their
+// rights. If the privileges cannot be dropped, `work` is not run.
 void run_unprivileged(const std::function<void()>& work);
 
 }  // namespace ocs
