@@ -1,4 +1,4 @@
-// Warns of mapped files that give poorer stacks than usual.
+// Warns of mapped files whose stacks will be incomplete or will lack inlined frames.
 #pragma once
 
 #include <set>

@@ -7,11 +7,11 @@
 namespace ocs {
 namespace {
 
-// Some files that no process has mapped are kept open, in case a build runs them again.
+// A few files stay open after their last process has exited, in case a build runs them again.
 constexpr std::size_t kMaxUnusedFiles = 64;
 constexpr std::size_t kMaxUnusedBytes = 48 << 20;
 constexpr std::size_t kMaxUnusedTableBytes = 16 << 20;
-// An open file keeps its disk from being unmounted, and its space from being freed.
+// Unused files are closed after a while, as an open file blocks unmounting and holds disk space.
 constexpr Time kMaxUnusedTime = 60 * kSecond;
 
 }  // namespace
@@ -52,8 +52,8 @@ std::shared_ptr<CodeFile> Files::open_anew(const CodeMapping& mapping, Time time
     evict(0);
     result = host_.open_file(id, mapping, time);
   }
-  // On overlayfs and btrfs a mapping has another device than its file, so only the open file shows
-  // that it is a known one.
+  // On overlayfs and btrfs a mapping's device differs from its file's, so a known file is looked up
+  // again by the device and inode of the opened file.
   if (result && result->error == 0) {
     if (auto known = find_unchanged(key_of(result->stamp.device, result->stamp.inode, path), 0)) {
       host_.close_file(id);
@@ -128,7 +128,7 @@ void Files::accept(CodeFile& file, ParseReply reply) {
   if (!reply.error.empty()) {
     file.status = OCS_BAD_FILE;
     unusable_++;
-    // The summary already counts the samples of 32-bit programs.
+    // A 32-bit file gets no warning, as the summary already counts the samples of 32-bit programs.
     if (reply.error != kOtherArchitecture) FileWarnings::cannot_use(file, reply.error);
     return;
   }

@@ -14,10 +14,10 @@
 
 namespace ocs {
 
-// A file is in use while anything outside this class holds its pointer.
+// A CodeFile counts as in use while anything outside Files holds a shared_ptr to it.
 class Files final : public FileSource {
  public:
-  // The callback sees each file just before it is closed, which is the last chance to name frames.
+  // Called for each file just before it is closed, which is the last chance to name its frames.
   using OnDrop = std::function<void(const CodeFile&)>;
 
   Files(Host& host, Pool& pool, ParseQueue& queue, OnDrop on_drop)
@@ -29,12 +29,12 @@ class Files final : public FileSource {
   // Starts to load a program that is about to run, and the C library that it will most likely use.
   void preload_program(const std::string& path);
 
-  // Takes in the opens and parses that have finished, and returns whether there were any.
+  // Handles the file opens and parser jobs that have finished, and returns whether there were any.
   bool collect();
   [[nodiscard]] bool busy() const { return !opening_.empty() || queue_.busy(); }
 
-  // Drops the least recently used of the unused files, down to the limits. Returns whether a file
-  // that was waiting for room in the pool now has its table.
+  // Evicts the least recently used of the unused files, down to the limits. Returns whether a file
+  // that was waiting for room in the pool now has its unwind table there.
   bool trim();
   void for_each(const std::function<void(const CodeFile&)>& visit) const;
   void drop_all();
@@ -69,7 +69,7 @@ class Files final : public FileSource {
   const bool serves_others_ = host_.audience().serves_others;
   std::map<FileId, std::shared_ptr<CodeFile>> files_;
   std::map<Key, FileId> by_inode_;
-  std::set<FileId> opening_;  // The files whose file systems have yet to answer.
+  std::set<FileId> opening_;  // The files whose open is still blocked in a slow file system.
   std::shared_ptr<CodeFile> vdso_;
   std::shared_ptr<CodeFile> anonymous_;
   std::uint32_t last_id_ = 0;

@@ -84,7 +84,7 @@ Location FrameNames::location_of(const FrameKey& key) const {
     return label(fmt::format("{}{}]", kIncompletePrefix, kReasons.at(key.value)));
   const NamedFile& file = files_.at(key.file);
   const auto found = file.locations.find(key);
-  // A frame in a file that could not be read has only the file's name, as its function is unknown.
+  // A frame in a file that could not be read is labelled with the file's name.
   return found != file.locations.end() ? found->second
                                        : label(std::string(base_name(file.library.path)), Role::kC);
 }

@@ -1,4 +1,4 @@
-// Names each distinct frame that was sampled, once, and only when asked to.
+// Symbolises the sampled frames on request, and each distinct frame only once.
 #pragma once
 
 #include <map>
@@ -11,9 +11,10 @@
 namespace ocs {
 
 struct NamingOptions {
-  // Line numbers in C code take much memory: the C library's would be a sixth of the service's.
+  // Line tables of C code are large: the C library's would take a sixth of the service's memory.
   bool with_c_lines = true;
-  // A batch that is stored on a schedule must not wait for names behind every slow file.
+  // With `before_tables`, the parser names frames before it builds queued unwind tables, so that
+  // slow files do not delay the service's periodic batches.
   bool before_tables = false;
 };
 
@@ -23,14 +24,14 @@ class FrameNames {
   FrameNames(Host& host, ParseQueue& queue, const Batch& batch, NamingOptions options)
       : host_(host), queue_(queue), batch_(batch), options_(options) {}
 
-  // Starts to name the file's new frames. `dropped` says that the file is about to be closed.
+  // Asks the parser to name a file's new frames. `dropped` means the file is about to be closed.
   void request(const CodeFile& file, bool dropped);
   [[nodiscard]] bool busy() const { return outstanding_ != 0; }
 
-  // Prepares for a new batch. The names of files that were dropped before the previous batch are
-  // forgotten, unless `keep_files` is set because some of its samples are still waiting.
+  // Prepares for a new batch, and frees the names of files that were closed before the previous
+  // batch. `keep_files` keeps those names, for samples that were carried over to the new batch.
   void start_batch(bool keep_files);
-  // Returns whether the name of a requested frame is still to come.
+  // Returns whether the parser has yet to answer the request to name a frame.
   [[nodiscard]] bool is_pending(const FrameKey& key) const;
 
   // Fills in a finished batch's locations and files, with the names that have come so far.
@@ -53,7 +54,8 @@ class FrameNames {
   ParseQueue& queue_;
   const Batch& batch_;
   NamingOptions options_;
-  std::uint32_t scanned_ = 0;  // The number of the batch's frames that have gone into unnamed_.
+  // The number of the batch's frames already checked for missing names.
+  std::uint32_t scanned_ = 0;
   std::map<FileId, std::vector<FrameKey>> unnamed_;
   std::map<FileId, NamedFile> files_;
   std::vector<FileId> to_forget_;

@@ -1,4 +1,4 @@
-// Sends jobs to the host's parsers, and runs a callback when each has finished.
+// Sends jobs to the sandboxed ELF parsers, and runs a callback when each job has finished.
 #pragma once
 
 #include "daemon/host/host.h"
@@ -28,7 +28,7 @@ class ParseQueue {
 
  private:
   Host& host_;
-  std::map<std::uint64_t, OnReply> waiting_;  // The key is the number of the job.
+  std::map<std::uint64_t, OnReply> waiting_;  // The callbacks of unfinished jobs, by job number.
   std::uint64_t submitted_ = 0;
 };
 
