@@ -8,12 +8,12 @@
 namespace ocs {
 namespace {
 
-// The service wakes far less often than a recording, so that it costs next to nothing.
+// The service polls the ring buffer far less often than a recording does, to save CPU time.
 constexpr Time kBusyPollInterval = 2 * kSecond;
 constexpr Time kIdlePollInterval = 5 * kSecond;
-// How long a batch waits for tables, and then for names, in the order of BatchKind.
+// How long a batch waits for unwind tables, and then for frame names, indexed by BatchKind.
 constexpr std::array kPatience = {kSecond / 2, 4 * kSecond, Tracer::kLoadTimeout};
-// A CPU that comes online can go unnoticed for about this long, as the service rarely checks.
+// The service can take about this long to notice that a CPU has come online.
 constexpr Time kCpuCheckDelay = 9500 * kMillisecond;
 
 }  // namespace
@@ -57,7 +57,8 @@ std::vector<Gap> ContinuousSampler::find_gaps(Time from, const Statistics& stati
     gaps.push_back({from, "a program, which may have been OCaml, could not be read", owner});
   for (const auto& [process, since, times] : check_.take_mismatches()) {
     if (times.sampled > times.counted) continue;
-    // The sampled share is rounded, so that a lasting difference has one reason and is one gap.
+    // The share is rounded to 10%, so that a lasting shortfall has the same text in every batch,
+    // and the history merges those batches' gaps into one.
     const double tenths =
         std::round(10 * static_cast<double>(times.sampled) / static_cast<double>(times.counted));
     gaps.push_back(

@@ -9,7 +9,8 @@ namespace ocs {
 
 class ContinuousSampler {
  public:
-  // A routine batch waits briefly for slow files, one for a client longer, and the last longest.
+  // BatchKind sets how long a batch waits for files that are still being parsed: briefly for a
+  // periodic batch, longer for one that a client asked for, and longest for the final one.
   enum class BatchKind { kRoutine, kForClient, kLast };
   struct Result {
     Batch batch;
@@ -18,8 +19,8 @@ class ContinuousSampler {
 
   ContinuousSampler(Host& host, const Settings& settings);
 
-  // Does one step of the Tracer. Returns false once a CPU has come or gone: the sampler has given
-  // up the privilege to open perf events, so another must take its place.
+  // Runs one step of the Tracer's event loop. Returns false once a CPU has gone online or offline:
+  // the sampler has dropped the privilege to open perf events, so it must then be restarted.
   bool step(std::span<const int> others, Time deadline);
   [[nodiscard]] Result take_batch(BatchKind kind);
 
@@ -33,7 +34,8 @@ class ContinuousSampler {
   Tracer tracer_;
   CpuTimeSource& timer_;
   CpuTimeCheck& check_;
-  Statistics previous_;  // Statistics are cumulative, so a batch's losses are their growth.
+  // The cumulative statistics as of the previous batch, from which a batch's own losses follow.
+  Statistics previous_;
 };
 
 }  // namespace ocs

@@ -44,8 +44,8 @@ Recording record(Host& host, const Settings& settings, const Target& target,
   return recording;
 }
 
-// The timer samples the threads that run. One with a very deep stack is subsampled, and takes
-// longer.
+// The timer samples the running threads, and WaitingThreads the others. A running thread with a
+// very deep stack is subsampled, so its sample can take several ticks to come.
 Recording dump_threads(Host& host, const Settings& settings, const Target& target) {
   constexpr Time kTimeout = 5 * kSecond;
   Tracer tracer(host, settings);

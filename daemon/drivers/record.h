@@ -1,4 +1,4 @@
-// The two drivers that make one recording: over a span of time, or of a single moment.
+// The drivers for a recording over a span of time, and for a thread dump.
 #pragma once
 
 #include "daemon/host/host.h"
