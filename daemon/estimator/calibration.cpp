@@ -9,15 +9,16 @@
 namespace ocs {
 namespace {
 
-// Moving the watchpoints and reading the counts at odd moments can account for this much.
+// Allocation samples and the runtime's counts may differ by this share beyond sampling noise, as
+// watchpoints take time to move and the counts are read asynchronously.
 constexpr double kSlack = 0.02;
-// With fewer samples, a share of one half is uncertain by over 14 points at two standard
-// deviations.
+// With fewer independent samples than this, a 50% share has a 95% interval of over ±14 points.
 constexpr double kEnoughSamples = 50;
-// A smaller difference is within two default minor heaps, and is not worth a warning.
+// A difference of under two default minor heaps from the runtime's count gets no warning.
 constexpr double kNoticeableBytes = 4 << 20;
 
-// The hits of one slice have a word in common, so they vary as one.
+// Groups allocation samples into 2 ms clusters to estimate their variance. The hits of one time
+// slice are on the same watched word, and so are correlated.
 class Clusters {
  public:
   void add(const RawSample& allocation) {
@@ -54,7 +55,8 @@ void scale_by(double factor, RawSample& sample) {
       std::clamp(static_cast<double>(sample.weight) * factor, 1.0, 1e15));
 }
 
-// Returns whether the sample now stands for blocks that were not seen.
+// Labels a sample if it was promoted, and scales its weight for the time when its breakpoint was
+// off. Returns whether a correction applied.
 bool correct(const HeapObservations& observations, Pid thread, RawSample& sample) {
   if (std::ranges::binary_search(observations.promotions, std::pair(sample.time, thread)))
     sample.labels |= kPromoted;
@@ -70,8 +72,9 @@ bool correct(const HeapObservations& observations, Pid thread, RawSample& sample
   return corrected;
 }
 
-// The viewer divides each change of a rate by the time since the one before. A count can be a few
-// milliseconds stale, so changes that are closer than that would be drawn as a spike.
+// The Firefox Profiler draws a rate as each change over the time since the previous one. The
+// runtime's counts can be a few milliseconds stale, so changes under 10 ms apart are merged to
+// avoid spikes.
 void merge_close_changes(std::vector<Counter::Change>& changes) {
   constexpr Time kShortestSpan = 10 * kMillisecond;
   std::vector merged = {changes.front()};
@@ -89,7 +92,7 @@ void merge_close_changes(std::vector<Counter::Change>& changes) {
 
 void add_counters(const std::vector<HeapReading>& readings, RecordedProcess& process) {
   const auto add = [&](Counter counter, auto member) {
-    // The viewer takes the first change for zero.
+    // The Firefox Profiler treats a counter's first change as zero.
     counter.changes.push_back({readings.front().time, 0});
     std::int64_t last = 0;
     for (const HeapReading& reading : readings) {
@@ -130,7 +133,7 @@ AllocationTotals calibrate_allocations(Batch& batch, HeapObservations observatio
     const bool is_major = (sample.labels & kInMajorHeap) != 0;
     totals.samples++;
     totals.promoted_samples += is_promoted ? 1U : 0U;
-    // The counts cannot be read once a process has exited, so its last moments have none.
+    // A sample after the last reading of its process's counts has no count to be compared with.
     const auto readings = observations.readings.find(process);
     if (readings == observations.readings.end() || sample.time > readings->second.back().time)
       return;
@@ -162,7 +165,7 @@ AllocationTotals calibrate_allocations(Batch& batch, HeapObservations observatio
     return false;
   };
   const auto noise_of = [&](std::uint64_t counted, const Clusters& clusters) {
-    // Noise passes 3.5 standard deviations in one recording of 2,000.
+    // Sampling noise exceeds 3.5 standard deviations in one recording of 2,000.
     return 3.5 * std::sqrt(number(counted) * clusters.typical_bytes()) + kSlack * number(counted);
   };
   const bool minor = agrees(totals.minor, noise_of(totals.minor.counted, minor_clusters), 0.25,

@@ -7,15 +7,16 @@
 
 namespace ocs {
 
-// All that was learnt about the heaps beside the samples.
+// The data about the watched heaps, other than the allocation samples, that calibration needs.
 struct HeapObservations {
   struct Corrections {
     Correction minor;
-    std::vector<Correction> major;  // They are in time order.
+    std::vector<Correction> major;  // The major heap's corrections, in time order.
   };
 
   std::map<std::shared_ptr<RecordedProcess>, std::vector<HeapReading>> readings;
-  std::multimap<Pid, std::shared_ptr<const Corrections>> corrections;  // They are keyed by thread.
+  // The weight corrections of the heaps that each thread has used, by thread id.
+  std::multimap<Pid, std::shared_ptr<const Corrections>> corrections;
   std::vector<std::pair<Time, Pid>> promotions;  // The time and the thread of each promoted sample.
   BlockLifetimes lifetimes;
   std::uint64_t unwatched_bytes = 0;

@@ -12,11 +12,12 @@ struct CpuTimes {
   Time sampled = 0;
   Time counted = 0;
 
-  // Poisson noise exceeds five standard deviations about once in a million comparisons.
+  // Returns whether the sampled and the counted CPU time differ by more than a tolerance plus five
+  // standard deviations, which Poisson noise exceeds about once in a million comparisons.
   [[nodiscard]] bool disagree(Time interval) const {
-    // The kernel's count of a running thread is up to a scheduler tick old.
+    // The kernel's CPU clock of a running thread can be stale by a scheduler tick.
     constexpr double kStaleNs = 20 * kMillisecond;
-    // Interrupts and stolen time are not quite the same to the timer and to the scheduler.
+    // The sampling timer and the scheduler account differently for interrupts and stolen time.
     constexpr double kTolerance = 0.03;
     const auto larger = static_cast<double>(std::max(sampled, counted));
     const double difference = larger - static_cast<double>(std::min(sampled, counted));

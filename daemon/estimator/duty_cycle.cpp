@@ -5,8 +5,8 @@
 namespace ocs {
 
 void DutyCycle::observe(Cost ns, double cpu_ns, double wall_ns) {
-  // A slice in which the program did not run must not make its traps look cheaper.
-  // Otherwise the last four or so count, which follows a program's phases within milliseconds.
+  // The cost sums decay over about four slices, to follow a program's phases within milliseconds. A
+  // slice in which the program did not run causes no decay, or traps would look cheaper.
   const double kept = cpu_ns == 0 ? 1 : 0.75;
   trap_ns_ = trap_ns_ * kept + ns.traps;
   cpu_ns_ = cpu_ns_ * kept + cpu_ns;
@@ -14,7 +14,7 @@ void DutyCycle::observe(Cost ns, double cpu_ns, double wall_ns) {
     trapped_slices_ = std::min(trapped_slices_ + 1, 4.0);
     trapped_ += (std::min(ns.traps / wall_ns, 1.0) - trapped_) / trapped_slices_;
   }
-  // Slowing is seen only by a few of the timer's ticks, so it takes many slices to tell.
+  // The slowdown from watchpoints shows in only a few timer ticks, so it is averaged over 100 ms.
   constexpr double kSlowingMemoryNs = 100e6;
   slowing_basis_ns_ = std::min(slowing_basis_ns_, kSlowingMemoryNs) + cpu_ns;
   slowing_ += (ns.slowing - slowing_ * cpu_ns) / slowing_basis_ns_;
@@ -29,9 +29,9 @@ double DutyCycle::share() const {
 double DutyCycle::next_slice() {
   if ((credit_ += share()) < 1) return 0;
   credit_ -= 1;
-  // With nothing to slow it, the program allocates more in a slice that is off. The wall clock
-  // says how much more, because this division would magnify the noise of a few random ticks.
-  // The cap keeps one slice that was all traps from giving a hit an endless weight.
+  // The program runs faster with its breakpoints off, so a hit's weight is more than 1 / share().
+  // The speed-up is measured in wall time, as the division would magnify the noise of tick counts.
+  // The cap of 0.95 keeps the weight finite after a slice that was spent wholly in traps.
   return 1 + (1 / share() - 1) / (1 - std::min(trapped_ + slowing_, 0.95));
 }
 

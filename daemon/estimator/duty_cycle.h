@@ -1,4 +1,4 @@
-// Keeps breakpoints that would cost too much on for only a share of the time slices.
+// Keeps the allocation breakpoints within their budget, by enabling them in only some time slices.
 #pragma once
 
 #include "daemon/estimator/probability.h"
@@ -7,30 +7,30 @@ namespace ocs {
 
 class DutyCycle {
  public:
-  // The program loses time in traps, and in the instructions that watchpoints slow down.
+  // The time that a program loses in breakpoint traps, and in instructions that watchpoints slow.
   struct Cost {
     double traps = 0;
     double slowing = 0;
   };
 
-  // The budget is in shares of the program's time. Each part is what that cost may be on its own.
+  // Each member of `budget` is the share of the program's time which that cost alone may take.
   DutyCycle(Cost budget, Random& random)
       : budget_(budget), credit_(std::uniform_real_distribution()(random)) {}
 
-  // Learns the cost of a slice in which the breakpoints were on. It lasted `wall_ns`, and the
-  // timer's ticks say that the program ran for `cpu_ns`.
+  // Records the cost of a time slice in which the breakpoints were on. The slice lasted `wall_ns`,
+  // and the timer's ticks say that the program ran for `cpu_ns` of it.
   void observe(Cost ns, double cpu_ns, double wall_ns);
   // Returns the share of the time for which the breakpoints may be on.
   [[nodiscard]] double share() const;
-  // Returns 0 if the next slice is off, and otherwise how many hits each of its hits stands for.
+  // Returns 0 if the breakpoints are off in the next time slice, or else the weight of a hit in it.
   [[nodiscard]] double next_slice();
 
  private:
   Cost budget_;
   double credit_;
-  double trap_ns_ = 0;  // These two are decaying sums over recent slices.
+  double trap_ns_ = 0;  // `trap_ns_` and `cpu_ns_` are decaying sums over recent time slices.
   double cpu_ns_ = 0;
-  double trapped_ = 0;  // Traps took this share of the wall time of a recent slice, on average.
+  double trapped_ = 0;  // The mean share of wall time that traps took in recent time slices.
   double trapped_slices_ = 0;
   double slowing_ = 0;
   double slowing_basis_ns_ = 10e6;  // `slowing_` is an average over this much time.

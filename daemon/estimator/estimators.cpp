@@ -5,14 +5,15 @@
 
 namespace ocs {
 
-// The pace and the length of a pass only steer the choice of words, so their smoothing cannot bias
-// the estimate. Both rise faster than they fall, as a guess that is too low gives larger weights.
+// The smoothed allocation rate and minor cycle length only steer which word is watched, so they
+// cause no bias. Both rise faster than they fall, as an underestimate gives larger weights.
 void MinorEstimator::observe(const HeapState& before, const HeapState& after, Time elapsed) {
   const auto words = static_cast<double>(growth(before.minor(), after.minor()));
   words_ += words;
   represented_words_ += words * scale_;
 
-  // The pointer can be a tick of the timer old, so a time of under three ticks says less.
+  // young_ptr is read at timer samples, so it can be 1 ms stale. The moving average therefore has a
+  // lower gain for intervals under 3 ms.
   const double trust = std::min(static_cast<double>(elapsed) / (3 * kMillisecond), 1.0);
   const double pace = words / static_cast<double>(elapsed + 1);
   words_per_ns_ += (pace - words_per_ns_) * trust * (pace > words_per_ns_ ? 0.5 : 0.1);
@@ -25,8 +26,8 @@ void MinorEstimator::observe(const HeapState& before, const HeapState& after, Ti
 }
 
 ocs_watch MinorEstimator::choose(const HeapState& state, Time length, Random& random) {
-  // To expect fewer words would give a sudden burst a huge weight, or would leave more samples to
-  // await one collection than the kernel has room for.
+  // The allocation expected in a time slice has two floors. Below them, a sudden burst would get a
+  // huge weight, or more samples would await one minor collection than the BPF map can hold.
   constexpr double kFewestWords = 32768;
   constexpr double kMostSlicesInCycle = int{OCS_MAX_YOUNG_SAMPLES};
   const std::uint64_t heap_words = (state.young_end - state.young_start) / 8;
@@ -36,7 +37,7 @@ ocs_watch MinorEstimator::choose(const HeapState& state, Time length, Random& ra
   const double cycle_words = words_in_cycle_ == 0
                                  ? static_cast<double>(heap_words)
                                  : std::max(words_in_cycle_, static_cast<double>(used));
-  // If a slice covers much of a pass, every word is about as likely to be reached.
+  // If a time slice spans much of a minor cycle, every word is about as likely to be allocated.
   const auto [from_top, probability] = 3 * expected >= cycle_words
                                            ? even_.choose(heap_words, cycle_words, random)
                                            : choose_ahead(heap_words, used, expected, random);
@@ -52,7 +53,8 @@ void MajorEstimator::note_on(Time time, double counted, double seen) {
     corrections_.push_back({on_from_, off_from_, std::max(counted / seen, 1.0)});
     last_seen_ = seen;
   } else if (off_from_ != 0 && last_seen_ > 0) {
-    // The thread may not have had the CPU while the breakpoint was on.
+    // The breakpoint saw no allocation, perhaps as the thread was off the CPU, so the bytes that
+    // the runtime counted go to the previous correction.
     corrections_.back().factor += std::max(counted, 0.0) / last_seen_;
   }
   on_from_ = time;

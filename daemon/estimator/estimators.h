@@ -1,4 +1,4 @@
-// Decides what each hit of a breakpoint stands for. docs/allocations.md has the method.
+// Computes the weight of each hit of an allocation breakpoint. docs/allocations.md has the method.
 #pragma once
 
 #include <vector>
@@ -9,8 +9,8 @@
 
 namespace ocs {
 
-// A duty cycle can only guess how much is allocated while breakpoints are off. The runtime's counts
-// tell afterwards, and this is the factor by which the samples of some time were short.
+// A factor for the weights of the allocation samples in a span of time. The duty cycle only guesses
+// how much is allocated while breakpoints are off, and the runtime's counts correct that later.
 struct Correction {
   Time start;
   Time end;
@@ -20,11 +20,11 @@ struct Correction {
 // Chooses the words of a minor heap to watch.
 class MinorEstimator {
  public:
-  // From now on, each hit stands for this many. It is 0 while the watchpoint is off.
+  // Sets the duty cycle's weight for the coming hits. The scale is 0 while the watchpoint is off.
   void set_scale(double scale) { scale_ = scale; }
   [[nodiscard]] double scale() const { return scale_; }
   void observe(const HeapState& before, const HeapState& after, Time elapsed);
-  // Returns the word to watch in a time slice of this length.
+  // Chooses the minor heap word to watch for the next `length` ns, and the weight of a hit on it.
   [[nodiscard]] ocs_watch choose(const HeapState& state, Time length, Random& random);
   [[nodiscard]] double correction() const {
     return represented_words_ == 0 ? 1 : words_ / represented_words_;
@@ -33,17 +33,22 @@ class MinorEstimator {
  private:
   double scale_ = 0;
   double words_ = 0;
-  double represented_words_ = 0;  // Each word counts as often as a hit on it would have.
-  double words_per_ns_ = 0.2;     // This first guess, 1.6 GB/s, is a busy OCaml program's pace.
-  double words_in_cycle_ = 0;     // Forced collections make it less than the heap's size.
+  // The words allocated, each weighted by the duty cycle's scale at the time.
+  double represented_words_ = 0;
+  // The allocation rate starts at 1.6 GB/s, which is typical of a busy OCaml program.
+  double words_per_ns_ = 0.2;
+  // The words allocated in a minor cycle, which forced collections make less than the heap's size.
+  double words_in_cycle_ = 0;
   EvenChooser even_;
 };
 
-// Every block of the major heap is seen while the breakpoint is on. Each time slice that is on
-// stands for those after it that are off, since only a loop of large blocks is slowed by its traps.
+// Weights direct allocations in the major heap, all of which trap while the breakpoint is on. The
+// samples of a time slice also stand for the following slices in which the breakpoint is off. Only
+// a loop that allocates large blocks traps often enough to have such slices.
 class MajorEstimator {
  public:
-  // Takes the bytes so far that the runtime has counted, and that the breakpoint has seen.
+  // Notes that the breakpoint is on from `time`. `counted` and `seen` are the bytes so far by the
+  // runtime's count and by the breakpoint's hits.
   void note_on(Time time, double counted, double seen);
   void note_off(Time time) { off_from_ = off_from_ == 0 ? time : off_from_; }
   [[nodiscard]] const std::vector<Correction>& corrections() const { return corrections_; }
@@ -53,7 +58,7 @@ class MajorEstimator {
   Time off_from_ = 0;
   double counted_before_ = 0;
   double seen_before_ = 0;
-  double last_seen_ = 0;  // In the time of the last correction.
+  double last_seen_ = 0;  // The bytes that the breakpoint saw in the last correction's span.
   std::vector<Correction> corrections_;
 };
 

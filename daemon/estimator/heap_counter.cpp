@@ -12,7 +12,7 @@ HeapCounter::HeapCounter(const HeapState& state, Time time)
 
 void HeapCounter::update(HeapState state, Time from, Time to, bool trusts_pointer,
                          HeapReading& totals) {
-  // The timer's pointer is of this pass if it came between two readings of the pass.
+  // A young_ptr from a timer sample is of this minor cycle if it came between two readings of it.
   if (state.cycle == state_.cycle && state.young_end == state_.young_end) {
     state.young_pointer = std::min(state.young_pointer, state_.young_pointer);
     if ((pointer_.time > cycle_first_read_at_ || trusts_pointer) &&
@@ -24,7 +24,8 @@ void HeapCounter::update(HeapState state, Time from, Time to, bool trusts_pointe
   const std::uint64_t minor = growth(state_.minor(), state.minor());
   std::uint64_t promoted = growth(state_.promoted, state.promoted);
   if (unwatched_in_cycle_ && promoted != 0) {
-    // Some of what the first collection promotes was allocated before we watched.
+    // The first minor collection also promotes blocks from before the heap was watched, so their
+    // share is left out.
     const auto collected = static_cast<double>(
         std::max<std::uint64_t>(growth(state_.minor_before_cycle, state.minor_before_cycle), 1));
     const double unwatched =
@@ -32,7 +33,8 @@ void HeapCounter::update(HeapState state, Time from, Time to, bool trusts_pointe
     promoted =
         static_cast<std::uint64_t>(static_cast<double>(promoted) * std::max(1 - unwatched, 0.0));
   }
-  // In the middle of a collection, what it has promoted so far looks like this too, until it ends.
+  // During a minor collection, the words promoted so far look like direct major allocation. The
+  // error cancels out once the collection ends.
   const bool restarted = state.minor_before_cycle < state_.minor_before_cycle;
   const std::int64_t major_before = major_words();
   state_ = state;

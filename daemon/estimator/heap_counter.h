@@ -14,16 +14,16 @@ struct HeapReading {
   Time time = 0;
   std::uint64_t minor = 0;
   std::uint64_t promoted = 0;
-  std::int64_t major = 0;  // These were allocated straight in the major heap.
+  std::int64_t major = 0;  // The bytes allocated directly in the major heap.
   std::uint64_t minor_collections = 0;
   std::uint64_t major_collections = 0;
-  std::uint64_t heap = 0;  // This is the size of the major heap.
-  // These two count from the start of the process.
+  std::uint64_t heap = 0;  // The size of the major heap.
+  // The runtime's own counts of collections, which run from the start of the process.
   std::uint64_t runtime_minor_collections = 0;
   std::uint64_t runtime_major_collections = 0;
 };
 
-// Returns 0 for a count that has gone back.
+// Returns the increase of a counter, or 0 if the counter has decreased.
 [[nodiscard]] inline std::uint64_t growth(std::uint64_t before, std::uint64_t after) {
   return after - std::min(before, after);
 }
@@ -32,12 +32,13 @@ class HeapCounter {
  public:
   HeapCounter(const HeapState& state, Time time);
 
-  // The state's allocation pointer is as old as the last call into C. A timer's sample of OCaml
-  // code has the current one.
+  // Notes young_ptr from the registers of a timer sample in OCaml code. The copy in Caml_state is
+  // only as recent as the last call into C.
   void note_pointer(Time time, std::uint64_t young_pointer) { pointer_ = {time, young_pointer}; }
   [[nodiscard]] Time pointer_time() const { return pointer_.time; }
-  // Adds to `totals` what is new in a state that was read between `from` and `to`. With
-  // `trusts_pointer`, even a pointer that may be of an earlier pass is used.
+  // Adds to `totals` the growth of the counts in `state`, which was read between `from` and `to`.
+  // With `trusts_pointer`, the sampled young_ptr is used even if it may be of an earlier minor
+  // cycle.
   void update(HeapState state, Time from, Time to, bool trusts_pointer, HeapReading& totals);
 
   [[nodiscard]] const HeapState& state() const { return state_; }
@@ -51,7 +52,8 @@ class HeapCounter {
   HeapState state_;
   Time read_at_;
   Time cycle_first_read_at_;
-  std::optional<std::uint64_t> unwatched_in_cycle_;  // It is empty after the first collection.
+  // The words in the minor heap when watching began. The first promotion clears the value.
+  std::optional<std::uint64_t> unwatched_in_cycle_;
   struct {
     Time time = 0;
     std::uint64_t value = 0;

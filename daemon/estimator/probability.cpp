@@ -8,7 +8,8 @@
 namespace ocs {
 namespace {
 
-// A distance with the density scale / (distance + scale)², which leaves room for any burst.
+// A distribution of distances with density scale / (distance + scale)², cut off at `limit`. The
+// heavy tail bounds a sample's weight when allocation comes in a burst.
 struct LongTail {
   double scale;
   double limit;
@@ -22,9 +23,9 @@ struct LongTail {
   }
 };
 
-// The shares of the ways to choose: just ahead of the pointer, further ahead, from the top, where a
-// forced collection sends the pointer, and anywhere. Any positive shares are unbiased, and these
-// only lower the variance, as most hits are where the pace says that they will be.
+// The watched word is drawn from a mixture: just ahead of young_ptr, further ahead, near the heap's
+// top (where a forced collection resets young_ptr), or anywhere. Any positive mixture weights are
+// unbiased. The ones here lower the variance, as most hits are where the allocation rate predicts.
 constexpr double kNear = 0.55;
 constexpr double kAhead = 0.3;
 constexpr double kTop = 0.1;
@@ -33,7 +34,8 @@ constexpr double kAnywhere = 1 - kNear - kAhead - kTop;
 }  // namespace
 
 ChosenWord EvenChooser::choose(std::uint64_t heap_words, double cycle_words, Random& random) {
-  // The range changes only by halves, as the stride is fair only while the range stays the same.
+  // The range of candidate words changes only by factors of two, as a fixed stride covers a range
+  // uniformly only while the range stays the same.
   std::uint64_t reach = heap_words;
   while (reach > 256 && static_cast<double>(reach) > 4 * cycle_words) reach /= 2;
   const double elsewhere = reach == heap_words ? 0 : 2 * kAnywhere;

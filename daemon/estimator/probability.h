@@ -1,5 +1,5 @@
-// Chooses which word to watch. Each choice is made before the allocations that it will sample, and
-// a hit is weighted by the inverse of its probability. So a poor guess adds noise, but no bias.
+// Chooses which word of a minor heap to watch. The choice precedes the allocations that it samples,
+// and a hit is weighted by its inverse probability, so a poor prediction adds variance but no bias.
 #pragma once
 
 #include <cstdint>
@@ -14,14 +14,14 @@ struct ChosenWord {
   double probability;
 };
 
-// Chooses a word of a heap that fills from the top, and is `used` words full. It is most likely
-// among the `expected` that will be allocated before the next choice.
+// Chooses a word to watch in a minor heap that fills from the top and has `used` words in use. The
+// `expected` words that will be allocated before the next choice are the most likely.
 [[nodiscard]] ChosenWord choose_ahead(std::uint64_t heap_words, std::uint64_t used, double expected,
                                       Random& random);
 
-// Chooses a word that a pass of `cycle_words` will most likely reach. A loop can put the same block
-// at a word in every pass, and then only a new choice tells anything new. So choices advance by a
-// fixed stride from a random start, which spreads them more evenly than independent draws would.
+// Chooses a word to watch, most likely among the `cycle_words` that a minor cycle allocates. A loop
+// can put the same block at a word in every cycle, so only a new word gives an independent sample.
+// Choices advance by a fixed stride from a random start, which is more even than independent draws.
 class EvenChooser {
  public:
   [[nodiscard]] ChosenWord choose(std::uint64_t heap_words, double cycle_words, Random& random);

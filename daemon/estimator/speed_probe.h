@@ -1,4 +1,4 @@
-// Turns the sums of the kernel's benchmarks into the machine's speed.
+// Turns the sums from the speed probe's BPF micro-benchmarks into the machine's speed.
 #pragma once
 
 #include <cmath>
@@ -9,7 +9,7 @@
 
 namespace ocs {
 
-// Returns nothing if the recording was too short to tell.
+// Returns the machine's speed, or nothing if the speed probe ran too few times.
 [[nodiscard]] inline std::optional<MachineSpeed> machine_speed_of(const ocs_speed_probe& sums) {
   constexpr std::uint64_t kFewestRuns = 4;
   if (sums.runs < kFewestRuns || sums.latency_speed == 0 || sums.throughput_speed == 0)

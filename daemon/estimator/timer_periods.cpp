@@ -10,8 +10,8 @@ namespace {
 constexpr std::uint32_t kMostTimers = 16;
 constexpr Time kLongestWarmUp = 250 * kMillisecond;
 
-// A low frequency has fewer timers, which warm up in time. Their periods are still so long that a
-// loop's own jitter unlocks it.
+// A low sampling frequency uses fewer timers, to keep their warm-up short. The periods are still so
+// long that a polling loop's own jitter keeps it from locking to a timer.
 std::uint32_t timer_count(std::uint32_t frequency) {
   return std::clamp(frequency / 6, 2U, kMostTimers);
 }
@@ -19,7 +19,7 @@ std::uint32_t timer_count(std::uint32_t frequency) {
 }  // namespace
 
 std::vector<Time> draw_timer_periods(std::uint32_t frequency, std::mt19937_64& random) {
-  // The rates are a stratified sample of one octave.
+  // The timers' rates are a stratified sample of a range whose top is twice its bottom.
   const std::uint32_t count = timer_count(frequency);
   std::vector<double> rates;
   rates.reserve(count);
@@ -32,13 +32,13 @@ std::vector<Time> draw_timer_periods(std::uint32_t frequency, std::mt19937_64& r
   return periods;
 }
 
-// A turn lasts about six of the timers' periods, and costs two interrupts on each CPU.
+// A timer group's turn lasts about six timer periods. A switch costs two interrupts on each CPU.
 Time draw_timer_turn(std::uint32_t frequency, std::mt19937_64& random) {
   const Time longest = std::max(100 * kSecond / frequency, 100 * kMillisecond);
   return std::uniform_int_distribution(longest * 8 / 10, longest)(random);
 }
 
-// After the warm-up, the fastest timer is one whole period ahead of the slowest.
+// After the warm-up, the fastest timer of a group is one whole period ahead of the slowest.
 Time timer_warm_up(std::uint32_t frequency) {
   return std::min(3 * kSecond * timer_count(frequency) / frequency / 2, kLongestWarmUp);
 }

@@ -17,13 +17,13 @@
 
 namespace ocs {
 
-// Returns the periods of one group, whose rates add up to `frequency`.
+// Returns the periods of one group of timers, whose rates add up to `frequency`.
 [[nodiscard]] std::vector<Time> draw_timer_periods(std::uint32_t frequency,
                                                    std::mt19937_64& random);
-// Returns the length of a group's next turn.
+// Returns for how long a group of timers runs before the CPU's other group takes over.
 [[nodiscard]] Time draw_timer_turn(std::uint32_t frequency, std::mt19937_64& random);
 
-// Timers that start together have no tick at first. Their phases are spread evenly after this long.
+// Returns how long timers that start together must run before their phases are spread evenly.
 [[nodiscard]] Time timer_warm_up(std::uint32_t frequency);
 
 }  // namespace ocs
