@@ -15,7 +15,7 @@
 namespace ocs {
 namespace {
 
-// Makes the directory if it is missing.
+// Opens or creates a directory. Returns an empty Fd unless only our user can write to it.
 Fd open_own_directory(int parent, const char* name) {
   mkdirat(parent, name, 0700);
   Fd fd(openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
@@ -27,7 +27,8 @@ Fd open_own_directory(int parent, const char* name) {
 
 }  // namespace
 
-// Under sudo, the variables may still be those of another user, where root must create nothing.
+// Under sudo, $XDG_CACHE_HOME and $CACHE_DIRECTORY may be another user's directories, in which root
+// must create nothing.
 Fd open_cache_directory() {
   const auto open_existing = [](const char* path) {
     return path == nullptr || access(path, F_OK) != 0 ? Fd() : open_own_directory(AT_FDCWD, path);
@@ -49,7 +50,7 @@ std::string Cache::name_of(const std::string& key) const {
   return Digest().add(build_).add(key).finish();
 }
 
-// An entry starts with the digest of its name and its value.
+// A cache file starts with a SHA-256 digest of its name and its value, which detects corruption.
 std::optional<std::string> Cache::get(const std::string& key) const {
   const std::string name = name_of(key);
   const Fd fd(
@@ -85,7 +86,7 @@ void Cache::put(const std::string& key, std::string_view value) {
   trim();
 }
 
-// Removes the least recently used entries, to leave room for what is written until the next time.
+// Removes the least recently used cache entries, leaving room for the writes until the next trim.
 void Cache::trim() const {
   namespace fs = std::filesystem;
   std::multimap<fs::file_time_type, fs::directory_entry, std::greater<>> entries;

@@ -1,5 +1,5 @@
-// Keeps what the parser has made of files, from one run to the next. Whatever goes wrong with the
-// cache only makes a run slower.
+// A disk cache of the ELF parser's results, such as unwind tables. A failure of the cache only
+// makes a run slower.
 #pragma once
 
 #include <cstdint>
@@ -11,8 +11,8 @@
 
 namespace ocs {
 
-// It is in $CACHE_DIRECTORY, $XDG_CACHE_HOME or ~/.cache: the first that only our user can write
-// to.
+// Opens the cache in the first of $CACHE_DIRECTORY, $XDG_CACHE_HOME and ~/.cache that only our user
+// can write to.
 [[nodiscard]] Fd open_cache_directory();
 
 class Cache {
@@ -21,7 +21,7 @@ class Cache {
 
   Cache();
 
-  // Returns only what this build has put there under this key.
+  // Returns the value for `key`, but only if this same build of ocsampled stored it.
   [[nodiscard]] std::optional<std::string> get(const std::string& key) const;
   void put(const std::string& key, std::string_view value);
 

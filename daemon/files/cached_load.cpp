@@ -5,17 +5,18 @@
 namespace ocs {
 namespace {
 
-// A smaller file is parsed in about the time that it takes to store the result.
+// A file below this size is not cached, as parsing it is about as fast as storing the result.
 constexpr std::uint64_t kSmallestCachedBytes = 128 << 10;
-// A larger one would leave the parser too little memory beside its copy.
+// A file above this size is not cached, as a copy of it would take too much of the parser's memory.
 constexpr std::uint64_t kLargestCachedBytes = 320 << 20;
 
-// A file that has taken over its parser can forge any reply, but only for files of its own writers.
+// The cache key includes who can write the file. A malicious file that compromises its parser can
+// then poison only the entries of files with the same writers.
 std::string key_of(Writers writers, const std::string& digest) {
   return fmt::format("{} {} {}", writers.owner, writers.others, digest);
 }
 
-// An entry is held to the same checks as the parser's own reply.
+// Returns a cached parser reply, if it passes the same validation as a fresh one.
 std::optional<ParseReply> find_reply(const Cache& cache, const std::string& key) try {
   const std::optional<std::string> entry = cache.get(key);
   if (!entry) return std::nullopt;
@@ -42,8 +43,8 @@ ParseReply load_with_cache(Parser& parser, Cache& cache, FileId id, const FileSt
     ParseReply named = parser.call(std::move(request), open);
     return named.error.empty() ? std::move(*known) : std::move(named);
   }
-  // The file can have changed since it was hashed, and no time stamp need show that. So the entry
-  // goes under the digest of the very bytes that are parsed.
+  // The file may have changed since it was hashed, even with the same mtime. So the cache key uses
+  // the digest of the private copy that is parsed.
   ParseReply reply = parser.call({Kind::kLoadCopy, id}, open);
   if (reply.error.empty()) cache.put(key_of(stamp.writers, reply.digest), encode_message(reply));
   return reply;

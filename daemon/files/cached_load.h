@@ -1,4 +1,4 @@
-// Has the parser load a file, and spares it the unwind table if the cache has that.
+// Has the parser load a file, and takes the file's unwind table from the cache if it is there.
 #pragma once
 
 #include "daemon/files/cache.h"

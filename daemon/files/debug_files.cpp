@@ -23,7 +23,8 @@ DebugFileSearch::DebugFileSearch(StrippedFile file, std::vector<std::string> dir
   if (file_.debug_link.find('/') != std::string::npos) file_.debug_link.clear();
 }
 
-// In /proc, the paths of a process in a chroot start at our own root.
+// Returns the file's directory as its own process sees it. /proc gives the paths of a process in a
+// chroot relative to our root, not to the chroot.
 std::string DebugFileSearch::directory_in_root() const {
   std::error_code error;
   const std::string root =
@@ -39,8 +40,9 @@ Fd DebugFileSearch::find_in_root(const std::string& path) const {
     return Fd(
         static_cast<int>(syscall(SYS_openat2, file_.root->get(), path.c_str(), &how, sizeof how)));
   }
-  // A link could lead to the service's own files. The names also reach every user who runs the
-  // program, so they must not come from a third user.
+  // The service follows no symbolic link, as one could lead to its own files. A debug file's
+  // symbols reach every user who runs the program, so it must belong to root or to the program's
+  // owner.
   Fd found = find_without_links(*file_.root, path);
   struct stat status {};
   const bool is_trusted =

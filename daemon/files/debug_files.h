@@ -20,8 +20,8 @@ class DebugFileSearch {
  public:
   DebugFileSearch(StrippedFile file, std::vector<std::string> directories, const Access& access);
 
-  // Opens the first few candidates that exist. Only the parser can tell which is the right one. The
-  // service gets only those that any user could open.
+  // Opens the first few candidate debug files, among which the parser finds the matching one. The
+  // service opens only those that any user could.
   [[nodiscard]] std::vector<Fd> open() const;
 
  private:

@@ -26,14 +26,15 @@ struct DownloadRequest {
 };
 void transfer(auto& wire, DownloadRequest& m) { wire(m.build_id, m.part); }
 
-// The file comes with it, unless it has an error or no server has the file.
+// A download's reply carries the file's descriptor, unless it failed or no server has the file.
 struct DownloadReply {
   std::string error;
   std::string hint;
 };
 void transfer(auto& wire, DownloadReply& m) { wire(m.error, m.hint); }
 
-// The user who ran sudo shares gdb's downloads. Root itself has nobody keep them, in root's cache.
+// Under sudo, downloads run as the invoking user, and share gdb's debuginfod cache. For root itself
+// they run as the user `nobody`, in a subdirectory of root's cache.
 void give_up_privileges() {
   become_sudo_user();
   if (geteuid() == 0) {
@@ -52,7 +53,7 @@ void give_up_privileges() {
 Fd find_on_servers(debuginfod_client* client, const DownloadRequest& request) {
   const auto find = request.part == Downloader::Part::kDebugFile ? OCS_DEBUGINFOD(find_debuginfo)
                                                                  : OCS_DEBUGINFOD(find_executable);
-  // With a length of 0, the id is in hexadecimal.
+  // A length of 0 tells libdebuginfod that the build id is a hexadecimal string.
   const int result =
       find(client, reinterpret_cast<const unsigned char*>(request.build_id.c_str()), 0, nullptr);
   if (result < 0 && result != -ENOENT)
@@ -74,7 +75,7 @@ Fd Downloader::download(const std::string& build_id, Part part) {
 
 int run_downloader() {
   close_range(STDERR_FILENO + 1, ~0U, 0);
-  // Ctrl-C then ends a slow download, and the profile is still written.
+  // Signals are unblocked, so that Ctrl-C ends a slow download and the profile is still written.
   sigset_t none;
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);

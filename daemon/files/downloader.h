@@ -20,7 +20,7 @@ class Downloader {
   std::optional<Sandbox> process_;
 };
 
-// This is the main function of that process.
+// The main function of the unprivileged process that downloads from debuginfod.
 int run_downloader();
 
 }  // namespace ocs

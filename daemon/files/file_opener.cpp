@@ -14,10 +14,10 @@
 namespace ocs {
 namespace {
 
-// An open that ends within this time is handled at once, which keeps a known file from being loaded
-// a second time.
+// The caller waits this long for an open. A prompt result lets it recognise a file that it has
+// already loaded, and not load it again.
 constexpr std::chrono::milliseconds kOpenPatience{100};
-// Every slow open holds a thread, so one user may have only so many.
+// Every blocked open holds a thread, so each user's number of them is limited.
 constexpr std::ptrdiff_t kMaxSlowOpensOfUser = 16;
 
 bool is_on_remote_mount(const Fd& file) {

@@ -9,13 +9,13 @@
 
 namespace ocs {
 
-// The descriptors are O_PATH handles, as closing one of those never waits for a file server.
+// An OpenedFile holds O_PATH descriptors, as closing one of those never waits for a file server.
 struct OpenedFile {
   OpenResult result;
   std::string path{};
   Fd handle{};
-  Fd root{};  // The root directory of the process, which may exit before its debug files are
-              // sought.
+  // The process's root directory, kept for the debug file search in case the process exits first.
+  Fd root{};
   std::pair<std::uint64_t, std::uint64_t> root_identity{};  // The root's mount id and inode.
   bool is_remote = false;
 };
@@ -24,7 +24,7 @@ class FileOpener {
  public:
   explicit FileOpener(const Access& access) : access_(access) {}
 
-  // Returns nothing if the open is slow, and take_finished() then gives it later.
+  // Opens a mapped file. If the open is slow, returns nothing, and take_finished() has it later.
   [[nodiscard]] std::optional<OpenedFile> open(FileId file, const CodeMapping& mapping, Time time);
   [[nodiscard]] std::vector<OpenedFile> take_finished();
   // Discards the result of a slow open.

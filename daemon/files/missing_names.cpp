@@ -26,7 +26,7 @@ std::uint64_t file_offset_of(const Location& location, const UnwindInfo& info) {
   return 0;
 }
 
-// One file's frames that a debug file may name.
+// The frames of one stripped file, which a separate debug file may be able to name.
 class UnnamedFile {
  public:
   UnnamedFile(const Library& library, std::span<Location* const> locations)
@@ -38,7 +38,8 @@ class UnnamedFile {
                locations_, [&](const Location* each) { return has_no_symbol(*each, library_); });
   }
 
-  // The service has already found the public debug files, so only the user's own programs are read.
+  // The service has already searched the world-readable debug files, so the client searches only
+  // for those of the user's own programs.
   void name_from_private_files() {
     if (geteuid() == 0) return;
     const Fd file = open_file();
@@ -51,7 +52,7 @@ class UnnamedFile {
   void name_from_download(Downloader& downloader) {
     log::info(fmt::format("ocsampled: asking debuginfod for the symbols of {}", library_.path));
     const Fd debug_file = downloader.download(library_.build_id, Downloader::Part::kDebugFile);
-    // The file may have been replaced, or have been in a container.
+    // The executable is downloaded too if the file at its path is missing or of another build.
     if (debug_file && (load(open_file()) ||
                        load(downloader.download(library_.build_id, Downloader::Part::kExecutable))))
       name({&debug_file, 1});
@@ -60,7 +61,7 @@ class UnnamedFile {
  private:
   [[nodiscard]] Fd open_file() const { return open_regular(find_file(library_.path)); }
 
-  // Returns whether the file is the one that was sampled.
+  // Loads a file into the parser, and returns whether its build id is that of the sampled file.
   bool load(const Fd& file) {
     id_ = FileId{index_of(id_) + 1};
     info_ = parser_.call({ParseRequest::Kind::kLoad, id_}, file).info;
@@ -83,7 +84,7 @@ class UnnamedFile {
     std::vector<Location> named = parser_.call(request, open).locations;
     for (std::size_t i = 0; i < named.size(); i++) {
       Location& location = *locations_[i];
-      // The debug file of another build gives no symbol.
+      // A debug file from another build yields no symbol, and the frame then stays as it is.
       if (has_no_symbol(named[i], library_)) continue;
       if (location.observed == Activity::kDomainSync) named[i].observed = Activity::kDomainSync;
       location = std::move(named[i]);
@@ -103,7 +104,8 @@ void add_missing_names(Batch& batch, bool is_from_service) {
   const char* servers = std::getenv("DEBUGINFOD_URLS");
   bool downloads = servers != nullptr && *servers != '\0';
   if (!downloads && !is_from_service) return;
-  // A named OCaml frame stays as it is, since it may have the line of one block of an allocation.
+  // An OCaml frame that has a symbol is not named again, since it may carry the source line of one
+  // block of a combined allocation.
   std::map<FileId, std::vector<Location*>> by_file;
   for (RawFrame& frame : batch.frames) {
     const Library& library = batch.files.at(frame.key.file).library;

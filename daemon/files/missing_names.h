@@ -1,6 +1,6 @@
-// Names the frames of a finished batch that have no symbol, from the debug files that only the user
-// can get: private ones, and debuginfod's. So no recording waits for the network, and the service
-// needs neither that nor the user's permissions.
+// Names a finished batch's frames that have no symbol, from the user's private debug files and from
+// debuginfod. Doing so afterwards means that no recording waits for the network, and that the
+// service needs neither network access nor the user's permissions.
 #pragma once
 
 #include "daemon/model/batch.h"

@@ -76,7 +76,8 @@ void OpenFiles::parse(ParseJob job) {
     file.is_loaded = true;
     loads_[job.number] = request.file;
   } else if (request.kind == ParseRequest::Kind::kName) {
-    // A parser that was restarted loads the file again, unless it has been rewritten meanwhile.
+    // A restarted parser must load the file again, so the request carries the file unless it has
+    // been rewritten.
     request.file_is_unchanged = is_unchanged(request.file, 0);
     open = [handle = request.file_is_unchanged ? file.handle : nullptr,
             search = DebugFileSearch(file.identity, debug_directories_, access_)] {

@@ -33,7 +33,7 @@ class OpenFiles {
     FileStamp stamp;
     ParserKey parser;
     StrippedFile identity;
-    bool is_loaded = false;  // A parser holds the file's symbols until it is told to drop them.
+    bool is_loaded = false;  // A parser holds a loaded file's symbols until it gets a kDrop.
   };
 
   OpenResult keep(OpenedFile opened);
@@ -42,10 +42,10 @@ class OpenFiles {
   std::vector<std::string> debug_directories_;
   FileOpener opener_;
   ParserPool parsers_;
-  // The parsers' threads share the cache, and can outlive us.
+  // The cache is a shared_ptr, as the parsers' threads can outlive OpenFiles.
   std::shared_ptr<Cache> cache_ = std::make_shared<Cache>();
   std::map<FileId, File> files_;
-  std::map<std::uint64_t, FileId> loads_;  // Maps the number of each running load to its file.
+  std::map<std::uint64_t, FileId> loads_;  // The file of each unfinished kLoad job, by job number.
   // Files share one descriptor for each distinct root directory.
   std::map<std::pair<std::uint64_t, std::uint64_t>, std::weak_ptr<const Fd>> roots_;
 };

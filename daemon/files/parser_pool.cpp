@@ -11,7 +11,7 @@
 
 namespace ocs {
 
-// The threads share the state with the pool, as a thread that is stuck can outlive it.
+// The worker threads share ownership of State, as a stuck thread can outlive the ParserPool.
 class ParserPool::State : public std::enable_shared_from_this<State> {
  public:
   struct Worker {
@@ -26,7 +26,7 @@ class ParserPool::State : public std::enable_shared_from_this<State> {
 
   explicit State(Time timeout) : timeout_(timeout) {}
 
-  // Gives each queued job to its key's worker, if that is idle or can be started.
+  // Gives each queued job to the worker for its ParserKey, if that is idle or can be started.
   void dispatch() {
     for (auto entry = queue.begin(); entry != queue.end();) {
       auto& [key, job] = entry->second;
@@ -52,7 +52,7 @@ class ParserPool::State : public std::enable_shared_from_this<State> {
 
   std::mutex mutex;
   const Fd ready{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
-  // The queue is ordered by urgency, and then by the number of submission.
+  // The queued jobs, urgent ones first, and otherwise in the order of submission.
   std::map<std::pair<bool, std::uint64_t>, std::pair<ParserKey, Job>> queue;
   std::uint64_t submitted = 0;
   Workers workers;  // The least recently used worker comes first.
@@ -74,7 +74,7 @@ class ParserPool::State : public std::enable_shared_from_this<State> {
     const auto idle =
         std::ranges::find_if(workers, [](const auto& worker) { return !worker->job; });
     if (idle == workers.end()) return is_essential;
-    // A parser that replaces a retired one reads its files again as it needs them.
+    // Evicting an idle parser loses nothing, as its successor loads files again when it needs them.
     retire(**idle);
     workers.erase(idle);
     return true;
@@ -86,7 +86,8 @@ class ParserPool::State : public std::enable_shared_from_this<State> {
     return workers.insert(workers.end(), worker);
   }
 
-  // A parser process is killed when the thread that started it ends, so the thread lasts as long.
+  // Runs a worker's jobs. The thread must outlive its parser process, which PR_SET_PDEATHSIG kills
+  // when the thread ends.
   void work(const std::shared_ptr<Worker>& worker) {
     drop_unneeded_capabilities(/*will_open_events=*/false);
     for (std::unique_lock lock(mutex);;) {

@@ -1,4 +1,4 @@
-// Runs parser processes, each from a thread of its own. A large file takes hundreds of
+// Runs the parser processes, each from a thread of its own. Parsing a large file takes hundreds of
 // milliseconds, and meanwhile the main thread must go on opening files and reading the ring buffer.
 #pragma once
 
@@ -10,11 +10,11 @@
 
 namespace ocs {
 
-// Files with different keys never share a parser. So a file that takes its parser over cannot
-// falsify another user's stacks, and a slow file or a hung mount delays nobody else's files.
+// Files with different ParserKeys never share a parser. So a file that compromises its parser
+// cannot falsify another user's stacks, and a slow file or a hung mount delays nobody else's files.
 struct ParserKey {
   Writers writers;
-  std::uint64_t remote_device = 0;  // A file on a network or FUSE mount has that mount's device.
+  std::uint64_t remote_device = 0;  // The device of a network or FUSE mount, or 0 for a local file.
 
   bool operator==(const ParserKey&) const = default;
 };
@@ -30,7 +30,7 @@ class ParserPool {
   ParserPool(const ParserPool&) = delete;
   ParserPool& operator=(const ParserPool&) = delete;
 
-  // The jobs of one key run one at a time: the urgent ones first, and otherwise in order.
+  // Queues a job. The jobs of one ParserKey run one at a time, urgent ones first, then in order.
   void submit(ParserKey key, Job job, bool urgent = false);
   // Returns a descriptor that is readable while there are results to take.
   [[nodiscard]] int fd() const;
