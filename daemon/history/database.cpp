@@ -7,14 +7,15 @@ namespace ocs {
 namespace {
 
 constexpr int kBusyTimeoutMs = 1000;
-// Our own readers take far less, and sampling must not wait long for anyone else's.
+// A checkpoint waits this long for readers. The service's own readers take far less, and sampling
+// must not stall for other programs that read the database.
 constexpr int kCheckpointTimeoutMs = 100;
 
 DatabaseError failure_of(sqlite3* handle) {
   const int code = sqlite3_errcode(handle);
   const int system_code =
       code == SQLITE_IOERR || code == SQLITE_CANTOPEN ? sqlite3_system_errno(handle) : 0;
-  // A plain error is no sign of damage: someone may have added a trigger, or renamed a table.
+  // SQLITE_ERROR is no sign of corruption: someone may have added a trigger, or renamed a table.
   return {
       sqlite3_errmsg(handle) +
           (system_code != 0 ? ": " + std::generic_category().message(system_code) : ""),
@@ -33,7 +34,7 @@ void rewind_statement(sqlite3_stmt* statement) {
   sqlite3_clear_bindings(statement);
 }
 
-// NOLINTNEXTLINE(performance-no-int-to-ptr): SQLite's way to ask for a copy.
+// NOLINTNEXTLINE(performance-no-int-to-ptr): SQLITE_TRANSIENT is a cast of -1.
 const sqlite3_destructor_type kCopy = SQLITE_TRANSIENT;
 
 }  // namespace
@@ -73,7 +74,8 @@ std::string Query::text(int column) const {
 }
 
 Database::Database(const std::string& path, Access access) : handle_(nullptr, sqlite3_close_v2) {
-  // Counting its allocations takes a lock for each. Once SQLite has started, this does nothing.
+  // SQLite's memory statistics take a lock for each allocation, so they are turned off. The call
+  // has no effect once SQLite is initialised.
   sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
   sqlite3* handle = nullptr;
   const int code = sqlite3_open_v2(
@@ -86,7 +88,7 @@ Database::Database(const std::string& path, Access access) : handle_(nullptr, sq
   handle_.reset(handle);
   if (code != SQLITE_OK) throw failure_of(handle);
   sqlite3_busy_timeout(handle, kBusyTimeoutMs);
-  // Closing must not write to a file that has turned out to be damaged, or a newer version's.
+  // SQLite must not checkpoint on close, as the file may prove to be corrupt or of a newer schema.
   sqlite3_db_config(handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
 }
 

@@ -18,7 +18,7 @@ class DatabaseError : public Error {
  public:
   DatabaseError(const std::string& message, bool damaged, std::string hint = {})
       : Error(message, std::move(hint)), damaged_(damaged) {}
-  // Whether the file is damaged, and not just out of room, for example.
+  // Returns whether the database is corrupt, as opposed to a failure such as a full disk.
   [[nodiscard]] bool damaged() const { return damaged_; }
 
  private:
@@ -29,7 +29,8 @@ struct Blob {
   std::string_view bytes;
 };
 
-// A statement that is running. Only one for each text may exist at a time.
+// A running SQL statement. Prepared statements are cached, so each SQL text can have only one Query
+// at a time.
 class Query {
  public:
   explicit Query(sqlite3_stmt* statement);
@@ -65,7 +66,8 @@ class Database {
  public:
   enum class Access {
     kRead,
-    kReadWithoutRoom,  // The index of the write-ahead log is built in memory, and not in its file.
+    // For a full disk: the write-ahead log's index is built in memory, and not in the -shm file.
+    kReadWithoutRoom,
     kWrite,
   };
   Database(const std::string& path, Access access);
@@ -77,7 +79,7 @@ class Database {
     return query;
   }
 
-  // Returns the first column of the last row, if there are rows.
+  // Runs a statement to its end, and returns the first column of its last row, if it has rows.
   template <typename... Values>
   std::optional<std::uint64_t> run(const char* sql, const Values&... values) {
     std::optional<std::uint64_t> result;
@@ -85,7 +87,7 @@ class Database {
     return result;
   }
 
-  // Returns the new row's id. RETURNING would build a table for it, at three times the cost.
+  // Runs an INSERT, and returns the new row's id. RETURNING would cost three times as much.
   template <typename... Values>
   std::uint64_t insert(const char* sql, const Values&... values) {
     run(sql, values...);
@@ -94,9 +96,9 @@ class Database {
 
   void run_script(const char* sql);
   [[nodiscard]] bool has_moved() const;
-  // Moves the log into the database and empties it. Throws if a reader or the disk prevents that.
+  // Moves the write-ahead log into the database. Throws if a reader or the disk prevents that.
   void checkpoint();
-  // Makes the last connection delete the log as it closes.
+  // Makes the last connection delete the write-ahead log as it closes.
   void remove_log_on_close();
 
  private:

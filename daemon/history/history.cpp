@@ -20,7 +20,7 @@ void require_intact(Database& database) {
   if (result.next() && result.text(0) != "ok") throw DatabaseError(result.text(0), true);
 }
 
-// The write-ahead log must be checked before the first write, which starts it afresh.
+// Checks the write-ahead log for lost commits. Call this before the first write resets the log.
 bool log_is_damaged(Database& database, const std::string& path) {
   const std::uint64_t page_size = *database.run("PRAGMA page_size");
   Query frames = database.query("PRAGMA wal_checkpoint(PASSIVE)");
@@ -40,7 +40,7 @@ std::uint64_t require_known_version(Database& database, const std::string& path)
 
 Database open_to_read(const std::string& path, Database::Access access) {
   Database database(path, access);
-  // Migrating schema 1 needs room on the disk, so views stand in for it until there is some.
+  // Migrating from schema 1 needs disk space, so until then temporary views emulate schema 2.
   if (require_known_version(database, path) == 1) {
     database.run_script(
         "PRAGMA temp_store = MEMORY;"
@@ -135,14 +135,15 @@ void History::attempt(Time unix_now, Durability durability, Work work) {
                                                             : "PRAGMA synchronous = NORMAL");
     database_->run_script("BEGIN IMMEDIATE");
     if (!damage_.empty()) {
-      // If nothing has survived, anything that was not yet too old may be missing.
+      // The gap for a damaged history starts at the end of the surviving samples. If none survived,
+      // it covers the whole retention period.
       database_->run("INSERT INTO gaps SELECT iif(start = end, ?, end), ?, ?, NULL FROM extent",
                      unix_now - std::min(unix_now, retention_.max_age), unix_now, damage_);
     } else if (!gap_reason_.empty()) {
       database_->run("INSERT INTO gaps SELECT end, ?, ?, NULL FROM extent", unix_now, gap_reason_);
     }
     work();
-    // If the clock has been put back, the history may seem to start in the future.
+    // If the system clock was set back, the history's start may lie in the future, and is reset.
     database_->run("UPDATE extent SET end = ?1, start = iif(start > ?1, ?2, start)", unix_now,
                    unix_now - 10 * kSecond);
     if (expirer_.expire(*database_, unix_now)) writer_.reset();
@@ -185,7 +186,7 @@ void History::add(const Batch& batch, std::span<const Gap> gaps, Durability dura
   attempt(unix_now, durability, [&] {
     for (const auto& [from, reason, owner] : gaps) {
       const Time start = from + batch.unix_offset;
-      // A loss that goes on from the previous batch makes its gap longer.
+      // A gap that continues from the previous batch extends the existing row.
       if (!database_->run(
               "UPDATE gaps SET end = ? WHERE end >= ? AND reason = ? AND owner IS ? RETURNING end",
               unix_now, start - kSecond, reason, owner))

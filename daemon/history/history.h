@@ -1,5 +1,5 @@
-// Stores batches, and keeps the database in working order. No fault of the disk or of the file
-// throws: the history pauses, and tries again with the next batch.
+// Stores batches in the history database, and recovers from its faults. A disk error or a corrupt
+// file never throws: the history pauses, and tries again with the next batch.
 #pragma once
 
 #include "daemon/history/retention.h"
@@ -9,31 +9,31 @@
 namespace ocs {
 
 [[nodiscard]] std::string history_path(const std::string& state_directory);
-// Opens the history for queries of the current schema, without needing room on the disk.
+// Opens the history read-only, even on a full disk, and presents it in the current schema.
 [[nodiscard]] Database open_history_to_read(const std::string& path);
 
 class History {
  public:
   struct State {
-    std::string pause;  // A history that is storing nothing has the reason here.
+    std::string pause;  // The reason why writing is paused, or empty if it is not.
     bool readable = false;
     bool in_log = false;  // Some rows are only in the write-ahead log, which may not be synced.
     std::uint64_t bytes = 0;
     std::uint64_t start = 0;
   };
-  // Clients can ask for a write five times a second, so their writes must not sync the disk.
+  // Clients can ask for a write five times a second, so those writes skip the fsync.
   enum class Durability { kSynced, kUnsynced };
 
-  // A new database starts at `unix_now`, which counts from 1970.
+  // Opens or creates the database. A new history starts at the Unix time `unix_now`.
   History(std::string path, Retention retention, Time unix_now);
 
   // Stores a batch, with the gaps in it, in one transaction.
   void add(const Batch& batch, std::span<const Gap> gaps, Durability durability);
-  // Looks for damage, after a reader has met some.
+  // Runs SQLite's integrity check, after a reader has reported corruption.
   void check(Time unix_now);
   // Syncs the write-ahead log into the database file, and returns whether that succeeded.
   bool checkpoint();
-  // Closes the database, and leaves it as one whole file.
+  // Closes the database, after merging the write-ahead log into the main file.
   void close();
   [[nodiscard]] const State& state() const { return state_; }
 
@@ -50,8 +50,9 @@ class History {
   std::optional<Database> database_;
   std::optional<HistoryWriter> writer_;
   State state_;
-  std::string damage_;  // The cause of a loss of stored samples, until a gap has recorded it.
-  Time last_batch_;     // A database that replaces a lost one starts at the end of the last batch.
+  std::string damage_;  // Why stored samples were lost, until a row of `gaps` records it.
+  // The end of the last batch, at which a database that replaces a lost one starts.
+  Time last_batch_;
   std::string gap_reason_ = "the service was not running, or was reloading";
 };
 

@@ -20,7 +20,8 @@ void HistoryReader::send(const ExportRequest& request) {
   }
 }
 
-// A bucket can be stored later than newer ones, so pages go by the order of storing.
+// Sends one page of the history. Pages go by bucket id and not by time, as a bucket can be stored
+// after buckets with later samples.
 void HistoryReader::send(const PageRequest& request) {
   constexpr Time kPageTime = 15 * kSecond;
   const auto [after, last_bucket] = request;
@@ -80,7 +81,7 @@ void HistoryReader::send_gaps(Time since, Time until) {
   flush();
 }
 
-// The owner is checked again here, as a process can become root's while the client reads others.
+// The owner is checked again here, as a process's row can pass to root during a slow export.
 void HistoryReader::send_process(std::uint64_t id, std::span<const std::uint64_t> buckets) {
   for (Query row = database_.query(
            "SELECT pid, program, command, start, end, cpu_ns, wait_status, heap_bytes"
@@ -124,7 +125,8 @@ void HistoryReader::send_bucket(std::uint64_t id) {
   flush();
 }
 
-// Returns false if the bucket has damage that SQLite itself cannot see.
+// Queues the locations that a bucket's stacks refer to. Returns false if the bucket is corrupt in a
+// way that SQLite cannot detect.
 bool HistoryReader::add_locations_of(const reply::Bucket& bucket) try {
   decode_bucket(
       bucket.stacks, bucket.labels,

@@ -1,4 +1,4 @@
-// Reads the history as the replies of an export. Buckets are passed on as they are stored.
+// Reads the history, and turns it into the replies to an export. Buckets are sent still encoded.
 #pragma once
 
 #include <functional>

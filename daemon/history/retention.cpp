@@ -5,8 +5,8 @@
 namespace ocs {
 namespace {
 
-// Deletes all that is older than `time`, and returns whether that included a row of `files`. The
-// rows that a bucket refers to were last used no earlier than its end.
+// Deletes all rows older than `time`, and returns whether any was in `files`. No reference dangles,
+// as the `last_used` of a bucket's process and files is never before the bucket's end.
 bool delete_before(Database& database, Time time) {
   database.run("DELETE FROM buckets WHERE end < ?", time);
   database.run("DELETE FROM processes WHERE last_used < ?", time);
@@ -15,7 +15,7 @@ bool delete_before(Database& database, Time time) {
   return database.run("DELETE FROM files WHERE last_used < ? RETURNING id", time).has_value();
 }
 
-// Does what delete_before does for one user alone, whose exports then show a gap.
+// Deletes one user's rows that are older than `time`, and records a gap for that user's exports.
 bool delete_before(Database& database, Time time, std::uint32_t user) {
   constexpr std::string_view kReason = "the history was full, and yours took the most room";
   database.run(
@@ -31,7 +31,7 @@ bool delete_before(Database& database, Time time, std::uint32_t user) {
       .has_value();
 }
 
-// Returns the time of the oldest row of any table, after skipping that many in each.
+// Returns the earliest time in any table of the history, ignoring each one's `skipped` oldest rows.
 Time oldest_row(Database& database, std::uint64_t skipped) {
   return *database.run(
       "SELECT min(time) FROM ("
@@ -43,7 +43,7 @@ Time oldest_row(Database& database, std::uint64_t skipped) {
       skipped);
 }
 
-// Returns the time of the user's oldest bucket or process, after skipping that many of each.
+// Returns the time of a user's oldest bucket or process, ignoring the `skipped` oldest of each.
 std::optional<Time> oldest_row_of(Database& database, std::uint32_t user, std::uint64_t skipped) {
   return database.run(
       "SELECT time FROM (SELECT (SELECT buckets.end FROM buckets CROSS JOIN processes"
@@ -71,8 +71,8 @@ std::uint64_t used_bytes(Database& database) {
       "pragma_freelist_count, pragma_page_size");
 }
 
-// A user's room is that of their processes and buckets, and of the names of files that are not
-// root's, which a stamp ending in " of UID" shows. Each row also has about 60 bytes of overhead.
+// Returns the user who takes the most space, counting processes, buckets, and the locations of
+// files whose stamp ends in " of UID" (those not root's). A row has about 60 bytes of overhead.
 std::optional<std::uint32_t> Expirer::find_heaviest_user(Database& database) {
   if (bytes_until_measuring_ != 0) return heaviest_user_;
   bytes_until_measuring_ = used_bytes(database) / 20;
@@ -90,8 +90,8 @@ std::optional<std::uint32_t> Expirer::find_heaviest_user(Database& database) {
 bool Expirer::expire(Database& database, Time unix_now) {
   bool deleted_files = delete_before(database, unix_now - std::min(unix_now, retention_.max_age));
   for (std::uint64_t used = 0; (used = used_bytes(database)) > retention_.max_bytes;) {
-    // Far over the limit, as when the limit has just been lowered, many rows go at once. They
-    // take at most a tenth of the history, as another user may then be the heaviest.
+    // Far over the size limit, as when it has just been lowered, many rows are deleted at once. One
+    // round frees at most a tenth of the history, as another user may then be the largest.
     constexpr std::uint64_t kLargeRowBytes = 32 << 10;
     const std::uint64_t excess = std::min(used - retention_.max_bytes, used / 10);
     const std::uint64_t rows = excess / kLargeRowBytes;
@@ -102,8 +102,8 @@ bool Expirer::expire(Database& database, Time unix_now) {
     if (own && others_have_rows_before(database, *own + 1, *user)) {
       deleted_files |= delete_before(database, *own + 1, *user);
     } else if (!own && is_stale) {
-      bytes_until_measuring_ =
-          0;  // The heaviest user has nothing left, so the users are measured again.
+      // The user who took the most space has no rows left, so all users are measured again.
+      bytes_until_measuring_ = 0;
     } else {
       const Time oldest = own.value_or(oldest_row(database, rows));
       deleted_files |= delete_before(database, oldest + 1);

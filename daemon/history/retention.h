@@ -1,4 +1,4 @@
-// Deletes the samples that the history has no more room or time for.
+// Deletes the oldest samples when the history exceeds its limit on age or on size.
 #pragma once
 
 #include "daemon/history/database.h"
@@ -26,7 +26,8 @@ class Expirer {
   [[nodiscard]] std::optional<std::uint32_t> find_heaviest_user(Database& database);
 
   Retention retention_;
-  // Measuring the users reads the whole database, so the result stands until much has been deleted.
+  // Finding the user who takes the most space reads the whole database, so the answer is cached
+  // until a twentieth of the history has been deleted.
   std::optional<std::uint32_t> heaviest_user_;
   std::uint64_t bytes_until_measuring_ = 0;
 };

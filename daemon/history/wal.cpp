@@ -9,7 +9,7 @@
 
 namespace ocs {
 
-// The layout is that of https://sqlite.org/fileformat.html#the_write_ahead_log.
+// The log's format is described at https://sqlite.org/fileformat.html#the_write_ahead_log.
 bool wal_has_lost_commits(const std::string& path, std::uint64_t page_size,
                           std::uint64_t accepted) {
   constexpr std::size_t kHeaderSalt = 4;
@@ -25,7 +25,8 @@ bool wal_has_lost_commits(const std::string& path, std::uint64_t page_size,
   if (!read_at(header, 0)) return false;
   for (std::uint64_t index = accepted;
        read_at(frame, sizeof header + index * (sizeof frame + page_size)); index++) {
-    // Each time that SQLite starts the log again it adds 1 to the salt, and leaves the old frames.
+    // SQLite adds 1 to the salt whenever it resets the log, and leaves the old frames in the file.
+    // A frame with a slightly lower salt is therefore stale, and not lost.
     const std::uint32_t restarts = be32toh(header[kHeaderSalt]) - be32toh(frame[kFrameSalt]);
     if (frame[kFrameCommit] != 0 && (restarts == 0 || restarts > kMostRestarts)) return true;
   }

@@ -1,4 +1,4 @@
-// Looks at SQLite's write-ahead log, whose damaged part SQLite itself drops without an error.
+// Detects corruption in SQLite's write-ahead log, whose damaged tail SQLite drops without an error.
 #pragma once
 
 #include <cstdint>

@@ -15,11 +15,11 @@ HistoryWriter::FileRows& HistoryWriter::store_file(FileId id, const Batch::File&
   const auto [entry, added] = files_.try_emplace(key);
   FileRows& rows = entry->second;
   if (!added) return rows;
-  // Device numbers can change with a reboot, so a stamp has one only where there is no build id.
+  // Device numbers can change at a reboot, so they identify a file only if it has no build id.
   std::string stamp = fmt::format("{} {} {}", inode, size, modified);
   if (file.library.build_id.empty() && device != 0) stamp += fmt::format(" {}", device);
-  // A user can forge all of a stamp but the owner, which keeps that user's names from others'
-  // files.
+  // A user can forge a file's inode, size and mtime, but not its owner. With the owner in the
+  // stamp, one user's symbols cannot be stored for another user's file.
   if (writers.owner != 0 && writers.owner != user) stamp += fmt::format(" from {}", writers.owner);
   if (writers.owner != 0) stamp += fmt::format(" of {}", user);
   rows.id = *database_.run(
@@ -43,8 +43,8 @@ std::uint64_t HistoryWriter::store_location(const RawFrame& frame, FileRows& fil
                  : database_.insert("INSERT INTO locations VALUES (NULL, ?, ?, ?)", file.id,
                                     row_key, encode_location(location));
   };
-  // A frame that could not be named is stored by its label, so that its offset can get a name
-  // later.
+  // A frame that could not be named is keyed by its label and not by its file offset, so that a
+  // later batch can still store a name for that offset.
   if (location.function.size() != 0)
     return row = store(key.value | std::uint64_t{key.detail} << kDetailShift);
   const std::uint64_t label_row = store(location.frames[0].function);

@@ -20,8 +20,8 @@ class HistoryWriter {
     std::uint64_t id = 0;
     std::unordered_map<FrameKey, std::uint64_t> locations;
   };
-  // A user's file has a row for each user who runs it, so that one's rows can expire before
-  // another's.
+  // A file that is not root's has a row for each user who runs it, so that one user's rows can
+  // expire before another's.
   using FileKey = std::pair<FileId, std::uint32_t>;
 
   FileRows& store_file(FileId id, const Batch::File& file, std::uint32_t user);
