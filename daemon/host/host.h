@@ -33,14 +33,14 @@ struct ProcessLink {
 
 struct OpenResult {
   FileId file{};
-  int error = 0;  // A file that could not be opened has the errno here.
+  int error = 0;  // The errno of a failed open, or 0.
   FileStamp stamp{};
 };
 
 struct ParseJob {
   std::uint64_t number = 0;
   ParseRequest request;
-  bool urgent = false;  // An urgent job runs before the others of its parser.
+  bool urgent = false;  // An urgent job runs before the other queued jobs of its parser.
 };
 
 struct ParseResult {
@@ -50,7 +50,7 @@ struct ParseResult {
 
 class Host : public ProcessHost, public PoolMemory {
  public:
-  // --- Time and chance.
+  // --- Time and random numbers.
   // Returns what must be added to now() to give the time since 1970.
   [[nodiscard]] virtual Time unix_offset() = 0;
   [[nodiscard]] virtual std::uint64_t random_seed() = 0;
@@ -59,7 +59,7 @@ class Host : public ProcessHost, public PoolMemory {
   // `deadline`.
   virtual void wait(std::span<const int> others, Time deadline) = 0;
 
-  // --- Rights.
+  // --- Privileges, and who may see the results.
   [[nodiscard]] virtual Audience audience() = 0;
   // Throws if the kernel's settings forbid read_memory().
   virtual void require_readable_memory(bool of_descendants) = 0;
@@ -76,13 +76,13 @@ class Host : public ProcessHost, public PoolMemory {
   [[nodiscard]] virtual bool read_memory(Pid thread, Address address,
                                          std::span<std::byte> buffer) = 0;
 
-  // --- BPF. Programs, maps and global variables go by their names in bpf/programs.
+  // --- BPF. Programs, maps and global variables are identified by their names in bpf/programs.
   [[nodiscard]] virtual bool has_tracepoint(const std::string& name) = 0;
-  // Returns the words of the table pool, followed by DeferredUnwinder::kReservedWords more.
+  // Returns the pool of unwind tables, followed by DeferredUnwinder::kReservedWords more words.
   [[nodiscard]] virtual std::span<std::uint32_t> pool_words() = 0;
-  // Loads and attaches the programs, which takes tens of milliseconds.
+  // Loads and attaches the BPF programs, which takes tens of milliseconds.
   virtual void load(const TraceConfig& config) = 0;
-  // Reads or writes part of a global variable, or of an array map that is shared through mmap.
+  // Reads or writes part of a BPF global variable, or of an array map that is shared through mmap.
   virtual void read_shared(const std::string& name, std::size_t offset,
                            std::span<std::byte> buffer) = 0;
   virtual void write_shared(const std::string& name, std::size_t offset, Bytes bytes) = 0;
@@ -92,10 +92,10 @@ class Host : public ProcessHost, public PoolMemory {
   virtual void erase(const std::string& map, Bytes key) = 0;
   // Lists the processes that the BPF programs sample.
   [[nodiscard]] virtual std::vector<Pid> followed() = 0;
-  // Runs an iterator program, and returns all of its output.
+  // Runs a BPF iterator program, and returns all of its output.
   [[nodiscard]] virtual std::string iterate(const std::string& program) = 0;
-  // Hands over the ring buffer's records for a few milliseconds at most, and returns whether that
-  // emptied the buffer.
+  // Passes the ring buffer's records to `handle` for a few milliseconds at most. Returns whether
+  // the buffer is now empty.
   virtual bool read_records(const std::function<void(Bytes)>& handle) = 0;
   // Returns the name of the function at a kernel address, or an empty string.
   [[nodiscard]] virtual std::string name_kernel_address(Address address) = 0;
@@ -105,14 +105,14 @@ class Host : public ProcessHost, public PoolMemory {
   [[nodiscard]] virtual std::vector<int> online_cpus() = 0;
   // Returns the rate above which the kernel drops samples, or 0 if it is unknown.
   [[nodiscard]] virtual std::uint64_t max_sample_rate() = 0;
-  // Opens a side-band buffer on each of the CPUs, in place of any earlier buffers.
+  // Opens a perf buffer for side-band records on each of `cpus`, in place of any earlier buffers.
   virtual void listen(const std::vector<int>& cpus) = 0;
   // Closes the side-band buffers, and has wait() ignore the ring buffer from now on.
   virtual void stop_listening() = 0;
   // Returns whether the kernel has ended a CPU's events, as it does when the CPU goes offline.
   [[nodiscard]] virtual bool has_stopped_cpu() = 0;
   [[nodiscard]] virtual ProcessEvents read_process_events() = 0;
-  // Returns nothing if the CPU has just gone offline.
+  // Opens a software perf event on one CPU. Returns nothing if that CPU has just gone offline.
   [[nodiscard]] virtual std::optional<EventId> open_cpu_event(const CpuEvent& event) = 0;
   // Opens a disabled hardware breakpoint. Throws if the thread is gone or has no free debug
   // register.

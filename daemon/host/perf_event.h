@@ -11,8 +11,8 @@ class PerfEvent {
  public:
   PerfEvent(Host& host, EventId id) : host_(&host, Close{id}) {}
 
-  // Opens a disabled hardware breakpoint that runs a BPF program. The thread is neither signalled
-  // nor written to, and the kernel frees the debug register when we close it or die.
+  // Opens a disabled hardware breakpoint that runs a BPF program. The thread gets no signal, its
+  // memory is not changed, and the kernel frees the debug register even if ocsampled is killed.
   [[nodiscard]] static PerfEvent breakpoint(Host& host, Pid thread, BreakpointKind kind,
                                             Address address, const std::string& program) {
     PerfEvent event(host, host.open_breakpoint(thread, kind, address));

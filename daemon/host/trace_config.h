@@ -1,4 +1,4 @@
-// What the data sources of a trace need. Each source adds its part before anything is loaded.
+// The BPF programs, maps and options that the data sources need, collected before loading.
 #pragma once
 
 #include <cstdint>
@@ -14,14 +14,14 @@ struct TraceConfig {
   std::set<std::string> programs;                  // Only the BPF programs in this set are loaded.
   std::map<std::string, std::uint64_t> constants;  // Values for `const volatile` BPF variables.
   std::map<std::string, std::uint32_t> map_sizes;
-  // A program that a timer's tick can interrupt needs a second scratch space on each CPU.
+  // Each CPU needs a second scratch buffer if a timer tick can interrupt another BPF stack walk.
   std::uint32_t scratches_per_cpu = 1;
 
   Time ready_at = 0;  // Sampling starts no sooner than `ready_at`.
   bool reads_memory = false;
-  // A source that cannot make up for a late unwind table has a command wait for its tables.
+  // With `needs_tables_first`, the profiled command starts only once its unwind tables are built.
   bool needs_tables_first = false;
-  // A source that copies stacks at the end has the tracer wait for all unwind tables first.
+  // With `needs_tables_last`, the Tracer waits for all unwind tables before the final stack copies.
   bool needs_tables_last = false;
 };
 
