@@ -1,4 +1,4 @@
-// Makes the array of pointers that exec and posix_spawn take. They point into the words.
+// Makes the argv array for exec and posix_spawn. The array points into the caller's strings.
 #pragma once
 
 #include <span>

@@ -1,4 +1,4 @@
-// Asks for and drops the capabilities of the calling thread, and of those that it starts later.
+// Queries and drops the capabilities of the calling thread, which its later threads inherit.
 #pragma once
 
 #include <sys/capability.h>
@@ -20,7 +20,7 @@ using Capabilities = std::unique_ptr<std::remove_pointer_t<cap_t>, decltype(&cap
   return value == CAP_SET;
 }
 
-// Drops every capability but these.
+// Drops every capability of the calling thread that is not in `kept`.
 inline void keep_only_capabilities(std::span<const cap_value_t> kept) {
   const Capabilities own(cap_get_proc(), cap_free);
   for (cap_value_t capability = 0; capability < cap_max_bits(); capability++) {

@@ -14,16 +14,16 @@ class Channel {
  public:
   explicit Channel(Fd socket) : socket_(std::move(socket)) {}
 
-  // The descriptors go with the first byte.
+  // Sends all of `bytes`. Any `fds` are passed with the first byte, by SCM_RIGHTS.
   void send(std::string_view bytes, Time deadline, std::span<const int> fds = {}) const;
   [[nodiscard]] std::string receive(std::size_t size, Time deadline);
-  // Returns the line without its line feed.
+  // Receives one line, and returns it without its line feed.
   [[nodiscard]] std::string receive_line(std::size_t max_size, Time deadline);
-  // Returns the descriptors that came with what has been received.
+  // Returns the file descriptors that the peer passed with the bytes received so far.
   [[nodiscard]] std::vector<Fd> take_fds() { return std::exchange(fds_, {}); }
 
   [[nodiscard]] int fd() const { return socket_.get(); }
-  // Whether receiving would start without waiting.
+  // Returns whether the socket has input that can be read without blocking.
   [[nodiscard]] bool has_input() const;
   [[nodiscard]] bool has_room() const;
 

@@ -62,7 +62,7 @@ Child::Child(const std::vector<std::string>& arguments, std::optional<Owner> use
     run_when_released(path_, arguments, user, signal_mask, other_end.get());
   }
   pid_ = static_cast<Pid>(pid);
-  // If our parent ignores SIGCHLD, so do we, and the exit status would be thrown away.
+  // An ignored SIGCHLD is inherited, and would make the kernel discard the command's exit status.
   std::ignore = std::signal(SIGCHLD, SIG_DFL);
 }
 

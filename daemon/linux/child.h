@@ -1,5 +1,6 @@
-// Runs the command to profile. It is forked at once, so that it inherits nothing of ours, and waits
-// until sampling has begun. It shares our terminal and process group, and can outlive us.
+// Runs the command to profile. The child is forked early, so that it inherits none of the
+// profiler's state, and execs once sampling has begun. It shares our terminal and process group,
+// and can outlive us.
 #pragma once
 
 #include <csignal>
@@ -15,23 +16,23 @@ namespace ocs {
 
 class Child {
  public:
-  // Throws if there is no such command. If standard output is ours, the command has standard error
-  // for it.
+  // Forks the child, or throws if the command is not found. With `output_is_ours`, the command's
+  // standard output is redirected to standard error.
   Child(const std::vector<std::string>& arguments, std::optional<Owner> user,
         const sigset_t& signal_mask, bool output_is_ours);
 
   [[nodiscard]] Pid pid() const { return pid_; }
   [[nodiscard]] const std::string& path() const { return path_; }
 
-  // Throws if the command cannot be run.
+  // Lets the child exec the command, and throws if the exec fails.
   void release();
-  // Returns its exit status, as a shell gives it.
+  // Waits for the command, and returns its exit status, or 128 plus the signal that killed it.
   [[nodiscard]] int wait() const;
 
  private:
   std::string path_;
   Pid pid_ = 0;
-  Fd socket_;  // It carries the signal to start one way, and a failed exec's errno the other.
+  Fd socket_;  // The socket tells the child to exec, and brings back the errno of a failed exec.
 };
 
 }  // namespace ocs

@@ -6,7 +6,7 @@
 namespace ocs {
 
 Time now() {
-  // A time namespace shifts our clock, but not the times in the kernel's records.
+  // BPF and perf timestamps ignore time namespaces, so our namespace's offset is subtracted.
   static const Time offset = [] {
     std::string clock;
     timespec shift{};

@@ -1,5 +1,5 @@
-// Opens files at paths that another user controls. A handle is an O_PATH descriptor, which has no
-// effect on the file.
+// Safely opens files at paths that another user controls. A handle is an O_PATH descriptor, whose
+// opening has no side effect on the file.
 #pragma once
 
 #include <filesystem>
@@ -9,10 +9,11 @@
 namespace ocs {
 
 [[nodiscard]] Fd find_file(const std::string& path);
-// Follows no link and no "..". The service's RestrictSUIDSGID forbids openat2, which could do this.
+// Resolves `path` under `root`, following no symbolic link and no "..". openat2 could do so too,
+// but systemd's RestrictSUIDSGID forbids that call in the service.
 [[nodiscard]] Fd find_without_links(const Fd& root, const std::filesystem::path& path);
 
-// Opens only a regular file for reading, as opening a device or a FIFO could block or have effects.
+// Reopens a handle for reading, but only a regular file's: a device or a FIFO could block.
 [[nodiscard]] Fd open_regular(const Fd& handle);
 
 [[nodiscard]] Fd duplicate(const Fd& fd);

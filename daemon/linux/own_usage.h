@@ -13,7 +13,7 @@ namespace ocs {
   return proc::status_bytes(static_cast<Pid>(getpid()), "VmHWM");
 }
 
-// Adds what this process has used so far. The BPF maps are left out, as `map_bytes` has those.
+// Adds this process's CPU time and peak memory, less the BPF maps, which `map_bytes` counts.
 inline void add_own_usage(Costs& costs) {
   const std::uint64_t peak = own_peak_bytes();
   costs.usage += {read_clock(CLOCK_PROCESS_CPUTIME_ID),

@@ -13,7 +13,7 @@
 
 namespace ocs {
 
-// Ctrl-Z would stop us, and leave the process stopped for as long.
+// SIGTSTP is blocked during a pause, as Ctrl-Z would stop us and leave the target stopped too.
 Pause::Pause() {
   sigset_t stops;
   sigemptyset(&stops);
@@ -21,10 +21,10 @@ Pause::Pause() {
   sigprocmask(SIG_BLOCK, &stops, &signal_mask_);
 }
 
-// It delegates, so that the destructor runs if it throws.
+// Delegating to Pause() makes the destructor run, and resume the threads, if the body throws.
 Pause::Pause(Pid pid) : Pause() {
   std::set<Pid> tried;
-  // A thread that has not stopped yet can start another.
+  // A thread that has not stopped yet can start another, so threads are listed until none is new.
   for (std::size_t before = 1; before != tried.size();) {
     before = tried.size();
     std::vector<Pid> seized;
@@ -35,7 +35,8 @@ Pause::Pause(Pid pid) : Pause() {
         ptrace(PTRACE_INTERRUPT, thread, 0, 0);
         seized.push_back(thread);
       } else if (const int code = errno; !proc::read(thread, "maps").empty()) {
-        failure = code;  // A thread that has exited has no mappings, and is no failure.
+        // A failed PTRACE_SEIZE counts only for a live thread, and one that has exited has no maps.
+        failure = code;
       }
     }
     for (const Pid thread : seized) wait_for(thread);

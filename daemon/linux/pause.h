@@ -1,4 +1,4 @@
-// Stops all the threads of a process, as a debugger does. The kernel lets them go on if we die.
+// Stops all the threads of a process with ptrace. The kernel resumes them if ocsampled dies.
 #pragma once
 
 #include <csignal>
@@ -13,11 +13,11 @@ class Pause {
  public:
   struct Thread {
     ocs_registers registers{};
-    bool was_blocked = false;  // It was waiting in a system call.
-    int signal = 0;            // It was about to take this signal, which it must still get.
+    bool was_blocked = false;  // The thread was waiting in a system call.
+    int signal = 0;            // A signal that the stop intercepted, to be delivered on detaching.
   };
 
-  // Throws if the process cannot be traced, or does not stop.
+  // Stops the process's threads. Throws if ptrace is refused, or if a thread does not stop.
   explicit Pause(Pid pid);
   ~Pause();
   Pause(const Pause&) = delete;

@@ -154,7 +154,8 @@ std::uint64_t available_bytes() {
   const std::string own = field('\n' + read_file("/proc/self/cgroup"), "0:");
   for (fs::path group = own; !group.empty(); group = group == "/" ? "" : group.parent_path()) {
     const std::string folder = "/sys/fs/cgroup" + group.string();
-    // The limit is "max" if there is none. Cached files give way to us, so they do not count.
+    // memory.max reads "max" if there is no limit. Only anonymous memory counts as used, since the
+    // page cache can be reclaimed.
     const std::uint64_t limit = std::stoull("0" + read_file(folder + "/memory.max"));
     const std::string used = read_file(folder + "/memory.stat");
     if (limit != 0)

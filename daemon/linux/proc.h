@@ -1,4 +1,4 @@
-// What /proc and /sys say. A process that is gone has no mappings, no name and no children.
+// Reads /proc and /sys. A process that has gone has no mappings, no name and no children.
 #pragma once
 
 #include <cstdint>
@@ -22,20 +22,20 @@ namespace proc {
 // Whether some thread of the process has not exited.
 [[nodiscard]] bool is_running(Pid pid);
 [[nodiscard]] std::string name(Pid pid);
-// Returns its user, or root if it is set-uid or not dumpable.
+// Returns the uid of a process, or root's if the process is set-uid or not dumpable.
 [[nodiscard]] std::optional<std::uint32_t> owner(Pid pid);
 [[nodiscard]] std::optional<std::uint32_t> real_user(Pid pid);
 // Returns a size from the process's status, such as "VmRSS".
 [[nodiscard]] std::uint64_t status_bytes(Pid pid, std::string_view key);
 struct AnyMapping : CodeMapping {
-  std::string permissions{};  // "rw-p"
+  std::string permissions{};  // The permissions as /proc/PID/maps shows them, such as "rw-p".
 };
 [[nodiscard]] std::vector<AnyMapping> mappings(Pid pid);
-// The program's own mapping comes first.
+// Returns a process's executable mappings, with those of its main program first.
 [[nodiscard]] std::vector<CodeMapping> code_mappings(Pid pid);
 [[nodiscard]] std::vector<Pid> all_processes();
 [[nodiscard]] std::vector<Pid> threads(Pid pid);
-// Maps each parent to its children.
+// Returns a map from the pid of each parent process to those of its children.
 [[nodiscard]] std::multimap<Pid, Pid> process_tree();
 [[nodiscard]] std::vector<int> online_cpus();
 // Returns how much more memory we can take, within the machine's and our control groups' limits.

@@ -20,7 +20,8 @@ class ProcessHandle {
   // Returns a descriptor that becomes readable when the process exits.
   [[nodiscard]] int fd() const { return fd_.get(); }
 
-  // If the process has not exited, then all that was read under its id so far was really its own.
+  // While has_exited() is false, the pid has not been reused, so all reads of /proc/PID so far were
+  // of this process.
   [[nodiscard]] bool has_exited() const {
     pollfd watched{fd(), POLLIN, 0};
     return !fd_ || poll(&watched, 1, 0) > 0;

@@ -28,7 +28,8 @@ Version parse_version(const std::string& text) {
   return version;
 }
 
-// Debian and Ubuntu put 0 for the patch level in the release, and the true one elsewhere.
+// Debian and Ubuntu give patch level 0 in `uname -r`, and the true one in `uname -v` or in
+// /proc/version_signature.
 Version upstream_version(const KernelIdentity& kernel) {
   const Version release = parse_version(kernel.release);
   for (const std::string& text : {kernel.version, kernel.signature}) {
@@ -44,7 +45,8 @@ Version upstream_version(const KernelIdentity& kernel) {
 void require_safe_kernel(const KernelIdentity& kernel) {
   const Version version = upstream_version(kernel);
   const std::string name = fmt::format("Linux {}", fmt::join(version, "."));
-  // With hardened usercopy, copy_from_user_nofault took a lock that the interrupted code may hold.
+  // In the kernels refused here, copy_from_user_nofault can deadlock in an interrupt: hardened
+  // usercopy takes a lock that the interrupted code may hold.
   if ((version >= Version{5, 19, 0} && version < Version{6, 1, 36}) ||
       (version >= Version{6, 2, 0} && version < Version{6, 3, 10})) {
     throw Error(
@@ -125,7 +127,7 @@ void require_readable_memory(bool of_descendants) {
 
 void drop_unneeded_capabilities(bool will_open_events) {
   // Without CAP_SYS_PTRACE, root may read a process only if it has all of that process's
-  // capabilities.
+  // capabilities, so none are dropped.
   if (geteuid() == 0 && !has_capability(CAP_SYS_PTRACE)) return;
   std::vector<cap_value_t> kept = {
       // Sampling updates BPF maps, and reads the memory and the mapped files of other processes.
@@ -133,7 +135,8 @@ void drop_unneeded_capabilities(bool will_open_events) {
       // Under sudo, the output is given to the user, and helper processes run as other users.
       CAP_DAC_OVERRIDE, CAP_CHOWN, CAP_FOWNER, CAP_SETUID, CAP_SETGID, CAP_KILL};
   if (will_open_events) kept.insert(kept.end(), {CAP_PERFMON, CAP_IPC_LOCK});
-  // CAP_SYS_ADMIN stands in for three narrower capabilities, and Debian's perf events demand it.
+  // CAP_SYS_ADMIN is kept only in place of a missing CAP_BPF, CAP_CHECKPOINT_RESTORE or
+  // CAP_PERFMON, or where Debian's perf_event_paranoid of 3 demands it.
   const bool events_need_admin = !has_capability(CAP_PERFMON) ||
                                  proc::read_file("/proc/sys/kernel/perf_event_paranoid") >= "3";
   if (!has_capability(CAP_BPF) || !has_capability(CAP_CHECKPOINT_RESTORE) ||
@@ -147,7 +150,7 @@ void raise_own_limits() {
   getrlimit(RLIMIT_NOFILE, &files);
   files.rlim_cur = files.rlim_max;
   setrlimit(RLIMIT_NOFILE, &files);
-  // With every CPU busy, a short process can be over before we have had a turn to open its file.
+  // A higher priority lets us open a short process's files before it exits, on a busy machine too.
   setpriority(PRIO_PROCESS, 0, -10);
 }
 

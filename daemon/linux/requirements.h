@@ -1,4 +1,4 @@
-// What the machine must offer before anything is loaded into its kernel.
+// Checks that the kernel and our privileges allow sampling, before any BPF program is loaded.
 #pragma once
 
 #include <string>
@@ -6,12 +6,13 @@
 namespace ocs {
 
 struct KernelIdentity {
-  std::string release;    // uname -r
-  std::string version;    // uname -v
-  std::string signature;  // Ubuntu's /proc/version_signature
+  std::string release;    // The output of `uname -r`.
+  std::string version;    // The output of `uname -v`.
+  std::string signature;  // The contents of Ubuntu's /proc/version_signature.
 };
 
-// Throws if sampling can freeze the kernel. Whether it has the features is found by trying them.
+// Throws if the kernel's version has a bug by which sampling can freeze the machine. Missing
+// features are not checked here, but found by trying them.
 void require_safe_kernel(const KernelIdentity& kernel);
 
 void require_safe_running_kernel();
@@ -19,10 +20,11 @@ void require_btf();
 void require_own_proc();
 [[nodiscard]] bool has_privileges();
 void require_privileges();
-// Makes all of the checks above.
+// Checks the kernel's version, its BTF, /proc and our capabilities, and throws at the first fault.
 void require_usable_system();
 
-// Each of these throws if its setting forbids what we do. They explain a failure.
+// The next three functions explain a failure: they throw if kernel lockdown, perf_event_paranoid or
+// Yama's ptrace_scope forbids what ocsampled does.
 void require_no_lockdown();
 void require_perf_events();
 void require_readable_memory(bool of_descendants);
@@ -30,7 +32,7 @@ void require_readable_memory(bool of_descendants);
 // Drops the calling thread's capabilities, except those that a running recording still uses.
 void drop_unneeded_capabilities(bool will_open_events);
 
-// Takes as many descriptors, and as high a priority, as we may.
+// Raises our limit on open files and our scheduling priority, as far as is permitted.
 void raise_own_limits();
 
 constexpr const char* kPrivilegeHint =

@@ -1,4 +1,4 @@
-// Turns the signals that ask a program to stop into events, so that none can cost a profile.
+// Receives termination signals through a signalfd, so that the profile is still written after one.
 #pragma once
 
 #include <sys/signalfd.h>
@@ -15,7 +15,7 @@ class StopSignals {
  public:
   struct Signal {
     int number;
-    bool from_keyboard;  // Then the whole foreground process group has had it.
+    bool from_keyboard;  // A signal from the keyboard went to the whole foreground process group.
   };
 
   StopSignals() {
@@ -24,10 +24,11 @@ class StopSignals {
     for (const int number : {SIGINT, SIGQUIT, SIGTERM}) sigaddset(&signals, number);
     struct sigaction hangup {};
     sigaction(SIGHUP, nullptr, &hangup);
-    if (hangup.sa_handler != SIG_IGN) sigaddset(&signals, SIGHUP);  // nohup ignores it.
+    // Under nohup, SIGHUP stays ignored.
+    if (hangup.sa_handler != SIG_IGN) sigaddset(&signals, SIGHUP);
     fd_ = Fd(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK));
     if (!fd_) throw system_error("cannot watch for signals");
-    // A failed write reports these as errors.
+    // With SIGPIPE and SIGXFSZ blocked, a failed write returns an error instead of killing us.
     for (const int number : {SIGPIPE, SIGXFSZ}) sigaddset(&signals, number);
     sigprocmask(SIG_BLOCK, &signals, &original_mask_);
   }

@@ -18,7 +18,7 @@ std::optional<std::uint32_t> id_from_environment(const char* name) {
   const std::string_view text(value);
   std::uint32_t id = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), id);
-  // Going on would run the command as root.
+  // A malformed SUDO_UID or SUDO_GID is an error, as ignoring it would run the command as root.
   if (error != std::errc() || end != text.end() || id == ~0U) {
     throw Error(std::string(name) + " is not a number: " + value,
                 "unset it, or run ocsampled through sudo itself");

@@ -1,4 +1,4 @@
-// Finds the user who ran sudo, and returns to that user.
+// Finds the user who ran sudo, and switches back to that user.
 #pragma once
 
 #include <optional>
@@ -9,13 +9,13 @@ namespace ocs {
 
 constexpr std::uint32_t kNobody = 65534;
 
-// Returns nothing unless a user other than root ran us through sudo.
+// Returns the user who ran ocsampled through sudo, or nothing if there is none but root.
 [[nodiscard]] std::optional<Owner> sudo_user();
 
-// Takes on the user's ids, groups and home for good. Returns false, with errno set, if it cannot.
+// Switches permanently to a user's ids, groups and home. Returns false, with errno set, on failure.
 [[nodiscard]] bool become(Owner user);
 
-// Does that for the sudo user, if there is one.
+// Switches permanently to the user who ran sudo, if there is one.
 void become_sudo_user();
 
 [[nodiscard]] std::string home_directory();
