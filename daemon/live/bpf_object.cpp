@@ -17,7 +17,7 @@
 #include "daemon/log/log.h"
 #include "symbolizer/base/fd.h"
 
-// The skeleton uses the structs of bpf/abi, so it comes after them.
+// The BPF skeleton uses the structs of bpf/abi, so it must be included after them.
 #include <sampler.skel.h>
 
 namespace ocs {
@@ -76,8 +76,8 @@ BpfObject::BpfObject(const TraceConfig& config, std::uint32_t ring_kib, int pool
   libbpf_set_print(log_libbpf);
   bpf_object_open_opts options{};
   options.sz = sizeof options;
-  // Without a path, libbpf 1.1 looks for a missing type in the kernel's modules, which needs
-  // CAP_SYS_ADMIN.
+  // Without btf_custom_path, libbpf 1.1 looks for a missing type in the BTF of kernel modules,
+  // which needs CAP_SYS_ADMIN.
   if (!has_capability(CAP_SYS_ADMIN)) options.btf_custom_path = "/sys/kernel/btf/vmlinux";
   object_.reset(sampler_bpf__open_opts(&options));
   check(object_ ? 0 : -1, "open the BPF programs");
@@ -187,7 +187,7 @@ std::string BpfObject::iterate(const std::string& program) const {
   check(iterator ? 0 : -1, "run the iterator " + program);
   std::string output;
   std::array<char, 4096> piece{};
-  // The kernel returns EAGAIN after very many objects that gave no output.
+  // A BPF iterator returns EAGAIN after very many objects with no output, so the read is retried.
   for (ssize_t size = 0; (size = read(iterator.get(), piece.data(), piece.size())) > 0 ||
                          (size < 0 && errno == EAGAIN);)
     output.append(piece.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0)));
@@ -201,8 +201,8 @@ std::string BpfObject::name_kernel_address(Address address) const {
   run.ctx_size_in = sizeof address;
   if (bpf_prog_test_run_opts(bpf_program__fd(object_->progs.name_kernel_address), &run) != 0)
     return {};
-  // An address with no symbol is printed as itself, which a client must not learn. A module's name
-  // follows the symbol after a space.
+  // The kernel formats an address with no symbol as hexadecimal, which must not leak to a client. A
+  // module's name follows the symbol after a space, and is cut off.
   const std::string name = object_->bss->kernel_name;
   return name.starts_with("0x") ? "" : name.substr(0, name.find(' '));
 }
@@ -236,7 +236,7 @@ std::uint64_t BpfObject::mapped_bytes() const {
 std::uint64_t BpfObject::map_bytes() const {
   std::uint64_t total = 0;
   for (const bpf_map* map = nullptr; (map = bpf_object__next_map(object_->obj, map)) != nullptr;) {
-    // Before Linux 6.4 the kernel's own figure leaves out the ring buffer.
+    // Before Linux 6.4, `memlock` in fdinfo omits a ring buffer's size, which max_entries gives.
     const auto charged = proc::field(
         proc::read_file(fmt::format("/proc/self/fdinfo/{}", bpf_map__fd(map))), "memlock");
     total += std::max<std::uint64_t>(std::stoull("0" + charged), bpf_map__max_entries(map));

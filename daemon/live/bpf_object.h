@@ -1,4 +1,4 @@
-// The loaded BPF programs and their maps. Programs, maps and global variables go by their names.
+// Owns the loaded BPF programs, and finds programs, maps and global variables by name.
 #pragma once
 
 #include <exception>
@@ -19,7 +19,7 @@ namespace ocs {
 
 class BpfObject {
  public:
-  // Loads and attaches the programs. `pool` is the descriptor of the table pool's map of maps.
+  // Loads and attaches the BPF programs. `pool` is the map of maps that holds the unwind tables.
   BpfObject(const TraceConfig& config, std::uint32_t ring_kib, int pool);
   ~BpfObject();
   BpfObject(const BpfObject&) = delete;
@@ -31,16 +31,16 @@ class BpfObject {
   [[nodiscard]] std::span<std::byte> shared(const std::string& name);
   void count_missed_process();
 
-  // Returns all the output of an iterator program.
+  // Runs a BPF iterator program, and returns all of its output.
   [[nodiscard]] std::string iterate(const std::string& program) const;
   [[nodiscard]] std::string name_kernel_address(Address address) const;
-  // Handles records for a few milliseconds at most, and returns whether that emptied the ring
-  // buffer.
+  // Passes the ring buffer's records to `handle` for a few milliseconds at most. Returns whether
+  // the buffer is now empty.
   bool read_records(const std::function<void(Bytes)>& handle);
 
-  // Returns the kernel memory that the maps take.
+  // Returns the kernel memory that the BPF maps take.
   [[nodiscard]] std::uint64_t map_bytes() const;
-  // Returns what the maps add to our resident size, which counts the ring buffer twice.
+  // Returns what mmapped BPF maps add to our resident size. The ring buffer is mapped twice.
   [[nodiscard]] std::uint64_t mapped_bytes() const;
   [[nodiscard]] std::map<std::string, std::uint32_t> verified_instructions() const;
 

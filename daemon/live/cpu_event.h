@@ -15,7 +15,7 @@ namespace ocs {
 [[nodiscard]] inline Fd open_software_event(perf_event_attr attributes, int cpu, int group = -1) {
   attributes.type = PERF_TYPE_SOFTWARE;
   attributes.size = sizeof attributes;
-  // Events share a buffer, in which every record ends with its time.
+  // A CPU's events share one perf buffer, so all must end their records alike, with the time.
   attributes.sample_type = PERF_SAMPLE_TIME;
   attributes.sample_id_all = 1;
   attributes.use_clockid = 1;

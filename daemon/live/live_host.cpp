@@ -89,7 +89,7 @@ class LiveHost final : public Host {
     if (process && process->since <= ended) erase("processes", bytes_of(pid));
     erase("spaces", bytes_of(pid));
   }
-  // If the map is full, the process gets no list of mappings, and its unwinding is deferred.
+  // If the BPF map `spaces` is full, the process gets no entry, and its unwinding is deferred.
   void publish(Pid pid, const ocs_space& space) override {
     std::ignore = update("spaces", bytes_of(pid), bytes_of(space));
   }
@@ -156,7 +156,8 @@ class LiveHost final : public Host {
   EventId open_breakpoint(Pid thread, BreakpointKind kind, Address address) override {
     return events_.open_breakpoint(thread, kind, address);
   }
-  // The kernel reports a throttled event only in a buffer, so a CPU's events share its side-band's.
+  // The kernel reports throttling only in a perf buffer, so a timer's records are redirected to the
+  // side-band buffer of its CPU.
   void attach(EventId event, const std::string& program) override {
     events_.attach(event, bpf_->program_fd(program),
                    sideband_.output_of(events_.cpu_of(event).value_or(-1)));

@@ -8,7 +8,8 @@
 
 namespace ocs {
 
-// Also raises the process's priority and its limit on open files, which a child would inherit.
+// Creates a LiveHost. Also raises our priority and our limit on open files, which a child that is
+// forked later would inherit.
 [[nodiscard]] std::unique_ptr<Host> open_live_host(const Settings& settings, const Access& access);
 
 }  // namespace ocs

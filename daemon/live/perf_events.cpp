@@ -62,7 +62,7 @@ void PerfEvents::attach(EventId id, int program, int output) const {
             : system_error("cannot use a debug register");
 }
 
-// Switching a breakpoint fails only once its thread has gone, which is no error.
+// Enabling or disabling a breakpoint fails only once its thread has exited, which is no error.
 void PerfEvents::enable(EventId id, bool on) const {
   const auto& [fd, cpu] = events_.at(id);
   if (ioctl(fd.get(), on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0) != 0 && cpu)
@@ -74,7 +74,7 @@ bool PerfEvents::move_watchpoint(EventId id, Address address) const {
   return ioctl(events_.at(id).fd.get(), PERF_EVENT_IOC_MODIFY_ATTRIBUTES, &attributes) == 0;
 }
 
-// The fastest of several rounds is taken, as a round that was preempted says nothing of a trap.
+// Times a watchpoint's trap by the fastest of several rounds, as others may have been preempted.
 Time PerfEvents::measure_trap() {
   constexpr int kWrites = 20;
   volatile long word = 0;

@@ -12,7 +12,7 @@ class PerfEvents {
   [[nodiscard]] EventId open_breakpoint(Pid thread, BreakpointKind kind, Address address);
   // Returns the CPU of an event, or nothing for a breakpoint.
   [[nodiscard]] std::optional<int> cpu_of(EventId id) const { return events_.at(id).cpu; }
-  // Has the event run a BPF program, and send its own records to the buffer of `output`, if any.
+  // Attaches a BPF program to an event, and redirects its perf records to `output`, if not -1.
   void attach(EventId id, int program, int output) const;
   void enable(EventId id, bool on) const;
   [[nodiscard]] bool move_watchpoint(EventId id, Address address) const;

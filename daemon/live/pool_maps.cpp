@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::uint32_t kSegmentBytes = OCS_SEGMENT_WORDS * sizeof(std::uint32_t);
 constexpr std::size_t kAllWords = OCS_POOL_WORDS + DeferredUnwinder::kReservedWords;
-// A range with no segment reads as zeroes, and takes no memory.
+// A part of the pool with no BPF map is anonymous memory, which reads as zeroes and takes no RAM.
 constexpr int kUnbacked = MAP_PRIVATE | MAP_ANONYMOUS;
 
 Fd create_segment() {
@@ -31,7 +31,7 @@ PoolMaps::PoolMaps() {
   addresses_ = {start, Unmap{bytes}};
   const std::span reserved = words().last(DeferredUnwinder::kReservedWords);
 
-  // The first segment is also the model for the others, and is never removed.
+  // The pool's first segment is also the template for the inner maps, and is never removed.
   Fd first = create_segment();
   bpf_map_create_opts options{};
   options.sz = sizeof options;
@@ -57,8 +57,8 @@ bool PoolMaps::map_at(std::uint32_t number, int protection, int flags, int fd) c
 }
 
 bool PoolMaps::add_map(std::uint32_t number, Fd map) {
-  // This waits until the segment's old map has been removed, so that no walk finds a new table's
-  // index in the old map.
+  // Resetting the future waits until the segment's old BPF map has been removed, so that no stack
+  // walk looks for a new unwind table in the old map.
   changes_.at(number) = {};
   if (!map || !map_at(number, PROT_READ | PROT_WRITE, MAP_SHARED, map.get())) return false;
   changes_.at(number) = std::async(std::launch::async, [this, number, map = std::move(map)] {

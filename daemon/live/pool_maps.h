@@ -1,5 +1,5 @@
-// The BPF maps behind the pool: an array of maps, and a map for each segment that is in use.
-// Userspace has the segments side by side in one range of addresses.
+// The BPF maps that hold the pool of unwind tables: an array of maps, with an inner map for each
+// segment that is in use. Userspace maps the segments side by side in one range of addresses.
 #pragma once
 
 #include <array>
@@ -19,7 +19,7 @@ class PoolMaps final : public PoolMemory {
   [[nodiscard]] bool add_segment(std::uint32_t number) override;
   void remove_segment(std::uint32_t number) override;
 
-  // The descriptor of the array of maps.
+  // Returns the descriptor of the pool's outer BPF map.
   [[nodiscard]] int fd() const { return segments_.get(); }
   // Returns the pool's words, and then DeferredUnwinder::kReservedWords that only userspace has.
   [[nodiscard]] std::span<std::uint32_t> words() const;
@@ -31,9 +31,8 @@ class PoolMaps final : public PoolMemory {
 
   MemoryMap addresses_;
   Fd segments_;
-  // A change to an array of maps waits for an RCU grace period, which is longer than the main
-  // thread may stall. So each change runs on a thread, and only the next one of that segment waits
-  // for it.
+  // Updating an array of maps waits for an RCU grace period, which is too long for the main thread.
+  // So each update runs on its own thread, and only the same segment's next update waits for it.
   std::array<std::future<void>, OCS_MAX_SEGMENTS> changes_;
   std::size_t count_ = 0;
   std::size_t peak_count_ = 0;

@@ -12,7 +12,7 @@
 namespace ocs {
 namespace {
 
-// This is room for about 300 process starts on each CPU.
+// A CPU's side-band buffer has room for the records of about 300 process starts.
 constexpr std::size_t kBufferBytes = 256 << 10;
 constexpr std::size_t kLargestRecord = PATH_MAX + 256;
 
@@ -25,7 +25,7 @@ CodeMapping parse_mapping(Pid thread, ByteReader& reader) {
   mapping.device = makedev(major, reader.read<std::uint32_t>());
   mapping.inode = reader.read<std::uint64_t>();
   mapping.path =
-      // The path follows the inode's generation, protection and flags.
+      // PERF_RECORD_MMAP2 has the inode's generation, protection and flags before the path.
       reader.skip(16).read_string();
   return mapping;
 }
@@ -34,7 +34,7 @@ std::optional<ProcessEvent> parse(const perf_event_header& header, Bytes body, T
   ByteReader reader(body);
   const auto pid = reader.read<Pid>();
   const auto second = reader.read<Pid>();
-  if (pid == 0) return std::nullopt;  // The process is outside our PID namespace.
+  if (pid == 0) return std::nullopt;  // perf reports pid 0 for a process outside our PID namespace.
   if (header.type == PERF_RECORD_MMAP2) {
     return ProcessEvent{.kind = ProcessEvent::kMap,
                         .time = time,
@@ -62,7 +62,7 @@ void Sideband::listen(const std::vector<int>& cpus) {
   attributes.mmap = attributes.mmap2 = 1;
   attributes.comm = attributes.comm_exec = 1;
   attributes.task = 1;
-  // Every record wakes us, since a file must be opened before its process deletes it.
+  // Every side-band record wakes us, since a mapped file must be opened before it is deleted.
   attributes.watermark = 1;
   attributes.wakeup_watermark = 1;
 
@@ -75,9 +75,11 @@ void Sideband::listen(const std::vector<int>& cpus) {
   }
 }
 
-// The CPU may be back before anyone sees it offline, but the clock of its event stands still.
+// A CPU can go offline and come back between two checks. Its perf event then stays stopped, which
+// shows as a time_enabled that no longer advances.
 bool Sideband::has_stopped_cpu() {
-  constexpr Time kShortestCheck = 100 * kMillisecond;  // That clock may be as coarse as the tick.
+  // time_enabled may be as coarse as the scheduler's tick, so it is compared over 100 ms or more.
+  constexpr Time kShortestCheck = 100 * kMillisecond;
   for (Buffer& buffer : buffers_) {
     const Time elapsed = now() - buffer.checked_at;
     struct {
@@ -129,7 +131,7 @@ Time Sideband::read(Buffer& buffer) {
     buffer.intact_to = ByteReader(body).skip(body.size() - sizeof(Time)).read<Time>();
     if (auto event = parse(header, body, buffer.intact_to)) backlog_.push_back(std::move(*event));
   }
-  // The kernel reports a loss only with the next record that fits.
+  // perf writes PERF_RECORD_LOST only once there is room, so a nearly full buffer counts as a loss.
   if (size + kLargestRecord >= kBufferBytes) {
     lost_from = std::min(lost_from, std::exchange(buffer.intact_to, now()));
   }
@@ -137,8 +139,8 @@ Time Sideband::read(Buffer& buffer) {
 }
 
 ProcessEvents Sideband::drain() {
-  // Events after this moment are held back, as their causes may reach a buffer that was already
-  // read.
+  // Events later than `complete_to` are kept for the next call, as an earlier event that they
+  // depend on may still reach the buffer of a CPU that was already read.
   ProcessEvents drained{.events = {}, .complete_to = now()};
   for (Buffer& buffer : buffers_) drained.lost_from = std::min(drained.lost_from, read(buffer));
   drained.throttles = std::exchange(throttles_, 0);

@@ -13,14 +13,14 @@ namespace ocs {
 
 class Sideband {
  public:
-  // Opens a buffer on each of these CPUs, in place of any earlier ones.
+  // Opens a side-band buffer on each of `cpus`, in place of any earlier buffers.
   void listen(const std::vector<int>& cpus);
   // Returns whether the kernel has ended a CPU's events, as it does for good when the CPU goes
   // offline.
   [[nodiscard]] bool has_stopped_cpu();
   // Returns descriptors that are readable when there are side-band records.
   [[nodiscard]] std::vector<int> fds() const;
-  // Returns the event whose buffer takes the records of a CPU's timers, or -1 if there is none.
+  // Returns the descriptor of a CPU's side-band event, whose buffer its timers share, or -1.
   [[nodiscard]] int output_of(int cpu) const;
   [[nodiscard]] ProcessEvents drain();
   // Returns whether drain() has held back events that came while it ran.
@@ -36,7 +36,8 @@ class Sideband {
     Time enabled_for = 0;  // The event's time_enabled as of `checked_at`.
   };
 
-  // Returns the time from which events may have been lost, or kForever.
+  // Moves a buffer's events to `backlog_`. Returns the time from which some may be lost, or
+  // kForever.
   Time read(Buffer& buffer);
 
   std::vector<Buffer> buffers_;
