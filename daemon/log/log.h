@@ -1,4 +1,4 @@
-// Messages for the person at the terminal. All go to standard error, as printable text.
+// Prints messages for the user on standard error, with unprintable characters replaced.
 #pragma once
 
 #include <functional>
@@ -10,15 +10,15 @@ namespace ocs::log {
 
 void start(bool verbose);
 
-// These messages show only with --verbose.
+// Prints a message only with --verbose.
 void debug(std::string_view message);
 void info(std::string_view message);
-// The run goes on, with a poorer result.
+// Reports a problem after which the run goes on, with a poorer result.
 void warning(const Error& problem);
-// The run ends.
+// Reports a problem that ends the run.
 void error(const Error& problem);
 
-// From now on, warnings go there instead.
+// Sends all later warnings to `sink` instead of standard error.
 void divert_warnings(std::function<void(const Error&)> sink);
 
 // Returns the result of `work`, or 1 after reporting what it throws.
