@@ -21,7 +21,7 @@ using RawSample = BasicSample<RawStackId>;
 
 struct RawFrame {
   FrameKey key;
-  Location location{};  // The location stays empty until FrameNames has named the batch.
+  Location location{};  // The location stays empty until FrameNames::describe() fills it in.
 };
 
 struct Thread {
@@ -30,7 +30,7 @@ struct Thread {
 };
 
 struct OutputMarker : Marker {
-  // A Coq sentence starts at this byte of its source file, which the client turns into a line.
+  // The byte offset of a Coq sentence in its source file, which the client turns into a line.
   std::optional<std::uint64_t> coq_offset{};
 };
 

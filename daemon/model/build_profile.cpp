@@ -16,7 +16,7 @@
 namespace ocs {
 namespace {
 
-// With more processes than this, a track for each is more than a person can read.
+// With more processes than this, the profile has a track for each program, not for each process.
 constexpr std::size_t kMaxSeparateProcesses = 12;
 constexpr std::size_t kMaxProgramTracks = 30;
 
@@ -55,7 +55,7 @@ bool has_waits(const Batch& batch) {
 
 using BuiltStacks = SparseTable<RawStackId, StackId>;
 
-// Adds the batch's stacks to the profile, and returns what each sampled one has become.
+// Adds the batch's stacks to the profile, and returns the profile's id for each sampled stack.
 BuiltStacks add_raw_stacks(Batch& batch, Profile& profile) {
   StackBuilder builder(profile);
   std::vector places(batch.frames.size(), kNone<PlaceId>);
@@ -83,7 +83,7 @@ class TrackWriter {
   void add_process(const SampledProcess& sampled) {
     const RecordedProcess& recorded = *sampled.process;
     const Run run = run_of(sampled);
-    // An id that the kernel has reused must not merge two processes.
+    // A reused pid gets a suffix, so that the viewer does not merge two processes.
     const unsigned earlier = uses_of_pid_[recorded.pid]++;
     const std::string suffix = earlier == 0 ? "" : fmt::format(".{}", earlier);
     const auto add_track = [&](Pid tid, const std::string& name) -> Track& {
@@ -127,7 +127,8 @@ class TrackWriter {
   }
 
  private:
-  // The counters of sizes add up over the runs of the last track, and each falls to 0 at its exit.
+  // Gives the newest track the sum of each memory counter over `runs`. A process's part of the sum
+  // falls to 0 at its exit.
   void add_summed_sizes(std::span<const SampledProcess* const> runs) {
     std::map<std::string, Counter> sums;
     const auto track = static_cast<std::uint32_t>(profile_.tracks.size() - 1);
@@ -158,7 +159,7 @@ class TrackWriter {
 
   [[nodiscard]] Run run_of(const SampledProcess& sampled) const {
     const RecordedProcess& recorded = *sampled.process;
-    // The kernel goes on freeing a process's memory after it has reported the exit.
+    // A run extends to its last sample, as the kernel frees memory after it reports the exit.
     std::uint64_t end = recorded.end ? since_start(*recorded.end) : profile_.duration_ns;
     for (const auto& [tid, thread] : sampled.threads) {
       if (const auto& samples = thread.series.front(); !samples.empty())
@@ -204,7 +205,7 @@ class TrackWriter {
   std::map<Pid, unsigned> uses_of_pid_;
 };
 
-// The runtime has threads of its own, which never run OCaml code and only sleep or wait for work.
+// Drops the idle waits of threads that never run OCaml code, such as the runtime's tick thread.
 void drop_idle_threads(Batch& batch, const BuiltStacks& stacks, const WaitKinds& kinds) {
   const auto runs_ocaml = [&](const auto& entry) {
     return std::ranges::any_of(entry.second.series, [&](const std::vector<RawSample>& samples) {
@@ -286,12 +287,12 @@ Profile build_profile(Batch batch, const ProfileOptions& options) {
                              [](const SampledProcess& each) { return each.process->start; });
     for (const SampledProcess& sampled : batch.processes) writer.add_process(sampled);
   }
-  // The viewer needs at least one track.
+  // The Firefox Profiler needs at least one track.
   if (profile.tracks.empty()) writer.add_program("no samples", {});
   for (Track& track : profile.tracks) {
     for (Sample& wait : kinds ? track.series[SeriesId::kWait] : std::span<Sample>()) {
       wait.stack = kinds->add_frame(wait.stack, kinds->kind_of(wait));
-      // A wait that outlasts the recording is sampled a moment after its end.
+      // A wait that outlasts the recording is sampled just after the end, so its time is clamped.
       wait.time = std::min(wait.time, profile.duration_ns);
     }
     for (std::vector<Sample>& samples : track.series) std::ranges::sort(samples, {}, &Sample::time);

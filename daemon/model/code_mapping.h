@@ -1,4 +1,4 @@
-// What the kernel says of the code that a process has mapped.
+// Types for a process's executable mappings, and for the identity of the mapped files.
 #pragma once
 
 #include <compare>
@@ -16,7 +16,7 @@ struct CodeMapping {
   std::uint64_t end = 0;
   std::uint64_t offset = 0;
   std::uint64_t device = 0;
-  std::uint64_t inode = 0;  // It is 0 for memory that has no file.
+  std::uint64_t inode = 0;  // The inode is 0 for anonymous memory.
   std::string path{};
 
   [[nodiscard]] std::string_view path_before_deletion() const {
@@ -26,7 +26,7 @@ struct CodeMapping {
   }
 };
 
-// Says who can change a file. What is derived from files is kept apart by this.
+// The users who can write a file. Files with different Writers share no parser and no cache entry.
 struct Writers {
   std::uint32_t owner = 0;
   bool others = false;
@@ -34,7 +34,7 @@ struct Writers {
   auto operator<=>(const Writers&) const = default;
 };
 
-// Tells one content of a file from the next.
+// Identifies one version of a file, so that a rewritten file is noticed.
 struct FileStamp {
   std::uint64_t device = 0;
   std::uint64_t inode = 0;

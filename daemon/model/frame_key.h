@@ -21,7 +21,8 @@ struct FrameKey {
   };
 
   Kind kind = Kind::kCode;
-  std::uint16_t detail = OCS_NO_DETAIL;  // The leaf frame of a sample has its ocs_sample.detail.
+  // For a leaf frame, `detail` is the GC's phase or which word of an allocation was hit.
+  std::uint16_t detail = OCS_NO_DETAIL;
   FileId file{};
   std::uint64_t value = 0;
 

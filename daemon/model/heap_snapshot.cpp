@@ -30,7 +30,7 @@ Profile profile_of_snapshot(SnapshotResult snapshot) {
   Profile profile = build_profile(std::move(snapshot.batch), {.recursion = Recursion::kKeep});
   Track& track = profile.tracks.front();
   profile.title = fmt::format("the heap of {} ({})", track.name, track.pid);
-  // A snapshot is of one instant, so its process gets no marker for its run.
+  // A heap snapshot has no duration, so its track shows no marker for the process's lifetime.
   profile.command = std::exchange(track.runs, {}).front().command;
   return profile;
 }

@@ -13,7 +13,7 @@ struct HeapSummary {
   std::uint64_t bigarray_bytes = 0;
   std::uint64_t resident_file_bytes = 0;
   std::uint64_t resident_bytes = 0;
-  Time pause_ns = 0;  // A process that was not paused has a pause of 0.
+  Time pause_ns = 0;  // How long the process was paused, or 0 if it was not.
 };
 
 struct SnapshotResult {

@@ -13,18 +13,18 @@ struct ParseRequest {
     kClassify,
     kDigest,
     kLoad,
-    kLoadCopy,   // A kLoad of a private copy of the file, whose digest comes with the reply.
-    kLoadNames,  // A kLoad for which the cache has the reply, so that only naming needs the file.
+    kLoadCopy,   // Like kLoad, but parses a private copy of the file, and returns its digest too.
+    kLoadNames,  // Loads only what naming frames needs, as the cache has the unwind table.
     kName,
     kDrop,
   } kind{};
   FileId file{};
   // With `has_file`, the first descriptor of the request is the file. Others are debug files.
   bool has_file = false;
-  // A kLoadNames request has what the cache knows of the file.
+  // In a kLoadNames request, `functions` and `has_frame_tables` come from the cache.
   std::vector<AddressRange> functions{};
   bool has_frame_tables = false;
-  // A kName request has the frames to name, and the state of the file.
+  // The remaining members are for a kName request, which asks for the names of `frames`.
   bool file_is_unchanged = false;
   bool wants_lines = true;
   std::string file_name{};
@@ -35,7 +35,8 @@ struct ParseReply {
   std::string error;
   UnwindInfo info;
   std::vector<Location> locations;
-  std::vector<AddressRange> functions{};  // A load also returns the functions, for the cache.
+  // A load also returns the functions' address ranges, for the cache.
+  std::vector<AddressRange> functions{};
   std::string digest{};
 };
 

@@ -17,8 +17,8 @@ struct Progress {
   std::uint64_t max_depth = 0;
 };
 
-// Hears how a recording goes, and decides when it ends. The command line implements this interface
-// for its user, and the service for its client.
+// Receives a recording's progress, and decides when the recording ends. The command line implements
+// RecordingControl for its user, and the service for its client.
 class RecordingControl {
  public:
   virtual ~RecordingControl() = default;

@@ -1,4 +1,4 @@
-// What to record, and how.
+// The settings of a recording, the processes that it targets, and the users who will see it.
 #pragma once
 
 #include <optional>
@@ -41,7 +41,7 @@ struct Target {
   std::string program{};  // The path of the command's executable, if we can read it in advance.
 };
 
-// The users who will see the results. The service has more rights than they do.
+// The users who will see a recording's results, who may have fewer rights than the service.
 struct Audience {
   bool serves_others = false;
   // With `only_owner`, the audience is one user, who must learn nothing of others' processes.

@@ -56,7 +56,7 @@ std::vector<Metadata> metadata_of(const Statistics& statistics) {
 std::vector<Diagnostic> diagnostics_of(const Statistics& statistics) {
   using enum Diagnostic::Kind;
   std::vector<Diagnostic> diagnostics;
-  // The text refers to the figure as its only argument.
+  // Adds a diagnostic unless `figure` is 0. `text` is a format string whose argument is `figure`.
   const auto add = [&](Diagnostic::Kind kind, const char* name, auto figure,
                        const std::string& text, const char* hint = "") {
     if (figure == 0) return;

@@ -25,7 +25,7 @@ struct Tally {
 
 // The bytes that were allocated while heaps were watched.
 struct AllocationTotals {
-  // Compares the estimate from the samples with the runtime's own count.
+  // The bytes allocated as estimated from the samples, and as counted by the runtime.
   struct Coverage {
     std::uint64_t estimated;
     std::uint64_t counted;
@@ -36,7 +36,8 @@ struct AllocationTotals {
   };
 
   bool enabled = false;
-  std::uint64_t watched_processes = 0;  // With no watched process, no total was measured.
+  // If no process's heap was watched, the totals are meaningless.
+  std::uint64_t watched_processes = 0;
   std::uint64_t samples = 0;
   std::uint64_t promoted_samples = 0;
   Coverage minor{};
@@ -57,7 +58,7 @@ struct ResourceUsage {
   }
 };
 
-// What the profiler itself has taken from the machine.
+// The CPU time and memory that ocsampled itself has used.
 struct Costs {
   std::uint64_t map_bytes = 0;
   std::uint64_t mapped_bytes = 0;  // The part of our own resident size that is BPF maps.
@@ -85,13 +86,13 @@ struct Statistics {
   Costs costs{};
   std::set<std::string> ocaml_versions;
 
-  // Returns a weight's share of all the sampled weight, kept or lost.
+  // Returns `weight` as a share of the weight of all CPU samples, including lost ones.
   [[nodiscard]] double share(std::uint64_t weight) const;
   // Returns the time in the timer's BPF program, over the CPU time that was sampled.
   [[nodiscard]] double overhead() const;
 };
 
-// Returns the entries of the profile's info panel.
+// Returns the statistics as metadata, which the viewer shows in the profile's info panel.
 [[nodiscard]] std::vector<Metadata> metadata_of(const Statistics& statistics);
 // Returns a diagnostic for each kind of loss that the statistics have counted.
 [[nodiscard]] std::vector<Diagnostic> diagnostics_of(const Statistics& statistics);

@@ -1,25 +1,25 @@
-// Says what each wait is for, by what the kernel saw and by the names on its stack.
+// Classifies each off-CPU wait, by the cause that the kernel saw and the functions on its stack.
 #pragma once
 
 #include "symbolizer/model/profile.h"
 
 namespace ocs {
 
-// Ends the stack of each wait with a frame that has its kind as a category.
+// Finds the kind of each wait, and adds a leaf frame that names the kind to the wait's stack.
 class WaitKinds {
  public:
   explicit WaitKinds(Profile& profile);
 
   [[nodiscard]] Category kind_of(const Sample& wait) const;
   [[nodiscard]] StackId add_frame(StackId stack, Category kind);
-  // This takes no stack that add_frame has made.
+  // Returns whether a stack has an OCaml frame. `stack` must not be a result of add_frame().
   [[nodiscard]] bool has_ocaml(StackId stack) const { return contexts_[stack].has_ocaml; }
 
  private:
   struct Context {
     bool has_ocaml = false;
     bool in_event_loop = false;
-    Category futex = Category::kMutex;  // A wait on a futex has this kind here.
+    Category futex = Category::kMutex;  // The kind of a futex wait under this stack.
   };
 
   Profile& profile_;

@@ -77,7 +77,7 @@ struct WireReader {
       field.resize(count);
       std::ranges::copy(items, std::as_writable_bytes(std::span(field)).begin());
     } else if constexpr (Sequence<T>) {
-      // The sequence grows as its items arrive, so a false size allocates nothing.
+      // The sequence grows item by item, so a forged length cannot force a huge allocation.
       for (auto size = reader.read<std::uint64_t>(); size > 0; size--) {
         field.push_back({});
         read(field.back());
