@@ -5,7 +5,8 @@
 namespace ocs {
 namespace {
 
-// A leaf in OCaml code does not get the collector's phase, which would only multiply its frames.
+// Returns the leaf frame's detail. The GC's phase is dropped for a leaf in OCaml code, where it
+// would only multiply the distinct frames.
 std::uint16_t leaf_detail(const Walk& walk, const CodeFile& file, std::uint64_t offset) {
   const bool is_needless =
       walk.detail >= OCS_FIRST_GC_PHASE && file.info &&
@@ -22,7 +23,7 @@ RawFrameId Aggregator::intern(const FrameKey& key) {
 }
 
 void Aggregator::repeat(std::size_t period, std::size_t count) {
-  // Whole periods beyond what makes a stack deep would only be folded away again.
+  // Repetitions of a recursion beyond kFoldAbove frames are skipped, as folding would remove them.
   if (folds_ && count > kFoldAbove + period) {
     const std::size_t surplus = (count - kFoldAbove) / period * period;
     skipped_ += surplus;
@@ -51,7 +52,8 @@ ocs_status Aggregator::expand(const Walk& walk, const Layout& layout) {
       const bool is_leaf = mapping == nullptr;
       if (is_leaf || address < mapping->start || address >= mapping->end) {
         mapping = find_mapping(layout, address);
-        // The kernel walked this frame by the table of what was here before.
+        // If the mapping is newer than the list that the BPF walker used, the frame was unwound
+        // with the table of the code that was there before.
         if (mapping == nullptr || mapping->from > walk.as_of) return OCS_CODE_REPLACED;
       }
       const std::uint64_t offset = address - mapping->start + mapping->offset;
@@ -60,7 +62,7 @@ ocs_status Aggregator::expand(const Walk& walk, const Layout& layout) {
       frames_.push_back(intern(key));
     }
   }
-  // Every stack needs a frame, if only the label that marks it.
+  // A stack with no frames is marked incomplete, so that it has at least the frame of that mark.
   return frames_.empty() && walk.status == OCS_COMPLETE ? OCS_UNREADABLE_STACK : walk.status;
 }
 

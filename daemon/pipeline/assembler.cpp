@@ -3,7 +3,7 @@
 namespace ocs {
 namespace {
 
-// This is room for the final stacks of over 100 threads, and few are exiting at once.
+// The stack copies taken at exit or exec get room for over 100 threads, as few exit at once.
 constexpr std::size_t kMaxFinalBytes = 4 << 20;
 
 void append_tokens(Bytes record, std::vector<std::uint64_t>& tokens) {
@@ -62,7 +62,8 @@ std::optional<Walk> Assembler::add(Bytes record) {
 }
 
 Walk Assembler::finish_sample(Bytes record) {
-  ocs_sample sample;  // Its tokens, which are most of it, are not copied.
+  // Only the fields before `tokens`, which is most of an ocs_sample, are copied.
+  ocs_sample sample;
   std::memcpy(&sample, ByteReader(record).take(offsetof(ocs_sample, tokens)).data(),
               offsetof(ocs_sample, tokens));
   const ocs_header& header = sample.header;
@@ -114,8 +115,8 @@ void Assembler::drop_final_stack(Pid thread) {
 
 void Assembler::forget_before(Time time) {
   stack_copies_.erase(stack_copies_.begin(), stack_copies_.lower_bound({time, 0}));
-  // A missing page only marks a stack, but missing tokens would falsify one, so they are kept
-  // longer. A thread's next sample clears them anyway.
+  // A missing stack page only marks a stack as incomplete, but missing tokens would give a wrong
+  // stack, so tokens are kept a minute longer. A thread's next sample clears them anyway.
   std::erase_if(chunks_,
                 [&](const auto& entry) { return entry.second.time + 60 * kSecond < time; });
 }

@@ -1,4 +1,4 @@
-// Puts together the records that make up a sample. Those of different CPUs come interleaved.
+// Joins the ring buffer records that make up each sample. Different CPUs' records are interleaved.
 #pragma once
 
 #include <deque>
@@ -18,7 +18,7 @@ struct Walk {
   ocs_status status;
   std::string thread_name;
   std::vector<std::uint64_t> tokens;
-  // If there is a stack_copy, `tokens` has only the kernel's frames, and the host walks the rest.
+  // With a `stack_copy`, `tokens` has only kernel frames, and deferred unwinding adds the rest.
   std::shared_ptr<const StackCopy> stack_copy;
   std::uint64_t domain_state = 0;
   std::uint64_t young_pointer = 0;
@@ -31,9 +31,9 @@ struct Walk {
 
 class Assembler {
  public:
-  // Takes any record but an exit, and returns a sample if this one completes it.
+  // Takes a record of the ring buffer, and returns a sample if the record completes one.
   [[nodiscard]] std::optional<Walk> add(Bytes record);
-  // Drops the parts of samples that were subsampled or lost halfway.
+  // Drops the stale records of samples that were never completed, through subsampling or loss.
   void forget_before(Time time);
 
  private:
@@ -50,10 +50,9 @@ class Assembler {
   void keep_final_stack(std::shared_ptr<const StackCopy> stack_copy);
   void drop_final_stack(Pid thread);
 
-  std::map<Pid, Chunks> chunks_;  // They are keyed by thread.
+  std::map<Pid, Chunks> chunks_;  // The tokens of each thread's unfinished sample, by thread id.
   std::map<Key, std::shared_ptr<StackCopy>> stack_copies_;
-  // This holds the stack with which each thread called exit or exec, while that call may be
-  // running.
+  // The stack copy that each thread left on entering exit or exec, for samples during that call.
   std::map<Pid, std::shared_ptr<const StackCopy>> final_stacks_;
   std::deque<Key> final_order_;
   std::size_t final_bytes_ = 0;

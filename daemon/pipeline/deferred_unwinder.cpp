@@ -3,7 +3,7 @@
 namespace ocs {
 namespace {
 
-// This is about two seconds of one CPU's samples.
+// The stack copies that wait for unwind tables may take about two seconds of one CPU's samples.
 constexpr std::size_t kMaxWaitingBytes = 32 << 20;
 
 std::size_t memory_of(const Walk& walk) {
@@ -52,7 +52,7 @@ bool DeferredUnwinder::finish(Walk& walk, bool now_or_never) {
   const Time time = stack_time(walk);
   Process* process = processes_.find(walk.header.pid, time);
   if (process == nullptr) {
-    // The final stack may be older than anything that we know of the process.
+    // A stack copy from an exit or exec is dropped if it predates all that is known of the process.
     walk.stack_copy = walk.status == OCS_NO_USER_STACK ? nullptr : walk.stack_copy;
     process = &processes_.find_followed(walk.header.pid, walk.header.time);
   }

@@ -1,6 +1,6 @@
-// Takes each sample to the aggregator. One that met code with no table yet waits here with its copy
-// of the stack, and is walked on the host once the table exists. So even a run of 30 ms is
-// complete.
+// Passes samples to the Aggregator. A sample that met code with no unwind table yet waits here with
+// its stack copy, and is unwound in userspace once the table exists. So even a run of 30 ms has
+// complete stacks.
 #pragma once
 
 #include <deque>
@@ -13,7 +13,7 @@ namespace ocs {
 
 class DeferredUnwinder {
  public:
-  // This much at the end of the pool is kept for the mappings of the current walk.
+  // The last kReservedWords of the pool hold the list of mappings for the current userspace walk.
   static constexpr std::size_t kReservedWords =
       OCS_MAX_MAPPINGS * sizeof(ocs_mapping) / sizeof(std::uint32_t);
 
@@ -21,17 +21,18 @@ class DeferredUnwinder {
       : pool_(pool), walker_(pool), processes_(processes), aggregator_(aggregator) {}
 
   void add(Walk walk);
-  // Fills in the pages of the stack_copy that a walk of it needs, from the process itself.
+  // Walks a thread's stack through `read_page`, and saves each page that it reads in `stack_copy`.
   void copy_stack(StackCopy& stack_copy, const MemoryReader& read_page);
-  // Tries the waiting samples again, after a file has been loaded.
+  // Tries again to unwind the waiting samples, after an unwind table has been built.
   void retry();
-  // Counts those that still wait as incomplete.
+  // Stops waiting for unwind tables, and adds the waiting samples with incomplete stacks.
   void give_up();
 
   [[nodiscard]] Time oldest() const;
 
  private:
-  // Returns false if the sample must wait, which it never does with `now_or_never`.
+  // Unwinds a sample and adds it to the batch. Returns false if the sample must wait for a file to
+  // be parsed, which `now_or_never` rules out.
   bool finish(Walk& walk, bool now_or_never);
   ocs_status walk_stack(const ocs_registers& registers, const Layout& layout,
                         const MemoryReader& read, std::vector<std::uint64_t>& tokens);

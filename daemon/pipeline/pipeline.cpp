@@ -11,8 +11,8 @@ void Pipeline::add(Bytes record, const std::function<void(const Walk&)>& observe
     processes.note_exec(header, as_text(ByteReader(record).skip(sizeof header).take(header.size)));
   auto walk = assembler_.add(record);
   if (!walk) return;
-  // The kernel ignores mappings that were published in the middle of a fork or an exec, and those
-  // read from /proc hold only from then on. Publishing again mends both.
+  // The BPF walker ignores a list of mappings that was published during a fork or an exec, and a
+  // list read from /proc is valid only from then on. Publishing the list again fixes both cases.
   if (walk->status == OCS_TABLE_PENDING || walk->status == OCS_UNKNOWN_CODE)
     processes.republish(header.pid);
   if (observe) observe(*walk);
@@ -29,7 +29,7 @@ void Pipeline::add_exit(const ocs_exit& exit) {
   retry_exits();
 }
 
-// A run that was too short to be sampled is still listed, once it is known to be wanted.
+// Lists the exited processes in the batch, even those with no sample, once the filters select them.
 void Pipeline::retry_exits() {
   std::erase_if(undecided_exits_, [&](const ocs_header& exit) {
     Process* process = processes.find(exit.pid, exit.time);
@@ -49,7 +49,8 @@ void Pipeline::retry() {
 }
 
 void Pipeline::forget_old() {
-  // A record can be on its way for this long, and an exited process can still be sampled.
+  // State is kept for kGrace longer, as a record can arrive late, and a process can still be
+  // sampled after its exit record.
   constexpr Time kGrace = 500 * kMillisecond;
   assembler_.forget_before(processes.known_to() - kGrace);
   processes.forget_before(std::min(processes.known_to(), unwinder.oldest()) - kGrace);

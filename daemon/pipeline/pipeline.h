@@ -1,5 +1,5 @@
-// Takes the kernel's records and gives batches. It reaches the system only through the interfaces
-// that it is given, so tests replay records through it with no privilege.
+// Turns the ring buffer's records into batches. The pipeline reaches the system only through the
+// interfaces that it is given, so tests can replay records through it with no privilege.
 #pragma once
 
 #include "daemon/pipeline/deferred_unwinder.h"
@@ -8,26 +8,26 @@ namespace ocs {
 
 class Pipeline {
  public:
-  // `pool` hands out all of `words` but the last DeferredUnwinder::kReservedWords. Samples go to
-  // `batch`.
+  // `words` is the memory of `pool`, followed by DeferredUnwinder::kReservedWords more. Samples are
+  // added to `batch`.
   Pipeline(const Settings& settings, Audience audience, ProcessHost& host, FileSource& files,
            Pool& pool, std::span<std::uint32_t> words, Batch& batch)
       : processes(settings, audience, host, files, pool),
         aggregator(batch, settings.recursion),
         unwinder(words, processes, aggregator) {}
 
-  // Takes a record from the ring buffer. `processes` must have the events up to its time. If the
-  // record completes a sample, `observe` sees that first.
+  // Handles a record of the ring buffer. `processes` must have had the side-band events up to the
+  // record's time. A sample that the record completes is passed to `observe` first.
   void add(Bytes record, const std::function<void(const Walk&)>& observe = nullptr);
-  // Goes on with whatever was waiting for a file to be read.
+  // Retries the mapping lists, samples and exits that were waiting for a file to be parsed.
   void retry();
-  // Forgets what no later record can need. The ring buffer must have been emptied.
+  // Frees the state that no later record can need. Call this only with the ring buffer drained.
   void forget_old();
 
   Processes processes;
   Aggregator aggregator;
   DeferredUnwinder unwinder;
-  Time start = kForever;  // A process that ends before this time is left out.
+  Time start = kForever;  // A process that exits before `start` is left out of the batch.
 
  private:
   void add_exit(const ocs_exit& exit);
