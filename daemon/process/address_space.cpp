@@ -14,7 +14,7 @@ void AddressSpace::map(Mapping mapping) {
   for (Mapping& old : mappings_) {
     if (old.until != kForever || old.end <= mapping.start || mapping.end <= old.start) continue;
     if (same_code(old, mapping) && old.start <= mapping.start && mapping.end <= old.end) return;
-    // The parts on either side live on, and are as old as before.
+    // The parts of the old mapping on either side of the new one remain, with their old start time.
     if (old.start < mapping.start) {
       added.push_back({old.start, mapping.start, old.offset, old.file, old.from});
       old.offset += mapping.start - std::exchange(old.start, mapping.start);

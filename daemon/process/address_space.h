@@ -1,5 +1,5 @@
-// The code that a process has mapped, now and a little while ago. A sample is handled some time
-// after it was taken, and by then another library can be at the same address.
+// A process's executable mappings, both current and recently replaced. A sample is handled some
+// time after it was taken, and by then another library can be at the same address.
 #pragma once
 
 #include <memory>
@@ -19,31 +19,31 @@ struct Mapping {
   Time until = kForever;
 };
 
-// The mappings of one moment, sorted by address. They are valid until their address space changes.
+// A process's mappings at one moment, sorted by address, and valid until the AddressSpace changes.
 using Layout = std::vector<const Mapping*>;
 
 class AddressSpace {
  public:
-  // The new mapping replaces whatever it overlaps.
+  // Adds a mapping, which replaces whatever it overlaps.
   void map(Mapping mapping);
-  // Ends at `time` the mappings that none of `present` confirms.
+  // Marks each mapping that has no match in `present` as unmapped at `time`.
   void keep_only(std::span<const Mapping> present, Time time);
-  // Returns what the child of a fork at that time inherits.
+  // Returns the mappings that the child of a fork at `time` inherits.
   [[nodiscard]] AddressSpace copy(Time time) const;
   void forget_before(Time time);
 
   [[nodiscard]] Layout at(Time time) const;
 
  private:
-  std::vector<Mapping> mappings_;  // They are sorted by start.
+  std::vector<Mapping> mappings_;  // Current and past mappings, sorted by start address.
 };
 
 [[nodiscard]] const Mapping* find_mapping(const Layout& layout, std::uint64_t address);
 
-// Returns the address of the collector's phase if samples need it, and otherwise 0.
+// Returns the address of the GC's phase variable if samples must record it, and otherwise 0.
 [[nodiscard]] std::uint64_t find_gc_phase(const Layout& layout);
 
-// Returns the layout in the form that the walker reads.
+// Returns a process's mappings in the form that the stack walker reads.
 [[nodiscard]] std::vector<ocs_mapping> encode_layout(const Layout& layout);
 
 }  // namespace ocs

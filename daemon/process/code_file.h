@@ -18,9 +18,10 @@ struct CodeFile {
   std::optional<ocaml::Kind> kind{};
   std::optional<UnwindInfo> info{};
   Pool::Block table{};
-  std::uint32_t user = 0;     // The table counts against the quota of the last user to need it.
-  bool is_open = false;       // The host holds the file open under `id`.
-  bool unreadable = false;    // The file's kind could not be found, and is only assumed.
+  // The last user to need the unwind table, whose quota of the pool it counts against.
+  std::uint32_t user = 0;
+  bool is_open = false;       // The Host holds the file open under `id`.
+  bool unreadable = false;    // The file could not be opened or parsed, so `kind` is a guess.
   bool secret = false;        // The file may be another user's, so no warning may name it.
   bool serves_ocaml = false;  // A process that runs OCaml code has mapped the file.
   bool classifying = false;
@@ -32,11 +33,11 @@ class FileSource {
  public:
   virtual ~FileSource() = default;
 
-  // A file that cannot be opened is returned too, with a status that says so.
+  // Returns the CodeFile of a mapping. If the file cannot be opened, its `status` says so.
   [[nodiscard]] virtual std::shared_ptr<CodeFile> open(const CodeMapping& mapping, Time time) = 0;
-  // Finds the file's kind in the background, once.
+  // Finds out in the background, once, whether the file has OCaml code.
   virtual void classify(CodeFile& file) = 0;
-  // Builds the file's unwind table in the background, once, for a process of this user.
+  // Builds the file's unwind table in the background, once, and charges it to the quota of `user`.
   virtual void load(CodeFile& file, std::uint32_t user) = 0;
 };
 

@@ -1,5 +1,6 @@
-// Allocates parts of the pool that the walker reads its tables from. The kernel takes no lock, so a
-// part is written before anything points to it, and is reused only long after nothing does.
+// Allocates blocks of the pool, the memory from which the stack walker reads unwind tables. The
+// walker takes no lock, so a block is written before it is published, and reused only after a
+// delay.
 #pragma once
 
 #include <deque>
@@ -17,7 +18,7 @@ class PoolMemory {
  public:
   virtual ~PoolMemory() = default;
 
-  // Returns whether the segment's words can now be written.
+  // Backs a segment of the pool with memory, and returns whether that succeeded.
   [[nodiscard]] virtual bool add_segment(std::uint32_t number) = 0;
   virtual void remove_segment(std::uint32_t number) = 0;
 };
@@ -35,14 +36,15 @@ class Pool {
   };
   using Block = std::unique_ptr<const Extent, Release>;
 
-  // The last fifth of the pool is kept for what the stacks of OCaml programs need.
+  // The last fifth of the pool is reserved for the unwind tables and mappings of OCaml processes.
   enum class Priority { kOCaml, kOther };
 
-  // The longest walk takes milliseconds, but a virtual CPU can be stopped in the middle of one.
+  // A released block is reused only after this delay. A stack walk takes milliseconds at most, but
+  // a hypervisor can stop a virtual CPU in the middle of one.
   static constexpr Time kReuseDelay = 2 * kSecond;
 
-  // Without `memory`, all of `words` can be written from the start. In a pool that all users share,
-  // each user but root may fill half, so that one cannot leave the others without tables.
+  // If `memory` is null, all of `words` must already be writable. With `is_shared`, each user but
+  // root may fill only half of the pool, so that one user cannot leave the others without tables.
   explicit Pool(std::span<std::uint32_t> words, PoolMemory* memory = nullptr,
                 bool is_shared = false);
   Pool(const Pool&) = delete;
@@ -51,8 +53,8 @@ class Pool {
   // Copies the bytes into the pool. Returns null if the pool or the user's quota has no room.
   [[nodiscard]] Block store(std::span<const std::byte> bytes, Priority priority = Priority::kOCaml,
                             std::uint32_t user = 0);
-  // Frees the blocks whose delay is over, and the segments that they leave empty. A block's delay
-  // starts at the first call after its release.
+  // Frees the blocks that were released over kReuseDelay ago, and any segments that become empty. A
+  // block's delay starts at the first reclaim() after its release.
   void reclaim(Time time);
 
   [[nodiscard]] std::size_t capacity_bytes() const { return words_.size_bytes(); }
@@ -65,7 +67,7 @@ class Pool {
   std::span<std::uint32_t> words_;
   PoolMemory* memory_;
   std::vector<std::uint32_t> blocks_in_segment_;
-  std::map<std::uint32_t, std::uint32_t> free_;  // It maps each start to a size.
+  std::map<std::uint32_t, std::uint32_t> free_;  // The size of each free range, by its start.
   std::deque<std::pair<Time, Extent>> released_;
   std::size_t quota_;
   std::map<std::uint32_t, std::size_t> used_by_user_;

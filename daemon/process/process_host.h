@@ -1,4 +1,4 @@
-// The part of Host that the table of processes uses. Unit tests put a script in its place.
+// The part of the Host interface that Processes uses. Unit tests replace it with a scripted fake.
 #pragma once
 
 #include <optional>
@@ -50,7 +50,7 @@ class ProcessHost {
 
   // Adds a process to the set that the BPF programs sample.
   virtual void follow(Pid pid, bool awaits_exec) = 0;
-  // Removes a process from that set, unless its id has passed to one that began after `ended`.
+  // Stops sampling a process, unless its pid was reused by one that began after `ended`.
   virtual void forget(Pid pid, Time ended) = 0;
   // Tells the BPF programs where a process's list of mappings is.
   virtual void publish(Pid pid, const ocs_space& space) = 0;

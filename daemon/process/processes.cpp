@@ -33,7 +33,7 @@ Process& Processes::begin(Pid pid, Time time, std::shared_ptr<RecordedProcess> r
 }
 
 std::uint32_t Processes::user_of(Process& process) {
-  // Processes that are gone before they can be asked share one quota.
+  // Processes that exit before their uid can be read share one quota of the pool.
   constexpr std::uint32_t kUnknownUser = UINT32_MAX;
   if (!process.user) process.user = host_.real_user(process.pid).value_or(kUnknownUser);
   return *process.user;
@@ -43,7 +43,7 @@ Mapping Processes::open(Process& process, const CodeMapping& mapping, Time mappe
   auto file = files_.open(mapping, mapped_at);
   if (!process.program && mapping.inode != 0) {
     process.program = file;
-    // The file's own path may be that of another link to it.
+    // The name comes from the mapping, as the CodeFile's path may be another hard link to the file.
     process.executable = base_name(mapping.path_before_deletion());
     if (!only_owner_ || process.start == 0) name_recorded_process(process);
   }
@@ -54,8 +54,9 @@ Mapping Processes::open(Process& process, const CodeMapping& mapping, Time mappe
   return {mapping.start, mapping.end, mapping.offset, std::move(file), mapped_at};
 }
 
-// The mappings changed at some time after `unsure_from`. Samples from then until now get neither
-// the old mapping nor the new, so that they are marked and not misnamed.
+// Reads a process's mappings from /proc, as they may have changed since `unsure_from`. Samples from
+// then until now match neither a replaced mapping nor a new one, so they are marked incomplete
+// rather than misnamed.
 Process& Processes::read_from_proc(Pid pid, Time unsure_from) {
   Process* process = find(pid, kForever);
   if (process == nullptr || process->last_active != kForever)
@@ -107,10 +108,12 @@ void Processes::apply(const ProcessEvent& event) {
     child.recorded->command = process->recorded->command;
   } else if (event.kind == ProcessEvent::kExec) {
     if (process == nullptr && !settings_.all) return;
-    // Of a process that runs OCaml for only part of its life, nothing else may be recorded.
+    // With --all, an exec starts a new RecordedProcess, so that a process's other programs are not
+    // recorded with its OCaml one.
     Process& next = begin(event.pid, event.time, settings_.all ? nullptr : process->recorded);
     next.name = event.name;
-    // Only the kernel's record of the exec shows that a client may know of it.
+    // For a client of the service, the name waits for the BPF exec record, which shows that the
+    // client's user still owns the process.
     if (!only_owner_) next.recorded->command = next.recorded->program = next.name;
   } else if (process != nullptr) {
     process->space.map(open(*process, event.mapping, event.time));
@@ -220,7 +223,7 @@ void Processes::publish(Process& process) {
   if (selection == Selection::kUndecided || std::ranges::any_of(mappings, may_get_table))
     waiting_.insert(process.pid);
 
-  // The old list is released when the kernel has the new one.
+  // The old list of mappings is released only after the BPF programs have been given the new one.
   Pool::Block old_block;
   const auto bytes = std::as_bytes(std::span(mappings));
   if (!process.published_block ||
@@ -229,7 +232,8 @@ void Processes::publish(Process& process) {
         process.published_block,
         pool_.store(bytes, Pool::Priority::kOCaml, mappings.empty() ? 0 : user_of(process)));
     process.serial = next_serial();
-    // Old lists wait to be reused, and a program that loads a thousand plugins would fill the pool.
+    // Long lists of mappings are published less often. Replaced lists stay in the pool for a while,
+    // so a program that loads a thousand plugins would otherwise fill it.
     constexpr std::size_t kSmallList = 32;
     constexpr Time kPausePerMapping = 50'000;
     process.next_publication =
@@ -259,7 +263,7 @@ void Processes::publish() {
 void Processes::forget_before(Time time) {
   for (auto entry = by_pid_.begin(); entry != by_pid_.end();) {
     auto& [pid, history] = *entry;
-    // Its exit record may have been lost, or never sent.
+    // A process can vanish without an exit record, which may have been lost or never sent.
     if (Process& last = history.back(); last.last_active == kForever && !host_.exists(pid)) {
       last.recorded->end = last.last_active = host_.now();
     }

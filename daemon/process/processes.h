@@ -1,5 +1,5 @@
-// Knows what each followed process has mapped, and tells the kernel. With Settings::all it knows
-// every process, in order to find those that run OCaml.
+// Tracks the mappings of each followed process, and publishes them to the BPF programs. With
+// Settings::all, every process is tracked, in order to find those that run OCaml.
 #pragma once
 
 #include <functional>
@@ -20,16 +20,17 @@ struct Process {
   Time start;
   std::shared_ptr<RecordedProcess> recorded;
   AddressSpace space{};
-  std::string name{};           // The kernel cuts it to 15 bytes.
-  std::string executable{};     // This is the base name of its file.
-  Time last_active = kForever;  // Once it has ended, this is the time of its last record.
+  std::string name{};           // The process's `comm`, which the kernel cuts to 15 bytes.
+  std::string executable{};     // The base name of the executable file.
+  Time last_active = kForever;  // kForever while the program runs, and then its last record's time.
   std::shared_ptr<CodeFile> program{};
-  std::optional<std::uint32_t> user{};  // The process's tables count against this user's quota.
+  // The user whose quota of the pool the process's unwind tables count against.
+  std::optional<std::uint32_t> user{};
   bool unexamined = false;
   bool ignored = false;
-  bool forked = false;  // It has forked and not yet execed.
+  bool forked = false;  // The process has forked and not yet called exec.
 
-  // These say what was last published to the kernel.
+  // The list of mappings that was last published to the BPF programs, and its place in the pool.
   std::vector<ocs_mapping> published{};
   Pool::Block published_block{};
   std::uint32_t serial = 0;
@@ -56,28 +57,28 @@ class Processes {
   void apply(const ProcessEvents& drained);
   [[nodiscard]] Time known_to() const { return known_to_; }
 
-  // Returns the program that had this id at that time, or null.
+  // Returns the Process that had `pid` at `time`, or null.
   [[nodiscard]] Process* find(Pid pid, Time time);
-  // Like find, but reads an unknown process from /proc, as the kernel has shown that it follows it.
+  // Like find(), but reads an unknown process from /proc. Use it for a pid from a BPF record.
   [[nodiscard]] Process& find_followed(Pid pid, Time time);
   [[nodiscard]] Selection select(Process& process, Time time);
 
   void republish(Pid pid) { stale_.insert(pid); }
-  // Marks for publishing the processes that were waiting for a table.
+  // Schedules a new list of mappings for each process that was waiting for an unwind table.
   void republish_waiting() { stale_.merge(waiting_); }
   void publish();
   [[nodiscard]] bool has_unpublished() const { return !stale_.empty(); }
   [[nodiscard]] std::uint32_t next_serial() { return ++serial_; }
 
-  // Whether a process is alive that is sampled, or may yet be.
+  // Returns whether any live process is being sampled, or may still be selected for sampling.
   [[nodiscard]] bool any_of_interest() const;
   void for_each_sampled(const std::function<void(const Process&)>& visit) const;
   // Whether a process is known, and has not been seen to exit.
   [[nodiscard]] bool is_alive(Pid pid);
-  // Takes in the kernel's record of an exec.
+  // Updates a process's name, owner and command line from the BPF record of its exec.
   void note_exec(const ocs_header& header, std::string_view arguments);
 
-  // Forgets what no sample from `time` on can need.
+  // Forgets the processes and mappings that ended before `time`.
   void forget_before(Time time);
   // Counts the processes that were ignored because their program could not be read.
   [[nodiscard]] std::uint64_t unexamined() const { return unexamined_; }
@@ -97,9 +98,9 @@ class Processes {
   ProcessHost& host_;
   FileSource& files_;
   Pool& pool_;
-  std::map<Pid, std::list<Process>> by_pid_;  // Each list has the oldest first.
+  std::map<Pid, std::list<Process>> by_pid_;  // The programs that each pid has run, oldest first.
   std::set<Pid> stale_;
-  std::set<Pid> waiting_;  // These were published while a table was missing.
+  std::set<Pid> waiting_;  // The processes whose published mappings still lack an unwind table.
   Time known_to_ = 0;
   std::uint32_t serial_ = 0;
   std::uint64_t unexamined_ = 0;
