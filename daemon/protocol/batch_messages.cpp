@@ -104,8 +104,8 @@ void BatchReader::add(reply::Bucket& bucket) {
   const auto* id = std::ranges::find(kSeriesIds, bucket.series,
                                      [](SeriesId each) { return kSeries[each].name; });
   if (id == kSeriesIds.end()) return;
-  // The history's sampling rate can change, so weights count nanoseconds until finish() knows the
-  // shortest interval.
+  // The history's sampling rate can change, so CPU weights are kept in nanoseconds until finish()
+  // converts them to counts of the shortest interval.
   const Time interval = std::max(bucket.interval_ns, Time{1});
   const std::uint64_t scale = kSeries[*id].unit == Unit::kIntervals ? interval : 1;
   std::vector<RawSample> samples;

@@ -12,10 +12,10 @@ using ReplySink = std::function<void(const Reply&)>;
 
 void send_batch(const Batch& batch, const ReplySink& send);
 
-// Puts replies together into a batch, whose times count from 1970.
+// Assembles the service's replies into a batch, whose times are Unix times.
 class BatchReader {
  public:
-  // Adds a reply to the batch. Skips other replies, and a series that this release does not know.
+  // Adds a reply to the batch. Other kinds of reply, and unknown series, are skipped.
   void take(Reply message);
   [[nodiscard]] Batch finish() &&;
 

@@ -43,7 +43,7 @@ std::string BucketEncoder::encode(std::span<const RawSample> samples, Time start
                                   const LocationIds& id_of) const {
   std::string bytes;
   const auto add = [&](std::uint64_t number) { protozero::add_varint_to_buffer(&bytes, number); };
-  std::vector<RawStackId> path;  // The nodes of the stack before, root first.
+  std::vector<RawStackId> path;  // The nodes of the previously encoded stack, root first.
   while (!samples.empty()) {
     const RawStackId stack = samples.front().stack;
     std::size_t shared = nodes_[stack].depth + 1;

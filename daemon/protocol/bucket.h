@@ -20,7 +20,7 @@ struct Bucket {
 
 class BucketEncoder {
  public:
-  // Gives the number by which a bucket refers to a frame's location.
+  // Returns the id under which an encoded bucket refers to a frame's location.
   using LocationIds = std::function<std::uint64_t(RawFrameId)>;
 
   explicit BucketEncoder(const RawStacks& stacks);

@@ -9,7 +9,7 @@ namespace ocs {
 // A reply is a line of JSON, and then as many bytes of payload as its "bytes" member says.
 class Connection {
  public:
-  // A peer may leave a message unread for this long.
+  // A send fails if the peer has not made room for the message within this time.
   static constexpr Time kSendTimeout = 10 * kSecond;
 
   explicit Connection(Fd socket) : channel_(std::move(socket)) {}
@@ -27,7 +27,7 @@ class Connection {
   Channel channel_;
 };
 
-// Returns an empty Fd, with errno set, if nothing listens at the path.
+// Connects to a Unix socket. Returns an empty Fd, with errno set, if nothing listens at `path`.
 [[nodiscard]] Fd connect_to(const std::string& path);
 // Takes the listening socket from systemd, or else makes one at `path` that every user can reach.
 [[nodiscard]] Fd listen_at(const std::string& path);

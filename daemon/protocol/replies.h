@@ -1,5 +1,5 @@
-// The messages that the service sends. The members have the names that they have in
-// schemas/protocol.schema.json, which describes them. Times count from 1970.
+// The messages that the service sends. schemas/protocol.schema.json describes their members, under
+// the same names. All times are Unix times.
 #pragma once
 
 #include <variant>

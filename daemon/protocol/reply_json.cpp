@@ -22,16 +22,16 @@ using nlohmann::json;
 
 namespace {
 
-// The "type" of each alternative of Reply. A diagnostic is a warning with more members.
+// The JSON "type" of each alternative of Reply. A Diagnostic is a "warning" with more members.
 constexpr std::array<std::string_view, std::variant_size_v<Reply>> kReplyTypes = {
     "end",    "error",   "warning", "warning",  "status",     "page",    "extent",
     "gap",    "batch",   "file",    "location", "process",    "counter", "marker",
     "bucket", "started", "coq",     "progress", "statistics", "heap"};
-// The names of the roles, in the order of Role.
+// The JSON name of each frame role, in the order of the enum Role.
 constexpr std::array kRoleNames = {"label",  "ocaml",  "minor_gc", "major_gc", "runtime",
                                    "bridge", "helper", "c",        "kernel"};
 
-// A later release may send a name that this one does not know, which then reads as `fallback`.
+// Returns the enumerator with a given name, or `fallback` for a name from a later release.
 template <typename Enum>
 Enum enum_named(const auto& names, const json& name, Enum fallback) {
   const auto* found = std::ranges::find(names, name.get<std::string>());

@@ -10,7 +10,7 @@ namespace ocs {
 
 // Returns the reply's JSON object, which leaves out the stacks of a bucket.
 [[nodiscard]] nlohmann::json encode_reply(const Reply& message);
-// Returns nothing for a type of reply that only a later release knows. Throws if it is malformed.
+// Decodes a reply. Returns nothing for a type from a later release, and throws if it is malformed.
 [[nodiscard]] std::optional<Reply> decode_reply(const nlohmann::json& fields);
 
 [[nodiscard]] std::string encode_location(const Location& location);

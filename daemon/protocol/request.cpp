@@ -11,9 +11,9 @@ namespace {
 
 enum class RequestType { kStatus, kExport, kRecord, kHeap };
 constexpr std::array kRequestTypeNames = {"status", "export", "record", "heap"};
-// The names are in the order of Recursion.
+// The JSON name of each way to treat recursion, in the order of the enum Recursion.
 constexpr std::array kRecursionNames = {"keep", "fold", "collapse"};
-// A client of an older version would wait for a snapshot in a form that is no longer sent.
+// Heap requests of older protocol versions are refused, as those clients expect other replies.
 constexpr std::uint32_t kOldestHeapVersion = 3;
 // The latest time that a request may name, which is in the year 2255.
 constexpr Time kLatestMs = 9e12;

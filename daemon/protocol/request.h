@@ -11,8 +11,8 @@ namespace ocs {
 constexpr const char* kDefaultSocket = "/run/ocsampled/socket";
 constexpr std::size_t kMaxRequestBytes = 4096;
 
-// A place in the history: a bucket's id, and the time of the latest sample up to there. The time
-// still tells what is new after the history has been replaced, and its ids have started again.
+// A position in the history: a bucket's id, and the time of the latest sample up to that bucket.
+// The time still identifies new buckets if the database is replaced and its ids start again.
 struct Cursor {
   static constexpr std::uint64_t kNoBucket = 9e15;
 
@@ -39,7 +39,8 @@ struct PageRequest {
 };
 
 struct RecordRequest {
-  Pid client = 0;  // The client states its own id, which shows whether it is in our PID namespace.
+  // The pid that the client says it has, which shows whether it is in our PID namespace.
+  Pid client = 0;
   Target target{};
   Settings settings{};
   bool is_thread_dump = false;

@@ -5,7 +5,7 @@
 namespace ocs {
 namespace {
 
-// Visits the members of the JSON that are plain numbers, for both writing and reading.
+// Visits each numeric member of Statistics with its JSON key, for both writing and reading.
 void for_each_count(auto& statistics, auto visit) {
   visit("samples", statistics.tally.samples);
   visit("weight", statistics.tally.weight);
