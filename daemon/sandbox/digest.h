@@ -1,4 +1,4 @@
-// SHA-256, which names files by their contents. One user's file must not pass for another's.
+// SHA-256 for cache keys. The hash is cryptographic so that no user can forge another file's key.
 #pragma once
 
 #include <fmt/format.h>

@@ -1,4 +1,4 @@
-// Sends and receives the wire encoding on a socket, each message after its size.
+// Sends and receives messages on a socket, in the encoding of wire.h with a length prefix.
 #pragma once
 
 #include "daemon/linux/channel.h"

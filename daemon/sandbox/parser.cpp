@@ -48,8 +48,7 @@ ParseReply Parser::call(ParseRequest request, const std::function<ParserInput()>
     } catch (const Error& error) {
       pid_ = 0;
       sandbox_.reset();
-      // If the parser has read other files, one of those may be at fault, so a fresh one tries
-      // again.
+      // An earlier file may have corrupted the parser, so a failed request is retried in a new one.
       if (fresh) return {fmt::format("the parser process failed on it: {}", error.what()), {}, {}};
     }
   }
@@ -59,7 +58,7 @@ ResourceUsage Parser::usage() const {
   const pid_t pid = pid_;
   const std::optional<Time> cpu_ns = pid == 0 ? std::nullopt : read_cpu_clock(pid);
   if (!cpu_ns) return {};
-  // The parser shares our executable and libraries, which our own size already counts.
+  // The parser's file-backed pages are left out: they are our own executable and libraries.
   const auto id = static_cast<Pid>(pid);
   const std::uint64_t shared = proc::status_bytes(id, "RssFile");
   return {*cpu_ns, std::max(proc::status_bytes(id, "VmHWM"), shared) - shared};

@@ -1,4 +1,4 @@
-// Has ELF files read by a process with no privileges, since any user can make us read one by
+// Parses ELF files in an unprivileged process, since any user can make ocsampled read a file by
 // running it. A parser that crashes, runs out of memory or takes too long is replaced.
 #pragma once
 
@@ -14,10 +14,10 @@
 
 namespace ocs {
 
-// Returns whether a parser's reply can be used without further checks.
+// Validates an untrusted reply from the parser, and returns whether it is safe to use.
 [[nodiscard]] bool is_sound(const ParseReply& reply, const ParseRequest& request);
 
-// The descriptors that go with a request.
+// The file descriptors that are passed to the parser with a request.
 struct ParserInput {
   Fd file{};
   std::vector<Fd> debug_files{};
@@ -27,16 +27,16 @@ class Parser {
  public:
   explicit Parser(Time timeout) : timeout_(timeout) {}
 
-  // A failure comes back as the reply's `error`, and everything else in the reply has been checked.
-  // The descriptors from `open` are closed once they are sent: a file on a hung mount that we held
-  // would block the exec of every new helper process.
+  // Sends a request to the parser, and returns the validated reply, whose `error` reports a
+  // failure. The descriptors from `open` are closed once they are sent, as holding a file on a hung
+  // mount would block the exec of every new helper process.
   [[nodiscard]] ParseReply call(ParseRequest request,
                                 const std::function<ParserInput()>& open = nullptr);
   [[nodiscard]] ParseReply call(ParseRequest request, const Fd& file) {
     return call(std::move(request), [&] { return ParserInput{duplicate(file)}; });
   }
 
-  // Any thread may ask for the usage of the parser process.
+  // Returns the parser process's CPU time and peak memory. Any thread may call usage().
   [[nodiscard]] ResourceUsage usage() const;
 
  private:

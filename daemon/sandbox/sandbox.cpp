@@ -44,7 +44,7 @@ Sandbox::Sandbox(const char* word) {
 
 Sandbox::~Sandbox() {
   kill(pid_, SIGKILL);
-  // One that is stuck in a read of some user's file system does not die, and is left.
+  // A process that is blocked on a hung mount survives SIGKILL, so the wait ends after a second.
   for (int i = 0; i < 1000 && waitpid(pid_, nullptr, WNOHANG) == 0; i++) usleep(1000);
 }
 
@@ -56,7 +56,8 @@ void enter_sandbox(const char* name, rlim_t more_bytes) {
   lower_limit(RLIMIT_AS, pages * page_bytes() + more_bytes);
   lower_limit(RLIMIT_CORE, 0);
   std::ofstream("/proc/self/oom_score_adj") << 1000;
-  // Only root can change its user. The service's own user is confined well enough by what follows.
+  // Switching to `nobody` works only for root. For the service's own user, dropping capabilities
+  // and the seccomp filter are enough.
   std::ignore = setgroups(0, nullptr) == 0 && setgid(kNobody) == 0 && setuid(kNobody) == 0;
   drop_all_capabilities();
   prctl(PR_SET_NAME, name);
@@ -72,11 +73,11 @@ void enter_sandbox(const char* name, rlim_t more_bytes) {
                            "read",       "recvmsg",       "restart_syscall", "sendmsg"}) {
     seccomp_rule_add(filter.get(), SCMP_ACT_ALLOW, seccomp_syscall_resolve_name(call), 0);
   }
-  // AddressSanitizer asks for the signal stack at each `throw`.
+  // AddressSanitizer calls sigaltstack at each `throw`.
   seccomp_rule_add(filter.get(), SCMP_ACT_ALLOW, SCMP_SYS(sigaltstack), 0);
   const scmp_arg_cmp only_flags{1, SCMP_CMP_EQ, F_GETFD, 0};
   seccomp_rule_add_array(filter.get(), SCMP_ACT_ALLOW, SCMP_SYS(fcntl), 1, &only_flags);
-  // A kernel without seccomp leaves the other measures.
+  // On a kernel without seccomp, the sandbox runs with only its other restrictions.
   if (const int code = seccomp_load(filter.get()); code != 0 && prctl(PR_GET_SECCOMP) >= 0)
     throw system_error("cannot confine a helper process", "", -code);
 }

@@ -1,4 +1,4 @@
-// A process of ours that has no privileges, and does the work that takes untrusted input.
+// An unprivileged child process, which does the work on untrusted input.
 #pragma once
 
 #include <sys/resource.h>
@@ -8,10 +8,10 @@
 
 namespace ocs {
 
-// It is started by an exec, so that it has none of our memory, and is killed with its owner.
+// A Sandbox is started by exec, so that it has none of our memory, and is killed by its destructor.
 class Sandbox {
  public:
-  // `word` is the argument that makes the executable such a process. Its socket is standard input.
+  // Runs our own executable with the argument `word`, and with a socket as its standard input.
   explicit Sandbox(const char* word);
   ~Sandbox();
   Sandbox(const Sandbox&) = delete;
@@ -25,8 +25,8 @@ class Sandbox {
   pid_t pid_ = 0;
 };
 
-// The new process calls this first. Afterwards it can only compute, use the descriptors that it is
-// sent, and map `more_bytes` of memory.
+// Confines the calling process, and must be a sandbox's first call. Afterwards the process can only
+// compute, use the descriptors that it is sent, and map `more_bytes` more of memory.
 void enter_sandbox(const char* name, rlim_t more_bytes);
 
 }  // namespace ocs

@@ -75,7 +75,7 @@ class ParsedFiles {
   }
 
  private:
-  // The table goes to the caller, so only what naming needs is kept.
+  // Moves the unwind table into the reply, as the parser keeps only what it needs to name frames.
   static void take_table(Binary& binary, ParseReply& reply) {
     std::vector<std::uint32_t> table = std::exchange(binary.unwind_table, {});
     reply.info = binary;

@@ -3,7 +3,7 @@
 
 namespace ocs {
 
-// With this argument, the executable is a parser process whose standard input is its socket.
+// The argument that makes ocsampled run as a parser process, with its socket as standard input.
 constexpr const char* kParserWord = "internal-parser";
 
 // Gives up every privilege, and answers requests until the socket closes.
