@@ -9,7 +9,7 @@
 
 namespace ocs {
 
-// A client that has said what it wants.
+// A client's connection, with its rights and its parsed request.
 struct ClientRequest {
   Connection connection;
   Access access;
@@ -42,11 +42,11 @@ class Listener {
 
   Fd listener_;
   std::list<PendingConnection> pending_;  // The oldest connection comes first.
-  // A leaky bucket limits each user's rate of requests. The map has the time at which it is empty.
+  // The time at which each user's leaky bucket, which limits the rate of requests, will be empty.
   std::map<uid_t, Time> busy_until_;
 };
 
-// Sends an error to the client, if the client can take it at once.
+// Sends an error to the client, unless sending would block.
 void reject(const ClientRequest& client, const Error& why);
 
 }  // namespace ocs

@@ -12,8 +12,8 @@
 
 namespace ocs {
 
-// Only the settings that a client may choose are transferred, so a parser that a request has taken
-// over cannot set the others.
+// Only the settings that a client may choose are transferred, so that a compromised request parser
+// cannot set the others.
 void transfer(auto& wire, Settings& m) {
   wire(m.frequency, m.max_overhead_percent, m.marks_output, m.recursion, m.all, m.only_programs,
        m.only_user);

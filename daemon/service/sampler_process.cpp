@@ -12,7 +12,7 @@
 namespace ocs {
 namespace {
 
-// With the time that storing takes, a batch that is cut at this interval spans under ten seconds.
+// Batches are cut every 9.5 s, so that one spans under ten seconds even with the time to store it.
 constexpr Time kBatchInterval = 9500 * kMillisecond;
 // A batch lasts at least this long, however often clients ask for a flush.
 constexpr Time kShortestBatch = 200 * kMillisecond;
@@ -84,7 +84,7 @@ class SamplerProcess {
     } else if (history_.state().in_log) {
       history_.checkpoint();
     }
-    // Memory that malloc gives back must be faulted in again for the next batch, so that is rare.
+    // malloc_trim runs rarely, as the next batch must fault in again the pages that it frees.
     if (time >= next_trim_) {
       malloc_trim(0);
       next_trim_ = time + kTrimInterval;

@@ -7,7 +7,7 @@
 
 namespace ocs {
 
-// Runs until a signal. The service's other processes reach it through the far end of `control`.
+// Runs the sampler until it is signalled to stop. Workers send it commands through `control`.
 void run_sampler(Host& host, const Config& config, const std::string& state_directory,
                  Channel& control);
 

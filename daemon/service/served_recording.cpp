@@ -15,7 +15,7 @@ constexpr std::uint64_t kMostRecordingBytes = 192 << 20;
 constexpr Time kProgressInterval = 250 * kMillisecond;
 
 // Keeps a recording going until the client sends anything, or a limit of the service is reached. A
-// client can be stopped by Ctrl-Z for as long as it likes, so news that would block is not sent.
+// client can be suspended by Ctrl-Z, so progress messages that would block are dropped.
 class ClientControl final : public RecordingControl {
  public:
   ClientControl(const Connection& client, Host& host) : client_(client), host_(host) {}
@@ -35,7 +35,7 @@ class ClientControl final : public RecordingControl {
     if (now() >= deadline_) interruption_ = "the service records for four hours at most";
     if (now() >= next_report_) {
       next_report_ = now() + kProgressInterval;
-      // The BPF maps, which hold the unwind tables, have limits of their own.
+      // The memory limit excludes the BPF maps of unwind tables, which have their own limits.
       if (own_peak_bytes() > kMostRecordingBytes &&
           own_peak_bytes() > kMostRecordingBytes + host_.costs().mapped_bytes)
         interruption_ = "it reached the service's limit on memory";
@@ -48,7 +48,7 @@ class ClientControl final : public RecordingControl {
     return {client_.channel().fd(), signals_.fd()};
   }
   [[nodiscard]] Time deadline() const override { return deadline_; }
-  // Returns why the recording ended, unless the client asked for that.
+  // Returns why the service ended the recording early, or an empty string if the client ended it.
   [[nodiscard]] const std::string& interruption() const { return interruption_; }
 
  private:

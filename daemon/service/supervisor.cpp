@@ -37,7 +37,7 @@ const Quota* quota_of(const Request& request) {
   return std::holds_alternative<HeapRequest>(request) ? &kHeapQuota : &kExportQuota;
 }
 
-// A sampler that fails sooner than this would only fail again.
+// A sampler process that fails within this time of its start would likely fail again if restarted.
 constexpr Time kHealthyRun = 10 * kSecond;
 
 Fd lock_directory(const std::string& path) {
@@ -45,7 +45,7 @@ Fd lock_directory(const std::string& path) {
   std::filesystem::create_directories(path, ignored);
   Fd fd(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (!fd) throw system_error("cannot open " + path, "choose another --state-dir");
-  // The processes of a service that was just killed take a moment to follow it.
+  // The lock is retried for 3 s, as the children of a just-killed service may still hold it.
   for (const Time deadline = now() + 3 * kSecond; flock(fd.get(), LOCK_EX | LOCK_NB) != 0;
        usleep(20'000)) {
     if (now() > deadline)
@@ -180,7 +180,7 @@ class Supervisor {
     if (restart && !stopping_) start_sampler();
   }
 
-  // The sampler stores what it has, and its successor starts with the new settings.
+  // Rereads the configuration, and restarts the sampler, which first stores its pending samples.
   void reload() {
     try {
       config_ = read_config(options_.config);

@@ -1,5 +1,5 @@
-// The service's first process. It parses no request, opens no user's file and runs no BPF. It
-// accepts connections, and forks the sampler and a worker for each client.
+// The supervisor is the service's first process. It accepts connections, and forks the sampler and
+// a worker for each client. It parses no request, opens no user's file and runs no BPF.
 #pragma once
 
 #include <functional>
@@ -15,7 +15,7 @@ namespace ocs {
 struct ServiceOptions {
   std::string socket = kDefaultSocket;
   std::string state_directory = "/var/lib/ocsampled";
-  std::string config;  // An empty path stands for the default file of settings.
+  std::string config;  // An empty `config` path means the default, /etc/ocsampled.json.
 };
 
 using HostFactory = std::function<std::unique_ptr<Host>(const Settings&, const Access&)>;

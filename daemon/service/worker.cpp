@@ -32,7 +32,7 @@ class Worker {
     send_history(request);
   }
 
-  // A page needs no flush, as what is still to be stored will be in a later page.
+  // A PageRequest does not flush the sampler, as samples not yet stored will come in a later page.
   void operator()(const PageRequest& request) const {
     drop_all_capabilities();
     std::ignore = check_history(SamplerCommand::kStatus);

@@ -1,4 +1,4 @@
-// Answers one request. Each has a worker process of its own, so that no client can hold up another.
+// Answers one request, in a worker process of its own, so that no client can hold up another.
 #pragma once
 
 #include "daemon/service/config.h"
