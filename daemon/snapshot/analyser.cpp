@@ -1,5 +1,5 @@
-// The process that copies and analyses a heap. It has no privileges, and all that it sends back is
-// names from the program's files, and sizes.
+// The sandboxed process that copies and analyses a heap. The analyser has no privileges, and sends
+// back only sizes, and names from the program's files.
 #include <array>
 
 #include "daemon/sandbox/sandbox.h"

@@ -6,7 +6,7 @@
 namespace ocs {
 namespace {
 
-// The pages of a large run come 512 at a time, which is several times as fast.
+// A run of pages this large is copied into huge pages, which is several times as fast.
 constexpr std::size_t kLargeRunBytes = 8 << 20;
 
 std::span<heap::Word> read_at(const Fd& fd, std::uint64_t offset, std::span<heap::Word> buffer) {
@@ -25,11 +25,11 @@ heap::Memory Copier::lay_out(std::span<const MappedRange> mappings) {
   heap::Memory memory;
   std::size_t words = 0;
   for (const MappedRange& mapping : mappings) {
-    // The mappings of a running process can change while they are listed.
+    // Overlaps are skipped, as a running process's mappings can change while they are listed.
     if (!memory.mapped.empty() && mapping.range.start < memory.mapped.back().end) continue;
     memory.mapped.push_back(mapping.range);
     if (!mapping.is_copied()) continue;
-    // One block can lie across two mappings.
+    // Adjacent mappings are merged into one region, as a heap block can lie across both.
     const bool anonymous = mapping.kind == MappedRange::Kind::kAnonymous;
     if (!memory.regions.empty() && memory.regions.back().range.end == mapping.range.start &&
         memory.regions.back().anonymous == anonymous) {
@@ -41,7 +41,7 @@ heap::Memory Copier::lay_out(std::span<const MappedRange> mappings) {
   }
   const std::size_t needed = 8 * (words + heap::UnstableBlocks::kMaxYoungWords);
   if (needed > buffer_.get_deleter().size) {
-    // Only the pages that are written take memory, so there is ample room for the process to grow.
+    // The buffer is oversized in case the process grows, as only written pages take memory.
     const std::size_t size = 2 * needed + (std::size_t{1} << 30);
     void* address = mmap(nullptr, size, PROT_READ | PROT_WRITE,
                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -67,19 +67,18 @@ void Copier::fill_run(Address address, std::span<heap::Word> words, bool present
   }
   while (!words.empty()) {
     std::size_t done = read(address, words).size();
-    // The process has just unmapped this page.
+    // A page that cannot be read was just unmapped by the process, and is copied as zeroes.
     if (done == 0) std::ranges::fill(words.first(done = page_bytes() / 8), 0);
     words = words.subspan(done);
     address += 8 * done;
   }
 }
 
-// Pages that were never touched are left out. They are most of a thread's stack and of a new chunk.
+// The copy skips pages that were never touched, such as most of a stack or of a new heap chunk.
 heap::Memory Copier::fill(std::span<const MappedRange> mappings, bool with_contents) {
   heap::Memory memory = lay_out(mappings);
-  const auto is_present = [](std::uint64_t entry) {
-    return entry >> 62 != 0;
-  };  // Or it is swapped.
+  // Bits 63 and 62 of a pagemap entry say that the page is in RAM or in swap.
+  const auto is_present = [](std::uint64_t entry) { return entry >> 62 != 0; };
   std::vector<std::uint64_t> entries;
   for (const heap::Memory::Region& region : memory.regions) {
     for (Address address = region.range.start; address < region.range.end;) {

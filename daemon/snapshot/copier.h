@@ -10,15 +10,15 @@ class Copier {
  public:
   Copier(Fd memory, Fd pages) : memory_(std::move(memory)), pages_(std::move(pages)) {}
 
-  // Takes the memory that a copy of these mappings will need.
+  // Faults in the buffer that a copy of `mappings` will need, so that the copy itself is fast.
   void prepare(std::span<const MappedRange> mappings) { std::ignore = fill(mappings, false); }
-  // Each copy overwrites the one before. Its buffer has room for UnstableBlocks::kMaxYoungWords
-  // more.
+  // Copies the process's memory, overwriting the previous copy. The buffer has room for
+  // UnstableBlocks::kMaxYoungWords more words.
   [[nodiscard]] heap::Memory copy(std::span<const MappedRange> mappings) {
     return fill(mappings, true);
   }
 
-  // Fills as much as it can of the buffer, and returns that part.
+  // Reads the process's memory at `address`, and returns the part of `buffer` that was filled.
   [[nodiscard]] std::span<heap::Word> read(Address address, std::span<heap::Word> buffer) const;
 
  private:

@@ -3,7 +3,7 @@
 namespace ocs {
 namespace {
 
-// The roles are those that give a frame the retainer's category.
+// Returns the Role that gives a frame the same category as the retainer has.
 Role role_of_retainer(const heap::Retainer& retainer) {
   if (retainer.category == Category::kOCaml) return Role::kOCaml;
   return retainer.category == Category::kRuntime ? Role::kRuntime : Role::kLabel;

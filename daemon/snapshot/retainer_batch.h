@@ -6,7 +6,7 @@
 
 namespace ocs {
 
-// Each chain of retainers becomes a stack with one sample. Throws if the tree is malformed, as it
+// Makes a stack with one sample of each chain of retainers. Throws if the tree is malformed, as it
 // comes from a process that has read untrusted memory.
 [[nodiscard]] Batch batch_of_retainers(std::span<const heap::Retainer> retainers,
                                        RecordedProcess process);

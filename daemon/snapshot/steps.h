@@ -7,9 +7,9 @@
 
 namespace ocs {
 
-// With this argument, the executable is that process.
+// The argument that makes ocsampled run as the sandboxed heap analyser.
 constexpr const char* kAnalyserWord = "internal-heap";
-// A process may have this much private writable memory, used or not.
+// A heap snapshot is refused if the process has mapped more private writable memory than this.
 constexpr std::uint64_t kMaxWritableBytes = std::uint64_t{256} << 30;
 
 struct MappedRange {
@@ -22,18 +22,19 @@ struct MappedRange {
 
 struct HeapStep {
   enum class Kind : std::uint32_t {
-    kOpen,     // It comes with the process's "mem" and "pagemap".
-    kAddFile,  // It comes with a file that is mapped as `code` from `offset` on.
-    kPrepare,  // This takes the memory for a copy, which is slower than the copy itself.
+    kOpen,     // kOpen passes the descriptors of /proc/PID/mem and /proc/PID/pagemap.
+    kAddFile,  // kAddFile passes a file that is mapped at `code`, from file offset `offset`.
+    kPrepare,  // kPrepare faults in the copy's buffer, which is slower than the copy itself.
     kCopy,
-    kCheck,  // If the process has run, this reads its unstable blocks, and another copy must
-             // follow.
+    // kCheck finds whether the process ran during the copy. If so, it reads the most often changed
+    // blocks again, and another kCopy must follow.
+    kCheck,
     kAnalyse,
   } kind{};
   AddressRange code{};
   std::uint64_t offset = 0;
   std::vector<MappedRange> mappings{};
-  std::vector<ocs_registers> running{};  // These threads are paused in OCaml code.
+  std::vector<ocs_registers> running{};  // The registers of the threads paused in OCaml code.
   bool has_run = false;
 };
 
@@ -61,7 +62,7 @@ void transfer(auto& wire, HeapSnapshot& m) {
 void transfer(auto& wire, Retainer& m) { wire(m.parent, m.name, m.category, m.bytes); }
 }  // namespace heap
 
-// Gives up every privilege, and takes steps until its socket closes.
+// The analyser's main function: drops all privileges, and runs HeapSteps until its socket closes.
 int run_analyser();
 
 }  // namespace ocs

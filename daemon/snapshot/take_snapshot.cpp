@@ -17,7 +17,7 @@
 namespace ocs {
 namespace {
 
-// We look this long for a moment at which no thread is in the collector or in other C code.
+// --pause retries for this long to find a moment when no thread runs the GC or other C code.
 constexpr Time kPauseSearch = 2 * kSecond;
 
 class Snapshotter {
@@ -65,7 +65,8 @@ class Snapshotter {
                               show(writable), show(kMaxWritableBytes)),
                   "record it with --alloc, and see report --weight live");
     }
-    // The marks take three bits for two words, and the graph about a tenth of a typical heap.
+    // Beyond the copy, the analysis needs three mark bits for every two words, and about a tenth of
+    // a typical heap's size for its graph.
     const std::uint64_t needed = private_bytes_ + private_bytes_ / 8 + writable / 24;
     if (const std::uint64_t available = proc::available_bytes(); needed > available) {
       throw Error(fmt::format("a copy needs {} of memory, and only {} is available", show(needed),
@@ -76,7 +77,7 @@ class Snapshotter {
   }
 
   HeapStepReply call(HeapStep step, std::span<const int> fds = {}) {
-    // The copy is fast, and must not keep the process paused for long if it goes wrong.
+    // A copy gets a short timeout, so that a failure cannot keep the process paused for long.
     const Time allowance = step.kind == HeapStep::Kind::kCopy ? 10 * kSecond : 120 * kSecond;
     const Time deadline = now() + allowance * (1 + (private_bytes_ >> 30));
     HeapStepReply reply;
@@ -134,7 +135,7 @@ class Snapshotter {
   }
 
   [[nodiscard]] bool is_blocked() const {
-    // The file starts with the number of the system call that the thread waits in, if there is one.
+    // /proc/TID/syscall starts with "running" or -1 unless the thread is blocked in a system call.
     return std::ranges::all_of(proc::threads(pid_), [](Pid thread) {
       return !starts_with_any(proc::read(thread, "syscall"), {"running", "-1"}) ||
              proc::read(thread, "maps").empty();
@@ -148,7 +149,8 @@ class Snapshotter {
     const Time cpu_before = read_clock(clock);
     const bool was_blocked = is_blocked();
     call({.kind = HeapStep::Kind::kCopy, .mappings = mappings()});
-    // The runtime's tick thread wakes twenty times a second, which changes nothing in the heap.
+    // A little CPU time does not count as running: the runtime's tick thread wakes twenty times a
+    // second, and changes nothing in the heap.
     const bool has_run = !was_blocked || !is_blocked() ||
                          read_clock(clock) - cpu_before > kMillisecond / 5 + (now() - start) / 300;
     if (!call({.kind = HeapStep::Kind::kCheck, .has_run = has_run}).has_run) return;
@@ -158,7 +160,8 @@ class Snapshotter {
                             "--pause makes it exact"});
   }
 
-  // No collection is under way if each thread is in OCaml code or is blocked.
+  // Pauses the process and copies its memory. The pause is retried until each thread is in OCaml
+  // code or blocked in a system call, which shows that no collection is under way.
   void copy_paused() {
     for (const Time deadline = now() + kPauseSearch;; usleep(500)) {
       const Time start = now();
@@ -200,17 +203,19 @@ class Snapshotter {
             pause_ns_};
   }
 
-  // Access is checked again after each step that takes hold of the process by its id.
+  // The caller's rights are checked again after each use of the bare pid, which could be reused.
   const ProcessHandle& process_;
   const Pid pid_;
   const Access& access_;
   const std::vector<CodeMapping> code_;
-  Pid thread_ = 0;  // The main thread may have exited, and /proc shows the memory under this one.
+  // A live thread whose /proc entry shows the memory, as the main thread may have exited.
+  Pid thread_ = 0;
   std::uint64_t resident_ = 0;
   std::uint64_t resident_files_ = 0;
   std::uint64_t private_bytes_ = 0;
   Sandbox analyser_{kAnalyserWord};
-  std::set<std::pair<std::uint64_t, std::uint64_t>> ocaml_files_;  // Each is a device and an inode.
+  // The device and inode of each mapped file that has OCaml code.
+  std::set<std::pair<std::uint64_t, std::uint64_t>> ocaml_files_;
   std::vector<AddressRange> compiled_code_;
   Time pause_ns_ = 0;
   std::vector<Diagnostic> diagnostics_;
