@@ -14,16 +14,15 @@ constexpr Time kCounterInterval = 20 * kMillisecond;
 static_assert(SeriesId{OCS_SERIES_ALLOCATION} == SeriesId::kAllocation &&
               OCS_IN_MAJOR_HEAP == kInMajorHeap);
 
-// Returns whether the sampled leaf was called from OCaml code, so that the allocation pointer is in
-// its register.
+// Returns whether a sample's leaf was called from OCaml code, so that young_ptr is in a register.
 bool is_in_ocaml_code(const Walk& walk) {
   const auto leaf = std::ranges::find_if(
       walk.tokens, [](std::uint64_t token) { return ocs_token_tag(token) != OCS_TAG_KERNEL; });
   return walk.tokens.end() - leaf >= 2 && ocs_token_tag(leaf[1]) > OCS_TAG_REPEAT;
 }
 
-// A watchpoint is placed by a young_ptr that can be a tick old, so it can land on a block that was
-// allocated just before. The first write that it then sees is a mutation, and only the code tells.
+// Drops the samples whose instruction mutates a block instead of initialising one. A watchpoint is
+// placed by a young_ptr that can be a tick old, so it can land on a block that already exists.
 void drop_mutations(Batch& batch) {
   for (auto& [process, threads] : batch.processes) {
     for (auto& [tid, thread] : threads) {
@@ -80,7 +79,8 @@ void AllocationSource::add_heap(const Process& process, Watched& watched, const 
     watched.totals.runtime_minor_collections = state->minor_collections;
     watched.totals.runtime_major_collections = state->major_collections;
   }
-  // What a domain allocated before we attached does not count as missed.
+  // Allocation before a heap is found counts as unwatched, unless it predates the recording or was
+  // inherited through a fork.
   if (process.start != 0 || !observations_.readings[watched.recorded].empty())
     observations_.unwatched_bytes += process.forked ? 0 : 8 * state->minor();
   watched.heaps.try_emplace(walk.domain_state, watching_, *watched.runtime, process.pid,
@@ -89,7 +89,8 @@ void AllocationSource::add_heap(const Process& process, Watched& watched, const 
   watched.next_scan = 0;
 }
 
-// OCaml code has Caml_state in a register, and C code often leaves it there.
+// Finds a thread's minor heap from a timer sample, and starts to watch it. OCaml code keeps
+// Caml_state in a register, and C code often leaves it there.
 void AllocationSource::watch(Process& process, Watched& watched, const Walk& walk) {
   const Pid thread = walk.header.tid;
   if (!watched.runtime) watched.runtime = find_runtime(process.space.at(walk.header.time));
@@ -181,7 +182,8 @@ void AllocationSource::scan_threads(Pid pid, Watched& watched) {
         watched.other_threads.emplace(thread, watch_collector(thread, *watched.runtime));
       }
     } catch (const Error& error) {
-      // Either the thread has exited, or its first sample will meet the same error and report it.
+      // A failure to set a thread's breakpoints is only logged: either the thread has exited, or
+      // its first sample will meet the same error and report it.
       log::debug(error.what());
     }
   }

@@ -1,5 +1,5 @@
-// The source of allocation samples. It finds the minor heaps of the processes that the timer
-// samples, and has each one watched.
+// The data source of allocation samples. AllocationSource finds the minor heaps of the processes
+// that the timer samples, and gives each heap a HeapWatcher.
 #pragma once
 
 #include "daemon/sources/data_source.h"
@@ -12,7 +12,7 @@ class AllocationSource final : public DataSource {
   explicit AllocationSource(TraceContext& trace);
 
   void configure(TraceConfig& config) override;
-  // Takes the records of promotions and deaths.
+  // Consumes the BPF records that report a sampled block's promotion or death.
   bool on_record(const ocs_header& header, Bytes record) override;
   void on_sample(const Walk& walk) override;
   Time poll(Time now) override;
@@ -25,8 +25,10 @@ class AllocationSource final : public DataSource {
     std::shared_ptr<RecordedProcess> recorded;
     std::optional<ProcessRuntime> runtime{};
     bool refused = false;
-    std::map<std::uint64_t, HeapWatcher> heaps{};  // The key is the address of Caml_state.
-    // A thread with no heap of its own, such as OCaml 5's backup thread, may still collect one.
+    // The watcher of each minor heap, by the address of its Caml_state.
+    std::map<std::uint64_t, HeapWatcher> heaps{};
+    // Breakpoints in the GC for threads with no heap of their own, such as OCaml 5's backup
+    // threads, which may still run a collection.
     std::map<Pid, std::array<PerfEvent, 2>> other_threads{};
     HeapReading totals{};
     Time next_scan = 0;

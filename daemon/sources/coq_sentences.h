@@ -9,12 +9,12 @@
 namespace ocs {
 
 struct CoqSentence {
-  std::size_t offset;  // It is in bytes from the start of the file.
+  std::size_t offset;  // The sentence's offset in its source file, in bytes.
   std::string text;
   Time duration;
 };
 
-// Reads "Chars 676 - 700 [Require~Import~PeanoNat.] 0.15 secs (0.064u,0.044s)".
+// Parses a line such as "Chars 676 - 700 [Require~Import~PeanoNat.] 0.15 secs (0.064u,0.044s)".
 [[nodiscard]] std::optional<CoqSentence> parse_coq_time(const std::string& line);
 
 }  // namespace ocs

@@ -7,7 +7,7 @@
 
 namespace ocs {
 
-// The group is empty if the CPU has just gone offline.
+// Opens one group of timers on a CPU. The group is empty if the CPU has just gone offline.
 CpuTimeSource::Group CpuTimeSource::open_group(int cpu) const {
   Group group;
   for (const Time period : draw_timer_periods(trace().settings.frequency, trace().random)) {
@@ -76,8 +76,8 @@ Time CpuTimeSource::poll(Time now) {
   if (!started_) return kForever;
   if (when_idle_ == WhenIdle::kPause) {
     if (trace().processes.any_of_interest()) last_busy_ = now;
-    // Restarting the timers for each short process would bias its first tick, so they run on a
-    // while.
+    // The timers run for a second after the last sampled process exits, as restarting them for each
+    // short process would bias its first tick.
     run(now < last_busy_ + kSecond);
   }
   if (!running_) return kForever;

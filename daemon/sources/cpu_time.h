@@ -28,7 +28,7 @@ class CpuTimeSource final : public DataSource {
   [[nodiscard]] bool running() const { return running_; }
 
  private:
-  // A perf event group, which its first member switches on and off.
+  // A perf event group of timers. Enabling or disabling its first member switches them all.
   using Group = std::vector<PerfEvent>;
   using CpuTimers = std::array<Group, 2>;
 
@@ -41,7 +41,7 @@ class CpuTimeSource final : public DataSource {
 
   WhenIdle when_idle_;
   std::vector<CpuTimers> timers_;
-  std::size_t active_ = 0;  // The index of the group that has its turn, on every CPU.
+  std::size_t active_ = 0;  // The index of the timer group that is now enabled on every CPU.
   Time turn_end_ = 0;
   Time last_busy_ = 0;  // The last time at which a process that may be sampled was alive.
   bool started_ = false;

@@ -68,11 +68,11 @@ void CpuTimeCheck::flush(Batch&, Statistics& statistics) {
   statistics.cpu_time_mismatches = mismatches_.size();
 }
 
-// Takes a first reading of each sampled process that has none.
+// Takes a baseline of the tick count and the CPU clock of each sampled process that has none.
 Time CpuTimeCheck::poll(Time now) {
-  // A process that lives for less than the interval between readings has too few ticks to disagree.
+  // New processes are looked for every 100 ms. A shorter-lived one has too few ticks to compare.
   constexpr Time kWatchInterval = 100 * kMillisecond;
-  // The CPU clocks go on while the timer is off, so earlier readings would then be wrong.
+  // CPU clocks advance while the timers are paused, so the baselines are discarded then.
   if (!timer_.running()) first_readings_.clear();
   if (!timer_.running() || now < next_watch_) return kForever;
   next_watch_ = now + kWatchInterval;
@@ -108,7 +108,7 @@ void CpuTimeCheck::compare_exited(const ocs_exit& exit) {
   if (!entry) return;
   Reading& first = entry.mapped();
   Reading last{exit.header.time, exit.ticks, exit.cpu_ns};
-  // A count that lacks some threads' time can still show missing ticks, but not surplus ones.
+  // An exit record's CPU time that omits some threads can show missing ticks, but not excess ones.
   if (exit.omits_threads != 0) {
     const Time sampled = growth(first.ticks, last.ticks) * trace().settings.interval();
     last.cpu_ns = std::max(last.cpu_ns, first.cpu_ns + sampled);
@@ -117,10 +117,11 @@ void CpuTimeCheck::compare_exited(const ocs_exit& exit) {
 }
 
 void CpuTimeCheck::compare(const Process& process, Reading& first, const Reading& last) {
-  // A comparison restarts after kMostTicks: a longer span would hide a short fault, and has
+  // The baseline is renewed after kMostTicks, as a longer span would hide a brief bias and have
   // hardly less noise.
   constexpr std::uint64_t kMostTicks = 10'000;
-  // A process gets its owner from its first record, and the kernel sends none for other users'.
+  // With a filter on users, a process with no known owner is skipped: the owner comes from BPF
+  // records, and other users' processes send none.
   if (filters_users_ && !process.recorded->owner) return;
   const std::uint64_t ticks = growth(first.ticks, last.ticks);
   const CpuTimes times{ticks * trace().settings.interval(), growth(first.cpu_ns, last.cpu_ns)};

@@ -48,7 +48,7 @@ class CpuTimeCheck final : public DataSource {
 
   const CpuTimeSource& timer_;
   const bool filters_users_ = host().audience().only_owner || trace().settings.only_user;
-  // A process's first reading is replaced after a mismatch, so that each span is reported once.
+  // The baseline of each process, which is renewed after a mismatch so that it is reported once.
   std::map<Key, Reading> first_readings_;
   std::vector<CpuTimeMismatch> mismatches_;
   Time next_watch_ = 0;

@@ -3,11 +3,11 @@
 namespace ocs {
 namespace {
 
-// A move stops and starts the watchpoint on the thread's CPU. In a virtual machine that takes four
-// traps' time, and the caches and predictors that it disturbs take more.
+// Moving a watchpoint costs about six traps. In a virtual machine, stopping and restarting it on
+// the thread's CPU takes four, and the disturbed caches and predictors take the rest.
 constexpr double kTrapsPerMove = 6;
-// Allocation may cost twice --max-overhead in all, and these are the parts. The second and third
-// share one part. They decide how many samples there are, and not what those stand for.
+// Allocation sampling may cost twice --max-overhead in all. The budgets below are multiples of that
+// option, and minor traps and slowing share one. They set the number of samples, and cause no bias.
 constexpr double kMovesBudget = 0.4;
 constexpr double kMinorTrapsBudget = 0.95;
 constexpr double kSlowingBudget = 0.85;
@@ -71,8 +71,8 @@ void HeapWatcher::read_counts(HeapReading& totals) {
   if (!state) return;
   const HeapState before = counter_.state();
   const Time elapsed = time - counter_.read_at();
-  // The first pointer is trusted, as a word that is wrongly taken for allocated is only missed
-  // once.
+  // Before the watchpoint's first move, the sampled young_ptr is trusted even if it may be stale.
+  // At worst, a free word is taken for allocated and is missed once.
   counter_.update(*state, time, now(), moves_ == 0, totals);
   minor_estimator_.observe(before, counter_.state(), elapsed);
 }
@@ -88,7 +88,7 @@ void HeapWatcher::add_observations(HeapObservations& observations) {
     observations.lifetimes[{samples[i].time, pid_}] = {i < proven ? proven_at : 0, kForever};
 }
 
-// A walk costs the program about as much again, in what it pushes out of the caches.
+// The time in BPF counts twice, as a stack walk costs the program as much again in cache misses.
 DutyCycle::Cost HeapWatcher::in_ns(const ocs_trap_costs& costs) const {
   return {static_cast<double>(costs.count * watching_.trap_ns + 2 * costs.bpf_ns),
           static_cast<double>(costs.slowed_ticks * watching_.interval)};
@@ -103,8 +103,8 @@ double HeapWatcher::cost_ns() const {
 void HeapWatcher::start_slice(Slice& slice, const ocs_trap_costs& costs) {
   const std::uint64_t ticks = take_ticks_since(slice.ticks_before);
   if (slice.scale != 0) {
-    // The cost includes what was spent after the last such slice, while its samples awaited a
-    // collection.
+    // A slice's cost includes the traps since the previous enabled slice ended, while that slice's
+    // samples awaited a minor collection.
     const DutyCycle::Cost spent = in_ns(costs);
     const DutyCycle::Cost before = std::exchange(slice.spent_before, spent);
     slice.duty.observe({spent.traps - before.traps, spent.slowing - before.slowing},
@@ -126,25 +126,25 @@ void HeapWatcher::update_load() {
   if (ticks != 0) load_.busy_at = time;
   const auto elapsed = static_cast<double>(time - std::exchange(load_.time, time) + 1);
   const double share = static_cast<double>(ticks * watching_.interval) / elapsed;
-  // The average is over 100 ms, and its floor keeps a slice from outlasting an idle program's
-  // wake-up.
+  // The threads' CPU share is averaged over 100 ms. The floor of 5% keeps an idle program's time
+  // slices short enough to notice when it wakes.
   load_.share = std::clamp(
       load_.share + (share - load_.share) * std::min(elapsed / (100 * kMillisecond), 1.0), 0.05,
       1.0);
 }
 
 void HeapWatcher::start_minor_slice(HeapReading& totals) {
-  // Without the true pointer, a write to a block that is already there could pass for its
-  // allocation. The tick that found the heap may be from the middle of the program's start.
+  // The watchpoint waits for a fresh young_ptr, or a write to an existing block could be taken for
+  // an allocation. The tick that found the heap may be from the middle of the program's start-up.
   if (counter_.pointer_time() < created_at_ &&
       shared_.counts().ticks * watching_.interval < 5 * kShortestSlice) {
     minor_.next = now() + (now() < created_at_ + 5 * kShortestSlice ? 1 : 5) * kShortestSlice;
     return;
   }
   update_load();
-  // Ticks come at random gaps, so only a long gap shows that the threads are idle.
+  // Timer ticks come at random intervals, so the threads count as idle only after four are missed.
   const bool idle = load_.time > load_.busy_at + 4 * watching_.interval;
-  // A watchpoint that stays where it is remains as fair as it was.
+  // While the threads are idle, the watchpoint stays where it is, which causes no bias.
   if (idle && minor_.scale == 1 && now() < minor_.start + kSecond) {
     minor_.next = now() + 5 * kShortestSlice;
     return;
@@ -161,8 +161,8 @@ void HeapWatcher::start_minor_slice(HeapReading& totals) {
   minor_estimator_.set_scale(minor_.scale);
   shared_.set_watchpoint_on(on);
 
-  // Slices get shorter as the watchpoint is on for less of the time. It then moves
-  // just as often, and the budget is spread over as many words.
+  // Time slices shrink with the duty cycle, so that the watchpoint moves just as often, and the
+  // budget is spread over as many distinct words.
   const double moves = kTrapsPerMove * static_cast<double>(watching_.trap_ns);
   const double affordable =
       moves * minor_.duty.share() / (kMovesBudget * watching_.budget) / load_.share;
@@ -172,8 +172,8 @@ void HeapWatcher::start_minor_slice(HeapReading& totals) {
     const ocs_watch watch = minor_estimator_.choose(counter_.state(), length, watching_.random);
     shared_.set_watch(moves_++ % OCS_WATCHES, watch);
     for (auto& [tid, thread] : threads_) thread.word.move(watch.address);
-    // We lost the CPU during the move, which turns the watchpoint off for about two thirds of its
-    // time.
+    // A slow move means that we were preempted during it. The watchpoint is off for about two
+    // thirds of a move, so the allocation in that time counts at a third of the scale.
     if (was_on && now() > counter_.read_at() + kShortestSlice / 2) {
       minor_estimator_.set_scale(minor_.scale / 3);
       read_counts(totals);

@@ -17,7 +17,8 @@ struct Watching {
   Time trap_ns = 0;
 };
 
-// Breakpoints are moved and switched between time slices, whose ends do not depend on the hits.
+// A HeapWatcher moves and switches breakpoints only between time slices, whose ends do not depend
+// on the hits.
 class HeapWatcher {
  public:
   HeapWatcher(Watching& watching, const ProcessRuntime& runtime, Pid pid, std::uint64_t address,
@@ -42,7 +43,7 @@ class HeapWatcher {
   Time poll(HeapReading& totals);
   // Adds to `totals` what the runtime has counted since the last reading.
   void read_counts(HeapReading& totals);
-  // Adds the corrections of the heap's samples, and the blocks that are still being followed.
+  // Adds the weight corrections for the heap's samples, and the sampled blocks not yet found dead.
   void add_observations(HeapObservations& observations);
 
   [[nodiscard]] std::uint32_t index() const { return shared_.index(); }
@@ -61,19 +62,19 @@ class HeapWatcher {
   // The current time slice of one kind of breakpoint.
   struct Slice {
     DutyCycle duty;
-    double scale =
-        0;  // Each hit stands for `scale` hits. The scale is 0 while the breakpoint is off.
+    // The duty cycle's weight for a hit in this slice, or 0 while the breakpoint is off.
+    double scale = 0;
     Time start = 0;
     Time next = 0;
     DutyCycle::Cost spent_before{};
     std::uint64_t ticks_before = 0;
   };
-  // The share of the time in which the threads run, as of `time` and `ticks`.
+  // The share of wall time for which the heap's threads run, estimated from timer ticks.
   struct Load {
     Time time;
     std::uint64_t ticks = 0;
     double share = 1;
-    Time busy_at = 0;  // The last update that found a new tick.
+    Time busy_at = 0;  // The last time at which the heap's threads had a new timer tick.
   };
 
   [[nodiscard]] Time now() const { return watching_.host.now(); }

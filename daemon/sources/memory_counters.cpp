@@ -55,7 +55,7 @@ void ResidentMemorySource::add_reading(Watched& watched) const {
   if (counter == counters.end()) {
     counter =
         counters.insert(counter, {kResident, "All of the process that is in memory", 0, true});
-    // The Firefox Profiler takes a counter's first change for zero.
+    // The Firefox Profiler treats a counter's first change as zero.
     counter->changes.push_back({now - kMillisecond, 0});
   }
   std::int64_t before = watched.bytes;

@@ -38,7 +38,7 @@ class HeapSizeSource final : public DataSource {
  private:
   struct Watched {
     std::shared_ptr<RecordedProcess> recorded;
-    // The values that samples had in the register of Caml_state, which C code may have overwritten.
+    // Candidate addresses of Caml_state, from a sampled register that C code may have overwritten.
     std::set<Address> states{};
     bool sampled = false;
   };

@@ -21,8 +21,8 @@ bool OutputMarkerSource::on_record(const ocs_header& header, Bytes record) {
   return true;
 }
 
-// Markers must not overlap, though a line that was begun on the other descriptor may end after a
-// later one.
+// Starts a marker, and ends the previous one. The start is clamped so that markers never overlap,
+// as lines on standard output and standard error can end out of order.
 void OutputMarkerSource::start_marker(RecordedProcess& process, Time start, std::string text) {
   std::vector<OutputMarker>& markers = process.markers;
   if (!markers.empty()) {
@@ -95,7 +95,8 @@ void OutputMarkerSource::add(Bytes record) {
   const std::size_t half = is_cut ? text.size() / 2 : text.size();
   add_text(process, writer, line, text.substr(0, half), header.time);
   if (!is_cut) return;
-  // The kernel sends only the two ends of a long write, as the lines between would last no time.
+  // The BPF program sends only the two ends of a long write, as markers for the lines between would
+  // have no duration.
   line.is_cut = true;
   add_text(process, writer, line, text.substr(half), header.time);
 }

@@ -6,17 +6,17 @@
 
 namespace ocs {
 
-// A flood is output that comes too fast for a marker on each line. The kernel counts a flood's
-// writes as dropped, and holds back only the last, which names whatever the process does next.
+// A flood is output that comes too fast for a marker on each line. The BPF program counts a flood's
+// writes as dropped, but saves the last one, whose marker labels what the process does next.
 class OutputMarkerSource final : public DataSource {
  public:
-  // The callback hears of each process that prints its first Coq sentence.
+  // `on_coq_process` is called when a process prints its first `coqc -time` line.
   OutputMarkerSource(TraceContext& trace, std::function<void(Pid)> on_coq_process)
       : DataSource(trace), on_coq_process_(std::move(on_coq_process)) {}
 
   void configure(TraceConfig& config) override;
   bool on_record(const ocs_header& header, Bytes record) override;
-  // Ends the floods, and the lines that have no line feed yet.
+  // Adds the markers for writes that the output rate limit withheld, and for unterminated lines.
   void flush(Batch& batch, Statistics& statistics) override;
 
  private:
@@ -31,7 +31,7 @@ class OutputMarkerSource final : public DataSource {
   };
 
   void add(Bytes record);
-  // Adds the last write of a process that will write no more, if that write was in a flood.
+  // Adds the marker for a process's last write, if the output rate limit withheld that write.
   void end_flood(Pid pid);
   void add_text(RecordedProcess& process, Writer& writer, Line& line, std::string_view text,
                 Time time);

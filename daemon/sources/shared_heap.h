@@ -1,4 +1,4 @@
-// One entry of the BPF map `heaps`, through which a HeapWatcher and the BPF programs talk.
+// One entry of the BPF map `heaps`: the state that a HeapWatcher shares with the BPF programs.
 #pragma once
 
 #include "daemon/host/host.h"

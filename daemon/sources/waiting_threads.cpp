@@ -23,7 +23,7 @@ std::vector<ocs_thread> WaitingThreads::list_threads() const {
 
 std::size_t WaitingThreads::sample(Time from, Time until, const std::set<Pid>& done) {
   std::size_t others = 0;
-  // Each copied stack is kept with its thread's count of context switches.
+  // A stack copy is kept with its thread's count of context switches, to detect if the thread ran.
   std::map<Pid, std::pair<std::uint64_t, Walk>> copied;
   for (const ocs_thread& thread : list_threads()) {
     const ocs_header& header = thread.state.header;
