@@ -6,10 +6,11 @@
 namespace ocs {
 namespace {
 
-// A command starts after this long even without its tables, and its first samples are then unwound
-// later. A small program that is not in the cache can take half of this time on a slow machine.
+// The profiled command starts after this long even without its unwind tables, and its first samples
+// get deferred unwinding. On a slow machine, a small uncached program can take half of this time.
 constexpr Time kCommandTimeout = 500 * kMillisecond;
-// A file's first names cost the most, as its debug file is read, so they are not left to the end.
+// Naming starts this early in a recording, as a file's first names need its debug file to be read,
+// which would otherwise delay the end.
 constexpr Time kEarlyNamingDelay = 500 * kMillisecond;
 
 std::span<std::uint32_t> table_words(std::span<std::uint32_t> pool, const Settings& settings) {
@@ -67,7 +68,8 @@ void Tracer::load(const Target& target) {
   }
 }
 
-// A child that is forked during one round is either followed by the kernel or found by the next.
+// Follows running processes and their descendants, scanning /proc until no new child appears. A
+// child forked during a scan is either followed by the BPF fork hook or found by the next scan.
 void Tracer::follow_running(std::span<const Pid> roots, Descendants descendants) {
   std::set<Pid> adopted;
   for (std::vector<Pid> found(roots.begin(), roots.end()); !found.empty();) {

@@ -4,7 +4,8 @@
 namespace ocs {
 
 void Tracer::step(std::span<const int> others, Time deadline) {
-  // A process whose mappings wait to be published has its stacks copied meanwhile, which is costly.
+  // The wait is short while a process's mappings are unpublished, as its samples need costly stack
+  // copies until then.
   const Time longest = processes().has_unpublished() ? kMillisecond : poll_interval_;
   host_.wait(others, std::min({deadline, host_.now() + longest, sources_due_}));
 
@@ -62,7 +63,8 @@ void Tracer::clean_up() {
   }
 }
 
-// A CPU that went offline and came back is in both lists, but its perf events have stopped.
+// Detects CPU hotplug. A CPU that went offline and came back leaves the list of online CPUs
+// unchanged, but its perf events have stopped.
 void Tracer::check_cpus() {
   std::vector<int> cpus = host_.online_cpus();
   const bool same = cpus == context_.cpus;

@@ -27,8 +27,8 @@ class Tracer {
   // Adds the source of each series, other than CPU time, that the settings ask for.
   void add_series_sources();
 
-  // Loads the BPF programs, waits for the target's unwind tables, and starts the sources.
   enum class Descendants { kFollow, kIgnoreExisting };
+  // Loads the BPF programs, waits for the target's unwind tables, and starts the sources.
   void start(const Target& target, Descendants descendants = Descendants::kFollow);
 
   // Waits for input and handles it. Returns by `deadline`, or when one of `others` is readable.
@@ -38,10 +38,10 @@ class Tracer {
   [[nodiscard]] bool cpus_have_changed() const { return cpus_have_changed_; }
   void reopen_events();
 
-  // Handles all that has been sampled so far, and waits until `deadline` for the tables it needs.
+  // Handles all samples taken so far, and waits until `deadline` for the unwind tables they need.
   void catch_up(Time deadline);
-  // Returns what has been sampled since the last batch. A sample that still waits for its table, or
-  // for its names after `patience`, is left for a later batch, unless this one is the last.
+  // Returns the samples since the last batch. Unless `is_last`, a sample is left for a later batch
+  // if it lacks an unwind table, or if its frames are still unnamed after waiting for `patience`.
   [[nodiscard]] Recording take_batch(Time patience, bool is_last);
   // Returns whether the latest batch left any samples for a later one.
   [[nodiscard]] bool is_behind() const { return left_unwalked_ || left_unnamed_; }
