@@ -80,8 +80,8 @@ struct ocs_heap_counts {
   struct ocs_trap_costs major_traps;
   // `major_bytes` sums the block sizes over all hits of the breakpoint on `caml_alloc_shr`.
   __u64 major_bytes;
-  // `unfollowed` counts the allocation samples for which it is unknown whether they were promoted.
-  __u64 unfollowed;
+  // `untracked` counts the allocation samples for which it is unknown whether they were promoted.
+  __u64 untracked;
   __u64 young;  // `young` is the number of samples in `ocs_heap.young`.
 };
 

@@ -17,6 +17,6 @@ enum {
   OCS_ROOTS_FIRST_TABLE = 3,
   // The offset of the domain pointer `owner` in `struct caml_heap_state`. The next word counts the
   // heap's words in pools, and the fifth after that its words in large blocks.
-  OCS_HEAP_OWNER = 131,
+  OCS_HEAP_DOMAIN = 131,
   OCS_CONTINUATION_TAG = 245,
 };

@@ -44,14 +44,14 @@ OCS_INLINE __u64 words_allocated(__u64 address, __u64 in_register, __u64 saved, 
 OCS_INLINE void remember_young(struct ocs_heap* heap, __u64 cycle, const struct ocs_sample* sample,
                                __u64 start, __u32 word) {
   if (heap->cycle != cycle) {
-    heap->counts.unfollowed += heap->counts.young;
+    heap->counts.untracked += heap->counts.young;
     heap->counts.young = 0;
     heap->cycle = cycle;
   }
   __u64 index = heap->counts.young;
   OCS_OPAQUE(index);
   if (index >= OCS_MAX_YOUNG_SAMPLES) {
-    heap->counts.unfollowed++;
+    heap->counts.untracked++;
     return;
   }
   heap->young[index] =
@@ -77,8 +77,8 @@ static long young_block_loop(__u32 round, struct ocs_heap** context) {
   struct ocs_header promotion = {
       .time = sample->time, .tid = sample->tid, .type = OCS_RECORD_PROMOTION};
   if (copy == 0) return 0;
-  if (!send(&promotion, sizeof promotion)) heap->counts.unfollowed++;
-  follow_block(&heap->old, sample->time, copy, OCS_MAX_OLD_SAMPLES);
+  if (!send(&promotion, sizeof promotion)) heap->counts.untracked++;
+  track_block(&heap->old, sample->time, copy, OCS_MAX_OLD_SAMPLES);
   return 0;
 }
 

@@ -19,7 +19,7 @@ OCS_INLINE void note_phase(struct ocs_old_samples* old) {
 
 // Starts tracking a major heap block, unless `limit` blocks are tracked. Userspace counts a block
 // as lost if it has no death record and is not in the list.
-OCS_INLINE void follow_block(struct ocs_old_samples* old, __u64 time, __u64 block, __u64 limit) {
+OCS_INLINE void track_block(struct ocs_old_samples* old, __u64 time, __u64 block, __u64 limit) {
   __u64 index = old->count;
   OCS_OPAQUE(index);
   if (index >= limit) return;
@@ -75,7 +75,7 @@ SEC("perf_event")
 int after_marking(struct trap* trap) {
   const __u64 start = bpf_ktime_get_ns();
   struct ocs_heap* heap = own_heap();
-  if (!heap) heap = find_heap(user_word(first_argument(&trap->registers) + 8ULL * OCS_HEAP_OWNER));
+  if (!heap) heap = find_heap(user_word(first_argument(&trap->registers) + 8ULL * OCS_HEAP_DOMAIN));
   if (!heap) return 0;
   struct ocs_old_samples* old = &heap->old;
   check_for_compaction(old);

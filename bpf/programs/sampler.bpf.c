@@ -94,7 +94,7 @@ int on_major_allocation(struct trap* trap) {
     check_for_compaction(&heap->old);
     // Keep a quarter of the tracked blocks for promoted samples, which stand for many more bytes.
     if (sample && block != 0)
-      follow_block(&heap->old, sample->header.time, block, OCS_MAX_OLD_SAMPLES * 3 / 4);
+      track_block(&heap->old, sample->header.time, block, OCS_MAX_OLD_SAMPLES * 3 / 4);
   }
   count_trap(&heap->counts.major_traps, time);
   return 0;

@@ -15,10 +15,11 @@ namespace {
 constexpr int kUsageError = 2;
 
 int dispatch(std::span<char*> arguments, const Recorder& recorder) {
-  if (arguments.size() == 2 && std::string_view(arguments[1]) == kParserWord) return run_parser();
-  if (arguments.size() == 2 && std::string_view(arguments[1]) == kAnalyserWord)
+  if (arguments.size() == 2 && std::string_view(arguments[1]) == kParserArgument)
+    return run_parser();
+  if (arguments.size() == 2 && std::string_view(arguments[1]) == kAnalyserArgument)
     return run_analyser();
-  if (arguments.size() == 2 && std::string_view(arguments[1]) == kDownloaderWord)
+  if (arguments.size() == 2 && std::string_view(arguments[1]) == kDownloaderArgument)
     return run_downloader();
   CLI::App app("A sampling profiler for native OCaml programs.", "ocsampled");
   app.set_version_flag("--version", "ocsampled " OCSAMPLED_VERSION);

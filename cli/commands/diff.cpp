@@ -134,7 +134,7 @@ void print_text(const Comparison& comparison, const DiffOptions& options) {
   print_table(phases, "GC", comparison, view.measure);
 }
 
-int judge(const Comparison& comparison, double limit_percent, Measure measure) {
+int check_fail_above(const Comparison& comparison, double limit_percent, Measure measure) {
   if (comparison.total.old == 0 || comparison.total.current == 0)
     throw Error("one of the profiles has no samples to compare",
                 "check the recording, and any --focus");
@@ -202,8 +202,9 @@ int diff(DiffOptions& options) {
     });
   }
   if (options.flame_graph != "-") (options.json ? print_json : print_text)(comparison, options);
-  return options.fail_above_percent ? judge(comparison, *options.fail_above_percent, view.measure)
-                                    : 0;
+  return options.fail_above_percent
+             ? check_fail_above(comparison, *options.fail_above_percent, view.measure)
+             : 0;
 }
 
 }  // namespace

@@ -44,7 +44,7 @@ Job job_of(const RecordOptions& options) {
 
 int record_job(const RecordOptions& options, const Recorder& recorder) {
   const Settings& settings = options.settings;
-  const std::optional<Owner> user = sudo_user();
+  const std::optional<UserIds> user = sudo_user();
   std::vector<ProcessHandle> processes;
   std::ranges::transform(options.pids, std::back_inserter(processes), find_target);
   const std::string socket = choose_socket(options.socket);
@@ -101,7 +101,7 @@ Recording record_live(const Settings& settings, const Job& job, RecordingControl
 void add_save_options(CLI::App& app, SaveOptions& options) {
   add_output(app, options.output);
   add_tracks(app, options.tracks);
-  app.add_option("--stats", options.statistics, "Write the run's figures as JSON")
+  app.add_option("--stats", options.statistics, "Write the run's statistics as JSON")
       ->type_name("FILE");
 }
 

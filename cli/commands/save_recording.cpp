@@ -45,7 +45,7 @@ void write_and_summarise(const Profile& profile, const Statistics& statistics,
 
 }  // namespace
 
-RecordingFiles::RecordingFiles(const SaveOptions& options, std::optional<Owner> user)
+RecordingFiles::RecordingFiles(const SaveOptions& options, std::optional<UserIds> user)
     : options_(options), user_(user), profile_file_(options.output.path, user) {
   if (!options.statistics.empty()) statistics_file_.emplace(options.statistics, user);
 }

@@ -16,7 +16,7 @@ struct SaveOptions {
 // The output files are opened before recording starts, so that a bad path loses no recording.
 class RecordingFiles {
  public:
-  RecordingFiles(const SaveOptions& options, std::optional<Owner> user);
+  RecordingFiles(const SaveOptions& options, std::optional<UserIds> user);
 
   // Writes the recording's profile and any --stats file, and returns the profile.
   Profile save(Recording recording, const Job& job, Recursion recursion) const;
@@ -25,7 +25,7 @@ class RecordingFiles {
   void save_profile(const Profile& profile, const Statistics& statistics) const;
 
   const SaveOptions& options_;
-  std::optional<Owner> user_;
+  std::optional<UserIds> user_;
   OutputFile profile_file_;
   std::optional<OutputFile> statistics_file_;
 };

@@ -37,7 +37,7 @@ std::shared_ptr<CodeFile> Files::open(const CodeMapping& mapping, Time time) {
       (anonymous_ = add("[generated code]", OCS_NO_RULE))->kind = ocaml::Kind::kOther;
     return anonymous_;
   }
-  const auto known = find_unchanged(
+  auto known = find_unchanged(
       key_of(mapping.device, mapping.inode, std::string(mapping.path_before_deletion())), time);
   if (!known) return open_anew(mapping, time);
   known->last_used = std::max(known->last_used, time);

@@ -17,10 +17,10 @@ void MinorEstimator::observe(const HeapState& before, const HeapState& after, Ti
   const double trust = std::min(static_cast<double>(elapsed) / (3 * kMillisecond), 1.0);
   const double pace = words / static_cast<double>(elapsed + 1);
   words_per_ns_ += (pace - words_per_ns_) * trust * (pace > words_per_ns_ ? 0.5 : 0.1);
-  if (const auto passes = growth(before.minor_collections, after.minor_collections)) {
+  if (const auto cycles = growth(before.minor_collections, after.minor_collections)) {
     const double in_cycle =
         static_cast<double>(growth(before.minor_before_cycle, after.minor_before_cycle)) /
-        static_cast<double>(passes);
+        static_cast<double>(cycles);
     words_in_cycle_ += (in_cycle - words_in_cycle_) * (in_cycle > words_in_cycle_ ? 1 : 0.25);
   }
 }

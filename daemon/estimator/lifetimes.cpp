@@ -19,9 +19,9 @@ void add_lifetimes(Batch& batch, const BlockLifetimes& lifetimes) {
           (std::max(time, sample.time) - sample.time + kMillisecond - 1) / kMillisecond);
     };
     const bool is_live = dead_at == kForever && alive_at != 0;
-    sample.labels |= kFollowed | (is_live ? kAliveAtEnd : 0);
-    sample.life =
-        is_live ? Life{after(end), after(end)} : Life{after(alive_at), after(dead_at % kForever)};
+    sample.labels |= kTracked | (is_live ? kAliveAtEnd : 0);
+    sample.life = is_live ? Lifetime{after(end), after(end)}
+                          : Lifetime{after(alive_at), after(dead_at % kForever)};
     if (is_live) as_of = std::max(as_of, alive_at);
     if (dead_at == 0 || dead_at == kForever)
       (is_live ? live : dead_at == 0 ? lost : unproven) += static_cast<double>(sample.weight);

@@ -64,7 +64,7 @@ Fd find_on_servers(debuginfod_client* client, const DownloadRequest& request) {
 }  // namespace
 
 Fd Downloader::download(const std::string& build_id, Part part) {
-  if (!process_) process_.emplace(kDownloaderWord);
+  if (!process_) process_.emplace(kDownloaderArgument);
   DownloadRequest request{build_id, part};
   send_message(process_->channel, request, kForever);
   const auto reply = receive_message<DownloadReply>(process_->channel, kForever);

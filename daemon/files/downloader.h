@@ -7,7 +7,7 @@
 
 namespace ocs {
 
-constexpr const char* kDownloaderWord = "internal-downloader";
+constexpr const char* kDownloaderArgument = "internal-downloader";
 
 class Downloader {
  public:

@@ -36,7 +36,7 @@ std::string find_command(const std::string& name, bool under_sudo) {
 }
 
 [[noreturn]] void run_when_released(const std::string& path, std::vector<std::string> arguments,
-                                    std::optional<Owner> user, const sigset_t& signal_mask,
+                                    std::optional<UserIds> user, const sigset_t& signal_mask,
                                     int socket) {
   char word = 0;
   if (read(socket, &word, 1) != 1) _exit(1);
@@ -49,7 +49,7 @@ std::string find_command(const std::string& name, bool under_sudo) {
 
 }  // namespace
 
-Child::Child(const std::vector<std::string>& arguments, std::optional<Owner> user,
+Child::Child(const std::vector<std::string>& arguments, std::optional<UserIds> user,
              const sigset_t& signal_mask, bool output_is_ours)
     : path_(find_command(arguments.front(), user.has_value())) {
   Fd other_end;

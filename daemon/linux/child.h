@@ -18,7 +18,7 @@ class Child {
  public:
   // Forks the child, or throws if the command is not found. With `output_is_ours`, the command's
   // standard output is redirected to standard error.
-  Child(const std::vector<std::string>& arguments, std::optional<Owner> user,
+  Child(const std::vector<std::string>& arguments, std::optional<UserIds> user,
         const sigset_t& signal_mask, bool output_is_ours);
 
   [[nodiscard]] Pid pid() const { return pid_; }

@@ -28,15 +28,15 @@ std::optional<std::uint32_t> id_from_environment(const char* name) {
 
 }  // namespace
 
-std::optional<Owner> sudo_user() {
+std::optional<UserIds> sudo_user() {
   const auto user = geteuid() == 0 ? id_from_environment("SUDO_UID") : std::nullopt;
   if (!user || *user == 0) return std::nullopt;
   const passwd* entry = getpwuid(*user);
-  return Owner{*user,
-               id_from_environment("SUDO_GID").value_or(entry != nullptr ? entry->pw_gid : *user)};
+  return UserIds{
+      *user, id_from_environment("SUDO_GID").value_or(entry != nullptr ? entry->pw_gid : *user)};
 }
 
-bool become(Owner user) {
+bool become(UserIds user) {
   const passwd* entry = getpwuid(user.user);
   if (entry != nullptr) {
     setenv("HOME", entry->pw_dir, 1);

@@ -10,10 +10,10 @@ namespace ocs {
 constexpr std::uint32_t kNobody = 65534;
 
 // Returns the user who ran ocsampled through sudo, or nothing if there is none but root.
-[[nodiscard]] std::optional<Owner> sudo_user();
+[[nodiscard]] std::optional<UserIds> sudo_user();
 
 // Switches permanently to a user's ids, groups and home. Returns false, with errno set, on failure.
-[[nodiscard]] bool become(Owner user);
+[[nodiscard]] bool become(UserIds user);
 
 // Switches permanently to the user who ran sudo, if there is one.
 void become_sudo_user();

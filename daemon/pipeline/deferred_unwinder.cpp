@@ -48,7 +48,7 @@ void DeferredUnwinder::copy_stack(StackCopy& stack_copy, const MemoryReader& rea
              processes_.find_followed(header.pid, header.time).space.at(header.time), read, tokens);
 }
 
-bool DeferredUnwinder::finish(Walk& walk, bool now_or_never) {
+bool DeferredUnwinder::finish(Walk& walk, bool is_last_attempt) {
   const Time time = stack_time(walk);
   Process* process = processes_.find(walk.header.pid, time);
   if (process == nullptr) {
@@ -60,7 +60,7 @@ bool DeferredUnwinder::finish(Walk& walk, bool now_or_never) {
     process->last_active = std::max<Time>(process->last_active, walk.header.time);
   const auto selection = processes_.select(*process, time);
   if (selection != Processes::Selection::kWanted)
-    return selection == Processes::Selection::kIgnored || now_or_never;
+    return selection == Processes::Selection::kIgnored || is_last_attempt;
 
   const Layout layout = process->space.at(time);
   if (walk.stack_copy) {
@@ -69,7 +69,7 @@ bool DeferredUnwinder::finish(Walk& walk, bool now_or_never) {
     const ocs_status status =
         walk_stack(walk.stack_copy->registers, layout,
                    std::bind_front(&StackCopy::read, walk.stack_copy), walk.tokens);
-    if (status == OCS_TABLE_PENDING && !now_or_never) {
+    if (status == OCS_TABLE_PENDING && !is_last_attempt) {
       walk.tokens.resize(kernel_frames);
       return false;
     }

@@ -32,8 +32,8 @@ class DeferredUnwinder {
 
  private:
   // Unwinds a sample and adds it to the batch. Returns false if the sample must wait for a file to
-  // be parsed, which `now_or_never` rules out.
-  bool finish(Walk& walk, bool now_or_never);
+  // be parsed, which `is_last_attempt` rules out.
+  bool finish(Walk& walk, bool is_last_attempt);
   ocs_status walk_stack(const ocs_registers& registers, const Layout& layout,
                         const MemoryReader& read, std::vector<std::uint64_t>& tokens);
 

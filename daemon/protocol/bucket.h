@@ -43,7 +43,7 @@ class BucketEncoder {
 struct BucketSample {
   Time since_start;
   std::uint64_t weight;
-  Life life{};
+  Lifetime life{};
 };
 
 // A stack in a bucket is the first `shared` frames of the stack before it, and then `others`.

@@ -38,7 +38,7 @@ ParseReply Parser::call(ParseRequest request, const std::function<ParserInput()>
     const bool fresh = !sandbox_;
     if (fresh && request.kind == ParseRequest::Kind::kDrop) return {};
     try {
-      if (fresh) pid_ = sandbox_.emplace(kParserWord).pid();
+      if (fresh) pid_ = sandbox_.emplace(kParserArgument).pid();
       const Time deadline = now() + timeout_;
       send_request(sandbox_->channel, request, open ? open() : ParserInput(), deadline);
       auto reply = receive_message<ParseReply>(sandbox_->channel, deadline);

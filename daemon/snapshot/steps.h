@@ -8,7 +8,7 @@
 namespace ocs {
 
 // The argument that makes ocsampled run as the sandboxed heap analyser.
-constexpr const char* kAnalyserWord = "internal-heap";
+constexpr const char* kAnalyserArgument = "internal-heap";
 // A heap snapshot is refused if the process has mapped more private writable memory than this.
 constexpr std::uint64_t kMaxWritableBytes = std::uint64_t{256} << 30;
 

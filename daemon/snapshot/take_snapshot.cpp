@@ -213,7 +213,7 @@ class Snapshotter {
   std::uint64_t resident_ = 0;
   std::uint64_t resident_files_ = 0;
   std::uint64_t private_bytes_ = 0;
-  Sandbox analyser_{kAnalyserWord};
+  Sandbox analyser_{kAnalyserArgument};
   // The device and inode of each mapped file that has OCaml code.
   std::set<std::pair<std::uint64_t, std::uint64_t>> ocaml_files_;
   std::vector<AddressRange> compiled_code_;

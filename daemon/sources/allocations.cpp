@@ -154,7 +154,7 @@ void AllocationSource::drop_heaps(Watched& watched, const std::vector<Pid>& livi
       ++entry;
       continue;
     }
-    unfollowed_ += heap.unfollowed();
+    untracked_ += heap.untracked();
     cost_ns_ += heap.cost_ns();
     heap.add_observations(observations_);
     free_indexes_.insert(free_indexes_.begin(), heap.index());
@@ -245,12 +245,12 @@ void AllocationSource::flush(Batch& batch, Statistics& statistics) {
       calibrate_allocations(batch, std::exchange(observations_, {}));
   add_lifetimes(batch, lifetimes);
   totals.cost_ns = static_cast<std::uint64_t>(cost_ns_);
-  if (unfollowed_ * 100 > totals.samples) {
-    diagnose(Kind::kUnfollowedSamples,
+  if (untracked_ * 100 > totals.samples) {
+    diagnose(Kind::kUntrackedSamples,
              fmt::format(
                  "{} samples could not be followed through a collection, and count as not promoted",
-                 unfollowed_),
-             {{"samples", static_cast<double>(unfollowed_)}});
+                 untracked_),
+             {{"samples", static_cast<double>(untracked_)}});
   }
   if (const auto lost = statistics.kernel.lost_allocations) {
     diagnose(Kind::kLostSamples,

@@ -49,7 +49,7 @@ class AllocationSource final : public DataSource {
   std::vector<std::uint32_t> free_indexes_;
   HeapObservations observations_;
   std::set<std::string> refusals_;
-  std::uint64_t unfollowed_ = 0;
+  std::uint64_t untracked_ = 0;
   double cost_ns_ = 0;
   bool stopped_ = false;
 };

@@ -48,7 +48,7 @@ class HeapWatcher {
 
   [[nodiscard]] std::uint32_t index() const { return shared_.index(); }
   [[nodiscard]] std::uint64_t heap_words() const { return counter_.state().heap; }
-  [[nodiscard]] std::uint64_t unfollowed() const { return shared_.counts().unfollowed; }
+  [[nodiscard]] std::uint64_t untracked() const { return shared_.counts().untracked; }
   // Estimates how much time the breakpoints have cost the program.
   [[nodiscard]] double cost_ns() const;
 

@@ -97,8 +97,8 @@ void Tracer::start(const Target& target, Descendants descendants) {
   } else {
     follow_running(target.pids, descendants);
   }
-  const bool is_impatient = target.child != 0 && !config_.needs_tables_first;
-  wait_for_tables(is_impatient ? created_at_ + kCommandTimeout : host_.now() + kLoadTimeout);
+  const bool may_start_early = target.child != 0 && !config_.needs_tables_first;
+  wait_for_tables(may_start_early ? created_at_ + kCommandTimeout : host_.now() + kLoadTimeout);
 
   host_.sleep_until(config_.ready_at);
   batch_.start = pipeline_.start = host_.now();

@@ -20,8 +20,8 @@ inline constexpr std::array kDiagnosticLabels = {"Caveat", "Allocation caveat", 
 
 // The Firefox format pairs an allocation with its deallocation by address. ocsampled's addresses
 // are synthetic, and odd for blocks allocated directly in the major heap. Blocks whose lifetime was
-// tracked have addresses from kFollowedAddresses up, with the sample's labels in the low four bits.
-constexpr double kFollowedAddresses = 0x1p40;
+// tracked have addresses from kTrackedAddresses up, with the sample's labels in the low four bits.
+constexpr double kTrackedAddresses = 0x1p40;
 
 void write_firefox(const Profile& profile, const Sink& sink);
 

@@ -185,7 +185,7 @@ class Reader {
       sample.run =
           static_cast<std::uint32_t>(std::min(table.number("run", row, usual_run, 0), kNoRun));
       sample.tid = static_cast<std::uint32_t>(std::min(table.number("tid", row, 0, 0), kNoRun));
-      if (is_ours_ && address >= kFollowedAddresses) {
+      if (is_ours_ && address >= kTrackedAddresses) {
         sample.labels = static_cast<Labels>(std::fmod(address, kLive));
         const auto longest =
             static_cast<std::uint32_t>(std::min(table.number("lifetime", row, 0, 0), 4e9));

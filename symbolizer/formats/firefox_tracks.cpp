@@ -91,8 +91,8 @@ void write_samples(JsonStream& out, const Profile& profile, const Track& track) 
 }
 
 std::int64_t made_up_address(std::int64_t index, Labels labels) {
-  if ((labels & kFollowed) == 0) return 2 * (index + 1) + (labels & kInMajorHeap);
-  return static_cast<std::int64_t>(kFollowedAddresses) + index * kLive + labels % kLive;
+  if ((labels & kTracked) == 0) return 2 * (index + 1) + (labels & kInMajorHeap);
+  return static_cast<std::int64_t>(kTrackedAddresses) + index * kLive + labels % kLive;
 }
 
 // A block's deallocation is written at the last time that it was known to be alive, so that the
@@ -107,7 +107,7 @@ void write_allocations(JsonStream& out, const Track& track) {
   std::vector<Row> rows;
   for (const Sample& sample : allocations) {
     rows.push_back({&sample, 1, sample.time});
-    const Labels stays = (sample.labels & kFollowed) != 0 ? kAliveAtEnd : kPromoted;
+    const Labels stays = (sample.labels & kTracked) != 0 ? kAliveAtEnd : kPromoted;
     if ((sample.labels & stays) == 0) rows.push_back({&sample, -1, last_alive(sample)});
   }
   std::ranges::stable_sort(rows, {}, &Row::time);

@@ -74,7 +74,7 @@ std::uint64_t stream(int fd, const std::string& path,
 
 }  // namespace
 
-OutputFile::OutputFile(std::string path, std::optional<Owner> owner)
+OutputFile::OutputFile(std::string path, std::optional<UserIds> owner)
     : path_(std::move(path)), owner_(owner) {
   if (path_ == "-") return;
   struct stat status {};

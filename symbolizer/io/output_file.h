@@ -15,7 +15,7 @@ namespace ocs {
 // A `Sink` receives a file's contents, one piece at a time.
 using Sink = std::function<void(std::string_view)>;
 
-struct Owner {
+struct UserIds {
   uid_t user;
   gid_t group;
 };
@@ -23,7 +23,7 @@ struct Owner {
 class OutputFile {
  public:
   // The constructor throws if `path` is not writable, so that the failure comes before any work.
-  explicit OutputFile(std::string path, std::optional<Owner> owner = std::nullopt);
+  explicit OutputFile(std::string path, std::optional<UserIds> owner = std::nullopt);
 
   [[nodiscard]] const std::string& path() const { return path_; }
   // Writes all that `produce` passes to its sink, and returns the number of bytes written.
@@ -33,7 +33,7 @@ class OutputFile {
   std::string path_;
   // `target_` is `path_` with symbolic links resolved, or empty for a device or a pipe.
   std::string target_;
-  std::optional<Owner> owner_;
+  std::optional<UserIds> owner_;
 };
 
 }  // namespace ocs

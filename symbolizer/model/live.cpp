@@ -7,7 +7,7 @@ void for_each_followed(auto& profile, auto visit) {
   for (auto& track : profile.tracks) {
     for (auto& samples : track.series) {
       for (auto& sample : samples) {
-        if ((sample.labels & kFollowed) != 0) visit(sample);
+        if ((sample.labels & kTracked) != 0) visit(sample);
       }
     }
   }

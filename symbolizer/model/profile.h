@@ -54,8 +54,9 @@ struct Frame {
   std::uint32_t address = 0;  // `address` is relative to the library of `symbol`.
 };
 
-// A Life bounds the lifetime of a sampled block, as the GC reveals deaths only once a major cycle.
-struct Life {
+// A Lifetime bounds the lifetime of a sampled block, as the GC reveals deaths only once a major
+// cycle.
+struct Lifetime {
   // `proven_ms` is the age at which the block was last known to be alive.
   std::uint32_t proven_ms = 0;
   // `longest_ms` is the age by which the block was dead, or its process or the recording had ended.
@@ -68,7 +69,7 @@ struct BasicSample {
   std::uint64_t weight;  // `weight` is in the unit of the sample's series.
   Id stack;
   Labels labels = 0;
-  Life life{};
+  Lifetime life{};
   // In a track that merges many processes, `run` indexes Track::runs and `tid` is the thread's id.
   // If a file lacks these columns, its samples get a `run` that is out of range.
   std::uint32_t run = 0;

@@ -15,7 +15,7 @@ enum class Unit : std::uint8_t { kIntervals, kBytes, kNanoseconds };
 using Labels = std::uint16_t;
 constexpr Labels kInMajorHeap = 1;  // The block was allocated directly in the major heap.
 constexpr Labels kPromoted = 2;     // The block survived a minor collection.
-constexpr Labels kFollowed = 4;     // The block's lifetime was tracked, so its sample has a Life.
+constexpr Labels kTracked = 4;  // The block's lifetime was tracked, so its sample has a Lifetime.
 // The block was alive in the last complete major cycle of its process.
 constexpr Labels kAliveAtEnd = 8;
 // kLive and kLiveAtPeak depend on which samples are selected, and `mark_live` sets them.

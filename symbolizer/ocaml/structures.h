@@ -16,7 +16,7 @@ constexpr std::size_t kMaxDomainTableWords = 8192;
 
 // OCaml 5's struct caml_heap_state is one domain's part of the major heap. It points back to the
 // domain's Caml_state, and counts the words in pools and in large blocks.
-constexpr std::size_t kSharedHeapDomain = OCS_HEAP_OWNER;
+constexpr std::size_t kSharedHeapDomain = OCS_HEAP_DOMAIN;
 constexpr std::size_t kSharedHeapPoolWords = kSharedHeapDomain + 1;
 constexpr std::size_t kSharedHeapLargeWords = kSharedHeapDomain + 6;
 

@@ -34,10 +34,10 @@ def total(service: Service, pattern: str, files: str) -> int:
 def memory(service: Service) -> str:
     """Returns the service's memory, with its BPF maps. Pages that its processes share count once."""
     own = 1024 * total(service, r"^Pss_(?:Anon|File):\s+(\d+)", "smaps_rollup")
-    collector = service.processes()["ocsampled-hist"]
+    sampler = service.processes()["ocsampled-hist"]
     maps = {
         int(found[2]): int(found[1])
-        for path in Path(f"/proc/{collector}/fdinfo").iterdir()
+        for path in Path(f"/proc/{sampler}/fdinfo").iterdir()
         if (found := re.search(r"memlock:\s+(\d+)\nmap_id:\s+(\d+)", path.read_text()))
     }
     return f"{(own + sum(maps.values())) / MIB:.0f} MiB"

@@ -44,7 +44,8 @@ class Tape {
 };
 
 // Returns a tape's key for a call of the Host: the wire encoding of its name and arguments.
-[[nodiscard]] std::string question_of(std::string name, auto... arguments) {
+[[nodiscard]] std::string question_of(std::string_view call, auto... arguments) {
+  std::string name(call);
   WireWriter writer;
   writer(name, arguments...);
   return std::move(writer.bytes);

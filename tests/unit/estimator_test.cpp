@@ -79,8 +79,8 @@ TEST_CASE("words that are chosen ahead weigh as many as they stand for, however 
 // Simulates a program whose two functions allocate in turn, and the watchpoints on its minor heap.
 class Simulation {
  public:
-  Simulation(std::uint64_t heap_words, std::uint64_t words_in_pass)
-      : words_in_cycle_(words_in_pass) {
+  Simulation(std::uint64_t heap_words, std::uint64_t words_in_cycle)
+      : words_in_cycle_(words_in_cycle) {
     state_.young_start = 0x1000'0000;
     state_.young_pointer = state_.young_end = state_.young_start + 8 * heap_words;
     counter_.emplace(state_, 0);
@@ -135,12 +135,12 @@ class Simulation {
 TEST_CASE("each function's bytes are estimated without bias") {
   // The minor heaps tested are OCaml's default, Rocq's, and a large one that is collected early.
   using Heap = std::pair<std::uint64_t, std::uint64_t>;
-  const auto [heap_words, words_in_pass] =
+  const auto [heap_words, words_in_cycle] =
       GENERATE(Heap{1 << 18, 1 << 18}, Heap{1 << 25, 1 << 25}, Heap{1 << 25, 1 << 19});
   const std::uint64_t burst = GENERATE(1U, 8U);
   const int one_slice_in = GENERATE(1, 3);
-  CAPTURE(heap_words, words_in_pass, burst, one_slice_in);
-  Simulation simulation(heap_words, words_in_pass);
+  CAPTURE(heap_words, words_in_cycle, burst, one_slice_in);
+  Simulation simulation(heap_words, words_in_cycle);
   for (int slice = 0; slice < 120'000; slice++) {
     const bool second = slice % 10 >= 8;
     simulation.run_slice(second ? 1 : 0, second ? 100'003 * burst : 100'003,

@@ -20,7 +20,7 @@ TEST_CASE("a file with the same inode number on another device is not the mapped
 }
 
 TEST_CASE("kernels that sampling can freeze are refused") {
-  const auto verdict = [](const KernelIdentity& kernel) -> std::string {
+  const auto classify = [](const KernelIdentity& kernel) -> std::string {
     try {
       require_safe_kernel(kernel);
       return "safe";
@@ -28,20 +28,20 @@ TEST_CASE("kernels that sampling can freeze are refused") {
       return "freezes";
     }
   };
-  CHECK(verdict({"5.14.0-503.14.1.el9_5.x86_64", "#1 SMP PREEMPT_DYNAMIC", ""}) == "safe");
-  CHECK(verdict({"5.19.0-50-generic", "#50-Ubuntu", "Ubuntu 5.19.0-50.50-generic 5.19.17\n"}) ==
+  CHECK(classify({"5.14.0-503.14.1.el9_5.x86_64", "#1 SMP PREEMPT_DYNAMIC", ""}) == "safe");
+  CHECK(classify({"5.19.0-50-generic", "#50-Ubuntu", "Ubuntu 5.19.0-50.50-generic 5.19.17\n"}) ==
         "freezes");
-  CHECK(verdict({"6.1.0-9-amd64", "#1 SMP PREEMPT_DYNAMIC Debian 6.1.27-1 (2023-05-08)", ""}) ==
+  CHECK(classify({"6.1.0-9-amd64", "#1 SMP PREEMPT_DYNAMIC Debian 6.1.27-1 (2023-05-08)", ""}) ==
         "freezes");
-  CHECK(verdict({"6.1.0-10-amd64", "#1 SMP PREEMPT_DYNAMIC Debian 6.1.37-1 (2023-07-03)", ""}) ==
+  CHECK(classify({"6.1.0-10-amd64", "#1 SMP PREEMPT_DYNAMIC Debian 6.1.37-1 (2023-07-03)", ""}) ==
         "safe");
-  CHECK(verdict({"6.1.35", "#1 SMP", ""}) == "freezes");
-  CHECK(verdict({"6.2.0-39-generic", "#40-Ubuntu", "Ubuntu 6.2.0-39.40-generic 6.2.16\n"}) ==
+  CHECK(classify({"6.1.35", "#1 SMP", ""}) == "freezes");
+  CHECK(classify({"6.2.0-39-generic", "#40-Ubuntu", "Ubuntu 6.2.0-39.40-generic 6.2.16\n"}) ==
         "freezes");
-  CHECK(verdict({"6.3.0-7-generic", "#7-Ubuntu", "Ubuntu 6.3.0-7.7-generic 6.3.12\n"}) == "safe");
-  CHECK(verdict({"6.3.9-arch1-1", "#1 SMP", ""}) == "freezes");
-  CHECK(verdict({"6.6.87.2-microsoft-standard-WSL2", "#1 SMP", ""}) == "safe");
-  CHECK(verdict({"7.0-rc1", "#1 SMP", ""}) == "safe");
+  CHECK(classify({"6.3.0-7-generic", "#7-Ubuntu", "Ubuntu 6.3.0-7.7-generic 6.3.12\n"}) == "safe");
+  CHECK(classify({"6.3.9-arch1-1", "#1 SMP", ""}) == "freezes");
+  CHECK(classify({"6.6.87.2-microsoft-standard-WSL2", "#1 SMP", ""}) == "safe");
+  CHECK(classify({"7.0-rc1", "#1 SMP", ""}) == "safe");
 }
 
 }  // namespace
