@@ -15,10 +15,16 @@ void append_tokens(Bytes record, std::vector<std::uint64_t>& tokens) {
 
 }  // namespace
 
-std::vector<std::uint64_t>& Assembler::tokens_for(const ocs_header& header) {
-  Chunks& chunks = chunks_[header.tid];
+// Adds a record's tokens to those of its sample, and returns the sample's entry in `chunks_`.
+Assembler::ChunkMap::iterator Assembler::add_tokens(Bytes record) {
+  const auto header = ByteReader(record).read<ocs_header>();
+  const auto series =
+      ByteReader(record.subspan(offsetof(ocs_sample, series))).read<std::uint16_t>();
+  const auto entry = chunks_.try_emplace({header.tid, series}).first;
+  Chunks& chunks = entry->second;
   if (std::exchange(chunks.time, header.time) != header.time) chunks.tokens.clear();
-  return chunks.tokens;
+  append_tokens(record, chunks.tokens);
+  return entry;
 }
 
 StackCopy& Assembler::stack_copy_for(const ocs_header& header) {
@@ -40,7 +46,7 @@ std::optional<Walk> Assembler::add(Bytes record) {
     case OCS_RECORD_SAMPLE:
       return finish_sample(record);
     case OCS_RECORD_TOKENS:
-      append_tokens(record, tokens_for(header));
+      add_tokens(record);
       break;
     case OCS_RECORD_PAGE: {
       const auto address = reader.read<std::uint64_t>();
@@ -67,13 +73,12 @@ Walk Assembler::finish_sample(Bytes record) {
   std::memcpy(&sample, ByteReader(record).take(offsetof(ocs_sample, tokens)).data(),
               offsetof(ocs_sample, tokens));
   const ocs_header& header = sample.header;
-  append_tokens(record, tokens_for(header));
   Walk walk{.header = header,
             .as_of = sample.as_of,
             .weight = sample.weight,
             .status = static_cast<ocs_status>(sample.status),
             .thread_name = std::string(sample.name, strnlen(sample.name, sizeof sample.name)),
-            .tokens = std::move(chunks_.extract(header.tid).mapped().tokens),
+            .tokens = std::move(chunks_.extract(add_tokens(record)).mapped().tokens),
             .stack_copy = take_stack_copy(header),
             .domain_state = sample.domain_state,
             .young_pointer = sample.young_pointer,

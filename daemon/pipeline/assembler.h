@@ -43,14 +43,18 @@ class Assembler {
     std::vector<std::uint64_t> tokens;
   };
 
-  std::vector<std::uint64_t>& tokens_for(const ocs_header& header);
+  // The tokens of an unfinished sample are keyed by its thread and series, as a timer tick can
+  // interrupt the same thread's walk for a wait.
+  using ChunkMap = std::map<std::pair<Pid, std::uint16_t>, Chunks>;
+
+  ChunkMap::iterator add_tokens(Bytes record);
   std::shared_ptr<const StackCopy> take_stack_copy(const ocs_header& header);
   StackCopy& stack_copy_for(const ocs_header& header);
   Walk finish_sample(Bytes record);
   void keep_final_stack(std::shared_ptr<const StackCopy> stack_copy);
   void drop_final_stack(Pid thread);
 
-  std::map<Pid, Chunks> chunks_;  // The tokens of each thread's unfinished sample, by thread id.
+  ChunkMap chunks_;
   std::map<Key, std::shared_ptr<StackCopy>> stack_copies_;
   // The stack copy that each thread left on entering exit or exec, for samples during that call.
   std::map<Pid, std::shared_ptr<const StackCopy>> final_stacks_;

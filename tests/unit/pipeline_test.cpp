@@ -36,6 +36,24 @@ TEST_CASE("a process that is too short to be sampled is still listed") {
   CHECK(replay.take() == Lines{"11 a exit 0"});
 }
 
+TEST_CASE("a tick that interrupts the walk of a wait takes none of its frames") {
+  Assembler assembler;
+  const auto send = [&](ocs_record_type type, Time time, std::uint16_t series,
+                        std::uint64_t token) {
+    ocs_sample record{};
+    record.header = {time, 10, 10, static_cast<std::uint16_t>(type), 1, 0};
+    record.series = series;
+    record.status = OCS_COMPLETE;
+    record.tokens[0] = token;
+    const auto walk =
+        assembler.add(std::as_bytes(std::span(&record, 1)).first(offsetof(ocs_sample, tokens) + 8));
+    return walk ? walk->tokens : std::vector<std::uint64_t>();
+  };
+  CHECK(send(OCS_RECORD_TOKENS, 20, OCS_SERIES_WAIT, 1).empty());
+  CHECK(send(OCS_RECORD_SAMPLE, 21, OCS_SERIES_CPU, 7) == std::vector<std::uint64_t>{7});
+  CHECK(send(OCS_RECORD_SAMPLE, 20, OCS_SERIES_WAIT, 2) == std::vector<std::uint64_t>{1, 2});
+}
+
 TEST_CASE("a reused PID is another process") {
   Replay replay;
   start_command(replay);
