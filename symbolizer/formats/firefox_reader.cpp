@@ -185,6 +185,7 @@ class Reader {
       sample.run =
           static_cast<std::uint32_t>(std::min(table.number("run", row, usual_run, 0), kNoRun));
       sample.tid = static_cast<std::uint32_t>(std::min(table.number("tid", row, 0, 0), kNoRun));
+      sample.labels = static_cast<Labels>(table.number("labels", row, 0, 0, UINT16_MAX));
       if (is_ours_ && address >= kTrackedAddresses) {
         sample.labels = static_cast<Labels>(std::fmod(address, kLive));
         const auto longest =
@@ -252,6 +253,11 @@ class Reader {
     std::erase_if(track.series[SeriesId::kCpu], is_waiting);
     track.series[SeriesId::kAllocation] =
         read_samples({thread, "nativeAllocations"}, 1, true, track);
+    for (const SeriesId id : kSeriesIds) {
+      if (has_firefox_table(id)) continue;
+      const TableReader table(member(thread, kOtherSeriesMember), kSeries[id].name);
+      track.series[id] = read_samples(table, 1, true, track);
+    }
     profile_.tracks.push_back(std::move(track));
   }
 

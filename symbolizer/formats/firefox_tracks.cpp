@@ -128,6 +128,30 @@ void write_allocations(JsonStream& out, const Track& track) {
       .finish();
 }
 
+void write_other_series(JsonStream& out, const Track& track) {
+  const auto is_other = [&](SeriesId id) {
+    return !has_firefox_table(id) && !track.series[id].empty();
+  };
+  if (std::ranges::none_of(kSeriesIds, is_other)) return;
+  out.key(kOtherSeriesMember).open('{');
+  for (const SeriesId id : kSeriesIds) {
+    if (!is_other(id)) continue;
+    struct Row {
+      const Sample* sample;
+    };
+    std::vector<Row> rows;
+    for (const Sample& sample : track.series[id]) rows.push_back({&sample});
+    TableWriter table(out, kSeries[id].name, rows);
+    out.column("time", rows, [&](const Row& row) { out.microseconds(row.sample->time / 1000); });
+    add_origins(table, track);
+    table.column("stack", [](const Row& row) { return index_or_null(row.sample->stack); })
+        .column("weight", [](const Row& row) { return Number(row.sample->weight); })
+        .column("labels", [](const Row& row) { return Number(row.sample->labels); })
+        .finish();
+  }
+  out.close('}');
+}
+
 void write_counter(JsonStream& out, const Profile& profile, const Counter& counter) {
   const char* unit = counter.in_bytes ? (counter.is_rate ? "bytes-per-second" : "bytes") : "number";
   const json tooltip = {{"type", "value"},
@@ -222,6 +246,7 @@ void write_track(JsonStream& out, const Profile& profile, const Track& track,
                {"unregisterTime", end}});
   write_samples(out, profile, track);
   if (!track.series[SeriesId::kAllocation].empty()) write_allocations(out, track);
+  write_other_series(out, track);
   write_markers(out, track, pauses, strings);
   out.close('}');
 }
