@@ -28,8 +28,9 @@ class Holders {
   std::span<const Root> roots_;
   PrefixTree<SetId, Node> sets_;
   std::vector<SetId> sets_of_;
-  std::vector<std::uint8_t> sizes_;   // The number of roots recorded as reaching each node.
-  std::vector<std::uint64_t> reach_;  // The number of bytes that each root reaches.
+  std::vector<std::uint8_t> sizes_;  // The number of roots recorded as reaching each node.
+  // The bytes of the nodes for which each root was recorded, which orders the roots by importance.
+  std::vector<std::uint64_t> reach_;
 };
 
 }  // namespace ocs::heap

@@ -21,8 +21,9 @@ class UnstableBlocks {
   UnstableBlocks(const Program& program, const Memory& first, LiveReader read,
                  const std::function<bool()>& may_go_on);
 
-  // Writes the re-read blocks into the second memory copy, whose buffer must have room for
-  // kMaxYoungWords more words. Returns the roots on the threads' stacks.
+  // Writes the latest readings of the often mutated blocks into a later copy of the whole memory,
+  // whose buffer must have room for kMaxYoungWords more words. Returns the roots on the threads'
+  // stacks.
   [[nodiscard]] std::vector<Root> patch(Memory& second, Runtime& runtime) &&;
 
  private:

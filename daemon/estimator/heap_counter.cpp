@@ -12,7 +12,8 @@ HeapCounter::HeapCounter(const HeapState& state, Time time)
 
 void HeapCounter::update(HeapState state, Time from, Time to, bool trusts_pointer,
                          HeapReading& totals) {
-  // A young_ptr from a timer sample is of this minor cycle if it came between two readings of it.
+  // A timer sample's young_ptr belongs to this minor cycle if the cycle was seen both before and
+  // after the sample.
   if (state.cycle == state_.cycle && state.young_end == state_.young_end) {
     state.young_pointer = std::min(state.young_pointer, state_.young_pointer);
     if ((pointer_.time > cycle_first_read_at_ || trusts_pointer) &&

@@ -7,8 +7,9 @@
 
 namespace ocs {
 
-// Private debug files are searched only for a batch of the service, and debuginfod is asked only if
-// $DEBUGINFOD_URLS is set. A failure is only a warning.
+// Names the batch's unnamed frames. If the service made the batch, the debug files that only this
+// user can read are tried. If $DEBUGINFOD_URLS is set, its servers are asked. A failure is only a
+// warning.
 void add_missing_names(Batch& batch, bool is_from_service);
 
 }  // namespace ocs

@@ -16,7 +16,7 @@ class HistoryReader {
   // database's write-ahead log from shrinking.
   using Sink = std::function<void(std::span<const Reply>)>;
 
-  // With `only_owner`, the processes and gaps of other users are left out.
+  // With `only_owner`, other users' processes are left out, and so are the gaps in their samples.
   HistoryReader(Database database, std::optional<std::uint32_t> only_owner, Sink sink)
       : database_(std::move(database)), owner_(only_owner), sink_(std::move(sink)) {}
 

@@ -127,8 +127,8 @@ class TrackWriter {
   }
 
  private:
-  // Gives the newest track the sum of each memory counter over `runs`. A process's part of the sum
-  // falls to 0 at its exit.
+  // Gives the last track added the sum of each memory counter over its processes. A process's part
+  // of the sum falls to 0 at its exit.
   void add_summed_sizes(std::span<const SampledProcess* const> runs) {
     std::map<std::string, Counter> sums;
     const auto track = static_cast<std::uint32_t>(profile_.tracks.size() - 1);

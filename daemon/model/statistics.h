@@ -36,7 +36,7 @@ struct AllocationTotals {
   };
 
   bool enabled = false;
-  // If no process's heap was watched, the totals are meaningless.
+  // If no process's heap was watched, the byte counts of allocation mean nothing.
   std::uint64_t watched_processes = 0;
   std::uint64_t samples = 0;
   std::uint64_t promoted_samples = 0;

@@ -42,7 +42,9 @@ class OutputMarkerSource final : public DataSource {
   std::map<std::shared_ptr<RecordedProcess>, Writer> writers_;
   std::size_t count_ = 0;
   std::set<Pid> flooding_;
-  std::uint64_t held_ = 0;  // The writes that the kernel counted as dropped, yet got markers.
+  // The kernel holds back the last write of a flood, and counts it as dropped. `held_` counts those
+  // that were delivered later, and so got their markers after all.
+  std::uint64_t held_ = 0;
   std::uint64_t over_limit_ = 0;
 };
 

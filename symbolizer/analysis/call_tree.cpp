@@ -49,7 +49,7 @@ void CallTree::sort_by_name(std::vector<CallId>& calls) const {
 }
 
 // The common prefix of the stacks needs only 95% of the weight. The stacks of the dynamic loader
-// and of process exit have other roots, so no frame is ever in all of them.
+// and of process exit have other roots, so often no frame is in all of them.
 std::vector<CallId> CallTree::shared_start(const Table<CallId, double>& totals) const {
   constexpr double kNearlyAll = 0.95;
   double whole = 0;

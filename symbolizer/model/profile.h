@@ -117,7 +117,7 @@ struct Track {
   [[nodiscard]] bool is_merged() const { return !pid.empty() && (pid[0] < '0' || pid[0] > '9'); }
 };
 
-// A Counter is a quantity of one process over time, such as its heap's size.
+// A Counter is a quantity over time, such as the heap size of a track's processes.
 struct Counter {
   struct Change {
     std::uint64_t time;
