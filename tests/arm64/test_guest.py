@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from support import BUILD, PROGRAMS, arm64, commands, fxprofile, projects, workloads
+from support import BUILD, PROGRAMS, arm64, commands, fxprofile, projects, waits, workloads
 from support.recording import read
 
 pytestmark = [pytest.mark.timeout(3600)]
@@ -97,10 +97,10 @@ def test_the_compiler(results, record_property):
 
 
 def test_waits(results):
-    truth = dict(re.findall(r"^waited (in_sleep|in_pipe) (.*)", (results / "wall/log").read_text(), re.M))
-    found = commands.rows(results / "wall/profile.json.gz", "--weight", "wait")
+    printed = (results / "wall/log").read_text() + (results / "waits.txt").read_text()
+    found = waits.seconds(results / "wall/profile.json.gz", weight="wait")
     for name in ("in_sleep", "in_pipe"):
-        assert found[f"Waits.{name}"][1] / 1e9 == pytest.approx(float(truth[name]), rel=0.05)
+        assert found[f"Waits.{name}"] == waits.possible_wait(printed, name, 0.05), name
     # A child of posix_spawn has its stack in a mapping that is close to the first thread's stack.
     stats = read(results / "wall").stats
     assert stats["incomplete"].get("unreadable stack", 0) < 0.02 * stats["weight"]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support import PROGRAMS, commands, compilers, vm, workloads
+from support import PROGRAMS, commands, compilers, vm, waits, workloads
 from support.commands import rows
 from support.recording import read
 
@@ -120,16 +120,11 @@ def test_a_snapshot_of_the_heap(results, option):
 
 
 def test_waits(results):
-    # The guest's timer misses ticks while the host runs other tests, so its CPU time is left out on both sides.
-    waited = re.findall(r"^waited (in_\w+) (.*)", (results / "waits.txt").read_text(), re.M)
-    truth = {name: float(value) for name, value in waited}
-    found = rows(results / "wall/profile.json.gz", "--weight", "wait")
-    # Under emulation, a deep stack costs so much that it is subsampled, and its function's time is rough.
-    assert found["Waits.in_deep_sleep"][1] / 1e9 == pytest.approx(truth.pop("in_deep_sleep"), rel=0.5)
-    # The program knows only the CPU time of all its threads, and in this wait some of that is the other thread's.
-    elapsed = float(re.search(r"^truth in_lock (.*)", (results / "waits.txt").read_text(), re.M)[1])
-    assert truth.pop("in_lock") * 0.95 < found["Waits.in_lock"][1] / 1e9 < elapsed * 1.05
-    assert {name: found[f"Waits.{name}"][1] / 1e9 for name in truth} == pytest.approx(truth, rel=0.05)
+    found = waits.seconds(results / "wall/profile.json.gz", weight="wait")
+    for name in ("in_sleep", "in_pipe", "in_child", "in_lock", "in_deep_sleep"):
+        # Under emulation, a deep stack costs so much that it is subsampled, and its function's time is rough.
+        slack = 0.5 if name == "in_deep_sleep" else 0.05
+        assert found[f"Waits.{name}"] == waits.possible_wait((results / "waits.txt").read_text(), name, slack), name
     assert "Retainers.hold" in (results / "stacks.txt").read_text()
 
 
