@@ -71,7 +71,7 @@ class TapedHost : public Host {
     const auto bytes = ask(question, [&] {
       return call() ? std::optional(std::string(as_text(buffer))) : std::nullopt;
     });
-    if (bytes) std::memcpy(buffer.data(), bytes->data(), std::min(buffer.size(), bytes->size()));
+    if (bytes) bytes->copy(reinterpret_cast<char*>(buffer.data()), buffer.size());
     return bytes.has_value();
   }
 

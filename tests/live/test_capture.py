@@ -13,10 +13,12 @@ from support.recording import OWN_PID_NAMESPACE
 @pytest.mark.parametrize("options", [[], ["--alloc", "--wall", "--mark-output"], ["--all"]])
 def test_a_replay_is_the_same_byte_for_byte(public, workload, options):
     tool = shutil.copy(CAPTURE, public)
-    script = f"echo one; {workload('survivors')} 0.3 & {workload('threads', '5.3')} 0.3; wait; echo two"
+    # With --all, the programs must outlast the profiler's start. They end with their PID namespace.
+    seconds = 100 if "--all" in options else 0.3
+    script = f"echo one; {workload('survivors')} {seconds} & {workload('threads', '5.3')} {seconds}; wait; echo two"
     save = [tool, "save", "tape", "-o", "live.json", *options]
     if "--all" in options:
-        words = [*OWN_PID_NAMESPACE, "sh", "-c", f'{{ {script}; }} & exec "$@" -d 0.5', "sh", *save]
+        words = [*OWN_PID_NAMESPACE, "sh", "-c", f'{{ {script}; }} & exec "$@" -d 1', "sh", *save]
     else:
         words = [*save, "--", "sh", "-c", script]
     live = subprocess.run(words, cwd=public, capture_output=True, text=True, check=True)
