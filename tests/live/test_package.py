@@ -74,7 +74,7 @@ def guest(package, workload):
 def test_a_deleted_program_is_in_the_history(guest, name):
     profile = fxprofile.Profile(guest / name)
     assert workloads.share(profile, "burn_50") > 0.3
-    assert workloads.problems(profile, "split", shares=False, allowed=0.05) == []
+    assert workloads.problems(profile, "split", shares=False, incomplete=0.05) == []
 
 
 @pytest.mark.full
