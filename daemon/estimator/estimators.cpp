@@ -1,7 +1,7 @@
 #include "daemon/estimator/estimators.h"
 
+#include <algorithm>
 #include <cmath>
-#include <utility>
 
 namespace ocs {
 
@@ -47,18 +47,34 @@ ocs_watch MinorEstimator::choose(const HeapState& state, Time length, Random& ra
 }
 
 void MajorEstimator::note_on(Time time, double counted, double seen) {
-  counted -= std::exchange(counted_before_, counted);
-  seen -= std::exchange(seen_before_, seen);
-  if (off_from_ != 0 && seen > 0) {
-    corrections_.push_back({on_from_, off_from_, std::max(counted / seen, 1.0)});
-    last_seen_ = seen;
-  } else if (off_from_ != 0 && last_seen_ > 0) {
-    // The breakpoint saw no allocation, perhaps as the thread was off the CPU, so the bytes that
-    // the runtime counted go to the previous correction.
-    corrections_.back().factor += std::max(counted, 0.0) / last_seen_;
+  // During a minor collection, the runtime's count includes the words promoted so far. The true
+  // count never falls, so each reading is an upper bound for all the earlier ones.
+  for (auto span = spans_.rbegin(); span != spans_.rend() && span->counted_to > counted; ++span) {
+    span->counted_from = std::min(span->counted_from, counted);
+    span->counted_to = counted;
   }
-  on_from_ = time;
-  off_from_ = 0;
+  if (current_.off != 0) {
+    spans_.push_back({current_.on, current_.off, std::min(current_.counted, counted), counted,
+                      seen - current_.seen});
+  }
+  current_ = {time, 0, counted, seen};
+}
+
+std::vector<Correction> MajorEstimator::corrections() const {
+  std::vector<Correction> corrections;
+  double last_seen = 0;
+  for (const Span& span : spans_) {
+    const double counted = span.counted_to - span.counted_from;
+    if (span.seen > 0) {
+      corrections.push_back({span.on, span.off, std::max(counted / span.seen, 1.0)});
+      last_seen = span.seen;
+    } else if (last_seen > 0) {
+      // The breakpoint saw no allocation, perhaps as the thread was off the CPU, so the bytes that
+      // the runtime counted go to the previous correction.
+      corrections.back().factor += counted / last_seen;
+    }
+  }
+  return corrections;
 }
 
 }  // namespace ocs

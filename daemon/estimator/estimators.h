@@ -50,16 +50,26 @@ class MajorEstimator {
   // Notes that the breakpoint is on from `time`. `counted` and `seen` are the bytes so far by the
   // runtime's count and by the breakpoint's hits.
   void note_on(Time time, double counted, double seen);
-  void note_off(Time time) { off_from_ = off_from_ == 0 ? time : off_from_; }
-  [[nodiscard]] const std::vector<Correction>& corrections() const { return corrections_; }
+  void note_off(Time time) { current_.off = current_.off == 0 ? time : current_.off; }
+  [[nodiscard]] std::vector<Correction> corrections() const;
 
  private:
-  Time on_from_ = 0;
-  Time off_from_ = 0;
-  double counted_before_ = 0;
-  double seen_before_ = 0;
-  double last_seen_ = 0;  // The bytes that the breakpoint saw in the last correction's span.
-  std::vector<Correction> corrections_;
+  // A Span runs from one note_on() to the next, and had the breakpoint off from `off` onwards.
+  struct Span {
+    Time on;
+    Time off;
+    double counted_from;
+    double counted_to;
+    double seen;
+  };
+
+  struct {
+    Time on = 0;
+    Time off = 0;  // `off` is 0 while the breakpoint is still on.
+    double counted = 0;
+    double seen = 0;
+  } current_;
+  std::vector<Span> spans_;
 };
 
 }  // namespace ocs

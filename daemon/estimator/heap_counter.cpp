@@ -37,13 +37,17 @@ void HeapCounter::update(HeapState state, Time from, Time to, bool trusts_pointe
   // During a minor collection, the words promoted so far look like direct major allocation. The
   // error cancels out once the collection ends.
   const bool restarted = state.minor_before_cycle < state_.minor_before_cycle;
-  const std::int64_t major_before = major_words();
+  const auto direct = [](const HeapState& each) {
+    return 8 * static_cast<std::int64_t>(each.major - each.promoted);
+  };
+  const std::int64_t major = restarted ? 0 : direct(state) - direct(state_);
+  major_bytes_ += major;
   state_ = state;
   read_at_ = from;
   totals.time = from;
   totals.minor += 8 * minor;
   totals.promoted += 8 * promoted;
-  totals.major += restarted ? 0 : 8 * (major_words() - major_before);
+  totals.major += major;
   totals.minor_collections +=
       growth(std::exchange(totals.runtime_minor_collections, state.minor_collections),
              state.minor_collections);

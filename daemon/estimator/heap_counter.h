@@ -43,15 +43,14 @@ class HeapCounter {
 
   [[nodiscard]] const HeapState& state() const { return state_; }
   [[nodiscard]] Time read_at() const { return read_at_; }
-  // Returns the words that were allocated straight in the major heap.
-  [[nodiscard]] std::int64_t major_words() const {
-    return static_cast<std::int64_t>(state_.major - state_.promoted);
-  }
+  // Returns the bytes allocated directly in the major heap since the first reading.
+  [[nodiscard]] std::int64_t major_bytes() const { return major_bytes_; }
 
  private:
   HeapState state_;
   Time read_at_;
   Time cycle_first_read_at_;
+  std::int64_t major_bytes_ = 0;
   // The words in the minor heap when watching began. The first promotion clears the value.
   std::optional<std::uint64_t> unwatched_in_cycle_;
   struct {

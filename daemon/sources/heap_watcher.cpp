@@ -188,7 +188,7 @@ void HeapWatcher::start_minor_slice(HeapReading& totals) {
 }
 
 void HeapWatcher::note_major_on() {
-  major_estimator_.note_on(now(), 8 * static_cast<double>(counter_.major_words()),
+  major_estimator_.note_on(now(), static_cast<double>(counter_.major_bytes()),
                            static_cast<double>(shared_.counts().major_bytes));
 }
 

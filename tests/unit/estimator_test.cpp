@@ -161,8 +161,24 @@ TEST_CASE("large blocks that were seen stand for those that were not") {
   estimator.note_on(90, 6000, 1000);
   estimator.note_on(99, 6500, 1500);
   REQUIRE(estimator.corrections().size() == 1);
-  const Correction& correction = estimator.corrections()[0];
+  const Correction correction = estimator.corrections()[0];
   CHECK(std::tuple(correction.start, correction.end, correction.factor) == std::tuple(10, 20, 6));
+}
+
+TEST_CASE("words that are being promoted are not charged to large blocks") {
+  // A program allocates 1,000 bytes of large blocks in each span, of which the breakpoint sees 250.
+  // Readings 3 to 5 fall in a minor collection, when nothing is allocated but much is promoted.
+  const std::array<double, 9> allocated = {0, 1000, 2000, 3000, 3000, 3000, 3000, 4000, 5000};
+  const std::array<double, 9> promoted = {0, 0, 0, 40'000, 90'000, 150'000, 0, 0, 0};
+  const bool is_on_at_the_end_of_the_collection = GENERATE(false, true);
+  MajorEstimator estimator;
+  for (Time i = 0; i < allocated.size(); i++) {
+    estimator.note_on(10 * i + 1, allocated.at(i) + promoted.at(i), allocated.at(i) / 4);
+    if (i != 5 || !is_on_at_the_end_of_the_collection) estimator.note_off(10 * i + 2);
+  }
+  std::vector<double> factors;
+  for (const Correction& correction : estimator.corrections()) factors.push_back(correction.factor);
+  CHECK(factors == std::vector<double>(5, 4));
 }
 
 TEST_CASE("an estimate is scaled to the count only within its noise") {
