@@ -24,9 +24,8 @@ CodeMapping parse_mapping(Pid thread, ByteReader& reader) {
   const auto major = reader.read<std::uint32_t>();
   mapping.device = makedev(major, reader.read<std::uint32_t>());
   mapping.inode = reader.read<std::uint64_t>();
-  mapping.path =
-      // PERF_RECORD_MMAP2 has the inode's generation, protection and flags before the path.
-      reader.skip(16).read_string();
+  // PERF_RECORD_MMAP2 has the inode's generation, protection and flags before the path.
+  mapping.path = reader.skip(16).read_string();
   return mapping;
 }
 

@@ -56,7 +56,7 @@ bool DeferredUnwinder::finish(Walk& walk, bool is_last_attempt) {
     walk.stack_copy = walk.status == OCS_NO_USER_STACK ? nullptr : walk.stack_copy;
     process = &processes_.find_followed(walk.header.pid, walk.header.time);
   }
-  if (process->last_active != kForever)
+  if (!process->is_running())
     process->last_active = std::max<Time>(process->last_active, walk.header.time);
   const auto selection = processes_.select(*process, time);
   if (selection != Processes::Selection::kWanted)

@@ -23,8 +23,8 @@ struct ProcessEvent {
 struct ProcessEvents {
   std::vector<ProcessEvent> events;  // The events are in time order.
   Time complete_to = 0;              // Every event before `complete_to` has now been delivered.
-  Time lost_from =
-      kForever;  // If a perf buffer overflowed, events from `lost_from` on are missing.
+  // If a perf buffer overflowed, events from `lost_from` on are missing.
+  Time lost_from = kForever;
   std::uint64_t throttles = 0;  // How often the kernel has throttled a timer since the last read.
 };
 

@@ -59,8 +59,7 @@ Mapping Processes::open(Process& process, const CodeMapping& mapping, Time mappe
 // rather than misnamed.
 Process& Processes::read_from_proc(Pid pid, Time unsure_from) {
   Process* process = find(pid, kForever);
-  if (process == nullptr || process->last_active != kForever)
-    process = &begin(pid, unsure_from, nullptr);
+  if (process == nullptr || !process->is_running()) process = &begin(pid, unsure_from, nullptr);
   const Time sure_from = unsure_from == 0 ? 0 : host_.now();
   const auto [listed, name, arguments] = host_.describe(pid);
   if (!listed.empty()) {
@@ -136,20 +135,19 @@ std::set<std::uint32_t> Processes::take_owners_of_unexamined() {
 }
 
 bool Processes::any_of_interest() const {
-  return std::ranges::any_of(by_pid_, [](const auto& entry) {
-    return entry.second.back().last_active == kForever && !entry.second.back().ignored;
-  });
+  return std::ranges::any_of(by_pid_,
+                             [](const auto& entry) { return entry.second.back().is_sampled(); });
 }
 
 void Processes::for_each_sampled(const std::function<void(const Process&)>& visit) const {
   for (const auto& [pid, history] : by_pid_) {
-    if (history.back().last_active == kForever && !history.back().ignored) visit(history.back());
+    if (history.back().is_sampled()) visit(history.back());
   }
 }
 
 bool Processes::is_alive(Pid pid) {
   const Process* process = find(pid, kForever);
-  return process != nullptr && process->last_active == kForever;
+  return process != nullptr && process->is_running();
 }
 
 void Processes::apply(const ProcessEvents& drained) {
@@ -161,7 +159,7 @@ void Processes::apply(const ProcessEvents& drained) {
 void Processes::recover_from_loss(Time lost_from) {
   std::set<Pid> pids;
   for (const auto& [pid, history] : by_pid_) {
-    if (history.back().last_active == kForever) pids.insert(pid);
+    if (history.back().is_running()) pids.insert(pid);
   }
   if (settings_.all) std::ranges::copy(host_.all_processes(), std::inserter(pids, pids.end()));
   for (const Pid pid : pids) read_from_proc(pid, lost_from);
@@ -253,7 +251,7 @@ void Processes::publish(Process& process) {
 void Processes::publish() {
   std::erase_if(stale_, [&](Pid pid) {
     Process* process = find(pid, kForever);
-    if (process == nullptr || process->last_active != kForever) return true;
+    if (process == nullptr || !process->is_running()) return true;
     if (known_to_ < process->next_publication) return false;
     publish(*process);
     return true;
@@ -264,7 +262,7 @@ void Processes::forget_before(Time time) {
   for (auto entry = by_pid_.begin(); entry != by_pid_.end();) {
     auto& [pid, history] = *entry;
     // A process can vanish without an exit record, which may have been lost or never sent.
-    if (Process& last = history.back(); last.last_active == kForever && !host_.exists(pid)) {
+    if (Process& last = history.back(); last.is_running() && !host_.exists(pid)) {
       last.recorded->end = last.last_active = host_.now();
     }
     const Time last_active = history.back().last_active;

@@ -35,6 +35,9 @@ struct Process {
   Pool::Block published_block{};
   std::uint32_t serial = 0;
   Time next_publication = 0;
+
+  [[nodiscard]] bool is_running() const { return last_active == kForever; }
+  [[nodiscard]] bool is_sampled() const { return is_running() && !ignored; }
 };
 
 class Processes {

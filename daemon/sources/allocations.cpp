@@ -111,8 +111,7 @@ void AllocationSource::watch(Process& process, Watched& watched, const Walk& wal
 void AllocationSource::on_sample(const Walk& walk) {
   if (walk.series != SeriesId::kCpu) return;
   Process* process = trace().processes.find(walk.header.pid, walk.header.time);
-  if (stopped_ || process == nullptr || process->last_active != kForever || process->ignored)
-    return;
+  if (stopped_ || process == nullptr || !process->is_sampled()) return;
   const auto [entry, added] =
       watched_.try_emplace({process->pid, process->start}, Watched{process->recorded});
   Watched& watched = entry->second;
@@ -208,7 +207,7 @@ Time AllocationSource::poll(Time now) {
   for (auto entry = watched_.begin(); entry != watched_.end();) {
     auto& [key, watched] = *entry;
     const Process* process = trace().processes.find(key.first, kForever);
-    if (process == nullptr || process->start != key.second || process->last_active != kForever) {
+    if (process == nullptr || process->start != key.second || !process->is_running()) {
       drop_heaps(watched, {});
       entry = watched_.erase(entry);
       continue;

@@ -12,8 +12,7 @@ constexpr const char* kResident = "Resident memory";
 // Returns the process of a sample, or null if it has ended or is not wanted.
 const Process* running_process_of(Processes& processes, const Walk& walk) {
   const Process* process = processes.find(walk.header.pid, walk.header.time);
-  return process == nullptr || process->ignored || process->last_active != kForever ? nullptr
-                                                                                    : process;
+  return process != nullptr && process->is_sampled() ? process : nullptr;
 }
 
 // Visits the entries whose processes still run, and erases the others.
@@ -22,7 +21,7 @@ void for_each_running(Processes& processes, std::map<Pid, Watched>& watched, aut
   for (auto entry = watched.begin(); entry != watched.end();) {
     const Process* process = processes.find(entry->first, kForever);
     if (process == nullptr || process->recorded != entry->second.recorded ||
-        process->last_active != kForever) {
+        !process->is_running()) {
       entry = watched.erase(entry);
     } else {
       visit(*process, entry++->second);
