@@ -78,9 +78,9 @@ void Listener::limit_rate(uid_t user) {
   busy_until += kRequestInterval;
 }
 
-std::vector<ClientRequest> Listener::accept_requests() {
+std::list<ClientRequest> Listener::accept_requests() {
   accept_some();
-  std::vector<ClientRequest> clients;
+  std::list<ClientRequest> clients;
   pending_.remove_if([&](PendingConnection& pending) {
     try {
       if (!read(pending)) return false;

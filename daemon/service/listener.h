@@ -25,7 +25,8 @@ class Listener {
   [[nodiscard]] Time deadline() const {
     return pending_.empty() ? kForever : pending_.front().deadline;
   }
-  [[nodiscard]] std::vector<ClientRequest> accept_requests();
+  // Returns the requests that are whole, in the order in which their clients connected.
+  [[nodiscard]] std::list<ClientRequest> accept_requests();
 
  private:
   struct PendingConnection {

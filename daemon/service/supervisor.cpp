@@ -80,8 +80,8 @@ class Supervisor {
       if (!listener_) continue;
       clients_ = listener_->accept_requests();
       while (!clients_.empty()) {
-        ClientRequest client = std::move(clients_.back());
-        clients_.pop_back();
+        ClientRequest client = std::move(clients_.front());
+        clients_.pop_front();
         serve(client);
       }
     }
@@ -211,7 +211,7 @@ class Supervisor {
   // Workers write their commands to control_, and the sampler reads them from commands_.
   std::optional<Channel> control_;
   std::optional<Channel> commands_;
-  std::vector<ClientRequest> clients_;
+  std::list<ClientRequest> clients_;
   std::vector<Helper> children_;
   Time sampler_start_ = 0;
   int early_deaths_ = 0;

@@ -146,13 +146,18 @@ def test_a_client_that_never_reads(service, workload):
     service.start()
     # More than a socket's buffer holds.
     service.run("sh", "-c", f"for i in $(seq 200); do {workload('gc_heavy')} 0 {'x' * 2000}; done")
-    stalled = [service.connect(EXPORT) for _ in range(9)]
+    # The supervisor is stopped meanwhile, so that it finds all the requests at once. It must serve the first ones.
+    supervisor = service.processes()["ocsampled"]
+    os.kill(supervisor, signal.SIGSTOP)
+    *stalled, last = [service.connect(EXPORT) for _ in range(9)]
+    os.kill(supervisor, signal.SIGCONT)
+    assert "busy" in replies(last)[0]["message"]
     assert "busy" in service.client("export", status=1).stderr
     service.run(service.share(workload("split")), 0.5, user=ALICE)
     assert weight(service.export(user=ALICE), "root") > 0
     wait_until(lambda: "ocsampled-serve" not in service.processes())
     assert len(service.export().json["threads"]) == 2
-    # Each was refused or cut off, so none was given the whole history.
+    # Each was cut off, so none was given the whole history.
     for connection in stalled:
         with connection.makefile("rb") as stream:
             received = stream.read()
