@@ -7,7 +7,15 @@ from pathlib import Path
 import pytest
 
 from support import PROGRAMS, bpf_maps, compilers, matrix, workloads
-from support.allocations import estimated_words, likely_shares, likely_total, printed_words, shares, totals
+from support.allocations import (
+    estimated_words,
+    likely_shares,
+    likely_total,
+    printed_words,
+    shares,
+    survival_rates,
+    totals,
+)
 from support.commands import report, rows, run
 from support.recording import read, record, running, sampling, wait_until
 
@@ -51,7 +59,7 @@ def test_survivors(tmp_path, workload, compiler, budget):
     recording = record_checked(tmp_path, *budget, "--", workload("survivors", compiler), 2)
     assert shares(totals(recording), "churn", "keep") == likely_shares(recording, 0.95, 0.05)
     # Every block of `keep` survives. Of those of `churn`, only one that a collection finds in a register does.
-    survival = {row["name"]: row.get("survival") for row in report(recording.path, "--weight", "alloc")["rows"]}
+    survival = survival_rates(recording)
     assert survival.get("Survivors.keep", 1) > 0.5 > survival["Survivors.churn"]
     assert recording.stats["minor_bytes_counted"] / 8 == pytest.approx(printed_words(recording.stderr), rel=0.05)
 

@@ -16,10 +16,10 @@ def test_list_v(tmp_path):
     assert any(name.startswith("Ltac_plugin.Tacinterp.") for name in names)
 
 
-def test_deep_v(tmp_path):
-    # The deepest stacks are rare, and at the default budget may all be skipped.
-    recording = record(tmp_path, "--max-overhead", 10, "--", "coqc", "-q", workloads.coq_file("deep.v", tmp_path))
+def test_deep_v(tmp_path, budget):
+    recording = record(tmp_path, *budget, "--", "coqc", "-q", workloads.coq_file("deep.v", tmp_path))
     profile = recording.profile
     assert profile.share([root != "_start" for root in profile.roots()]) <= workloads.most_incomplete(profile)
-    assert recording.stats["max_depth"] > 20_000
+    # The deepest stacks are rare, and at the default budget may all be skipped.
+    assert recording.stats["max_depth"] > (20_000 if budget else 1000)
     assert max(profile.fold(0, lambda depth, _: depth + 1)) <= 1000

@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 
 from support import PROGRAMS, WORKLOADS, chance, compilers, fxprofile, workloads
-from support.commands import rows, run
+from support.allocations import likely_shares, shares, survival_rates, totals
+from support.commands import run
 from support.history import programs, seconds
 from support.recording import load_schema, read, running, sampling, validate, wait_until
 from support.service import ALICE, BOB, replies, replies_with_payloads
@@ -113,10 +114,13 @@ def test_users_record_at_once_without_privilege(service, workload):
 @pytest.mark.sanitized
 def test_allocations_through_the_service(service, workload):
     service.start()
-    words = ["--socket", service.socket, "--alloc", "--max-overhead", 25, "--", service.share(workload("survivors")), 1]
-    assert "coverage" in service.run(service.ocsampled, *words, user=ALICE).stderr
-    assert next(iter(rows(service.directory / "profile.json.gz", "--weight", "alloc"))) == "Survivors.churn"
-    assert next(iter(rows(service.directory / "profile.json.gz", "--weight", "promoted"))) == "Survivors.keep"
+    options = ["--socket", service.socket, "--alloc", "--stats", "stats.json"]
+    result = service.run(service.ocsampled, *options, "--", service.share(workload("survivors")), 2, user=ALICE)
+    assert "coverage" in result.stderr
+    recording = read(service.directory)
+    assert shares(totals(recording), "churn", "keep") == likely_shares(recording, 0.95, 0.05)
+    survival = survival_rates(recording)
+    assert survival.get("Survivors.keep", 1) > 0.5 > survival["Survivors.churn"]
 
 
 SHY = """external hide : unit -> unit = "hide"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 from . import chance
-from .commands import rows
+from .commands import report, rows
 from .recording import Recording, Word
 
 # Allocation totals may be 5% off beyond sampling error: the watchpoint is off for a moment whenever it moves, and a
@@ -20,6 +20,12 @@ def totals(recording: Recording, weight: str = "alloc", *options: Word) -> dict[
 
 def shares(words: Mapping[str, float], *names: str) -> list[float]:
     return [words.get(name, 0) / sum(words.get(name, 0) for name in names) for name in names]
+
+
+def survival_rates(recording: Recording) -> dict[str, float]:
+    """Returns the share of each function's minor-heap bytes that were promoted."""
+    found = report(recording.path, "--weight", "alloc")["rows"]
+    return {row["name"]: row["survival"] for row in found if "survival" in row}
 
 
 def coverage(recording: Recording, kind: str) -> float:
