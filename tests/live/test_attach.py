@@ -31,7 +31,8 @@ def test_a_signal_leaves_a_whole_profile(tmp_path, workload, number):
         profiler.send_signal(number)
         assert profiler.wait() == 0
         assert target.poll() is None
-    assert workloads.share(read(tmp_path).profile, "root") > 0.97
+    profile = read(tmp_path).profile
+    assert workloads.share(profile, "root") > workloads.least_share(profile, 0.998)
 
 
 def test_the_targets_crash_leaves_a_whole_profile(tmp_path, workload):
@@ -40,7 +41,7 @@ def test_the_targets_crash_leaves_a_whole_profile(tmp_path, workload):
         target.send_signal(signal.SIGABRT)
         assert profiler.wait() == 0
     recording = read(tmp_path)
-    assert workloads.share(recording.profile, "root") > 0.97
+    assert workloads.share(recording.profile, "root") > workloads.least_share(recording.profile, 0.998)
     assert [run["outcome"] for run in recording.runs] == ["killed by SIGABRT"]
 
 

@@ -39,7 +39,7 @@ def test_the_hard_limit(tmp_path, workload, depth, marked):
         assert recording.stats["incomplete"]["too deep"] > 0.8 * recording.stats["weight"]
     else:
         assert "too deep" not in recording.stats["incomplete"]
-        assert recording.profile.complete_share() > 0.9
+        assert 1 - recording.profile.complete_share() <= workloads.most_incomplete(recording.profile)
 
 
 @pytest.mark.parametrize(("name", "function"), [("deep", "descend"), ("acyclic", "wander")])
@@ -62,4 +62,4 @@ def test_collapse(tmp_path, workload):
     profile = record(tmp_path, "--recursion", "collapse", "--", workload("deep"), 0.3, 5000).profile
     assert max(workloads.count(profile, "descend")) == 1
     assert "[recursion folded]" not in profile.names
-    assert workloads.share(profile, "bottom") > 0.9
+    assert workloads.share(profile, "bottom") > workloads.least_share(profile, 0.97)

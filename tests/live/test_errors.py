@@ -129,5 +129,6 @@ def test_a_damaged_file_is_marked_and_the_run_goes_on(tmp_path, workload, damage
     assert re.findall(r"warning: cannot use (\S+): .*(?:truncated|corrupt).*\nhint: ", recording.stderr) == [
         str(program)
     ]
-    assert 0.35 < recording.stats["incomplete"]["bad ELF file"] / recording.stats["weight"] < 0.65
-    assert workloads.share(recording.profile, "allocator") > 0.35
+    damaged = recording.stats["incomplete"]["bad ELF file"] / recording.stats["weight"]
+    assert damaged == workloads.likely_share(recording.profile, 0.5, slack=0.04)
+    assert workloads.share(recording.profile, "allocator") > workloads.least_share(recording.profile, 0.45)

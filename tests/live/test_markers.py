@@ -85,16 +85,17 @@ def test_the_line_that_ends_a_flood_is_a_marker(tmp_path, ocaml, then, status):
 def test_attached_and_with_other_weights(tmp_path, ocaml):
     text = """let () = print_endline "ready"; ignore (read_line ()); Unix.sleepf 0.2;
       print_endline "allocating"; for _ = 1 to 6000 do ignore (Sys.opaque_identity (List.init 10_000 Fun.id)) done;
-      print_endline "sleeping"; Unix.sleepf 0.3"""
+      print_endline "sleeping"; let start = Unix.gettimeofday () in Unix.sleepf 0.3;
+      print_float (Unix.gettimeofday () -. start)"""
     with running(ocaml("steps", text, libs=["unix"]), stdin=subprocess.PIPE, stdout=subprocess.PIPE) as target:
         target.stdout.readline()
         with sampling(tmp_path, "--mark-output", "--alloc", "--wall", "--pid", target.pid) as profiler:
-            target.communicate("\n")
+            slept = float(target.communicate("\n")[0].split()[-1])
             assert profiler.wait() == 0
     path = read(tmp_path).path
     assert next(iter(rows(path, "--by", "marker", "--weight", "alloc"))) == "allocating"
     asleep = rows(path, "--marker", "sleeping", "--weight", "wait", "--by", "category")["Sleep"][0]
-    assert asleep == pytest.approx(0.3e9, rel=0.05)
+    assert asleep == chance.Between(0.95 * 0.3e9, 1.03e9 * slept)
 
 
 def test_through_the_service_and_not_in_its_history(service, announced):

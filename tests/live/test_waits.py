@@ -86,9 +86,14 @@ def test_lwt(tmp_path):
     shutil.copy(PROGRAMS / "lwt_server.ml", tmp_path)
     words = "ocamlfind ocamlopt -g -thread -package lwt.unix -linkpkg lwt_server.ml -o server"
     subprocess.run(words.split(), cwd=tmp_path, check=True)
-    path = record(tmp_path, "--wall", "--", tmp_path / "server").path
-    assert kinds(path, "Lwt_main.run")["Idle"] == pytest.approx(0.6, rel=0.1)
-    assert kinds(path, "Lwt_server.blocking_handler")["Sleep"] == pytest.approx(0.4, rel=0.1)
+    recording = record(tmp_path, "--wall", "--", tmp_path / "server")
+    truth, loop = truths(recording.stdout), kinds(recording.path, "Lwt_main.run")
+    # A timer can fire late, so each upper bound comes from the program's clock. Lwt's timers run on while the
+    # program waits for a CPU, which shortens its idle time.
+    asleep = kinds(recording.path, "Lwt_server.blocking_handler")["Sleep"]
+    assert asleep == chance.Between(0.9 * 0.4, 1.03 * truth["blocked"])
+    least_idle = 0.9 * 0.6 - loop.get("No free CPU", 0)
+    assert loop["Idle"] == chance.Between(least_idle, 1.03 * (truth["life"] - truth["blocked"]))
 
 
 @pytest.mark.sanitized

@@ -27,7 +27,7 @@ def build_with_musl(directory, flags):
 def test_dynamic_musl(tmp_path):
     profile = record(tmp_path, "--", build_with_musl(tmp_path, [])).profile
     assert 1 - profile.complete_share() <= workloads.most_incomplete(profile)
-    assert workloads.share(profile, "root") > 0.97
+    assert workloads.share(profile, "root") > workloads.least_share(profile, 0.993)
 
 
 def test_stripped_musl_has_a_name_for_each_function(tmp_path):
@@ -37,7 +37,7 @@ def test_stripped_musl_has_a_name_for_each_function(tmp_path):
     subprocess.run(["strip", program], check=True)
     profile = record(tmp_path, "--", program).profile
     assert 1 - profile.complete_share() <= workloads.most_incomplete(profile)
-    assert workloads.share(profile, "root") > 0.97
+    assert workloads.share(profile, "root") > workloads.least_share(profile, 0.993)
 
     base = int(re.search(r"LOAD +\w+ (\w+)", subprocess.check_output(["readelf", "-l", program], text=True))[1], 16)
     shared = profile.json["shared"]

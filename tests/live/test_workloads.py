@@ -67,7 +67,8 @@ def test_no_symbols_at_all(tmp_path, compiler, link):
     profile = record(tmp_path, "--", program, "0.7").profile
     assert 1 - profile.complete_share() <= workloads.most_incomplete(profile)
     for name in ("Gc_heavy.root", "Gc_heavy.mutator", "Gc_heavy.allocator"):
-        assert profile.share(profile.fold(False, lambda seen, frame, name=name: seen or frame == name)) > 0.95
+        inside = profile.fold(False, lambda seen, frame, name=name: seen or frame == name)
+        assert profile.share(inside) > workloads.least_share(profile, 0.97)
     assert any(name.startswith("gc_heavy+0x") for name in profile.names)
 
 
@@ -77,7 +78,7 @@ def test_runtime_in_a_library_that_c_loads(tmp_path, compiler):
     library = compilers.find(compiler).build(tmp_path / "libgc.so", [WORKLOADS / "gc_heavy.ml"], flags)
     subprocess.run(["gcc", "-O2", PROGRAMS / "host.c", "-o", tmp_path / "host"], check=True)
     recording = check(tmp_path, tmp_path / "host", "gc_heavy", ["1", library])
-    assert workloads.share(recording.profile, "run_library") > 0.97
+    assert workloads.share(recording.profile, "run_library") > workloads.least_share(recording.profile, 0.985)
 
 
 @pytest.mark.parametrize("compiler", ["4.13", "5.3"])

@@ -54,6 +54,10 @@ def likely_share(profile: fxprofile.Profile, expected: float, slack: float = 0.0
     return chance.share(expected, chance.independent_samples(profile.sample_weights()), slack)
 
 
+def least_share(profile: fxprofile.Profile, expected: float) -> float:
+    return likely_share(profile, expected, slack=0).low
+
+
 def most_incomplete(profile: fxprofile.Profile, expected: float = INCOMPLETE_SHARE) -> float:
     return likely_share(profile, expected, slack=0).high
 
@@ -90,11 +94,7 @@ def problems(
             if shares and not low <= (measured := share(profile, rule["share"])) <= high:
                 found.append(f"{rule['share']} has {measured:.3f}, not {low:.3f}-{high:.3f}")
             # Even if shares are not checked, the function needs samples, or the rules on its stacks hold vacuously.
-            if (
-                not shares
-                and likely_share(profile, rule["min"], slack=0).low > 1e-9
-                and share(profile, rule["share"]) == 0
-            ):
+            if not shares and least_share(profile, rule["min"]) > 1e-9 and share(profile, rule["share"]) == 0:
                 found.append(f"{rule['share']} has no samples")
             continue
         present, holds = count(profile, rule["when"]), _satisfied(profile, rule)
