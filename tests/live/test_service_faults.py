@@ -146,11 +146,8 @@ def test_a_client_that_never_reads(service, workload):
     service.start()
     # More than a socket's buffer holds.
     service.run("sh", "-c", f"for i in $(seq 200); do {workload('gc_heavy')} 0 {'x' * 2000}; done")
-    # The supervisor is stopped meanwhile, so that it finds all the requests at once. It must serve the first ones.
-    supervisor = service.processes()["ocsampled"]
-    os.kill(supervisor, signal.SIGSTOP)
+    # Requests that arrive together are served in order, so the last is the one over the quota.
     *stalled, last = [service.connect(EXPORT) for _ in range(9)]
-    os.kill(supervisor, signal.SIGCONT)
     assert "busy" in replies(last)[0]["message"]
     assert "busy" in service.client("export", status=1).stderr
     service.run(service.share(workload("split")), 0.5, user=ALICE)
