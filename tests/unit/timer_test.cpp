@@ -107,7 +107,7 @@ TEST_CASE("the simulated loop locks to one periodic timer, as a real one does") 
   CHECK(seen.ticks < seen.expected / 10);
 }
 
-TEST_CASE("no polling loop locks to the timers") {
+TEST_CASE("no polling loop locks to the timers", "[long]") {
   const std::uint32_t frequency = GENERATE(999U, 99U);
   const bool is_absolute = GENERATE(false, true);
   const auto [sleep, work] = GENERATE(table<Time, Time>(
