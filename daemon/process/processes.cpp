@@ -33,6 +33,8 @@ Process& Processes::begin(Pid pid, Time time, std::shared_ptr<RecordedProcess> r
 }
 
 std::uint32_t Processes::user_of(Process& process) {
+  // Only a pool that all users share has quotas, and reading a uid from /proc is slow.
+  if (!has_quotas_) return 0;
   // Processes that exit before their uid can be read share one quota of the pool.
   constexpr std::uint32_t kUnknownUser = UINT32_MAX;
   if (!process.user) process.user = host_.real_user(process.pid).value_or(kUnknownUser);

@@ -48,6 +48,7 @@ class Processes {
             Pool& pool)
       : settings_(settings),
         only_owner_(audience.only_owner),
+        has_quotas_(audience.is_all_users()),
         host_(host),
         files_(files),
         pool_(pool) {}
@@ -98,6 +99,7 @@ class Processes {
 
   const Settings& settings_;
   std::optional<std::uint32_t> only_owner_;
+  bool has_quotas_;
   ProcessHost& host_;
   FileSource& files_;
   Pool& pool_;
