@@ -1,50 +1,101 @@
 #include "heap/blocks.h"
 
+#include "symbolizer/ocaml/custom_blocks.h"
+
 namespace ocs::heap {
 
-Blocks::Blocks(const Program& program, const Runtime& runtime, const Memory& copy, bool has_young)
-    : memory(copy),
-      release_(*program.release),
-      unusable_(has_young ? std::vector<AddressRange>() : runtime.minor_heaps),
-      stacks_(program, std::cref(copy), 4 * copy.words.size()) {
-  for (const AddressRange& range : runtime.spaces) {
-    spaces_.push_back(
-        {range, static_cast<std::size_t>(memory.from(range.start).data() - memory.words.data())});
-  }
+Blocks::Blocks(const Program& code, const Memory& copy, Runtime found)
+    : program(code), memory(copy), runtime(std::move(found)) {
+  const auto first_of = [&](AddressRange range) {
+    return static_cast<std::size_t>(memory.from(range.start).data() - memory.words.data());
+  };
+  for (const AddressRange& range : runtime.spaces) spaces_.push_back({range, first_of(range)});
+  for (const AddressRange& range : runtime.minor_heaps)
+    young_.push_back({first_of(range), first_of(range) + range.size() / 8});
+}
+
+bool Blocks::enter_space(Address address) {
+  const Space* space = find_containing(spaces_, address, &Space::range);
+  if (space != nullptr) last_ = *space;
+  return space != nullptr;
+}
+
+// OCaml 4 allows any pointer outside its heap, even one that dangles.
+Blocks::Target Blocks::resolve_outside(Word value) const {
+  if (const Word buffer = (value - Buffers::kFirstPointer) / 8; buffer < buffers.all().size())
+    return {Kind::kBlock, Block{memory.words.size() + buffer}};
+  return {release_.has_chunks() || memory.mapping_of(value) != nullptr ? Kind::kNoBlock
+                                                                       : Kind::kLost};
 }
 
 Blocks::Target Blocks::resolve(Word value) {
   if (!ocaml::is_pointer(value)) return {Kind::kNoBlock};
-  const Address address = value - 8;
-  if (!last_.range.contains(address)) {
-    const Space* space = find_containing(spaces_, address, &Space::range);
-    if (space == nullptr)
-      return {find_containing(memory.mapped, value) != nullptr ? Kind::kNoBlock : Kind::kLost};
-    last_ = *space;
+  // The second round is for the copy of a block that an interrupted minor collection has promoted.
+  for (int round = 0; round < 2; round++) {
+    const std::optional<Block> located = locate(value);
+    if (!located) return resolve_outside(value);
+    std::uint64_t offset = index(*located) - last_.first;
+    ocaml::Header found = header(*located);
+    if (found.tag() == ocaml::kInfixTag && found.size() <= offset)
+      found = {memory.words[last_.first + (offset -= found.size())]};
+    if (release_.is_static(found)) return {Kind::kNoBlock};
+    if (found.size() != 0 && found.size() < last_.range.size() / 8 - offset &&
+        found.tag() != ocaml::kInfixTag && !release_.is_free(found)) {
+      return {Kind::kBlock, Block{last_.first + offset}};
+    }
+    if (found.bits != 0 || find_containing(runtime.minor_heaps, value) == nullptr) break;
+    value = memory(last_.range.start + 8 * (offset + 1));
+    if (!ocaml::is_pointer(value)) break;
   }
-  if (!unusable_.empty() && find_containing(unusable_, address) != nullptr) return {Kind::kLost};
-  std::uint64_t offset = (address - last_.range.start) / 8;
-  ocaml::Header found{memory.words[last_.first + offset]};
-  if (found.tag() == ocaml::kInfixTag && found.size() <= offset)
-    found = {memory.words[last_.first + (offset -= found.size())]};
-  if (release_.is_static(found)) return {Kind::kNoBlock};
-  if (found.size() == 0 || found.size() >= last_.range.size() / 8 - offset ||
-      found.tag() == ocaml::kInfixTag || release_.is_free(found)) {
-    return {Kind::kLost};
-  }
-  return {Kind::kBlock, Block{last_.first + offset}};
+  return {Kind::kLost};
 }
 
-std::span<const Word> Blocks::children(Block block) {
-  if (!release_.is_continuation(header(block))) return fields(block);
+bool Blocks::is_plausible(Word guess) {
+  if (!runtime.in_heap(guess) || memory(guess - 8) == 0) return false;
+  const auto [kind, block] = resolve(guess);
+  if (kind != Kind::kBlock) return false;
+  const ocaml::Header found = header(block);
+  if (found.size() > ocaml::kMaxYoungSize && find_containing(runtime.chunks, guess) == nullptr)
+    return false;
+  if (found.tag() == ocaml::kFloatTag) return found.size() == 1;
+  if (found.tag() == ocaml::kCustomTag)
+    return !memory.from(fields(block)[ocaml::kCustomOperations]).empty();
+  if (found.tag() == ocaml::kAbstractTag) return found.size() <= ocaml::kMaxYoungSize;
+  return found.tag() > ocaml::kAbstractTag || std::ranges::all_of(fields(block), [&](Word field) {
+           return ocaml::is_integer(field) ||
+                  (memory.mapping_of(field) != nullptr && resolve(field).kind != Kind::kLost);
+         });
+}
+
+std::span<const Word> Blocks::special_children(Block block) {
+  const ocaml::Header found = header(block);
+  if (found.tag() == ocaml::kClosureTag) return release_.closure_values(fields(block));
+  if (found.tag() == ocaml::kCustomTag) {
+    owned_.clear();
+    buffers.add_owned(fields(block), owned_);
+    return owned_;
+  }
+  if (found.tag() >= ocaml::kAbstractTag) return {};
+  if (!release_.is_continuation(found)) return fields(block);
   const auto [entry, added] = continuations_.try_emplace(block);
-  if (added) entry->second = stacks_.continuation(ocaml::fiber_of(fields(block)));
+  if (added)
+    std::ranges::transform(held_by(block), std::back_inserter(entry->second), &Stack::Slot::value);
   return entry->second;
 }
 
-Address Blocks::address_of(Block block) const {
+std::vector<Stack::Slot> Blocks::held_by(Block continuation) {
+  Stack stack = stacks_.continuation(ocaml::fiber_of(fields(continuation)));
+  std::erase_if(stack.slots,
+                [](const Stack::Slot& slot) { return !ocaml::is_pointer(slot.value); });
+  for (const AddressRange& fiber : stack.fibers)
+    stack.slots.push_back({0, buffers.pointer_to_fiber(fiber)});
+  return std::move(stack.slots);
+}
+
+AddressRange Blocks::range_of(Block block) const {
   const Space& space = *(std::ranges::upper_bound(spaces_, index(block), {}, &Space::first) - 1);
-  return space.range.start + 8 * (index(block) - space.first + 1);
+  const Address start = space.range.start + 8 * (index(block) - space.first);
+  return {start, start + header(block).bytes()};
 }
 
 }  // namespace ocs::heap

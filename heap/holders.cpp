@@ -3,20 +3,26 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "symbolizer/model/profile.h"
+
 namespace ocs::heap {
 namespace {
 
 // At most this many roots are recorded for a node, which bounds how often the node is visited.
 constexpr std::uint8_t kMaxHolders = 32;
 constexpr std::size_t kHoldersNamed = 3;
+// Roots whose reach is within this factor are ordered by name, so that a little growth in one does
+// not rename what they share.
+constexpr double kLikeReach = 1.5;
 
 }  // namespace
 
 void Holders::add_root(const Graph& graph, Node root) {
+  if (!roots_[root].continues_stack) stack_start_ = root;
   std::vector<Node> pending;
   const auto add = [&](Node node) {
     SetId& set = sets_of_[node];
-    if (set != kNone<SetId> && (sets_[set].key == root || sizes_[node] == kMaxHolders ||
+    if (set != kNone<SetId> && (sets_[set].key >= stack_start_ || sizes_[node] == kMaxHolders ||
                                 rank_of(node) != roots_[root].rank))
       return;
     set = sets_.intern(set, root);
@@ -31,6 +37,11 @@ void Holders::add_root(const Graph& graph, Node root) {
   }
 }
 
+bool Holders::keeps_edge(Node source, Node target) const {
+  return sets_of_[source] == sets_of_[target] ||
+         (sizes_[target] > 1 && rank_of(source) == rank_of(target));
+}
+
 Holders::Holders(Graph& graph, std::span<const Root> roots)
     : roots_(roots),
       sets_of_(graph.edges.size(), kNone<SetId>),
@@ -43,22 +54,32 @@ Holders::Holders(Graph& graph, std::span<const Root> roots)
     const std::span<const Node> targets = edges.of(node);
     edges.starts[node] = kept;
     for (const Node target : targets) {
-      if (rank_of(target) == rank_of(node)) edges.targets[kept++] = target;
+      if (keeps_edge(node, target)) edges.targets[kept++] = target;
     }
   }
   edges.starts.back() = kept;
 }
 
-std::string Holders::name(SetId set) const {
+SourceFrame Holders::label(SetId set) const {
   std::vector<Node> members = sets_.path(set);
-  std::ranges::stable_sort(members, {}, [&](Node root) {
+  const auto order = [&](Node root) {
     return std::pair(!roots_[root].has_source_name, reach_[root]);
-  });
+  };
+  std::ranges::sort(members, {}, order);
+  for (auto first = members.begin(); first != members.end();) {
+    auto limit = order(*first);
+    limit.second = static_cast<std::uint64_t>(static_cast<double>(limit.second) * kLikeReach);
+    const auto last = std::ranges::upper_bound(first, members.end(), limit, {}, order);
+    std::ranges::sort(std::exchange(first, last), last, {},
+                      [&](Node root) -> const std::string& { return roots_[root].label.function; });
+  }
   std::vector<std::string_view> names;
   for (const Node root : std::span(members).first(std::min(members.size(), kHoldersNamed)))
-    names.emplace_back(roots_[root].name);
-  return fmt::format("[shared: {}{}]", fmt::join(names, ", "),
-                     members.size() > kHoldersNamed ? " and others" : "");
+    names.emplace_back(roots_[root].label.function);
+  SourceFrame label = roots_[members.front()].label;
+  label.function = fmt::format("{}{}{}]", kSharedPrefix, fmt::join(names, ", "),
+                               members.size() > kHoldersNamed ? " and others" : "");
+  return label;
 }
 
 }  // namespace ocs::heap

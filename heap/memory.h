@@ -2,15 +2,10 @@
 #pragma once
 
 #include <functional>
-#include <span>
-#include <vector>
 
-#include "symbolizer/base/bytes.h"
-#include "symbolizer/ocaml/values.h"
+#include "heap/image.h"
 
 namespace ocs::heap {
-
-using ocaml::Word;
 
 // A WordReader returns the word at an address of the process, or 0 if it cannot be read.
 using WordReader = std::function<Word(Address)>;
@@ -24,6 +19,17 @@ template <typename Item, typename Range = std::identity>
   return found != items.end() && std::invoke(range, *found).contains(address) ? &*found : nullptr;
 }
 
+// Sorts the ranges, and joins those that touch or overlap.
+inline void merge_ranges(std::vector<AddressRange>& ranges) {
+  std::ranges::sort(ranges, {}, &AddressRange::start);
+  std::vector<AddressRange> merged;
+  for (const AddressRange& range : ranges) {
+    if (merged.empty() || range.start > merged.back().end) merged.push_back(range);
+    merged.back().end = std::max(merged.back().end, range.end);
+  }
+  ranges = std::move(merged);
+}
+
 struct Memory {
   struct Region {
     AddressRange range;
@@ -32,8 +38,10 @@ struct Memory {
   };
 
   std::span<Word> words;
-  std::vector<Region> regions;       // The copied address ranges, in order.
-  std::vector<AddressRange> mapped;  // All the process's mappings, copied or not, in order.
+  std::vector<Region> regions;        // The copied address ranges, in order.
+  std::vector<MappedRange> mappings;  // All the process's mappings, copied or not, in order.
+  std::vector<PageRun> used_pages{};
+  std::vector<ThreadState> threads{};
 
   // Returns the copied words from `address` to the end of its region, or an empty span.
   [[nodiscard]] std::span<Word> from(Address address) const {
@@ -41,6 +49,10 @@ struct Memory {
     if (region == nullptr || address % 8 != 0) return {};
     return words.subspan(region->first + (address - region->range.start) / 8,
                          (region->range.end - address) / 8);
+  }
+
+  [[nodiscard]] const MappedRange* mapping_of(Address address) const {
+    return find_containing(mappings, address, &MappedRange::range);
   }
 
   [[nodiscard]] Word operator()(Address address) const {

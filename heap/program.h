@@ -1,15 +1,28 @@
-// What heap analysis needs from a process's OCaml binaries: its globals, frame descriptors and
-// runtime variables. All addresses are relocated to those of the process.
+// What heap analysis needs from a process's binaries: its globals, frame descriptors and runtime
+// variables. All addresses are relocated to those of the process.
 #pragma once
 
-#include <list>
 #include <string>
 #include <unordered_map>
 
 #include "heap/memory.h"
-#include "symbolizer/binary/namer.h"
+#include "symbolizer/model/location.h"
+#include "symbolizer/ocaml/frame_table.h"
 
 namespace ocs::heap {
+
+// The places in a program's code at which a thread leaves the heap whole.
+struct SafePoints {
+  Address after_collection = 0;
+  Address after_blocking = 0;
+  // In compiled OCaml code the heap is whole too, but the top frame's roots must be guessed.
+  std::vector<AddressRange> compiled_code{};
+
+  [[nodiscard]] bool is_compiled(Address address) const {
+    return std::ranges::any_of(compiled_code,
+                               [&](const AddressRange& code) { return code.contains(address); });
+  }
+};
 
 struct Program {
   struct Unit {
@@ -20,49 +33,32 @@ struct Program {
 
   const ocaml::Release* release = nullptr;
   std::vector<Unit> units;  // The compilation units, in link order.
-  // The source name of each global, such as "Main.table", by the address of its field. A field that
-  // holds a submodule has no entry, or a module's name.
-  std::unordered_map<Address, std::string> field_names;
+  // The source name and line of each global, such as "Main.table", by the address of its field. A
+  // field that holds a submodule has no entry, or a module's name.
+  std::unordered_map<Address, SourceFrame> definitions;
   std::vector<ocaml::FrameRoots> frames;  // The frame descriptors, sorted by return address.
-  std::vector<AddressRange> compiled_code;
+  SafePoints safe_points;
+  AddressRange compaction;              // The code of caml_compact_heap.
   std::vector<AddressRange> variables;  // The .bss sections of the runtime and the Thread library.
   std::vector<Address> c_roots;         // The skip lists of the global roots that C code registers.
-  // The addresses of Caml_state, caml_heap_start and caml_ephe_list_head, in OCaml 4 only.
+  Address roots_hook = 0;
+  // Only OCaml 4 has Caml_state, caml_heap_start, caml_ephe_list_head and caml_memprof_do_roots.
   Address state = 0;
   Address first_chunk = 0;
   Address ephemerons = 0;
-  // `function_at` returns the name of the OCaml function that contains an address, or "".
-  std::function<std::string(Address)> function_at = [](Address) { return ""; };
+  Address memprof_roots = 0;
 
-  [[nodiscard]] bool has_domains() const { return release->state.has_domains(); }
-};
-
-class ProgramFiles {
- public:
-  ProgramFiles() = default;
-  ProgramFiles(const ProgramFiles&) = delete;
-  ProgramFiles& operator=(const ProgramFiles&) = delete;
-
-  // Adds a native OCaml binary that the process has mapped at `code`, from file offset `offset`.
-  void add(Fd fd, AddressRange code, std::uint64_t offset, const WordReader& read);
-  // Returns a Program that is valid while this object lives. Throws unless the files contain an
-  // OCaml runtime whose layout we know.
-  [[nodiscard]] const Program& finish();
-
- private:
-  struct File {
-    Fd fd;
-    Binary binary;
-    Address bias;
-    Namer namer{};
+  // `function_at` returns the OCaml function that contains an address. Its name is empty if
+  // unknown.
+  std::function<SourceFrame(Address)> function_at = [](Address) { return SourceFrame(); };
+  // `constant_at` returns the C string at an address in one of the program's files, or "".
+  std::function<std::string(Address)> constant_at = [](Address) { return ""; };
+  // `references_of` returns the variables and functions that the C function at an address uses.
+  std::function<std::vector<Address>(Address)> references_of = [](Address) {
+    return std::vector<Address>();
   };
 
-  void add_units(const File& file, const WordReader& read);
-  [[nodiscard]] std::string function_at(Address address);
-
-  std::list<File> files_;
-  std::string version_;
-  Program program_;
+  [[nodiscard]] bool has_domains() const { return release->state.has_domains(); }
 };
 
 }  // namespace ocs::heap

@@ -4,6 +4,7 @@
 
 #include "symbolizer/ocaml/custom_blocks.h"
 #include "symbolizer/ocaml/runtime_functions.h"
+#include "symbolizer/ocaml/structures.h"
 
 namespace ocs::heap {
 namespace {
@@ -47,11 +48,14 @@ bool RetainerTree::is_list(Id parent, Block block) const {
 }
 
 RetainerTree::Shape RetainerTree::shape_of(Id parent, Block block) const {
+  if (const Buffer* buffer = blocks_.as_buffer(block))
+    return {Kind::kBuffer, static_cast<std::uint64_t>(buffer->kind)};
   const ocaml::Header header = blocks_.header(block);
   const std::span<const Word> fields = blocks_.fields(block);
   if (header.tag() == ocaml::kCustomTag) return {Kind::kCustom, fields[ocaml::kCustomOperations]};
   if (header.tag() == ocaml::kClosureTag) {
-    if (const auto code = program_.release->closure_code(fields)) return {Kind::kClosure, *code};
+    if (const auto code = blocks_.program.release->closure_code(fields))
+      return {Kind::kClosure, *code};
   }
   if (header.tag() == 0 && header.size() == 2 && is_list(parent, block)) return {Kind::kList};
   const bool has_size = header.tag() < ocaml::kContinuationTag && header.size() <= kMaxRecordSize;
@@ -67,14 +71,32 @@ RetainerTree::Id RetainerTree::child(Id parent, Shape shape) {
     if (entries_[above].shape == shape) return above;
   }
   const std::uint32_t depth = parent == kNone<Id> ? 0 : entries_[parent].depth + 1;
-  if (depth != 0 && (depth > kMaxRetainerDepth || entries_.size() >= kMaxRetainers)) return parent;
+  const bool is_full = depth > kMaxRetainerDepth || entries_.size() >= kMaxRetainers;
+  if (is_full && depth != 0 && shape.kind != Kind::kBuffer) return parent;
   return children_[{parent, shape}] = entries_.add({parent, shape, depth});
 }
 
-RetainerTree::Id RetainerTree::add_label(Id parent, const std::string& name, Category category) {
-  const auto [entry, added] = label_indexes_.try_emplace(name, labels_.size());
-  if (added) labels_.emplace_back(name, category);
+RetainerTree::Id RetainerTree::add_label(Id parent, const SourceFrame& label, Category category) {
+  const auto [entry, added] = label_indexes_.try_emplace(label.function, labels_.size());
+  if (added) labels_.emplace_back(label, category);
   return child(parent, {Kind::kLabel, entry->second});
+}
+
+Sizes RetainerTree::measure(Block block) {
+  const std::uint64_t bytes = blocks_.bytes(block);
+  if (blocks_.as_buffer(block) != nullptr) return {bytes, bytes, 0};
+  // Both ends of a block have been written, so only one of over a page can have untouched pages.
+  const std::uint64_t resident =
+      bytes > OCS_PAGE_SIZE ? blocks_.residency.bytes_in(blocks_.range_of(block)) : bytes;
+  if (blocks_.is_young(block)) {
+    reached.minor_bytes += resident;
+  } else {
+    reached.major_bytes += resident;
+    if (bytes > 8 * ocaml::kMaxPooledWords &&
+        !blocks_.runtime.in_heap(blocks_.range_of(block).start))
+      reached.unlisted_blocks.push_back(blocks_.range_of(block));
+  }
+  return {bytes, resident, 1};
 }
 
 RetainerTree::Id RetainerTree::add_block(Id parent, Block block) {
@@ -82,39 +104,20 @@ RetainerTree::Id RetainerTree::add_block(Id parent, Block block) {
   constexpr std::uint64_t kOdd = 0x9e3779b97f4a7c15;
   Step& step = recent_steps_[(shape.detail * kOdd + index_of(parent)) * kOdd >> 48];
   if (step.parent != parent || step.shape != shape) step = {parent, shape, child(parent, shape)};
-  entries_[step.child].bytes += blocks_.header(block).bytes();
-  if (shape.kind == Kind::kCustom && identifier(shape.detail) == ocaml::kBigarrayIdentifier)
-    note_bigarray(block);
+  entries_[step.child].sizes += measure(block);
   return step.child;
 }
 
-const std::string& RetainerTree::identifier(Address operations) {
-  const auto [entry, added] = identifiers_.try_emplace(operations);
-  if (added) entry->second = read_constant_(read_(operations + 8 * ocaml::kOperationsIdentifier));
-  return entry->second;
-}
-
-void RetainerTree::note_bigarray(Block block) {
-  const auto data = ocaml::bigarray_data(blocks_.fields(block));
-  if (!data) return;
-  std::uint64_t& bytes = bigarrays_[data->key];
-  bytes = std::max(bytes, data->bytes);
-}
-
-std::uint64_t RetainerTree::bigarray_bytes() const {
-  std::uint64_t sum = 0;
-  for (const auto& [key, bytes] : bigarrays_) sum += bytes;
-  return sum;
-}
-
-std::string RetainerTree::name_of(Shape shape) const {
+SourceFrame RetainerTree::label_of(Shape shape) const {
   if (shape.kind == Kind::kLabel) return labels_[shape.detail].first;
-  if (shape.kind == Kind::kList) return "list";
-  if (shape.kind == Kind::kBlock) return name_block({shape.detail});
-  if (shape.kind == Kind::kCustom) return name_custom(identifiers_.at(shape.detail));
-  const std::string function = program_.function_at(shape.detail);
-  if (ocaml::is_partial_application(function)) return "partial application";
-  return function.empty() ? "closure" : "closure of " + function;
+  if (shape.kind == Kind::kList) return {"list"};
+  if (shape.kind == Kind::kBlock) return {name_block({shape.detail})};
+  if (shape.kind == Kind::kCustom) return {name_custom(blocks_.buffers.identifier(shape.detail))};
+  if (shape.kind == Kind::kBuffer) return {kBufferNames.at(shape.detail)};
+  SourceFrame label = blocks_.program.function_at(shape.detail);
+  if (ocaml::is_partial_application(label.function)) return {"partial application"};
+  label.function = label.function.empty() ? "closure" : "closure of " + label.function;
+  return label;
 }
 
 std::vector<Retainer> RetainerTree::finish() const {
@@ -122,23 +125,23 @@ std::vector<Retainer> RetainerTree::finish() const {
   double all = 0;
   for (auto index = static_cast<std::uint32_t>(entries_.size()); index-- > 0;) {
     const Entry& entry = entries_[Id{index}];
-    totals[Id{index}] += entry.bytes;
-    all += static_cast<double>(entry.bytes);
+    totals[Id{index}] += entry.sizes.retained;
+    all += static_cast<double>(entry.sizes.retained);
     if (entry.parent != kNone<Id>) totals[entry.parent] += totals[Id{index}];
   }
   std::vector<Retainer> retainers;
   Table<Id, std::uint32_t> rows(entries_.size(), UINT32_MAX);
   for (const Id id : entries_.ids()) {
     if (totals[id] == 0) continue;
-    const auto& [parent, shape, depth, bytes] = entries_[id];
+    const auto& [parent, shape, depth, sizes] = entries_[id];
     if (depth != 0) rows[id] = rows[parent];
     if (depth == 0 || static_cast<double>(totals[id]) >= kSmallestShare * all) {
       retainers.push_back(
-          {rows[id], name_of(shape),
+          {rows[id], label_of(shape),
            shape.kind == Kind::kLabel ? labels_[shape.detail].second : Category::kRuntime});
       rows[id] = static_cast<std::uint32_t>(retainers.size() - 1);
     }
-    retainers[rows[id]].bytes += bytes;
+    retainers[rows[id]].sizes += sizes;
   }
   return retainers;
 }

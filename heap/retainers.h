@@ -10,42 +10,54 @@
 
 namespace ocs::heap {
 
-struct Retainer {
-  std::uint32_t parent = UINT32_MAX;  // An earlier index in the list, or UINT32_MAX for a root.
-  std::string name;
-  Category category = Category::kOther;
-  std::uint64_t bytes = 0;  // The retainer's self size, without that of its children.
+// The self sizes of a retainer, without those of its children.
+struct Sizes {
+  std::uint64_t retained = 0;  // The bytes of its blocks, and the resident bytes of its buffers.
+  std::uint64_t resident = 0;
+  std::uint64_t blocks = 0;
+
+  Sizes& operator+=(const Sizes& other) {
+    retained += other.retained;
+    resident += other.resident;
+    blocks += other.blocks;
+    return *this;
+  }
 };
 
-// A ConstantReader returns the C string at an address in one of the program's files, or "".
-using ConstantReader = std::function<std::string(Address)>;
+struct Retainer {
+  std::uint32_t parent = UINT32_MAX;  // An earlier index in the list, or UINT32_MAX for a root.
+  SourceFrame label;
+  Category category = Category::kOther;
+  Sizes sizes{};
+};
 
 class RetainerTree {
  public:
   enum class Id : std::uint32_t {};
 
-  RetainerTree(const Program& program, Blocks& blocks, WordReader read,
-               ConstantReader read_constant)
-      : program_(program),
-        blocks_(blocks),
-        read_(std::move(read)),
-        read_constant_(std::move(read_constant)) {}
+  explicit RetainerTree(Blocks& blocks) : blocks_(blocks) {}
 
-  [[nodiscard]] Id add_label(Id parent, const std::string& name, Category category);
+  [[nodiscard]] Id add_label(Id parent, const SourceFrame& label, Category category);
   // Adds the block's size to the tree under `parent`, and returns the retainer of its children.
   Id add_block(Id parent, Block block);
 
   // Returns the retainer tree as a list. A retainer with a tiny share is merged into its parent.
   [[nodiscard]] std::vector<Retainer> finish() const;
-  // Returns the bytes that the Bigarrays added so far have allocated outside the OCaml heap.
-  [[nodiscard]] std::uint64_t bigarray_bytes() const;
+
+  // What the blocks added so far take of the process's resident memory.
+  struct Reached {
+    std::uint64_t minor_bytes = 0;
+    std::uint64_t major_bytes = 0;
+    // In OCaml 5, the large blocks of a domain that has ended are in no list that we can find.
+    std::vector<AddressRange> unlisted_blocks;
+  } reached;
 
  private:
-  enum class Kind : std::uint8_t { kLabel, kList, kBlock, kClosure, kCustom };
+  enum class Kind : std::uint8_t { kLabel, kList, kBlock, kClosure, kCustom, kBuffer };
   struct Shape {
     Kind kind;
-    // By `kind`, `detail` is a label's index, a block's header, a closure's code address, or the
-    // address of a custom block's operations.
+    // By `kind`, `detail` is a label's index, a block's header, a closure's code address, the
+    // address of a custom block's operations, or a buffer's kind.
     std::uint64_t detail = 0;
 
     auto operator<=>(const Shape&) const = default;
@@ -54,7 +66,7 @@ class RetainerTree {
     Id parent;
     Shape shape;
     std::uint32_t depth;
-    std::uint64_t bytes = 0;
+    Sizes sizes{};
   };
   struct Step {
     Id parent = kNone<Id>;
@@ -65,22 +77,15 @@ class RetainerTree {
   [[nodiscard]] bool is_list(Id parent, Block block) const;
   [[nodiscard]] Shape shape_of(Id parent, Block block) const;
   [[nodiscard]] Id child(Id parent, Shape shape);
-  [[nodiscard]] const std::string& identifier(Address operations);
-  void note_bigarray(Block block);
-  [[nodiscard]] std::string name_of(Shape shape) const;
+  [[nodiscard]] Sizes measure(Block block);
+  [[nodiscard]] SourceFrame label_of(Shape shape) const;
 
-  const Program& program_;
   Blocks& blocks_;
-  WordReader read_;
-  ConstantReader read_constant_;
   Table<Id, Entry> entries_;
   std::map<std::pair<Id, Shape>, Id> children_;
   std::vector<Step> recent_steps_ = std::vector<Step>(1 << 16);
   std::map<std::string, std::size_t> label_indexes_;
-  std::vector<std::pair<std::string, Category>> labels_;
-  std::unordered_map<Address, std::string> identifiers_;
-  // The size of each Bigarray's data, keyed so that the slices of one array count once.
-  std::unordered_map<Address, std::uint64_t> bigarrays_;
+  std::vector<std::pair<SourceFrame, Category>> labels_;
 };
 
 }  // namespace ocs::heap

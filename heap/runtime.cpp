@@ -1,6 +1,5 @@
 #include "heap/runtime.h"
 
-#include <set>
 #include <unordered_set>
 
 #include "symbolizer/ocaml/structures.h"
@@ -8,84 +7,13 @@
 namespace ocs::heap {
 namespace {
 
-// The search for tables of domains and threads is skipped if there are more candidates than this.
-constexpr std::size_t kMaxTables = 8192;
-
-// Returns the addresses that may be those of domains or threads. The runtime's pointers to them are
-// static, with no symbol in a stripped file, so the result has whatever any of its variables points
-// to, directly or through a table.
-std::set<Address> find_candidates(const Program& program, const Memory& memory) {
-  std::set<Address> candidates;
-  const auto add = [&](Word word) {
-    if (!memory.from(word).empty()) candidates.insert(word);
-  };
-  for (const auto [start, end] : program.variables) {
-    for (Address address = start & ~7ULL; address < end && !memory.from(address).empty();
-         address += 8)
-      add(memory(address));
-  }
-  if (!program.has_domains() || candidates.size() > kMaxTables) return candidates;
-  Address scanned_to = 0;
-  for (const Address table : std::set(candidates)) {
-    for (Address address = std::max(table, scanned_to);
-         address < table + 8 * ocaml::kMaxDomainTableWords; address += 8)
-      add(memory(address));
-    scanned_to = table + 8 * ocaml::kMaxDomainTableWords;
-  }
-  return candidates;
-}
-
-// Returns whether an address looks like a thread of the Thread library: it is in a doubly linked
-// ring, and points to a Thread.t.
-bool is_thread(const Memory& memory, Address thread) {
-  const auto next = [&](Address each) { return memory(each + 8 * ocaml::kThreadNext); };
-  const auto previous = [&](Address each) { return memory(each + 8 * ocaml::kThreadPrevious); };
-  const Word descriptor = memory(thread + 8 * ocaml::kThreadDescriptor);
-  const ocaml::Header header{memory(descriptor - 8)};
-  return previous(next(thread)) == thread && next(previous(thread)) == thread &&
-         header.size() == ocaml::kThreadDescriptorSize && header.tag() == 0 &&
-         ocaml::is_integer(memory(descriptor + 8 * ocaml::kThreadDescriptorId));
-}
-
-bool is_in_domain(const Program& program, const Memory& memory, Address thread, Address state) {
-  const auto int_at = [&](Address address) { return static_cast<std::uint32_t>(memory(address)); };
-  return !program.has_domains() || int_at(thread + 8 * ocaml::kThreadDomainIndex) ==
-                                       int_at(state + 8 * program.release->state.domain_index());
-}
-
-void add_threads(const Program& program, const Memory& memory, const std::set<Address>& candidates,
-                 Runtime& runtime) {
-  std::unordered_set<Address> seen;
-  for (const Address first : candidates) {
-    for (Address thread = first; is_thread(memory, thread) && seen.insert(thread).second;
-         thread = memory(thread + 8 * ocaml::kThreadNext)) {
-      for (Runtime::Domain& domain : runtime.domains) {
-        if (!is_in_domain(program, memory, thread, domain.state)) continue;
-        domain.threads.push_back(thread);
-        break;
-      }
-    }
-  }
-}
-
-void add_ephemerons(const Memory& memory, Word first, std::unordered_set<Address>& found) {
-  for (Word each = first; ocaml::is_pointer(each) && found.insert(each).second;
-       each = memory(each + 8 * ocaml::kEphemeronLink))
+// Visits the nodes of a linked list until `visit` returns false. `seen` ends a corrupt cycle.
+template <typename Visit>
+void walk_list(const Memory& memory, Address first, std::size_t link,
+               std::unordered_set<Address>& seen, Visit visit) {
+  for (Address node = first; !memory.from(node).empty() && seen.insert(node).second && visit(node);
+       node = memory(node + 8 * link))
     continue;
-}
-
-// Returns the chunks of OCaml 4's major heap, or none if one of them cannot be read.
-std::vector<AddressRange> read_chunks(const Program& program, const WordReader& read) {
-  std::vector<AddressRange> chunks;
-  // The runtime keeps its list of heap chunks in address order, so a step back ends the loop.
-  for (Address chunk = read(program.first_chunk), last = 0; chunk > last;) {
-    const Address head = chunk - 8 * program.release->chunk_head;
-    const Word size = read(head + 8 * ocaml::kChunkSize);
-    if (size == 0) return {};
-    chunks.push_back({chunk, chunk + size});
-    last = std::exchange(chunk, read(head + 8 * ocaml::kChunkNext));
-  }
-  return chunks;
 }
 
 // Sorts the ranges, and drops any that is malformed, overlaps an earlier one or was not copied.
@@ -100,57 +28,94 @@ void keep_sound(std::vector<AddressRange>& ranges, const Memory& memory) {
   });
 }
 
+class HeapFinder {
+ public:
+  HeapFinder(const Program& program, const Memory& memory, Runtime& runtime)
+      : program_(program), memory_(memory), runtime_(runtime) {}
+
+  void add_ocaml4() {
+    add_ephemerons(memory_(program_.ephemerons));
+    // The runtime keeps its list of heap chunks in address order, so a step back ends the loop.
+    for (Address chunk = memory_(program_.first_chunk), last = 0; chunk > last;) {
+      const Address head = chunk - 8 * program_.release->chunk_head;
+      runtime_.chunks.push_back({chunk, chunk + memory_(head + 8 * ocaml::kChunkSize)});
+      last = std::exchange(chunk, memory_(head + 8 * ocaml::kChunkNext));
+    }
+    runtime_.spaces = runtime_.chunks;
+    std::ranges::copy(runtime_.minor_heaps, std::back_inserter(runtime_.spaces));
+  }
+
+  void add_ocaml5() {
+    for (const Domain& domain : runtime_.domains) {
+      const Address heap = memory_(domain.state + 8 * program_.release->state.shared_heap);
+      for (std::size_t list = 0; list < ocaml::kSharedHeapPoolLists; list++)
+        add_pools(memory_(heap + 8 * list), domain.state);
+      for (std::size_t list = 0; list < ocaml::kSharedHeapLargeLists; list++)
+        add_large_blocks(memory_(heap + 8 * (ocaml::kSharedHeapPoolLists + list)));
+      const Address info = memory_(domain.state + 8 * program_.release->ephemeron_info());
+      for (const std::size_t list : ocaml::kEphemeronLists)
+        add_ephemerons(memory_(info + 8 * list));
+    }
+    // The lists of pools with no owner start at static variables, which have no symbols.
+    for (const auto [start, end] : program_.variables) {
+      const std::span<const Word> words = memory_.from(start & ~7ULL);
+      for (const Word word : words.first(std::min(words.size(), (end - start) / 8))) {
+        if (word % OCS_PAGE_SIZE == 0 && find_containing(runtime_.minor_heaps, word) == nullptr)
+          add_pools(word, 0);
+      }
+    }
+    for (const Memory::Region& region : memory_.regions) {
+      if (region.anonymous) runtime_.spaces.push_back(region.range);
+    }
+  }
+
+ private:
+  void add_ephemerons(Word first) {
+    walk_list(memory_, first, ocaml::kEphemeronLink, seen_, [&](Address ephemeron) {
+      runtime_.ephemerons.push_back(ephemeron);
+      return true;
+    });
+  }
+
+  void add_pools(Address first, Address owner) {
+    walk_list(memory_, first, ocaml::kPoolNext, seen_, [&](Address pool) {
+      if (pool % OCS_PAGE_SIZE != 0 || memory_(pool + 8 * ocaml::kPoolOwner) != owner) return false;
+      runtime_.pools.push_back({pool, pool + 8 * ocaml::kPoolWords});
+      return true;
+    });
+  }
+
+  void add_large_blocks(Address first) {
+    walk_list(memory_, first, ocaml::kLargeNext, seen_, [&](Address large) {
+      const Address header = large + 8 * ocaml::kLargeHeadWords;
+      runtime_.chunks.push_back({header, header + ocaml::Header{memory_(header)}.bytes()});
+      return true;
+    });
+  }
+
+  const Program& program_;
+  const Memory& memory_;
+  Runtime& runtime_;
+  std::unordered_set<Address> seen_;
+};
+
 }  // namespace
 
-Runtime find_runtime(const Program& program, const Memory& memory, const WordReader& read) {
-  const ocaml::Release& release = *program.release;
-  const std::set<Address> candidates = find_candidates(program, memory);
+Runtime find_runtime(const Program& program, const Memory& memory) {
+  const ocaml::StateLayout& layout = program.release->state;
   Runtime runtime;
-  std::unordered_set<Address> ephemerons;
-  if (program.has_domains()) {
-    for (const Address state : candidates) {
-      const Address heap = memory(state + 8 * release.state.shared_heap);
-      if (memory(heap + 8 * ocaml::kSharedHeapDomain) != state) continue;
-      runtime.domains.push_back({state});
-      runtime.major_bytes += 8 * (memory(heap + 8 * ocaml::kSharedHeapPoolWords) +
-                                  memory(heap + 8 * ocaml::kSharedHeapLargeWords));
-      const Address info = memory(state + 8 * release.ephemeron_info());
-      for (const std::size_t list : ocaml::kEphemeronLists)
-        add_ephemerons(memory, memory(info + 8 * list), ephemerons);
-    }
-    for (const Memory::Region& region : memory.regions) {
-      if (region.anonymous) runtime.spaces.push_back(region.range);
-    }
-  } else if (memory(program.state) != 0) {
-    runtime.domains.push_back({memory(program.state)});
-    add_ephemerons(memory, memory(program.ephemerons), ephemerons);
-    runtime.spaces = read_chunks(program, std::cref(memory));
-    // A heap chunk that is newer than the memory copy breaks the copied list of chunks, and would
-    // hide those after it. The list is then read from the live process.
-    if (runtime.spaces.empty()) runtime.spaces = read_chunks(program, read);
-    if (runtime.spaces.empty())
-      throw Error("its heap was being resized while it was read", "try again, or use --pause");
-    for (const AddressRange& chunk : runtime.spaces) runtime.major_bytes += chunk.size();
+  runtime.domains = find_domains(program, std::cref(memory), memory.mappings);
+  for (const Domain& domain : runtime.domains) {
+    runtime.minor_heaps.push_back({memory(domain.state + 8 * layout.young_start),
+                                   memory(domain.state + 8 * layout.young_end())});
   }
-  if (runtime.domains.empty())
-    throw Error("its OCaml runtime has not started, or has ended", "try again while it runs");
-  for (const Runtime::Domain& domain : runtime.domains) {
-    runtime.minor_heaps.push_back({memory(domain.state + 8 * release.state.young_start),
-                                   memory(domain.state + 8 * release.state.young_end())});
-    if (release.has_chunks()) runtime.spaces.push_back(runtime.minor_heaps.back());
-  }
-  keep_sound(runtime.spaces, memory);
   keep_sound(runtime.minor_heaps, memory);
-  add_threads(program, memory, candidates, runtime);
-  runtime.ephemerons.assign(ephemerons.begin(), ephemerons.end());
+  HeapFinder finder(program, memory, runtime);
+  program.has_domains() ? finder.add_ocaml5() : finder.add_ocaml4();
+  for (auto* ranges : {&runtime.spaces, &runtime.chunks, &runtime.pools})
+    keep_sound(*ranges, memory);
+  merge_ranges(runtime.pools);
   return runtime;
-}
-
-Word read_minor_cycle(const Program& program, const Runtime& runtime, const WordReader& read) {
-  Word sum = 0;
-  for (const Runtime::Domain& domain : runtime.domains)
-    sum += read(domain.state + 8 * program.release->state.minor_words);
-  return sum;
 }
 
 }  // namespace ocs::heap

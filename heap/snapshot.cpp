@@ -1,73 +1,68 @@
 #include "heap/snapshot.h"
 
-#include "heap/dominators.h"
-#include "heap/holders.h"
+#include <set>
+
+#include "heap/attribution.h"
+#include "heap/native/unreached.h"
+#include "symbolizer/ocaml/runtime_functions.h"
 
 namespace ocs::heap {
 namespace {
 
-using RetainerId = RetainerTree::Id;
+constexpr std::size_t kMaxStackFunctions = 200;
 
-void add_retainers(const Program& program, Blocks& blocks, const Marks& marks,
-                   std::span<const Root> roots, RetainerTree& tree) {
-  Graph graph = contract(blocks, marks, roots);
-  const Holders holders(graph, roots);
-  graph.bytes = {};
-  const auto order =
-      find_dominators(std::exchange(graph.edges, {}), static_cast<Node>(roots.size()));
-  const auto add_tree = [&](std::span<const Word> values, RetainerId retainer) {
-    marks.walk_tree(
-        values, retainer,
-        [&](Block block, RetainerId parent) { return tree.add_block(parent, block); },
-        [](Block) {});
-  };
-  std::vector<RetainerId> retainers(roots.size() + graph.shared.size());
-  std::unordered_map<Holders::SetId, RetainerId> groups;
-  std::unordered_map<Address, std::string> functions = {{0, ""}};
-  for (const auto [node, dominator] : order) {
-    if (node < roots.size()) {
-      const Root& root = roots[node];
-      retainers[node] =
-          tree.add_label(kNone<RetainerId>, root.name,
-                         root.rank < Root::Rank::kStack ? Category::kOCaml : Category::kOther);
-      for (const Root::Part& part : root.parts) {
-        const auto [function, added] = functions.try_emplace(part.call);
-        if (added) function->second = program.function_at(part.call);
-        add_tree(part.values,
-                 function->second.empty()
-                     ? retainers[node]
-                     : tree.add_label(retainers[node], function->second, Category::kOCaml));
-      }
-      continue;
-    }
-    if (dominator == kNoDominator && !groups.contains(holders.set_of(node))) {
-      groups[holders.set_of(node)] =
-          tree.add_label(kNone<RetainerId>, holders.name(holders.set_of(node)), Category::kOther);
-    }
-    const Block block = graph.shared[node - roots.size()];
-    retainers[node] = tree.add_block(
-        dominator == kNoDominator ? groups[holders.set_of(node)] : retainers[dominator], block);
-    if (blocks.header(block).tag() < ocaml::kAbstractTag)
-      add_tree(blocks.children(block), retainers[node]);
+std::vector<Root> find_roots(const Blocks& blocks, std::vector<Root> roots) {
+  const auto& [program, runtime, memory] = std::tie(blocks.program, blocks.runtime, blocks.memory);
+  for (std::vector<Root> more :
+       {find_globals(program, runtime, memory), find_finalisers(program, runtime, memory),
+        find_hook_roots(program, runtime, memory, blocks.malloc_chunks)})
+    std::ranges::move(more, std::back_inserter(roots));
+  return roots;
+}
+
+std::vector<SourceFrame> name_stack(const Program& program, std::span<const Address> calls) {
+  std::vector<SourceFrame> stack;
+  std::set<std::string> seen = {""};
+  for (const Address call : calls) {
+    SourceFrame frame = program.function_at(call);
+    if (!ocaml::is_glue(frame.function) && seen.insert(frame.function).second)
+      stack.push_back(std::move(frame));
+    if (stack.size() == kMaxStackFunctions) break;
   }
+  return stack;
+}
+
+std::uint64_t size_of_all(std::span<const AddressRange> ranges) {
+  std::uint64_t bytes = 0;
+  for (const AddressRange& range : ranges) bytes += range.size();
+  return bytes;
 }
 
 }  // namespace
 
-HeapSnapshot analyse(const Program& program, const Runtime& runtime, Blocks& blocks,
-                     std::vector<Root> stacks, WordReader read, ConstantReader read_constant) {
-  std::vector<Root> roots = find_globals(program, runtime, blocks.memory);
-  std::ranges::stable_sort(roots, {}, &Root::rank);
-  std::ranges::move(stacks, std::back_inserter(roots));
-  Marks marks(blocks);
-  for (Root& root : roots) marks.add(root);
-  roots.push_back(marks.add_ephemerons(runtime.ephemerons));
+MarkedHeap::MarkedHeap(const Program& program, const Memory& memory, Runtime runtime)
+    : blocks_(program, memory, std::move(runtime)),
+      threads_(find_thread_roots(program, blocks_.runtime, memory)),
+      roots_(find_roots(blocks_, std::exchange(threads_.roots, {}))),
+      marks_(blocks_, roots_) {}
 
-  RetainerTree tree(program, blocks, std::move(read), std::move(read_constant));
-  add_retainers(program, blocks, marks, roots, tree);
-  HeapSnapshot snapshot{tree.finish(),       marks.count, marks.lost,
-                        runtime.major_bytes, 0,           tree.bigarray_bytes()};
-  for (const AddressRange& range : runtime.minor_heaps) snapshot.minor_bytes += range.size();
+HeapSnapshot MarkedHeap::analyse() {
+  const Runtime& runtime = blocks_.runtime;
+  RetainerTree tree(blocks_);
+  attribute_blocks(blocks_, marks_, roots_, tree);
+  HeapSnapshot snapshot{.retainers = tree.finish(),
+                        .stack = name_stack(blocks_.program, threads_.calls),
+                        .heap_bytes = marks_.heap_bytes,
+                        .lost_pointers = marks_.lost,
+                        .major_bytes = size_of_all(runtime.chunks) + size_of_all(runtime.pools),
+                        .minor_bytes = size_of_all(runtime.minor_heaps)};
+  // So far, only the buffers of reached blocks are known.
+  for (const auto& [range, kind] : blocks_.buffers.all()) {
+    if (kind == Buffer::Kind::kBigarray)
+      snapshot.bigarray_bytes += blocks_.residency.bytes_in(range);
+  }
+  std::ranges::move(account_for_unreached(blocks_, marks_, tree.reached, threads_.fibers),
+                    std::back_inserter(snapshot.retainers));
   return snapshot;
 }
 

@@ -70,19 +70,25 @@ OCS_INLINE __u64 ocs_strip_signature(__u64 address, __u64 address_mask) {
   return address & address_mask;
 }
 
-// Whether a thread that ptrace has stopped will restart a system call. If so, the kernel has
-// already moved pc back to the `svc`.
-OCS_INLINE bool ocs_restarts_call(const struct ocs_registers* registers, __u32 next_instruction) {
-  (void)registers;
-  return next_instruction == 0xd4000001;
-}
-
 // The layout of the kernel's `struct user_pt_regs`.
 struct ocs_saved_registers {
   __u64 general[OCS_GENERAL_REGISTERS];
   __u64 pc;
   __u64 pstate;
 };
+
+// The registers of arm64 do not show whether a stopped thread entered the kernel by a system call.
+OCS_INLINE bool ocs_in_system_call(const struct ocs_saved_registers* saved) {
+  (void)saved;
+  return false;
+}
+
+// A system call that failed with EINTR cannot be restarted, as its result has replaced its first
+// argument.
+OCS_INLINE bool ocs_restart_interrupted_call(const struct ocs_saved_registers* saved) {
+  (void)saved;
+  return false;
+}
 
 // The part of the kernel's struct sigcontext that has the registers.
 struct ocs_signal_context {

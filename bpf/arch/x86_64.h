@@ -77,19 +77,26 @@ OCS_INLINE __u64 ocs_strip_signature(__u64 address, __u64 address_mask) {
   return address;
 }
 
-// Whether a thread that ptrace has stopped will restart a system call. If so, rax has one of the
-// kernel's ERESTART codes.
-OCS_INLINE bool ocs_restarts_call(const struct ocs_registers* registers, __u32 next_instruction) {
-  (void)next_instruction;
-  const __u64 code = -registers->general[OCS_RAX];
-  return code >= 512 && code <= 516;
-}
-
 // The kernel's struct pt_regs, whose layout is part of the ABI.
 struct ocs_saved_registers {
   __u64 r15, r14, r13, r12, rbp, rbx, r11, r10, r9, r8, rax, rcx, rdx, rsi, rdi;
   __u64 orig_rax, rip, cs, eflags, rsp, ss;
 };
+
+// Whether a stopped thread entered the kernel by a system call, and not by an interrupt or a fault.
+OCS_INLINE bool ocs_in_system_call(const struct ocs_saved_registers* saved) {
+  return (__s64)saved->orig_rax >= 0;
+}
+
+// Makes a system call that failed with EINTR start again once its thread resumes with no signal
+// handler to run, by the kernel's code ERESTARTNOHAND. Returns whether `saved` was changed.
+OCS_INLINE bool ocs_restart_interrupted_call(struct ocs_saved_registers* saved) {
+  const __s64 interrupted = -4;
+  const __s64 restart = -514;
+  if (!ocs_in_system_call(saved) || (__s64)saved->rax != interrupted) return false;
+  saved->rax = (__u64)restart;
+  return true;
+}
 
 // The first fields of the kernel's `struct sigcontext`.
 struct ocs_signal_context {

@@ -78,8 +78,18 @@ Recording dump_threads_through(const std::string& socket, const Settings& settin
   return RecordingReader(client).finish(settings);
 }
 
-SnapshotResult take_snapshot_through(const std::string& socket, Pid pid, bool pause) {
-  Client client(socket, HeapRequest{own_pid(), pid, pause});
+SnapshotResult take_snapshot_through(const std::string& socket, HeapRequest request,
+                                     const std::function<void()>& on_attach, int stop_fd) {
+  request.client = own_pid();
+  Client client(socket, request);
+  if (request.moment) {
+    std::ignore = client.next();
+    on_attach();
+    for (const std::array fds = {client.channel().fd(), stop_fd};
+         !client.channel().has_input() && !is_readable(stop_fd);)
+      wait_for_input(fds, kForever);
+    shutdown(client.channel().fd(), SHUT_WR);
+  }
   BatchReader reader;
   HeapSummary summary;
   while (std::optional<Reply> message = client.next(600 * kSecond)) {

@@ -1,9 +1,8 @@
 // Asks the service for what needs privilege: a recording, a thread dump or a heap snapshot.
 #pragma once
 
-#include "daemon/model/heap_snapshot.h"
 #include "daemon/model/recording.h"
-#include "daemon/model/settings.h"
+#include "daemon/protocol/request.h"
 
 namespace ocs {
 
@@ -11,6 +10,9 @@ namespace ocs {
                                        const Target& target, RecordingControl& control);
 [[nodiscard]] Recording dump_threads_through(const std::string& socket, const Settings& settings,
                                              const Target& target);
-[[nodiscard]] SnapshotResult take_snapshot_through(const std::string& socket, Pid pid, bool pause);
+// For a command, `on_attach` may let it start, and it is followed until `stop_fd` is readable.
+[[nodiscard]] SnapshotResult take_snapshot_through(const std::string& socket, HeapRequest request,
+                                                   const std::function<void()>& on_attach = {},
+                                                   int stop_fd = -1);
 
 }  // namespace ocs

@@ -24,27 +24,30 @@ int dispatch(std::span<char*> arguments, const Recorder& recorder) {
   CLI::App app("A sampling profiler for native OCaml programs.", "ocsampled");
   app.set_version_flag("--version", "ocsampled " OCSAMPLED_VERSION);
   app.require_subcommand(0, 1);
-  // When recording, the arguments after the first "--" are the command to profile.
+  // For a recording and for `heap`, the arguments after the first "--" are the command to profile.
   const bool records = arguments.size() < 2 || arguments[1][0] == '-';
+  const bool takes_command = records || std::string_view(arguments[1]) == "heap";
   const auto dashes =
-      records ? std::ranges::find(arguments, std::string_view("--")) : arguments.end();
+      takes_command ? std::ranges::find(arguments, std::string_view("--")) : arguments.end();
+  const std::vector<std::string> command(dashes == arguments.end() ? dashes : dashes + 1,
+                                         arguments.end());
   Action action;
-  add_recording(app, action, {dashes == arguments.end() ? dashes : dashes + 1, arguments.end()},
-                recorder);
-  for (const auto add :
-       {add_heap, add_stacks, add_report, add_diff, add_convert, add_open, add_upload, add_daemon,
-        add_status, add_export, add_push, add_top, add_doctor})
+  add_recording(app, action, command, recorder);
+  add_heap(app, action, command);
+  for (const auto add : {add_stacks, add_report, add_diff, add_convert, add_open, add_upload,
+                         add_daemon, add_status, add_export, add_push, add_top, add_doctor})
     add(app, action);
   app.footer(
       "Examples:\n"
       "  sudo ocsampled -- coqc Big.v\n"
       "  sudo ocsampled --pid 4121 -d 10 --open\n"
       "  sudo ocsampled heap --pid 4121\n"
+      "  sudo ocsampled heap -- coqc Big.v\n"
       "  ocsampled report profile.json.gz --by component\n"
       "  ocsampled export --since 10m -o recent.svg");
   bool verbose = false;
-  for (CLI::App* command : {&app, app.get_subcommand("daemon"), app.get_subcommand("doctor")})
-    command->add_flag("-v,--verbose", verbose, "Say what is loaded, and when");
+  for (CLI::App* each : {&app, app.get_subcommand("daemon"), app.get_subcommand("doctor")})
+    each->add_flag("-v,--verbose", verbose, "Say what is loaded, and when");
 
   try {
     app.parse(static_cast<int>(dashes - arguments.begin()), arguments.data());
@@ -65,7 +68,7 @@ int dispatch(std::span<char*> arguments, const Recorder& recorder) {
   }
   log::start(verbose);
   // With SIGXFSZ ignored, a write past RLIMIT_FSIZE fails with an error instead of killing us.
-  if (!records) std::ignore = std::signal(SIGXFSZ, SIG_IGN);
+  if (command.empty() && !records) std::ignore = std::signal(SIGXFSZ, SIG_IGN);
   return action();
 }
 

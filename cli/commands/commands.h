@@ -23,7 +23,7 @@ Command<Options> add_command(CLI::App& app, const char* name, const char* help, 
   return {*command, *options};
 }
 
-void add_heap(CLI::App& parent, Action& action);
+void add_heap(CLI::App& parent, Action& action, std::vector<std::string> command);
 void add_stacks(CLI::App& parent, Action& action);
 void add_report(CLI::App& parent, Action& action);
 void add_diff(CLI::App& parent, Action& action);

@@ -11,6 +11,7 @@
 #include "symbolizer/analysis/collections.h"
 #include "symbolizer/analysis/comparison.h"
 #include "symbolizer/analysis/markers.h"
+#include "symbolizer/analysis/moves.h"
 #include "symbolizer/analysis/pairing.h"
 #include "symbolizer/base/quantities.h"
 #include "symbolizer/formats/flame_graph.h"
@@ -39,6 +40,7 @@ struct Comparison {
   std::map<std::string, std::string> former_names;
   // GC time can be compared only if both profiles have names for the OCaml runtime's functions.
   bool gc_is_measured = false;
+  std::vector<Move> moves{};
 };
 
 void print_json(const Comparison& comparison, const DiffOptions& options) {
@@ -52,17 +54,21 @@ void print_json(const Comparison& comparison, const DiffOptions& options) {
     if (former_names.contains(change.name)) fields["old_name"] = former_names.at(change.name);
     return fields;
   };
-  nlohmann::json document = {{"unit", options.view.measure.is_time() ? "ms" : "bytes"},
-                             {"total", json_of(comparison.total)},
-                             {"drift", comparison.drift},
-                             {"measured_drift", nullptr},
-                             {"rows", nlohmann::json::array()}};
+  nlohmann::json document = {
+      {"unit", options.view.measure.is_time() ? "ms" : options.view.measure.unit_name()},
+      {"total", json_of(comparison.total)},
+      {"drift", comparison.drift},
+      {"measured_drift", nullptr},
+      {"rows", nlohmann::json::array()}};
   if (comparison.measured_drift) document["measured_drift"] = comparison.measured_drift->expected;
   if (options.view.measure.is_cpu_time()) {
     for (const char* phase : kGcPhaseNames) document["gc"][phase] = json_of({phase});
     for (const Change& change : comparison.gc_phases) document["gc"][change.name] = json_of(change);
     if (!comparison.gc_is_measured) document["gc_measured"] = false;
   }
+  if (kSeries[options.view.measure.series].is_snapshot) document["moved"] = nlohmann::json::array();
+  for (const auto& [from, to, amount] : comparison.moves)
+    document["moved"].push_back({{"from", from}, {"to", to}, {"amount", amount}});
   const std::size_t limit = options.limit.value_or(0);
   for (const Change& change : comparison.rows) {
     if (limit == 0 || document["rows"].size() < limit) document["rows"].push_back(json_of(change));
@@ -112,6 +118,7 @@ void print_text(const Comparison& comparison, const DiffOptions& options) {
   const std::size_t limit = options.limit.value_or(kDefaultRows);
   std::size_t rank = 0;
   for (const Change& change : comparison.rows) {
+    if (kSeries[view.measure.series].is_snapshot && change.growth() == 0) continue;
     if (limit == 0 || rank++ < limit || (change.significant() && !options.limit))
       shown.push_back(change);
   }
@@ -120,6 +127,10 @@ void print_text(const Comparison& comparison, const DiffOptions& options) {
                          std::ranges::count_if(comparison.rows, &Change::significant),
                          comparison.rows.size()),
              Colour::kDim);
+  for (const auto& [from, to, amount] : comparison.moves) {
+    print_line(fmt::format("moved: {} from {} to {}, where the old column counts it",
+                           show_amount(static_cast<double>(amount), view.measure), from, to));
+  }
   if (view.measure.is_cpu_time()) print_drift(comparison, options);
   if (comparison.gc_phases.empty() || (view.by != By::kFunction && view.by != By::kCategory))
     return;
@@ -165,6 +176,8 @@ int diff(DiffOptions& options) {
   auto former_names = view.by == By::kFunction ? pair_functions(old, current, view.measure)
                                                : std::map<std::string, std::string>();
   if (view.by == By::kMarker) former_names = pair_sentences(old, current);
+  std::vector<Move> moves;
+  if (kSeries[view.measure.series].is_snapshot) moves = follow_moves(old, current, view.measure);
   const Grouping old_groups = group(old, view);
   const Grouping new_groups = group(current, view);
   const auto rows_of = [&](const Profile& profile, const Grouping& groups) {
@@ -184,6 +197,7 @@ int diff(DiffOptions& options) {
   Comparison comparison{
       comparer.total(),       comparer.rows(old_rows, new_rows), {}, comparer.drift(), measured,
       std::move(former_names)};
+  comparison.moves = std::move(moves);
   if (is_time) {
     comparison.gc_phases = comparer.rows(measure_rows(old, by_gc_phase(old), view.measure),
                                          measure_rows(current, by_gc_phase(current), view.measure));

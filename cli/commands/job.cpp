@@ -8,12 +8,14 @@
 namespace ocs {
 
 void JobControl::on_start() {
-  log::info(fmt::format("ocsampled: sampling {} at {} Hz{}", job_.title, frequency_,
-                        child_ != nullptr ? "" : "; stop with Ctrl-C"));
+  if (frequency_) {
+    log::info(fmt::format("ocsampled: sampling {} at {} Hz{}", job_.title, *frequency_,
+                          child_ != nullptr ? "" : "; stop with Ctrl-C"));
+  }
   if (child_ != nullptr) child_->release();
   start_ = now();
   if (seconds_) deadline_ = start_ + static_cast<Time>(*seconds_ * kSecond);
-  progress_line_.emplace();
+  if (frequency_) progress_line_.emplace();
 }
 
 std::vector<int> JobControl::fds() const {

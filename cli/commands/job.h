@@ -26,7 +26,8 @@ struct Job {
 class JobControl final : public RecordingControl {
  public:
   JobControl(Job& job, std::vector<ProcessHandle> processes, Child* child,
-             const StopSignals& signals, std::uint32_t frequency, std::optional<double> seconds)
+             const StopSignals& signals, std::optional<std::uint32_t> frequency,
+             std::optional<double> seconds)
       : job_(job),
         processes_(std::move(processes)),
         child_(child),
@@ -54,7 +55,7 @@ class JobControl final : public RecordingControl {
   const bool has_processes_ = !processes_.empty();
   Child* child_;
   const StopSignals& signals_;
-  std::uint32_t frequency_;
+  std::optional<std::uint32_t> frequency_;  // A job that is not sampled shows no progress.
   std::optional<double> seconds_;
   std::optional<ProgressLine> progress_line_;
   Time start_ = 0;

@@ -61,9 +61,8 @@ inline CLI::Option* add_pids(CLI::App& app, std::vector<std::uint32_t>& pids, co
       ->type_name("PID[,PID...]");
 }
 
-inline void add_pid(CLI::App& app, std::uint32_t& pid) {
-  app.add_option("-p,--pid", pid, "A running OCaml process")
-      ->required()
+inline CLI::Option* add_pid(CLI::App& app, std::uint32_t& pid) {
+  return app.add_option("-p,--pid", pid, "A running OCaml process")
       ->check(number_between(1, INT_MAX))
       ->type_name("PID");
 }

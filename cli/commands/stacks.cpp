@@ -169,7 +169,7 @@ int show_stacks(const StacksOptions& options) {
 void add_stacks(CLI::App& parent, Action& action) {
   auto [app, options] = add_command(parent, "stacks", "Print where each thread of a process is now",
                                     action, show_stacks);
-  add_pid(app, options.pid);
+  add_pid(app, options.pid)->required();
   app.add_flag("--json", options.json, "Print JSON");
   add_recursion(app, options.recursion);
   add_socket(app, options.socket);

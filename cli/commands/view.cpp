@@ -54,10 +54,10 @@ Profile load(const std::string& path, View& view) {
   const Measure usual = default_measure(profile);
   if (!std::exchange(view.has_measure, true)) view.measure = usual;
   if (kSeries[usual.series].is_snapshot != kSeries[view.measure.series].is_snapshot) {
-    throw Error(
-        fmt::format("{} is {} snapshot of a heap", path,
-                    kSeries[usual.series].is_snapshot ? "a" : "no"),
-        "--weight retained is for the files of ocsampled heap, and the others for recordings");
+    throw Error(fmt::format("{} is {} snapshot of a heap", path,
+                            kSeries[usual.series].is_snapshot ? "a" : "no"),
+                "--weight retained, resident and blocks are for the files of ocsampled heap, and "
+                "the others for recordings");
   }
   const Series& series = kSeries[view.measure.series];
   for (const Diagnostic& diagnostic : profile.diagnostics) {
@@ -65,6 +65,9 @@ Profile load(const std::string& path, View& view) {
         diagnostic.scope == view.measure.scope)
       log::warning(Error(fmt::format("{}: {}", path, diagnostic.text)));
   }
+  if (series.is_snapshot && !profile.has_samples(view.measure.series))
+    throw Error(fmt::format("{} has no {}, as an older release wrote it", path, series.noun),
+                "take the snapshot again");
   if (!view.measure.is_cpu_time() && !profile.has_samples(view.measure.series)) {
     const bool tried =
         series.scope != DiagnosticScope::kEverything &&
@@ -93,6 +96,10 @@ Profile load(const std::string& path, View& view) {
   return profile;
 }
 
+static std::optional<ComponentRules> rules_of(const View& view) {
+  return view.rules.empty() ? std::nullopt : std::optional(read_component_rules(view.rules));
+}
+
 static Grouping group_frames(const Profile& profile, const View& view) {
   switch (view.by) {
     case By::kModule:
@@ -102,18 +109,18 @@ static Grouping group_frames(const Profile& profile, const View& view) {
     case By::kCategory:
       return by_category(profile);
     case By::kComponent:
-      return by_component(profile, view.rules.empty()
-                                       ? std::nullopt
-                                       : std::optional(read_component_rules(view.rules)));
+      return by_component(profile, rules_of(view));
     default:
       return by_function(profile);
   }
 }
 
 Grouping group(const Profile& profile, const View& view) {
+  const bool is_snapshot = kSeries[view.measure.series].is_snapshot;
+  if (is_snapshot && view.by == By::kComponent)
+    return by_holding_component(profile, rules_of(view));
   Grouping grouping = group_frames(profile, view);
-  if (kSeries[view.measure.series].is_snapshot)
-    credit_roots(profile, grouping, view.by == By::kFunction);
+  if (is_snapshot) credit_roots(profile, grouping, view.by == By::kFunction);
   return grouping;
 }
 

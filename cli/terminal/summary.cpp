@@ -28,9 +28,7 @@ void print_top_functions(const Profile& profile, Measure measure, const char* he
                          std::size_t count) {
   const StackWeights weights = weigh(profile, measure);
   const auto total = static_cast<double>(total_of(weights).sum);
-  Grouping grouping = by_function(profile);
-  if (kSeries[measure.series].is_snapshot) credit_roots(profile, grouping, false);
-  for (const ReportRow& row : sum_groups(profile, grouping, weights)) {
+  for (const ReportRow& row : sum_groups(profile, by_function(profile), weights)) {
     if (row.self.sum == 0 || count-- == 0) return;
     log::info(fmt::format("  {:9} {:>6}  {}", std::exchange(heading, ""),
                           percent(static_cast<double>(row.self.sum) / total), row.name));
@@ -98,6 +96,8 @@ void print_waits(const Profile& profile) {
   }
 }
 
+}  // namespace
+
 // The summary omits diagnostics about lifetimes, which the reports of live and peak bytes print.
 void print_diagnostics(const Profile& profile) {
   for (const Diagnostic& diagnostic : profile.diagnostics) {
@@ -112,28 +112,6 @@ void print_file(const std::string& path, std::uint64_t bytes) {
                   format_of(path) == FileFormat::kFirefox
                       ? "; see it with ocsampled report or open, or on https://profiler.firefox.com"
                       : ""));
-}
-
-}  // namespace
-
-void print_heap_summary(const Profile& snapshot, const HeapSummary& heap, const std::string& path,
-                        std::uint64_t bytes) {
-  const auto size = [](std::uint64_t count) { return show_bytes(static_cast<double>(count)); };
-  print_diagnostics(snapshot);
-  print_file(path, bytes);
-  log::info(fmt::format("  reached   {} in {} blocks", size(heap.reached_bytes), heap.blocks));
-  log::info(
-      fmt::format("  heap      {} major and {} minor; what was not reached is garbage or free",
-                  size(heap.major_bytes), size(heap.minor_bytes)));
-  log::info(fmt::format("  outside   {} of Bigarray data, and {} of code and other files",
-                        size(heap.bigarray_bytes), size(heap.resident_file_bytes)));
-  log::info(fmt::format(
-      "  resident  {}: the used pages of all these, stacks, and what C code has allocated",
-      size(heap.resident_bytes)));
-  if (heap.pause_ns != 0)
-    log::info("  paused    " +
-              show_milliseconds(static_cast<double>(heap.pause_ns) / kMillisecond));
-  print_top_functions(snapshot, kRetainedBytes, "held by", kTopFunctions);
 }
 
 void print_summary(const Profile& profile, const Statistics& statistics, const std::string& path,

@@ -1,16 +1,18 @@
-// Prints the summary at the end of a recording or a heap snapshot.
+// Prints the summary at the end of a recording.
 #pragma once
 
 #include <string>
 
-#include "daemon/model/heap_snapshot.h"
 #include "daemon/model/statistics.h"
+#include "symbolizer/model/profile.h"
 
 namespace ocs {
 
 void print_summary(const Profile& profile, const Statistics& statistics, const std::string& path,
                    std::uint64_t bytes);
-void print_heap_summary(const Profile& snapshot, const HeapSummary& heap, const std::string& path,
-                        std::uint64_t bytes);
+
+// A heap snapshot's summary starts with these two parts too.
+void print_diagnostics(const Profile& profile);
+void print_file(const std::string& path, std::uint64_t bytes);
 
 }  // namespace ocs

@@ -92,10 +92,7 @@ std::string Channel::receive_line(std::size_t max_size, Time deadline) {
   return line;
 }
 
-bool Channel::has_input() const {
-  pollfd watched{fd(), POLLIN, 0};
-  return !buffer_.empty() || poll(&watched, 1, 0) > 0;
-}
+bool Channel::has_input() const { return !buffer_.empty() || is_readable(fd()); }
 
 bool Channel::has_room() const {
   pollfd watched{fd(), POLLOUT, 0};
@@ -107,6 +104,11 @@ std::pair<Fd, Fd> socket_pair(int type) {
   if (socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, ends.data()) != 0)
     throw system_error("cannot make a socket");
   return {Fd(ends[0]), Fd(ends[1])};
+}
+
+bool is_readable(int fd) {
+  pollfd watched{fd, POLLIN, 0};
+  return poll(&watched, 1, 0) > 0;
 }
 
 void wait_for_input(std::span<const int> fds, Time deadline) {

@@ -38,6 +38,7 @@ class Channel {
 
 [[nodiscard]] std::pair<Fd, Fd> socket_pair(int type);
 
+[[nodiscard]] bool is_readable(int fd);
 // Waits until one of the descriptors is readable, or the deadline.
 void wait_for_input(std::span<const int> fds, Time deadline);
 

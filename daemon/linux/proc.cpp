@@ -101,6 +101,39 @@ std::uint64_t status_bytes(Pid pid, std::string_view key) {
   return std::stoull("0" + field(read(pid, "status"), key)) * 1024;
 }
 
+std::uint64_t private_resident_bytes(Pid pid) {
+  std::uint64_t mapped = 0;
+  std::uint64_t resident = 0;
+  std::uint64_t shared = 0;
+  std::istringstream(read(live_thread(pid), "statm")) >> mapped >> resident >> shared;
+  return (resident - std::min(resident, shared)) * static_cast<std::uint64_t>(getpagesize());
+}
+
+Pid process_of(Pid thread) { return parse_pid(field(read(thread, "status"), "Tgid")); }
+
+bool has_memory(Pid thread) { return parse_pid(read(thread, "statm")) != 0; }
+
+Pid live_thread(Pid pid) {
+  if (has_memory(pid)) return pid;
+  const std::vector<Pid> all = threads(pid);
+  const auto found = std::ranges::find_if(all, has_memory);
+  return found == all.end() ? pid : *found;
+}
+
+std::uint64_t sleeps(Pid thread) {
+  return std::stoull("0" + field(read(thread, "status"), "voluntary_ctxt_switches"));
+}
+
+// The file has "running", or -1 outside a system call. Otherwise it has the call's number, six
+// arguments, the stack pointer and pc.
+std::optional<BlockedCall> blocked_call(Pid thread) {
+  std::istringstream fields(read(thread, "syscall"));
+  BlockedCall call;
+  fields >> call.number >> std::hex;
+  for (int i = 0; i < 7; i++) fields >> call.stack_pointer;
+  return fields >> call.pc && call.pc != 0 ? std::optional(call) : std::nullopt;
+}
+
 std::string name(Pid pid) {
   const std::string line = read(pid, "comm");
   return line.substr(0, line.rfind('\n'));
@@ -149,8 +182,12 @@ std::vector<int> online_cpus() {
   return cpus;
 }
 
+std::uint64_t machine_available_bytes() {
+  return std::stoull("0" + field(read_file("/proc/meminfo"), "MemAvailable")) * 1024;
+}
+
 std::uint64_t available_bytes() {
-  std::uint64_t bytes = std::stoull("0" + field(read_file("/proc/meminfo"), "MemAvailable")) * 1024;
+  std::uint64_t bytes = machine_available_bytes();
   const std::string own = field('\n' + read_file("/proc/self/cgroup"), "0:");
   for (fs::path group = own; !group.empty(); group = group == "/" ? "" : group.parent_path()) {
     const std::string folder = "/sys/fs/cgroup" + group.string();

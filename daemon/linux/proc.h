@@ -27,6 +27,22 @@ namespace proc {
 [[nodiscard]] std::optional<std::uint32_t> real_user(Pid pid);
 // Returns a size from the process's status, such as "VmRSS".
 [[nodiscard]] std::uint64_t status_bytes(Pid pid, std::string_view key);
+// Returns the resident memory of a process that no file backs. Cheaper than status_bytes.
+[[nodiscard]] std::uint64_t private_resident_bytes(Pid pid);
+[[nodiscard]] Pid process_of(Pid thread);
+// Whether a thread has not exited. The main thread stays in /proc until all the others have.
+[[nodiscard]] bool has_memory(Pid thread);
+// Returns a thread of the process that has not exited, or else `pid`.
+[[nodiscard]] Pid live_thread(Pid pid);
+// Returns how often a thread has given up its CPU to wait.
+[[nodiscard]] std::uint64_t sleeps(Pid thread);
+struct BlockedCall {
+  long number = 0;
+  std::uint64_t stack_pointer = 0;
+  std::uint64_t pc = 0;
+};
+// Returns the system call that a thread waits in, if it does.
+[[nodiscard]] std::optional<BlockedCall> blocked_call(Pid thread);
 struct AnyMapping : CodeMapping {
   std::string permissions{};  // The permissions as /proc/PID/maps shows them, such as "rw-p".
 };
@@ -38,6 +54,7 @@ struct AnyMapping : CodeMapping {
 // Returns a map from the pid of each parent process to those of its children.
 [[nodiscard]] std::multimap<Pid, Pid> process_tree();
 [[nodiscard]] std::vector<int> online_cpus();
+[[nodiscard]] std::uint64_t machine_available_bytes();
 // Returns how much more memory we can take, within the machine's and our control groups' limits.
 [[nodiscard]] std::uint64_t available_bytes();
 

@@ -145,11 +145,15 @@ void drop_unneeded_capabilities(bool will_open_events) {
   keep_only_capabilities(kept);
 }
 
-void raise_own_limits() {
+void raise_file_limit() {
   rlimit files{};
   getrlimit(RLIMIT_NOFILE, &files);
   files.rlim_cur = files.rlim_max;
   setrlimit(RLIMIT_NOFILE, &files);
+}
+
+void raise_own_limits() {
+  raise_file_limit();
   // A higher priority lets us open a short process's files before it exits, on a busy machine too.
   setpriority(PRIO_PROCESS, 0, -10);
 }

@@ -15,14 +15,28 @@ std::vector<Metadata> metadata_of_heap(const HeapSummary& summary) {
                                    {"Major heap", kBytes, number(summary.major_bytes)},
                                    {"Minor heap", kBytes, number(summary.minor_bytes)},
                                    {"Bigarray data", kBytes, number(summary.bigarray_bytes)},
-                                   {"Resident files", kBytes, number(summary.resident_file_bytes)},
+                                   {"Owned outside the heap", kBytes, number(summary.buffer_bytes)},
                                    {"Resident", kBytes, number(summary.resident_bytes)}};
   if (summary.pause_ns != 0)
     entries.push_back({"Pause", kMilliseconds, number(summary.pause_ns) / kMillisecond});
+  if (summary.snapshots != 0) {
+    entries.push_back({"Taken after", kMilliseconds, number(summary.elapsed_ns) / kMillisecond});
+    entries.push_back({"Snapshots", kCount, number(summary.snapshots)});
+  }
+  std::string stack;
+  for (const SourceFrame& frame : summary.stack)
+    stack += (stack.empty() ? "" : " < ") + show_frame(frame);
+  if (!stack.empty()) entries.push_back({"Stack", kText, stack});
   return entries;
 }
 
 }  // namespace
+
+std::string show_frame(const SourceFrame& frame) {
+  return printable(frame.line == 0
+                       ? frame.function
+                       : fmt::format("{} ({}:{})", frame.function, frame.file, frame.line));
+}
 
 Profile profile_of_snapshot(SnapshotResult snapshot) {
   if (snapshot.batch.processes.size() != 1) throw Error("a snapshot must be of one process");
@@ -30,8 +44,9 @@ Profile profile_of_snapshot(SnapshotResult snapshot) {
   Profile profile = build_profile(std::move(snapshot.batch), {.recursion = Recursion::kKeep});
   Track& track = profile.tracks.front();
   profile.title = fmt::format("the heap of {} ({})", track.name, track.pid);
-  // A heap snapshot has no duration, so its track shows no marker for the process's lifetime.
-  profile.command = std::exchange(track.runs, {}).front().command;
+  profile.command = track.runs.front().command;
+  // A heap snapshot has no duration, so its run is kept only to carry a marker.
+  if (track.runs.front().markers.empty()) track.runs.clear();
   return profile;
 }
 

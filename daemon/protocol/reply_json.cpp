@@ -40,23 +40,25 @@ Enum enum_named(const auto& names, const json& name, Enum fallback) {
 
 }  // namespace
 
+void to_json(json& fields, const SourceFrame& frame) {
+  fields = {printable(frame.function), printable(frame.file), frame.line, frame.column};
+}
+void from_json(const json& fields, SourceFrame& frame) {
+  frame = {fields.at(0), fields.at(1), fields.at(2), fields.at(3)};
+}
+
 void to_json(json& fields, const Location& location) {
-  json frames;
-  for (const SourceFrame& frame : location.frames)
-    frames.push_back({printable(frame.function), printable(frame.file), frame.line, frame.column});
   fields = {kRoleNames.at(static_cast<std::size_t>(location.role)), location.function.start,
-            location.function.end, location.address, frames};
+            location.function.end, location.address, location.frames};
   if (location.observed != Activity::kOther) fields.push_back(name_of(location.observed));
 }
 
 void from_json(const json& fields, Location& location) {
-  location = {.frames = {},
+  location = {.frames = fields.at(4).get<std::vector<SourceFrame>>(),
               .role = enum_named(kRoleNames, fields.at(0), Role::kC),
               .observed = activity_named(fields.size() > 5 ? fields.at(5).get<std::string>() : ""),
               .function = {fields.at(1), fields.at(2)},
               .address = fields.at(3)};
-  for (const json& frame : fields.at(4))
-    location.frames.push_back({frame.at(0), frame.at(1), frame.at(2), frame.at(3)});
   if (location.frames.empty()) throw Error("a location has no frames");
   location.named = ocaml::activity_of(location.frames[0].function);
 }
@@ -106,7 +108,8 @@ void from_json(const json& fields, Counter::Change& change) {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Counter, name, description, in_bytes, is_rate, changes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Progress, samples, incomplete, max_depth)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HeapSummary, reached_bytes, blocks, major_bytes, minor_bytes,
-                                   bigarray_bytes, resident_file_bytes, resident_bytes, pause_ns)
+                                   buffer_bytes, bigarray_bytes, resident_bytes, pause_ns, at_exit,
+                                   stack, snapshots, elapsed_ns)
 
 namespace reply {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Failure, message, hint)

@@ -14,7 +14,7 @@ constexpr std::array kRequestTypeNames = {"status", "export", "record", "heap"};
 // The JSON name of each way to treat recursion, in the order of the enum Recursion.
 constexpr std::array kRecursionNames = {"keep", "fold", "collapse"};
 // Heap requests of older protocol versions are refused, as those clients expect other replies.
-constexpr std::uint32_t kOldestHeapVersion = 3;
+constexpr std::uint32_t kOldestHeapVersion = 4;
 // The latest time that a request may name, which is in the year 2255.
 constexpr Time kLatestMs = 9e12;
 
@@ -61,10 +61,13 @@ Json request_fields(const RecordRequest& request) {
 }
 
 Json request_fields(const HeapRequest& request) {
-  return {{"type", "heap"},
-          {"client", request.client},
-          {"pids", {request.pid}},
-          {"pause", request.pause}};
+  Json fields = {{"type", "heap"},
+                 {"client", request.client},
+                 {"pids", {request.pid}},
+                 {"pause", request.pause}};
+  if (request.moment)
+    fields["at"] = kSnapshotMomentNames.at(static_cast<std::size_t>(*request.moment));
+  return fields;
 }
 
 template <typename Enum>
@@ -132,7 +135,9 @@ HeapRequest read_heap(JsonObject& fields) {
   const std::vector<Pid> pids = read_pids(fields);
   const Pid client = fields.integer("client", 1, INT32_MAX);
   if (pids.size() != 1) throw fields.error("pids", "must have one process id");
-  return {client, pids.front(), fields.flag("pause")};
+  HeapRequest request{client, pids.front(), fields.flag("pause")};
+  if (fields.has("at")) request.moment = choice<SnapshotMoment>(fields, "at", kSnapshotMomentNames);
+  return request;
 }
 
 Request read_request(JsonObject& fields) {

@@ -4,6 +4,7 @@
 
 #include <variant>
 
+#include "daemon/model/heap_snapshot.h"
 #include "daemon/model/settings.h"
 
 namespace ocs {
@@ -50,6 +51,8 @@ struct HeapRequest {
   Pid client = 0;
   Pid pid = 0;
   bool pause = false;
+  // With a `moment`, `pid` is a child that has yet to exec the command to follow.
+  std::optional<SnapshotMoment> moment{};
 };
 
 using Request = std::variant<StatusRequest, ExportRequest, PageRequest, RecordRequest, HeapRequest>;

@@ -27,7 +27,7 @@ void transfer(auto& wire, PageRequest& m) { wire(m.after.bucket, m.after.time_ms
 void transfer(auto& wire, RecordRequest& m) {
   wire(m.client, m.target.pids, m.target.child, m.settings, m.is_thread_dump);
 }
-void transfer(auto& wire, HeapRequest& m) { wire(m.client, m.pid, m.pause); }
+void transfer(auto& wire, HeapRequest& m) { wire(m.client, m.pid, m.pause, m.moment); }
 namespace reply {
 void transfer(auto& wire, Failure& m) { wire(m.message, m.hint); }
 }  // namespace reply

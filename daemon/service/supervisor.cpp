@@ -24,17 +24,20 @@ namespace {
 struct Quota {
   std::size_t for_a_user;
   std::size_t in_all;
-  unsigned seconds;  // A worker is killed after this many seconds.
+  unsigned seconds;  // A worker is killed after this many seconds, unless that is 0.
 };
 constexpr Quota kStatusQuota{16, 64, 120};
 constexpr Quota kExportQuota{8, 24, 600};
 constexpr Quota kRecordQuota{4, 8, 5 * 3600};
 constexpr Quota kHeapQuota{1, 2, 600};
+constexpr Quota kHeapCommandQuota{2, 4, 0};
 
 const Quota* quota_of(const Request& request) {
   if (std::holds_alternative<StatusRequest>(request)) return &kStatusQuota;
   if (std::holds_alternative<RecordRequest>(request)) return &kRecordQuota;
-  return std::holds_alternative<HeapRequest>(request) ? &kHeapQuota : &kExportQuota;
+  if (const auto* heap = std::get_if<HeapRequest>(&request))
+    return heap->moment ? &kHeapCommandQuota : &kHeapQuota;
+  return &kExportQuota;
 }
 
 // A sampler process that fails within this time of its start would likely fail again if restarted.
@@ -146,7 +149,7 @@ class Supervisor {
       commands_.reset();
       alarm(quota.seconds);
       try {
-        answer_request(client, {config_, options_.state_directory, *control_});
+        answer_request(client, {config_, options_.state_directory, options_.socket, *control_});
         client.connection.send(reply::End{});
       } catch (const Error& error) {
         reject(client, error);

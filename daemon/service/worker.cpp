@@ -12,6 +12,10 @@
 namespace ocs {
 namespace {
 
+// Under systemd, a connection to the service's socket with this suffix starts an analyser in a unit
+// of its own. The service's limit on memory then does not apply to the copy of a heap.
+constexpr const char* kAnalyserSocketSuffix = "-analyser";
+
 class Worker {
  public:
   Worker(const ClientRequest& client, const WorkerContext& context)
@@ -46,8 +50,15 @@ class Worker {
 
   void operator()(const HeapRequest& request) const {
     client_.access.require_same_pid_namespace(request.client);
-    const auto [batch, summary] =
-        take_snapshot(ProcessHandle(request.pid), request.pause, client_.access);
+    const SnapshotContext snapshot{
+        client_.access, [&] { return connect_to(context_.socket + kAnalyserSocketSuffix); }};
+    const ProcessHandle process(request.pid);
+    const auto [batch, summary] = request.moment
+                                      ? snapshot_command(
+                                            process, *request.moment, request.pause, snapshot,
+                                            [&] { client_.connection.send(reply::Started{}); },
+                                            client_.connection.channel().fd())
+                                      : snapshot_process(process, request.pause, snapshot);
     send_batch(batch, [&](const Reply& message) { client_.connection.send(message); });
     client_.connection.send(summary);
   }

@@ -10,6 +10,7 @@ namespace ocs {
 struct WorkerContext {
   const Config& config;
   const std::string& state_directory;
+  const std::string& socket;
   const Channel& sampler;  // The control channel of the sampler process.
 };
 

@@ -1,36 +1,101 @@
 #include "daemon/snapshot/copier.h"
 
-#include "daemon/linux/memory_map.h"
-#include "heap/unstable.h"
+#include <fmt/core.h>
+
+#include "daemon/snapshot/steps.h"
+#include "symbolizer/base/quantities.h"
 
 namespace ocs {
 namespace {
 
 // A run of pages this large is copied into huge pages, which is several times as fast.
 constexpr std::size_t kLargeRunBytes = 8 << 20;
+// The speed of a copy is measured on this many bytes.
+constexpr std::size_t kTrialBytes = 32 << 20;
 
-std::span<heap::Word> read_at(const Fd& fd, std::uint64_t offset, std::span<heap::Word> buffer) {
-  const ssize_t size =
-      pread(fd.get(), buffer.data(), buffer.size_bytes(), static_cast<off_t>(offset));
-  return buffer.first(static_cast<std::size_t>(std::max<ssize_t>(size, 0)) / 8);
+// A core file's pages can be smaller than ours, so madvise gets only the whole pages of a run.
+std::span<heap::Word> advise(std::span<heap::Word> words, int advice) {
+  void* start = words.data();
+  std::size_t size = words.size_bytes();
+  if (std::align(page_bytes(), page_bytes(), start, size) == nullptr) return words.last(0);
+  size -= size % page_bytes();
+  madvise(start, size, advice);
+  return {static_cast<heap::Word*>(start), size / 8};
+}
+
+void use_huge_pages(std::span<heap::Word> words) {
+  if (words.size_bytes() >= kLargeRunBytes) advise(words, MADV_HUGEPAGE);
+}
+
+void make_blank(std::span<heap::Word> words) {
+  const std::span<heap::Word> dropped = advise(words, MADV_DONTNEED);
+  std::fill(words.begin(), dropped.begin(), 0);
+  std::fill(dropped.end(), words.end(), 0);
+}
+
+void copy_run(const heap::ProcessImage& image, Address address, std::span<heap::Word> words) {
+  while (!words.empty()) {
+    std::size_t done = image.read(address, words);
+    // A page that cannot be read was just unmapped by the process, and is copied as zeroes.
+    if (done == 0)
+      std::ranges::fill(words.first(done = std::min<std::size_t>(OCS_PAGE_SIZE / 8, words.size())),
+                        0);
+    words = words.subspan(done);
+    address += 8 * done;
+  }
+}
+
+// Calls `visit(address, words, is_used)` on each run of a copy. Anonymous pages that were never
+// touched, such as most of a stack or of a new heap chunk, are not used.
+template <typename Visit>
+void for_each_run(const heap::Memory& memory, Visit visit) {
+  for (const heap::Memory::Region& region : memory.regions) {
+    const auto visit_range = [&](Address start, Address end, bool is_used) {
+      if (start < end) visit(start, memory.from(start).first((end - start) / 8), is_used);
+    };
+    AddressRange used{region.range.start, region.anonymous ? region.range.start : region.range.end};
+    for (auto run =
+             std::ranges::lower_bound(memory.used_pages, used.end, {},
+                                      [](const heap::PageRun& each) { return each.range.start; });
+         run != memory.used_pages.end() && run->range.end <= region.range.end; ++run) {
+      if (run->range.start != used.end) {
+        visit_range(used.start, used.end, true);
+        visit_range(used.end, run->range.start, false);
+        used.start = run->range.start;
+      }
+      used.end = run->range.end;
+    }
+    visit_range(used.start, used.end, true);
+    visit_range(used.end, region.range.end, false);
+  }
 }
 
 }  // namespace
 
-std::span<heap::Word> Copier::read(Address address, std::span<heap::Word> buffer) const {
-  return read_at(memory_, address, buffer);
+// The buffer is oversized in case the process grows, as only written pages take memory. Under
+// `ulimit -v` there may be no room for that.
+std::span<heap::Word> Copier::reserve(std::size_t words) {
+  const std::size_t needed = 8 * words + page_bytes();
+  for (const std::size_t size : {2 * needed + (std::size_t{16} << 30), needed}) {
+    if (buffer_ && needed <= buffer_.get_deleter().size) break;
+    buffer_.reset();
+    void* address = mmap(nullptr, size, PROT_READ | PROT_WRITE,
+                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (address != MAP_FAILED) buffer_ = {address, Unmap{size}};
+  }
+  if (!buffer_)
+    throw system_error("there is no room for a copy", "raise the limit on memory (ulimit -v)");
+  return {static_cast<heap::Word*>(buffer_.get()), words};
 }
 
-heap::Memory Copier::lay_out(std::span<const MappedRange> mappings) {
-  heap::Memory memory;
+heap::Memory Copier::lay_out(const heap::ProcessImage& image) {
+  heap::Memory memory{
+      .words = {}, .regions = {}, .mappings = image.mappings(), .threads = image.threads()};
   std::size_t words = 0;
-  for (const MappedRange& mapping : mappings) {
-    // Overlaps are skipped, as a running process's mappings can change while they are listed.
-    if (!memory.mapped.empty() && mapping.range.start < memory.mapped.back().end) continue;
-    memory.mapped.push_back(mapping.range);
+  for (const heap::MappedRange& mapping : memory.mappings) {
     if (!mapping.is_copied()) continue;
     // Adjacent mappings are merged into one region, as a heap block can lie across both.
-    const bool anonymous = mapping.kind == MappedRange::Kind::kAnonymous;
+    const bool anonymous = mapping.kind == heap::MappedRange::Kind::kAnonymous;
     if (!memory.regions.empty() && memory.regions.back().range.end == mapping.range.start &&
         memory.regions.back().anonymous == anonymous) {
       memory.regions.back().range.end = mapping.range.end;
@@ -39,64 +104,62 @@ heap::Memory Copier::lay_out(std::span<const MappedRange> mappings) {
     }
     words += mapping.range.size() / 8;
   }
-  const std::size_t needed = 8 * (words + heap::UnstableBlocks::kMaxYoungWords);
-  if (needed > buffer_.get_deleter().size) {
-    // The buffer is oversized in case the process grows, as only written pages take memory.
-    const std::size_t size = 2 * needed + (std::size_t{1} << 30);
-    void* address = mmap(nullptr, size, PROT_READ | PROT_WRITE,
-                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (address == MAP_FAILED)
-      throw system_error("there is no room for a copy", "raise the limit on memory (ulimit -v)");
-    buffer_ = {address, Unmap{size}};
+  if (words > kMaxWritableBytes / 8) {
+    throw Error(
+        fmt::format("it has mapped {} of writable memory, and the limit is {}",
+                    show_bytes(8 * static_cast<double>(words)), show_bytes(kMaxWritableBytes)),
+        "record it with --alloc, and see report --weight live");
   }
-  memory.words = {static_cast<heap::Word*>(buffer_.get()), words};
+  memory.words = reserve(words);
+  for (const heap::MappedRange& mapping : memory.mappings)
+    std::ranges::copy(image.used_pages(mapping), std::back_inserter(memory.used_pages));
   return memory;
 }
 
-void Copier::fill_run(Address address, std::span<heap::Word> words, bool present,
-                      bool with_contents) const {
-  if (!present) {
-    madvise(words.data(), words.size_bytes(), MADV_DONTNEED);
-    return;
-  }
-  if (words.size_bytes() >= kLargeRunBytes)
-    madvise(words.data(), words.size_bytes(), MADV_HUGEPAGE);
-  if (!with_contents) {
-    madvise(words.data(), words.size_bytes(), MADV_POPULATE_WRITE);
-    return;
-  }
-  while (!words.empty()) {
-    std::size_t done = read(address, words).size();
-    // A page that cannot be read was just unmapped by the process, and is copied as zeroes.
-    if (done == 0) std::ranges::fill(words.first(done = page_bytes() / 8), 0);
-    words = words.subspan(done);
-    address += 8 * done;
-  }
+// The trial copy is timed by CPU time, so that a busy machine does not spoil the estimate.
+Time Copier::prepare(const heap::ProcessImage& image) {
+  std::size_t all = 0;
+  std::size_t tried = 0;
+  Time trial_ns = 0;
+  for_each_run(lay_out(image), [&](Address address, std::span<heap::Word> words, bool is_used) {
+    if (!is_used) return;
+    use_huge_pages(words);
+    advise(words, MADV_POPULATE_WRITE);
+    all += words.size();
+    const auto trial = words.first(std::min(words.size(), kTrialBytes / 8 - tried));
+    if (trial.size_bytes() < kLargeRunBytes) return;
+    const Time start = read_clock(CLOCK_THREAD_CPUTIME_ID);
+    copy_run(image, address, trial);
+    trial_ns += read_clock(CLOCK_THREAD_CPUTIME_ID) - start;
+    tried += trial.size();
+  });
+  return tried == 0 ? 0
+                    : static_cast<Time>(static_cast<double>(trial_ns) / static_cast<double>(tried) *
+                                        static_cast<double>(all));
 }
 
-// The copy skips pages that were never touched, such as most of a stack or of a new heap chunk.
-heap::Memory Copier::fill(std::span<const MappedRange> mappings, bool with_contents) {
-  heap::Memory memory = lay_out(mappings);
-  // Bits 63 and 62 of a pagemap entry say that the page is in RAM or in swap.
-  const auto is_present = [](std::uint64_t entry) { return entry >> 62 != 0; };
-  std::vector<std::uint64_t> entries;
-  for (const heap::Memory::Region& region : memory.regions) {
-    for (Address address = region.range.start; address < region.range.end;) {
-      entries.assign(std::min<std::size_t>((region.range.end - address) / page_bytes(), 1 << 16),
-                     ~0ULL);
-      if (region.anonymous) read_at(pages_, address / page_bytes() * 8, entries);
-      for (auto run = entries.begin(); run != entries.end();) {
-        const bool present = is_present(*run);
-        const auto end = std::ranges::find(run, entries.end(), !present, is_present);
-        const auto pages = static_cast<std::size_t>(end - std::exchange(run, end));
-        fill_run(address, memory.from(address).first(pages * page_bytes() / 8), present,
-                 with_contents);
-        address += pages * page_bytes();
-      }
-    }
-  }
+// Where the used pages will lie in the buffer is unknown, unless nearly all pages are used.
+void Copier::prepare_for_growth(const heap::Memory& earlier, double factor) {
+  std::size_t used = 0;
+  for_each_run(earlier, [&](Address, std::span<heap::Word> words, bool is_used) {
+    used += is_used ? words.size() : 0;
+  });
+  if (used < earlier.words.size() / 4 * 3) return;
+  const auto words =
+      reserve(static_cast<std::size_t>(static_cast<double>(earlier.words.size()) * factor));
+  use_huge_pages(words);
+  advise(words, MADV_POPULATE_WRITE);
+}
+
+heap::Memory Copier::copy(const heap::ProcessImage& image) {
+  heap::Memory memory = lay_out(image);
+  for_each_run(memory, [&](Address address, std::span<heap::Word> words, bool is_used) {
+    if (!is_used) return make_blank(words);
+    use_huge_pages(words);
+    copy_run(image, address, words);
+  });
   heap::Word last = 0;
-  if (!memory.regions.empty() && read(memory.regions[0].range.start, {&last, 1}).empty())
+  if (memory.regions.empty() || image.read(memory.regions[0].range.start, {&last, 1}) == 0)
     throw Error("it has exited, or has started another program", "take the snapshot sooner");
   return memory;
 }

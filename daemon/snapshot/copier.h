@@ -1,34 +1,25 @@
-// Copies a process's memory, through the descriptors of its "mem" and "pagemap" files.
+// Copies the private memory of a ProcessImage into a buffer, which it owns and reuses.
 #pragma once
 
+#include "daemon/linux/clock.h"
 #include "daemon/linux/memory_map.h"
-#include "daemon/snapshot/steps.h"
+#include "heap/memory.h"
 
 namespace ocs {
 
 class Copier {
  public:
-  Copier(Fd memory, Fd pages) : memory_(std::move(memory)), pages_(std::move(pages)) {}
-
-  // Faults in the buffer that a copy of `mappings` will need, so that the copy itself is fast.
-  void prepare(std::span<const MappedRange> mappings) { std::ignore = fill(mappings, false); }
-  // Copies the process's memory, overwriting the previous copy. The buffer has room for
-  // UnstableBlocks::kMaxYoungWords more words.
-  [[nodiscard]] heap::Memory copy(std::span<const MappedRange> mappings) {
-    return fill(mappings, true);
-  }
-
-  // Reads the process's memory at `address`, and returns the part of `buffer` that was filled.
-  [[nodiscard]] std::span<heap::Word> read(Address address, std::span<heap::Word> buffer) const;
+  // Faults in the buffer that a copy will need, and returns how long that copy should take.
+  Time prepare(const heap::ProcessImage& image);
+  // Faults in the buffer for the copy of a process that has grown since the copy `earlier`.
+  void prepare_for_growth(const heap::Memory& earlier, double factor);
+  // Copies the image, overwriting the previous copy.
+  [[nodiscard]] heap::Memory copy(const heap::ProcessImage& image);
 
  private:
-  heap::Memory lay_out(std::span<const MappedRange> mappings);
-  heap::Memory fill(std::span<const MappedRange> mappings, bool with_contents);
-  void fill_run(Address address, std::span<heap::Word> words, bool present,
-                bool with_contents) const;
+  heap::Memory lay_out(const heap::ProcessImage& image);
+  std::span<heap::Word> reserve(std::size_t words);
 
-  Fd memory_;
-  Fd pages_;
   MemoryMap buffer_;
 };
 

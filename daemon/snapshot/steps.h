@@ -1,73 +1,89 @@
-// What passes between ocsampled and the process that copies and analyses a heap.
+// What passes between ocsampled and the analyser, the sandboxed process that copies and analyses a
+// heap.
 #pragma once
 
+#include "daemon/model/heap_snapshot.h"
 #include "daemon/model/parse_messages.h"
 #include "daemon/sandbox/messages.h"
+#include "heap/core_file.h"
 #include "heap/snapshot.h"
 
 namespace ocs {
 
-// The argument that makes ocsampled run as the sandboxed heap analyser.
+// The argument that makes ocsampled run as the analyser.
 constexpr const char* kAnalyserArgument = "internal-heap";
 // A heap snapshot is refused if the process has mapped more private writable memory than this.
 constexpr std::uint64_t kMaxWritableBytes = std::uint64_t{256} << 30;
 
-struct MappedRange {
-  enum class Kind : std::uint8_t { kOther, kConstants, kStaticData, kAnonymous };
-  AddressRange range;
-  Kind kind = Kind::kOther;
-
-  [[nodiscard]] bool is_copied() const { return kind >= Kind::kStaticData; }
-};
-
 struct HeapStep {
   enum class Kind : std::uint32_t {
-    kOpen,     // kOpen passes the descriptors of /proc/PID/mem and /proc/PID/pagemap.
-    kAddFile,  // kAddFile passes a file that is mapped at `code`, from file offset `offset`.
-    kPrepare,  // kPrepare faults in the copy's buffer, which is slower than the copy itself.
+    kOpenProcess,  // kOpenProcess passes the descriptors of /proc/PID/mem and /proc/PID/pagemap.
+    kOpenCore,  // kOpenCore passes a core file, which then stands in for `mappings` and `threads`.
+    kAddFile,   // kAddFile passes the file that `file` describes.
+    kSurvey,    // kSurvey finds the safe points and the OCaml threads of a running process.
+    kPrepare,   // kPrepare faults in the copy's buffer, which is slower than the copy itself.
     kCopy,
-    // kCheck finds whether the process ran during the copy. If so, it reads the most often changed
-    // blocks again, and another kCopy must follow.
-    kCheck,
-    kAnalyse,
+    // kMeasure marks the latest copy, and keeps it if its roots reach at least `least_bytes`.
+    kMeasure,
+    kAnalyse,  // kAnalyse turns the kept copy into a snapshot, and frees all copies.
+    kDiscard,  // kDiscard frees all copies.
   } kind{};
-  AddressRange code{};
-  std::uint64_t offset = 0;
-  std::vector<MappedRange> mappings{};
-  std::vector<ocs_registers> running{};  // The registers of the threads paused in OCaml code.
-  bool has_run = false;
+  heap::CoreFile::CodeFile file{};
+  std::vector<heap::MappedRange> mappings{};
+  std::vector<heap::ThreadState> threads{};
+  std::uint64_t least_bytes = 0;
+  bool expects_more = false;  // After kMeasure, a buffer for a larger copy is faulted in.
+};
+
+enum class CopyOutcome : std::uint8_t {
+  kExact,
+  kChanged,     // The runtime ran during the copy.
+  kPromoting,   // A minor collection is under way. The copy can be read, but may lose pointers.
+  kCompacting,  // No copy was made.
 };
 
 struct HeapStepReply {
   std::string error;
   std::string hint;
-  bool is_ocaml = false;
-  bool has_run = false;
-  std::vector<AddressRange> compiled_code;
+  heap::CoreFile core;  // Only the core file's code, pid, program and command are sent.
+  ocaml::Kind file_kind = ocaml::Kind::kOther;
+  heap::SafePoints safe_points;
+  heap::OcamlThreads ocaml_threads;
+  Time copy_ns = 0;  // kPrepare estimates how long a copy will take.
+  CopyOutcome outcome = CopyOutcome::kExact;
+  std::uint64_t retained_bytes = 0;
   heap::HeapSnapshot snapshot;
 };
 
 void transfer(auto& wire, HeapStep& m) {
-  wire(m.kind, m.code, m.offset, m.mappings, m.running, m.has_run);
+  wire(m.kind, m.file, m.mappings, m.threads, m.least_bytes, m.expects_more);
 }
-void transfer(auto& wire, MappedRange& m) { wire(m.range, m.kind); }
 void transfer(auto& wire, HeapStepReply& m) {
-  wire(m.error, m.hint, m.is_ocaml, m.has_run, m.compiled_code, m.snapshot);
+  wire(m.error, m.hint, m.core.code, m.core.pid, m.core.program, m.core.command, m.file_kind,
+       m.safe_points, m.ocaml_threads, m.copy_ns, m.outcome, m.retained_bytes, m.snapshot);
 }
 
 namespace heap {
-void transfer(auto& wire, HeapSnapshot& m) {
-  wire(m.retainers, m.blocks, m.lost_pointers, m.major_bytes, m.minor_bytes, m.bigarray_bytes);
+void transfer(auto& wire, MappedRange& m) { wire(m.range, m.kind); }
+void transfer(auto& wire, ThreadState& m) {
+  for (auto& value : m.registers.general) wire(value);
+  wire(m.registers.pc, m.place);
 }
-void transfer(auto& wire, Retainer& m) { wire(m.parent, m.name, m.category, m.bytes); }
+void transfer(auto& wire, CoreFile::CodeFile& m) { wire(m.range, m.offset, m.path, m.first_page); }
+void transfer(auto& wire, SafePoints& m) {
+  wire(m.after_collection, m.after_blocking, m.compiled_code);
+}
+void transfer(auto& wire, OcamlThreads& m) { wire(m.c_stacks, m.states); }
+void transfer(auto& wire, HeapSnapshot& m) {
+  wire(m.retainers, m.stack, m.heap_bytes, m.lost_pointers, m.major_bytes, m.minor_bytes,
+       m.bigarray_bytes);
+}
+void transfer(auto& wire, Retainer& m) {
+  wire(m.parent, m.label, m.category, m.sizes.retained, m.sizes.resident, m.sizes.blocks);
+}
 }  // namespace heap
 
 // The analyser's main function: drops all privileges, and runs HeapSteps until its socket closes.
 int run_analyser();
 
 }  // namespace ocs
-
-void transfer(auto& wire, ocs_registers& m) {
-  for (auto& value : m.general) wire(value);
-  wire(m.pc);
-}

@@ -1,13 +1,32 @@
-// Takes a snapshot of a process's heap. This process opens the target and may pause it, but only
-// the sandboxed analyser looks at its memory.
+// The three ways to take a heap snapshot. Each has a file of its own.
 #pragma once
+
+#include <functional>
 
 #include "daemon/access/access.h"
 #include "daemon/model/heap_snapshot.h"
 
 namespace ocs {
 
-[[nodiscard]] SnapshotResult take_snapshot(const ProcessHandle& process, bool pause,
-                                           const Access& access);
+struct SnapshotContext {
+  const Access& access;
+  // `connect_to_analyser` returns a connection to a new analyser, or an empty Fd to have one
+  // started.
+  std::function<Fd()> connect_to_analyser = [] { return Fd(); };
+};
+
+// Takes a snapshot of a running process. `pause` lifts the limit on the hold.
+[[nodiscard]] SnapshotResult snapshot_process(const ProcessHandle& process, bool pause,
+                                              const SnapshotContext& context);
+
+// Follows a child that has yet to exec its command, and returns the largest snapshot of it or of
+// any descendant. `on_attach` may let it start. The command is followed until it exits, or until
+// `stop_fd` is readable.
+[[nodiscard]] SnapshotResult snapshot_command(const ProcessHandle& child, SnapshotMoment moment,
+                                              bool pause, const SnapshotContext& context,
+                                              const std::function<void()>& on_attach, int stop_fd);
+
+// Reads a core file, and the program's files at the paths that it names.
+[[nodiscard]] SnapshotResult snapshot_core(const std::string& path);
 
 }  // namespace ocs

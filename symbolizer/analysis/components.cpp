@@ -28,13 +28,19 @@ bool lists_file(const std::vector<std::string>& patterns, const std::string& fil
   });
 }
 
+// Returns the module of a function, or of a snapshot's root such as "[shared: Main.a, Other.b]".
+std::string module_in(std::string_view name) {
+  if (name.starts_with(kSharedPrefix)) name.remove_prefix(kSharedPrefix.size());
+  return std::string(module_of(name));
+}
+
 class Classifier {
  public:
   Classifier(const Profile& profile, const std::optional<ComponentRules>& given)
       : profile_(profile), rule_sets_(given ? std::vector{*given} : built_in_rules()) {
     if (given && given->detect.empty()) for_all_ = rule_sets_.data();
     for (const Function& function : profile.functions) {
-      const std::string module(module_of(function.name));
+      const std::string module = module_in(function.name);
       if (module.empty()) continue;
       // Any function may supply its module's file, as one that makes no call has no debug record.
       std::string& file = files_[module];
@@ -55,6 +61,30 @@ class Classifier {
       grouping_.attributions.add(
           stack, placed ? context.attribution : Grouping::Attribution{other, other});
     }
+    return std::move(grouping_);
+  }
+
+  // A root with no module, and no function under it, is a component of its own.
+  Grouping classify_holders() && {
+    const ComponentRules* rules = by_library_.empty() ? for_all_ : by_library_.begin()->second;
+    struct Holder {
+      GroupId group = kNone<GroupId>;
+      bool is_settled = false;
+    };
+    const auto holders = fold_stacks(profile_, Holder{}, [&](Holder holder, FrameId id) {
+      const Frame& frame = profile_.frames[id];
+      const std::string& name = profile_.functions[frame.function].name;
+      if (holder.is_settled) return holder;
+      GroupId group = choose(rules, frame).group;
+      if (group == kNone<GroupId> && !module_in(name).empty())
+        group = grouping_.names.add("[other]");
+      if (group != kNone<GroupId>) return Holder{group, true};
+      return holder.group == kNone<GroupId> ? Holder{grouping_.names.add(name)}
+                                            : Holder{holder.group, true};
+    });
+    grouping_.last_frames = {profile_.stacks.size(), kNone<GroupId>};
+    for (const auto& [stack, holder] : holders)
+      grouping_.attributions.add(stack, {holder.group, holder.group});
     return std::move(grouping_);
   }
 
@@ -88,7 +118,7 @@ class Classifier {
     const std::string& name = profile_.functions[frame.function].name;
     // An incomplete stack's callers are unknown, so its "[incomplete: ...]" root is a component.
     if (name.starts_with(kIncompletePrefix)) return {grouping_.names.add(name)};
-    const std::string module(module_of(name));
+    const std::string module = module_in(name);
     if (module.empty()) return {};
     if (rules == nullptr) {
       const std::string library = module.substr(0, module.find('.'));
@@ -131,6 +161,10 @@ class Classifier {
 
 Grouping by_component(const Profile& profile, const std::optional<ComponentRules>& rules) {
   return Classifier(profile, rules).classify();
+}
+
+Grouping by_holding_component(const Profile& profile, const std::optional<ComponentRules>& rules) {
+  return Classifier(profile, rules).classify_holders();
 }
 
 }  // namespace ocs

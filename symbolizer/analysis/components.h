@@ -28,5 +28,9 @@ struct ComponentRules {
 // or else is grouped by OCaml library.
 [[nodiscard]] Grouping by_component(const Profile& profile,
                                     const std::optional<ComponentRules>& rules);
+// Groups the bytes of a heap snapshot by the component of their root, or for a stack, of the
+// function that holds them. Shared bytes go to the first root in their label.
+[[nodiscard]] Grouping by_holding_component(const Profile& profile,
+                                            const std::optional<ComponentRules>& rules);
 
 }  // namespace ocs

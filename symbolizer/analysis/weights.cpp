@@ -1,5 +1,6 @@
 #include "symbolizer/analysis/weights.h"
 
+#include <cmath>
 #include <unordered_map>
 
 #include "symbolizer/base/quantities.h"
@@ -81,6 +82,7 @@ Weight total_of(const StackWeights& weights) {
 }
 
 std::string show_amount(double amount, Measure measure) {
+  if (measure.unit() == Unit::kBlocks) return std::to_string(std::llround(amount));
   return measure.is_time() ? show_milliseconds(amount) : show_bytes(amount);
 }
 

@@ -74,7 +74,7 @@ void for_each_subtree(const Profile& profile, const StackWeights& weights, Enter
 
 // Returns how many milliseconds or bytes a sample weight of 1 stands for.
 [[nodiscard]] double unit_of(const Profile& profile, Measure measure);
-// Formats an amount in milliseconds or bytes, whichever the measure uses.
+// Formats an amount in milliseconds, bytes or blocks, whichever the measure uses.
 [[nodiscard]] std::string show_amount(double amount, Measure measure);
 
 }  // namespace ocs

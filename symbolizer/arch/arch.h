@@ -37,6 +37,10 @@ void fill_gaps(const ElfFile& elf, CodeImage& code, const DataImage& data, const
 // Whether a sample at `address` is in a spin loop.
 [[nodiscard]] bool is_spinning(CodeImage& code, Address address);
 
+// Returns the fixed addresses that a function loads from or computes, and those that it calls or
+// jumps to.
+[[nodiscard]] std::vector<Address> find_references(CodeImage& code, AddressRange function);
+
 // A store into static data by an OCaml compilation unit's top-level code. Calls are identified by
 // their return addresses.
 struct GlobalStore {

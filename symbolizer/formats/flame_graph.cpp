@@ -226,7 +226,7 @@ void write_differential_flame_graph(const Profile& old, const Profile& current, 
     box.colour = change_colour(box.amounts[0], box.amounts[1]);
   });
   graph.title = current.title + ": red has grown, blue has shrunk";
-  graph.unit = measure.is_time() ? "ms" : "bytes";
+  graph.unit = measure.is_time() ? "ms" : measure.unit_name();
   write_graph(graph, sink);
 }
 

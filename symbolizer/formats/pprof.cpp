@@ -55,7 +55,9 @@ class Writer {
       // pprof's tools expect the sample type for CPU time to follow one that counts the samples.
       if (each.is_cpu_time()) add_column(each, 1, "samples", "count");
       add_column(each, each.is_cpu_time() ? profile_.interval_ns : 1, each.pprof_type,
-                 each.is_time() ? "nanoseconds" : "bytes");
+                 each.is_time()                 ? "nanoseconds"
+                 : each.unit() == Unit::kBlocks ? "count"
+                                                : "bytes");
     }
     add_message(out_, kPeriodType, {string(kMeasures[0].pprof_type), string("nanoseconds")});
     out_.add_uint64(kPeriod, profile_.interval_ns);

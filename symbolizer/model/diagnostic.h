@@ -38,7 +38,7 @@ struct Diagnostic {
     kUnwatchedStart,
     kStaleLiveBytes,
     kLostBlocks,
-    kApproximateSnapshot,
+    kMissedPeak,
     kMissingRoots,
     kLostPointers,
   };
@@ -76,7 +76,7 @@ inline constexpr std::array kDiagnosticNames = {"other",
                                                 "unwatched_start",
                                                 "stale_live_bytes",
                                                 "lost_blocks",
-                                                "approximate_snapshot",
+                                                "missed_peak",
                                                 "missing_roots",
                                                 "lost_pointers"};
 static_assert(kDiagnosticNames.size() ==

@@ -25,6 +25,8 @@ enum class StackId : std::uint32_t {};
 
 // The root frame of an incomplete stack has a name that starts with kIncompletePrefix.
 constexpr std::string_view kIncompletePrefix = "[incomplete: ";
+// In a heap snapshot, what several roots hold together is under a frame that starts with this.
+constexpr std::string_view kSharedPrefix = "[shared: ";
 
 struct Library {
   std::string path;

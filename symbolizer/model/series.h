@@ -9,7 +9,7 @@
 
 namespace ocs {
 
-enum class Unit : std::uint8_t { kIntervals, kBytes, kNanoseconds };
+enum class Unit : std::uint8_t { kIntervals, kBytes, kNanoseconds, kBlocks };
 
 // Labels are bit flags that describe a sample, beside its weight.
 using Labels = std::uint16_t;
@@ -47,9 +47,10 @@ struct Series {
   bool is_snapshot = false;
 };
 
-enum class SeriesId : std::uint8_t { kCpu, kAllocation, kWait, kRetained };
-inline constexpr std::array kSeriesIds = {SeriesId::kCpu, SeriesId::kAllocation, SeriesId::kWait,
-                                          SeriesId::kRetained};
+enum class SeriesId : std::uint8_t { kCpu, kAllocation, kWait, kRetained, kResident, kBlocks };
+inline constexpr std::array kSeriesIds = {SeriesId::kCpu,      SeriesId::kAllocation,
+                                          SeriesId::kWait,     SeriesId::kRetained,
+                                          SeriesId::kResident, SeriesId::kBlocks};
 
 template <typename T>
 struct BySeries : std::array<T, kSeriesIds.size()> {
@@ -65,6 +66,10 @@ inline constexpr BySeries<Series> kSeries = {{{
      DiagnosticScope::kAllocation, 5'000'000, true},
     {"wait", "wall", Unit::kNanoseconds, "wait", "Also sample time off the CPU"},
     {"retained", nullptr, Unit::kBytes, "heap", "", DiagnosticScope::kEverything, 0, false, true},
+    {"resident", nullptr, Unit::kBytes, "resident sizes", "", DiagnosticScope::kEverything, 0,
+     false, true},
+    {"blocks", nullptr, Unit::kBlocks, "counts of blocks", "", DiagnosticScope::kEverything, 0,
+     false, true},
 }}};
 
 // A Measure selects the samples of a series that have all the labels `with` and none of `without`.
@@ -80,10 +85,12 @@ struct Measure {
   bool adds_cpu_time = false;
 
   [[nodiscard]] constexpr Unit unit() const { return kSeries[series].unit; }
-  [[nodiscard]] constexpr bool is_time() const { return unit() != Unit::kBytes; }
+  [[nodiscard]] constexpr bool is_time() const {
+    return unit() == Unit::kIntervals || unit() == Unit::kNanoseconds;
+  }
   [[nodiscard]] constexpr bool is_cpu_time() const { return unit() == Unit::kIntervals; }
   [[nodiscard]] constexpr const char* unit_name() const {
-    return std::array{"samples", "bytes", "ns"}.at(static_cast<std::size_t>(unit()));
+    return std::array{"samples", "bytes", "ns", "blocks"}.at(static_cast<std::size_t>(unit()));
   }
 };
 
@@ -109,8 +116,10 @@ inline constexpr Measure kPeakBytes{
     "peak", SeriesId::kAllocation,      "alive at the peak, by estimate", "peak_space", kLiveAtPeak,
     0,      DiagnosticScope::kLifetimes};
 inline constexpr Measure kRetainedBytes{"retained", SeriesId::kRetained, "reached", "retained"};
-inline constexpr std::array kMeasures = {kCpuTime,   kAllocatedBytes, kPromotedBytes,
-                                         kLiveBytes, kPeakBytes,      kWaitTime,
-                                         kWallTime,  kRetainedBytes};
+inline constexpr Measure kResidentBytes{"resident", SeriesId::kResident, "resident", "resident"};
+inline constexpr Measure kBlockCount{"blocks", SeriesId::kBlocks, "blocks reached", "blocks"};
+inline constexpr std::array kMeasures = {
+    kCpuTime,  kAllocatedBytes, kPromotedBytes, kLiveBytes,     kPeakBytes,
+    kWaitTime, kWallTime,       kRetainedBytes, kResidentBytes, kBlockCount};
 
 }  // namespace ocs

@@ -57,6 +57,8 @@ void parse_table(const DataImage& data, ByteReader& reader, AddressRange code,
     descriptor.allocation = (flags & kIsAllocation) != 0;
     if (descriptor.frame_size < OCS_CALL_PUSHES || descriptor.frame_size % 8 != 0)
       throw Error("a frame has an impossible size");
+    descriptor.is_poll = descriptor.allocation && tables.format->compact &&
+                         ByteReader(reader).read<std::uint8_t>() == 0;
     ByteReader trailer = reader;
     if (const Address record = read_trailer(reader, flags, *tables.format)) {
       if (const Address lengths = trailer.address();

@@ -20,6 +20,7 @@ struct Descriptor {
   std::uint32_t debug_offset = 0;
   std::uint16_t frame_size = 0;
   bool allocation = false;
+  bool is_poll = false;  // A poll point is an allocation of no blocks, and has no debug record.
 
   // Returns the address of the call instruction's last byte.
   [[nodiscard]] Address call() const { return return_address - 1; }

@@ -107,15 +107,34 @@ struct Release {
   }
   // Returns the word offset of the pointer to a struct caml_ephe_info in OCaml 5's Caml_state.
   [[nodiscard]] constexpr std::size_t ephemeron_info() const { return roots.local_roots + 1; }
+  // Returns the word offset of the pointer to a struct caml_final_info in OCaml 5's Caml_state.
+  [[nodiscard]] constexpr std::size_t finaliser_info() const { return roots.local_roots + 2; }
+  // Returns the word offset of the array of Domain.DLS values in OCaml 5's Caml_state.
+  [[nodiscard]] constexpr std::size_t domain_local_root() const {
+    return state.domain_id() + (version == "5.0" ? 4 : 1);
+  }
+  // Returns the word offset of the pointer to Memprof's tables in Caml_state, which 5.3 added.
+  [[nodiscard]] constexpr std::optional<std::size_t> memprof_state() const {
+    return version >= "5.3" ? std::optional(state.minor_words + 10) : std::nullopt;
+  }
 
+  // A continuation has the colour of static data while the collector scans its fiber.
   [[nodiscard]] constexpr bool is_static(Header header) const {
-    return state.has_domains() && header.colour() == kStaticColour;
+    return state.has_domains() && header.colour() == kStaticColour &&
+           header.tag() != kContinuationTag;
   }
   [[nodiscard]] constexpr bool is_free(Header header) const {
     return !state.has_domains() && header.colour() == kFreeColour;
   }
   [[nodiscard]] constexpr bool is_continuation(Header header) const {
     return has_fibers() && header.tag() == kContinuationTag;
+  }
+
+  // Returns the fields of a closure that the GC scans. From 4.12, field 1 says where they start.
+  // Those before them point to code, which for Rocq's VM is in memory from malloc.
+  [[nodiscard]] constexpr std::span<const Word> closure_values(std::span<const Word> fields) const {
+    if (fields.size() < 2 || version < "4.12") return fields;
+    return fields.subspan(std::min<std::size_t>(fields[1] << 8 >> 9, fields.size()));
   }
 
   // Returns the address of a closure's function, or nothing if the block is too small. A closure of

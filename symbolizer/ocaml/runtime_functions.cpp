@@ -61,6 +61,8 @@ bool is_glue(std::string_view symbol) {
 
 bool is_partial_application(std::string_view symbol) { return symbol.starts_with("caml_curry"); }
 
+bool runs_alarm(std::string_view function) { return function == "Stdlib.Gc.call_alarm"; }
+
 bool takes_runtime_lock(std::string_view symbol) {
   return starts_with_any(symbol, {"caml_leave_blocking_section", "caml_thread_yield",
                                   "caml_thread_leave_blocking_section", "st_masterlock_acquire",

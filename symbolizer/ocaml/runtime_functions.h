@@ -21,6 +21,8 @@ namespace ocs::ocaml {
 [[nodiscard]] bool is_glue(std::string_view symbol);
 // Returns whether a closure with this function as its code is a partial application.
 [[nodiscard]] bool is_partial_application(std::string_view symbol);
+// Returns whether a function is the finaliser with which Gc.create_alarm runs an alarm.
+[[nodiscard]] bool runs_alarm(std::string_view function);
 // Returns whether a thread that blocks on a futex under this function waits for the runtime lock.
 [[nodiscard]] bool takes_runtime_lock(std::string_view symbol);
 // Returns whether a function is in the runtime or a library that ships with OCaml. A wait in such a

@@ -20,6 +20,20 @@ constexpr std::size_t kSharedHeapDomain = OCS_HEAP_DOMAIN;
 constexpr std::size_t kSharedHeapPoolWords = kSharedHeapDomain + 1;
 constexpr std::size_t kSharedHeapLargeWords = kSharedHeapDomain + 6;
 
+// A caml_heap_state starts with the heads of its lists of pools, and then of large blocks.
+constexpr std::size_t kSharedHeapPoolLists = 128;
+constexpr std::size_t kSharedHeapLargeLists = 2;
+
+// OCaml 5 keeps small blocks in pools. A pool that is free, or whose domain has ended, has no
+// owner.
+constexpr std::size_t kPoolWords = 4096;
+constexpr std::size_t kPoolNext = 0;
+constexpr std::size_t kPoolOwner = 2;
+constexpr std::size_t kMaxPooledWords = 128;
+// A larger block comes from malloc, with a struct large_alloc before its header.
+constexpr std::size_t kLargeNext = 1;
+constexpr std::size_t kLargeHeadWords = 2;
+
 // OCaml 5's caml_global_heap_state has the header colour that now means garbage at this offset.
 constexpr std::size_t kGarbageColourField = 2;
 
@@ -57,6 +71,27 @@ constexpr std::size_t kFiberCallbackRegisters = 3;
 // A fiber's struct stack_handler has the closures that handle a value, an exception and an effect.
 constexpr std::array<std::size_t, 3> kHandlerClosures = {0, 1, 2};
 
+// A struct finalisable is a table of finalisers, whose entries up to `old` are for promoted values
+// and up to `young` are in use. Its capacity starts at 30, and doubles.
+constexpr std::size_t kFinalisersTable = 0;
+constexpr std::size_t kFinalisersOld = 1;
+constexpr std::size_t kFinalisersYoung = 2;
+constexpr std::size_t kFinalisersCapacity = 3;
+constexpr std::size_t kFirstFinalisersCapacity = 30;
+// An entry of such a table is a struct final.
+constexpr std::size_t kFinaliserClosure = 0;
+constexpr std::size_t kFinaliserValue = 1;
+constexpr std::size_t kFinaliserWords = 3;
+// Finalisers that are due to run are in a list of batches, each with a 32-bit count of entries.
+constexpr std::size_t kDueBatchNext = 0;
+constexpr std::size_t kDueBatchCount = 1;
+constexpr std::size_t kDueBatchEntries = 2;
+// OCaml 5's struct caml_final_info has the tables of Gc.finalise and Gc.finalise_last, and that
+// list.
+constexpr std::size_t kFinalInfoFirst = 0;
+constexpr std::size_t kFinalInfoLast = 5;
+constexpr std::size_t kFinalInfoDue = 10;
+
 // A struct caml__roots_block links to the next, and has up to five tables of a C function's roots.
 constexpr std::size_t kLocalRootsNext = 0;
 constexpr std::size_t kMaxLocalRootTables = 5;
@@ -75,5 +110,14 @@ constexpr std::string_view kThreadLibrarySymbol = "caml_thread_initialize";
 constexpr std::string_view kStateSymbol = "Caml_state";
 constexpr std::string_view kFirstChunkSymbol = "caml_heap_start";
 constexpr std::string_view kEphemeronListSymbol = "caml_ephe_list_head";
+// C code adds roots of its own through this function pointer. Each hook calls the one before it.
+constexpr std::string_view kRootsHookSymbol = "caml_scan_roots_hook";
+constexpr std::string_view kMemprofRootsSymbol = "caml_memprof_do_roots";  // Only OCaml 4 has it.
+
+// A thread calls these functions at the end of each minor collection, as it comes back from a
+// blocking call, and to compact the heap.
+constexpr std::string_view kAfterCollectionSymbol = "caml_final_empty_young";
+constexpr std::string_view kAfterBlockingSymbol = "caml_leave_blocking_section";
+constexpr std::string_view kCompactionSymbol = "caml_compact_heap";
 
 }  // namespace ocs::ocaml

@@ -49,6 +49,23 @@ bool is_spinning(CodeImage& code, Address address) {
   return false;
 }
 
+// An address takes two instructions: an `adrp` for its page, then an `add` or a load.
+std::vector<Address> find_references(CodeImage& code, AddressRange function) {
+  std::vector<Address> addresses;
+  std::map<int, Address> known;
+  for (const Instruction& each : arm64::decode_all(code, function)) {
+    Address result = each.op == Op::kAddress ? each.target : 0;
+    if (each.op == Op::kCall || each.op == Op::kJump) addresses.push_back(each.target);
+    if ((each.op == Op::kAdd || each.op == Op::kLoad) && known[each.base] != 0) {
+      addresses.push_back(known[each.base] + static_cast<Address>(each.number));
+      if (each.op == Op::kAdd) result = addresses.back();
+    }
+    if (each.op != Op::kStore && each.registers[0] != arm64::kNoRegister)
+      known[each.registers[0]] = result;
+  }
+  return addresses;
+}
+
 std::vector<GlobalStore> find_global_stores(CodeImage& code, AddressRange function,
                                             const std::function<CallKind(Address)>& kind_of,
                                             const std::function<Address(Address)>& load) {

@@ -47,6 +47,16 @@ Address find_only_return(CodeImage& code, const Symbols& symbols, AddressRange f
   return 0;
 }
 
+std::vector<Address> find_references(CodeImage& code, AddressRange function) {
+  std::vector<Address> addresses;
+  for (const x86::Instruction& each : x86::decode_all(code, function)) {
+    for (const Address address : {each.slot, each.pointer, each.target}) {
+      if (address != 0) addresses.push_back(address);
+    }
+  }
+  return addresses;
+}
+
 // A spin loop spends nearly all its time in `pause`, so a sample lands on that or just after it.
 bool is_spinning(CodeImage& code, Address address) {
   constexpr Address kPauseBytes = 2;

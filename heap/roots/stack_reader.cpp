@@ -1,11 +1,9 @@
-// Finds the GC roots in the stack frames of threads and fibers. In this file, a "slot" is the stack
-// address at which a return address is stored.
-#include <fmt/core.h>
+// In this file, a "slot" is the stack address at which a return address is stored.
+#include "heap/roots/stack_reader.h"
 
 #include <unordered_set>
 
 #include "bpf/abi/ocaml5.h"
-#include "heap/roots.h"
 #include "symbolizer/ocaml/structures.h"
 
 namespace ocs::heap {
@@ -13,18 +11,15 @@ namespace {
 
 // A corrupt block of local roots could claim any number of items in each table.
 constexpr Word kMaxLocalRootItems = 64 << 10;
-// A thread's saved pointer into its C stack (`StackFields::anchor`) may be stale, but is taken to
-// be within this distance of the current one.
-constexpr Address kAnchorReach = 1 << 20;
-
-Address distance(Address a, Address b) { return std::max(a, b) - std::min(a, b); }
+// Under a noalloc call, the first OCaml frame is sought this far above the C code's stack pointer.
+constexpr Address kMaxNoallocBytes = 1 << 20;
 
 }  // namespace
 
 Word StackReader::word(Address address) {
   if (budget_ == 0) return 0;
   budget_--;
-  return read_(address);
+  return memory_(address);
 }
 
 const ocaml::FrameRoots* StackReader::frame_at(Address slot) {
@@ -67,33 +62,73 @@ Address StackReader::find_frames(Address low, Address high) {
 Address StackReader::add_frames(Address slot, Address registers) {
   for (const ocaml::FrameRoots* frame = nullptr;
        (frame = frame_at(slot)) != nullptr && frame->frame_size != 0; slot += frame->frame_size) {
-    if (parts_.empty() || parts_.back().call != frame->return_address - 1)
-      parts_.push_back({.values = {}, .call = frame->return_address - 1});
+    const Address call = frame->return_address - 1;
+    if (stack_.slots.empty() || stack_.slots.back().call != call)
+      stack_.slots.push_back({call, ocaml::kEmptyList});
     for (ByteReader live(frame->live); live.remaining() != 0;) {
       const auto entry = live.read<std::uint16_t>();
       const Word value = word(ocaml::FrameRoots::locate(entry, slot + 8, registers));
-      if (ocaml::is_pointer(value)) parts_.back().values.push_back(value);
+      if (ocaml::is_pointer(value)) stack_.slots.push_back({call, value});
     }
   }
   return slot + 8;
 }
 
-// A function stopped between two calls has no frame descriptor, so every register and every word of
-// its frame is a conservative root.
-void StackReader::add_running(const ocs_registers& thread, Address end) {
-  Root::Part& part = parts_.emplace_back(Root::Part{{}, thread.pc, true});
+// Under a noalloc call, the first return address into OCaml code tells which function made it.
+void StackReader::add_guesses(AddressRange range) {
+  for (Address address = range.start; address < range.end && budget_ != 0; address += 8) {
+    const Word value = word(address);
+    if (stack_.guessed_call == 0 && program_.safe_points.is_compiled(value))
+      stack_.guessed_call = value - 1;
+    stack_.guesses.push_back(value);
+  }
+}
+
+void StackReader::add_registers(const ocs_registers& thread) {
+  if (program_.safe_points.is_compiled(thread.pc)) stack_.guessed_call = thread.pc;
   for (std::size_t i = 0; i < OCS_GENERAL_REGISTERS; i++) {
     if (i != OCS_SP && i != OCS_DOMAIN_STATE && i != OCS_YOUNG_POINTER)
-      part.values.push_back(thread.general[i]);
+      stack_.guesses.push_back(thread.general[i]);
   }
-  for (Address address = thread.general[OCS_SP]; address < end; address += 8)
-    part.values.push_back(word(address));
+}
+
+// Returns whether a thread of OCaml 4 is still in the C call whose context the runtime saved last.
+// A noalloc call saves nothing, and overwrites the return address of any call that has ended.
+bool StackReader::is_in_c_call(Address context, const ocs_registers& thread) {
+  const Address saved = word(context + 8 * ocaml::kContextStackPointer);
+  if (program_.safe_points.is_compiled(thread.pc)) return false;
+  return saved == 0 || (saved > thread.general[OCS_SP] &&
+                        (OCS_CALL_PUSHES == 0 ||
+                         word(saved - 8) == word(context + 8 * ocaml::kContextReturnAddress)));
+}
+
+// Returns where on its fiber a thread of OCaml 5 is, or 0 if the fiber has saved that itself. A
+// noalloc call leaves it in a callee-saved register, which the C code may have pushed.
+Address StackReader::enter_fiber(Address fiber, Address c_stack, const ocs_registers& thread) {
+  const AddressRange frames{fiber, word(fiber + 8ULL * OCS_FIBER_HANDLER)};
+  const Address low = thread.general[OCS_SP];
+  if (frames.contains(low)) return low;
+  if (low > c_stack || c_stack - low > kMaxNoallocBytes) return 0;
+  Address caller = 0;
+  Address pushed = 0;
+  for (Address address = c_stack - 8; address >= low && budget_ != 0; address -= 8) {
+    const Word value = word(address);
+    const MappedRange* mapping = memory_.mapping_of(value);
+    if (caller == 0 && mapping != nullptr && mapping->kind == MappedRange::Kind::kFile)
+      caller = value;
+    if (pushed == 0 && frames.contains(value)) pushed = value;
+  }
+  if (!program_.safe_points.is_compiled(caller)) return 0;
+  stack_.guessed_call = caller - 1;
+  add_guesses({low, c_stack});
+  return frames.contains(thread.general[OCS_NOALLOC_SP]) ? thread.general[OCS_NOALLOC_SP] : pushed;
 }
 
 // Scans an OCaml 4 stack, where each callback from C saves a link to the older OCaml frames.
-void StackReader::add_c_stack(Address low, Address registers, const ocs_registers* running) {
-  Address slot = find_frames(low, low + ocaml::kMaxDescribedFrameBytes);
-  if (running != nullptr) add_running(*running, slot);
+void StackReader::add_c_stack(Address low, Address registers, bool is_running) {
+  Address slot =
+      find_frames(low, low + (is_running ? kMaxNoallocBytes : ocaml::kMaxDescribedFrameBytes));
+  if (is_running) add_guesses({low, slot});
   while (slot != 0) {
     const Address context = add_frames(slot, registers) + 8 * ocaml::kCallbackLink;
     registers = word(context + 8 * ocaml::kContextRegisters);
@@ -104,22 +139,21 @@ void StackReader::add_c_stack(Address low, Address registers, const ocs_register
 
 // Scans an OCaml 5 fiber and its parents. A callback from C runs on its caller's fiber, below a few
 // words that the runtime pushes.
-void StackReader::add_fibers(Address fiber, Address registers, const ocs_registers* running) {
-  for (std::unordered_set<Address> seen; seen.insert(fiber).second;) {
+void StackReader::add_fibers(Address fiber, Address registers, Address running_at) {
+  for (std::unordered_set<Address> seen; seen.insert(fiber).second; running_at = 0) {
     const Address top = word(fiber + 8ULL * OCS_FIBER_HANDLER);
-    Address low = running != nullptr ? running->general[OCS_SP] : word(fiber + 8ULL * OCS_FIBER_SP);
+    Address low = running_at != 0 ? running_at : word(fiber + 8ULL * OCS_FIBER_SP);
     if (low <= fiber || low > top) return;
+    stack_.fibers.push_back({fiber, top + 8ULL * OCS_HANDLER_WORDS});
     while (const Address slot =
                find_frames(low, std::min(top, low + ocaml::kMaxDescribedFrameBytes))) {
-      if (running != nullptr) add_running(*std::exchange(running, nullptr), slot);
+      if (low == running_at) add_guesses({low, slot});
       const Address callback = add_frames(slot, registers);
       registers = word(callback + 8 * ocaml::kFiberCallbackRegisters);
       low = callback + 8 * ocaml::kFiberCallbackWords;
     }
-    running = nullptr;
-    Root::Part& handlers = parts_.emplace_back();
     for (const std::size_t field : ocaml::kHandlerClosures)
-      handlers.values.push_back(word(top + 8 * field));
+      stack_.slots.push_back({0, word(top + 8 * field)});
     fiber = word(top + 8ULL * OCS_HANDLER_PARENT);
   }
 }
@@ -127,7 +161,6 @@ void StackReader::add_fibers(Address fiber, Address registers, const ocs_registe
 // Adds the CAMLlocal roots of C functions. The caml__roots_blocks are on the C stack, so a link
 // that does not lead upwards ends the list.
 void StackReader::add_local_roots(Address block) {
-  Root::Part& part = parts_.emplace_back();
   for (Address last = 0; block > last;
        last = std::exchange(block, word(block + 8 * ocaml::kLocalRootsNext))) {
     const Word tables =
@@ -136,71 +169,36 @@ void StackReader::add_local_roots(Address block) {
     for (Word table = 0; table < tables; table++) {
       const Address first = word(block + 8 * (OCS_ROOTS_FIRST_TABLE + table));
       for (Word item = 0; item < std::min(items, kMaxLocalRootItems) && budget_ != 0; item++)
-        part.values.push_back(word(first + 8 * item));
+        stack_.slots.push_back({0, word(first + 8 * item)});
     }
   }
 }
 
-void StackReader::add_thread(Address base, const ocaml::StackFields& fields,
-                             std::span<const ocs_registers> running) {
-  const auto own = std::ranges::find(
-      running, base, [](const ocs_registers& each) { return each.general[OCS_DOMAIN_STATE]; });
-  const ocs_registers* thread = own == running.end() ? nullptr : &*own;
+Stack StackReader::thread(Address base, const ocaml::StackFields& fields,
+                          const ThreadState* running) {
   saved_return_ = {};
-  const Address stack = word(base + 8 * fields.stack);
+  const Address context = base + 8 * fields.stack;
   const Address registers = word(base + 8 * fields.registers);
-  if (program_.release->has_fibers()) {
-    add_fibers(stack, registers, thread);
-  } else if (thread != nullptr || stack != 0) {
-    add_c_stack(thread != nullptr ? thread->general[OCS_SP] : first_slot(base + 8 * fields.stack),
-                registers, thread);
-  }
   add_local_roots(word(base + 8 * fields.local_roots));
-}
-
-std::vector<Root> StackReader::threads(const Runtime& runtime,
-                                       std::span<const ocs_registers> running) {
-  const ocaml::Release& release = *program_.release;
-  const ocaml::StackFields& fields = release.thread_fields();
-  std::vector<Root> roots;
-  const auto add_root = [&](const char* kind, Word number) {
-    roots.push_back({fmt::format("[stack of {} {}]", kind, number), Root::Rank::kStack,
-                     std::exchange(parts_, {})});
-  };
-  for (const auto& [state, threads] : runtime.domains) {
-    // Caml_state describes the stack of the thread that holds the runtime lock, or held it last.
-    // That thread is found by comparing pointers into the C stack.
-    const Address anchor = word(state + 8 * release.roots.anchor);
-    const auto reach = [&](Address thread) {
-      return distance(word(thread + 8 * fields.anchor), anchor);
-    };
-    auto current = std::ranges::min_element(threads, {}, reach);
-    if (current != threads.end() && reach(*current) > kAnchorReach) current = threads.end();
-    for (auto thread = threads.begin(); thread != threads.end(); ++thread) {
-      if (thread == current) {
-        add_thread(state, release.roots, running);
-      } else if (word(*thread + 8 * fields.anchor) != 0) {
-        add_thread(*thread, fields, {});
-      }
-      const Address descriptor = *thread + 8 * ocaml::kThreadDescriptor;
-      parts_.push_back({{word(descriptor)}});
-      add_root("thread", ocaml::untag(word(word(descriptor) + 8 * ocaml::kThreadDescriptorId)));
-    }
-    if (current != threads.end()) continue;
-    add_thread(state, release.roots, running);
-    const Address id = state + 8 * release.state.domain_id();
-    program_.has_domains() ? add_root("domain", static_cast<std::uint32_t>(word(id)))
-                           : add_root("thread", 0);
+  if (program_.release->has_fibers()) {
+    const Address fiber = word(context);
+    const Address running_at =
+        running == nullptr ? 0
+                           : enter_fiber(fiber, word(base + 8 * fields.anchor), running->registers);
+    if (running_at != 0) add_registers(running->registers);
+    add_fibers(fiber, registers, running_at);
+  } else if (running != nullptr && !is_in_c_call(context, running->registers)) {
+    add_registers(running->registers);
+    add_c_stack(running->stack_pointer(), registers, true);
+  } else if (word(context) != 0) {
+    add_c_stack(first_slot(context), registers, false);
   }
-  return roots;
+  return std::exchange(stack_, {});
 }
 
-std::vector<Word> StackReader::continuation(Address fiber) {
-  add_fibers(fiber, 0, nullptr);
-  std::vector<Word> values;
-  for (const Root::Part& part : std::exchange(parts_, {}))
-    values.insert(values.end(), part.values.begin(), part.values.end());
-  return values;
+Stack StackReader::continuation(Address fiber) {
+  add_fibers(fiber, 0, 0);
+  return std::exchange(stack_, {});
 }
 
 }  // namespace ocs::heap

@@ -3,7 +3,7 @@
 
 #include <unordered_set>
 
-#include "heap/roots.h"
+#include "heap/roots/roots.h"
 #include "symbolizer/ocaml/scope.h"
 #include "symbolizer/ocaml/structures.h"
 
@@ -29,16 +29,15 @@ class GlobalFinder {
       const std::span<const Word> block = fields_of(memory_, field);
       budget_ -= std::min(budget_, block.size() + 1);
       for (const Word value : block) {
-        const auto name = program_.field_names.find(std::exchange(field, field + 8));
-        const bool named = name != program_.field_names.end();
+        const auto known = program_.definitions.find(std::exchange(field, field + 8));
         count++;
         if (!in_heap(value)) continue;
         values.insert(value);
-        fields.push_back(
-            {named ? name->second : fmt::format("{}.(field {})", unit.module, count - 1),
-             Root::Rank::kGlobal,
-             {{{value}}},
-             named});
+        Root& root = fields.emplace_back(Root{{}, Root::Rank::kGlobal, {value}});
+        if (known != program_.definitions.end()) root.label = known->second;
+        root.has_source_name = !root.label.function.empty();
+        if (!root.has_source_name)
+          root.label.function = fmt::format("{}.(field {})", unit.module, count - 1);
       }
     }
     for (Root& root : fields) {
@@ -47,16 +46,27 @@ class GlobalFinder {
     }
   }
 
-  // A skip list of C roots is sorted by address, so a key that does not increase ends the list.
+  // The runtime registers each domain's Domain.DLS values as a C root, among the program's own.
   void add_c_roots() {
-    Root root{"[C roots]", Root::Rank::kGlobal, {{}}};
+    Root registered{{"[C roots]"}, Root::Rank::kGlobal};
+    Root domain_local{{"[domain-local storage]"}, Root::Rank::kGlobal};
+    std::unordered_set<Address> domain_local_keys;
+    for (const Domain& domain : runtime_.domains) {
+      if (program_.has_domains())
+        domain_local_keys.insert(domain.state + 8 * program_.release->domain_local_root());
+    }
     const auto key_of = [&](Address cell) { return memory_(cell + 8 * ocaml::kSkipCellKey); };
     for (const Address list : program_.c_roots) {
-      for (Address cell = memory_(list + 8 * ocaml::kSkipListFirst), last = 0; key_of(cell) > last;
-           cell = memory_(cell + 8 * ocaml::kSkipCellNext))
-        root.parts[0].values.push_back(memory_(last = key_of(cell)));
+      // A skip list is sorted by address, so a key that does not increase ends the list.
+      for (Address cell = memory_(list + 8 * ocaml::kSkipListFirst), key = 0; key_of(cell) > key;
+           cell = memory_(cell + 8 * ocaml::kSkipCellNext)) {
+        key = key_of(cell);
+        (domain_local_keys.contains(key) ? domain_local : registered)
+            .values.push_back(memory_(key));
+      }
     }
-    roots.push_back(std::move(root));
+    roots.push_back(std::move(registered));
+    roots.push_back(std::move(domain_local));
   }
 
   std::vector<Root> roots;
@@ -69,9 +79,9 @@ class GlobalFinder {
   // Returns whether a global is the block of a submodule. Such a block repeats values that are
   // globals themselves, and would make each of them seem shared between two roots.
   bool is_submodule(const Root& root, const std::unordered_set<Word>& values) {
-    const Word block = root.parts[0].values[0];
+    const Word block = root.values[0];
     if (ocaml::Header{memory_(block - 8)}.tag() != 0 ||
-        (root.has_source_name && !ocaml::is_module(ocaml::split_scope(root.name).back())))
+        (root.has_source_name && !ocaml::is_module(ocaml::split_scope(root.label.function).back())))
       return false;
     const std::span<const Word> fields = fields_of(memory_, block);
     if (fields.size() > budget_) return false;
@@ -84,14 +94,14 @@ class GlobalFinder {
 
   // A value with two global names, as after `include`, becomes one root under the first name.
   void add(Root root) {
-    const auto [entry, added] = by_value_.try_emplace(root.parts[0].values[0], roots.size());
+    const auto [entry, added] = by_value_.try_emplace(root.values[0], roots.size());
     if (added) {
-      // Globals of one name form one root, as flambda splits a value over several fields.
-      entry->second = by_name_.try_emplace(root.name, roots.size()).first->second;
+      // Globals of one name form one root, as when a definition shadows an earlier one.
+      entry->second = by_name_.try_emplace(root.label.function, roots.size()).first->second;
       if (entry->second == roots.size()) return roots.push_back(std::move(root));
-      roots[entry->second].parts.push_back(root.parts[0]);
+      roots[entry->second].values.push_back(root.values[0]);
     } else if (Root& first = roots[entry->second]; root.has_source_name && !first.has_source_name) {
-      first.name = root.name;
+      first.label = root.label;
       first.has_source_name = true;
     }
   }

@@ -1,0 +1,152 @@
+// The analyser is the sandboxed process that copies and analyses a heap. It has no privileges, and
+// sends back only sizes, and names from the program's files.
+#include "daemon/sandbox/sandbox.h"
+#include "daemon/snapshot/copier.h"
+#include "daemon/snapshot/images.h"
+#include "daemon/snapshot/peak_schedule.h"
+#include "daemon/snapshot/steps.h"
+#include "heap/collections.h"
+#include "heap/program_files.h"
+
+namespace ocs {
+namespace {
+
+// Reads an image a page at a time, as a system call for each word would be too slow.
+class PageCache {
+ public:
+  explicit PageCache(const heap::ProcessImage& image) : image_(image) {}
+
+  heap::Word operator()(Address address) {
+    const auto [page, added] = pages_.try_emplace(address - address % OCS_PAGE_SIZE);
+    if (added) std::ignore = image_.read(page->first, page->second);
+    return page->second.at(address % OCS_PAGE_SIZE / 8);
+  }
+
+ private:
+  const heap::ProcessImage& image_;
+  std::unordered_map<Address, std::array<heap::Word, OCS_PAGE_SIZE / 8>> pages_;
+};
+
+struct HeapCopy {
+  Copier copier;
+  heap::Memory memory;
+  heap::Runtime runtime;
+  std::optional<heap::MarkedHeap> marked;
+};
+
+class StepRunner {
+ public:
+  HeapStepReply run(HeapStep step, std::vector<Fd> fds) {
+    fds.resize(2);
+    if (live_) live_->update(std::move(step.mappings), std::move(step.threads));
+    HeapStepReply reply;
+    switch (step.kind) {
+      case HeapStep::Kind::kOpenProcess:
+        image_ = &live_.emplace(std::move(fds[0]), std::move(fds[1]));
+        break;
+      case HeapStep::Kind::kOpenCore:
+        image_ = &core_.emplace(std::move(fds[0]));
+        reply.core = core_->core();
+        break;
+      case HeapStep::Kind::kAddFile:
+        if (core_) core_->require_same_file(fds[0], step.file);
+        reply.file_kind =
+            files_.add(std::move(fds[0]), step.file.range, step.file.offset, read_word_);
+        break;
+      case HeapStep::Kind::kSurvey:
+        survey(reply);
+        break;
+      case HeapStep::Kind::kPrepare:
+        reply.copy_ns = latest_->copier.prepare(*image_);
+        break;
+      case HeapStep::Kind::kCopy:
+        reply.outcome = copy(reply);
+        break;
+      case HeapStep::Kind::kMeasure:
+        reply.retained_bytes = measure(step);
+        break;
+      case HeapStep::Kind::kAnalyse:
+        if (!kept_->marked) throw Error("no copy of it was kept");
+        latest_ = std::make_unique<HeapCopy>();
+        reply.snapshot = kept_->marked->analyse();
+        [[fallthrough]];
+      case HeapStep::Kind::kDiscard:
+        latest_ = std::make_unique<HeapCopy>();
+        kept_ = std::make_unique<HeapCopy>();
+    }
+    return reply;
+  }
+
+ private:
+  void survey(HeapStepReply& reply) {
+    const heap::Program& program = files_.program();
+    PageCache cache(*image_);
+    domains_ = find_domains(program, std::ref(cache), image_->mappings());
+    reply.safe_points = program.safe_points;
+    reply.ocaml_threads =
+        find_ocaml_threads(program, domains_, std::ref(cache), image_->mappings());
+  }
+
+  CopyOutcome copy(HeapStepReply& reply) {
+    const heap::Program& program = files_.program();
+    reply.safe_points = program.safe_points;
+    if (is_compacting(program, image_->threads(), PageCache(*image_)))
+      return CopyOutcome::kCompacting;
+    const std::vector<heap::Word> progress = read_progress(program, domains_, read_word_);
+    latest_->marked.reset();
+    const heap::Memory& memory = latest_->memory = latest_->copier.copy(*image_);
+    const bool has_run = progress != read_progress(program, domains_, read_word_);
+    latest_->runtime = find_runtime(program, memory);
+    domains_ = latest_->runtime.domains;
+    reply.ocaml_threads = find_ocaml_threads(program, domains_, std::cref(memory), memory.mappings);
+    if (has_run) return CopyOutcome::kChanged;
+    return finish_promotion(program, latest_->runtime, memory) ? CopyOutcome::kPromoting
+                                                               : CopyOutcome::kExact;
+  }
+
+  std::uint64_t measure(const HeapStep& step) {
+    const heap::Memory& memory = latest_->memory;
+    const std::uint64_t bytes =
+        latest_->marked.emplace(files_.program(), memory, std::move(latest_->runtime))
+            .retained_bytes();
+    if (bytes >= step.least_bytes) std::swap(latest_, kept_);
+    latest_->marked.reset();
+    if (step.expects_more) latest_->copier.prepare_for_growth(memory, PeakSchedule::kGrowthStep);
+    return bytes;
+  }
+
+  std::optional<LiveImage> live_;
+  std::optional<CoreImage> core_;
+  const heap::ProcessImage* image_ = nullptr;
+  const heap::WordReader read_word_ = [this](Address address) { return image_->word_at(address); };
+  heap::ProgramFiles files_;
+  std::vector<heap::Domain> domains_;
+  std::unique_ptr<HeapCopy> latest_ = std::make_unique<HeapCopy>();
+  std::unique_ptr<HeapCopy> kept_ = std::make_unique<HeapCopy>();
+};
+
+}  // namespace
+
+int run_analyser() {
+  enter_sandbox("ocsampled-heap", 8 * kMaxWritableBytes);
+  Channel channel{Fd(STDIN_FILENO)};
+  StepRunner runner;
+  while (true) {
+    HeapStep step;
+    try {
+      step = receive_message<HeapStep>(channel, kForever);
+    } catch (const Error&) {
+      return 0;
+    }
+    HeapStepReply reply;
+    try {
+      reply = runner.run(std::move(step), channel.take_fds());
+    } catch (const Error& error) {
+      reply.error = error.what();
+      reply.hint = error.hint();
+    }
+    send_message(channel, reply, kForever);
+  }
+}
+
+}  // namespace ocs

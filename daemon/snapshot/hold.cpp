@@ -1,0 +1,285 @@
+#include "daemon/snapshot/hold.h"
+
+#include <fmt/core.h>
+#include <sys/syscall.h>
+
+#include <set>
+
+#include "daemon/linux/proc.h"
+#include "symbolizer/base/quantities.h"
+
+namespace ocs {
+namespace {
+
+using Place = heap::ThreadState::Place;
+
+constexpr Time kHoldPollInterval = kMillisecond / 2;
+// Once one thread is held, the others get only this long to reach a safe point.
+constexpr Time kPatienceWhileHolding = 25 * kMillisecond;
+// A thread in C code may be filling in a block. It is held only after this many stops there.
+constexpr std::uint32_t kStopsInC = 20;
+// The runtime's own helper threads cannot be stopped, and get this long to finish their work.
+constexpr Time kHelperPatience = 5 * kMillisecond;
+// On arm64, a thread can run a few instructions between its breakpoint and the signal.
+constexpr Address kBreakpointSkid = 16;
+
+bool is_at(const heap::ThreadState& state, Address breakpoint) {
+  return state.registers.pc - breakpoint < kBreakpointSkid;
+}
+
+bool is_writing(long call) {
+  constexpr std::array<long, 4> kCalls = {SYS_write, SYS_writev, SYS_sendto, SYS_sendmsg};
+  return std::ranges::count(kCalls, call) != 0;
+}
+
+}  // namespace
+
+// A signal that a tracee ignores still wakes it, and would cut a blocked write short for good.
+void seize_threads(Tracees& tracees, Pid process) {
+  for (const Pid thread : proc::threads(process)) {
+    if (tracees.find(thread) != nullptr) continue;
+    if (const auto call = proc::blocked_call(thread); !call || !is_writing(call->number))
+      tracees.seize(process, thread);
+  }
+}
+
+Hold::Hold(Tracees& tracees, Pid process, const HoldOptions& options, heap::SafePoints points,
+           heap::OcamlThreads threads)
+    : tracees_(tracees),
+      process_(process),
+      options_(options),
+      points_(std::move(points)),
+      ocaml_(std::move(threads)),
+      timers_at_(now() + options.patience) {}
+
+Hold::~Hold() {
+  for (auto& [thread, watched] : watched_) watched.events.reset();
+  tracees_.wait(-1, 0);
+  for (const auto& [thread, watched] : watched_) {
+    if (Tracee* tracee = tracees_.find(thread)) tracee->stop_signal = 0;
+  }
+  release();
+}
+
+void Hold::release() {
+  for (auto& [thread, watched] : watched_) {
+    const Tracee* tracee = tracees_.find(thread);
+    if (tracee != nullptr && tracee->stop == Tracee::Stop::kRequested) tracees_.resume(thread);
+    watched.is_held = false;
+    watched.refusals = 0;
+  }
+  earlier_ns_ = duration();
+  since_.reset();
+  bars_collections_ = false;
+}
+
+// A thread blocks all signals while it starts, so one that has no events yet is tried again.
+void Hold::watch_new_threads() {
+  seize_threads(tracees_, process_);
+  const std::vector<Pid> threads = proc::threads(process_);
+  if (threads.empty())
+    throw Error("it has exited", "take the snapshot sooner, or with heap -- COMMAND");
+  for (const Pid thread : threads) {
+    Watched& watched = watched_[thread];
+    Tracee* tracee = tracees_.find(thread);
+    if (watched.events || tracee == nullptr || tracee->process != process_ ||
+        tracee->stop == Tracee::Stop::kExit)
+      continue;
+    tracee->stop_signal = choose_stop_signal(thread);
+    if (tracee->stop_signal == 0) continue;
+    watched.events.emplace(thread, tracee->stop_signal);
+    watched.events->add_breakpoint(points_.after_collection);
+    watched.events->add_breakpoint(points_.after_blocking);
+  }
+  const std::set<Pid> alive(threads.begin(), threads.end());
+  std::erase_if(watched_, [&](const auto& entry) {
+    return !alive.contains(entry.first) && !entry.second.is_held;
+  });
+}
+
+bool Hold::is_good_stop(Watched& watched, heap::ThreadState& state) {
+  const bool has_collected = is_at(state, points_.after_collection);
+  if (has_collected || is_at(state, points_.after_blocking)) state.place = Place::kSafePoint;
+  if (has_collected || points_.is_compiled(state.registers.pc)) return bars_collections_ = true;
+  if (state.place == Place::kSafePoint) return true;
+  if (!ocaml_.includes(state.registers)) {
+    watched.is_foreign = true;
+    if (watched.events) watched.events->stop_timer();
+    return false;
+  }
+  if (watched.refusals++ == 0) watched.first_refusal = now();
+  // A thread that is collecting will soon reach the breakpoint, so it is given time for that.
+  const Time patience =
+      since_ ? std::min(options_.patience, kPatienceWhileHolding) : options_.patience;
+  return watched.refusals >= kStopsInC &&
+         (bars_collections_ || now() >= watched.first_refusal + patience);
+}
+
+void Hold::judge_stops() {
+  for (auto& [thread, watched] : watched_) {
+    Tracee* tracee = tracees_.find(thread);
+    if (watched.is_held || tracee == nullptr || tracee->stop != Tracee::Stop::kRequested) continue;
+    watched.is_held = is_good_stop(watched, tracee->state);
+    if (!watched.is_held) {
+      tracees_.resume(thread);
+      continue;
+    }
+    since_ = since_.value_or(now());
+    timers_at_ =
+        std::min(timers_at_, now() + (bars_collections_ ? kHelperPatience : kPatienceWhileHolding));
+  }
+}
+
+void Hold::start_timers() {
+  for (auto& [thread, watched] : watched_) {
+    if (watched.is_held || watched.is_foreign || (watched.events && watched.events->start_timer()))
+      continue;
+    if (!proc::blocked_call(thread) && proc::has_memory(thread)) stop_by_force(thread);
+  }
+}
+
+// Interrupts a running thread that no perf event can stop, or else notes why it cannot be held.
+void Hold::stop_by_force(Pid thread) {
+  const Tracee* tracee = tracees_.find(thread);
+  if (tracee == nullptr || tracee->process != process_) {
+    const std::string tracer = proc::field(proc::read(thread, "status"), "TracerPid");
+    obstacle_ = tracer == "0"
+                    ? Error("it is busy, and we may not attach to it", "run ocsampled with sudo")
+                    : Error("it is busy, and process " + tracer + " is attached to it",
+                            "detach the debugger, or let the other snapshot finish");
+  } else if (options_.may_interrupt) {
+    if (tracee->stop == Tracee::Stop::kNone) tracees_.interrupt(thread);
+  } else if (!watched_.at(thread).events) {
+    obstacle_ =
+        Error("a busy thread of it blocks or handles every signal that could stop it harmlessly",
+              "--pause interrupts it as a debugger does, which can cut a write short");
+  } else {
+    obstacle_ = Error(
+        "it is busy, and holding it harmlessly needs perf events, which are refused",
+        "run ocsampled with sudo or start its service; --pause interrupts it as a debugger does");
+  }
+}
+
+// The count of sleeps is read on both sides of the system call, so that it belongs to that call.
+std::optional<Hold::Resting> Hold::look_at(Pid thread) {
+  const Tracee* tracee = tracees_.find(thread);
+  if (tracee != nullptr && tracee->stop != Tracee::Stop::kNone)
+    return Resting{tracee->state, tracee->stops};
+  const std::uint64_t sleeps = proc::sleeps(thread);
+  const auto call = proc::blocked_call(thread);
+  if (!call || proc::sleeps(thread) != sleeps) return std::nullopt;
+  Resting resting{.state = {.place = Place::kSystemCall}, .sleeps = sleeps};
+  resting.state.registers.general[OCS_SP] = call->stack_pointer;
+  resting.state.registers.pc = call->pc;
+  return resting;
+}
+
+// Returns whether `resting` has a thread for every OCaml stack. In OCaml 5, a thread that runs
+// OCaml code is on a fiber, so it counts for whichever C stack is left.
+bool Hold::has_every_stack(const std::map<Pid, Resting>& resting) const {
+  const auto found = std::ranges::count_if(resting, [&](const auto& entry) {
+    const heap::ThreadState& state = entry.second.state;
+    return heap::find_containing(ocaml_.c_stacks, state.stack_pointer()) != nullptr ||
+           points_.is_compiled(state.registers.pc);
+  });
+  return found >= std::ssize(ocaml_.c_stacks);
+}
+
+std::vector<heap::ThreadState> Hold::settle(Time deadline) {
+  for (Time helpers_until = kForever;; wait(-1)) {
+    watch_new_threads();
+    obstacle_.reset();
+    if (now() >= timers_at_) start_timers();
+    resting_.clear();
+    bool others_run = false;
+    for (const auto& [thread, watched] : watched_) {
+      if (const auto resting = look_at(thread)) {
+        resting_.emplace(thread, *resting);
+      } else {
+        others_run |= !watched.is_foreign && proc::has_memory(thread);
+      }
+    }
+    helpers_until =
+        has_every_stack(resting_) ? std::min(helpers_until, now() + kHelperPatience) : kForever;
+    if (!others_run || now() >= helpers_until) break;
+    if (obstacle_ && helpers_until == kForever && now() >= timers_at_ + kSecond)
+      throw Error(*obstacle_);
+    if (now() >= deadline)
+      throw Error("its threads never came to rest together where the heap is whole", "try again");
+  }
+  std::vector<heap::ThreadState> threads;
+  for (const auto& [thread, resting] : resting_) threads.push_back(resting.state);
+  return threads;
+}
+
+void Hold::wait(int fd) {
+  tracees_.wait(fd, now() + (fd < 0 ? kHoldPollInterval : 10 * kHoldPollInterval));
+  judge_stops();
+  require_time_for(0);
+}
+
+// A thread that has woken and gone straight to the breakpoint has slept once more, and done
+// nothing.
+bool Hold::has_slept_on(Pid thread, const Resting& before, const Resting& after) const {
+  if (before.stops || !after.stops)
+    return before.stops == after.stops && before.sleeps == after.sleeps;
+  return is_at(after.state, points_.after_blocking) && proc::sleeps(thread) == before.sleeps + 1;
+}
+
+bool Hold::was_still(heap::OcamlThreads threads) {
+  ocaml_ = std::move(threads);
+  tracees_.wait(-1, 0);
+  judge_stops();
+  std::map<Pid, Resting> still;
+  bool some_are_unknown = false;
+  bool some_ran = false;
+  for (const Pid thread : proc::threads(process_)) {
+    const auto before = resting_.find(thread);
+    const std::optional<Resting> after = look_at(thread);
+    if (before != resting_.end() && after && has_slept_on(thread, before->second, *after)) {
+      still.insert(*before);
+      continue;
+    }
+    const Resting* known = before != resting_.end() ? &before->second : after ? &*after : nullptr;
+    some_are_unknown |= known == nullptr && proc::has_memory(thread);
+    some_ran |=
+        watched_[thread].is_held || (known != nullptr && ocaml_.includes(known->state.registers));
+  }
+  if (!some_ran && (!some_are_unknown || has_every_stack(still))) return true;
+  for (auto& [thread, watched] : watched_) watched.is_foreign = false;
+  timers_at_ = std::min(timers_at_, now());
+  return false;
+}
+
+bool Hold::try_again() {
+  if (!since_ || is_exiting()) return false;
+  for (auto& [thread, watched] : watched_) {
+    if (watched.events) watched.events->stop_timer();
+  }
+  release();
+  options_.patience *= 2;
+  timers_at_ = now() + options_.patience;
+  return true;
+}
+
+void Hold::require_time_for(Time more) const {
+  if (!since_ || now() - *since_ + more <= options_.limit) return;
+  const auto show = [](Time time) {
+    return show_milliseconds(static_cast<double>(time) / kMillisecond);
+  };
+  throw Error(
+      more == 0
+          ? fmt::format("it was held for {}, the limit, and then let go", show(options_.limit))
+          : fmt::format(
+                "it is busy, and a copy would hold it for about {}, which is over the limit of {}",
+                show(now() - *since_ + more), show(options_.limit)),
+      "--pause allows a longer hold");
+}
+
+bool Hold::is_exiting() const {
+  return std::ranges::any_of(tracees_.all(), [&](const auto& entry) {
+    return entry.second.process == process_ && entry.second.stop == Tracee::Stop::kExit;
+  });
+}
+
+}  // namespace ocs

@@ -1,0 +1,92 @@
+// Holds the threads of a process that run OCaml code, each at a point where the heap is whole.
+// Blocked threads are left alone, as a stop would make some system calls fail.
+#pragma once
+
+#include <optional>
+
+#include "daemon/snapshot/stop_events.h"
+#include "daemon/snapshot/tracees.h"
+#include "heap/domains.h"
+
+namespace ocs {
+
+struct HoldOptions {
+  // For this long, threads are stopped only at safe points. Then timers stop them where they are.
+  Time patience = 0;
+  Time limit = kForever;  // A hold that lasts longer is given up.
+  // With `may_interrupt`, a thread that no perf event can stop is interrupted as by a debugger.
+  bool may_interrupt = false;
+};
+
+// Attaches to the threads of a process that are not attached yet.
+void seize_threads(Tracees& tracees, Pid process);
+
+// A running thread is stopped as it ends a minor collection, and one that wakes is stopped before
+// it takes the runtime lock. All go on when the Hold is destroyed.
+class Hold {
+ public:
+  Hold(Tracees& tracees, Pid process, const HoldOptions& options, heap::SafePoints points,
+       heap::OcamlThreads threads);
+  ~Hold();
+  Hold(const Hold&) = delete;
+  Hold& operator=(const Hold&) = delete;
+
+  // Waits until every OCaml thread is held or blocked, and returns all the threads that are. Throws
+  // at `deadline`.
+  [[nodiscard]] std::vector<heap::ThreadState> settle(Time deadline);
+  // Sees to the threads that stop, until `fd` is readable or for a moment. Throws past the limit.
+  void wait(int fd);
+  // Returns whether none of `threads` has run since settle(). They are a newer survey's result.
+  [[nodiscard]] bool was_still(heap::OcamlThreads threads);
+  // Lets the held threads run on to other points. Returns false if it was not we who stopped them.
+  bool try_again();
+
+  // Throws if holding the threads for `more` time would exceed the limit.
+  void require_time_for(Time more) const;
+  // Returns how long threads have been held, over all attempts.
+  [[nodiscard]] Time duration() const { return earlier_ns_ + (since_ ? now() - *since_ : 0); }
+  [[nodiscard]] bool is_exiting() const;
+
+ private:
+  struct Watched {
+    std::optional<StopEvents> events;
+    bool is_held = false;
+    bool is_foreign =
+        false;  // The thread was found running C code, on a stack with no OCaml frames.
+    std::uint32_t refusals = 0;
+    Time first_refusal = 0;
+  };
+  // What is known of a thread that does not run.
+  struct Resting {
+    heap::ThreadState state;
+    std::optional<std::uint64_t>
+        stops{};  // A stopped tracee has `stops`, and a blocked thread `sleeps`.
+    std::uint64_t sleeps = 0;
+  };
+
+  void watch_new_threads();
+  void judge_stops();
+  [[nodiscard]] bool is_good_stop(Watched& watched, heap::ThreadState& state);
+  void start_timers();
+  void stop_by_force(Pid thread);
+  [[nodiscard]] std::optional<Resting> look_at(Pid thread);
+  [[nodiscard]] bool has_every_stack(const std::map<Pid, Resting>& resting) const;
+  [[nodiscard]] bool has_slept_on(Pid thread, const Resting& before, const Resting& after) const;
+  void release();
+
+  Tracees& tracees_;
+  const Pid process_;
+  HoldOptions options_;
+  const heap::SafePoints points_;
+  heap::OcamlThreads ocaml_;
+  std::map<Pid, Watched> watched_;
+  std::map<Pid, Resting> resting_;  // The threads that did not run when settle() returned.
+  Time timers_at_;
+  // No collection can be under way while a thread is held in OCaml code or at the end of one.
+  bool bars_collections_ = false;
+  std::optional<Time> since_;
+  Time earlier_ns_ = 0;
+  std::optional<Error> obstacle_;
+};
+
+}  // namespace ocs

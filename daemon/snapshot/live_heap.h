@@ -1,0 +1,59 @@
+// The heap of one running process. We open the process and hold it, but only the sandboxed analyser
+// looks at its memory.
+#pragma once
+
+#include <set>
+
+#include "daemon/access/access.h"
+#include "daemon/snapshot/analyser.h"
+#include "daemon/snapshot/hold.h"
+#include "daemon/snapshot/retainer_batch.h"
+
+namespace ocs {
+
+// A file is identified by its device and inode.
+using FileIdentity = std::pair<std::uint64_t, std::uint64_t>;
+
+class LiveHeap {
+ public:
+  LiveHeap(const ProcessHandle& process, const Access& access, Tracees& tracees,
+           Analyser& analyser);
+
+  // Gives the analyser the files that the process has newly mapped, and returns what the process
+  // runs. Throws if that is OCaml code whose heap cannot be read.
+  ocaml::Kind load_files(const Waiter& wait);
+  // Finds where the process can be held. Throws if its runtime is not running.
+  void survey();
+  // Faults in the copy's buffer, so that the hold need not wait for that.
+  void prepare();
+  // Makes an exact copy, or throws. `when_held` runs before the analyser is asked for anything.
+  CopyFacts copy(const HoldOptions& options, const std::function<void(const Waiter&)>& when_held);
+
+  [[nodiscard]] const Waiter& waiter() const { return wait_; }
+  [[nodiscard]] const std::set<FileIdentity>& files() const { return files_; }
+  [[nodiscard]] std::uint64_t private_bytes() const;
+
+ private:
+  void open_memory(Pid thread, const Waiter& wait);
+  [[nodiscard]] std::vector<heap::MappedRange> mappings() const;
+  void copy_held(Hold& hold, const std::function<void(const Waiter&)>& when_held);
+
+  // The caller's rights are checked again after each use of the bare pid, which could be reused.
+  const ProcessHandle& process_;
+  const Access& access_;
+  Tracees& tracees_;
+  Analyser& analyser_;
+  const Waiter wait_;
+  std::set<FileIdentity> files_;
+  bool is_open_ = false;
+  ocaml::Kind kind_ = ocaml::Kind::kOther;
+  heap::SafePoints safe_points_;
+  heap::OcamlThreads ocaml_threads_;
+  Time copy_ns_ = 0;
+  std::vector<Diagnostic> diagnostics_;
+};
+
+// Returns the error for a process or a core file that has no native OCaml code.
+[[nodiscard]] Error not_native(ocaml::Kind kind, const std::string& program);
+
+}  // namespace ocs

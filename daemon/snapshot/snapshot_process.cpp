@@ -1,0 +1,41 @@
+#include <fmt/core.h>
+
+#include "daemon/linux/proc.h"
+#include "daemon/snapshot/live_heap.h"
+#include "daemon/snapshot/take_snapshot.h"
+
+namespace ocs {
+namespace {
+
+constexpr Time kLongestHold = 2 * kSecond;
+// The process runs at full speed until it is stopped, so waiting for a collection costs it nothing.
+constexpr Time kCollectionPatience = 300 * kMillisecond;
+
+}  // namespace
+
+SnapshotResult snapshot_process(const ProcessHandle& process, bool pause,
+                                const SnapshotContext& context) try {
+  const Pid pid = process.pid();
+  context.access.require_debuggable(process);
+  CopyFacts facts;
+  // The analyser dies with the thread that starts it, and must outlive the tracer thread.
+  Analyser analyser(context.connect_to_analyser());
+  Tracees::run([&](Tracees& tracees) {
+    // A tracee stops at its exit, so from here on the process cannot end before it is copied.
+    seize_threads(tracees, pid);
+    LiveHeap heap(process, context.access, tracees, analyser);
+    if (const ocaml::Kind kind = heap.load_files(heap.waiter()); kind != ocaml::Kind::kNative)
+      throw not_native(kind, proc::name(pid));
+    heap.survey();
+    heap.prepare();
+    facts = heap.copy({kCollectionPatience, pause ? kForever : kLongestHold, pause},
+                      [](const Waiter&) {});
+  });
+  analyser.call({HeapStep::Kind::kMeasure}, block_on);
+  return result_of(analyser.call({HeapStep::Kind::kAnalyse}, block_on).snapshot, std::move(facts));
+} catch (const Error& error) {
+  throw Error(fmt::format("cannot read the heap of process {}: {}", process.pid(), error.what()),
+              error.hint());
+}
+
+}  // namespace ocs

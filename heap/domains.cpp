@@ -1,0 +1,125 @@
+#include "heap/domains.h"
+
+#include <set>
+#include <unordered_set>
+
+#include "symbolizer/ocaml/structures.h"
+
+namespace ocs::heap {
+namespace {
+
+// The search for tables of domains and threads is skipped if there are more candidates than this.
+constexpr std::size_t kMaxTables = 8192;
+
+// Returns the addresses that may be those of domains or threads. The runtime's pointers to them are
+// static, with no symbol in a stripped file, so the result has whatever any of its variables points
+// to, directly or through a table.
+std::set<Address> find_candidates(const Program& program, const WordReader& read,
+                                  const std::vector<MappedRange>& mappings) {
+  const auto is_data = [&](Address address) {
+    const MappedRange* mapping = find_containing(mappings, address, &MappedRange::range);
+    return address % 8 == 0 && mapping != nullptr && mapping->is_copied();
+  };
+  std::set<Address> candidates;
+  const auto add_words = [&](Address start, Address end) {
+    for (Address address = start; address < end && is_data(address); address += 8) {
+      if (const Word word = read(address); word != 0 && is_data(word)) candidates.insert(word);
+    }
+  };
+  for (const auto [start, end] : program.variables) add_words(start & ~7ULL, end);
+  if (!program.has_domains() || candidates.size() > kMaxTables) return candidates;
+  Address scanned_to = 0;
+  for (const Address table : std::set(candidates)) {
+    const Address end = table + 8 * ocaml::kMaxDomainTableWords;
+    add_words(std::max(table, std::exchange(scanned_to, end)), end);
+  }
+  return candidates;
+}
+
+// Returns whether an address looks like a thread of the Thread library: it is in a doubly linked
+// ring, and points to a Thread.t.
+bool is_thread(const WordReader& read, Address thread) {
+  const auto next = [&](Address each) { return read(each + 8 * ocaml::kThreadNext); };
+  const auto previous = [&](Address each) { return read(each + 8 * ocaml::kThreadPrevious); };
+  if (previous(next(thread)) != thread || next(previous(thread)) != thread) return false;
+  Word descriptor = read(thread + 8 * ocaml::kThreadDescriptor);
+  // During a minor collection, a Thread.t may be a forwarding pointer to its copy.
+  if (read(descriptor - 8) == 0) descriptor = read(descriptor);
+  const ocaml::Header header{read(descriptor - 8)};
+  return header.size() == ocaml::kThreadDescriptorSize && header.tag() == 0 &&
+         ocaml::is_integer(read(descriptor + 8 * ocaml::kThreadDescriptorId));
+}
+
+void add_threads(const Program& program, const WordReader& read,
+                 const std::set<Address>& candidates, std::vector<Domain>& domains) {
+  const auto int_at = [&](Address address) { return static_cast<std::uint32_t>(read(address)); };
+  std::unordered_set<Address> seen;
+  for (const Address first : candidates) {
+    for (Address thread = first; is_thread(read, thread) && seen.insert(thread).second;
+         thread = read(thread + 8 * ocaml::kThreadNext)) {
+      const auto domain = std::ranges::find_if(domains, [&](const Domain& each) {
+        return !program.has_domains() ||
+               int_at(thread + 8 * ocaml::kThreadDomainIndex) ==
+                   int_at(each.state + 8 * program.release->state.domain_index());
+      });
+      if (domain != domains.end()) domain->threads.push_back(thread);
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<Domain> find_domains(const Program& program, const WordReader& read,
+                                 const std::vector<MappedRange>& mappings) {
+  const ocaml::StateLayout& layout = program.release->state;
+  const std::set<Address> candidates = find_candidates(program, read, mappings);
+  std::vector<Domain> domains;
+  if (program.has_domains()) {
+    for (const Address state : candidates) {
+      const Address heap = read(state + 8 * layout.shared_heap);
+      if (ocaml::is_pointer(heap) && read(heap + 8 * ocaml::kSharedHeapDomain) == state)
+        domains.push_back({state});
+    }
+    std::ranges::stable_sort(domains, {}, [&](const Domain& domain) {
+      return static_cast<std::uint32_t>(read(domain.state + 8 * layout.domain_id()));
+    });
+  } else if (read(program.state) != 0 && read(program.first_chunk) != 0) {
+    domains.push_back({read(program.state)});
+  }
+  if (domains.empty())
+    throw Error("its OCaml runtime has not started, or has ended", "try again while it runs");
+  add_threads(program, read, candidates, domains);
+  return domains;
+}
+
+OcamlThreads find_ocaml_threads(const Program& program, std::span<const Domain> domains,
+                                const WordReader& read, const std::vector<MappedRange>& mappings) {
+  OcamlThreads found;
+  std::set<const MappedRange*> stacks;
+  const auto add = [&](Address base, const ocaml::StackFields& fields) {
+    if (const auto* stack =
+            find_containing(mappings, read(base + 8 * fields.anchor), &MappedRange::range))
+      stacks.insert(stack);
+  };
+  for (const auto& [state, threads] : domains) {
+    found.states.push_back(state);
+    add(state, program.release->roots);
+    for (const Address thread : threads) add(thread, program.release->thread_fields());
+  }
+  for (const MappedRange* stack : stacks) found.c_stacks.push_back(stack->range);
+  return found;
+}
+
+std::vector<Word> read_progress(const Program& program, std::span<const Domain> domains,
+                                const WordReader& read) {
+  const ocaml::Release& release = *program.release;
+  std::vector<Word> words;
+  for (const Domain& domain : domains) {
+    for (const std::size_t field : {release.state.young_pointer, release.state.minor_words,
+                                    release.roots.stack, release.roots.anchor})
+      words.push_back(read(domain.state + 8 * field));
+  }
+  return words;
+}
+
+}  // namespace ocs::heap

@@ -1,0 +1,41 @@
+// Finds the domains and threads of an OCaml runtime. A running process can be read for them too, as
+// the result then only guides which threads are held.
+#pragma once
+
+#include "heap/program.h"
+
+namespace ocs::heap {
+
+// OCaml 4 counts as having one domain.
+struct Domain {
+  Address state;
+  std::vector<Address> threads{};  // The list is empty unless the program uses the Thread module.
+};
+
+// What tells the threads that run OCaml code from a process's other threads.
+struct OcamlThreads {
+  std::vector<AddressRange> c_stacks;  // The mappings that hold their C stacks, in order.
+  std::vector<Address> states;  // While a thread runs OCaml code, a register has one of these.
+
+  [[nodiscard]] bool includes(const ocs_registers& thread) const {
+    return find_containing(c_stacks, thread.general[OCS_SP]) != nullptr ||
+           std::ranges::count(states, thread.general[OCS_DOMAIN_STATE]) != 0;
+  }
+};
+
+// Throws if the runtime is not running.
+[[nodiscard]] std::vector<Domain> find_domains(const Program& program, const WordReader& read,
+                                               const std::vector<MappedRange>& mappings);
+
+[[nodiscard]] OcamlThreads find_ocaml_threads(const Program& program,
+                                              std::span<const Domain> domains,
+                                              const WordReader& read,
+                                              const std::vector<MappedRange>& mappings);
+
+// Returns words of the domains' states that change if a thread allocates, collects, or enters the
+// runtime from another place.
+[[nodiscard]] std::vector<Word> read_progress(const Program& program,
+                                              std::span<const Domain> domains,
+                                              const WordReader& read);
+
+}  // namespace ocs::heap

@@ -1,0 +1,173 @@
+#include "heap/program_files.h"
+
+#include <fmt/core.h>
+
+#include <map>
+
+#include "heap/roots/field_names.h"
+#include "symbolizer/arch/arch.h"
+#include "symbolizer/ocaml/mangling.h"
+#include "symbolizer/ocaml/structures.h"
+#include "symbolizer/ocaml/version.h"
+
+namespace ocs::heap {
+
+ProgramFiles::ProgramFiles() {
+  program_.function_at = [this](Address address) { return function_at(address); };
+  program_.constant_at = [this](Address address) { return constant_at(address); };
+  program_.references_of = [this](Address address) { return references_of(address); };
+}
+
+void ProgramFiles::add_units(const File& file, const WordReader& read) {
+  const Symbols& symbols = file.binary.symbols;
+  std::map<std::string_view, AddressRange> entries;
+  for (const Symbol& function : symbols.functions()) {
+    if (const auto unit = ocaml::unit_of_label(function.name, "entry"))
+      entries[*unit] = function.range;
+  }
+  const ElfFile elf(file.fd.get());
+  CodeImage code(elf);
+  const auto load = [&](Address slot) { return read(slot + file.bias) - file.bias; };
+  const auto first = static_cast<std::ptrdiff_t>(program_.units.size());
+  for (const Symbol& label : symbols.ocaml_labels()) {
+    const auto unit = ocaml::unit_of_label(label.name, "gc_roots");
+    if (!unit) continue;
+    const std::string module = ocaml::source_path(*unit);
+    program_.units.push_back({module, label.range.start + file.bias});
+    for (auto& [field, definition] : name_fields(file.binary, code, entries[*unit], module, load))
+      program_.definitions[field + file.bias] = std::move(definition);
+  }
+  std::ranges::sort(program_.units.begin() + first, program_.units.end(), {},
+                    &Program::Unit::globals);
+  const auto variables = std::ranges::find(elf.sections(), ".bss", &Section::name);
+  if (variables != elf.sections().end() && (symbols.find(ocaml::kGlobalRootSymbols[0]) != nullptr ||
+                                            symbols.find(ocaml::kThreadLibrarySymbol) != nullptr)) {
+    program_.variables.push_back({variables->range.start + file.bias,
+                                  variables->range.start + variables->size_in_memory + file.bias});
+  }
+}
+
+void ProgramFiles::add_runtime(const File& file) {
+  const auto find = [&](std::string_view name) {
+    const Symbol* symbol = file.binary.symbols.find(name);
+    return symbol == nullptr
+               ? AddressRange()
+               : AddressRange{symbol->range.start + file.bias, symbol->range.end + file.bias};
+  };
+  if (find(ocaml::kGlobalRootSymbols[0]).start == 0) return;
+  program_.c_roots.clear();
+  for (const std::string_view list : ocaml::kGlobalRootSymbols)
+    program_.c_roots.push_back(find(list).start);
+  program_.roots_hook = find(ocaml::kRootsHookSymbol).start;
+  program_.state = find(ocaml::kStateSymbol).start;
+  program_.first_chunk = find(ocaml::kFirstChunkSymbol).start;
+  program_.ephemerons = find(ocaml::kEphemeronListSymbol).start;
+  program_.memprof_roots = find(ocaml::kMemprofRootsSymbol).start;
+  program_.compaction = find(ocaml::kCompactionSymbol);
+  program_.safe_points.after_collection = find(ocaml::kAfterCollectionSymbol).start;
+  program_.safe_points.after_blocking = find(ocaml::kAfterBlockingSymbol).start;
+}
+
+void ProgramFiles::add_ocaml(const File& file, const WordReader& read) {
+  if (version_.empty()) version_ = file.binary.ocaml_version;
+  const AddressRange calls = file.binary.frame_tables.call_range();
+  program_.safe_points.compiled_code.push_back({calls.start + file.bias, calls.end + file.bias});
+  std::vector<ocaml::FrameRoots>& frames = program_.frames;
+  const auto known = std::ssize(frames);
+  for (ocaml::FrameRoots frame : read_frame_roots(file.binary.data, file.binary.frame_tables)) {
+    frame.return_address += file.bias;
+    frames.push_back(frame);
+  }
+  constexpr auto kAddress = &ocaml::FrameRoots::return_address;
+  std::ranges::sort(frames.begin() + known, frames.end(), {}, kAddress);
+  std::ranges::inplace_merge(frames, frames.begin() + known, {}, kAddress);
+  add_units(file, read);
+  add_runtime(file);
+}
+
+ocaml::Kind ProgramFiles::add(Fd fd, AddressRange code, std::uint64_t offset,
+                              const WordReader& read) {
+  Binary binary;
+  try {
+    binary.kind = classify_binary(fd.get());
+  } catch (const Error&) {
+    return ocaml::Kind::kOther;
+  }
+  const ocaml::Kind kind = binary.kind;
+  const ElfFile elf(fd.get());
+  binary.segments = elf.segments();
+  binary.code = elf.code_range();
+  const auto address = binary.address_of(offset, code.size());
+  if (!address || std::ranges::count(files_, code.start - *address, &File::bias) != 0) return kind;
+  if (kind == ocaml::Kind::kNative) binary = load_binary(elf);
+  if (!binary.warning.empty()) throw Error(binary.warning);
+  binary.unwind_table = {};
+  files_.push_back({std::move(fd), std::move(binary), code.start - *address});
+  if (kind == ocaml::Kind::kNative) add_ocaml(files_.back(), read);
+  return kind;
+}
+
+ProgramFiles::File* ProgramFiles::file_of_code(Address address) {
+  const auto file = std::ranges::find_if(
+      files_, [&](const File& each) { return each.binary.code.contains(address - each.bias); });
+  return file == files_.end() ? nullptr : &*file;
+}
+
+SourceFrame ProgramFiles::function_at(Address address) {
+  File* file = file_of_code(address);
+  if (file == nullptr || file->binary.kind != ocaml::Kind::kNative) return {};
+  if (!file->namer) file->namer = make_namer(file->binary, "", file->fd.get(), {});
+  return file->namer(address - file->bias, std::nullopt).frames.front();
+}
+
+std::string ProgramFiles::constant_at(Address address) const {
+  constexpr std::uint64_t kMaxBytes = 64;
+  for (const File& file : files_) {
+    const Address linked = address - file.bias;
+    for (const auto& [range, offset, executable, writable] : file.binary.segments) {
+      if (!range.contains(linked)) continue;
+      const auto bytes =
+          ElfFile(file.fd.get())
+              .read(offset + linked - range.start, std::min(kMaxBytes, range.end - linked));
+      return std::string(as_text(bytes).substr(0, as_text(bytes).find('\0')));
+    }
+  }
+  return {};
+}
+
+std::vector<Address> ProgramFiles::references_of(Address function) {
+  File* file = file_of_code(function);
+  if (file == nullptr) return {};
+  const ElfFile elf(file->fd.get());
+  if (file->binary.functions.empty()) file->binary.functions = read_cfi(elf).functions;
+  const AddressRange* range = find_function(file->binary.functions, function - file->bias);
+  // The runtime's exported functions are left out, as they use the collector's own variables.
+  const Symbol* symbol = file->binary.symbols.preceding(function - file->bias);
+  if (range == nullptr || range->start != function - file->bias ||
+      (symbol != nullptr && symbol->range.start == range->start && symbol->global &&
+       symbol->name.starts_with("caml_") && function != program_.memprof_roots)) {
+    return {};
+  }
+  CodeImage code(elf);
+  std::vector<Address> addresses = arch::find_references(code, *range);
+  for (Address& address : addresses) address += file->bias;
+  return addresses;
+}
+
+const Program& ProgramFiles::program() {
+  if (program_.c_roots.empty() || program_.units.empty()) {
+    throw Error("it has none of the runtime's symbols, so its roots cannot be found",
+                "do not strip a statically linked program; a dynamically linked one may be "
+                "stripped, if it was linked with -Wl,-E as ocamlopt does");
+  }
+  program_.release = ocaml::release_of(version_);
+  if (program_.release == nullptr || !program_.release->state.is_known()) {
+    throw Error(version_.empty() ? "its version of OCaml is unknown"
+                                 : "the layout of OCaml " + version_ + "'s heap is unknown",
+                fmt::format("ocsampled heap knows OCaml {} to {}", ocaml::kOldestKnownLayout,
+                            ocaml::kNewestKnownLayout));
+  }
+  return program_;
+}
+
+}  // namespace ocs::heap

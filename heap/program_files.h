@@ -1,0 +1,45 @@
+// Builds a Program from the executable and libraries that a process has mapped.
+#pragma once
+
+#include <list>
+
+#include "heap/program.h"
+#include "symbolizer/binary/namer.h"
+
+namespace ocs::heap {
+
+class ProgramFiles {
+ public:
+  ProgramFiles();
+  ProgramFiles(const ProgramFiles&) = delete;
+  ProgramFiles& operator=(const ProgramFiles&) = delete;
+
+  // Adds a file that the process has mapped at `code`, from file offset `offset`, and returns what
+  // it is. A file that is no ELF file is left out.
+  ocaml::Kind add(Fd fd, AddressRange code, std::uint64_t offset, const WordReader& read);
+  // Returns a Program that is valid while this object lives. Throws unless the files contain an
+  // OCaml runtime whose layout we know.
+  [[nodiscard]] const Program& program();
+
+ private:
+  struct File {
+    Fd fd;
+    Binary binary;  // Of a file with no OCaml code, only the segments are loaded.
+    Address bias;
+    Namer namer{};
+  };
+
+  void add_ocaml(const File& file, const WordReader& read);
+  void add_units(const File& file, const WordReader& read);
+  void add_runtime(const File& file);
+  [[nodiscard]] File* file_of_code(Address address);
+  [[nodiscard]] SourceFrame function_at(Address address);
+  [[nodiscard]] std::string constant_at(Address address) const;
+  [[nodiscard]] std::vector<Address> references_of(Address function);
+
+  std::list<File> files_;
+  std::string version_;
+  Program program_;
+};
+
+}  // namespace ocs::heap

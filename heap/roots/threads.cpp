@@ -1,0 +1,178 @@
+// Turns the stacks of the threads into roots. Threads that run the same function share theirs.
+#include <fmt/core.h>
+
+#include <map>
+#include <unordered_set>
+
+#include "heap/roots/roots.h"
+#include "heap/roots/stack_reader.h"
+#include "symbolizer/ocaml/runtime_functions.h"
+#include "symbolizer/ocaml/structures.h"
+
+namespace ocs::heap {
+namespace {
+
+// A thread's saved pointer into its C stack (`StackFields::anchor`) may be stale, but is taken to
+// be within this distance of the current one.
+constexpr Address kAnchorReach = 1 << 20;
+
+Address distance(Address a, Address b) { return std::max(a, b) - std::min(a, b); }
+
+class ThreadFinder {
+ public:
+  ThreadFinder(const Program& program, const Runtime& runtime, const Memory& memory)
+      : program_(program), runtime_(runtime), memory_(memory), reader_(program, memory) {}
+
+  void add_domain(const Domain& domain) {
+    const ocaml::StackFields& fields = program_.release->thread_fields();
+    // Caml_state describes the stack of the thread that holds the runtime lock, or held it last.
+    // That thread is found by comparing pointers into the C stack.
+    const Address anchor = memory_(domain.state + 8 * program_.release->roots.anchor);
+    const auto reach = [&](Address thread) {
+      return distance(memory_(thread + 8 * fields.anchor), anchor);
+    };
+    auto current = std::ranges::min_element(domain.threads, {}, reach);
+    if (current != domain.threads.end() && reach(*current) > kAnchorReach)
+      current = domain.threads.end();
+    for (auto thread = domain.threads.begin(); thread != domain.threads.end(); ++thread) {
+      Stack stack;
+      if (thread == current) {
+        stack = read_current(domain.state, anchor);
+      } else if (memory_(*thread + 8 * fields.anchor) != 0) {
+        stack = reader_.thread(*thread, fields, nullptr);
+      }
+      const Word descriptor = memory_(*thread + 8 * ocaml::kThreadDescriptor);
+      stack.slots.push_back({0, descriptor});
+      add("thread", ocaml::untag(memory_(descriptor + 8 * ocaml::kThreadDescriptorId)), stack);
+    }
+    if (current != domain.threads.end()) return;
+    const Word id = memory_(domain.state + 8 * program_.release->state.domain_id());
+    const Stack stack = read_current(domain.state, anchor);
+    program_.has_domains() ? add("domain", static_cast<std::uint32_t>(id), stack)
+                           : add("thread", 0, stack);
+  }
+
+  ThreadRoots finish() && {
+    for (auto& [key, group] : groups_) {
+      const auto& [kind, function] = key;
+      const std::string name =
+          group.count == 1
+              ? fmt::format("[stack of {} {}]", kind, group.number)
+              : fmt::format("[stacks of {}s{}]", kind, function.empty() ? "" : " in " + function);
+      for (Root& root : group.roots) {
+        root.label = {name};
+        root.continues_stack = &root != group.roots.data();
+        result_.roots.push_back(std::move(root));
+      }
+    }
+    return std::move(result_);
+  }
+
+ private:
+  struct Group {
+    std::size_t count = 0;
+    Word number = 0;
+    std::vector<Root> roots;
+    std::unordered_map<Address, std::size_t> root_of_call;
+
+    Root& root_at(Address call) {
+      const auto [entry, added] = root_of_call.try_emplace(call, roots.size());
+      if (added) roots.push_back({.label = {}, .rank = Root::Rank::kStack, .call = call});
+      return roots[entry->second];
+    }
+  };
+
+  // Returns the thread that is on a domain's C stack, or in OCaml 5 on its current fiber.
+  [[nodiscard]] const ThreadState* find_thread(Address state, Address anchor) const {
+    const Address fiber = memory_(state + 8 * program_.release->roots.stack);
+    const AddressRange frames{fiber, memory_(fiber + 8ULL * OCS_FIBER_HANDLER)};
+    const MappedRange* c_stack = memory_.mapping_of(anchor);
+    const auto found = std::ranges::find_if(memory_.threads, [&](const ThreadState& thread) {
+      return (c_stack != nullptr && c_stack->range.contains(thread.stack_pointer())) ||
+             (program_.release->has_fibers() && frames.contains(thread.stack_pointer()));
+    });
+    return found == memory_.threads.end() ? nullptr : &*found;
+  }
+
+  Stack read_current(Address state, Address anchor) {
+    const ThreadState* thread = find_thread(state, anchor);
+    const bool has_saved_roots =
+        thread == nullptr || thread->place == ThreadState::Place::kSafePoint;
+    Stack stack =
+        reader_.thread(state, program_.release->roots, has_saved_roots ? nullptr : thread);
+    if (thread != nullptr)
+      drop_unallocated(stack.guesses, thread->registers.general[OCS_YOUNG_POINTER]);
+    const bool runs = thread != nullptr && thread->place != ThreadState::Place::kSystemCall;
+    if (result_.calls.empty() || (runs && !has_running_calls_)) {
+      result_.calls = calls_of(stack);
+      has_running_calls_ = runs;
+    }
+    return stack;
+  }
+
+  // The minor heap fills downwards, so a word that points below the allocation pointer is stale.
+  void drop_unallocated(std::vector<Word>& guesses, Address young_pointer) const {
+    if (const AddressRange* heap = find_containing(runtime_.minor_heaps, young_pointer - 1))
+      std::erase_if(guesses,
+                    [&](Word word) { return heap->contains(word) && word < young_pointer; });
+  }
+
+  static std::vector<Address> calls_of(const Stack& stack) {
+    std::vector<Address> calls;
+    std::unordered_set<Address> seen = {0};
+    if (seen.insert(stack.guessed_call).second) calls.push_back(stack.guessed_call);
+    for (const Stack::Slot& slot : stack.slots) {
+      if (seen.insert(slot.call).second) calls.push_back(slot.call);
+    }
+    return calls;
+  }
+
+  // Returns the outermost function of a stack that is not the standard library's.
+  std::string entry_function(const Stack& stack) {
+    for (auto slot = stack.slots.rbegin(); slot != stack.slots.rend(); ++slot) {
+      const auto [name, added] = functions_.try_emplace(slot->call);
+      if (added) name->second = program_.function_at(slot->call).function;
+      if (!name->second.empty() && !ocaml::is_library_call(name->second)) return name->second;
+    }
+    return program_.function_at(stack.guessed_call).function;
+  }
+
+  void add(const char* kind, Word number, const Stack& stack) {
+    Group& group = groups_[{kind, entry_function(stack)}];
+    group.count++;
+    group.number = number;
+    // C code's local roots and a fiber's handlers come last, so that a function is named if it can
+    // be.
+    std::vector<Word> in_no_function;
+    for (auto slot = stack.slots.rbegin(); slot != stack.slots.rend(); ++slot) {
+      if (!ocaml::is_pointer(slot->value)) continue;
+      (slot->call == 0 ? in_no_function : group.root_at(slot->call).values).push_back(slot->value);
+    }
+    if (!stack.guesses.empty())
+      std::ranges::copy(stack.guesses,
+                        std::back_inserter(group.root_at(stack.guessed_call).guesses));
+    std::ranges::copy(in_no_function, std::back_inserter(group.root_at(0).values));
+    std::ranges::copy(stack.fibers, std::back_inserter(result_.fibers));
+  }
+
+  const Program& program_;
+  const Runtime& runtime_;
+  const Memory& memory_;
+  StackReader reader_;
+  std::unordered_map<Address, std::string> functions_;
+  // The groups of like threads, by their kind and their entry function.
+  std::map<std::pair<std::string, std::string>, Group> groups_;
+  ThreadRoots result_;
+  bool has_running_calls_ = false;
+};
+
+}  // namespace
+
+ThreadRoots find_thread_roots(const Program& program, const Runtime& runtime,
+                              const Memory& memory) {
+  ThreadFinder finder(program, runtime, memory);
+  for (const Domain& domain : runtime.domains) finder.add_domain(domain);
+  return std::move(finder).finish();
+}
+
+}  // namespace ocs::heap
