@@ -24,9 +24,9 @@ class TreeFiller {
     return retainer;
   }
 
-  RetainerId add_shared(RetainerId parent, Block block) {
+  RetainerId add_shared(RetainerId parent, Block block, bool absorbs) {
     const RetainerId retainer = tree_.add_block(parent, block);
-    if (!defers(block, retainer)) add_values(blocks_.children(block), retainer);
+    if (absorbs && !defers(block, retainer)) add_values(blocks_.children(block), retainer);
     add_continuations();
     return retainer;
   }
@@ -90,12 +90,20 @@ void attribute_blocks(Blocks& blocks, const Marks& marks, std::span<const Root> 
           tree.add_label(kNone<RetainerId>, holders.label(group->first), Category::kOther);
     return group->second;
   };
-  for (const auto [node, dominator] : order) {
+  const auto shared_at = [&](std::size_t i) {
+    return i < order.size() && order[i].node >= roots.size()
+               ? &graph.shared[order[i].node - roots.size()]
+               : nullptr;
+  };
+  for (std::size_t i = 0; i < order.size(); i++) {
+    prefetch(shared_at(i + 2 * kLookAhead));
+    if (const Block* ahead = shared_at(i + kLookAhead)) blocks.prefetch(*ahead);
+    const auto [node, dominator] = order[i];
     retainers[node] =
         node < roots.size()
             ? filler.add_root(roots[node])
             : filler.add_shared(dominator == kNoDominator ? group_of(node) : retainers[dominator],
-                                graph.shared[node - roots.size()]);
+                                *shared_at(i), graph.absorbs[node]);
   }
 }
 

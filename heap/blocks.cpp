@@ -14,12 +14,6 @@ Blocks::Blocks(const Program& code, const Memory& copy, Runtime found)
     young_.push_back({first_of(range), first_of(range) + range.size() / 8});
 }
 
-bool Blocks::enter_space(Address address) {
-  const Space* space = find_containing(spaces_, address, &Space::range);
-  if (space != nullptr) last_ = *space;
-  return space != nullptr;
-}
-
 // OCaml 4 allows any pointer outside its heap, even one that dangles.
 Blocks::Target Blocks::resolve_outside(Word value) const {
   if (const Word buffer = (value - Buffers::kFirstPointer) / 8; buffer < buffers.all().size())
@@ -28,24 +22,22 @@ Blocks::Target Blocks::resolve_outside(Word value) const {
                                                                        : Kind::kLost};
 }
 
-Blocks::Target Blocks::resolve(Word value) {
+Blocks::Target Blocks::resolve_unusual(Word value) {
   if (!ocaml::is_pointer(value)) return {Kind::kNoBlock};
   // The second round is for the copy of a block that an interrupted minor collection has promoted.
-  for (int round = 0; round < 2; round++) {
-    const std::optional<Block> located = locate(value);
-    if (!located) return resolve_outside(value);
-    std::uint64_t offset = index(*located) - last_.first;
-    ocaml::Header found = header(*located);
+  for (int round = 0; round < 2 && ocaml::is_pointer(value); round++) {
+    const Space* space = space_of(value - 8);
+    if (space == nullptr) return resolve_outside(value);
+    std::uint64_t offset = (value - 8 - space->range.start) / 8;
+    ocaml::Header found{memory.words[space->first + offset]};
     if (found.tag() == ocaml::kInfixTag && found.size() <= offset)
-      found = {memory.words[last_.first + (offset -= found.size())]};
+      found = {memory.words[space->first + (offset -= found.size())]};
     if (release_.is_static(found)) return {Kind::kNoBlock};
-    if (found.size() != 0 && found.size() < last_.range.size() / 8 - offset &&
-        found.tag() != ocaml::kInfixTag && !release_.is_free(found)) {
-      return {Kind::kBlock, Block{last_.first + offset}};
-    }
-    if (found.bits != 0 || find_containing(runtime.minor_heaps, value) == nullptr) break;
-    value = memory(last_.range.start + 8 * (offset + 1));
-    if (!ocaml::is_pointer(value)) break;
+    const Address start = space->range.start + 8 * (offset + 1);
+    if (is_whole(found.bits, space->range.end - start))
+      return {Kind::kBlock, Block{space->first + offset}};
+    if (found.bits != 0 || find_containing(runtime.minor_heaps, start) == nullptr) break;
+    value = memory(start);
   }
   return {Kind::kLost};
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "heap/native/buffers.h"
+#include "heap/prefetch.h"
 #include "heap/roots/stack_reader.h"
 #include "heap/runtime.h"
 
@@ -27,12 +28,21 @@ class Blocks {
   Blocks(const Blocks&) = delete;
   Blocks& operator=(const Blocks&) = delete;
 
-  [[nodiscard]] Target resolve(Word value);
+  [[nodiscard]] Target resolve(Word value) {
+    const Space* space = ocaml::is_pointer(value) ? space_of(value - 8) : nullptr;
+    if (space != nullptr) {
+      const Block block{space->first + (value - 8 - space->range.start) / 8};
+      if (is_whole(memory.words[index(block)], space->range.end - value))
+        return {Kind::kBlock, block};
+    }
+    return resolve_unusual(value);
+  }
   // Returns the block that would start at the pointer `value`, without the cache miss of reading
   // it.
   [[nodiscard]] std::optional<Block> locate(Word value) {
-    if (!last_.range.contains(value - 8) && !enter_space(value - 8)) return std::nullopt;
-    return Block{last_.first + (value - 8 - last_.range.start) / 8};
+    const Space* space = space_of(value - 8);
+    if (space == nullptr) return std::nullopt;
+    return Block{space->first + (value - 8 - space->range.start) / 8};
   }
   // Returns whether a conservative root points to what looks like a whole block.
   [[nodiscard]] bool is_plausible(Word guess);
@@ -69,30 +79,55 @@ class Blocks {
     return static_cast<std::uint64_t>(block);
   }
 
-  // Walks the heap depth first from `values`. `visit(value, tag)` returns the block to enter and
-  // the `Tag` to pass to its children, or nothing. Walking a list takes constant memory.
-  template <typename Tag, typename Visit>
-  void walk(std::span<const Word> values, Tag tag, Visit visit) {
+  // Walks the heap from `values`, roughly depth first. `visit(value, tag)` returns the block to
+  // enter and the `Tag` to pass to its children, or nothing. Walking a list takes constant memory.
+  //
+  // A pointer that leads far from the last one waits in a short queue between `prefetch(block)` and
+  // its visit, so that many cache misses overlap.
+  template <typename Tag, typename Prefetch, typename Visit>
+  [[gnu::flatten]] void walk(std::span<const Word> values, Tag tag, Prefetch prefetch,
+                             Visit visit) {
+    constexpr Word kNearBytes = 256;
+    constexpr std::uint64_t kNeighbourWords = 64;
+    DelayLine<std::pair<Word, Tag>> delayed;
     std::vector<std::pair<std::span<const Word>, Tag>> pending;
-    while (true) {
-      while (!values.empty() && !ocaml::is_pointer(values.back()))
-        values = values.first(values.size() - 1);
-      while (!values.empty()) {
-        const Word value = values.front();
-        values = values.subspan(1);
-        const auto next = ocaml::is_pointer(value) ? visit(value, tag) : std::nullopt;
-        const std::span<const Word> inner = next ? children(next->first) : std::span<const Word>();
-        if (inner.empty()) continue;
-        if (!values.empty()) pending.emplace_back(values, tag);
-        values = inner;
-        tag = next->second;
-        break;
+    for (Word last = 0;;) {
+      if (values.empty() && !pending.empty()) {
+        std::tie(values, tag) = pending.back();
+        pending.pop_back();
       }
-      if (!values.empty()) continue;
-      if (pending.empty()) return;
-      std::tie(values, tag) = pending.back();
-      pending.pop_back();
+      std::pair<Word, Tag> next;
+      if (!values.empty()) {
+        next = {values.front(), tag};
+        values = values.subspan(1);
+        if (!ocaml::is_pointer(next.first)) continue;
+        if (next.first - last + kNearBytes > 2 * kNearBytes) {
+          if (const std::optional<Block> block = locate(next.first)) prefetch(*block);
+          if (!delayed.exchange(next)) continue;
+        }
+      } else if (!delayed.pop(next)) {
+        return;
+      }
+      const auto entered = visit(last = next.first, next.second);
+      if (!entered) continue;
+      // Blocks that were promoted together lie together, so the walk will likely move on either
+      // way.
+      prefetch_at(index(entered->first) + kNeighbourWords);
+      prefetch_at(index(entered->first) - kNeighbourWords);
+      const std::span<const Word> inner = children(entered->first);
+      if (header(entered->first).tag() == ocaml::kCustomTag) {
+        for (const Word buffer : inner) visit(buffer, entered->second);
+      } else if (!inner.empty()) {
+        while (!values.empty() && !ocaml::is_pointer(values.front())) values = values.subspan(1);
+        if (!values.empty()) pending.emplace_back(values, tag);
+        std::tie(values, tag) = std::pair(inner, entered->second);
+      }
     }
+  }
+
+  void prefetch(Block block) const {
+    prefetch_at(index(block));
+    prefetch_at(index(block) + 4);
   }
 
   const Program& program;
@@ -108,13 +143,28 @@ class Blocks {
     std::size_t first;
   };
 
-  bool enter_space(Address address);
+  void prefetch_at(std::uint64_t word) const {
+    if (word < memory.words.size()) heap::prefetch(&memory.words[word]);
+  }
+  [[nodiscard]] const Space* space_of(Address address) {
+    Space& recent = recent_spaces_[(address >> 20) % recent_spaces_.size()];
+    if (recent.range.contains(address)) return &recent;
+    const Space* space = find_containing(spaces_, address, &Space::range);
+    return space == nullptr ? nullptr : &(recent = *space);
+  }
+  // Returns whether `bits` is the header of a heap block whose fields fit in `room` bytes.
+  [[nodiscard]] bool is_whole(Word bits, std::uint64_t room) const {
+    const ocaml::Header found{bits};
+    return found.size() - 1 < room / 8 && found.tag() != ocaml::kInfixTag &&
+           !release_.is_free(found) && !release_.is_static(found);
+  }
+  [[nodiscard, gnu::noinline]] Target resolve_unusual(Word value);
   [[nodiscard]] Target resolve_outside(Word value) const;
-  [[nodiscard]] std::span<const Word> special_children(Block block);
+  [[nodiscard, gnu::noinline]] std::span<const Word> special_children(Block block);
 
   const ocaml::Release& release_ = *program.release;
   std::vector<Space> spaces_;
-  Space last_{};
+  std::array<Space, 4096> recent_spaces_{};  // The space that was last found in each MiB.
   std::vector<AddressRange> young_;  // The minor heaps, as ranges of indexes in `Memory::words`.
   StackReader stacks_{program, memory};
   std::unordered_map<Block, std::vector<Word>> continuations_;

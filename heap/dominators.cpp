@@ -2,6 +2,7 @@
 // recursion. Nodes go by their preorder numbers, and 0 is a virtual parent of all the roots.
 #include "heap/dominators.h"
 
+#include <deque>
 #include <numeric>
 
 namespace ocs::heap {
@@ -17,30 +18,48 @@ struct Search {
 Search search(const Edges& edges, Node roots) {
   Search result;
   result.numbers.resize(edges.size());
-  // The search's stack holds each open node, and how many of its edges have been followed.
-  std::vector<std::pair<Node, Node>> path;
+  // An open node keeps its own place in the edges, as looking that up again would miss the cache.
+  struct Open {
+    const Node* next;
+    Node left;
+    Node number;
+  };
+  std::deque<Open> path;
   const auto enter = [&](Node node) {
     if (result.numbers[node] != 0) return;
-    result.numbers[node] = static_cast<Node>(result.nodes.size());
+    const auto number = result.numbers[node] = static_cast<Node>(result.nodes.size());
     result.nodes.push_back(node);
-    result.parents.push_back(path.empty() ? 0 : result.numbers[path.back().first]);
-    path.emplace_back(node, 0);
+    result.parents.push_back(path.empty() ? 0 : path.back().number);
+    const std::span<const Node> targets = edges.of(node);
+    path.push_back({targets.data(), static_cast<Node>(targets.size()), number});
+    for (const Node target : targets.first(std::min(kLookAhead, targets.size()))) {
+      prefetch(&result.numbers[target]);
+      prefetch(&edges.starts[target]);
+    }
   };
   for (Node root = 0; root < roots; root++) {
     for (enter(root); !path.empty();) {
-      auto& [node, done] = path.back();
-      done < edges.of(node).size() ? enter(edges.of(node)[done++]) : path.pop_back();
+      if (path.size() > kLookAhead) prefetch(path[path.size() - kLookAhead].next);
+      Open& open = path.back();
+      open.left-- != 0 ? enter(*open.next++) : path.pop_back();
     }
   }
   return result;
 }
 
-Edges predecessors(const Edges& edges, const Search& order) {
+// The passes read the edges in their stored order, so that their cache misses can overlap.
+Edges predecessors(Edges edges, const Search& order) {
+  for (Node& target : edges.targets) target = order.numbers[target];
   Edges result;
   result.starts.resize(order.nodes.size() + 1);
   const auto for_each_edge = [&](auto visit) {
-    for (Node source = 1; source < order.nodes.size(); source++) {
-      for (const Node target : edges.of(order.nodes[source])) visit(source, order.numbers[target]);
+    for (Node node = 0; node < edges.size(); node++) {
+      if (order.numbers[node] == 0) continue;
+      for (const Node& target : edges.of(node)) {
+        if (&target + 2 * kLookAhead <= &edges.targets.back())
+          prefetch(&result.starts[(&target)[2 * kLookAhead]]);
+        visit(order.numbers[node], target);
+      }
     }
   };
   for_each_edge([&](Node, Node target) { result.starts[target]++; });
@@ -53,34 +72,43 @@ Edges predecessors(const Edges& edges, const Search& order) {
 
 std::vector<Node> semidominators(const Edges& sources, const Search& order, Node roots) {
   std::vector<Node> semi(order.nodes.size());
-  // `lowest[n]` is the least semidominator on the compressed path from n to `ancestors[n]`.
-  std::vector<Node> lowest(semi.size());
-  std::vector<Node> ancestors = order.parents;
+  // A node's `lowest` is the least semidominator on the compressed path from it to its `ancestor`.
+  struct Link {
+    Node ancestor;
+    Node lowest;
+  };
+  std::vector<Link> links;
+  links.reserve(semi.size());
+  for (const Node parent : order.parents) links.push_back({parent, 0});
   std::vector<Node> path;
   for (auto number = static_cast<Node>(semi.size()); --number > 0;) {
+    if (number > kLookAhead) {
+      for (const Node source : sources.of(number - Node{kLookAhead})) prefetch(&links[source]);
+    }
     semi[number] = order.nodes[number] < roots ? 0 : order.parents[number];
     for (const Node source : sources.of(number)) {
       if (source > number) {
-        for (Node each = source; ancestors[each] > number; each = ancestors[each])
+        for (Node each = source; links[each].ancestor > number; each = links[each].ancestor)
           path.push_back(each);
         for (; !path.empty(); path.pop_back()) {
           const Node each = path.back();
-          lowest[each] = std::min(lowest[each], lowest[ancestors[each]]);
-          ancestors[each] = ancestors[ancestors[each]];
+          links[each].lowest = std::min(links[each].lowest, links[links[each].ancestor].lowest);
+          links[each].ancestor = links[links[each].ancestor].ancestor;
         }
       }
-      semi[number] = std::min(semi[number], source > number ? lowest[source] : source);
+      semi[number] = std::min(semi[number], source > number ? links[source].lowest : source);
     }
-    lowest[number] = semi[number];
+    links[number].lowest = semi[number];
   }
   return semi;
 }
 
 }  // namespace
 
-std::vector<Dominated> find_dominators(const Edges& edges, Node roots) {
+std::vector<Dominated> find_dominators(Edges edges, Node roots) {
   Search order = search(edges, roots);
-  const std::vector<Node> semi = semidominators(predecessors(edges, order), order, roots);
+  const std::vector<Node> semi =
+      semidominators(predecessors(std::move(edges), order), order, roots);
   // The immediate dominator is the first ancestor at or above the semidominator. Skew-binary jump
   // pointers find it in logarithmic time. Plain parent links would take quadratic time in all on a
   // long list whose cells have a second referrer.

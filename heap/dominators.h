@@ -15,6 +15,6 @@ struct Dominated {
 
 // Returns each reachable node with its immediate dominator, which is listed before it. The first
 // `roots` nodes of the graph are the roots.
-[[nodiscard]] std::vector<Dominated> find_dominators(const Edges& edges, Node roots);
+[[nodiscard]] std::vector<Dominated> find_dominators(Edges edges, Node roots);
 
 }  // namespace ocs::heap

@@ -23,6 +23,7 @@ struct Edges {
 struct Graph {
   Edges edges;
   std::vector<std::uint64_t> bytes;  // The size of each node, with the blocks that it has absorbed.
+  std::vector<bool> absorbs;         // Whether each node has absorbed any block.
   std::vector<Block> shared;         // The block of each graph node that is not a root.
 };
 

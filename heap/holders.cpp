@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <deque>
+
 #include "symbolizer/model/profile.h"
 
 namespace ocs::heap {
@@ -19,7 +21,7 @@ constexpr double kLikeReach = 1.5;
 
 void Holders::add_root(const Graph& graph, Node root) {
   if (!roots_[root].continues_stack) stack_start_ = root;
-  std::vector<Node> pending;
+  std::deque<Node> pending;
   const auto add = [&](Node node) {
     SetId& set = sets_of_[node];
     if (set != kNone<SetId> && (sets_[set].key >= stack_start_ || sizes_[node] == kMaxHolders ||
@@ -30,10 +32,27 @@ void Holders::add_root(const Graph& graph, Node root) {
     reach_[root] += graph.bytes[node];
     pending.push_back(node);
   };
+  const auto prefetch_node = [&](Node node) {
+    prefetch(&sets_of_[node]);
+    prefetch(&sizes_[node]);
+    prefetch(&graph.bytes[node]);
+  };
   for (add(root); !pending.empty();) {
-    const Node node = pending.back();
-    pending.pop_back();
-    for (const Node target : graph.edges.of(node)) add(target);
+    // The search is breadth first, so that it knows which nodes to prefetch for.
+    if (pending.size() > 2 * kLookAhead) {
+      prefetch(&graph.edges.starts[pending[2 * kLookAhead]]);
+      prefetch(graph.edges.of(pending[kLookAhead]).data());
+      const std::span<const Node> soon = graph.edges.of(pending[kLookAhead / 2]);
+      for (const Node target : soon.first(std::min(kLookAhead, soon.size())))
+        prefetch(&sets_of_[target]);
+    }
+    const Node node = pending.front();
+    pending.pop_front();
+    const std::span<const Node> targets = graph.edges.of(node);
+    for (std::size_t i = 0; i < targets.size(); i++) {
+      if (i + kLookAhead < targets.size()) prefetch_node(targets[i + kLookAhead]);
+      add(targets[i]);
+    }
   }
 }
 

@@ -15,6 +15,7 @@ class BlockSet {
     const std::uint64_t index = Blocks::index(block);
     return index / 64 < bits_.size() && (bits_[index / 64] >> index % 64 & 1) != 0;
   }
+  void prefetch(Block block) const { heap::prefetch(&bits_[Blocks::index(block) / 64]); }
   // Buffers are numbered as they are found, so the set may have to grow.
   void insert(Block block) {
     const std::uint64_t index = Blocks::index(block);
@@ -41,16 +42,21 @@ class Marks {
   // children, or nothing to leave them out.
   template <typename Tag, typename Own, typename Shared>
   void walk_tree(std::span<const Word> values, Tag first, Own own, Shared shared) const {
-    blocks_.walk(values, first, [&](Word value, Tag tag) -> std::optional<std::pair<Block, Tag>> {
-      const auto [kind, block] = resolve(value);
-      if (kind != Blocks::Kind::kBlock || !is_seen(block)) return std::nullopt;
-      if (shared_.contains(block)) {
-        shared(block);
-        return std::nullopt;
-      }
-      const std::optional<Tag> inner = own(block, tag);
-      return inner ? std::optional(std::pair(block, *inner)) : std::nullopt;
-    });
+    const auto prefetch = [&](Block block) {
+      if (!shared_.contains(block)) blocks_.prefetch(block);
+    };
+    blocks_.walk(values, first, prefetch,
+                 [&](Word value, Tag tag) -> std::optional<std::pair<Block, Tag>> {
+                   const auto [kind, block] = resolve(value, shared_);
+                   if (kind != Blocks::Kind::kBlock) return std::nullopt;
+                   if (shared_.contains(block)) {
+                     shared(block);
+                     return std::nullopt;
+                   }
+                   if (!is_seen(block)) return std::nullopt;
+                   const std::optional<Tag> inner = own(block, tag);
+                   return inner ? std::optional(std::pair(block, *inner)) : std::nullopt;
+                 });
   }
 
   std::uint64_t heap_bytes = 0;
@@ -58,13 +64,14 @@ class Marks {
   std::uint64_t lost = 0;  // The number of pointers that could not be followed.
 
  private:
-  // A block that is marked needs no check, which saves a cache miss for each edge to a shared one.
-  [[nodiscard]] Blocks::Target resolve(Word value) const {
+  // A block in `known` needs no check, which saves a cache miss for each edge to a shared one.
+  [[nodiscard]] Blocks::Target resolve(Word value, const BlockSet& known) const {
     const std::optional<Block> block = blocks_.locate(value);
-    return block && is_seen(*block) ? Blocks::Target{Blocks::Kind::kBlock, *block}
-                                    : blocks_.resolve(value);
+    return block && known.contains(*block) ? Blocks::Target{Blocks::Kind::kBlock, *block}
+                                           : blocks_.resolve(value);
   }
   [[nodiscard]] std::optional<Block> unmarked(Word value) const;
+  [[gnu::noinline]] void wake_ephemerons(Block marked);
   void mark(std::span<const Word> values);
   void add(Root& root);
   void add_ephemeron_data(Root& root);

@@ -39,7 +39,7 @@ class RetainerTree {
 
   [[nodiscard]] Id add_label(Id parent, const SourceFrame& label, Category category);
   // Adds the block's size to the tree under `parent`, and returns the retainer of its children.
-  Id add_block(Id parent, Block block);
+  [[gnu::noinline, gnu::flatten]] Id add_block(Id parent, Block block);
 
   // Returns the retainer tree as a list. A retainer with a tiny share is merged into its parent.
   [[nodiscard]] std::vector<Retainer> finish() const;
@@ -76,7 +76,7 @@ class RetainerTree {
 
   [[nodiscard]] bool is_list(Id parent, Block block) const;
   [[nodiscard]] Shape shape_of(Id parent, Block block) const;
-  [[nodiscard]] Id child(Id parent, Shape shape);
+  [[nodiscard, gnu::noinline]] Id child(Id parent, Shape shape);
   [[nodiscard]] Sizes measure(Block block);
   [[nodiscard]] SourceFrame label_of(Shape shape) const;
 

@@ -9,10 +9,10 @@ install(DIRECTORY ../schemas DESTINATION ${CMAKE_INSTALL_DATADIR}/ocsampled)
 install(DIRECTORY ../docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(FILES ../README.md ../CHANGELOG.md debian/copyright ${CMAKE_CURRENT_BINARY_DIR}/changelog
         DESTINATION ${CMAKE_INSTALL_DOCDIR})
-install(FILES systemd/ocsampled.socket DESTINATION lib/systemd/system)
+install(FILES systemd/ocsampled.socket systemd/ocsampled-analyser.socket DESTINATION lib/systemd/system)
 install(FILES systemd/sysusers.conf RENAME ocsampled.conf DESTINATION lib/sysusers.d)
 # The units name the executable, and `cmake --install --prefix` can still move that.
-foreach(unit ocsampled.service ocsampled-push.service)
+foreach(unit ocsampled.service ocsampled-analyser@.service ocsampled-push.service)
   install(CODE "
     set(BINDIR \"\${CMAKE_INSTALL_PREFIX}/${CMAKE_INSTALL_BINDIR}\")
     configure_file(\"${CMAKE_CURRENT_SOURCE_DIR}/systemd/${unit}.in\" \"${CMAKE_CURRENT_BINARY_DIR}/${unit}\" @ONLY)")

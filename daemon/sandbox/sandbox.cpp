@@ -48,7 +48,8 @@ Sandbox::~Sandbox() {
   for (int i = 0; i < 1000 && waitpid(pid_, nullptr, WNOHANG) == 0; i++) usleep(1000);
 }
 
-void enter_sandbox(const char* name, rlim_t more_bytes) {
+void enter_sandbox(const char* name, rlim_t more_bytes,
+                   const std::function<void()>& start_threads) {
   close_range(STDERR_FILENO, ~0U, 0);
   close(STDOUT_FILENO);
   rlim_t pages = 0;
@@ -63,6 +64,7 @@ void enter_sandbox(const char* name, rlim_t more_bytes) {
   prctl(PR_SET_NAME, name);
   prctl(PR_SET_DUMPABLE, 0);
   prctl(PR_SET_PDEATHSIG, SIGKILL);
+  start_threads();
 
   const std::unique_ptr<void, decltype(&seccomp_release)> filter(
       seccomp_init(SCMP_ACT_ERRNO(EPERM)), seccomp_release);
@@ -73,6 +75,7 @@ void enter_sandbox(const char* name, rlim_t more_bytes) {
                            "read",       "recvmsg",       "restart_syscall", "sendmsg"}) {
     seccomp_rule_add(filter.get(), SCMP_ACT_ALLOW, seccomp_syscall_resolve_name(call), 0);
   }
+  seccomp_attr_set(filter.get(), SCMP_FLTATR_CTL_TSYNC, 1);
   // AddressSanitizer calls sigaltstack at each `throw`.
   seccomp_rule_add(filter.get(), SCMP_ACT_ALLOW, SCMP_SYS(sigaltstack), 0);
   const scmp_arg_cmp only_flags{1, SCMP_CMP_EQ, F_GETFD, 0};

@@ -4,6 +4,8 @@
 #include <sys/resource.h>
 #include <sys/types.h>
 
+#include <functional>
+
 #include "daemon/linux/channel.h"
 
 namespace ocs {
@@ -26,7 +28,9 @@ class Sandbox {
 };
 
 // Confines the calling process, and must be a sandbox's first call. Afterwards the process can only
-// compute, use the descriptors that it is sent, and map `more_bytes` more of memory.
-void enter_sandbox(const char* name, rlim_t more_bytes);
+// compute, use the descriptors that it is sent, and map `more_bytes` more of memory. Only
+// `start_threads` can start threads, which are confined too.
+void enter_sandbox(
+    const char* name, rlim_t more_bytes, const std::function<void()>& start_threads = [] {});
 
 }  // namespace ocs

@@ -12,9 +12,13 @@
 namespace ocs {
 namespace {
 
-// Under systemd, a connection to the service's socket with this suffix starts an analyser in a unit
-// of its own. The service's limit on memory then does not apply to the copy of a heap.
-constexpr const char* kAnalyserSocketSuffix = "-analyser";
+// Under systemd, a connection to this socket starts an analyser in a unit of its own, which is free
+// of the service's limit on memory. An analyser is given other users' memory, so the socket counts
+// only if root listens on it.
+Fd connect_to_analyser(const std::string& service_socket) {
+  Fd connection = connect_to(service_socket + "-analyser");
+  return connection && Access::of_peer(connection.get()).user() == 0 ? std::move(connection) : Fd();
+}
 
 class Worker {
  public:
@@ -50,8 +54,8 @@ class Worker {
 
   void operator()(const HeapRequest& request) const {
     client_.access.require_same_pid_namespace(request.client);
-    const SnapshotContext snapshot{
-        client_.access, [&] { return connect_to(context_.socket + kAnalyserSocketSuffix); }};
+    const SnapshotContext snapshot{client_.access,
+                                   [&] { return connect_to_analyser(context_.socket); }};
     const ProcessHandle process(request.pid);
     const auto [batch, summary] = request.moment
                                       ? snapshot_command(

@@ -28,6 +28,8 @@ class PageCache {
 };
 
 struct HeapCopy {
+  explicit HeapCopy(HelperThread& helper) : copier(helper) {}
+
   Copier copier;
   heap::Memory memory;
   heap::Runtime runtime;
@@ -36,6 +38,8 @@ struct HeapCopy {
 
 class StepRunner {
  public:
+  explicit StepRunner(HelperThread& helper) : helper_(helper) {}
+
   HeapStepReply run(HeapStep step, std::vector<Fd> fds) {
     fds.resize(2);
     if (live_) live_->update(std::move(step.mappings), std::move(step.threads));
@@ -67,12 +71,12 @@ class StepRunner {
         break;
       case HeapStep::Kind::kAnalyse:
         if (!kept_->marked) throw Error("no copy of it was kept");
-        latest_ = std::make_unique<HeapCopy>();
+        latest_ = std::make_unique<HeapCopy>(helper_);
         reply.snapshot = kept_->marked->analyse();
         [[fallthrough]];
       case HeapStep::Kind::kDiscard:
-        latest_ = std::make_unique<HeapCopy>();
-        kept_ = std::make_unique<HeapCopy>();
+        latest_ = std::make_unique<HeapCopy>(helper_);
+        kept_ = std::make_unique<HeapCopy>(helper_);
     }
     return reply;
   }
@@ -115,28 +119,30 @@ class StepRunner {
     return bytes;
   }
 
+  HelperThread& helper_;
   std::optional<LiveImage> live_;
   std::optional<CoreImage> core_;
   const heap::ProcessImage* image_ = nullptr;
   const heap::WordReader read_word_ = [this](Address address) { return image_->word_at(address); };
   heap::ProgramFiles files_;
   std::vector<heap::Domain> domains_;
-  std::unique_ptr<HeapCopy> latest_ = std::make_unique<HeapCopy>();
-  std::unique_ptr<HeapCopy> kept_ = std::make_unique<HeapCopy>();
+  std::unique_ptr<HeapCopy> latest_ = std::make_unique<HeapCopy>(helper_);
+  std::unique_ptr<HeapCopy> kept_ = std::make_unique<HeapCopy>(helper_);
 };
 
 }  // namespace
 
 int run_analyser() {
-  enter_sandbox("ocsampled-heap", 8 * kMaxWritableBytes);
+  std::optional<HelperThread> helper;
+  enter_sandbox("ocsampled-heap", 8 * kMaxWritableBytes, [&] { helper.emplace(); });
   Channel channel{Fd(STDIN_FILENO)};
-  StepRunner runner;
+  StepRunner runner(helper.value());
   while (true) {
     HeapStep step;
     try {
       step = receive_message<HeapStep>(channel, kForever);
     } catch (const Error&) {
-      return 0;
+      std::_Exit(0);
     }
     HeapStepReply reply;
     try {

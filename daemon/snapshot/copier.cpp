@@ -10,8 +10,11 @@ namespace {
 
 // A run of pages this large is copied into huge pages, which is several times as fast.
 constexpr std::size_t kLargeRunBytes = 8 << 20;
-// The speed of a copy is measured on this many bytes.
-constexpr std::size_t kTrialBytes = 32 << 20;
+// The threads share out the work in pieces of this size.
+constexpr std::size_t kPieceBytes = 8 << 20;
+// The speed of a copy is measured on this many pieces, a few times over.
+constexpr std::size_t kTrialPieces = 8;
+constexpr std::size_t kTrials = 3;
 
 // A core file's pages can be smaller than ours, so madvise gets only the whole pages of a run.
 std::span<heap::Word> advise(std::span<heap::Word> words, int advice) {
@@ -70,6 +73,24 @@ void for_each_run(const heap::Memory& memory, Visit visit) {
   }
 }
 
+struct Piece {
+  Address address;
+  std::span<heap::Word> words;
+};
+
+// Blanks the unused pages of a copy, and splits the rest into pieces.
+std::vector<Piece> split_up(const heap::Memory& memory) {
+  std::vector<Piece> pieces;
+  for_each_run(memory, [&](Address address, std::span<heap::Word> words, bool is_used) {
+    if (!is_used) return make_blank(words);
+    use_huge_pages(words);
+    for (std::size_t done = 0; done < words.size(); done += kPieceBytes / 8)
+      pieces.push_back({address + 8 * done,
+                        words.subspan(done, std::min(kPieceBytes / 8, words.size() - done))});
+  });
+  return pieces;
+}
+
 }  // namespace
 
 // The buffer is oversized in case the process grows, as only written pages take memory. Under
@@ -116,26 +137,24 @@ heap::Memory Copier::lay_out(const heap::ProcessImage& image) {
   return memory;
 }
 
-// The trial copy is timed by CPU time, so that a busy machine does not spoil the estimate.
+// The fastest trial counts, so that a moment's load on the machine does not refuse a snapshot.
 Time Copier::prepare(const heap::ProcessImage& image) {
-  std::size_t all = 0;
-  std::size_t tried = 0;
-  Time trial_ns = 0;
-  for_each_run(lay_out(image), [&](Address address, std::span<heap::Word> words, bool is_used) {
-    if (!is_used) return;
-    use_huge_pages(words);
-    advise(words, MADV_POPULATE_WRITE);
-    all += words.size();
-    const auto trial = words.first(std::min(words.size(), kTrialBytes / 8 - tried));
-    if (trial.size_bytes() < kLargeRunBytes) return;
-    const Time start = read_clock(CLOCK_THREAD_CPUTIME_ID);
-    copy_run(image, address, trial);
-    trial_ns += read_clock(CLOCK_THREAD_CPUTIME_ID) - start;
-    tried += trial.size();
-  });
-  return tried == 0 ? 0
-                    : static_cast<Time>(static_cast<double>(trial_ns) / static_cast<double>(tried) *
-                                        static_cast<double>(all));
+  std::vector<Piece> pieces = split_up(lay_out(image));
+  helper_.share(pieces.size(),
+                [&](std::size_t i) { advise(pieces[i].words, MADV_POPULATE_WRITE); });
+  std::uint64_t bytes = 0;
+  for (const Piece& piece : pieces) bytes += piece.words.size_bytes();
+  std::erase_if(pieces, [](const Piece& piece) { return piece.words.size_bytes() < kPieceBytes; });
+  if (pieces.size() < kTrials * kTrialPieces) return 0;
+  Time fastest = kForever;
+  for (std::size_t first = 0; first < kTrials * kTrialPieces; first += kTrialPieces) {
+    const Time start = now();
+    helper_.share(kTrialPieces, [&](std::size_t i) {
+      copy_run(image, pieces[first + i].address, pieces[first + i].words);
+    });
+    fastest = std::min(fastest, now() - start);
+  }
+  return fastest * (bytes / kPieceBytes) / kTrialPieces;
 }
 
 // Where the used pages will lie in the buffer is unknown, unless nearly all pages are used.
@@ -153,11 +172,9 @@ void Copier::prepare_for_growth(const heap::Memory& earlier, double factor) {
 
 heap::Memory Copier::copy(const heap::ProcessImage& image) {
   heap::Memory memory = lay_out(image);
-  for_each_run(memory, [&](Address address, std::span<heap::Word> words, bool is_used) {
-    if (!is_used) return make_blank(words);
-    use_huge_pages(words);
-    copy_run(image, address, words);
-  });
+  const std::vector<Piece> pieces = split_up(memory);
+  helper_.share(pieces.size(),
+                [&](std::size_t i) { copy_run(image, pieces[i].address, pieces[i].words); });
   heap::Word last = 0;
   if (memory.regions.empty() || image.read(memory.regions[0].range.start, {&last, 1}) == 0)
     throw Error("it has exited, or has started another program", "take the snapshot sooner");

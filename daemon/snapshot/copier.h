@@ -3,12 +3,15 @@
 
 #include "daemon/linux/clock.h"
 #include "daemon/linux/memory_map.h"
+#include "daemon/snapshot/helper_thread.h"
 #include "heap/memory.h"
 
 namespace ocs {
 
 class Copier {
  public:
+  explicit Copier(HelperThread& helper) : helper_(helper) {}
+
   // Faults in the buffer that a copy will need, and returns how long that copy should take.
   Time prepare(const heap::ProcessImage& image);
   // Faults in the buffer for the copy of a process that has grown since the copy `earlier`.
@@ -20,6 +23,7 @@ class Copier {
   heap::Memory lay_out(const heap::ProcessImage& image);
   std::span<heap::Word> reserve(std::size_t words);
 
+  HelperThread& helper_;
   MemoryMap buffer_;
 };
 

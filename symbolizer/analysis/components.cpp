@@ -64,7 +64,7 @@ class Classifier {
     return std::move(grouping_);
   }
 
-  // A root with no module, and no function under it, is a component of its own.
+  // A module that no rule lists is a component of its own, and so is a root with no module.
   Grouping classify_holders() && {
     const ComponentRules* rules = by_library_.empty() ? for_all_ : by_library_.begin()->second;
     struct Holder {
@@ -76,8 +76,8 @@ class Classifier {
       const std::string& name = profile_.functions[frame.function].name;
       if (holder.is_settled) return holder;
       GroupId group = choose(rules, frame).group;
-      if (group == kNone<GroupId> && !module_in(name).empty())
-        group = grouping_.names.add("[other]");
+      if (const std::string module = module_in(name); group == kNone<GroupId> && !module.empty())
+        group = grouping_.names.add(module.substr(0, module.find('.')));
       if (group != kNone<GroupId>) return Holder{group, true};
       return holder.group == kNone<GroupId> ? Holder{grouping_.names.add(name)}
                                             : Holder{holder.group, true};

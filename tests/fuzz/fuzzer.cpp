@@ -29,6 +29,11 @@ Decoder choose_decoder() {
                    read_heap(std::as_bytes(std::span(text)), text.size() % 2 == 0 ? "4.13" : "5.3",
                              text.ends_with('r'));
                  }});
+  all.push_back(
+      {"core", "", [](std::string_view text) { read_core(std::as_bytes(std::span(text))); }});
+  all.push_back({"malloc", "", [](std::string_view text) {
+                   read_malloc_chunks(std::as_bytes(std::span(text)));
+                 }});
   const auto found = std::ranges::find(all, name, &Decoder::name);
   if (found == all.end()) throw Error("there is no target named " + name);
   std::ofstream(name + "/seed") << found->seed;

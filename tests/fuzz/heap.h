@@ -1,8 +1,9 @@
-// Treats arbitrary bytes as a process's memory, and runs the whole heap analysis on them.
+// Treats arbitrary bytes as a process's memory or as a core file, and runs their readers on them.
 #pragma once
 
 #include "daemon/snapshot/retainer_batch.h"
-#include "heap/unstable.h"
+#include "heap/collections.h"
+#include "heap/core_file.h"
 #include "symbolizer/ocaml/version.h"
 
 namespace ocs::fuzz {
@@ -25,56 +26,94 @@ inline std::vector<heap::Word> expand_words(Bytes bytes) {
   return words;
 }
 
+// Returns a memory copy in which `words` are one anonymous mapping, and kCalls is in a file.
+inline heap::Memory memory_of(std::vector<heap::Word>& words) {
+  words.resize((words.size() + 511) / 512 * 512);
+  const AddressRange range{kHeapStart, kHeapStart + 8 * words.size()};
+  using enum heap::MappedRange::Kind;
+  return {words,
+          {{range, 0, true}},
+          {{{kCalls, 2 * kCalls}, kFile}, {range, kAnonymous}},
+          {{range, true}}};
+}
+
 // Analyses `bytes` as the heap of that OCaml version, and returns how many blocks were reached.
 inline std::uint64_t read_heap(Bytes bytes, std::string_view version, bool is_running) {
   std::vector<heap::Word> words = expand_words(bytes);
-  const AddressRange range{kHeapStart, kHeapStart + 8 * words.size()};
-  const std::vector<heap::Word> process = words;
-  static std::vector<heap::Word> buffer(heap::UnstableBlocks::kMaxYoungWords + (1 << 20));
-  if (words.size() < 16 || words.size() > 1 << 20) throw Error("it is no heap");
-  std::ranges::copy(words, buffer.begin());
-  heap::Memory memory{std::span(buffer).first(words.size()), {{range, 0, true}}, {range}};
+  if (words.size() < 32 || words.size() > 1 << 20) throw Error("it is no heap");
+  heap::Memory memory = memory_of(words);
+  const AddressRange range = memory.regions[0].range;
+  if (is_running)
+    std::memcpy(&memory.threads.emplace_back().registers, words.data(), sizeof(ocs_registers));
 
   static constexpr std::array<std::uint16_t, 3> kLive = {0, 8, 3};
   const Bytes live = std::as_bytes(std::span(kLive));
   const heap::Program program{
       .release = ocaml::release_of(version),
       .units = {{"A", kHeapStart + 64}},
-      .field_names = {{kHeapStart + 80, "A.x"}, {kHeapStart + 88, "A.B"}},
+      .definitions = {{kHeapStart + 80, {"A.x"}}, {kHeapStart + 88, {"A.B"}}},
       .frames = {{kCalls, 0, {}}, {kCalls + 1, 16, live}, {kCalls + 2, 32, live}},
-      .compiled_code = {},
+      .safe_points = {.compiled_code = {{kCalls + 1, kCalls + 3}}},
+      .compaction = {},
       .variables = {{kHeapStart, kHeapStart + 64}},
       .c_roots = {kHeapStart + 24},
+      .roots_hook = kHeapStart + 48,
       .state = kHeapStart,
       .first_chunk = kHeapStart + 8,
-      .ephemerons = kHeapStart + 16};
-  heap::Runtime runtime{
-      {{memory(kHeapStart), {memory(kHeapStart + 32)}}}, {range}, {}, 0, {memory(kHeapStart + 16)}};
+      .ephemerons = kHeapStart + 16,
+      .constant_at = [](Address address) {
+        return std::array{"_bigarr02", "_chan", "other"}.at(address / 8 % 3);
+      }};
+  const AddressRange young{kHeapStart, kHeapStart + range.size() / 4};
+  heap::Runtime runtime{{{memory(kHeapStart), {memory(kHeapStart + 32)}}},
+                        {range},
+                        {young},
+                        {{young.end, range.end}},
+                        {},
+                        {memory(kHeapStart + 16)}};
   // `find_runtime` rejects most random inputs, so half of them use a made-up runtime instead.
-  if (words[5] % 2 == 1) runtime = find_runtime(program, memory, std::cref(memory));
-  ocs_registers registers{};
-  std::memcpy(&registers, words.data(), sizeof registers.general);
-  std::vector<heap::Root> stacks = heap::StackReader(program, std::cref(memory), 4 * words.size())
-                                       .threads(runtime, {&registers, 1});
-  if (is_running) {
-    const auto read = [&](Address address, std::span<heap::Word> target) {
-      const auto rest = std::span(process).subspan(
-          range.contains(address) ? (address - kHeapStart) / 8 : process.size());
-      target = target.first(std::min(target.size(), rest.size()));
-      std::ranges::copy(rest.first(target.size()), target.begin());
-      return target;
-    };
-    int attempts = 0;
-    stacks = heap::UnstableBlocks(program, memory, read, [&] {
-               return attempts++ < 50;
-             }).patch(memory, runtime);
+  if (words[5] % 2 == 1) runtime = find_runtime(program, memory);
+  finish_promotion(program, runtime, memory);
+  return result_of(heap::MarkedHeap(program, memory, runtime).analyse(), {}).summary.blocks;
+}
+
+// Takes `bytes` as they are for a process's memory, and returns its malloc chunks.
+inline std::vector<heap::MallocChunk> read_malloc_chunks(Bytes bytes) {
+  std::vector<heap::Word> words(bytes.size() / 8);
+  if (words.empty()) return {};
+  std::ranges::copy(bytes.first(8 * words.size()),
+                    std::as_writable_bytes(std::span(words)).begin());
+  heap::Memory memory = memory_of(words);
+  // An arena is known by its alignment.
+  constexpr Address kArenaStart = 64 << 20;
+  const AddressRange range{kArenaStart, kArenaStart + 8 * words.size()};
+  memory.regions[0].range = memory.mappings[1].range = memory.used_pages[0].range = range;
+  std::vector<heap::MallocChunk> chunks = heap::MallocChunks(memory, heap::Residency(memory)).all();
+  Address end = range.start;
+  for (const heap::MallocChunk& chunk : chunks) {
+    if (chunk.range.start < std::exchange(end, chunk.range.end) || chunk.range.start >= end ||
+        end > range.end)
+      std::abort();
   }
-  heap::Blocks blocks(program, runtime, memory, !is_running);
-  const heap::HeapSnapshot snapshot =
-      analyse(program, runtime, blocks, std::move(stacks), std::cref(memory),
-              [](Address) { return "_bigarr02"; });
-  std::ignore = batch_of_retainers(snapshot.retainers, {});
-  return snapshot.blocks;
+  return chunks;
+}
+
+inline heap::CoreFile read_core(Bytes bytes) {
+  const auto read = [&](std::uint64_t offset, std::size_t size) {
+    const Bytes rest = bytes.subspan(std::min<std::size_t>(offset, bytes.size()));
+    return std::vector(rest.begin(),
+                       rest.begin() + static_cast<std::ptrdiff_t>(std::min(size, rest.size())));
+  };
+  heap::CoreFile core = heap::parse_core_file(read, bytes.size());
+  Address end = 0;
+  for (const heap::MappedRange& mapping : core.mappings) {
+    if (mapping.range.start < std::exchange(end, mapping.range.end) || mapping.range.start >= end)
+      std::abort();
+  }
+  for (const auto& [range, offset] : core.segments) {
+    if (offset > bytes.size() || range.size() > bytes.size() - offset) std::abort();
+  }
+  return core;
 }
 
 }  // namespace ocs::fuzz

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support import PROGRAMS, commands, compilers, vm, waits, workloads
+from support import PROGRAMS, compilers, heaps, vm, waits, workloads
 from support.commands import rows
 from support.recording import read
 
@@ -19,7 +19,6 @@ RUNS += [("5.3", name) for name in ("effects5", "callbacks", "migrate5")]
 # Emulated, the tables take long enough to build for deferred unwinding to matter, and those cannot follow a
 # callback out of a fiber. Attaching waits for the tables.
 ATTACHED = {"migrate5"}
-# On a busy host, starting and building tables take seconds. These have a phase early on, or larger tables.
 LONGER = {"mixed": 6, "plugin": 8, "effects5": 6, "callbacks": 6}
 # The verifier gives up at a million, and its time is part of every start.
 MAX_VERIFIED_INSTRUCTIONS = 50_000
@@ -40,9 +39,14 @@ def results(tmp_path_factory, workload):
     script += [
         record("alloc", "--alloc -- survivors 3"),
         record("wall", "--wall -- waits 6 >waits.txt 2>&1"),
+        "ulimit -c unlimited; echo /tmp/core >/proc/sys/kernel/core_pattern",
         "sleep 1000 | retainers >truth & until grep -qs ready truth; do sleep 0.5; done",
         "ocsampled stacks --pid $! >stacks.txt",
-        "for option in '' --pause; do ocsampled heap --pid $! $option -o heap$option.json.gz; done; kill $!",
+        "ocsampled heap --pid $! -o idle.json.gz; kill -ABRT $!; until [ ! -e /proc/$! ]; do sleep 0.2; done",
+        "ocsampled heap --core /tmp/core -o core.json.gz",
+        "busy map >busy.txt & until grep -qs ready busy.txt; do sleep 0.5; done",
+        "ocsampled heap --pid $! -o busy.json.gz; kill $!",
+        "ocsampled heap -o peak.json.gz -- peak 20 >peak.txt",
         "echo 0 >/sys/devices/system/cpu/cpu1/online",
         record("all", "--all 2>all.log & profiler=$!"),
         "until grep -qs -e sampling -e error all.log; do sleep 0.2; done",
@@ -68,6 +72,7 @@ def results(tmp_path_factory, workload):
     files.append(
         compilers.find("4.13").build(files[-1].with_name("waits"), [PROGRAMS / "waits.ml"], libs=["unix", "threads"])
     )
+    files += [heaps.build(files[-1].parent, name, "4.13", heaps.THREADS) for name in ("busy", "peak")]
     files.append(Path(shutil.copy("/usr/bin/setpriv", files[-1].with_name("util-setpriv"))))
     return vm.run(tmp_path_factory.mktemp("vm"), "\n".join(script), files)
 
@@ -113,10 +118,15 @@ def test_allocation_and_promotion(results):
     assert "Survivors.keep" in rows(results / "alloc/profile.json.gz", "--weight", "peak")
 
 
-@pytest.mark.parametrize("option", ["", "--pause"])
-def test_a_snapshot_of_the_heap(results, option):
-    truth = dict(line.split()[1:] for line in (results / "truth").read_text().splitlines()[:-1])
-    assert commands.report(results / f"heap{option}.json.gz")["total"] == pytest.approx(int(truth["live"]), rel=0.01)
+@pytest.mark.parametrize(("name", "output"), [("idle", "truth"), ("core", "truth"), ("busy", "busy.txt")])
+def test_a_snapshot_of_the_heap(results, name, output):
+    truth = heaps.truths((results / output).read_text())
+    assert heaps.heap_bytes(results / f"{name}.json.gz") == pytest.approx(truth["live"], rel=0.01)
+
+
+def test_the_peak_of_a_command(results):
+    truth = heaps.truths((results / "peak.txt").read_text())
+    assert rows(results / "peak.json.gz")["Peak.optimise"][1] >= 0.75 * truth["peak_stack"]
 
 
 def test_waits(results):

@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from support import BUILD, ROOT, fxprofile, vm, workloads
-from support.commands import run
+from support import BUILD, ROOT, compilers, fxprofile, vm, workloads
+from support.commands import rows, run
 from support.recording import read
 
 pytestmark = pytest.mark.xdist_group("package")
@@ -32,6 +32,11 @@ as alice ocsampled --all -F 199 -d 2 -o all.json
 kill $bobs
 as alice ocsampled --pid $(pidof split) -F 499 -d 2 --stats stats.json
 kill $(pidof split)
+
+# The heap is larger than the service's own limit on memory.
+systemctl set-property --runtime ocsampled MemoryMax=250M
+as alice ocsampled heap --at exit -o large.json -- /opt/large
+systemctl revert ocsampled
 
 systemctl kill --signal=KILL ocsampled
 until [ $(systemctl show -P NRestarts ocsampled) = 1 ] && systemctl is-active ocsampled; do sleep 1; done
@@ -63,10 +68,13 @@ def package(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def guest(package, workload):
+    source = package.with_name("large.ml")
+    source.write_text("let kept = List.init 300 (fun _ -> Bytes.make 1_000_000 'x')")
+    programs = [workload("split"), workload("gc_heavy"), compilers.find("4.13").build(source.with_suffix(""), [source])]
     # Only what the package says that it needs.
     depends = subprocess.check_output(["dpkg-deb", "-f", package, "Depends"], text=True)
     names = [entry.split()[0] for entry in depends.split(",")]
-    return vm.run_with_systemd(package.parent, SCRIPT, names, [package, workload("split"), workload("gc_heavy")])
+    return vm.run_with_systemd(package.parent, SCRIPT, names, [package, *programs])
 
 
 @pytest.mark.full
@@ -80,6 +88,11 @@ def test_a_deleted_program_is_in_the_history(guest, name):
 @pytest.mark.full
 def test_recording_without_sudo(guest):
     assert workloads.share(read(guest).profile, "root") > 0.9
+
+
+@pytest.mark.full
+def test_a_heap_need_not_fit_in_the_services_memory(guest):
+    assert rows(guest / "large.json")["Large.kept"][0] > 300e6
 
 
 @pytest.mark.full

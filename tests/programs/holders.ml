@@ -19,6 +19,7 @@ let cache = Weak_table.create 1
 let () = Weak_table.add cache key (block 300)
 let () = Callback.register "kept by C" (block 400)
 let outside = Bigarray.(Array1.create float64 c_layout 1_000_000)
+let () = Bigarray.Array1.fill outside 1.
 let slice = Bigarray.Array1.sub outside 0 500_000
 let first = block 500 and second = block 600
 let secret = String.concat "-" [ "swordfish"; String.make 100_000 'x' ]

@@ -5,6 +5,8 @@
 #include <random>
 #include <set>
 
+#include "daemon/snapshot/peak_schedule.h"
+#include "heap/attribution.h"
 #include "heap/dominators.h"
 #include "tests/unit/catch.h"
 
@@ -74,25 +76,27 @@ TEST_CASE("a root has the bytes that would be freed without it, and nothing is c
       for (std::size_t i = 0; i < 4; i++)
         words.push_back(i < targets.size() ? address_of(targets[i]) : 1);
     }
-    const AddressRange range{fuzz::kHeapStart, fuzz::kHeapStart + 8 * words.size()};
-    const heap::Memory memory{words, {{range, 0, true}}, {range}};
+    const heap::Memory memory = fuzz::memory_of(words);
     heap::Program program;
     program.release = ocaml::release_of("4.13");
     heap::Runtime runtime;
-    runtime.spaces = {range};
+    runtime.spaces = runtime.chunks = {memory.regions[0].range};
     std::vector<heap::Root> roots;
     for (heap::Node root = 0; root < kRoots; root++)
-      roots.push_back({std::to_string(root), heap::Root::Rank::kStack, {{{address_of(root)}}}});
-    heap::Blocks blocks(program, runtime, memory, true);
-    const auto retainers = analyse(program, runtime, blocks, roots, {}, {}).retainers;
+      roots.push_back({{std::to_string(root)}, heap::Root::Rank::kStack, {address_of(root)}});
+    heap::Blocks blocks(program, memory, runtime);
+    const heap::Marks marks(blocks, roots);
+    heap::RetainerTree tree(blocks);
+    attribute_blocks(blocks, marks, roots, tree);
+    const std::vector<heap::Retainer> retainers = tree.finish();
 
     std::map<std::string, std::uint64_t> totals;
     std::uint64_t all = 0;
     for (const heap::Retainer& retainer : retainers) {
       const heap::Retainer* top = &retainer;
       while (top->parent != UINT32_MAX) top = &retainers[top->parent];
-      totals[top->name] += retainer.bytes;
-      all += retainer.bytes;
+      totals[top->label.function] += retainer.sizes.retained;
+      all += retainer.sizes.retained;
     }
     RC_ASSERT(all == 40 * reached_without(graph, kRoots, heap::kNoDominator).size());
     for (heap::Node root = 0; root < kRoots; root++)
@@ -101,47 +105,77 @@ TEST_CASE("a root has the bytes that would be freed without it, and nothing is c
   }));
 }
 
-TEST_CASE("a chunk that is newer than the copy hides no other chunk of OCaml 4's heap") {
-  // Every page is a mapping of its own. Page 0 has the runtime's variables, and each of the others
-  // has one chunk of the major heap.
-  constexpr std::size_t kChunks = 3;
-  constexpr std::size_t kPageWords = 512;
-  constexpr std::size_t kChunkBytes = 2048;
-  const auto page = [](std::size_t index) { return fuzz::kHeapStart + 8 * kPageWords * index; };
-  const auto chunk = [&](std::size_t index) { return page(index) + 1024; };
+TEST_CASE("a block that a minor collection has half promoted keeps all its fields") {
+  const auto address = [](std::size_t word) { return fuzz::kHeapStart + 8 * word; };
+  const auto header = [](std::uint64_t size) { return ocaml::Header::of(size, 0).bits; };
   heap::Program program;
   program.release = ocaml::release_of("4.13");
-  program.state = page(0);
-  program.first_chunk = page(0) + 8;
-  program.ephemerons = page(0) + 16;
+  std::vector<heap::Word> words(300);
+  words[program.release->state.young_pointer] = address(100);
+  // The minor heap has a promoted block of three fields, and the two blocks that it points to.
+  std::ranges::copy(std::array<heap::Word, 8>{0, address(201), address(105), address(107),
+                                              header(1), 1, header(1), 1},
+                    words.begin() + 100);
+  // The copy has its field 0, the collector's link, and a stale word.
+  std::ranges::copy(std::array<heap::Word, 4>{header(3), 1, 0, address(250)}, words.begin() + 200);
+  const heap::Memory memory = fuzz::memory_of(words);
+  const AddressRange young{address(100), address(108)};
+  const AddressRange old{address(200), address(300)};
+  const heap::Runtime runtime{{{address(0)}}, {young, old}, {young}, {old}, {}, {}};
 
-  std::vector<heap::Word> words(kPageWords * (kChunks + 1));
-  const AddressRange all{page(0), page(kChunks + 1)};
-  const heap::Memory process{words, {{all, 0, true}}, {all}};
-  process.from(program.state)[0] = page(0) + 64;
-  process.from(program.first_chunk)[0] = chunk(1);
-  for (std::size_t i = 1; i <= kChunks; i++) {
-    const std::span<heap::Word> head = process.from(chunk(i) - 8 * program.release->chunk_head);
-    head[2] = kChunkBytes;
-    head[3] = i == kChunks ? 0 : chunk(i + 1);
-  }
+  REQUIRE(finish_promotion(program, runtime, memory));
+  heap::Blocks blocks(program, memory, runtime);
+  std::vector<heap::Root> roots = {
+      {{"root"}, heap::Root::Rank::kGlobal, {address(101), address(201)}}};
+  const heap::Marks marks(blocks, roots);
+  CHECK(marks.heap_bytes == 8 * (4 + 2 + 2));
+  CHECK(marks.lost == 0);
+}
 
-  for (std::size_t newest = 1; newest <= kChunks; newest++) {
-    CAPTURE(newest);
-    heap::Memory copy{words, {}, {}};
-    std::vector<Address> expected;
-    for (std::size_t i = 0; i <= kChunks; i++) {
-      if (i == newest) continue;
-      copy.regions.push_back({{page(i), page(i + 1)}, kPageWords * i, true});
-      if (i != 0) expected.push_back(chunk(i));
+TEST_CASE("a growing heap is caught near its peak, wherever that is, for a bounded cost") {
+  for (std::uint64_t peak = 20 << 20; peak < 8ULL << 30; peak += peak / 7) {
+    PeakSchedule schedule(0);
+    std::uint64_t largest = 0;
+    std::uint64_t copied = 0;
+    Time now = 0;
+    // The heap grows by 250 MB a second, and a copy takes 0.25 s a GB.
+    for (std::uint64_t size = 0; size <= peak; size += 250'000, now += kMillisecond) {
+      if (!schedule.is_due(now, size)) continue;
+      schedule.note_snapshot(now += size / 4, size, size / 4);
+      schedule.note_result(size, largest);
+      copied += largest = size;
     }
-    const heap::Runtime runtime = find_runtime(program, copy, std::cref(process));
-    std::vector<Address> found;
-    for (const AddressRange& space : runtime.spaces) found.push_back(space.start);
-    CHECK(found == expected);
-    CHECK(runtime.major_bytes == kChunks * kChunkBytes);
-    CHECK_THROWS_AS(find_runtime(program, copy, std::cref(copy)), Error);
+    CAPTURE(peak);
+    CHECK(largest >= peak / 100 * 84);
+    CHECK(copied <= 7 * peak);
   }
+}
+
+TEST_CASE("a heap that has stopped growing is looked at ever more rarely") {
+  PeakSchedule schedule(0);
+  constexpr std::uint64_t kSize = 1 << 30;
+  int snapshots = 0;
+  for (Time now = 0; now < 3600 * kSecond; now += 100 * kMillisecond) {
+    if (!schedule.is_due(now, kSize)) continue;
+    schedule.note_snapshot(now, kSize, kSecond / 4);
+    schedule.note_result(kSize, snapshots++ == 0 ? 0 : kSize);
+  }
+  CHECK(snapshots == 10);
+}
+
+TEST_CASE("malloc's chunks are found only where they fill their heap") {
+  constexpr heap::Word kPreviousInUse = 1;
+  std::vector<heap::Word> words(511);
+  words[1] = 64 | kPreviousInUse;
+  words[9] = 32 | kPreviousInUse;
+  words[13] = 48;
+  words[19] = (4096 - 144) | kPreviousInUse;
+  std::vector<std::pair<std::uint64_t, bool>> found;
+  for (const heap::MallocChunk& chunk : fuzz::read_malloc_chunks(std::as_bytes(std::span(words))))
+    found.emplace_back(chunk.range.size(), chunk.in_use);
+  CHECK(found == decltype(found){{64, true}, {32, false}, {48, true}, {4096 - 152, false}});
+  words[19] -= 1024;
+  CHECK(fuzz::read_malloc_chunks(std::as_bytes(std::span(words))).empty());
 }
 
 TEST_CASE("a heap of arbitrary words is read or refused") {

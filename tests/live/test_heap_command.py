@@ -1,0 +1,99 @@
+"""ocsampled heap -- COMMAND, which finds the peak of a batch run, and heap --core."""
+
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from support import PROGRAMS, matrix
+from support.commands import fails, rows, run
+from support.heaps import THREADS, build, heap_bytes, ready, roots, snapshot, truths, wait_until_blocked
+
+
+@pytest.fixture(scope="module", params=matrix.USUAL)
+def peak(request, tmp_path_factory):
+    return build(tmp_path_factory.mktemp("peak"), "peak", request.param)
+
+
+def heap_of(directory, *words, status=0):
+    return directory / "heap.json.gz", run("heap", *words, cwd=directory, status=status)
+
+
+@pytest.mark.sanitized
+def test_the_peak_of_the_largest_process(tmp_path, peak):
+    """The larger run is neither the first nor the last, and is reached through a fork and two execs."""
+    script = f"{peak} 20 >/dev/null; (exec env {peak} 100); {peak} 30 >/dev/null; exit 3"
+    path, result = heap_of(tmp_path, "--", "sh", "-c", script, status=3)
+    truth = truths(result.stdout)
+    assert 0.8 * truth["peak_stack"] <= rows(path)["Peak.optimise"][1] <= truth["peak_stack"]
+    assert roots(path)["Peak.symbols"] == truth["peak_global"] + 16
+    assert re.search(r"taken +at the peak, .* in peak .*\n +stack .*(\n.*)?Peak.optimise \(peak.ml:\d+\)", result.stderr)
+    assert "warning" not in result.stderr
+
+
+def test_at_the_exit(tmp_path, peak):
+    path, result = heap_of(tmp_path, "--at", "exit", "--", peak, 50)
+    assert roots(path)["Peak.symbols"] == truths(result.stdout)["exit_global"] + 16
+    assert "Peak.optimise" not in rows(path) and "at the exit" in result.stderr
+
+
+def test_a_program_that_runs_out_of_memory(tmp_path, ocaml):
+    """The runtime aborts inside a minor collection."""
+    text = "let rec grow list = grow (Array.make 20 0 :: list) let () = grow []"
+    program = ocaml("greedy", text)
+    path, _ = heap_of(tmp_path, "--", "sh", "-c", f"ulimit -v 150000; ulimit -c 0; exec {program}", status=128 + 6)
+    assert 100e6 < rows(path)["Greedy.grow"][1] < 154e6
+
+
+@pytest.mark.parametrize("compiler", matrix.USUAL)
+def test_a_program_that_is_killed(tmp_path, ocaml, compiler):
+    text = """let[@inline never] die list = Unix.kill (Unix.getpid ()) Sys.sigkill; List.length list
+    let () = ignore (Thread.create Unix.sleep 1000); ignore (die (List.init 1_000_000 Fun.id))"""
+    program = ocaml("killed", text, compiler, libs=THREADS)
+    path, _ = heap_of(tmp_path, "--at", "exit", "--", program, status=128 + 9)
+    assert rows(path)["Killed.die"][1] == 24_000_000
+
+
+@pytest.mark.parametrize(("depth", "turns"), [(23, 1), *matrix.full((26, 31))])
+def test_coqc_names_its_sentence(tmp_path, depth, turns):
+    """The long run holds its tree for long enough that a snapshot must have all of it."""
+    source = (PROGRAMS / "Peak.v").read_text().replace("DEPTH in", f"{depth} in").replace("TURNS then", f"{turns} then")
+    (tmp_path / "Peak.v").write_text(source)
+    path, result = heap_of(tmp_path, "--mark-output", "--", "coqc", "-time", "Peak.v")
+    assert "marker    Peak.v:8 Definition held" in result.stderr and "warning" not in result.stderr
+    live = 8 * int(re.search(r"live_words: *(\d+)", result.stdout)[1]) + 24 * 2**depth
+    assert (0.98 if turns > 1 else 0.5) * live < heap_bytes(path) < 1.02 * live
+    assert next(iter(rows(path, "--by", "marker"))).startswith("Peak.v:8")
+
+
+def test_a_command_with_no_heap(tmp_path):
+    fails(tmp_path, ["heap", "--", "sh", "-c", "sleep 0.1"], "no native OCaml program")
+    fails(tmp_path, ["heap", "--", "./missing"], "command not found")
+
+
+def dump_core(directory, process):
+    subprocess.run(["gcore", "-o", directory / "core", str(process.pid)], check=True, capture_output=True)
+    return directory / f"core.{process.pid}"
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize("compiler", matrix.USUAL)
+def test_a_core_file_has_what_the_process_had(tmp_path, compiler):
+    program = build(tmp_path, "holders", compiler, THREADS)
+    with ready(program) as (process, _):
+        wait_until_blocked(process)
+        live, _ = snapshot(tmp_path, process, name="live")
+        core = dump_core(tmp_path, process)
+    path, result = heap_of(tmp_path, "--core", core)
+    assert "warning" not in result.stderr
+    assert rows(path, "--weight", "blocks") == rows(live, "--weight", "blocks")
+    assert rows(path)["[Bigarray data]"][1] == pytest.approx(8e6, rel=0.01)
+
+    (tmp_path / "short").write_bytes(core.read_bytes()[:100_000])
+    fails(tmp_path, ["heap", "--core", "short"], "cut short")
+    fails(tmp_path, ["heap", "--core", program], "not a core file")
+    shutil.copy("/bin/true", program)
+    fails(tmp_path, ["heap", "--core", core], "has changed since")
+    program.unlink()
+    fails(tmp_path, ["heap", "--core", core], "holders cannot be opened")

@@ -1,0 +1,47 @@
+(* Usage: busy5 MODE. Like busy.ml, for the domains and fibers of OCaml 5. *)
+module M = Map.Make (Int)
+
+let value k = string_of_int (1_000_000_000 + k)
+let map_of size = List.fold_left (fun m k -> M.add k (value k) m) M.empty (List.init size Fun.id)
+
+let announce () =
+  for _ = 1 to 3 do Gc.full_major () done;
+  Printf.printf "truth live %d\nready\n%!" (8 * (Gc.stat ()).live_words)
+
+let domains () =
+  let started = Atomic.make 0 and go = Atomic.make false in
+  let rec work i step map =
+    (* One domain also sleeps, so its backup thread has to collect for it. *)
+    if i = 0 && step mod 1_000 = 0 then Unix.sleepf 0.002;
+    let k = step * 7_919 land max_int mod 40_000 in
+    work i (step + 1) (M.add k (value k) map)
+  in
+  let worker i () =
+    let map = map_of 40_000 in
+    Atomic.incr started;
+    while not (Atomic.get go) do Unix.sleepf 0.01 done;
+    work i 0 map
+  in
+  let all = List.init 4 (fun i -> Domain.spawn (worker i)) in
+  while Atomic.get started < 4 do Unix.sleepf 0.01 done;
+  announce ();
+  Atomic.set go true;
+  List.iter Domain.join all
+
+type _ Effect.t += Yield : unit Effect.t
+
+let fibers () =
+  let ready = Queue.create () in
+  let effc (type a) : a Effect.t -> _ = function
+    | Yield -> Some (fun (k : (a, unit) Effect.Deep.continuation) -> Queue.push (fun () -> Effect.Deep.continue k ()) ready)
+    | _ -> None
+  in
+  let rec fiber data =
+    Effect.perform Yield;
+    fiber (List.map (fun cell -> ref (!cell + 1)) data)
+  in
+  for _ = 1 to 3_000 do Effect.Deep.try_with fiber (List.init 100 ref) { effc } done;
+  announce ();
+  while true do Queue.pop ready () done
+
+let () = if Sys.argv.(1) = "domains" then domains () else fibers ()
