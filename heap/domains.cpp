@@ -95,18 +95,22 @@ std::vector<Domain> find_domains(const Program& program, const WordReader& read,
 OcamlThreads find_ocaml_threads(const Program& program, std::span<const Domain> domains,
                                 const WordReader& read, const std::vector<MappedRange>& mappings) {
   OcamlThreads found;
-  std::set<const MappedRange*> stacks;
-  const auto add = [&](Address base, const ocaml::StackFields& fields) {
-    if (const auto* stack =
-            find_containing(mappings, read(base + 8 * fields.anchor), &MappedRange::range))
-      stacks.insert(stack);
+  const auto stack_of = [&](Address base, const ocaml::StackFields& fields) {
+    return find_containing(mappings, read(base + 8 * fields.anchor), &MappedRange::range);
   };
+  std::set<const MappedRange*> stacks;
+  std::set<const MappedRange*> lock_holders;
   for (const auto& [state, threads] : domains) {
     found.states.push_back(state);
-    add(state, program.release->roots);
-    for (const Address thread : threads) add(thread, program.release->thread_fields());
+    lock_holders.insert(stack_of(state, program.release->roots));
+    for (const Address thread : threads)
+      stacks.insert(stack_of(thread, program.release->thread_fields()));
   }
+  lock_holders.erase(nullptr);
+  stacks.erase(nullptr);
+  stacks.insert(lock_holders.begin(), lock_holders.end());
   for (const MappedRange* stack : stacks) found.c_stacks.push_back(stack->range);
+  for (const MappedRange* stack : lock_holders) found.lock_holders.push_back(stack->range);
   return found;
 }
 

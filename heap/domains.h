@@ -15,6 +15,9 @@ struct Domain {
 // What tells the threads that run OCaml code from a process's other threads.
 struct OcamlThreads {
   std::vector<AddressRange> c_stacks;  // The mappings that hold their C stacks, in order.
+  // The C stack of the thread that holds each domain's runtime lock, or held it last. Any other
+  // thread must take that lock, and so change the domain's state, before it can change the heap.
+  std::vector<AddressRange> lock_holders;
   std::vector<Address> states;  // While a thread runs OCaml code, a register has one of these.
 
   [[nodiscard]] bool includes(const ocs_registers& thread) const {

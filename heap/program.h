@@ -17,10 +17,15 @@ struct SafePoints {
   Address after_blocking = 0;
   // In compiled OCaml code the heap is whole too, but the top frame's roots must be guessed.
   std::vector<AddressRange> compiled_code{};
+  // So it is in stubs: the C code that was linked with OCaml code, other than the runtime's.
+  std::vector<AddressRange> stub_code{};
 
+  // Both lists are sorted and disjoint.
   [[nodiscard]] bool is_compiled(Address address) const {
-    return std::ranges::any_of(compiled_code,
-                               [&](const AddressRange& code) { return code.contains(address); });
+    return find_containing(compiled_code, address) != nullptr;
+  }
+  [[nodiscard]] bool is_stub(Address address) const {
+    return find_containing(stub_code, address) != nullptr;
   }
 };
 

@@ -68,10 +68,25 @@ void ProgramFiles::add_runtime(const File& file) {
   program_.safe_points.after_blocking = find(ocaml::kAfterBlockingSymbol).start;
 }
 
+// The runtime's static functions lie among its exported ones, whose names all start with "caml", as
+// those of compiled functions do.
+void ProgramFiles::add_stubs(const File& file) {
+  std::optional<Address> start;
+  for (const Symbol& function : file.binary.symbols.functions()) {
+    if (!function.global || function.name.starts_with("caml") != start.has_value()) continue;
+    const Address address = function.range.start + file.bias;
+    if (start) program_.safe_points.stub_code.push_back({*start, address});
+    start = start ? std::nullopt : std::optional(address);
+  }
+  if (start) program_.safe_points.stub_code.push_back({*start, file.binary.code.end + file.bias});
+  merge_ranges(program_.safe_points.stub_code);
+}
+
 void ProgramFiles::add_ocaml(const File& file, const WordReader& read) {
   if (version_.empty()) version_ = file.binary.ocaml_version;
   const AddressRange calls = file.binary.frame_tables.call_range();
   program_.safe_points.compiled_code.push_back({calls.start + file.bias, calls.end + file.bias});
+  merge_ranges(program_.safe_points.compiled_code);
   std::vector<ocaml::FrameRoots>& frames = program_.frames;
   const auto known = std::ssize(frames);
   for (ocaml::FrameRoots frame : read_frame_roots(file.binary.data, file.binary.frame_tables)) {
@@ -82,26 +97,21 @@ void ProgramFiles::add_ocaml(const File& file, const WordReader& read) {
   std::ranges::sort(frames.begin() + known, frames.end(), {}, kAddress);
   std::ranges::inplace_merge(frames, frames.begin() + known, {}, kAddress);
   add_units(file, read);
+  add_stubs(file);
   add_runtime(file);
 }
 
 ocaml::Kind ProgramFiles::add(Fd fd, AddressRange code, std::uint64_t offset,
                               const WordReader& read) {
-  Binary binary;
   try {
-    binary.kind = classify_binary(fd.get());
+    std::ignore = ElfFile(fd.get());
   } catch (const Error&) {
     return ocaml::Kind::kOther;
   }
+  Binary binary = load_names(fd.get(), {}, true);
   const ocaml::Kind kind = binary.kind;
-  const ElfFile elf(fd.get());
-  binary.segments = elf.segments();
-  binary.code = elf.code_range();
   const auto address = binary.address_of(offset, code.size());
   if (!address || std::ranges::count(files_, code.start - *address, &File::bias) != 0) return kind;
-  if (kind == ocaml::Kind::kNative) binary = load_binary(elf);
-  if (!binary.warning.empty()) throw Error(binary.warning);
-  binary.unwind_table = {};
   files_.push_back({std::move(fd), std::move(binary), code.start - *address});
   if (kind == ocaml::Kind::kNative) add_ocaml(files_.back(), read);
   return kind;
@@ -110,7 +120,10 @@ ocaml::Kind ProgramFiles::add(Fd fd, AddressRange code, std::uint64_t offset,
 ProgramFiles::File* ProgramFiles::file_of_code(Address address) {
   const auto file = std::ranges::find_if(
       files_, [&](const File& each) { return each.binary.code.contains(address - each.bias); });
-  return file == files_.end() ? nullptr : &*file;
+  if (file == files_.end()) return nullptr;
+  if (file->binary.functions.empty())
+    file->binary.functions = read_cfi(ElfFile(file->fd.get())).functions;
+  return &*file;
 }
 
 SourceFrame ProgramFiles::function_at(Address address) {
@@ -139,7 +152,6 @@ std::vector<Address> ProgramFiles::references_of(Address function) {
   File* file = file_of_code(function);
   if (file == nullptr) return {};
   const ElfFile elf(file->fd.get());
-  if (file->binary.functions.empty()) file->binary.functions = read_cfi(elf).functions;
   const AddressRange* range = find_function(file->binary.functions, function - file->bias);
   // The runtime's exported functions are left out, as they use the collector's own variables.
   const Symbol* symbol = file->binary.symbols.preceding(function - file->bias);

@@ -24,14 +24,16 @@ class ProgramFiles {
  private:
   struct File {
     Fd fd;
-    Binary binary;  // Of a file with no OCaml code, only the segments are loaded.
+    Binary binary;
     Address bias;
     Namer namer{};
   };
 
   void add_ocaml(const File& file, const WordReader& read);
   void add_units(const File& file, const WordReader& read);
+  void add_stubs(const File& file);
   void add_runtime(const File& file);
+  // Returns the file whose code has `address`, with the bounds of its functions loaded, or null.
   [[nodiscard]] File* file_of_code(Address address);
   [[nodiscard]] SourceFrame function_at(Address address);
   [[nodiscard]] std::string constant_at(Address address) const;

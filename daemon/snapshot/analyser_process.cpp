@@ -99,7 +99,10 @@ class StepRunner {
     const std::vector<heap::Word> progress = read_progress(program, domains_, read_word_);
     latest_->marked.reset();
     const heap::Memory& memory = latest_->memory = latest_->copier.copy(*image_);
-    const bool has_run = progress != read_progress(program, domains_, read_word_);
+    // A domain that has started meanwhile adds to the progress, and OCaml 4 has only one.
+    if (program.has_domains())
+      domains_ = find_domains(program, PageCache(*image_), image_->mappings());
+    const bool has_run = live_ && progress != read_progress(program, domains_, read_word_);
     latest_->runtime = find_runtime(program, memory);
     domains_ = latest_->runtime.domains;
     reply.ocaml_threads = find_ocaml_threads(program, domains_, std::cref(memory), memory.mappings);

@@ -16,8 +16,10 @@ using Place = heap::ThreadState::Place;
 constexpr Time kHoldPollInterval = kMillisecond / 2;
 // Once one thread is held, the others get only this long to reach a safe point.
 constexpr Time kPatienceWhileHolding = 25 * kMillisecond;
-// A thread in C code may be filling in a block. It is held only after this many stops there.
-constexpr std::uint32_t kStopsInC = 20;
+// A thread that is collecting will reach the breakpoint, and gets this long for that.
+constexpr Time kPatienceInRuntime = 300 * kMillisecond;
+// A thread in C code may be filling in a block. It is held only after several stops there.
+constexpr std::uint32_t kStopsInC = 3;
 // The runtime's own helper threads cannot be stopped, and get this long to finish their work.
 constexpr Time kHelperPatience = 5 * kMillisecond;
 // On arm64, a thread can run a few instructions between its breakpoint and the signal.
@@ -70,7 +72,7 @@ void Hold::release() {
   }
   earlier_ns_ = duration();
   since_.reset();
-  bars_collections_ = false;
+  locks_held_ = 0;
 }
 
 // A thread blocks all signals while it starts, so one that has no events yet is tried again.
@@ -100,7 +102,10 @@ void Hold::watch_new_threads() {
 bool Hold::is_good_stop(Watched& watched, heap::ThreadState& state) {
   const bool has_collected = is_at(state, points_.after_collection);
   if (has_collected || is_at(state, points_.after_blocking)) state.place = Place::kSafePoint;
-  if (has_collected || points_.is_compiled(state.registers.pc)) return bars_collections_ = true;
+  if (has_collected || points_.is_compiled(state.registers.pc)) {
+    locks_held_++;
+    return true;
+  }
   if (state.place == Place::kSafePoint) return true;
   if (!ocaml_.includes(state.registers)) {
     watched.is_foreign = true;
@@ -108,11 +113,10 @@ bool Hold::is_good_stop(Watched& watched, heap::ThreadState& state) {
     return false;
   }
   if (watched.refusals++ == 0) watched.first_refusal = now();
-  // A thread that is collecting will soon reach the breakpoint, so it is given time for that.
-  const Time patience =
-      since_ ? std::min(options_.patience, kPatienceWhileHolding) : options_.patience;
-  return watched.refusals >= kStopsInC &&
-         (bars_collections_ || now() >= watched.first_refusal + patience);
+  Time patience =
+      points_.is_stub(state.registers.pc) ? options_.patience : kPatienceInRuntime << attempts_;
+  if (since_) patience = std::min(patience, kPatienceWhileHolding << attempts_);
+  return watched.refusals >= kStopsInC && now() >= watched.first_refusal + patience;
 }
 
 void Hold::judge_stops() {
@@ -125,8 +129,7 @@ void Hold::judge_stops() {
       continue;
     }
     since_ = since_.value_or(now());
-    timers_at_ =
-        std::min(timers_at_, now() + (bars_collections_ ? kHelperPatience : kPatienceWhileHolding));
+    timers_at_ = std::min(timers_at_, now() + kPatienceWhileHolding);
   }
 }
 
@@ -174,15 +177,16 @@ std::optional<Hold::Resting> Hold::look_at(Pid thread) {
   return resting;
 }
 
-// Returns whether `resting` has a thread for every OCaml stack. In OCaml 5, a thread that runs
+// Returns whether `resting` has a thread for each of `stacks`. In OCaml 5, a thread that runs
 // OCaml code is on a fiber, so it counts for whichever C stack is left.
-bool Hold::has_every_stack(const std::map<Pid, Resting>& resting) const {
+bool Hold::has_all(const std::map<Pid, Resting>& resting,
+                   const std::vector<AddressRange>& stacks) const {
   const auto found = std::ranges::count_if(resting, [&](const auto& entry) {
     const heap::ThreadState& state = entry.second.state;
-    return heap::find_containing(ocaml_.c_stacks, state.stack_pointer()) != nullptr ||
+    return heap::find_containing(stacks, state.stack_pointer()) != nullptr ||
            points_.is_compiled(state.registers.pc);
   });
-  return found >= std::ssize(ocaml_.c_stacks);
+  return found >= std::ssize(stacks);
 }
 
 std::vector<heap::ThreadState> Hold::settle(Time deadline) {
@@ -199,9 +203,10 @@ std::vector<heap::ThreadState> Hold::settle(Time deadline) {
         others_run |= !watched.is_foreign && proc::has_memory(thread);
       }
     }
-    helpers_until =
-        has_every_stack(resting_) ? std::min(helpers_until, now() + kHelperPatience) : kForever;
-    if (!others_run || now() >= helpers_until) break;
+    helpers_until = has_all(resting_, ocaml_.c_stacks)
+                        ? std::min(helpers_until, now() + kHelperPatience)
+                        : kForever;
+    if (!others_run || locks_held_ >= ocaml_.states.size() || now() >= helpers_until) break;
     if (obstacle_ && helpers_until == kForever && now() >= timers_at_ + kSecond)
       throw Error(*obstacle_);
     if (now() >= deadline)
@@ -231,21 +236,18 @@ bool Hold::was_still(heap::OcamlThreads threads) {
   tracees_.wait(-1, 0);
   judge_stops();
   std::map<Pid, Resting> still;
-  bool some_are_unknown = false;
-  bool some_ran = false;
-  for (const Pid thread : proc::threads(process_)) {
-    const auto before = resting_.find(thread);
-    const std::optional<Resting> after = look_at(thread);
-    if (before != resting_.end() && after && has_slept_on(thread, before->second, *after)) {
-      still.insert(*before);
-      continue;
-    }
-    const Resting* known = before != resting_.end() ? &before->second : after ? &*after : nullptr;
-    some_are_unknown |= known == nullptr && proc::has_memory(thread);
-    some_ran |=
-        watched_[thread].is_held || (known != nullptr && ocaml_.includes(known->state.registers));
+  for (const auto& [thread, before] : resting_) {
+    if (const auto after = look_at(thread); after && has_slept_on(thread, before, *after))
+      still.emplace(thread, before);
   }
-  if (!some_ran && (!some_are_unknown || has_every_stack(still))) return true;
+  if (has_all(still, ocaml_.lock_holders)) return true;
+  // A lock holder that has exited has left no thread on its stack.
+  const auto is_clear = [&](Pid thread) {
+    const auto before = resting_.find(thread);
+    return still.contains(thread) || !proc::has_memory(thread) ||
+           (before != resting_.end() && !ocaml_.includes(before->second.state.registers));
+  };
+  if (std::ranges::all_of(proc::threads(process_), is_clear)) return true;
   for (auto& [thread, watched] : watched_) watched.is_foreign = false;
   timers_at_ = std::min(timers_at_, now());
   return false;
@@ -257,7 +259,7 @@ bool Hold::try_again() {
     if (watched.events) watched.events->stop_timer();
   }
   release();
-  options_.patience *= 2;
+  attempts_ = std::min(attempts_ + 1, 16);
   timers_at_ = now() + options_.patience;
   return true;
 }

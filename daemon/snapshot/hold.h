@@ -31,12 +31,13 @@ class Hold {
   Hold(const Hold&) = delete;
   Hold& operator=(const Hold&) = delete;
 
-  // Waits until every OCaml thread is held or blocked, and returns all the threads that are. Throws
+  // Waits until no thread can change the heap, and returns those that are held or blocked. Throws
   // at `deadline`.
   [[nodiscard]] std::vector<heap::ThreadState> settle(Time deadline);
   // Sees to the threads that stop, until `fd` is readable or for a moment. Throws past the limit.
   void wait(int fd);
-  // Returns whether none of `threads` has run since settle(). They are a newer survey's result.
+  // Returns whether none of the lock holders among `threads`, a newer survey, has run since
+  // settle().
   [[nodiscard]] bool was_still(heap::OcamlThreads threads);
   // Lets the held threads run on to other points. Returns false if it was not we who stopped them.
   bool try_again();
@@ -70,20 +71,22 @@ class Hold {
   void start_timers();
   void stop_by_force(Pid thread);
   [[nodiscard]] std::optional<Resting> look_at(Pid thread);
-  [[nodiscard]] bool has_every_stack(const std::map<Pid, Resting>& resting) const;
+  [[nodiscard]] bool has_all(const std::map<Pid, Resting>& resting,
+                             const std::vector<AddressRange>& stacks) const;
   [[nodiscard]] bool has_slept_on(Pid thread, const Resting& before, const Resting& after) const;
   void release();
 
   Tracees& tracees_;
   const Pid process_;
-  HoldOptions options_;
+  const HoldOptions options_;
   const heap::SafePoints points_;
   heap::OcamlThreads ocaml_;
   std::map<Pid, Watched> watched_;
   std::map<Pid, Resting> resting_;  // The threads that did not run when settle() returned.
   Time timers_at_;
-  // No collection can be under way while a thread is held in OCaml code or at the end of one.
-  bool bars_collections_ = false;
+  int attempts_ = 0;  // Each attempt that has met the collector at work doubles our patience.
+  // The threads that are held in OCaml code or at the end of a collection have a runtime lock each.
+  std::size_t locks_held_ = 0;
   std::optional<Time> since_;
   Time earlier_ns_ = 0;
   std::optional<Error> obstacle_;

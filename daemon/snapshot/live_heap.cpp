@@ -127,7 +127,7 @@ void LiveHeap::copy_held(Hold& hold, const std::function<void(const Waiter&)>& w
         {.kind = HeapStep::Kind::kCopy, .mappings = mappings(), .threads = threads}, wait);
     safe_points_ = std::move(reply.safe_points);
     if (reply.outcome == CopyOutcome::kCompacting) {
-      if (hold.try_again()) continue;
+      if (now() < deadline && hold.try_again()) continue;
       throw Error("it was stopped while it compacted its heap, when no pointer can be followed",
                   "take the snapshot at another moment");
     }

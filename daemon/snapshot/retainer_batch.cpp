@@ -32,7 +32,7 @@ Batch batch_of_retainers(std::span<const heap::Retainer> retainers, RecordedProc
     for (const auto& [series, size] : {std::pair(SeriesId::kRetained, retainer.sizes.retained),
                                        {SeriesId::kResident, retainer.sizes.resident},
                                        {SeriesId::kBlocks, retainer.sizes.blocks}}) {
-      if (size != 0) thread.series[series].push_back({0, size, stacks.back()});
+      if (size != 0) thread.series[series].push_back({batch.end, size, stacks.back()});
     }
   }
   batch.processes.push_back({std::make_shared<RecordedProcess>(std::move(process))});

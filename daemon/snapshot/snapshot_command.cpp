@@ -13,7 +13,7 @@ namespace {
 
 constexpr Time kResidentPollInterval = 2 * kMillisecond;
 // The peak may pass while we wait for a collection, so that wait is short.
-constexpr Time kPeakPatience = 50 * kMillisecond;
+constexpr Time kPeakPatience = 10 * kMillisecond;
 // Two copies are kept at once only while this many times the process's size is available.
 constexpr std::uint64_t kAmpleMemory = 3;
 

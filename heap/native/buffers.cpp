@@ -45,7 +45,7 @@ void Buffers::add_owned(std::span<const Word> fields, std::vector<Word>& pointer
   const Word operations = fields[ocaml::kCustomOperations];
   if (!may_own(operations)) return;
   const std::string& type = identifier(operations);
-  if (type == ocaml::kBigarrayIdentifier) {
+  if (type == ocaml::kBigarrayIdentifier || type == ocaml::kMappedBigarrayIdentifier) {
     if (const auto range = find_bigarray(fields)) pointers.push_back(intern(*range, kBigarray));
   } else if (type == ocaml::kChannelIdentifier && fields.size() > ocaml::kChannelStruct) {
     // Up to OCaml 5.1 the buffer is part of the struct, and both addresses are in one chunk.

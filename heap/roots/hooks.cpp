@@ -33,7 +33,8 @@ class HookScanner {
         if (functions_++ < kMaxHookFunctions)
           std::ranges::copy(program_.references_of(address), std::back_inserter(pending_));
       } else if (const MallocChunk* chunk = chunks_.find(address)) {
-        if (chunk->in_use) scan_chunk({address, chunk->range.end});
+        if (chunk->in_use)
+          scan_chunk({top_in_register(*chunk).value_or(address), chunk->range.end});
       } else {
         scan_variable(address);
       }
@@ -42,6 +43,20 @@ class HookScanner {
   }
 
  private:
+  // While a VM runs, the top of its stack is in a register, and the variable for that is stale.
+  [[nodiscard]] std::optional<Address> top_in_register(const MallocChunk& chunk) const {
+    std::optional<Address> top;
+    for (const ThreadState& thread : memory_.threads) {
+      if (thread.place != ThreadState::Place::kElsewhere ||
+          !program_.safe_points.is_stub(thread.registers.pc))
+        continue;
+      for (const Word word : thread.registers.general) {
+        if (word % 8 == 0 && chunk.range.contains(word)) top = std::min(top.value_or(word), word);
+      }
+    }
+    return top;
+  }
+
   // A variable is an array of OCaml values, or a pointer: to a table, to the top of a stack, or to
   // the previous hook.
   void scan_variable(Address address) {

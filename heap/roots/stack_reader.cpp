@@ -92,6 +92,16 @@ void StackReader::add_registers(const ocs_registers& thread) {
   }
 }
 
+// C code registers its values only where it may collect. Rocq's VM, for one, runs for long without.
+void StackReader::add_stub(const ThreadState* thread, Address frames_end) {
+  if (thread == nullptr || !program_.safe_points.is_stub(thread->registers.pc) ||
+      frames_end - thread->stack_pointer() > kMaxNoallocBytes)
+    return;
+  std::ranges::copy(thread->registers.general, std::back_inserter(stack_.guesses));
+  for (Address address = thread->stack_pointer(); address < frames_end; address += 8)
+    stack_.guesses.push_back(word(address));
+}
+
 // Returns whether a thread of OCaml 4 is still in the C call whose context the runtime saved last.
 // A noalloc call saves nothing, and overwrites the return address of any call that has ended.
 bool StackReader::is_in_c_call(Address context, const ocs_registers& thread) {
@@ -185,12 +195,14 @@ Stack StackReader::thread(Address base, const ocaml::StackFields& fields,
     const Address running_at =
         running == nullptr ? 0
                            : enter_fiber(fiber, word(base + 8 * fields.anchor), running->registers);
-    if (running_at != 0) add_registers(running->registers);
+    running_at != 0 ? add_registers(running->registers)
+                    : add_stub(running, word(base + 8 * fields.anchor));
     add_fibers(fiber, registers, running_at);
   } else if (running != nullptr && !is_in_c_call(context, running->registers)) {
     add_registers(running->registers);
     add_c_stack(running->stack_pointer(), registers, true);
   } else if (word(context) != 0) {
+    add_stub(running, word(context));
     add_c_stack(first_slot(context), registers, false);
   }
   return std::exchange(stack_, {});

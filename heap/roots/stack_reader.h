@@ -40,6 +40,7 @@ class StackReader {
   Address add_frames(Address slot, Address registers);
   void add_guesses(AddressRange range);
   void add_registers(const ocs_registers& thread);
+  void add_stub(const ThreadState* thread, Address frames_end);
   [[nodiscard]] bool is_in_c_call(Address context, const ocs_registers& thread);
   [[nodiscard]] Address enter_fiber(Address fiber, Address c_stack, const ocs_registers& thread);
   void add_c_stack(Address low, Address registers, bool is_running);

@@ -100,7 +100,7 @@ class ThreadFinder {
         thread == nullptr || thread->place == ThreadState::Place::kSafePoint;
     Stack stack =
         reader_.thread(state, program_.release->roots, has_saved_roots ? nullptr : thread);
-    if (thread != nullptr)
+    if (thread != nullptr && program_.safe_points.is_compiled(thread->registers.pc))
       drop_unallocated(stack.guesses, thread->registers.general[OCS_YOUNG_POINTER]);
     const bool runs = thread != nullptr && thread->place != ThreadState::Place::kSystemCall;
     if (result_.calls.empty() || (runs && !has_running_calls_)) {
@@ -127,30 +127,40 @@ class ThreadFinder {
     return calls;
   }
 
-  // Returns the outermost function of a stack that is not the standard library's.
-  std::string entry_function(const Stack& stack) {
-    for (auto slot = stack.slots.rbegin(); slot != stack.slots.rend(); ++slot) {
-      const auto [name, added] = functions_.try_emplace(slot->call);
-      if (added) name->second = program_.function_at(slot->call).function;
-      if (!name->second.empty() && !ocaml::is_library_call(name->second)) return name->second;
-    }
-    return program_.function_at(stack.guessed_call).function;
+  const std::string& function_at(Address call) {
+    const auto [name, added] = functions_.try_emplace(call);
+    if (added) name->second = program_.function_at(call).function;
+    return name->second;
+  }
+
+  bool is_own_call(Address call) {
+    return !function_at(call).empty() && !ocaml::is_library_call(function_at(call));
   }
 
   void add(const char* kind, Word number, const Stack& stack) {
-    Group& group = groups_[{kind, entry_function(stack)}];
+    const auto entry =
+        std::find_if(stack.slots.rbegin(), stack.slots.rend(),
+                     [&](const Stack::Slot& slot) { return is_own_call(slot.call); });
+    Group& group = groups_[{
+        kind, function_at(entry == stack.slots.rend() ? stack.guessed_call : entry->call)}];
     group.count++;
     group.number = number;
+    // What a function of the standard library holds counts for the program's function that called
+    // it.
+    Address own_call = 0;
+    const auto root_at = [&](Address call) -> Root& {
+      return group.root_at(is_own_call(call) || own_call == 0 ? call : own_call);
+    };
     // C code's local roots and a fiber's handlers come last, so that a function is named if it can
     // be.
     std::vector<Word> in_no_function;
     for (auto slot = stack.slots.rbegin(); slot != stack.slots.rend(); ++slot) {
-      if (!ocaml::is_pointer(slot->value)) continue;
-      (slot->call == 0 ? in_no_function : group.root_at(slot->call).values).push_back(slot->value);
+      if (is_own_call(slot->call)) own_call = slot->call;
+      if (ocaml::is_pointer(slot->value))
+        (slot->call == 0 ? in_no_function : root_at(slot->call).values).push_back(slot->value);
     }
     if (!stack.guesses.empty())
-      std::ranges::copy(stack.guesses,
-                        std::back_inserter(group.root_at(stack.guessed_call).guesses));
+      std::ranges::copy(stack.guesses, std::back_inserter(root_at(stack.guessed_call).guesses));
     std::ranges::copy(in_no_function, std::back_inserter(group.root_at(0).values));
     std::ranges::copy(stack.fibers, std::back_inserter(result_.fibers));
   }

@@ -8,14 +8,16 @@
 namespace ocs::ocaml {
 
 std::string_view custom_type_name(std::string_view identifier) {
-  const std::map<std::string_view, std::string_view> known = {{"_i", "Int32"},
-                                                              {"_j", "Int64"},
-                                                              {"_n", "Nativeint"},
-                                                              {kBigarrayIdentifier, "Bigarray"},
-                                                              {kChannelIdentifier, "channel"},
-                                                              {"_z", "Z.t"},
-                                                              {"_mutex", "Mutex"},
-                                                              {"_condition", "Condition"}};
+  const std::map<std::string_view, std::string_view> known = {
+      {"_i", "Int32"},
+      {"_j", "Int64"},
+      {"_n", "Nativeint"},
+      {kBigarrayIdentifier, "Bigarray"},
+      {kMappedBigarrayIdentifier, "Bigarray"},
+      {kChannelIdentifier, "channel"},
+      {"_z", "Z.t"},
+      {"_mutex", "Mutex"},
+      {"_condition", "Condition"}};
   return known.contains(identifier) ? known.at(identifier) : "";
 }
 

@@ -15,6 +15,7 @@ constexpr std::size_t kOperationsIdentifier = 0;
 constexpr std::size_t kOperationsFinaliser = 1;
 
 constexpr std::string_view kBigarrayIdentifier = "_bigarr02";
+constexpr std::string_view kMappedBigarrayIdentifier = "_bigarray";
 constexpr std::string_view kChannelIdentifier = "_chan";
 
 // A channel's field 1 points to its struct channel, whose word 2 points to the end of its buffer.

@@ -1,4 +1,4 @@
-"""Measures the time, memory and pause of snapshots of large heaps, and takes many snapshots of busy programs."""
+"""Measures the time, memory and hold of snapshots of large heaps, and what it costs to find a command's peak."""
 
 import gzip
 import json
@@ -6,17 +6,30 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
+from statistics import median
+from typing import Any
 
-from support import OCSAMPLED, PROGRAMS, compilers
-from support.recording import running
+from support import OCSAMPLED, PROGRAMS, compilers, heaps
+from support.recording import Word, running
 
 from . import measure
 
-# A list element takes 48 bytes: three words for the cons cell, and three for the pair.
-LISTS = """let lists = Array.init 1000 (fun _ ->
-  List.init (int_of_string Sys.argv.(1) * 1000 / 48) (fun i -> (i, i)))
-let () = print_endline "ready"; ignore (read_line ())"""
-SNAPSHOTS = 100
+# Each program takes its size in megabytes, and then stays busy.
+BUSY = 'let () = print_endline "ready"; while true do ignore (Sys.opaque_identity (ref 0)) done'
+SHAPES = {
+    # A list element takes 48 bytes: three words for the cons cell, and three for the pair.
+    "lists": """let lists = Array.init 1000 (fun _ ->
+      List.init (int_of_string Sys.argv.(1) * 1000 / 48) (fun i -> (i, i)))""",
+    # Every node is shared, and its edges lead anywhere.
+    "graph": """type node = { mutable a : node; mutable b : node; id : int }
+      let n = int_of_string Sys.argv.(1) * 1_000_000 / 40
+      let rec none = { a = none; b = none; id = 0 }
+      let nodes = Array.init n (fun id -> { a = none; b = none; id })
+      let () = Array.iter (fun x -> x.a <- nodes.(Random.int n); x.b <- nodes.(Random.int n)) nodes""",
+}
+SIZES = [("lists", "4.13", 400), ("lists", "4.13", 4000), ("lists", "5.3", 400), ("lists", "5.3", 4000)]
+SIZES += [("graph", "4.13", 40), ("graph", "4.13", 400)]
+RUNS = 3
 
 
 def peak_bytes_of_children(process: subprocess.Popen[str]) -> int:
@@ -33,42 +46,67 @@ def peak_bytes_of_children(process: subprocess.Popen[str]) -> int:
     return peak
 
 
-def measure_snapshot(directory: Path, pid: int) -> dict[str, str]:
-    start = time.monotonic()
-    with running(OCSAMPLED, "heap", "--pause", "--pid", pid, cwd=directory, stderr=subprocess.DEVNULL) as profiler:
-        peak = peak_bytes_of_children(profiler)
-    seconds = time.monotonic() - start
+def figures_of(directory: Path) -> dict[str, Any]:
     (extra,) = json.loads(gzip.decompress((directory / "heap.json.gz").read_bytes()))["meta"]["extra"]
-    figures = {entry["label"]: entry["value"] for entry in extra["entries"]}
+    return {entry["label"]: entry["value"] for entry in extra["entries"]}
+
+
+def measure_snapshot(directory: Path, pid: int) -> dict[str, str]:
+    seconds, memory, holds = [], [], []
+    for _ in range(RUNS):
+        start = time.monotonic()
+        with running(OCSAMPLED, "heap", "--pid", pid, cwd=directory, stderr=subprocess.DEVNULL) as profiler:
+            peak = peak_bytes_of_children(profiler)
+        assert profiler.returncode == 0
+        seconds.append(time.monotonic() - start)
+        figures = figures_of(directory)
+        memory.append(peak / figures["Reached"])
+        holds.append(figures["Pause"] / 1000 / (figures["Reached"] / 1e9))
+    return {"Time": f"{median(seconds):.1f} s", "Memory ÷ heap": f"{median(memory):.2f}", "Hold": f"{median(holds):.2f} s/GB"}
+
+
+def seconds_of(directory: Path, *words: Word) -> float:
+    start = time.monotonic()
+    subprocess.run([str(word) for word in words], cwd=directory, capture_output=True, check=True)
+    return time.monotonic() - start
+
+
+def measure_peak(directory: Path, *words: Word) -> dict[str, str]:
+    alone, added, holds = [], [], []
+    for _ in range(RUNS):
+        alone.append(seconds_of(directory, *words))
+        seconds = seconds_of(directory, OCSAMPLED, "heap", "--", *words)
+        figures = figures_of(directory)
+        gigabytes = figures["Resident"] / 1e9
+        added.append((seconds - alone[-1]) / gigabytes)
+        holds.append(figures["Pause"] / 1000 / gigabytes)
     return {
-        "Reached": f"{figures['Reached'] / 1e9:.2f} GB",
-        "Time": f"{seconds:.1f} s",
-        "Memory ÷ heap": f"{peak / figures['Major heap']:.2f}",
-        "Pause": f"{figures['Pause'] / 1000:.2f} s",
+        "Resident": f"{gigabytes:.1f} GB",
+        "Alone": f"{median(alone):.1f} s",
+        "Holds": f"{median(holds):.1f} s/GB",
+        "Added, with the analysis": f"{median(added):.1f} s/GB",
     }
 
 
 def main() -> None:
-    rows = []
     with tempfile.TemporaryDirectory() as scratch:
         directory = Path(scratch)
-        (directory / "lists.ml").write_text(LISTS)
-        for version in ("4.13", "5.3"):
-            compiler = compilers.find(version)
-            lists = compiler.build(directory / "lists", [directory / "lists.ml"])
-            for megabytes in (400, 4000):
-                with running(lists, megabytes, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
-                    assert process.stdout is not None and process.stdout.readline()
-                    rows.append({"OCaml": version} | measure_snapshot(directory, process.pid))
-            busy = compiler.build(directory / "busy", [PROGRAMS / "checksums.ml"], libs=["unix", "threads"])
-            with running(busy, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
-                assert process.stdout is not None and process.stdout.readline()
-                for index in range(SNAPSHOTS):
-                    command = [str(OCSAMPLED), "heap", "--pid", str(process.pid)] + ["--pause"] * (index % 2)
-                    subprocess.run(command, cwd=directory, stderr=subprocess.DEVNULL, check=True)
-                process.communicate()
-                print(f"On {version}, a busy program exits with {process.returncode} after {SNAPSHOTS} snapshots.")
-    measure.print_table(rows)
+        rows = []
+        for shape, version, megabytes in SIZES:
+            source = directory / f"{shape}.ml"
+            source.write_text(f"{SHAPES[shape]}\n{BUSY}")
+            with heaps.ready(compilers.find(version).build(directory / shape, [source]), megabytes) as (process, _):
+                row = {"Heap": f"{shape}, {megabytes} MB", "OCaml": version}
+                rows.append(row | measure_snapshot(directory, process.pid))
+        measure.print_table(rows)
+
+        text = (PROGRAMS / "Peak.v").read_text()
+        (directory / "Peak.v").write_text(text.replace("DEPTH in", "26 in").replace("TURNS then", "1 then"))
+        commands: dict[str, list[Word]] = {
+            "`peak.ml`": [heaps.build(directory, "peak", "4.13"), 1000],
+            "`coqc Peak.v`": ["coqc", "Peak.v"],
+        }
+        measure.print_table([{"Command": name} | measure_peak(directory, *words) for name, words in commands.items()])
 
 
 if __name__ == "__main__":

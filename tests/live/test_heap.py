@@ -148,7 +148,7 @@ def test_a_name_is_true_and_has_its_line(tmp_path, ocaml, compiler):
         path, _ = snapshot(tmp_path, process)
     lines = {name: size for name, size in roots(path, "--by", "line").items() if size > 100_000}
     assert lines.keys() >= {"main.ml:1 in Main.(field 1)", "main.ml:2 in Main.(field 3)", "main.ml:3 in Main.looped"}
-    assert rows(path)["closure of Main.subscribe.(fun:7)"][1] > 500_000
+    assert rows(path)["closure of Main.(fun:7)"][1] > 500_000
     assert rows(path)["Main.outer"][1] == 200_000 * 24
 
 

@@ -50,7 +50,7 @@ def test_a_busy_program_has_what_its_runtime_counts(tmp_path, program, mode, com
 
 
 @pytest.mark.parametrize("count", COUNTS)
-@pytest.mark.parametrize("mode", ["domains", "fibers"])
+@pytest.mark.parametrize("mode", ["domains", "fibers", "spawning"])
 def test_busy_domains_and_fibers(tmp_path, program, mode, count):
     check_exact(tmp_path, [program("busy5", "5.3"), mode], count)
 
@@ -153,6 +153,7 @@ def test_without_privilege(public, program):
     for path in (OCSAMPLED, program("busy", "4.13")):
         subprocess.run(["cp", path, public], check=True)
     has_perf = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) <= 2
-    words = [public / OCSAMPLED.name, "heap", *([] if has_perf else ["--pause"]), "--"]
-    subprocess.run([*as_alice, *words, "timeout", "0.5", "./busy", "map"], cwd=public, check=False)
-    assert roots(public / "heap.json.gz")["[stack of thread 0]"] == pytest.approx(100_000 * 104, rel=0.02)
+    words = [public / OCSAMPLED.name, "heap", *([] if has_perf else ["--pause"]), "--pid"]
+    with ready(*as_alice, "./busy", "map", cwd=public) as (process, truth):
+        subprocess.run([*as_alice, *words, str(process.pid)], cwd=public, check=True)
+    assert heap_bytes(public / "heap.json.gz") == pytest.approx(truth["live"], rel=0.02)

@@ -61,7 +61,7 @@ def test_each_kind_of_buffer(tmp_path, ocaml, compiler):
 
 
 def test_suspended_fibers_own_their_stacks(tmp_path, ocaml):
-    """Each fiber has 2,000 frames of 16 bytes, and its stack has doubled until they fit."""
+    """Each fiber has 2,000 frames of 8 bytes, and its stack has doubled until they fit."""
     text = """type _ Effect.t += Park : unit Effect.t
     let parked : (unit, int) Effect.Deep.continuation list ref = ref []
     let rec descend n = if n = 0 then (Effect.perform Park; 0) else 1 + descend (n - 1)
@@ -71,5 +71,5 @@ def test_suspended_fibers_own_their_stacks(tmp_path, ocaml):
     """
     with ready(ocaml("main", text + WAIT, "5.3")) as (process, _):
         path = resident_snapshot(tmp_path, process)
-    assert 32e6 < rows(path)["[fiber stack]"][1] <= roots(path)["Main.parked"] < 66e6
+    assert 16e6 < rows(path)["[fiber stack]"][1] <= roots(path)["Main.parked"] < 34e6
     assert roots(path, "--weight", "resident")["[malloc, no owner]"] < 1_000_000

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support import PROGRAMS, compilers, heaps, vm, waits, workloads
+from support import PROGRAMS, commands, compilers, heaps, vm, waits, workloads
 from support.commands import rows
 from support.recording import read
 

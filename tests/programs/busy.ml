@@ -42,7 +42,7 @@ let threads () =
     incr started;
     Mutex.lock lock;
     Mutex.unlock lock;
-    work i map
+    ignore (Sys.opaque_identity (work i map))
   in
   let all = List.init 100 (Thread.create worker) in
   while !started < 100 do Thread.delay 0.01 done;

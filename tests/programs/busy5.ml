@@ -44,4 +44,10 @@ let fibers () =
   announce ();
   while true do Queue.pop ready () done
 
-let () = if Sys.argv.(1) = "domains" then domains () else fibers ()
+(* Each part is made anew by a domain that ends at once. *)
+let spawning () =
+  let parts = Array.init 400 (fun _ -> map_of 400) in
+  announce ();
+  for i = 0 to max_int do Domain.join (Domain.spawn (fun () -> parts.(i mod 400) <- map_of 400)) done
+
+let () = (List.assoc Sys.argv.(1) [ ("domains", domains); ("fibers", fibers); ("spawning", spawning) ]) ()
