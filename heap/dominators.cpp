@@ -18,6 +18,8 @@ struct Search {
 Search search(const Edges& edges, Node roots) {
   Search result;
   result.numbers.resize(edges.size());
+  result.nodes.reserve(edges.size() + 1);
+  result.parents.reserve(edges.size() + 1);
   // An open node keeps its own place in the edges, as looking that up again would miss the cache.
   struct Open {
     const Node* next;
@@ -25,23 +27,31 @@ Search search(const Edges& edges, Node roots) {
     Node number;
   };
   std::deque<Open> path;
-  const auto enter = [&](Node node) {
-    if (result.numbers[node] != 0) return;
+  // Unlike `numbers`, these bits mostly fit in the cache.
+  std::vector<bool> is_entered(edges.size());
+  const auto enter = [&](Node node, Node parent) {
+    is_entered[node] = true;
     const auto number = result.numbers[node] = static_cast<Node>(result.nodes.size());
     result.nodes.push_back(node);
-    result.parents.push_back(path.empty() ? 0 : path.back().number);
+    result.parents.push_back(parent);
     const std::span<const Node> targets = edges.of(node);
-    path.push_back({targets.data(), static_cast<Node>(targets.size()), number});
-    for (const Node target : targets.first(std::min(kLookAhead, targets.size()))) {
-      prefetch(&result.numbers[target]);
+    for (const Node target : targets.first(std::min(kLookAhead, targets.size())))
       prefetch(&edges.starts[target]);
-    }
+    return Open{targets.data(), static_cast<Node>(targets.size()), number};
   };
   for (Node root = 0; root < roots; root++) {
-    for (enter(root); !path.empty();) {
-      if (path.size() > kLookAhead) prefetch(path[path.size() - kLookAhead].next);
-      Open& open = path.back();
-      open.left-- != 0 ? enter(*open.next++) : path.pop_back();
+    for (Open open = enter(root, 0); open.left != 0 || !path.empty();) {
+      if (open.left == 0) {
+        open = path.back();
+        path.pop_back();
+        if (path.size() > kLookAhead) prefetch(path[path.size() - kLookAhead].next);
+        continue;
+      }
+      const Node target = *open.next++;
+      open.left--;
+      if (is_entered[target]) continue;
+      if (open.left != 0) path.push_back(open);
+      open = enter(target, open.number);
     }
   }
   return result;
@@ -49,15 +59,17 @@ Search search(const Edges& edges, Node roots) {
 
 // The passes read the edges in their stored order, so that their cache misses can overlap.
 Edges predecessors(Edges edges, const Search& order) {
-  for (Node& target : edges.targets) target = order.numbers[target];
+  for (Node& target : edges.targets) {
+    prefetch(&order.numbers[edges.ahead_of(target)]);
+    target = order.numbers[target];
+  }
   Edges result;
   result.starts.resize(order.nodes.size() + 1);
   const auto for_each_edge = [&](auto visit) {
     for (Node node = 0; node < edges.size(); node++) {
       if (order.numbers[node] == 0) continue;
       for (const Node& target : edges.of(node)) {
-        if (&target + 2 * kLookAhead <= &edges.targets.back())
-          prefetch(&result.starts[(&target)[2 * kLookAhead]]);
+        prefetch(&result.starts[edges.ahead_of(target)]);
         visit(order.numbers[node], target);
       }
     }

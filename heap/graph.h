@@ -18,6 +18,11 @@ struct Edges {
   [[nodiscard]] std::span<const Node> of(Node node) const {
     return std::span(targets).subspan(starts[node], starts[node + 1] - starts[node]);
   }
+  // Returns the target of an edge that is a little after `edge`, one of `targets`, to prefetch for.
+  [[nodiscard]] Node ahead_of(const Node& edge) const {
+    return targets[std::min(static_cast<std::size_t>(&edge - targets.data()) + 2 * kLookAhead,
+                            targets.size() - 1)];
+  }
 };
 
 struct Graph {

@@ -72,7 +72,8 @@ Holders::Holders(Graph& graph, std::span<const Root> roots)
   for (Node node = 0; node < edges.size(); node++) {
     const std::span<const Node> targets = edges.of(node);
     edges.starts[node] = kept;
-    for (const Node target : targets) {
+    for (const Node& target : targets) {
+      prefetch(&sets_of_[edges.ahead_of(target)]);
       if (keeps_edge(node, target)) edges.targets[kept++] = target;
     }
   }

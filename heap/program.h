@@ -20,7 +20,10 @@ struct SafePoints {
   // So it is in stubs: the C code that was linked with OCaml code, other than the runtime's.
   std::vector<AddressRange> stub_code{};
 
-  // Both lists are sorted and disjoint.
+  // A thread that is promoting blocks will reach `after_collection`.
+  std::vector<AddressRange> promotion_code{};
+
+  // The lists are sorted and disjoint.
   [[nodiscard]] bool is_compiled(Address address) const {
     return find_containing(compiled_code, address) != nullptr;
   }

@@ -66,6 +66,12 @@ void ProgramFiles::add_runtime(const File& file) {
   program_.compaction = find(ocaml::kCompactionSymbol);
   program_.safe_points.after_collection = find(ocaml::kAfterCollectionSymbol).start;
   program_.safe_points.after_blocking = find(ocaml::kAfterBlockingSymbol).start;
+  for (const auto& [name, range, global] : file.binary.symbols.functions()) {
+    if (name.find(ocaml::kPromotionInfix) != std::string_view::npos)
+      program_.safe_points.promotion_code.push_back(
+          {range.start + file.bias, range.end + file.bias});
+  }
+  merge_ranges(program_.safe_points.promotion_code);
 }
 
 // The runtime's static functions lie among its exported ones, whose names all start with "caml", as

@@ -81,6 +81,14 @@ class StepRunner {
     return reply;
   }
 
+  // Faults in the buffer for the next copy, which would otherwise lengthen the hold. If there is no
+  // room for it, that copy will say so.
+  void prepare_while(const std::function<bool()>& is_idle) try {
+    if (next_words_ != 0) latest_->copier.prepare_while(std::exchange(next_words_, 0), is_idle);
+  } catch (const Error&) {
+    return;
+  }
+
  private:
   void survey(HeapStepReply& reply) {
     const heap::Program& program = files_.program();
@@ -118,7 +126,12 @@ class StepRunner {
             .retained_bytes();
     if (bytes >= step.least_bytes) std::swap(latest_, kept_);
     latest_->marked.reset();
-    if (step.expects_more) latest_->copier.prepare_for_growth(memory, PeakSchedule::kGrowthStep);
+    // Where the used pages will lie in the next copy is unknown, unless nearly all pages are used.
+    std::uint64_t used = 0;
+    for (const heap::PageRun& run : memory.used_pages) used += run.range.size();
+    if (step.expects_more && used >= memory.words.size_bytes() / 4 * 3)
+      next_words_ =
+          static_cast<std::size_t>(static_cast<double>(used) / 8 * PeakSchedule::kGrowthStep);
     return bytes;
   }
 
@@ -129,6 +142,7 @@ class StepRunner {
   const heap::WordReader read_word_ = [this](Address address) { return image_->word_at(address); };
   heap::ProgramFiles files_;
   std::vector<heap::Domain> domains_;
+  std::size_t next_words_ = 0;
   std::unique_ptr<HeapCopy> latest_ = std::make_unique<HeapCopy>(helper_);
   std::unique_ptr<HeapCopy> kept_ = std::make_unique<HeapCopy>(helper_);
 };
@@ -155,6 +169,7 @@ int run_analyser() {
       reply.hint = error.hint();
     }
     send_message(channel, reply, kForever);
+    runner.prepare_while([&] { return !channel.has_input(); });
   }
 }
 

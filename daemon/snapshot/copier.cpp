@@ -157,17 +157,11 @@ Time Copier::prepare(const heap::ProcessImage& image) {
   return fastest * (bytes / kPieceBytes) / kTrialPieces;
 }
 
-// Where the used pages will lie in the buffer is unknown, unless nearly all pages are used.
-void Copier::prepare_for_growth(const heap::Memory& earlier, double factor) {
-  std::size_t used = 0;
-  for_each_run(earlier, [&](Address, std::span<heap::Word> words, bool is_used) {
-    used += is_used ? words.size() : 0;
-  });
-  if (used < earlier.words.size() / 4 * 3) return;
-  const auto words =
-      reserve(static_cast<std::size_t>(static_cast<double>(earlier.words.size()) * factor));
-  use_huge_pages(words);
-  advise(words, MADV_POPULATE_WRITE);
+void Copier::prepare_while(std::size_t words, const std::function<bool()>& is_idle) {
+  const std::span<heap::Word> all = reserve(words);
+  use_huge_pages(all);
+  for (std::size_t done = 0; done < words && is_idle(); done += kPieceBytes / 8)
+    advise(all.subspan(done, std::min(kPieceBytes / 8, words - done)), MADV_POPULATE_WRITE);
 }
 
 heap::Memory Copier::copy(const heap::ProcessImage& image) {

@@ -14,8 +14,8 @@ class Copier {
 
   // Faults in the buffer that a copy will need, and returns how long that copy should take.
   Time prepare(const heap::ProcessImage& image);
-  // Faults in the buffer for the copy of a process that has grown since the copy `earlier`.
-  void prepare_for_growth(const heap::Memory& earlier, double factor);
+  // Faults in the first `words` of the buffer, for as long as `is_idle`.
+  void prepare_while(std::size_t words, const std::function<bool()>& is_idle);
   // Copies the image, overwriting the previous copy.
   [[nodiscard]] heap::Memory copy(const heap::ProcessImage& image);
 

@@ -20,6 +20,9 @@ constexpr Time kPatienceWhileHolding = 25 * kMillisecond;
 constexpr Time kPatienceInRuntime = 300 * kMillisecond;
 // A thread in C code may be filling in a block. It is held only after several stops there.
 constexpr std::uint32_t kStopsInC = 3;
+// Each stop costs the thread about as much as the timer's period, so after this many they come
+// rarely.
+constexpr std::uint32_t kFrequentStops = 50;
 // The runtime's own helper threads cannot be stopped, and get this long to finish their work.
 constexpr Time kHelperPatience = 5 * kMillisecond;
 // On arm64, a thread can run a few instructions between its breakpoint and the signal.
@@ -112,7 +115,10 @@ bool Hold::is_good_stop(Watched& watched, heap::ThreadState& state) {
     if (watched.events) watched.events->stop_timer();
     return false;
   }
-  if (watched.refusals++ == 0) watched.first_refusal = now();
+  if (watched.refusals++ == 0 ||
+      heap::find_containing(points_.promotion_code, state.registers.pc) != nullptr)
+    watched.first_refusal = now();
+  if (watched.refusals == kFrequentStops && watched.events) watched.events->slow_timer();
   Time patience =
       points_.is_stub(state.registers.pc) ? options_.patience : kPatienceInRuntime << attempts_;
   if (since_) patience = std::min(patience, kPatienceWhileHolding << attempts_);

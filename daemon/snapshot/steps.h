@@ -71,7 +71,7 @@ void transfer(auto& wire, ThreadState& m) {
 }
 void transfer(auto& wire, CoreFile::CodeFile& m) { wire(m.range, m.offset, m.path, m.first_page); }
 void transfer(auto& wire, SafePoints& m) {
-  wire(m.after_collection, m.after_blocking, m.compiled_code, m.stub_code);
+  wire(m.after_collection, m.after_blocking, m.compiled_code, m.stub_code, m.promotion_code);
 }
 void transfer(auto& wire, OcamlThreads& m) { wire(m.c_stacks, m.lock_holders, m.states); }
 void transfer(auto& wire, HeapSnapshot& m) {

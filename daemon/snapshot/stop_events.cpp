@@ -17,6 +17,7 @@ namespace ocs {
 namespace {
 
 constexpr std::uint64_t kStopTimerNs = 100'000;
+constexpr std::uint64_t kSlowStopTimerNs = 1'000'000;
 
 // Returns a BPF program that sends its thread a signal, or an empty Fd if we may not load one.
 const Fd& signalling_program(int signal) {
@@ -74,6 +75,10 @@ void StopEvents::add_breakpoint(Address address) {
   attributes.bp_len = sizeof(long);
   attributes.sample_period = 1;
   breakpoints_.push_back(open_stop_event(attributes, thread_, signal_));
+}
+
+void StopEvents::slow_timer() const {
+  ioctl(timer_.get(), PERF_EVENT_IOC_PERIOD, &kSlowStopTimerNs);
 }
 
 bool StopEvents::start_timer() {

@@ -21,6 +21,7 @@ class StopEvents {
   void add_breakpoint(Address address);
   // Starts a timer that stops the thread after each 100 µs of its CPU time, or returns false.
   bool start_timer();
+  void slow_timer() const;
   void stop_timer() { timer_ = Fd(); }
 
  private:

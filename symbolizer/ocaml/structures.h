@@ -119,5 +119,7 @@ constexpr std::string_view kMemprofRootsSymbol = "caml_memprof_do_roots";  // On
 constexpr std::string_view kAfterCollectionSymbol = "caml_final_empty_young";
 constexpr std::string_view kAfterBlockingSymbol = "caml_leave_blocking_section";
 constexpr std::string_view kCompactionSymbol = "caml_compact_heap";
+// The functions that promote blocks have this in their names.
+constexpr std::string_view kPromotionInfix = "oldify_";
 
 }  // namespace ocs::ocaml
