@@ -149,7 +149,8 @@ class CoreParser {
       const bool is_whole = mapping.contents && mapping.contents->range.end == mapping.end;
       MappedRange::Kind kind = (mapping.flags & PF_R) == 0 ? kReserved : kFile;
       if (file == files_.end()) {
-        if ((mapping.flags & PF_W) != 0) kind = kAnonymous;
+        // gcore writes reserved address space as if it could be read.
+        kind = (mapping.flags & PF_W) != 0 ? kAnonymous : kReserved;
       } else {
         if (file->second.offset == 0 && mapping.contents)
           first_pages.try_emplace(file->second.path, start);

@@ -15,6 +15,7 @@ namespace ocs::heap {
 struct SafePoints {
   Address after_collection = 0;
   Address after_blocking = 0;
+  Address before_c_call = 0;  // This one instruction counts as compiled code.
   // In compiled OCaml code the heap is whole too, but the top frame's roots must be guessed.
   std::vector<AddressRange> compiled_code{};
   // So it is in stubs: the C code that was linked with OCaml code, other than the runtime's.

@@ -66,6 +66,9 @@ void ProgramFiles::add_runtime(const File& file) {
   program_.compaction = find(ocaml::kCompactionSymbol);
   program_.safe_points.after_collection = find(ocaml::kAfterCollectionSymbol).start;
   program_.safe_points.after_blocking = find(ocaml::kAfterBlockingSymbol).start;
+  const Address c_call = program_.safe_points.before_c_call = find(ocaml::kCCallSymbol).start;
+  program_.safe_points.compiled_code.push_back({c_call, c_call + 1});
+  merge_ranges(program_.safe_points.compiled_code);
   for (const auto& [name, range, global] : file.binary.symbols.functions()) {
     if (name.find(ocaml::kPromotionInfix) != std::string_view::npos)
       program_.safe_points.promotion_code.push_back(

@@ -76,6 +76,8 @@ int snapshot_job(const HeapOptions& options, const std::string& socket, const Ou
   Child child(options.command, sudo_user(), signals.original_mask(), options.output.path == "-");
   raise_file_limit();
   Tracees::block_child_signal();
+  std::optional<SuspensionGuard> guard;
+  if (socket.empty()) guard.emplace();
   Job job{{.child = child.pid(), .program = child.path()},
           printable(base_name(options.command.front())),
           {}};

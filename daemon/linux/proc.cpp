@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 
 #include <algorithm>
@@ -132,6 +133,13 @@ std::optional<BlockedCall> blocked_call(Pid thread) {
   fields >> call.number >> std::hex;
   for (int i = 0; i < 7; i++) fields >> call.stack_pointer;
   return fields >> call.pc && call.pc != 0 ? std::optional(call) : std::nullopt;
+}
+
+bool is_in_exec(Pid pid) {
+  return std::ranges::any_of(threads(pid), [](Pid thread) {
+    const long call = blocked_call(thread).value_or(BlockedCall{-1}).number;
+    return call == SYS_execve || call == SYS_execveat;
+  });
 }
 
 std::string name(Pid pid) {

@@ -43,6 +43,8 @@ struct BlockedCall {
 };
 // Returns the system call that a thread waits in, if it does.
 [[nodiscard]] std::optional<BlockedCall> blocked_call(Pid thread);
+// Whether a thread of the process waits in an exec, as it does for the other threads to end.
+[[nodiscard]] bool is_in_exec(Pid pid);
 struct AnyMapping : CodeMapping {
   std::string permissions{};  // The permissions as /proc/PID/maps shows them, such as "rw-p".
 };

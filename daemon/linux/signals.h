@@ -1,4 +1,4 @@
-// Receives termination signals through a signalfd, so that the profile is still written after one.
+// Takes over the signals that would end or suspend us at a bad moment.
 #pragma once
 
 #include <sys/signalfd.h>
@@ -11,6 +11,7 @@
 
 namespace ocs {
 
+// Receives termination signals through a signalfd, so that the profile is still written after one.
 class StopSignals {
  public:
   struct Signal {
@@ -46,6 +47,29 @@ class StopSignals {
  private:
   Fd fd_;
   sigset_t original_mask_{};
+};
+
+// Defers Ctrl-Z for the calling thread, and for the threads and processes that it starts meanwhile.
+class SuspensionGuard {
+ public:
+  SuspensionGuard() { change_mask(SIG_BLOCK); }
+  ~SuspensionGuard() { change_mask(SIG_UNBLOCK); }
+  SuspensionGuard(const SuspensionGuard&) = delete;
+  SuspensionGuard& operator=(const SuspensionGuard&) = delete;
+
+  // Suspends the process now if a Ctrl-Z has been deferred.
+  static void let_through() {
+    change_mask(SIG_UNBLOCK);
+    change_mask(SIG_BLOCK);
+  }
+
+ private:
+  static void change_mask(int how) {
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTSTP);
+    pthread_sigmask(how, &signals, nullptr);
+  }
 };
 
 }  // namespace ocs

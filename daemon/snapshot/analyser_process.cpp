@@ -61,7 +61,7 @@ class StepRunner {
         survey(reply);
         break;
       case HeapStep::Kind::kPrepare:
-        reply.copy_ns = latest_->copier.prepare(*image_);
+        reply.copy_ns = latest_->copier.prepare(*image_, step.longest_copy_ns);
         break;
       case HeapStep::Kind::kCopy:
         reply.outcome = copy(reply);
@@ -95,6 +95,7 @@ class StepRunner {
     PageCache cache(*image_);
     domains_ = find_domains(program, std::ref(cache), image_->mappings());
     reply.safe_points = program.safe_points;
+    reply.ocaml_version = program.release->version;
     reply.ocaml_threads =
         find_ocaml_threads(program, domains_, std::ref(cache), image_->mappings());
   }

@@ -91,6 +91,29 @@ std::vector<Piece> split_up(const heap::Memory& memory) {
   return pieces;
 }
 
+void fault_in(std::span<const Piece> pieces, HelperThread& helper) {
+  helper.share(pieces.size(), [&](std::size_t i) { advise(pieces[i].words, MADV_POPULATE_WRITE); });
+}
+
+// The fastest trial counts, so that a moment's load on the machine does not refuse a snapshot.
+Time estimate_copy(const heap::ProcessImage& image, std::vector<Piece> pieces,
+                   HelperThread& helper) {
+  std::uint64_t bytes = 0;
+  for (const Piece& piece : pieces) bytes += piece.words.size_bytes();
+  std::erase_if(pieces, [](const Piece& piece) { return piece.words.size_bytes() < kPieceBytes; });
+  if (pieces.size() < kTrials * kTrialPieces) return 0;
+  Time fastest = kForever;
+  for (std::size_t first = 0; first < kTrials * kTrialPieces; first += kTrialPieces) {
+    const std::span<const Piece> trial = std::span(pieces).subspan(first, kTrialPieces);
+    fault_in(trial, helper);
+    const Time start = now();
+    helper.share(trial.size(),
+                 [&](std::size_t i) { copy_run(image, trial[i].address, trial[i].words); });
+    fastest = std::min(fastest, now() - start);
+  }
+  return fastest * (bytes / kPieceBytes) / kTrialPieces;
+}
+
 }  // namespace
 
 // The buffer is oversized in case the process grows, as only written pages take memory. Under
@@ -137,24 +160,11 @@ heap::Memory Copier::lay_out(const heap::ProcessImage& image) {
   return memory;
 }
 
-// The fastest trial counts, so that a moment's load on the machine does not refuse a snapshot.
-Time Copier::prepare(const heap::ProcessImage& image) {
-  std::vector<Piece> pieces = split_up(lay_out(image));
-  helper_.share(pieces.size(),
-                [&](std::size_t i) { advise(pieces[i].words, MADV_POPULATE_WRITE); });
-  std::uint64_t bytes = 0;
-  for (const Piece& piece : pieces) bytes += piece.words.size_bytes();
-  std::erase_if(pieces, [](const Piece& piece) { return piece.words.size_bytes() < kPieceBytes; });
-  if (pieces.size() < kTrials * kTrialPieces) return 0;
-  Time fastest = kForever;
-  for (std::size_t first = 0; first < kTrials * kTrialPieces; first += kTrialPieces) {
-    const Time start = now();
-    helper_.share(kTrialPieces, [&](std::size_t i) {
-      copy_run(image, pieces[first + i].address, pieces[first + i].words);
-    });
-    fastest = std::min(fastest, now() - start);
-  }
-  return fastest * (bytes / kPieceBytes) / kTrialPieces;
+Time Copier::prepare(const heap::ProcessImage& image, Time longest) {
+  const std::vector<Piece> pieces = split_up(lay_out(image));
+  const Time estimate = estimate_copy(image, pieces, helper_);
+  if (estimate <= longest) fault_in(pieces, helper_);
+  return estimate;
 }
 
 void Copier::prepare_while(std::size_t words, const std::function<bool()>& is_idle) {

@@ -12,8 +12,8 @@ class Copier {
  public:
   explicit Copier(HelperThread& helper) : helper_(helper) {}
 
-  // Faults in the buffer that a copy will need, and returns how long that copy should take.
-  Time prepare(const heap::ProcessImage& image);
+  // Returns how long a copy should take, and unless that is over `longest`, faults in its buffer.
+  Time prepare(const heap::ProcessImage& image, Time longest);
   // Faults in the first `words` of the buffer, for as long as `is_idle`.
   void prepare_while(std::size_t words, const std::function<bool()>& is_idle);
   // Copies the image, overwriting the previous copy.

@@ -32,20 +32,22 @@ bool is_at(const heap::ThreadState& state, Address breakpoint) {
   return state.registers.pc - breakpoint < kBreakpointSkid;
 }
 
-bool is_writing(long call) {
+bool is_writing(Pid thread) {
   constexpr std::array<long, 4> kCalls = {SYS_write, SYS_writev, SYS_sendto, SYS_sendmsg};
-  return std::ranges::count(kCalls, call) != 0;
+  const auto call = proc::blocked_call(thread);
+  return call && std::ranges::count(kCalls, call->number) != 0;
 }
 
 }  // namespace
 
 // A signal that a tracee ignores still wakes it, and would cut a blocked write short for good.
+// During an exec, attaching would wait for the exec, which waits for us.
 void seize_threads(Tracees& tracees, Pid process) {
-  for (const Pid thread : proc::threads(process)) {
-    if (tracees.find(thread) != nullptr) continue;
-    if (const auto call = proc::blocked_call(thread); !call || !is_writing(call->number))
-      tracees.seize(process, thread);
-  }
+  std::vector<Pid> threads = proc::threads(process);
+  std::erase_if(threads,
+                [&](Pid thread) { return tracees.find(thread) != nullptr || is_writing(thread); });
+  if (threads.empty() || proc::is_in_exec(process)) return;
+  for (const Pid thread : threads) tracees.seize(process, thread);
 }
 
 Hold::Hold(Tracees& tracees, Pid process, const HoldOptions& options, heap::SafePoints points,
@@ -118,6 +120,8 @@ bool Hold::is_good_stop(Watched& watched, heap::ThreadState& state) {
   if (watched.refusals++ == 0 ||
       heap::find_containing(points_.promotion_code, state.registers.pc) != nullptr)
     watched.first_refusal = now();
+  if (watched.refusals == 1 && watched.events)
+    watched.events->add_breakpoint(points_.before_c_call);
   if (watched.refusals == kFrequentStops && watched.events) watched.events->slow_timer();
   Time patience =
       points_.is_stub(state.registers.pc) ? options_.patience : kPatienceInRuntime << attempts_;
@@ -141,9 +145,16 @@ void Hold::judge_stops() {
 
 void Hold::start_timers() {
   for (auto& [thread, watched] : watched_) {
-    if (watched.is_held || watched.is_foreign || (watched.events && watched.events->start_timer()))
+    if (watched.is_held || watched.is_foreign || proc::blocked_call(thread) ||
+        !proc::has_memory(thread))
       continue;
-    if (!proc::blocked_call(thread) && proc::has_memory(thread)) stop_by_force(thread);
+    // A signal that the thread has blocked since would stay pending, and might be taken for a real
+    // one.
+    const Tracee* tracee = tracees_.find(thread);
+    if (tracee != nullptr && tracee->stop == Tracee::Stop::kNone &&
+        choose_stop_signal(thread) != tracee->stop_signal)
+      watched.events.reset();
+    if (!watched.events || !watched.events->start_timer()) stop_by_force(thread);
   }
 }
 
@@ -254,7 +265,11 @@ bool Hold::was_still(heap::OcamlThreads threads) {
            (before != resting_.end() && !ocaml_.includes(before->second.state.registers));
   };
   if (std::ranges::all_of(proc::threads(process_), is_clear)) return true;
-  for (auto& [thread, watched] : watched_) watched.is_foreign = false;
+  // The thread may run only for moments, so it gets a timer even if it is blocked now.
+  for (auto& [thread, watched] : watched_) {
+    watched.is_foreign = false;
+    if (watched.events && !watched.is_held) watched.events->start_timer();
+  }
   timers_at_ = std::min(timers_at_, now());
   return false;
 }

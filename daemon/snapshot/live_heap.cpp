@@ -6,6 +6,8 @@
 #include "daemon/linux/proc.h"
 #include "daemon/linux/requirements.h"
 #include "symbolizer/base/text.h"
+#include "symbolizer/ocaml/heap_state.h"
+#include "symbolizer/ocaml/version.h"
 
 namespace ocs {
 namespace {
@@ -39,6 +41,18 @@ std::uint64_t LiveHeap::private_bytes() const {
   return proc::status_bytes(thread, "RssAnon") + proc::status_bytes(thread, "VmSwap");
 }
 
+std::uint64_t LiveHeap::allocated_bytes() const {
+  if (release_ == nullptr || !release_->state.is_known()) return 0;
+  const auto read = [&](Address address, std::span<std::byte> bytes) {
+    return pread(memory_.get(), bytes.data(), bytes.size(), static_cast<off_t>(address)) ==
+           std::ssize(bytes);
+  };
+  std::uint64_t words = 0;
+  for (const Address state : ocaml_threads_.states)
+    words += read_heap_state(read, {&release_->state, {}}, state).value_or(HeapState()).major;
+  return 8 * words;
+}
+
 void LiveHeap::open_memory(Pid thread, const Waiter& wait) {
   const auto open_file = [&](const char* name) {
     Fd fd(open(fmt::format("/proc/{}/{}", thread, name).c_str(), O_RDONLY | O_CLOEXEC));
@@ -47,18 +61,18 @@ void LiveHeap::open_memory(Pid thread, const Waiter& wait) {
     if (code == EACCES) require_readable_memory(false);
     throw system_error("its memory cannot be opened", "run ocsampled with sudo", code);
   };
-  const Fd memory = open_file("mem");
+  Fd memory = open_file("mem");
   const Fd pages = open_file("pagemap");
   access_.require_debuggable(process_);
   analyser_.call({HeapStep::Kind::kOpenProcess}, wait, std::array{memory.get(), pages.get()});
-  is_open_ = true;
+  memory_ = std::move(memory);
 }
 
 ocaml::Kind LiveHeap::load_files(const Waiter& wait) {
   const std::vector<CodeMapping> code = proc::code_mappings(process_.pid());
   if (code.empty())
     throw Error("it has exited, or its memory is hidden from us", "run ocsampled with sudo");
-  if (!is_open_) open_memory(code.front().thread, wait);
+  if (!memory_) open_memory(code.front().thread, wait);
   for (const CodeMapping& mapping : code) {
     if (mapping.inode == 0 || files_.contains({mapping.device, mapping.inode})) continue;
     const Fd file = access_.open_mapping(mapping, 0);
@@ -104,14 +118,22 @@ std::vector<heap::MappedRange> LiveHeap::mappings() const {
 void LiveHeap::survey() {
   HeapStepReply reply =
       analyser_.call({.kind = HeapStep::Kind::kSurvey, .mappings = mappings()}, wait_);
+  release_ = ocaml::release_of(reply.ocaml_version);
   safe_points_ = std::move(reply.safe_points);
   ocaml_threads_ = std::move(reply.ocaml_threads);
 }
 
-void LiveHeap::prepare() {
+void LiveHeap::prepare(Time limit) {
   analyser_.require_room(private_bytes());
-  copy_ns_ =
-      analyser_.call({.kind = HeapStep::Kind::kPrepare, .mappings = mappings()}, wait_).copy_ns;
+  const bool is_busy = std::ranges::any_of(proc::threads(process_.pid()), [](Pid thread) {
+    return proc::read(thread, "syscall").starts_with("running");
+  });
+  copy_ns_ = analyser_
+                 .call({.kind = HeapStep::Kind::kPrepare,
+                        .mappings = mappings(),
+                        .longest_copy_ns = is_busy ? limit : kForever},
+                       wait_)
+                 .copy_ns;
 }
 
 void LiveHeap::copy_held(Hold& hold, const std::function<void(const Waiter&)>& when_held) {

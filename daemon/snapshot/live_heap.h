@@ -1,5 +1,5 @@
 // The heap of one running process. We open the process and hold it, but only the sandboxed analyser
-// looks at its memory.
+// follows pointers in its memory.
 #pragma once
 
 #include <set>
@@ -24,14 +24,17 @@ class LiveHeap {
   ocaml::Kind load_files(const Waiter& wait);
   // Finds where the process can be held. Throws if its runtime is not running.
   void survey();
-  // Faults in the copy's buffer, so that the hold need not wait for that.
-  void prepare();
+  // Faults in the copy's buffer, so that the hold need not wait for that. That takes long, so it is
+  // skipped for a busy process that will be refused for a hold of over `limit`.
+  void prepare(Time limit);
   // Makes an exact copy, or throws. `when_held` runs before the analyser is asked for anything.
   CopyFacts copy(const HoldOptions& options, const std::function<void(const Waiter&)>& when_held);
 
   [[nodiscard]] const Waiter& waiter() const { return wait_; }
   [[nodiscard]] const std::set<FileIdentity>& files() const { return files_; }
   [[nodiscard]] std::uint64_t private_bytes() const;
+  // Returns the runtime's count of what it has allocated in the major heap, or 0 before a survey.
+  [[nodiscard]] std::uint64_t allocated_bytes() const;
 
  private:
   void open_memory(Pid thread, const Waiter& wait);
@@ -45,7 +48,8 @@ class LiveHeap {
   Analyser& analyser_;
   const Waiter wait_;
   std::set<FileIdentity> files_;
-  bool is_open_ = false;
+  Fd memory_;
+  const ocaml::Release* release_ = nullptr;
   ocaml::Kind kind_ = ocaml::Kind::kOther;
   heap::SafePoints safe_points_;
   heap::OcamlThreads ocaml_threads_;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "daemon/linux/proc.h"
+#include "daemon/linux/signals.h"
 #include "daemon/snapshot/live_heap.h"
 #include "daemon/snapshot/peak_schedule.h"
 #include "daemon/snapshot/take_snapshot.h"
@@ -53,19 +54,22 @@ class CommandFollower {
 
   void step() {
     tracees_.wait(-1, now() + (moment_ == SnapshotMoment::kPeak ? 1 : 25) * kResidentPollInterval);
-    for (const Pid pid : tracees_.take_execs()) followed_.erase(pid);
-    if (measuring_ && measuring_->subject->analyser.has_reply()) finish_measuring(wait_);
-    std::map<Pid, std::vector<Pid>> exiting_threads;
-    for (const auto& [thread, tracee] : tracees_.all()) {
-      std::vector<Pid>& exiting = exiting_threads[tracee.process];
-      if (tracee.stop == Tracee::Stop::kExit) exiting.push_back(thread);
+    for (const Pid pid : tracees_.take_execs()) {
+      followed_.erase(pid);
+      ended_.erase(pid);
     }
-    std::erase_if(followed_,
-                  [&](const auto& entry) { return !exiting_threads.contains(entry.first); });
-    std::erase_if(ended_, [&](Pid pid) { return !exiting_threads.contains(pid); });
-    for (const auto& [pid, exiting] : exiting_threads) {
-      if (!ended_.contains(pid)) consider(pid, !exiting.empty());
-      if (!exiting.empty()) end(pid, exiting);
+    if (measuring_ && measuring_->subject->analyser.has_reply()) finish_measuring(wait_);
+    std::map<Pid, bool> is_exiting;
+    for (const auto& [thread, tracee] : tracees_.all())
+      is_exiting[tracee.process] |= tracee.stop == Tracee::Stop::kExit;
+    std::erase_if(followed_, [&](const auto& entry) { return !is_exiting.contains(entry.first); });
+    std::erase_if(ended_, [&](Pid pid) { return !is_exiting.contains(pid); });
+    for (const auto& [pid, exits] : is_exiting) {
+      if (exits) {
+        see_to_exit(pid);
+      } else if (moment_ == SnapshotMoment::kPeak && !ended_.contains(pid)) {
+        consider(pid, false);
+      }
     }
   }
 
@@ -80,10 +84,11 @@ class CommandFollower {
                                                    : "no native OCaml program was seen to exit",
                   "make the command start one, and wait for it");
     }
-    if (failure_ && failure_->resident_bytes > most_resident_bytes_) {
+    if (failure_ && failure_->resident_bytes > (failure_->had_heap ? largest_->retained_bytes
+                                                                   : largest_->resident_bytes)) {
       largest_->facts.diagnostics.push_back(
           {Diagnostic::Kind::kMissedPeak,
-           fmt::format("the heap may have grown further, as a snapshot failed at {} resident: {}",
+           fmt::format("the heap may have been larger, as a snapshot failed at {} resident: {}",
                        show_bytes(static_cast<double>(failure_->resident_bytes)),
                        failure_->error.what()),
            {{"resident_bytes", static_cast<double>(failure_->resident_bytes)}},
@@ -101,39 +106,48 @@ class CommandFollower {
   struct Failure {
     Error error;
     std::uint64_t resident_bytes;
+    bool had_heap;  // Otherwise the runtime may just not have started yet.
   };
 
-  // An exec also ends a process's other threads, so only the main thread's exit is the process's.
-  void end(Pid pid, std::span<const Pid> exiting) {
-    if (std::ranges::count(exiting, pid) != 0) ended_.insert(pid);
-    for (const Pid thread : exiting) {
-      const Tracee* tracee = tracees_.find(thread);
-      if (tracee != nullptr && tracee->stop == Tracee::Stop::kExit) tracees_.resume(thread);
+  void note_failure(const Error& error, std::uint64_t resident, bool had_heap = true) {
+    if (!failure_ || resident >= failure_->resident_bytes) failure_ = {error, resident, had_heap};
+  }
+
+  // The kernel also ends a process's other threads when one calls exec, which is no exit. So a
+  // process is taken only once all its threads have come to theirs.
+  void see_to_exit(Pid pid) {
+    if (!proc::is_in_exec(pid)) {
+      for (const auto& [thread, tracee] : tracees_.all()) {
+        if (tracee.process == pid && tracee.stop != Tracee::Stop::kExit && proc::has_memory(thread))
+          return;
+      }
+      if (ended_.insert(pid).second) consider(pid, true);
+    }
+    for (const auto& [thread, tracee] : tracees_.all()) {
+      if (tracee.process == pid && tracee.stop == Tracee::Stop::kExit) tracees_.resume(thread);
     }
   }
 
-  void note_failure(const Error& error, std::uint64_t resident) {
-    if (!failure_ || resident >= failure_->resident_bytes) failure_ = {error, resident};
+  static PeakSchedule::Reading reading_of(const Followed& followed, std::uint64_t resident) {
+    return {now(), resident, followed.subject ? followed.subject->heap.allocated_bytes() : 0};
   }
 
-  // A process that is smaller than the largest heap so far cannot have a larger one.
   void consider(Pid pid, bool is_exiting) {
-    if (!is_exiting && moment_ == SnapshotMoment::kExit) return;
     const std::uint64_t resident = proc::private_resident_bytes(pid);
-    if (resident == 0 ||
-        (largest_ && resident < std::min(largest_->retained_bytes, largest_->resident_bytes)))
-      return;
     Followed& followed = followed_[pid];
-    if (!is_exiting && !followed.schedule.is_due(now(), resident)) return;
+    if (resident == 0 || !(followed.schedule.observe(reading_of(followed, resident)) || is_exiting))
+      return;
+    // A process that is smaller than the largest heap so far cannot have a larger one.
+    if (largest_ && resident < std::min(largest_->retained_bytes, largest_->resident_bytes)) return;
     try {
       if (open(pid, followed)) return take(followed, resident);
     } catch (const Error& error) {
-      note_failure(error, resident);
+      note_failure(error, resident, followed.subject && followed.subject->is_surveyed);
       const bool is_measuring = measuring_ && measuring_->subject == followed.subject;
       if (followed.subject && !is_measuring && !followed.subject->analyser.is_ready())
         followed.subject.reset();
     }
-    followed.schedule.note_snapshot(now(), resident, 0);
+    followed.schedule.note_snapshot(reading_of(followed, resident), 0);
   }
 
   // Returns whether the process runs OCaml code that can be held.
@@ -169,7 +183,7 @@ class CommandFollower {
     });
     hold_ns_ += facts.hold_ns;
     snapshots_++;
-    followed.schedule.note_snapshot(now(), resident, facts.hold_ns);
+    followed.schedule.note_snapshot(reading_of(followed, resident), facts.hold_ns);
     subject.analyser.start({.kind = HeapStep::Kind::kMeasure,
                             .least_bytes = largest_ ? largest_->retained_bytes + 1 : 0,
                             .expects_more = !facts.at_exit && !is_memory_short});
@@ -186,7 +200,6 @@ class CommandFollower {
         std::pair(candidate.resident_bytes, candidate.is_memory_short);
     try {
       candidate.retained_bytes = subject->analyser.finish(wait).retained_bytes;
-      most_resident_bytes_ = std::max(most_resident_bytes_, resident);
       const std::uint64_t before = largest_ ? largest_->retained_bytes : 0;
       if (const auto followed = followed_.find(subject->process.pid()); followed != followed_.end())
         followed->second.schedule.note_result(candidate.retained_bytes, before);
@@ -213,7 +226,6 @@ class CommandFollower {
   } catch (const Error& error) {
     note_failure(error, largest_ ? largest_->resident_bytes : 0);
     largest_ = analysed_;
-    most_resident_bytes_ = analysed_ ? analysed_->resident_bytes : 0;
   }
 
   Tracees& tracees_;
@@ -236,7 +248,6 @@ class CommandFollower {
   std::optional<Candidate> largest_;
   std::optional<Candidate> analysed_;  // The largest of the copies that have been analysed.
   std::optional<Failure> failure_;     // The failure at the largest resident size.
-  std::uint64_t most_resident_bytes_ = 0;
   std::uint32_t snapshots_ = 0;
   Time hold_ns_ = 0;
 };
@@ -253,7 +264,13 @@ SnapshotResult snapshot_command(const ProcessHandle& child, SnapshotMoment momen
     context.access.require_debuggable(child);
     on_attach();
     CommandFollower follower(tracees, moment, pause, context);
-    while (!child.has_exited() && !is_readable(stop_fd)) follower.step();
+    while (!child.has_exited() && !is_readable(stop_fd)) {
+      follower.step();
+      // A Ctrl-Z suspends us only once it has stopped the command, as we must first pass it on.
+      const Tracee* head = tracees.find(child.pid());
+      if (head != nullptr && head->stop == Tracee::Stop::kJobControl)
+        SuspensionGuard::let_through();
+    }
     result = std::move(follower).finish();
   });
   return result;

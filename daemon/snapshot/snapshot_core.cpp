@@ -36,10 +36,12 @@ std::set<std::string> add_core_files(Analyser& analyser, const heap::CoreFile& c
 }  // namespace
 
 SnapshotResult snapshot_core(const std::string& path) try {
-  const Fd file = open_regular(find_file(path));
   struct stat status {};
-  if (!file || fstat(file.get(), &status) != 0)
-    throw system_error("it cannot be opened", "give the path of a regular file that you may read");
+  if (stat(path.c_str(), &status) != 0) throw system_error("it cannot be found", "check the path");
+  if (!S_ISREG(status.st_mode))
+    throw Error("it is not a regular file", "save the core file to one");
+  const Fd file = open_regular(find_file(path));
+  if (!file) throw system_error("it cannot be opened", "run ocsampled as its owner, or with sudo");
   Analyser analyser{Fd()};
   const heap::CoreFile core =
       analyser.call({HeapStep::Kind::kOpenCore}, block_on, std::array{file.get()}).core;

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "daemon/linux/proc.h"
+#include "daemon/linux/signals.h"
 #include "daemon/snapshot/live_heap.h"
 #include "daemon/snapshot/take_snapshot.h"
 
@@ -17,7 +18,10 @@ SnapshotResult snapshot_process(const ProcessHandle& process, bool pause,
                                 const SnapshotContext& context) try {
   const Pid pid = process.pid();
   context.access.require_debuggable(process);
+  const Time limit = pause ? kForever : kLongestHold;
   CopyFacts facts;
+  // Ctrl-Z would suspend us and the analyser with the process held.
+  std::optional<SuspensionGuard> guard(std::in_place);
   // The analyser dies with the thread that starts it, and must outlive the tracer thread.
   Analyser analyser(context.connect_to_analyser());
   Tracees::run([&](Tracees& tracees) {
@@ -27,10 +31,10 @@ SnapshotResult snapshot_process(const ProcessHandle& process, bool pause,
     if (const ocaml::Kind kind = heap.load_files(heap.waiter()); kind != ocaml::Kind::kNative)
       throw not_native(kind, proc::name(pid));
     heap.survey();
-    heap.prepare();
-    facts = heap.copy({kCollectionPatience, pause ? kForever : kLongestHold, pause},
-                      [](const Waiter&) {});
+    heap.prepare(limit);
+    facts = heap.copy({kCollectionPatience, limit, pause}, [](const Waiter&) {});
   });
+  guard.reset();
   analyser.call({HeapStep::Kind::kMeasure}, block_on);
   return result_of(analyser.call({HeapStep::Kind::kAnalyse}, block_on).snapshot, std::move(facts));
 } catch (const Error& error) {

@@ -31,6 +31,7 @@ struct HeapStep {
   heap::CoreFile::CodeFile file{};
   std::vector<heap::MappedRange> mappings{};
   std::vector<heap::ThreadState> threads{};
+  Time longest_copy_ns = kForever;  // kPrepare only estimates a copy that would take longer.
   std::uint64_t least_bytes = 0;
   bool expects_more = false;  // After kMeasure, a buffer for a larger copy is faulted in.
 };
@@ -47,6 +48,7 @@ struct HeapStepReply {
   std::string hint;
   heap::CoreFile core;  // Only the core file's code, pid, program and command are sent.
   ocaml::Kind file_kind = ocaml::Kind::kOther;
+  std::string ocaml_version;
   heap::SafePoints safe_points;
   heap::OcamlThreads ocaml_threads;
   Time copy_ns = 0;  // kPrepare estimates how long a copy will take.
@@ -56,11 +58,12 @@ struct HeapStepReply {
 };
 
 void transfer(auto& wire, HeapStep& m) {
-  wire(m.kind, m.file, m.mappings, m.threads, m.least_bytes, m.expects_more);
+  wire(m.kind, m.file, m.mappings, m.threads, m.longest_copy_ns, m.least_bytes, m.expects_more);
 }
 void transfer(auto& wire, HeapStepReply& m) {
   wire(m.error, m.hint, m.core.code, m.core.pid, m.core.program, m.core.command, m.file_kind,
-       m.safe_points, m.ocaml_threads, m.copy_ns, m.outcome, m.retained_bytes, m.snapshot);
+       m.ocaml_version, m.safe_points, m.ocaml_threads, m.copy_ns, m.outcome, m.retained_bytes,
+       m.snapshot);
 }
 
 namespace heap {
@@ -71,7 +74,8 @@ void transfer(auto& wire, ThreadState& m) {
 }
 void transfer(auto& wire, CoreFile::CodeFile& m) { wire(m.range, m.offset, m.path, m.first_page); }
 void transfer(auto& wire, SafePoints& m) {
-  wire(m.after_collection, m.after_blocking, m.compiled_code, m.stub_code, m.promotion_code);
+  wire(m.after_collection, m.after_blocking, m.before_c_call, m.compiled_code, m.stub_code,
+       m.promotion_code);
 }
 void transfer(auto& wire, OcamlThreads& m) { wire(m.c_stacks, m.lock_holders, m.states); }
 void transfer(auto& wire, HeapSnapshot& m) {

@@ -56,8 +56,15 @@ Fd open_stop_event(perf_event_attr attributes, Pid thread, int signal) {
 
 }  // namespace
 
+// While a thread waits in sigwait, the signals that it waits for are shown as not blocked.
 int choose_stop_signal(Pid thread) {
+  const auto awaits_signals = [&] {
+    const auto call = proc::blocked_call(thread);
+    return call && call->number == SYS_rt_sigtimedwait;
+  };
+  if (awaits_signals()) return 0;
   const std::string status = proc::read(thread, "status");
+  if (awaits_signals()) return 0;
   const auto mask = [&](const char* key) {
     return std::stoull("0" + proc::field(status, key), nullptr, 16);
   };

@@ -10,8 +10,11 @@ namespace {
 
 // A structure has vanished, or appeared, if the other snapshot has at most this share of it there.
 constexpr double kLeftoverShare = 0.1;
-// Two structures are one if they share this much of the smaller, and half of the larger.
+// Two structures are one if they share this much of the smaller, and are of like size. Data often
+// passes to a stack or to a set of roots, but rarely between globals, which must be more alike.
 constexpr double kSameShare = 0.9;
+constexpr double kMostGrowth = 2;
+constexpr double kMostGrowthBetweenGlobals = 1.15;
 // Only structures with this share of the heap are paired, and only this many of them.
 constexpr double kSmallestMoveShare = 0.002;
 constexpr std::size_t kMaxMoveCandidates = 500;
@@ -103,13 +106,20 @@ std::map<PathId, PathId> pair_structures(const PathTree& all) {
     while (id != kNone<PathId> && !taken.contains(id)) id = all.tree.parent_of(id);
     return id == kNone<PathId>;
   };
+  const auto is_global = [&](PathId id) {
+    return all.paths[all.paths[id].root].category == Category::kOCaml;
+  };
   const std::vector<PathId> appeared = all.only_in(kNew);
   for (const PathId from : all.only_in(kOld)) {
     const std::uint64_t old_size = all.paths[from].total[kOld];
     std::pair<std::uint64_t, PathId> best{0, kNone<PathId>};
     for (const PathId to : is_free(from) ? appeared : std::span<const PathId>()) {
       const auto [smaller, larger] = std::minmax(old_size, all.paths[to].total[kNew]);
-      if (all.tree[from].key != all.tree[to].key || 2 * smaller < larger || !is_free(to)) continue;
+      const double most =
+          is_global(from) && is_global(to) ? kMostGrowthBetweenGlobals : kMostGrowth;
+      if (all.tree[from].key != all.tree[to].key ||
+          static_cast<double>(larger) > most * static_cast<double>(smaller) || !is_free(to))
+        continue;
       const std::uint64_t shared = all.overlap(from, to);
       if (shared > best.first &&
           static_cast<double>(shared) >= kSameShare * static_cast<double>(smaller))

@@ -115,9 +115,10 @@ constexpr std::string_view kRootsHookSymbol = "caml_scan_roots_hook";
 constexpr std::string_view kMemprofRootsSymbol = "caml_memprof_do_roots";  // Only OCaml 4 has it.
 
 // A thread calls these functions at the end of each minor collection, as it comes back from a
-// blocking call, and to compact the heap.
+// blocking call, to call C code that may allocate, and to compact the heap.
 constexpr std::string_view kAfterCollectionSymbol = "caml_final_empty_young";
 constexpr std::string_view kAfterBlockingSymbol = "caml_leave_blocking_section";
+constexpr std::string_view kCCallSymbol = "caml_c_call";
 constexpr std::string_view kCompactionSymbol = "caml_compact_heap";
 // The functions that promote blocks have this in their names.
 constexpr std::string_view kPromotionInfix = "oldify_";

@@ -142,6 +142,19 @@ def test_a_thread_that_no_harmless_signal_can_stop_is_refused(tmp_path, ocaml):
         assert roots(snapshot(tmp_path, process, "--pause")[0])["Deaf.kept"] == pytest.approx(2_400_000, rel=0.001)
 
 
+def test_a_thread_that_waits_for_signals_gets_none_from_us(tmp_path, ocaml):
+    text = """let awaited = [ Sys.sigurg; Sys.sigusr1 ]
+    let _ = Thread.sigmask SIG_BLOCK awaited
+    let _ = Thread.create (fun () -> while Thread.wait_signal awaited = Sys.sigusr1 do () done; exit 1) ()
+    let _ = Thread.create (fun () -> while true do Thread.delay 0.002; Unix.kill (Unix.getpid ()) Sys.sigusr1 done) ()
+    let () = Thread.delay 0.1; print_endline "ready"; ignore (read_line ())"""
+    with ready(ocaml("awaits", text, libs=THREADS)) as (process, _):
+        for _ in range(3):
+            snapshot(tmp_path, process)
+        process.communicate("\n")
+        assert process.returncode == 0
+
+
 def test_with_no_debug_register_free(tmp_path, program):
     subprocess.run(["cc", PROGRAMS / "take_debug_registers.c", "-o", tmp_path / "taker"], check=True)
     check_exact(tmp_path, [*[tmp_path / "taker"] * 4, program("busy", "4.13"), "map"], 2)

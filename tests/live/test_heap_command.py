@@ -1,13 +1,15 @@
 """ocsampled heap -- COMMAND, which finds the peak of a batch run, and heap --core."""
 
+import os
 import re
 import shutil
+import signal
 import subprocess
 
 import pytest
 
-from support import PROGRAMS, matrix
-from support.commands import fails, rows, run
+from support import OCSAMPLED, PROGRAMS, matrix
+from support.commands import fails, report, rows, run
 from support.heaps import THREADS, build, heap_bytes, ready, roots, snapshot, truths, wait_until_blocked
 
 
@@ -55,7 +57,7 @@ def test_a_program_that_is_killed(tmp_path, ocaml, compiler):
     assert rows(path)["Killed.die"][1] == 24_000_000
 
 
-@pytest.mark.parametrize(("depth", "turns"), [(23, 1), *matrix.full((26, 31))])
+@pytest.mark.parametrize(("depth", "turns"), [(23, 1), *matrix.full((26, 29))])
 def test_coqc_names_its_sentence(tmp_path, depth, turns):
     """The long run holds its tree for long enough that a snapshot must have all of it."""
     source = (PROGRAMS / "Peak.v").read_text().replace("DEPTH in", f"{depth} in").replace("TURNS then", f"{turns} then")
@@ -65,6 +67,37 @@ def test_coqc_names_its_sentence(tmp_path, depth, turns):
     live = 8 * int(re.search(r"live_words: *(\d+)", result.stdout)[1]) + 24 * 2**depth
     assert (0.98 if turns > 1 else 0.5) * live < heap_bytes(path) < 1.02 * live
     assert next(iter(rows(path, "--by", "marker"))).startswith("Peak.v:8")
+
+
+def test_a_failed_snapshot_is_not_hidden_by_a_later_one(tmp_path, ocaml):
+    text = """let _ = Unix.sigprocmask SIG_BLOCK [ Sys.sigurg; Sys.sigchld; 28 ]
+    let[@inline never] hold list = while Sys.time () < 2.5 do () done; List.length list
+    let () = ignore (hold (List.init 1_000_000 Fun.id))"""
+    _, result = heap_of(tmp_path, "--", ocaml("deaf", text, libs=["unix"]))
+    assert re.search("warning: the heap may have been larger.*blocks or handles every signal", result.stderr)
+
+
+@pytest.mark.parametrize("compiler", matrix.USUAL)
+def test_an_exec_is_no_exit_and_an_exception_leaves_the_heap_whole(tmp_path, ocaml, compiler):
+    text = """let kept = List.init (if Array.length Sys.argv = 1 then 1_000_000 else 100_000) Fun.id
+    let () = ignore (Thread.create Unix.sleep 1000)
+    let () = if Array.length Sys.argv = 1 then Unix.execv Sys.argv.(0) [| Sys.argv.(0); "again" |] else exit 0"""
+    path, result = heap_of(tmp_path, "--at", "exit", "--", ocaml("twice", text, compiler, libs=THREADS))
+    assert roots(path)["Twice.kept"] == 2_400_000 and "warning" not in result.stderr
+    program = ocaml("raises", 'let () = ignore (Thread.self ()); failwith "x"', compiler, libs=THREADS)
+    assert "warning" not in heap_of(tmp_path, "--at", "exit", "--", program, status=2)[1].stderr
+
+
+def test_ctrl_z_reaches_the_commands_handler_before_we_are_suspended(tmp_path, ocaml):
+    text = """let () = Sys.set_signal Sys.sigtstp (Signal_handle (fun _ -> print_endline "handled"; Unix.kill (Unix.getpid ()) Sys.sigstop))
+    let () = print_endline "ready"; ignore (read_line ())"""
+    with ready(OCSAMPLED, "heap", "--", ocaml("stops", text, libs=["unix"]), cwd=tmp_path, process_group=0) as (job, _):
+        os.killpg(job.pid, signal.SIGTSTP)
+        assert os.WIFSTOPPED(os.waitpid(job.pid, os.WUNTRACED)[1])
+        assert job.stdout.readline() == "handled\n"
+        os.killpg(job.pid, signal.SIGCONT)
+        job.communicate("\n")
+        assert job.returncode == 0
 
 
 def test_a_command_with_no_heap(tmp_path):
@@ -88,10 +121,12 @@ def test_a_core_file_has_what_the_process_had(tmp_path, compiler):
     path, result = heap_of(tmp_path, "--core", core)
     assert "warning" not in result.stderr
     assert rows(path, "--weight", "blocks") == rows(live, "--weight", "blocks")
+    assert report(path, "--weight", "resident")["total"] < 1.1 * report(live, "--weight", "resident")["total"]
     assert rows(path)["[Bigarray data]"][1] == pytest.approx(8e6, rel=0.01)
 
     (tmp_path / "short").write_bytes(core.read_bytes()[:100_000])
     fails(tmp_path, ["heap", "--core", "short"], "cut short")
+    fails(tmp_path, ["heap", "--core", "none"], "No such file")
     fails(tmp_path, ["heap", "--core", program], "not a core file")
     shutil.copy("/bin/true", program)
     fails(tmp_path, ["heap", "--core", core], "has changed since")

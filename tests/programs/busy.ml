@@ -68,7 +68,12 @@ let () =
   | "resized" -> rebuild (fun () -> table_of 300)
   | "marshal" ->
       let text = Marshal.to_string (map_of 250) [] in
-      rebuild (fun () : item M.t -> Marshal.from_string text 0)
+      (* OCaml 5.3 starts no collection in this loop by itself. *)
+      let count = ref 0 in
+      rebuild (fun () : item M.t ->
+          incr count;
+          if !count mod 8_000 = 0 then Gc.full_major ();
+          Marshal.from_string text 0)
   | "large" -> rebuild (fun () -> Array.make 4_000 0.5)
   | "compaction" ->
       let map = ref (map_of n) in

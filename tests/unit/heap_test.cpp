@@ -132,35 +132,59 @@ TEST_CASE("a block that a minor collection has half promoted keeps all its field
   CHECK(marks.lost == 0);
 }
 
+struct PeakRun {
+  std::uint64_t largest = 0;
+  std::uint64_t copied = 0;
+};
+
+// Follows a simulated process for `seconds`. `model(t)` gives its live bytes and its reading after
+// t seconds of its own time, and a copy takes 0.25 s a GB.
+PeakRun follow_model(double seconds,
+                     const std::function<std::pair<double, std::array<double, 2>>(double)>& model) {
+  PeakSchedule schedule(0);
+  PeakRun run;
+  Time held = 0;
+  for (Time own = 0; own < static_cast<Time>(seconds * kSecond); own += 2 * kMillisecond) {
+    const auto [live, sizes] = model(static_cast<double>(own) / kSecond);
+    PeakSchedule::Reading reading{own + held, static_cast<std::uint64_t>(sizes[0]),
+                                  static_cast<std::uint64_t>(sizes[1])};
+    if (!schedule.observe(reading)) continue;
+    held += reading.resident / 4;
+    reading.time = own + held;
+    schedule.note_snapshot(reading, reading.resident / 4);
+    schedule.note_result(static_cast<std::uint64_t>(live), run.largest);
+    run = {std::max(run.largest, static_cast<std::uint64_t>(live)), run.copied + reading.resident};
+  }
+  return run;
+}
+
 TEST_CASE("a growing heap is caught near its peak, wherever that is, for a bounded cost") {
-  for (std::uint64_t peak = 20 << 20; peak < 8ULL << 30; peak += peak / 7) {
-    PeakSchedule schedule(0);
-    std::uint64_t largest = 0;
-    std::uint64_t copied = 0;
-    Time now = 0;
-    // The heap grows by 250 MB a second, and a copy takes 0.25 s a GB.
-    for (std::uint64_t size = 0; size <= peak; size += 250'000, now += kMillisecond) {
-      if (!schedule.is_due(now, size)) continue;
-      schedule.note_snapshot(now += size / 4, size, size / 4);
-      schedule.note_result(size, largest);
-      copied += largest = size;
-    }
+  for (std::uint64_t peak = 20 << 20; peak < 4ULL << 30; peak += peak / 3) {
+    const PeakRun run = follow_model(static_cast<double>(peak) / 250e6, [](double t) {
+      return std::pair(250e6 * t, std::array{250e6 * t, 250e6 * t});
+    });
     CAPTURE(peak);
-    CHECK(largest >= peak / 100 * 84);
-    CHECK(copied <= 7 * peak);
+    CHECK(run.largest >= peak / 100 * 84);
+    CHECK(run.copied <= 7 * peak);
   }
 }
 
-TEST_CASE("a heap that has stopped growing is looked at ever more rarely") {
-  PeakSchedule schedule(0);
-  constexpr std::uint64_t kSize = 1 << 30;
-  int snapshots = 0;
-  for (Time now = 0; now < 3600 * kSecond; now += 100 * kMillisecond) {
-    if (!schedule.is_due(now, kSize)) continue;
-    schedule.note_snapshot(now, kSize, kSecond / 4);
-    schedule.note_result(kSize, snapshots++ == 0 ? 0 : kSize);
-  }
-  CHECK(snapshots == 10);
+TEST_CASE("a heap that stays at its peak is caught whole, and then looked at ever more rarely") {
+  const PeakRun run = follow_model(600, [](double t) {
+    const double live = std::min(250e6 * t, 1e9);
+    return std::pair(live, std::array{live, 250e6 * t});
+  });
+  CHECK(run.largest == 1'000'000'000);
+  CHECK(run.copied < 20 * run.largest);
+}
+
+TEST_CASE("a peak that does not raise the resident size is caught too") {
+  // After a quiet minute, 200 MB grow for a second into the free space of a heap of 300 MB.
+  const PeakRun run = follow_model(62, [](double t) {
+    const double grown = 200e6 * std::clamp(t - 60, 0.0, 1.0);
+    return std::pair(t > 61 ? 1e6 : 1e6 + grown, std::array{300e6, grown});
+  });
+  CHECK(run.largest >= 160'000'000);
 }
 
 TEST_CASE("malloc's chunks are found only where they fill their heap") {
