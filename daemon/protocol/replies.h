@@ -10,7 +10,7 @@
 namespace ocs {
 
 // A service refuses a request of a later version than its own, and says to restart it.
-constexpr int kProtocolVersion = 4;
+constexpr int kProtocolVersion = 3;
 
 namespace reply {
 

@@ -14,7 +14,7 @@ constexpr std::array kRequestTypeNames = {"status", "export", "record", "heap"};
 // The JSON name of each way to treat recursion, in the order of the enum Recursion.
 constexpr std::array kRecursionNames = {"keep", "fold", "collapse"};
 // Heap requests of older protocol versions are refused, as those clients expect other replies.
-constexpr std::uint32_t kOldestHeapVersion = 4;
+constexpr std::uint32_t kOldestHeapVersion = 3;
 // The latest time that a request may name, which is in the year 2255.
 constexpr Time kLatestMs = 9e12;
 

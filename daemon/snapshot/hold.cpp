@@ -95,6 +95,7 @@ void Hold::watch_new_threads() {
     tracee->stop_signal = choose_stop_signal(thread);
     if (tracee->stop_signal == 0) continue;
     watched.events.emplace(thread, tracee->stop_signal);
+    if (!options_.is_for_copy) continue;
     watched.events->add_breakpoint(points_.after_collection);
     watched.events->add_breakpoint(points_.after_blocking);
   }
@@ -105,6 +106,7 @@ void Hold::watch_new_threads() {
 }
 
 bool Hold::is_good_stop(Watched& watched, heap::ThreadState& state) {
+  if (!options_.is_for_copy) return true;
   const bool has_collected = is_at(state, points_.after_collection);
   if (has_collected || is_at(state, points_.after_blocking)) state.place = Place::kSafePoint;
   if (has_collected || points_.is_compiled(state.registers.pc)) {

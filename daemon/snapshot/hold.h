@@ -16,6 +16,8 @@ struct HoldOptions {
   Time limit = kForever;  // A hold that lasts longer is given up.
   // With `may_interrupt`, a thread that no perf event can stop is interrupted as by a debugger.
   bool may_interrupt = false;
+  bool is_for_copy =
+      true;  // Otherwise the threads are only kept from going on, and any place will do.
 };
 
 // Attaches to the threads of a process that are not attached yet.

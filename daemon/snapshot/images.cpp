@@ -96,7 +96,7 @@ std::vector<heap::PageRun> CoreImage::used_pages(const heap::MappedRange& mappin
   std::vector<heap::PageRun> runs;
   const auto* segment =
       heap::find_containing(core_.segments, mapping.range.start, &heap::CoreFile::Segment::range);
-  if (segment == nullptr) return runs;
+  if (segment == nullptr || mapping.kind == heap::MappedRange::Kind::kReserved) return runs;
   const AddressRange range = segment->range;
   const auto seek = [&](Address address, int whence) {
     const off_t found =

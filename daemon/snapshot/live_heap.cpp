@@ -30,11 +30,7 @@ Error not_native(ocaml::Kind kind, const std::string& program) {
 
 LiveHeap::LiveHeap(const ProcessHandle& process, const Access& access, Tracees& tracees,
                    Analyser& analyser)
-    : process_(process),
-      access_(access),
-      tracees_(tracees),
-      analyser_(analyser),
-      wait_([&tracees](int fd) { tracees.wait(fd, now() + 10 * kMillisecond); }) {}
+    : process_(process), access_(access), tracees_(tracees), analyser_(analyser) {}
 
 std::uint64_t LiveHeap::private_bytes() const {
   const Pid thread = proc::live_thread(process_.pid());
@@ -115,15 +111,15 @@ std::vector<heap::MappedRange> LiveHeap::mappings() const {
   return ranges;
 }
 
-void LiveHeap::survey() {
+void LiveHeap::survey(const Waiter& wait) {
   HeapStepReply reply =
-      analyser_.call({.kind = HeapStep::Kind::kSurvey, .mappings = mappings()}, wait_);
+      analyser_.call({.kind = HeapStep::Kind::kSurvey, .mappings = mappings()}, wait);
   release_ = ocaml::release_of(reply.ocaml_version);
   safe_points_ = std::move(reply.safe_points);
   ocaml_threads_ = std::move(reply.ocaml_threads);
 }
 
-void LiveHeap::prepare(Time limit) {
+void LiveHeap::prepare(Time limit, const Waiter& wait) {
   analyser_.require_room(private_bytes());
   const bool is_busy = std::ranges::any_of(proc::threads(process_.pid()), [](Pid thread) {
     return proc::read(thread, "syscall").starts_with("running");
@@ -132,7 +128,7 @@ void LiveHeap::prepare(Time limit) {
                  .call({.kind = HeapStep::Kind::kPrepare,
                         .mappings = mappings(),
                         .longest_copy_ns = is_busy ? limit : kForever},
-                       wait_)
+                       wait)
                  .copy_ns;
 }
 

@@ -23,14 +23,13 @@ class LiveHeap {
   // runs. Throws if that is OCaml code whose heap cannot be read.
   ocaml::Kind load_files(const Waiter& wait);
   // Finds where the process can be held. Throws if its runtime is not running.
-  void survey();
+  void survey(const Waiter& wait);
   // Faults in the copy's buffer, so that the hold need not wait for that. That takes long, so it is
   // skipped for a busy process that will be refused for a hold of over `limit`.
-  void prepare(Time limit);
+  void prepare(Time limit, const Waiter& wait);
   // Makes an exact copy, or throws. `when_held` runs before the analyser is asked for anything.
   CopyFacts copy(const HoldOptions& options, const std::function<void(const Waiter&)>& when_held);
 
-  [[nodiscard]] const Waiter& waiter() const { return wait_; }
   [[nodiscard]] const std::set<FileIdentity>& files() const { return files_; }
   [[nodiscard]] std::uint64_t private_bytes() const;
   // Returns the runtime's count of what it has allocated in the major heap, or 0 before a survey.
@@ -46,7 +45,6 @@ class LiveHeap {
   const Access& access_;
   Tracees& tracees_;
   Analyser& analyser_;
-  const Waiter wait_;
   std::set<FileIdentity> files_;
   Fd memory_;
   const ocaml::Release* release_ = nullptr;

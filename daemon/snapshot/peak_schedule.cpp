@@ -37,7 +37,8 @@ void PeakSchedule::note_snapshot(const Reading& reading, Time hold_ns) {
   if (!has_grown && !awaits_plateau_) optional_ns_ += hold_ns;
   awaits_plateau_ = has_grown;
   interval_ = std::max({kShortestInterval, kRunPerHold * hold_ns, has_grown ? 0 : 2 * interval_});
-  if (reading.allocated >= last_.allocated + (allowance_ << unchanged_)) unchanged_ = std::min(unchanged_ + 1, kMaxDoublings);
+  if (reading.allocated >= last_.allocated + (allowance_ << unchanged_))
+    unchanged_ = std::min(unchanged_ + 1, kMaxDoublings);
   last_ = reading;
   last_hold_ns_ = hold_ns;
   highest_.time = reading.time;

@@ -1,13 +1,12 @@
-// Seeks the largest heap of a command. Each copy is only marked, which tells how much it reaches,
-// and the one that reaches most is analysed at the end.
+// Follows the processes of a command, and copies the heap of each when its PeakSchedule says so,
+// and at its exit.
 #include <fmt/core.h>
 
 #include "daemon/linux/proc.h"
 #include "daemon/linux/signals.h"
+#include "daemon/snapshot/largest_copy.h"
 #include "daemon/snapshot/live_heap.h"
-#include "daemon/snapshot/peak_schedule.h"
 #include "daemon/snapshot/take_snapshot.h"
-#include "symbolizer/base/quantities.h"
 
 namespace ocs {
 namespace {
@@ -22,28 +21,18 @@ constexpr std::uint64_t kAmpleMemory = 3;
 struct Subject {
   Subject(Pid pid, const SnapshotContext& context, Tracees& tracees)
       : process(pid),
-        analyser(context.connect_to_analyser()),
-        heap(process, context.access, tracees, analyser) {}
+        analyser(std::make_shared<Analyser>(context.connect_to_analyser())),
+        heap(process, context.access, tracees, *analyser) {}
 
   ProcessHandle process;
-  Analyser analyser;
+  std::shared_ptr<Analyser> analyser;
   LiveHeap heap;
   bool is_surveyed = false;
 };
 
 struct Followed {
-  PeakSchedule schedule{now()};
-  std::shared_ptr<Subject> subject{};
-};
-
-struct Candidate {
-  std::shared_ptr<Subject>
-      subject;  // The subject's analyser has the copy until `snapshot` is made.
-  CopyFacts facts;
-  std::uint64_t resident_bytes = 0;
-  bool is_memory_short = false;
-  std::uint64_t retained_bytes = 0;
-  std::optional<heap::HeapSnapshot> snapshot{};
+  std::shared_ptr<PeakSchedule> schedule = std::make_shared<PeakSchedule>(now());
+  std::unique_ptr<Subject> subject{};
 };
 
 class CommandFollower {
@@ -58,7 +47,8 @@ class CommandFollower {
       followed_.erase(pid);
       ended_.erase(pid);
     }
-    if (measuring_ && measuring_->subject->analyser.has_reply()) finish_measuring(wait_);
+    if (largest_.measurer() != nullptr && largest_.measurer()->has_reply())
+      largest_.finish_measuring(wait_);
     std::map<Pid, bool> is_exiting;
     for (const auto& [thread, tracee] : tracees_.all())
       is_exiting[tracee.process] |= tracee.stop == Tracee::Stop::kExit;
@@ -75,44 +65,19 @@ class CommandFollower {
 
   SnapshotResult finish() && {
     is_finishing_ = true;
-    finish_measuring(wait_);
-    analyse_largest(wait_);
-    if (!largest_ || !largest_->snapshot) {
-      throw failure_
-          ? failure_->error
-          : Error(moment_ == SnapshotMoment::kPeak ? "no native OCaml program was seen to run"
-                                                   : "no native OCaml program was seen to exit",
+    std::optional<SnapshotResult> result = std::move(largest_).finish(wait_);
+    if (!result) {
+      throw Error(fmt::format("no native OCaml program was seen to {}",
+                              moment_ == SnapshotMoment::kPeak ? "run" : "exit"),
                   "make the command start one, and wait for it");
     }
-    if (failure_ && failure_->resident_bytes > (failure_->had_heap ? largest_->retained_bytes
-                                                                   : largest_->resident_bytes)) {
-      largest_->facts.diagnostics.push_back(
-          {Diagnostic::Kind::kMissedPeak,
-           fmt::format("the heap may have been larger, as a snapshot failed at {} resident: {}",
-                       show_bytes(static_cast<double>(failure_->resident_bytes)),
-                       failure_->error.what()),
-           {{"resident_bytes", static_cast<double>(failure_->resident_bytes)}},
-           failure_->error.hint()});
-    }
-    const Time elapsed = largest_->facts.unix_ns - start_unix_ns_;
-    SnapshotResult result = result_of(std::move(*largest_->snapshot), std::move(largest_->facts));
-    result.summary.pause_ns = hold_ns_;
-    result.summary.snapshots = snapshots_;
-    result.summary.elapsed_ns = elapsed;
-    return result;
+    result->summary.pause_ns = hold_ns_;
+    result->summary.snapshots = snapshots_;
+    result->summary.elapsed_ns = result->batch.unix_offset - start_unix_ns_;
+    return std::move(*result);
   }
 
  private:
-  struct Failure {
-    Error error;
-    std::uint64_t resident_bytes;
-    bool had_heap;  // Otherwise the runtime may just not have started yet.
-  };
-
-  void note_failure(const Error& error, std::uint64_t resident, bool had_heap = true) {
-    if (!failure_ || resident >= failure_->resident_bytes) failure_ = {error, resident, had_heap};
-  }
-
   // The kernel also ends a process's other threads when one calls exec, which is no exit. So a
   // process is taken only once all its threads have come to theirs.
   void see_to_exit(Pid pid) {
@@ -135,19 +100,19 @@ class CommandFollower {
   void consider(Pid pid, bool is_exiting) {
     const std::uint64_t resident = proc::private_resident_bytes(pid);
     Followed& followed = followed_[pid];
-    if (resident == 0 || !(followed.schedule.observe(reading_of(followed, resident)) || is_exiting))
-      return;
-    // A process that is smaller than the largest heap so far cannot have a larger one.
-    if (largest_ && resident < std::min(largest_->retained_bytes, largest_->resident_bytes)) return;
+    const bool is_due =
+        resident != 0 && (followed.schedule->observe(reading_of(followed, resident)) || is_exiting);
+    if (!is_due || !largest_.could_be_beaten(resident)) return;
     try {
       if (open(pid, followed)) return take(followed, resident);
     } catch (const Error& error) {
-      note_failure(error, resident, followed.subject && followed.subject->is_surveyed);
-      const bool is_measuring = measuring_ && measuring_->subject == followed.subject;
-      if (followed.subject && !is_measuring && !followed.subject->analyser.is_ready())
+      const Subject* subject = followed.subject.get();
+      largest_.note_failure(error, resident, subject != nullptr && subject->is_surveyed);
+      if (subject != nullptr && subject->analyser.get() != largest_.measurer() &&
+          !subject->analyser->is_ready())
         followed.subject.reset();
     }
-    followed.schedule.note_snapshot(reading_of(followed, resident), 0);
+    followed.schedule->note_snapshot(reading_of(followed, resident), 0);
   }
 
   // Returns whether the process runs OCaml code that can be held.
@@ -157,15 +122,22 @@ class CommandFollower {
       return mapping.inode == 0 || other_files_.contains({mapping.device, mapping.inode});
     };
     if (std::ranges::all_of(proc::code_mappings(pid), is_known)) return false;
-    if (!followed.subject) followed.subject = std::make_shared<Subject>(pid, context_, tracees_);
+    if (!followed.subject) followed.subject = std::make_unique<Subject>(pid, context_, tracees_);
     LiveHeap& heap = followed.subject->heap;
-    if (const ocaml::Kind kind = heap.load_files(wait_); kind != ocaml::Kind::kNative) {
+    // The process is held while its files are read, so that it cannot pass its peak meanwhile.
+    Hold hold(tracees_, pid, {.is_for_copy = false}, {}, {});
+    const Waiter wait = [&](int fd) {
+      std::ignore = hold.settle(kForever);
+      hold.wait(fd);
+    };
+    if (const ocaml::Kind kind = heap.load_files(wait); kind != ocaml::Kind::kNative) {
       other_files_.insert(heap.files().begin(), heap.files().end());
       followed.subject.reset();
-      if (kind == ocaml::Kind::kBytecode) note_failure(not_native(kind, {}), 0);
+      if (kind == ocaml::Kind::kBytecode) largest_.note_failure(not_native(kind, {}), 0);
       return false;
     }
-    heap.survey();
+    heap.survey(wait);
+    hold_ns_ += hold.duration();
     return followed.subject->is_surveyed = true;
   }
 
@@ -175,57 +147,17 @@ class CommandFollower {
     Subject& subject = *followed.subject;
     bool is_memory_short = false;
     CopyFacts facts = subject.heap.copy({kPeakPatience, kForever, pause_}, [&](const Waiter& wait) {
-      finish_measuring(wait);
+      largest_.finish_measuring(wait);
       resident = std::max(resident, subject.heap.private_bytes());
-      is_memory_short = subject.analyser.available_bytes() < kAmpleMemory * resident;
-      if (is_memory_short) analyse_largest(wait);
-      subject.analyser.require_room(resident);
+      is_memory_short = subject.analyser->available_bytes() < kAmpleMemory * resident;
+      if (is_memory_short) largest_.analyse(wait);
+      subject.analyser->require_room(resident);
     });
     hold_ns_ += facts.hold_ns;
     snapshots_++;
-    followed.schedule.note_snapshot(reading_of(followed, resident), facts.hold_ns);
-    subject.analyser.start({.kind = HeapStep::Kind::kMeasure,
-                            .least_bytes = largest_ ? largest_->retained_bytes + 1 : 0,
-                            .expects_more = !facts.at_exit && !is_memory_short});
-    measuring_ = {followed.subject, std::move(facts), resident, is_memory_short};
-  }
-
-  // Keeps the copy that was being measured if it is the largest, and frees the copies that have
-  // lost.
-  void finish_measuring(const Waiter& wait) {
-    if (!measuring_) return;
-    Candidate candidate = *std::exchange(measuring_, std::nullopt);
-    const std::shared_ptr<Subject> subject = candidate.subject;
-    const auto [resident, is_memory_short] =
-        std::pair(candidate.resident_bytes, candidate.is_memory_short);
-    try {
-      candidate.retained_bytes = subject->analyser.finish(wait).retained_bytes;
-      const std::uint64_t before = largest_ ? largest_->retained_bytes : 0;
-      if (const auto followed = followed_.find(subject->process.pid()); followed != followed_.end())
-        followed->second.schedule.note_result(candidate.retained_bytes, before);
-      std::shared_ptr<Subject> loser = subject;
-      if (!largest_ || candidate.retained_bytes > before) {
-        loser = largest_ ? largest_->subject : nullptr;
-        largest_ = std::move(candidate);
-      }
-      if (loser && loser != largest_->subject && loser->analyser.is_ready())
-        loser->analyser.call({HeapStep::Kind::kDiscard}, wait);
-    } catch (const Error& error) {
-      note_failure(error, resident);
-    }
-    if (is_memory_short) analyse_largest(wait);
-  }
-
-  // Replaces the largest copy by its snapshot, which takes next to no memory.
-  void analyse_largest(const Waiter& wait) try {
-    if (!largest_ || largest_->snapshot) return;
-    largest_->snapshot = std::exchange(largest_->subject, nullptr)
-                             ->analyser.call({HeapStep::Kind::kAnalyse}, wait)
-                             .snapshot;
-    analysed_ = largest_;
-  } catch (const Error& error) {
-    note_failure(error, largest_ ? largest_->resident_bytes : 0);
-    largest_ = analysed_;
+    followed.schedule->note_snapshot(reading_of(followed, resident), facts.hold_ns);
+    largest_.start_measuring(
+        {subject.analyser, followed.schedule, std::move(facts), resident, is_memory_short});
   }
 
   Tracees& tracees_;
@@ -244,10 +176,7 @@ class CommandFollower {
   std::map<Pid, Followed> followed_;
   std::set<Pid> ended_;
   std::set<FileIdentity> other_files_;  // The files of processes that had no native OCaml code.
-  std::optional<Candidate> measuring_;
-  std::optional<Candidate> largest_;
-  std::optional<Candidate> analysed_;  // The largest of the copies that have been analysed.
-  std::optional<Failure> failure_;     // The failure at the largest resident size.
+  LargestCopy largest_;
   std::uint32_t snapshots_ = 0;
   Time hold_ns_ = 0;
 };

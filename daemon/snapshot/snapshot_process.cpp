@@ -27,11 +27,12 @@ SnapshotResult snapshot_process(const ProcessHandle& process, bool pause,
   Tracees::run([&](Tracees& tracees) {
     // A tracee stops at its exit, so from here on the process cannot end before it is copied.
     seize_threads(tracees, pid);
+    const Waiter wait = [&](int fd) { tracees.wait(fd, now() + kSecond); };
     LiveHeap heap(process, context.access, tracees, analyser);
-    if (const ocaml::Kind kind = heap.load_files(heap.waiter()); kind != ocaml::Kind::kNative)
+    if (const ocaml::Kind kind = heap.load_files(wait); kind != ocaml::Kind::kNative)
       throw not_native(kind, proc::name(pid));
-    heap.survey();
-    heap.prepare(limit);
+    heap.survey(wait);
+    heap.prepare(limit, wait);
     facts = heap.copy({kCollectionPatience, limit, pause}, [](const Waiter&) {});
   });
   guard.reset();

@@ -178,13 +178,8 @@ void StackReader::add_local_roots(Address block) {
     const Word items = word(block + 8ULL * OCS_ROOTS_ITEM_COUNT);
     for (Word table = 0; table < tables; table++) {
       const Address first = word(block + 8 * (OCS_ROOTS_FIRST_TABLE + table));
-      for (Word item = 0; item < std::min(items, kMaxLocalRootItems) && budget_ != 0; item++) {
-        // An uncaught exception can leave a dead block on the list, with addresses of the C stack
-        // in it.
-        const Word value = word(first + 8 * item);
-        if (memory_.mapping_of(value) != memory_.mapping_of(block))
-          stack_.slots.push_back({0, value});
-      }
+      for (Word item = 0; item < std::min(items, kMaxLocalRootItems) && budget_ != 0; item++)
+        stack_.slots.push_back({0, word(first + 8 * item)});
     }
   }
 }

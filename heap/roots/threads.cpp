@@ -25,15 +25,8 @@ class ThreadFinder {
 
   void add_domain(const Domain& domain) {
     const ocaml::StackFields& fields = program_.release->thread_fields();
-    // Caml_state describes the stack of the thread that holds the runtime lock, or held it last.
-    // That thread is found by comparing pointers into the C stack.
     const Address anchor = memory_(domain.state + 8 * program_.release->roots.anchor);
-    const auto reach = [&](Address thread) {
-      return distance(memory_(thread + 8 * fields.anchor), anchor);
-    };
-    auto current = std::ranges::min_element(domain.threads, {}, reach);
-    if (current != domain.threads.end() && reach(*current) > kAnchorReach)
-      current = domain.threads.end();
+    const auto current = find_current(domain, anchor);
     for (auto thread = domain.threads.begin(); thread != domain.threads.end(); ++thread) {
       Stack stack;
       if (thread == current) {
@@ -41,9 +34,8 @@ class ThreadFinder {
       } else if (memory_(*thread + 8 * fields.anchor) != 0) {
         stack = reader_.thread(*thread, fields, nullptr);
       }
-      const Word descriptor = memory_(*thread + 8 * ocaml::kThreadDescriptor);
-      stack.slots.push_back({0, descriptor});
-      add("thread", ocaml::untag(memory_(descriptor + 8 * ocaml::kThreadDescriptorId)), stack);
+      stack.slots.push_back({0, memory_(*thread + 8 * ocaml::kThreadDescriptor)});
+      add("thread", id_of(*thread), stack);
     }
     if (current != domain.threads.end()) return;
     const Word id = memory_(domain.state + 8 * program_.release->state.domain_id());
@@ -81,6 +73,26 @@ class ThreadFinder {
       return roots[entry->second];
     }
   };
+
+  [[nodiscard]] Word id_of(Address thread) const {
+    return ocaml::untag(
+        memory_(memory_(thread + 8 * ocaml::kThreadDescriptor) + 8 * ocaml::kThreadDescriptorId));
+  }
+
+  // Caml_state describes the stack of the thread that holds the runtime lock, or held it last, and
+  // what that thread has saved is stale. It is found by comparing pointers into the C stack. OCaml
+  // 5 has no such pointer once the main thread has left OCaml code, at the end of the program.
+  [[nodiscard]] std::vector<Address>::const_iterator find_current(const Domain& domain,
+                                                                  Address anchor) const {
+    const auto reach = [&](Address thread) {
+      return distance(memory_(thread + 8 * program_.release->thread_fields().anchor), anchor);
+    };
+    const auto nearest = std::ranges::min_element(domain.threads, {}, reach);
+    if (nearest == domain.threads.end() || reach(*nearest) <= kAnchorReach) return nearest;
+    return anchor != 0 ? domain.threads.end()
+                       : std::ranges::find(domain.threads, 0,
+                                           [&](Address thread) { return id_of(thread); });
+  }
 
   // Returns the thread that is on a domain's C stack, or in OCaml 5 on its current fiber.
   [[nodiscard]] const ThreadState* find_thread(Address state, Address anchor) const {

@@ -62,7 +62,11 @@ def measure_snapshot(directory: Path, pid: int) -> dict[str, str]:
         figures = figures_of(directory)
         memory.append(peak / figures["Reached"])
         holds.append(figures["Pause"] / 1000 / (figures["Reached"] / 1e9))
-    return {"Time": f"{median(seconds):.1f} s", "Memory ÷ heap": f"{median(memory):.2f}", "Hold": f"{median(holds):.2f} s/GB"}
+    return {
+        "Time": f"{median(seconds):.1f} s",
+        "Memory ÷ heap": f"{median(memory):.2f}",
+        "Hold": f"{median(holds):.2f} s/GB",
+    }
 
 
 def seconds_of(directory: Path, *words: Word) -> float:

@@ -1,12 +1,13 @@
 """Snapshots of busy programs at the default settings: each is exact, and none harms the program."""
 
+import itertools
 import signal
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from support import OCSAMPLED, PROGRAMS, matrix
+from support import OCSAMPLED, PROGRAMS, compilers, matrix
 from support.commands import fails
 from support.heaps import THREADS, build, build_with_lwt, heap_bytes, ready, roots, snapshot, wait_until_blocked
 from support.recording import running, wait_until
@@ -39,9 +40,13 @@ def check_exact(directory, words, count):
     return path
 
 
-@pytest.mark.parametrize("count", COUNTS)
-@pytest.mark.parametrize("compiler", matrix.of_compilers("4.14"))
-@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize(
+    ("mode", "compiler", "count"),
+    [
+        *((mode, compiler, 2) for mode, compiler in zip(MODES, itertools.cycle(matrix.USUAL))),
+        *matrix.full(*itertools.product(MODES, [*matrix.USUAL, "4.14", *compilers.others()], [20])),
+    ],
+)
 def test_a_busy_program_has_what_its_runtime_counts(tmp_path, program, mode, compiler, count):
     path = check_exact(tmp_path, [program("busy", compiler), mode], count)
     if mode == "threads":
@@ -60,8 +65,9 @@ def test_a_busy_lwt_server(tmp_path, count):
     check_exact(tmp_path, [build_with_lwt(tmp_path, "busy_lwt")], count)
 
 
-@pytest.mark.parametrize("compiler", matrix.USUAL)
-@pytest.mark.parametrize("mode", ["map", "in_c"])
+@pytest.mark.parametrize(
+    ("mode", "compiler"), [("map", "4.13"), ("in_c", "5.3"), *matrix.full(("map", "5.3"), ("in_c", "4.13"))]
+)
 def test_a_process_that_was_stopped_anywhere_stays_stopped(tmp_path, program, mode, compiler):
     """SIGSTOP can land inside a minor collection, so a few pointers may be lost, but never in silence."""
     with ready(program("busy", compiler), mode) as (process, truth):
@@ -83,7 +89,7 @@ def is_held(process):
         return False
 
 
-@pytest.mark.parametrize("count", [8, *matrix.full(500)])
+@pytest.mark.parametrize("count", [4, *matrix.full(500)])
 @pytest.mark.parametrize("compiler", matrix.USUAL)
 def test_no_system_call_fails_or_returns_early(tmp_path, program, compiler, count):
     """Every fourth time, ocsampled is killed as soon as a thread is seen to be held."""
@@ -125,7 +131,8 @@ def test_a_signal_that_the_program_ignores_ends_no_wait(tmp_path, ocaml):
 
 def test_a_process_that_ends_meanwhile_is_taken_at_its_exit(tmp_path, ocaml):
     text = """let kept = List.init 300 (fun _ -> Bytes.make 1_000_000 'x')
-    let rec tracer file = try Scanf.sscanf (input_line file) "TracerPid: %d" Fun.id with Scanf.Scan_failure _ -> tracer file
+    let rec tracer file =
+      try Scanf.sscanf (input_line file) "TracerPid: %d" Fun.id with Scanf.Scan_failure _ -> tracer file
     let rec await () = let file = open_in "/proc/self/status" in if tracer file = 0 then (close_in file; await ())
     let () = print_endline "ready"; await (); exit 7"""
     with ready(ocaml("brief", text)) as (process, _):

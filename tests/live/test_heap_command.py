@@ -13,7 +13,7 @@ from support.commands import fails, report, rows, run
 from support.heaps import THREADS, build, heap_bytes, ready, roots, snapshot, truths, wait_until_blocked
 
 
-@pytest.fixture(scope="module", params=matrix.USUAL)
+@pytest.fixture(scope="module", params=["4.13", pytest.param("5.3", marks=pytest.mark.sanitized)])
 def peak(request, tmp_path_factory):
     return build(tmp_path_factory.mktemp("peak"), "peak", request.param)
 
@@ -22,7 +22,6 @@ def heap_of(directory, *words, status=0):
     return directory / "heap.json.gz", run("heap", *words, cwd=directory, status=status)
 
 
-@pytest.mark.sanitized
 def test_the_peak_of_the_largest_process(tmp_path, peak):
     """The larger run is neither the first nor the last, and is reached through a fork and two execs."""
     script = f"{peak} 20 >/dev/null; (exec env {peak} 100); {peak} 30 >/dev/null; exit 3"
@@ -30,7 +29,9 @@ def test_the_peak_of_the_largest_process(tmp_path, peak):
     truth = truths(result.stdout)
     assert 0.8 * truth["peak_stack"] <= rows(path)["Peak.optimise"][1] <= truth["peak_stack"]
     assert roots(path)["Peak.symbols"] == truth["peak_global"] + 16
-    assert re.search(r"taken +at the peak, .* in peak .*\n +stack .*(\n.*)?Peak.optimise \(peak.ml:\d+\)", result.stderr)
+    assert re.search(
+        r"taken +at the peak, .* in peak .*\n +stack .*(\n.*)?Peak.optimise \(peak.ml:\d+\)", result.stderr
+    )
     assert "warning" not in result.stderr
 
 
@@ -89,7 +90,8 @@ def test_an_exec_is_no_exit_and_an_exception_leaves_the_heap_whole(tmp_path, oca
 
 
 def test_ctrl_z_reaches_the_commands_handler_before_we_are_suspended(tmp_path, ocaml):
-    text = """let () = Sys.set_signal Sys.sigtstp (Signal_handle (fun _ -> print_endline "handled"; Unix.kill (Unix.getpid ()) Sys.sigstop))
+    text = """let handler _ = print_endline "handled"; Unix.kill (Unix.getpid ()) Sys.sigstop
+    let () = Sys.set_signal Sys.sigtstp (Signal_handle handler)
     let () = print_endline "ready"; ignore (read_line ())"""
     with ready(OCSAMPLED, "heap", "--", ocaml("stops", text, libs=["unix"]), cwd=tmp_path, process_group=0) as (job, _):
         os.killpg(job.pid, signal.SIGTSTP)
@@ -110,8 +112,7 @@ def dump_core(directory, process):
     return directory / f"core.{process.pid}"
 
 
-@pytest.mark.sanitized
-@pytest.mark.parametrize("compiler", matrix.USUAL)
+@pytest.mark.parametrize("compiler", [pytest.param("4.13", marks=pytest.mark.sanitized), "5.3"])
 def test_a_core_file_has_what_the_process_had(tmp_path, compiler):
     program = build(tmp_path, "holders", compiler, THREADS)
     with ready(program) as (process, _):

@@ -40,12 +40,14 @@ def test_each_kind_of_buffer(tmp_path, ocaml, compiler):
     text = """open Bigarray
     let filled size = let array = Array1.create char c_layout size in Array1.fill array 'x'; array
     let slices = ref []
-    let () = Thread.join (Thread.create (fun () -> slices := List.init 1500 (fun _ -> Array1.sub (filled 65_536) 0 16)) ())
+    let slice _ = Array1.sub (filled 65_536) 0 16
+    let () = Thread.join (Thread.create (fun () -> slices := List.init 1500 slice) ())
     let channels = List.init 100 (fun _ -> let channel = open_in "data" in ignore (input_char channel); channel)
     let mapped = array1_of_genarray (Unix.map_file (Unix.openfile "data" [ O_RDONLY ] 0) char c_layout false [| -1 |])
     let only_read = Array1.create char c_layout 50_000_000
     let untouched = Bytes.create 40_000_000
-    let read array = for i = 0 to Array1.dim array / 4096 - 1 do ignore (Sys.opaque_identity (array.{i * 4096} : char)) done
+    let read array =
+      for i = 0 to Array1.dim array / 4096 - 1 do ignore (Sys.opaque_identity (array.{i * 4096} : char)) done
     let[@inline never] drop () = ignore (Sys.opaque_identity (filled 20_000_000))
     let () = read mapped; read only_read; Gc.full_major (); drop ()
     """

@@ -126,7 +126,9 @@ def test_a_snapshot_of_the_heap(results, name, output):
 
 def test_the_peak_of_a_command(results):
     truth = heaps.truths((results / "peak.txt").read_text())
-    assert rows(results / "peak.json.gz")["Peak.optimise"][1] >= 0.75 * truth["peak_stack"]
+    assert rows(results / "peak.json.gz")["Peak.optimise"][1] >= 0.75 * truth["peak_stack"], (
+        "the runtime is a tenth of so small a process"
+    )
 
 
 def test_waits(results):
