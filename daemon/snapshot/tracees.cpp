@@ -91,8 +91,9 @@ void Tracees::resume(Pid thread) {
   if (next_event(thread, WSTOPPED | WNOWAIT).si_pid == 0) ptrace(PTRACE_CONT, thread, 0, 0);
 }
 
-// `code` has the signal in its low byte, and above that any PTRACE_EVENT.
-void Tracees::on_stop(Pid thread, int code) {
+// `code` has the signal in its low byte, and above that any PTRACE_EVENT. Returns the code of a
+// later stop to which a SIGKILL has moved the thread meanwhile, or 0.
+int Tracees::on_stop(Pid thread, int code) {
   using enum Tracee::Stop;
   const int signal = code & 0xff;
   const int event = code >> 8;
@@ -128,12 +129,12 @@ void Tracees::on_stop(Pid thread, int code) {
   // delivered if we die first.
   if (stop == kNone) {
     ptrace(PTRACE_CONT, thread, 0, event == 0 ? signal : 0);
-  } else if (const siginfo_t collected = next_event(thread, WSTOPPED);
-             collected.si_pid != 0 && collected.si_status != code) {
-    on_stop(thread, collected.si_status);
-  } else if (stop == kJobControl) {
-    ptrace(PTRACE_LISTEN, thread, 0, 0);
+    return 0;
   }
+  const siginfo_t collected = next_event(thread, WSTOPPED);
+  if (collected.si_pid != 0 && collected.si_status != code) return collected.si_status;
+  if (stop == kJobControl) ptrace(PTRACE_LISTEN, thread, 0, 0);
+  return 0;
 }
 
 // A tracee's parent learns of its exit only once the tracer has collected that.
@@ -159,8 +160,9 @@ void Tracees::wait(int fd, Time deadline) {
     const siginfo_t event = next_event(0, WSTOPPED | WNOWAIT);
     const auto thread = static_cast<Pid>(event.si_pid);
     if (thread == 0) break;
-    event.si_code == CLD_TRAPPED ? on_stop(thread, event.si_status)
-                                 : void(next_event(thread, WSTOPPED));
+    if (event.si_code != CLD_TRAPPED) next_event(thread, WSTOPPED);
+    for (int code = event.si_code == CLD_TRAPPED ? event.si_status : 0; code != 0;)
+      code = on_stop(thread, code);
   }
   reap();
 }

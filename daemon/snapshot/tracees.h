@@ -58,7 +58,7 @@ class Tracees {
   explicit Tracees(Fd child_signals) : child_signals_(std::move(child_signals)) {}
 
   Tracee& add(Pid thread);
-  void on_stop(Pid thread, int code);
+  int on_stop(Pid thread, int code);
   void reap();
 
   Fd child_signals_;
