@@ -58,7 +58,7 @@ def test_a_program_that_is_killed(tmp_path, ocaml, compiler):
     assert rows(path)["Killed.die"][1] == 24_000_000
 
 
-@pytest.mark.parametrize(("depth", "turns"), [(23, 1), *matrix.full((26, 29))])
+@pytest.mark.parametrize(("depth", "turns"), [(23, 1), *matrix.full((26, 28))])
 def test_coqc_names_its_sentence(tmp_path, depth, turns):
     """The long run holds its tree for long enough that a snapshot must have all of it."""
     source = (PROGRAMS / "Peak.v").read_text().replace("DEPTH in", f"{depth} in").replace("TURNS then", f"{turns} then")

@@ -1,9 +1,9 @@
 (* The sentence that defines `held` builds a tree of 2^DEPTH nodes of 24 bytes on the VM's stack, and holds it
-   while it counts to 2^TURNS. A test fills in both numbers. *)
+   while it makes 2^TURNS nodes of garbage. A test fills in both numbers. *)
 Inductive tree := Leaf | Node (left right : tree).
 Fixpoint build (n : nat) : tree := match n with O => Leaf | S m => Node (build m) (build m) end.
-Fixpoint count (n : nat) : bool := match n with O => true | S m => if count m then count m else false end.
 Definition is_leaf t := match t with Leaf => true | _ => false end.
+Fixpoint count (n : nat) : bool := match n with O => negb (is_leaf (build 1)) | S m => if count m then count m else false end.
 Optimize Heap. Print Debug GC.
 Definition held := Eval vm_compute in let t := build DEPTH in if count TURNS then is_leaf t else true.
 Definition later := 0.
