@@ -114,7 +114,7 @@ def test_what_only_the_runtime_holds(tmp_path, compiler):
 
 
 @pytest.mark.parametrize("compiler", matrix.of_compilers("4.14"))
-@pytest.mark.parametrize("libs", [[], THREADS], ids=["alone", "with_threads"])
+@pytest.mark.parametrize("libs", [THREADS, *matrix.full([])], ids=["with_threads", "alone"])
 def test_what_only_a_hook_holds(tmp_path, compiler, libs):
     program = build(tmp_path, "hooked", compiler, libs)
     subprocess.run(["strip", program], check=True)
@@ -152,7 +152,7 @@ def test_a_name_is_true_and_has_its_line(tmp_path, ocaml, compiler):
     assert rows(path)["Main.outer"][1] == 200_000 * 24
 
 
-@pytest.mark.parametrize("compiler", matrix.USUAL)
+@pytest.mark.parametrize("compiler", ["4.13", *matrix.full("5.3")])
 def test_diff_finds_the_leaks_of_a_running_program(tmp_path, compiler):
     with running(build(tmp_path, "leak", compiler, ["unix"]), 100) as process:
         sizes = Path(f"/proc/{process.pid}/statm")

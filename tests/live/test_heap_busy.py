@@ -66,7 +66,7 @@ def test_a_busy_lwt_server(tmp_path, count):
 
 
 @pytest.mark.parametrize(
-    ("mode", "compiler"), [("map", "4.13"), ("in_c", "5.3"), *matrix.full(("map", "5.3"), ("in_c", "4.13"))]
+    ("mode", "compiler"), [("map", "4.13"), *matrix.full(("map", "5.3"), ("in_c", "4.13"), ("in_c", "5.3"))]
 )
 def test_a_process_that_was_stopped_anywhere_stays_stopped(tmp_path, program, mode, compiler):
     """SIGSTOP can land inside a minor collection, so a few pointers may be lost, but never in silence."""

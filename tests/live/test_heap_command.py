@@ -13,7 +13,7 @@ from support.commands import fails, report, rows, run
 from support.heaps import THREADS, build, heap_bytes, ready, roots, snapshot, truths, wait_until_blocked
 
 
-@pytest.fixture(scope="module", params=["4.13", pytest.param("5.3", marks=pytest.mark.sanitized)])
+@pytest.fixture(scope="module", params=matrix.USUAL)
 def peak(request, tmp_path_factory):
     return build(tmp_path_factory.mktemp("peak"), "peak", request.param)
 
@@ -49,7 +49,7 @@ def test_a_program_that_runs_out_of_memory(tmp_path, ocaml):
     assert 100e6 < rows(path)["Greedy.grow"][1] < 154e6
 
 
-@pytest.mark.parametrize("compiler", matrix.USUAL)
+@pytest.mark.parametrize("compiler", ["4.13", pytest.param("5.3", marks=pytest.mark.sanitized)])
 def test_a_program_that_is_killed(tmp_path, ocaml, compiler):
     text = """let[@inline never] die list = Unix.kill (Unix.getpid ()) Sys.sigkill; List.length list
     let () = ignore (Thread.create Unix.sleep 1000); ignore (die (List.init 1_000_000 Fun.id))"""
@@ -70,6 +70,7 @@ def test_coqc_names_its_sentence(tmp_path, depth, turns):
     assert next(iter(rows(path, "--by", "marker"))).startswith("Peak.v:8")
 
 
+@pytest.mark.full
 def test_a_failed_snapshot_is_not_hidden_by_a_later_one(tmp_path, ocaml):
     text = """let _ = Unix.sigprocmask SIG_BLOCK [ Sys.sigurg; Sys.sigchld; 28 ]
     let[@inline never] hold list = while Sys.time () < 2.5 do () done; List.length list
