@@ -148,20 +148,11 @@ class StepRunner {
   std::unique_ptr<HeapCopy> kept_ = std::make_unique<HeapCopy>(helper_);
 };
 
-}  // namespace
-
-int run_analyser() {
-  std::optional<HelperThread> helper;
-  enter_sandbox("ocsampled-heap", 8 * kMaxWritableBytes, [&] { helper.emplace(); });
+void run_steps(HelperThread& helper) {
   Channel channel{Fd(STDIN_FILENO)};
-  StepRunner runner(helper.value());
+  StepRunner runner(helper);
   while (true) {
-    HeapStep step;
-    try {
-      step = receive_message<HeapStep>(channel, kForever);
-    } catch (const Error&) {
-      std::_Exit(0);
-    }
+    auto step = receive_message<HeapStep>(channel, kForever);
     HeapStepReply reply;
     try {
       reply = runner.run(std::move(step), channel.take_fds());
@@ -172,6 +163,22 @@ int run_analyser() {
     send_message(channel, reply, kForever);
     runner.prepare_while([&] { return !channel.has_input(); });
   }
+}
+
+}  // namespace
+
+// The process ends without destroying the helper, as that would wait for ever for its thread.
+int run_analyser() {
+  std::optional<HelperThread> helper;
+  try {
+    enter_sandbox("ocsampled-heap", 8 * kMaxWritableBytes, [&] { helper.emplace(); });
+    run_steps(helper.value());
+  } catch (const Error&) {
+    std::_Exit(0);
+  } catch (const std::exception&) {
+    std::_Exit(1);
+  }
+  return 0;
 }
 
 }  // namespace ocs

@@ -3,12 +3,13 @@
 import gzip
 import json
 import re
+import socket
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from support import compilers, fxprofile, matrix, profiler_cli
+from support import OCSAMPLED, compilers, fxprofile, matrix, profiler_cli
 from support.commands import fails, rows, run
 from support.heaps import THREADS, build, heap_bytes, ready, roots, snapshot, wait_until_blocked
 from support.recording import record, running, validate, wait_until
@@ -182,6 +183,15 @@ def test_diff_tells_what_has_moved_from_what_has_changed(tmp_path):
     ]
     text = run("diff", old, new).stdout
     assert re.search(r"moved: 10\.\d MB from Moves.ready to \[stack", text) and "[shared" not in text
+
+
+def test_an_analyser_ends_when_its_reply_cannot_be_sent():
+    """A message of zeroes is the first step, with empty lists."""
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        ours.sendall((256).to_bytes(8, "little") + bytes(256))
+        ours.shutdown(socket.SHUT_RD)
+        assert subprocess.run([OCSAMPLED, "internal-heap"], stdin=theirs, timeout=60, check=False).returncode == 0
 
 
 def test_what_is_refused(tmp_path, ocaml):
