@@ -13,6 +13,7 @@
 #include "symbolizer/analysis/markers.h"
 #include "symbolizer/analysis/moves.h"
 #include "symbolizer/analysis/pairing.h"
+#include "symbolizer/analysis/types.h"
 #include "symbolizer/base/quantities.h"
 #include "symbolizer/formats/flame_graph.h"
 #include "symbolizer/model/recursion.h"
@@ -173,6 +174,10 @@ int diff(DiffOptions& options) {
   if (!old.has_times() || !current.has_times())
     log::warning(
         Error("folded stacks have no rate or weights, and are taken for plain samples at 999 Hz"));
+  if (kSeries[view.measure.series].is_snapshot) {
+    drop_element_counts(old);
+    drop_element_counts(current);
+  }
   auto former_names = view.by == By::kFunction ? pair_functions(old, current, view.measure)
                                                : std::map<std::string, std::string>();
   if (view.by == By::kMarker) former_names = pair_sentences(old, current);
@@ -228,7 +233,8 @@ void add_diff(CLI::App& parent, Action& action) {
   app.add_option("OLD", options.old, "The profile before a change")->required()->type_name("");
   app.add_option("NEW", options.current, "The one after it")->required()->type_name("");
   add_view(app, options.view,
-           {By::kFunction, By::kModule, By::kCategory, By::kComponent, By::kRun, By::kMarker});
+           {By::kFunction, By::kModule, By::kCategory, By::kComponent, By::kRun, By::kMarker,
+            By::kType});
   app.add_option(
          "--fail-above", options.fail_above_percent,
          "Exit with 1 if the total or a row grew significantly, by over this much of the old total")

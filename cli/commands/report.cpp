@@ -10,9 +10,11 @@
 #include "cli/terminal/call_tree_view.h"
 #include "cli/terminal/pause_list.h"
 #include "cli/terminal/text_table.h"
+#include "daemon/model/heap_snapshot.h"
 #include "symbolizer/analysis/collections.h"
 #include "symbolizer/analysis/pattern.h"
 #include "symbolizer/analysis/reshape.h"
+#include "symbolizer/analysis/types.h"
 #include "symbolizer/base/quantities.h"
 
 namespace ocs {
@@ -49,6 +51,7 @@ struct Report {
   std::map<std::string, double> survival_rates;
   // For reports of promoted bytes, the median lifetime of each row's blocks, in milliseconds.
   std::map<std::string, std::uint32_t> lifetimes;
+  std::map<std::string, SourceFrame> declarations;  // For --by type, where each type is declared.
   Collections collections;
   std::vector<ReportRow> waiters;
 };
@@ -102,6 +105,7 @@ Report make_report(const Profile& profile, const ReportOptions& options) {
     report.rows.resize(limit);
   }
 
+  if (view.by == By::kType) report.declarations = find_type_declarations(profile);
   if (view.measure.unit() == Unit::kNanoseconds)
     report.waiters = sum_groups(profile, by_waiter(profile), weights);
   if (view.measure.is_cpu_time()) {
@@ -135,6 +139,9 @@ nlohmann::json json_of(const Report& report, const Profile& profile, const View&
     if (report.survival_rates.contains(row.name))
       fields["survival"] = report.survival_rates.at(row.name);
     if (report.lifetimes.contains(row.name)) fields["lifetime_ms"] = report.lifetimes.at(row.name);
+    if (const auto declared = report.declarations.find(row.name);
+        declared != report.declarations.end())
+      fields.update({{"file", declared->second.file}, {"line", declared->second.line}});
     if (is_estimate(view.measure)) fields["uncertainty"] = uncertainty_of(row.self);
     return fields;
   };
@@ -210,7 +217,9 @@ class TextReport {
       if (!report_.lifetimes.empty())
         cells.push_back(lifetime == report_.lifetimes.end() ? ""
                                                             : show_milliseconds(lifetime->second));
-      cells.push_back(row.name);
+      const auto declared = report_.declarations.find(row.name);
+      cells.push_back(declared == report_.declarations.end() ? row.name
+                                                             : show_frame(declared->second));
       table.add(cells, row.self.sum >= report_.total / 10 && row.self.sum != 0 ? Colour::kRed
                                                                                : Colour::kPlain);
     }
@@ -266,7 +275,7 @@ int report(ReportOptions& options) {
   const Report result = make_report(profile, options);
   if (options.tree) {
     if (sample_namer(profile, view) || view.by == By::kLine)
-      throw Error("a tree is by function, module, category or component", "leave out --by");
+      throw Error("a tree is by function, module, category, component or type", "leave out --by");
     if (view.by != By::kFunction) regroup(profile, group(profile, view));
     shorten_recursion(profile, Recursion::kCollapse);
     if (options.inverted) invert(profile, view.measure);
@@ -295,7 +304,7 @@ void add_report(CLI::App& parent, Action& action) {
   app.add_option("FILE", options.input, "A profile")->required()->type_name("");
   auto* by = add_view(app, options.view,
                       {By::kFunction, By::kModule, By::kLine, By::kCategory, By::kComponent,
-                       By::kProcess, By::kThread, By::kRun, By::kMarker});
+                       By::kProcess, By::kThread, By::kRun, By::kMarker, By::kType});
   auto* callers = app.add_option("--callers", options.callers, "The functions that call this one")
                       ->excludes(by, "--rules")
                       ->type_name("FUNCTION");

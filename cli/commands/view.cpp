@@ -5,6 +5,7 @@
 #include "daemon/log/log.h"
 #include "symbolizer/analysis/components.h"
 #include "symbolizer/analysis/markers.h"
+#include "symbolizer/analysis/types.h"
 #include "symbolizer/base/quantities.h"
 #include "symbolizer/formats/profile_file.h"
 #include "symbolizer/model/live.h"
@@ -60,6 +61,8 @@ Profile load(const std::string& path, View& view) {
                 "the others for recordings");
   }
   const Series& series = kSeries[view.measure.series];
+  if (view.by == By::kType && !series.is_snapshot)
+    throw Error(path + " is no snapshot of a heap", "--by type is for the files of ocsampled heap");
   for (const Diagnostic& diagnostic : profile.diagnostics) {
     if (diagnostic.scope == DiagnosticScope::kEverything || diagnostic.scope == series.scope ||
         diagnostic.scope == view.measure.scope)
@@ -119,6 +122,7 @@ Grouping group(const Profile& profile, const View& view) {
   const bool is_snapshot = kSeries[view.measure.series].is_snapshot;
   if (is_snapshot && view.by == By::kComponent)
     return by_holding_component(profile, rules_of(view));
+  if (view.by == By::kType) return by_type(profile);
   Grouping grouping = group_frames(profile, view);
   if (is_snapshot) credit_roots(profile, grouping, view.by == By::kFunction);
   return grouping;

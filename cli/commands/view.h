@@ -20,10 +20,11 @@ enum class By {
   kProcess,
   kThread,
   kRun,
-  kMarker
+  kMarker,
+  kType
 };
 inline constexpr std::array kByNames = {"function", "module", "line", "category", "component",
-                                        "process",  "thread", "run",  "marker"};
+                                        "process",  "thread", "run",  "marker",   "type"};
 
 constexpr std::size_t kDefaultRows = 25;
 

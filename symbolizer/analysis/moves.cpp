@@ -4,6 +4,7 @@
 
 #include "symbolizer/analysis/grouping.h"
 #include "symbolizer/analysis/weights.h"
+#include "symbolizer/model/retainer_name.h"
 
 namespace ocs {
 namespace {
@@ -30,6 +31,7 @@ class PathTree {
     std::array<std::uint64_t, 2> total{};
     PathId root = kNone<PathId>;
     Category category = Category::kOther;
+    GroupId type{};  // A structure keeps its type when it moves, but not the name of its field.
     std::map<GroupId, PathId> children{};
   };
 
@@ -45,7 +47,8 @@ class PathTree {
       found.add(path);
       if (index_of(path) < paths.size()) continue;
       paths.add({.root = parent == kNone<PathId> ? path : paths[parent].root,
-                 .category = frame.category});
+                 .category = frame.category,
+                 .type = names.add(type_in(names[name]))});
       if (parent != kNone<PathId>) paths[parent].children[name] = path;
     }
     for (const auto& [stack, weight] : weigh(profile, measure))
@@ -117,7 +120,7 @@ std::map<PathId, PathId> pair_structures(const PathTree& all) {
       const auto [smaller, larger] = std::minmax(old_size, all.paths[to].total[kNew]);
       const double most =
           is_global(from) && is_global(to) ? kMostGrowthBetweenGlobals : kMostGrowth;
-      if (all.tree[from].key != all.tree[to].key ||
+      if (all.paths[from].type != all.paths[to].type ||
           static_cast<double>(larger) > most * static_cast<double>(smaller) || !is_free(to))
         continue;
       const std::uint64_t shared = all.overlap(from, to);

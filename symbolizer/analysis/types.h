@@ -1,0 +1,19 @@
+// Groups the frames of a heap snapshot by the types of their blocks.
+#pragma once
+
+#include <map>
+
+#include "symbolizer/analysis/grouping.h"
+#include "symbolizer/model/location.h"
+
+namespace ocs {
+
+// A type's self weight is that of its own blocks, and its total includes all that they retain.
+[[nodiscard]] Grouping by_type(const Profile& snapshot);
+// Returns the file and line that declare each of the snapshot's types that has a declaration.
+[[nodiscard]] std::map<std::string, SourceFrame> find_type_declarations(const Profile& snapshot);
+
+// Takes the numbers of elements out of the names, which would differ between any two snapshots.
+void drop_element_counts(Profile& snapshot);
+
+}  // namespace ocs
