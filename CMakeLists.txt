@@ -80,7 +80,7 @@ layer(symbolizer/binary USES symbolizer/arch symbolizer/ocaml)
 layer(symbolizer/analysis USES symbolizer/io symbolizer/ocaml)
 layer(symbolizer/formats USES symbolizer/analysis)
 
-layer(heap USES symbolizer/binary)
+layer(heap USES symbolizer/binary symbolizer/cmt)
 
 # The folders from here to daemon/drivers cannot reach daemon/linux. All their input comes through
 # Host, which is why a capture of it replays exactly.
@@ -110,7 +110,8 @@ layer(cli/client USES daemon/protocol)
 layer(cli/terminal USES daemon/linux symbolizer/formats LIBRARIES PkgConfig::ncursesw)
 layer(cli/sharing USES cli/terminal daemon/protocol daemon/sandbox LIBRARIES PkgConfig::cpp-httplib)
 target_include_directories(cli_sharing SYSTEM PRIVATE ${libcurl_INCLUDE_DIRS})
-layer(cli/commands USES daemon/service cli/client cli/sharing LIBRARIES CLI11::CLI11)
+layer(cli/types USES daemon/sandbox)
+layer(cli/commands USES daemon/service cli/client cli/sharing cli/types LIBRARIES CLI11::CLI11)
 add_executable(ocsampled cli/main.cpp)
 target_link_libraries(ocsampled PRIVATE cli_commands)
 

@@ -1,5 +1,7 @@
 #include "heap/attribution.h"
 
+#include <numeric>
+
 #include "heap/dominators.h"
 #include "heap/holders.h"
 
@@ -8,36 +10,75 @@ namespace {
 
 using RetainerId = RetainerTree::Id;
 
+// Returns for each node the only node that points to it, or kNoDominator if there are several.
+std::vector<Node> find_sole_referrers(const Edges& edges) {
+  std::vector<Node> referrers(edges.size());
+  std::iota(referrers.begin(), referrers.end(), 0);
+  for (Node source = 0; source < edges.size(); source++) {
+    for (const Node& target : edges.of(source)) {
+      prefetch(&referrers[edges.ahead_of(target)]);
+      if (target != source && referrers[target] != source)
+        referrers[target] = referrers[target] == target ? source : kNoDominator;
+    }
+  }
+  return referrers;
+}
+
 class TreeFiller {
  public:
-  TreeFiller(Blocks& blocks, const Marks& marks, RetainerTree& tree)
-      : blocks_(blocks), marks_(marks), tree_(tree) {}
+  TreeFiller(Blocks& blocks, const Marks& marks, const SharedBlocks& shared, Typer& typer,
+             RetainerTree& tree, std::vector<Node> sole_referrers)
+      : blocks_(blocks),
+        marks_(marks),
+        shared_(shared),
+        typer_(typer),
+        tree_(tree),
+        sole_referrers_(std::move(sole_referrers)),
+        retainers_(sole_referrers_.size(), kNone<RetainerId>) {}
+
+  [[nodiscard]] RetainerId retainer_of(Node node) const { return retainers_[node]; }
 
   // The next two functions add a node of the heap graph with the singly referenced blocks under it.
-  // They return the retainer of the nodes that it dominates.
-  RetainerId add_root(const Root& root) {
+  void add_root(Node node, const Root& root) {
+    current_ = node;
     const Category category = root.rank < Root::Rank::kStack ? Category::kOCaml : Category::kOther;
     const RetainerId retainer =
         under_function(tree_.add_label(kNone<RetainerId>, root.label, category), root.call);
-    add_values(root.values, retainer);
+    for (const Word& value : root.values)
+      add_values({&value, 1}, {retainer, {typer_.of_root(root, value)}});
     add_continuations();
-    return retainer;
+    retainers_[node] = retainer;
   }
 
-  RetainerId add_shared(RetainerId parent, Block block, bool absorbs) {
-    const RetainerId retainer = tree_.add_block(parent, block);
-    if (absorbs && !defers(block, retainer)) add_values(blocks_.children(block), retainer);
+  void add_shared(Node node, Block block, RetainerId dominator) {
+    current_ = node;
+    const RetainerId parent = retainers_[node] == kNone<RetainerId> ? dominator : retainers_[node];
+    const Parent inner = add_block(block, {parent, {typer_.of_shared(block)}});
+    if (!defers(block, inner.retainer)) add_values(blocks_.children(block), inner);
     add_continuations();
-    return retainer;
+    retainers_[node] = inner.retainer;
   }
 
  private:
+  // The retainer of a block's children, and the field of the next one.
+  struct Parent {
+    RetainerId retainer;
+    Cursor cursor;
+
+    void advance() { cursor.advance(); }
+  };
+
   RetainerId under_function(RetainerId parent, Address call) {
     const auto [function, added] = functions_.try_emplace(call);
     if (added) function->second = blocks_.program.function_at(call);
     return function->second.function.empty()
                ? parent
                : tree_.add_label(parent, function->second, Category::kOCaml);
+  }
+
+  Parent add_block(Block block, Parent parent) {
+    const Typer::Typing typing = typer_.type_block(block, parent.cursor.field);
+    return {tree_.add_block(parent.retainer, block, typing), typing.children};
   }
 
   // A continuation's children are added afterwards, each under the function whose frame holds it.
@@ -47,41 +88,58 @@ class TreeFiller {
     return true;
   }
 
-  void add_values(std::span<const Word> values, RetainerId retainer) {
-    const auto own = [&](Block block, RetainerId parent) {
-      const RetainerId child = tree_.add_block(parent, block);
-      return defers(block, child) ? std::nullopt : std::optional(child);
+  void add_values(std::span<const Word> values, Parent first) {
+    const auto own = [&](Block block, Parent parent) {
+      const Parent inner = add_block(block, parent);
+      return defers(block, inner.retainer) ? std::nullopt : std::optional(inner);
     };
-    marks_.walk_tree(values, retainer, own, [](Block) {});
+    marks_.walk_tree(values, first, own,
+                     [&](Block block, Parent parent) { note_referrer(block, parent); });
+  }
+
+  // A block that only one tree points to, such as the last cell of a queue, belongs deeper than the
+  // top of that tree: under the frame that all those pointers are below.
+  void note_referrer(Block block, Parent parent) {
+    typer_.offer(block, parent.cursor.field);
+    const std::size_t node = retainers_.size() - shared_.all().size() + shared_.index(block);
+    if (sole_referrers_[node] == current_ && node != current_)
+      retainers_[node] = tree_.common_ancestor(retainers_[node], parent.retainer);
   }
 
   void add_continuations() {
     while (!continuations_.empty()) {
       const auto [block, retainer] = continuations_.back();
       continuations_.pop_back();
-      for (const Stack::Slot& slot : blocks_.held_by(block))
-        add_values({&slot.value, 1}, under_function(retainer, slot.call));
+      for (const auto& [call, value] : blocks_.held_by(block))
+        add_values({&value, 1}, {under_function(retainer, call), {typer_.of_frame(call, value)}});
     }
   }
 
   Blocks& blocks_;
   const Marks& marks_;
+  const SharedBlocks& shared_;
+  Typer& typer_;
   RetainerTree& tree_;
+  const std::vector<Node> sole_referrers_;
+  // The retainer of each node that has been added. For any other, it is its parent if that is
+  // known.
+  std::vector<RetainerId> retainers_;
+  Node current_ = 0;
   std::unordered_map<Address, SourceFrame> functions_;
   std::vector<std::pair<Block, RetainerId>> continuations_;
 };
 
 }  // namespace
 
-void attribute_blocks(Blocks& blocks, const Marks& marks, std::span<const Root> roots,
-                      RetainerTree& tree) {
-  Graph graph = contract(blocks, marks, roots);
+void attribute_blocks(Blocks& blocks, const Marks& marks, const SharedBlocks& shared,
+                      std::span<const Root> roots, Typer& typer, RetainerTree& tree) {
+  Graph graph = contract(blocks, marks, shared, roots);
   const Holders holders(graph, roots);
   graph.bytes = {};
+  std::vector<Node> sole_referrers = find_sole_referrers(graph.edges);
   const auto order =
       find_dominators(std::exchange(graph.edges, {}), static_cast<Node>(roots.size()));
-  TreeFiller filler(blocks, marks, tree);
-  std::vector<RetainerId> retainers(roots.size() + graph.shared.size());
+  TreeFiller filler(blocks, marks, shared, typer, tree, std::move(sole_referrers));
   std::unordered_map<Holders::SetId, RetainerId> groups;
   const auto group_of = [&](Node node) {
     const auto [group, added] = groups.try_emplace(holders.set_of(node));
@@ -92,18 +150,19 @@ void attribute_blocks(Blocks& blocks, const Marks& marks, std::span<const Root> 
   };
   const auto shared_at = [&](std::size_t i) {
     return i < order.size() && order[i].node >= roots.size()
-               ? &graph.shared[order[i].node - roots.size()]
+               ? &shared.all()[order[i].node - roots.size()]
                : nullptr;
   };
   for (std::size_t i = 0; i < order.size(); i++) {
     prefetch(shared_at(i + 2 * kLookAhead));
     if (const Block* ahead = shared_at(i + kLookAhead)) blocks.prefetch(*ahead);
     const auto [node, dominator] = order[i];
-    retainers[node] =
-        node < roots.size()
-            ? filler.add_root(roots[node])
-            : filler.add_shared(dominator == kNoDominator ? group_of(node) : retainers[dominator],
-                                *shared_at(i), graph.absorbs[node]);
+    if (node < roots.size()) {
+      filler.add_root(node, roots[node]);
+    } else {
+      filler.add_shared(node, *shared_at(i),
+                        dominator == kNoDominator ? group_of(node) : filler.retainer_of(dominator));
+    }
   }
 }
 

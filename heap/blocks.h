@@ -12,6 +12,11 @@ namespace ocs::heap {
 // those stand for the buffers that blocks own, which are leaves of the same graph.
 enum class Block : std::uint64_t {};
 
+// The tag of a walk that passes nothing from a block to its children.
+struct NoTag {
+  void advance() {}
+};
+
 class Blocks {
  public:
   enum class Kind : std::uint8_t {
@@ -80,7 +85,8 @@ class Blocks {
   }
 
   // Walks the heap from `values`, roughly depth first. `visit(value, tag)` returns the block to
-  // enter and the `Tag` to pass to its children, or nothing. Walking a list takes constant memory.
+  // enter and the `Tag` of its first child, or nothing. A tag's `advance()` makes it that of the
+  // next child. Walking a list takes constant memory.
   //
   // A pointer that leads far from the last one waits in a short queue between `prefetch(block)` and
   // its visit, so that many cache misses overlap.
@@ -91,6 +97,10 @@ class Blocks {
     constexpr std::uint64_t kNeighbourWords = 64;
     DelayLine<std::pair<Word, Tag>> delayed;
     std::vector<std::pair<std::span<const Word>, Tag>> pending;
+    const auto skip = [&] {
+      values = values.subspan(1);
+      tag.advance();
+    };
     for (Word last = 0;;) {
       if (values.empty() && !pending.empty()) {
         std::tie(values, tag) = pending.back();
@@ -99,7 +109,7 @@ class Blocks {
       std::pair<Word, Tag> next;
       if (!values.empty()) {
         next = {values.front(), tag};
-        values = values.subspan(1);
+        skip();
         if (!ocaml::is_pointer(next.first)) continue;
         if (next.first - last + kNearBytes > 2 * kNearBytes) {
           if (const std::optional<Block> block = locate(next.first)) prefetch(*block);
@@ -118,7 +128,7 @@ class Blocks {
       if (header(entered->first).tag() == ocaml::kCustomTag) {
         for (const Word buffer : inner) visit(buffer, entered->second);
       } else if (!inner.empty()) {
-        while (!values.empty() && !ocaml::is_pointer(values.front())) values = values.subspan(1);
+        while (!values.empty() && !ocaml::is_pointer(values.front())) skip();
         if (!values.empty()) pending.emplace_back(values, tag);
         std::tie(values, tag) = std::pair(inner, entered->second);
       }

@@ -3,7 +3,7 @@
 // below it.
 #pragma once
 
-#include "heap/marks.h"
+#include "heap/shared_blocks.h"
 
 namespace ocs::heap {
 
@@ -28,10 +28,9 @@ struct Edges {
 struct Graph {
   Edges edges;
   std::vector<std::uint64_t> bytes;  // The size of each node, with the blocks that it has absorbed.
-  std::vector<bool> absorbs;         // Whether each node has absorbed any block.
-  std::vector<Block> shared;         // The block of each graph node that is not a root.
 };
 
-[[nodiscard]] Graph contract(Blocks& blocks, const Marks& marks, std::span<const Root> roots);
+[[nodiscard]] Graph contract(Blocks& blocks, const Marks& marks, const SharedBlocks& shared,
+                             std::span<const Root> roots);
 
 }  // namespace ocs::heap

@@ -16,26 +16,27 @@ void Marks::mark(std::span<const Word> values) {
     blocks_.prefetch(block);
     seen_.prefetch(block);
   };
-  blocks_.walk(
-      values, true, prefetch, [&](Word value, bool) -> std::optional<std::pair<Block, bool>> {
-        const auto [kind, block] = resolve(value, seen_);
-        if (kind == Blocks::Kind::kNoBlock) return std::nullopt;
-        if (kind == Blocks::Kind::kBlock && is_seen(block)) {
-          shared_.insert(block);
-          return std::nullopt;
-        }
-        // Marking stops at the size of the memory copy. Only corrupt blocks overlap and so exceed
-        // it, and scanning them all could take quadratic time.
-        if (kind == Blocks::Kind::kLost ||
-            heap_bytes + blocks_.header(block).bytes() > blocks_.memory.words.size_bytes()) {
-          lost++;
-          return std::nullopt;
-        }
-        seen_.insert(block);
-        (blocks_.as_buffer(block) == nullptr ? heap_bytes : buffer_bytes) += blocks_.bytes(block);
-        if (!waiting_for_.empty()) wake_ephemerons(block);
-        return std::pair(block, true);
-      });
+  blocks_.walk(values, NoTag(), prefetch,
+               [&](Word value, NoTag tag) -> std::optional<std::pair<Block, NoTag>> {
+                 const auto [kind, block] = resolve(value, seen_);
+                 if (kind == Blocks::Kind::kNoBlock) return std::nullopt;
+                 if (kind == Blocks::Kind::kBlock && is_seen(block)) {
+                   shared_.insert(block);
+                   return std::nullopt;
+                 }
+                 // Marking stops at the size of the memory copy. Only corrupt blocks overlap and so
+                 // exceed it, and scanning them all could take quadratic time.
+                 if (kind == Blocks::Kind::kLost || heap_bytes + blocks_.header(block).bytes() >
+                                                        blocks_.memory.words.size_bytes()) {
+                   lost++;
+                   return std::nullopt;
+                 }
+                 seen_.insert(block);
+                 (blocks_.as_buffer(block) == nullptr ? heap_bytes : buffer_bytes) +=
+                     blocks_.bytes(block);
+                 if (!waiting_for_.empty()) wake_ephemerons(block);
+                 return std::pair(block, tag);
+               });
 }
 
 // A guess may be stale, so a pointer that is lost under one is no sign of a damaged heap.

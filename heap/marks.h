@@ -38,8 +38,8 @@ class Marks {
   [[nodiscard]] const BlockSet& shared() const { return shared_; }
 
   // Calls `own` on each singly referenced block in the tree under `values`, and `shared` on each
-  // shared block that the tree points to. `own(block, tag)` returns the tag for the block's
-  // children, or nothing to leave them out.
+  // shared block that the tree points to, both with its tag. `own` returns the tag for the block's
+  // first child, or nothing to leave the children out.
   template <typename Tag, typename Own, typename Shared>
   void walk_tree(std::span<const Word> values, Tag first, Own own, Shared shared) const {
     const auto prefetch = [&](Block block) {
@@ -50,7 +50,7 @@ class Marks {
                    const auto [kind, block] = resolve(value, shared_);
                    if (kind != Blocks::Kind::kBlock) return std::nullopt;
                    if (shared_.contains(block)) {
-                     shared(block);
+                     shared(block, tag);
                      return std::nullopt;
                    }
                    if (!is_seen(block)) return std::nullopt;

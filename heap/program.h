@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "heap/memory.h"
+#include "symbolizer/cmt/files.h"
 #include "symbolizer/model/location.h"
 #include "symbolizer/ocaml/frame_table.h"
 
@@ -33,18 +34,45 @@ struct SafePoints {
   }
 };
 
+struct GlobalDefinition {
+  SourceFrame frame;
+  Position origin{};  // Where the expression starts whose value the global has, if that is certain.
+};
+
 struct Program {
   struct Unit {
     std::string module;
     // The unit's gc_roots: a null-terminated list of static blocks that may point into the heap.
     Address globals;
+    std::string name{};  // The compiler's name for the unit, such as "Stdlib__List".
+    Address block = 0;   // The block that has the unit's top-level values.
+    AddressRange code{};
+    std::size_t file = 0;  // The index in `files` of the file that has the unit.
+  };
+  struct File {
+    std::string path;
+    std::uint64_t unix_ns = 0;  // The time at which the file was linked.
+    bool is_flambda = false;
+  };
+  // The function that makes a call, and the position of the call there.
+  struct Call {
+    std::string_view function;
+    Position position;
+    bool is_inlined;  // The call is in code that was inlined at that position.
+  };
+  struct Function {
+    AddressRange code{};
+    std::string name{};  // The last part of the function's name, which is empty if it has none.
+    Position start{};    // Only DWARF gives the start.
   };
 
   const ocaml::Release* release = nullptr;
   std::vector<Unit> units;  // The compilation units, in link order.
+  std::vector<File> files{};
+  cmt::LinkedDigests digests{};
   // The source name and line of each global, such as "Main.table", by the address of its field. A
   // field that holds a submodule has no entry, or a module's name.
-  std::unordered_map<Address, SourceFrame> definitions;
+  std::unordered_map<Address, GlobalDefinition> definitions;
   std::vector<ocaml::FrameRoots> frames;  // The frame descriptors, sorted by return address.
   SafePoints safe_points;
   AddressRange compaction;              // The code of caml_compact_heap.
@@ -60,6 +88,11 @@ struct Program {
   // `function_at` returns the OCaml function that contains an address. Its name is empty if
   // unknown.
   std::function<SourceFrame(Address)> function_at = [](Address) { return SourceFrame(); };
+  std::function<Function(Address)> function_starting_at = [](Address) { return Function(); };
+  // `calls_in` returns the calls and allocations that have debug records in a range of code.
+  std::function<std::vector<Call>(AddressRange)> calls_in = [](AddressRange) {
+    return std::vector<Call>();
+  };
   // `constant_at` returns the C string at an address in one of the program's files, or "".
   std::function<std::string(Address)> constant_at = [](Address) { return ""; };
   // `references_of` returns the variables and functions that the C function at an address uses.

@@ -6,7 +6,6 @@
 
 #include "heap/roots/field_names.h"
 #include "symbolizer/arch/arch.h"
-#include "symbolizer/ocaml/mangling.h"
 #include "symbolizer/ocaml/structures.h"
 #include "symbolizer/ocaml/version.h"
 
@@ -14,26 +13,42 @@ namespace ocs::heap {
 
 ProgramFiles::ProgramFiles() {
   program_.function_at = [this](Address address) { return function_at(address); };
+  program_.function_starting_at = [this](Address address) { return function_starting_at(address); };
+  program_.calls_in = [this](AddressRange code) { return calls_in(code); };
   program_.constant_at = [this](Address address) { return constant_at(address); };
   program_.references_of = [this](Address address) { return references_of(address); };
 }
 
-void ProgramFiles::add_units(const File& file, const WordReader& read) {
+void ProgramFiles::add_units(File& file, const WordReader& read) {
   const Symbols& symbols = file.binary.symbols;
   std::map<std::string_view, AddressRange> entries;
   for (const Symbol& function : symbols.functions()) {
     if (const auto unit = ocaml::unit_of_label(function.name, "entry"))
       entries[*unit] = function.range;
   }
+  std::unordered_map<std::string_view, Address> labels;
+  for (const Symbol& label : symbols.ocaml_labels()) labels[label.name] = label.range.start;
+  const auto address_of = [&](const std::string& label) {
+    const auto found = labels.find(label);
+    return found == labels.end() ? 0 : found->second + file.bias;
+  };
   const ElfFile elf(file.fd.get());
   CodeImage code(elf);
   const auto load = [&](Address slot) { return read(slot + file.bias) - file.bias; };
   const auto first = static_cast<std::ptrdiff_t>(program_.units.size());
   for (const Symbol& label : symbols.ocaml_labels()) {
+    program_.files.back().is_flambda |= ocaml::is_flambda_label(label.name);
     const auto unit = ocaml::unit_of_label(label.name, "gc_roots");
     if (!unit) continue;
     const std::string module = ocaml::source_path(*unit);
-    program_.units.push_back({module, label.range.start + file.bias});
+    const std::string prefix(label.name.substr(0, label.name.rfind("gc_roots")));
+    file.units.insert(*unit);
+    program_.units.push_back({module,
+                              label.range.start + file.bias,
+                              std::string(*unit),
+                              address_of(fmt::format("caml{}", *unit)),
+                              {address_of(prefix + "code_begin"), address_of(prefix + "code_end")},
+                              program_.files.size() - 1});
     for (auto& [field, definition] : name_fields(file.binary, code, entries[*unit], module, load))
       program_.definitions[field + file.bias] = std::move(definition);
   }
@@ -45,6 +60,16 @@ void ProgramFiles::add_units(const File& file, const WordReader& read) {
     program_.variables.push_back({variables->range.start + file.bias,
                                   variables->range.start + variables->size_in_memory + file.bias});
   }
+}
+
+// A program whose digests cannot be read gets no types, as no file can be shown to be its own.
+void ProgramFiles::add_digests(const File& file) try {
+  if (const Symbol* map = file.binary.symbols.find(ocaml::kGlobalsMapSymbol))
+    read_globals_map(file.binary.data.at(map->range.start), program_.digests);
+  if (const Symbol* header = file.binary.symbols.find(ocaml::kPluginHeaderSymbol))
+    read_plugin_header(file.binary.data.at(header->range.start), program_.digests);
+} catch (const Error&) {
+  return;
 }
 
 void ProgramFiles::add_runtime(const File& file) {
@@ -91,7 +116,7 @@ void ProgramFiles::add_stubs(const File& file) {
   merge_ranges(program_.safe_points.stub_code);
 }
 
-void ProgramFiles::add_ocaml(const File& file, const WordReader& read) {
+void ProgramFiles::add_ocaml(File& file, const WordReader& read) {
   if (version_.empty()) version_ = file.binary.ocaml_version;
   const AddressRange calls = file.binary.frame_tables.call_range();
   program_.safe_points.compiled_code.push_back({calls.start + file.bias, calls.end + file.bias});
@@ -106,11 +131,12 @@ void ProgramFiles::add_ocaml(const File& file, const WordReader& read) {
   std::ranges::sort(frames.begin() + known, frames.end(), {}, kAddress);
   std::ranges::inplace_merge(frames, frames.begin() + known, {}, kAddress);
   add_units(file, read);
+  add_digests(file);
   add_stubs(file);
   add_runtime(file);
 }
 
-ocaml::Kind ProgramFiles::add(Fd fd, AddressRange code, std::uint64_t offset,
+ocaml::Kind ProgramFiles::add(Fd fd, Program::File facts, AddressRange code, std::uint64_t offset,
                               const WordReader& read) {
   try {
     std::ignore = ElfFile(fd.get());
@@ -122,7 +148,9 @@ ocaml::Kind ProgramFiles::add(Fd fd, AddressRange code, std::uint64_t offset,
   const auto address = binary.address_of(offset, code.size());
   if (!address || std::ranges::count(files_, code.start - *address, &File::bias) != 0) return kind;
   files_.push_back({std::move(fd), std::move(binary), code.start - *address});
-  if (kind == ocaml::Kind::kNative) add_ocaml(files_.back(), read);
+  if (kind != ocaml::Kind::kNative) return kind;
+  program_.files.push_back(std::move(facts));
+  add_ocaml(files_.back(), read);
   return kind;
 }
 
@@ -140,6 +168,35 @@ SourceFrame ProgramFiles::function_at(Address address) {
   if (file == nullptr || file->binary.kind != ocaml::Kind::kNative) return {};
   if (!file->namer) file->namer = make_namer(file->binary, "", file->fd.get(), {});
   return file->namer(address - file->bias, std::nullopt).frames.front();
+}
+
+Program::Function ProgramFiles::function_starting_at(Address address) {
+  File* file = file_of_code(address);
+  const Address start = address - (file == nullptr ? 0 : file->bias);
+  const Symbol* symbol = file == nullptr ? nullptr : file->binary.symbols.preceding(start);
+  if (symbol == nullptr || symbol->range.start != start) return {};
+  const std::optional<ocaml::SymbolParts> parts = ocaml::demangle(symbol->name, file->units);
+  if (!parts) return {};
+  if (!file->lines) file->lines = std::make_unique<LineTables>(ElfFile(file->fd.get()));
+  return {{address, symbol->range.end + file->bias},
+          parts->name,
+          cmt::comparable(file->lines->find(start, start).value_or(SourceLine()).position)};
+}
+
+std::vector<Program::Call> ProgramFiles::calls_in(AddressRange code) const {
+  std::vector<Program::Call> calls;
+  for (const File& file : files_) {
+    if (!file.binary.code.contains(code.start - file.bias)) continue;
+    const ocaml::FrameTables& tables = file.binary.frame_tables;
+    for (const ocaml::Descriptor& site :
+         tables.within({code.start - file.bias, code.end - file.bias})) {
+      const auto entries = ocaml::read_debug_entries(file.binary.data, tables, site);
+      if (!entries.empty())
+        calls.push_back({entries.back().function, cmt::comparable(entries.back().position),
+                         entries.size() > 1});
+    }
+  }
+  return calls;
 }
 
 std::string ProgramFiles::constant_at(Address address) const {

@@ -5,6 +5,8 @@
 
 #include "heap/program.h"
 #include "symbolizer/binary/namer.h"
+#include "symbolizer/elf/debug_info.h"
+#include "symbolizer/ocaml/mangling.h"
 
 namespace ocs::heap {
 
@@ -16,7 +18,8 @@ class ProgramFiles {
 
   // Adds a file that the process has mapped at `code`, from file offset `offset`, and returns what
   // it is. A file that is no ELF file is left out.
-  ocaml::Kind add(Fd fd, AddressRange code, std::uint64_t offset, const WordReader& read);
+  ocaml::Kind add(Fd fd, Program::File facts, AddressRange code, std::uint64_t offset,
+                  const WordReader& read);
   // Returns a Program that is valid while this object lives. Throws unless the files contain an
   // OCaml runtime whose layout we know.
   [[nodiscard]] const Program& program();
@@ -27,15 +30,20 @@ class ProgramFiles {
     Binary binary;
     Address bias;
     Namer namer{};
+    ocaml::Units units{};
+    std::unique_ptr<LineTables> lines{};
   };
 
-  void add_ocaml(const File& file, const WordReader& read);
-  void add_units(const File& file, const WordReader& read);
+  void add_ocaml(File& file, const WordReader& read);
+  void add_units(File& file, const WordReader& read);
+  void add_digests(const File& file);
   void add_stubs(const File& file);
   void add_runtime(const File& file);
   // Returns the file whose code has `address`, with the bounds of its functions loaded, or null.
   [[nodiscard]] File* file_of_code(Address address);
   [[nodiscard]] SourceFrame function_at(Address address);
+  [[nodiscard]] Program::Function function_starting_at(Address address);
+  [[nodiscard]] std::vector<Program::Call> calls_in(AddressRange code) const;
   [[nodiscard]] std::string constant_at(Address address) const;
   [[nodiscard]] std::vector<Address> references_of(Address function);
 

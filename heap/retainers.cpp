@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "symbolizer/model/retainer_name.h"
 #include "symbolizer/ocaml/custom_blocks.h"
 #include "symbolizer/ocaml/runtime_functions.h"
 #include "symbolizer/ocaml/structures.h"
@@ -9,11 +10,13 @@
 namespace ocs::heap {
 namespace {
 
-// Beyond this depth or size of the retainer tree, blocks are counted in their parent retainer.
+// Beyond this depth or size of the retainer tree, a block's frame leaves out the path to it.
 constexpr std::uint32_t kMaxRetainerDepth = 12;
 constexpr std::size_t kMaxRetainers = 500'000;
-// A retainer below the top level is shown only if it has at least this share of all the bytes.
+// A retainer below the top level is shown only if it has at least this share of all the bytes. The
+// smaller ones below one frame are pooled by type, and a pool is shown from the second share up.
 constexpr double kSmallestShare = 1e-5;
+constexpr double kSmallestPoolShare = 2e-6;
 // A block with more fields than this is taken for an array. Arrays are not grouped by size, as
 // their sizes would differ from one heap snapshot to the next.
 constexpr std::uint64_t kMaxRecordSize = 32;
@@ -33,53 +36,67 @@ std::string name_custom(std::string_view identifier) {
 
 }  // namespace
 
-// The heap has no type information, so any chain of two-field blocks is taken for a list.
-bool RetainerTree::is_list(Id parent, Block block) const {
-  Word tail = blocks_.fields(block)[1];
-  if (tail == ocaml::kEmptyList) return entries_[parent].shape.kind == Kind::kList;
-  for (int cell = 0; cell < 3 && tail != ocaml::kEmptyList; cell++) {
-    const auto [kind, next] = blocks_.resolve(tail);
-    if (kind != Blocks::Kind::kBlock) return cell != 0 && ocaml::is_pointer(tail);
-    if (blocks_.header(next).tag() != 0 || blocks_.header(next).size() != 2) return false;
-    if (entries_[parent].shape.kind == Kind::kList) return true;
-    tail = blocks_.fields(next)[1];
-  }
-  return true;
-}
-
-RetainerTree::Shape RetainerTree::shape_of(Id parent, Block block) const {
+RetainerTree::Shape RetainerTree::shape_of(Block block, const Typer::Typing& typing) const {
   if (const Buffer* buffer = blocks_.as_buffer(block))
     return {Kind::kBuffer, static_cast<std::uint64_t>(buffer->kind)};
   const ocaml::Header header = blocks_.header(block);
   const std::span<const Word> fields = blocks_.fields(block);
-  if (header.tag() == ocaml::kCustomTag) return {Kind::kCustom, fields[ocaml::kCustomOperations]};
+  const Type* type = typing.layout == nullptr ? nullptr : &layouts_.types[typing.layout->type];
+  Shape shape{Kind::kTyped, 0,
+              type != nullptr && type->is_known() ? typing.layout->type : TypeId::kUnknown,
+              typing.label};
+  const auto as = [&](Kind kind, std::uint64_t detail) {
+    return Shape{kind, detail, shape.type, shape.label};
+  };
   if (header.tag() == ocaml::kClosureTag) {
     if (const auto code = blocks_.program.release->closure_code(fields))
-      return {Kind::kClosure, *code};
+      return as(Kind::kClosure, *code);
   }
-  if (header.tag() == 0 && header.size() == 2 && is_list(parent, block)) return {Kind::kList};
+  if (shape.type != TypeId::kUnknown) return shape;
+  if (type != nullptr) {
+    return as(Kind::kContainer,
+              static_cast<std::uint64_t>(std::ranges::find(ocaml::kContainers, type->container) -
+                                         ocaml::kContainers.begin()));
+  }
+  if (header.tag() == ocaml::kCustomTag) return as(Kind::kCustom, fields[ocaml::kCustomOperations]);
   const bool has_size = header.tag() < ocaml::kContinuationTag && header.size() <= kMaxRecordSize;
-  return {Kind::kBlock, ocaml::Header::of(has_size ? header.size() : 0, header.tag()).bits};
+  return as(Kind::kBlock, ocaml::Header::of(has_size ? header.size() : 0, header.tag()).bits);
 }
 
-// Returns the retainer for blocks of `shape` under `parent`. An ancestor with the same shape is
-// reused, so that a recursive data structure is one frame.
+// Returns the retainer for blocks of `shape` under `parent`. An ancestor of the same type or shape
+// is reused, so that a recursive data structure is one frame.
 RetainerTree::Id RetainerTree::child(Id parent, Shape shape) {
   const auto known = children_.find({parent, shape});
   if (known != children_.end()) return known->second;
   for (Id above = parent; above != kNone<Id>; above = entries_[above].parent) {
-    if (entries_[above].shape == shape) return above;
+    if (entries_[above].shape.is_like(shape)) return above;
   }
-  const std::uint32_t depth = parent == kNone<Id> ? 0 : entries_[parent].depth + 1;
-  const bool is_full = depth > kMaxRetainerDepth || entries_.size() >= kMaxRetainers;
-  if (is_full && depth != 0 && shape.kind != Kind::kBuffer) return parent;
-  return children_[{parent, shape}] = entries_.add({parent, shape, depth});
+  const std::uint32_t deepest = entries_.size() < kMaxRetainers ? kMaxRetainerDepth : 1;
+  while (parent != kNone<Id> && entries_[parent].depth >= deepest && shape.kind != Kind::kBuffer) {
+    if (shape.kind == Kind::kLabel) return parent;
+    parent = entries_[parent].parent;
+    shape.label = LabelId::kElided;
+  }
+  const auto [entry, added] = children_.try_emplace({parent, shape});
+  if (added)
+    entry->second =
+        entries_.add({parent, shape, parent == kNone<Id> ? 0 : entries_[parent].depth + 1});
+  return entry->second;
 }
 
 RetainerTree::Id RetainerTree::add_label(Id parent, const SourceFrame& label, Category category) {
   const auto [entry, added] = label_indexes_.try_emplace(label.function, labels_.size());
   if (added) labels_.emplace_back(label, category);
   return child(parent, {Kind::kLabel, entry->second});
+}
+
+// A parent has a lower id than its children.
+RetainerTree::Id RetainerTree::common_ancestor(Id first, Id second) const {
+  while (first != kNone<Id> && second != kNone<Id> && first != second) {
+    Id& later = first > second ? first : second;
+    later = entries_[later].parent;
+  }
+  return second;
 }
 
 Sizes RetainerTree::measure(Block block) {
@@ -99,27 +116,55 @@ Sizes RetainerTree::measure(Block block) {
   return {bytes, resident, 1};
 }
 
-RetainerTree::Id RetainerTree::add_block(Id parent, Block block) {
-  const Shape shape = shape_of(parent, block);
+RetainerTree::Id RetainerTree::add_block(Id parent, Block block, const Typer::Typing& typing) {
+  const Shape shape = shape_of(block, typing);
   constexpr std::uint64_t kOdd = 0x9e3779b97f4a7c15;
-  Step& step = recent_steps_[(shape.detail * kOdd + index_of(parent)) * kOdd >> 48];
+  const std::uint64_t key =
+      (shape.detail * kOdd + index_of(shape.type)) * kOdd + index_of(shape.label);
+  Step& step = recent_steps_[(key * kOdd + index_of(parent)) * kOdd >> 48];
   if (step.parent != parent || step.shape != shape) step = {parent, shape, child(parent, shape)};
-  entries_[step.child].sizes += measure(block);
+  Entry& entry = entries_[step.child];
+  entry.sizes += measure(block);
+  entry.elements += typing.layout != nullptr && typing.layout->is_element ? 1 : 0;
   return step.child;
 }
 
-SourceFrame RetainerTree::label_of(Shape shape) const {
+SourceFrame RetainerTree::name_shape(Shape shape) const {
   if (shape.kind == Kind::kLabel) return labels_[shape.detail].first;
-  if (shape.kind == Kind::kList) return {"list"};
+  if (shape.kind == Kind::kContainer)
+    return {std::string(ocaml::kContainers.at(shape.detail)->name)};
   if (shape.kind == Kind::kBlock) return {name_block({shape.detail})};
   if (shape.kind == Kind::kCustom) return {name_custom(blocks_.buffers.identifier(shape.detail))};
   if (shape.kind == Kind::kBuffer) return {kBufferNames.at(shape.detail)};
   SourceFrame label = blocks_.program.function_at(shape.detail);
   if (ocaml::is_partial_application(label.function)) return {"partial application"};
-  label.function = label.function.empty() ? "closure" : "closure of " + label.function;
+  label.function =
+      label.function.empty() ? "closure" : std::string(kClosurePrefix) + label.function;
   return label;
 }
 
+// A closure's frame leads to its function, and any other to the declaration of its type.
+Retainer RetainerTree::retainer_of(const Entry& entry, std::uint32_t parent) const {
+  const Shape& shape = entry.shape;
+  SourceFrame frame =
+      shape.kind == Kind::kTyped ? describe(layouts_.types, shape.type) : name_shape(shape);
+  std::string label = layouts_.text_of(shape.label);
+  if (shape.type != TypeId::kUnknown) {
+    if (label.empty()) label = "value";
+    if (shape.kind == Kind::kClosure)
+      label += fmt::format(
+          " ({})", std::exchange(frame.function, describe(layouts_.types, shape.type).function));
+    frame.function = fmt::format("{}{}{}", label, kTypeSeparator, frame.function);
+  } else if (!label.empty() && shape.label != LabelId::kElided) {
+    frame.function = fmt::format("{}{}[{}]", label, kTypeSeparator, frame.function);
+  }
+  if (entry.elements != 0) frame.function = with_element_count(frame.function, entry.elements);
+  return {parent, std::move(frame),
+          shape.kind == Kind::kLabel ? labels_[shape.detail].second : Category::kRuntime,
+          entry.sizes};
+}
+
+// No bytes may go to a frame of another type, so a tiny retainer is not merged into its parent.
 std::vector<Retainer> RetainerTree::finish() const {
   Table<Id, std::uint64_t> totals(entries_.size(), 0);
   double all = 0;
@@ -131,18 +176,32 @@ std::vector<Retainer> RetainerTree::finish() const {
   }
   std::vector<Retainer> retainers;
   Table<Id, std::uint32_t> rows(entries_.size(), UINT32_MAX);
+  std::map<std::pair<std::uint32_t, Shape>, Entry> pools;
   for (const Id id : entries_.ids()) {
+    const Entry& entry = entries_[id];
+    if (entry.depth != 0) rows[id] = rows[entry.parent];
     if (totals[id] == 0) continue;
-    const auto& [parent, shape, depth, sizes] = entries_[id];
-    if (depth != 0) rows[id] = rows[parent];
-    if (depth == 0 || static_cast<double>(totals[id]) >= kSmallestShare * all) {
-      retainers.push_back(
-          {rows[id], label_of(shape),
-           shape.kind == Kind::kLabel ? labels_[shape.detail].second : Category::kRuntime});
+    if (entry.depth == 0 || static_cast<double>(totals[id]) >= kSmallestShare * all) {
+      retainers.push_back(retainer_of(entry, rows[id]));
       rows[id] = static_cast<std::uint32_t>(retainers.size() - 1);
+    } else if (entry.sizes.retained != 0) {
+      const Shape shape = entry.shape.labelled(LabelId::kElided);
+      Entry& pool =
+          pools.try_emplace({rows[id], shape}, Entry{entry.parent, shape, 0}).first->second;
+      pool.sizes += entry.sizes;
+      pool.elements += entry.elements;
     }
-    retainers[rows[id]].sizes += sizes;
   }
+  std::map<std::uint32_t, Sizes> small_parts;
+  for (const auto& [key, pool] : pools) {
+    if (static_cast<double>(pool.sizes.retained) >= kSmallestPoolShare * all) {
+      retainers.push_back(retainer_of(pool, key.first));
+    } else {
+      small_parts[key.first] += pool.sizes;
+    }
+  }
+  for (const auto& [parent, sizes] : small_parts)
+    retainers.push_back({parent, {std::string(kSmallParts)}, Category::kRuntime, sizes});
   return retainers;
 }
 

@@ -1,10 +1,10 @@
 // The result of a heap snapshot: a tree of what retains what. The top level has the roots and the
-// sets of roots that share blocks. Each level below groups the retained blocks by kind.
+// sets of roots that share blocks. Each level below groups the retained blocks by field and type.
 #pragma once
 
 #include <map>
 
-#include "heap/blocks.h"
+#include "heap/types/typer.h"
 #include "symbolizer/model/category.h"
 #include "symbolizer/model/prefix_tree.h"
 
@@ -35,13 +35,16 @@ class RetainerTree {
  public:
   enum class Id : std::uint32_t {};
 
-  explicit RetainerTree(Blocks& blocks) : blocks_(blocks) {}
+  RetainerTree(Blocks& blocks, const Layouts& layouts) : blocks_(blocks), layouts_(layouts) {}
 
   [[nodiscard]] Id add_label(Id parent, const SourceFrame& label, Category category);
   // Adds the block's size to the tree under `parent`, and returns the retainer of its children.
-  [[gnu::noinline, gnu::flatten]] Id add_block(Id parent, Block block);
+  [[gnu::noinline, gnu::flatten]] Id add_block(Id parent, Block block, const Typer::Typing& typing);
 
-  // Returns the retainer tree as a list. A retainer with a tiny share is merged into its parent.
+  // Returns the deepest retainer that both are under. `first` may be kNone, for `second` alone.
+  [[nodiscard]] Id common_ancestor(Id first, Id second) const;
+
+  // Returns the retainer tree as a list. Retainers with a tiny share are pooled.
   [[nodiscard]] std::vector<Retainer> finish() const;
 
   // What the blocks added so far take of the process's resident memory.
@@ -53,20 +56,26 @@ class RetainerTree {
   } reached;
 
  private:
-  enum class Kind : std::uint8_t { kLabel, kList, kBlock, kClosure, kCustom, kBuffer };
+  enum class Kind : std::uint8_t { kLabel, kTyped, kContainer, kBlock, kClosure, kCustom, kBuffer };
   struct Shape {
     Kind kind;
-    // By `kind`, `detail` is a label's index, a block's header, a closure's code address, the
-    // address of a custom block's operations, or a buffer's kind.
+    // By `kind`, `detail` is a label's index, nothing, a container's index, a
+    // block's header, a closure's code address, the address of a custom block's operations, or a
+    // buffer's kind.
     std::uint64_t detail = 0;
+    TypeId type = TypeId::kUnknown;
+    LabelId label = LabelId::kEmpty;
 
     auto operator<=>(const Shape&) const = default;
+    [[nodiscard]] Shape labelled(LabelId other) const { return {kind, detail, type, other}; }
+    [[nodiscard]] bool is_like(const Shape& other) const { return labelled(other.label) == other; }
   };
   struct Entry {
     Id parent;
     Shape shape;
     std::uint32_t depth;
     Sizes sizes{};
+    std::uint64_t elements = 0;
   };
   struct Step {
     Id parent = kNone<Id>;
@@ -74,13 +83,14 @@ class RetainerTree {
     Id child = kNone<Id>;
   };
 
-  [[nodiscard]] bool is_list(Id parent, Block block) const;
-  [[nodiscard]] Shape shape_of(Id parent, Block block) const;
+  [[nodiscard]] Shape shape_of(Block block, const Typer::Typing& typing) const;
   [[nodiscard, gnu::noinline]] Id child(Id parent, Shape shape);
   [[nodiscard]] Sizes measure(Block block);
-  [[nodiscard]] SourceFrame label_of(Shape shape) const;
+  [[nodiscard]] SourceFrame name_shape(Shape shape) const;
+  [[nodiscard]] Retainer retainer_of(const Entry& entry, std::uint32_t parent) const;
 
   Blocks& blocks_;
+  const Layouts& layouts_;
   Table<Id, Entry> entries_;
   std::map<std::pair<Id, Shape>, Id> children_;
   std::vector<Step> recent_steps_ = std::vector<Step>(1 << 16);

@@ -46,16 +46,20 @@ MarkedHeap::MarkedHeap(const Program& program, const Memory& memory, Runtime run
       roots_(find_roots(blocks_, std::exchange(threads_.roots, {}))),
       marks_(blocks_, roots_) {}
 
-HeapSnapshot MarkedHeap::analyse() {
+HeapSnapshot MarkedHeap::analyse(TypeFiles type_files) {
   const Runtime& runtime = blocks_.runtime;
-  RetainerTree tree(blocks_);
-  attribute_blocks(blocks_, marks_, roots_, tree);
+  const SharedBlocks shared(marks_);
+  Typer typer(blocks_, marks_, shared, roots_, std::move(type_files));
+  typer.name_globals(roots_);
+  RetainerTree tree(blocks_, typer.layouts());
+  attribute_blocks(blocks_, marks_, shared, roots_, typer, tree);
   HeapSnapshot snapshot{.retainers = tree.finish(),
                         .stack = name_stack(blocks_.program, threads_.calls),
                         .heap_bytes = marks_.heap_bytes,
                         .lost_pointers = marks_.lost,
                         .major_bytes = size_of_all(runtime.chunks) + size_of_all(runtime.pools),
-                        .minor_bytes = size_of_all(runtime.minor_heaps)};
+                        .minor_bytes = size_of_all(runtime.minor_heaps),
+                        .types = typer.coverage()};
   // So far, only the buffers of reached blocks are known.
   for (const auto& [range, kind] : blocks_.buffers.all()) {
     if (kind == Buffer::Kind::kBigarray)

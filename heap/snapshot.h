@@ -15,6 +15,7 @@ struct HeapSnapshot {
   std::uint64_t major_bytes = 0;
   std::uint64_t minor_bytes = 0;
   std::uint64_t bigarray_bytes = 0;
+  TypeCoverage types{};
 };
 
 // A MarkedHeap knows how much the roots reach, for about a quarter of the cost of a snapshot. The
@@ -26,7 +27,7 @@ class MarkedHeap {
   [[nodiscard]] std::uint64_t retained_bytes() const {
     return marks_.heap_bytes + marks_.buffer_bytes;
   }
-  [[nodiscard]] HeapSnapshot analyse();
+  [[nodiscard]] HeapSnapshot analyse(TypeFiles type_files);
 
  private:
   Blocks blocks_;

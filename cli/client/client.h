@@ -13,6 +13,7 @@ class Client {
   // Returns the service's next reply, or nothing after the last. An error from the service is
   // thrown, and a warning is logged.
   [[nodiscard]] std::optional<Reply> next(Time timeout = 120 * kSecond);
+  [[nodiscard]] std::vector<Fd> take_fds() { return connection_.take_fds(); }
   [[nodiscard]] const Channel& channel() const { return connection_.channel(); }
 
  private:

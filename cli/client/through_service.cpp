@@ -79,21 +79,28 @@ Recording dump_threads_through(const std::string& socket, const Settings& settin
 }
 
 SnapshotResult take_snapshot_through(const std::string& socket, HeapRequest request,
+                                     const std::function<void(Fd)>& serve_type_files,
                                      const std::function<void()>& on_attach, int stop_fd) {
   request.client = own_pid();
   Client client(socket, request);
-  if (request.moment) {
+  bool is_following = request.moment.has_value();
+  if (is_following) {
     std::ignore = client.next();
     on_attach();
-    for (const std::array fds = {client.channel().fd(), stop_fd};
-         !client.channel().has_input() && !is_readable(stop_fd);)
-      wait_for_input(fds, kForever);
-    shutdown(client.channel().fd(), SHUT_WR);
   }
   BatchReader reader;
   HeapSummary summary;
-  while (std::optional<Reply> message = client.next(600 * kSecond)) {
+  while (true) {
+    if (is_following && !client.channel().has_input()) {
+      wait_for_input(std::array{client.channel().fd(), stop_fd}, kForever);
+      is_following = !is_readable(stop_fd);
+      if (!is_following) shutdown(client.channel().fd(), SHUT_WR);
+      continue;
+    }
+    std::optional<Reply> message = client.next(600 * kSecond);
+    if (!message) break;
     if (const auto* sent = std::get_if<HeapSummary>(&*message)) summary = *sent;
+    for (Fd& analyser : client.take_fds()) serve_type_files(std::move(analyser));
     reader.take(std::move(*message));
   }
   return {std::move(reader).finish(), summary};

@@ -12,6 +12,7 @@ namespace ocs {
                                              const Target& target);
 // For a command, `on_attach` may let it start, and it is followed until `stop_fd` is readable.
 [[nodiscard]] SnapshotResult take_snapshot_through(const std::string& socket, HeapRequest request,
+                                                   const std::function<void(Fd)>& serve_type_files,
                                                    const std::function<void()>& on_attach = {},
                                                    int stop_fd = -1);
 

@@ -10,6 +10,8 @@
 #include "cli/commands/record.h"
 #include "cli/commands/target.h"
 #include "cli/terminal/heap_summary.h"
+#include "cli/types/advice.h"
+#include "cli/types/file_server.h"
 #include "daemon/linux/requirements.h"
 #include "daemon/linux/sudo_user.h"
 #include "daemon/model/build_profile.h"
@@ -31,13 +33,15 @@ struct HeapOptions {
   Measure measure = kRetainedBytes;
   Output output{"heap.json.gz"};
   std::string socket;
+  std::vector<std::string> type_directories;
 };
 
 void save_snapshot(SnapshotResult snapshot, const OutputFile& file, const HeapOptions& options) {
   const HeapSummary summary = snapshot.summary;
   const Profile profile = profile_of_snapshot(std::move(snapshot));
   print_heap_summary(profile, summary, file.path(),
-                     write_profile(profile, options.measure, file, options.output));
+                     write_profile(profile, options.measure, file, options.output),
+                     advise_on_types(summary.types, summary.reached_bytes));
 }
 
 // Gives the snapshot the marker of its moment, from a recording of the same run. Coq prints a
@@ -90,11 +94,12 @@ int snapshot_job(const HeapOptions& options, const std::string& socket, const Ou
     const Channel channel(std::move(end));
     const auto on_attach = [&] { channel.send("+", kForever); };
     const Access access = Access::of_self();
+    const auto serve = type_file_server(options.type_directories, 0);
     return socket.empty()
                ? snapshot_command(ProcessHandle(child.pid()), options.moment, options.pause,
-                                  {access}, on_attach, channel.fd())
+                                  {access, serve}, on_attach, channel.fd())
                : take_snapshot_through(socket, {0, child.pid(), options.pause, options.moment},
-                                       on_attach, channel.fd());
+                                       serve, on_attach, channel.fd());
   });
   if (char attached = 0; read(ours.get(), &attached, 1) != 1) std::ignore = result.get();
   std::vector<ProcessHandle> processes;
@@ -118,9 +123,11 @@ int snapshot_heap(const HeapOptions& options) {
   if (!options.command.empty()) return snapshot_job(options, socket, file);
   raise_file_limit();
   const Access access = Access::of_self();
-  save_snapshot(!process         ? snapshot_core(options.core)
-                : socket.empty() ? snapshot_process(*process, options.pause, {access})
-                                 : take_snapshot_through(socket, {0, options.pid, options.pause}),
+  const SnapshotContext context{access, type_file_server(options.type_directories, options.pid)};
+  save_snapshot(!process         ? snapshot_core(options.core, context)
+                : socket.empty() ? snapshot_process(*process, options.pause, context)
+                                 : take_snapshot_through(socket, {0, options.pid, options.pause},
+                                                         context.serve_type_files),
                 file, options);
   return 0;
 }
@@ -141,6 +148,8 @@ void add_heap(CLI::App& parent, Action& action, std::vector<std::string> command
   app.add_flag("--mark-output", options.marks_output,
                "With -- COMMAND: name the line of output, or the Coq sentence, of that moment");
   app.add_flag("--pause", options.pause, "Allow a hold of over 2 s");
+  add_list(app, "--types", options.type_directories, "DIR", "Also look here for .cmt files")
+      ->check(CLI::ExistingDirectory.description(""));
   add_output(app, options.output);
   std::map<std::string, Measure> measures;
   for (const Measure& measure : kMeasures) {

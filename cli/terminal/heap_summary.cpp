@@ -45,6 +45,18 @@ std::string describe_unreached(const Profile& snapshot) {
   return text;
 }
 
+void print_types(const HeapSummary& heap, std::span<const std::string> advice) {
+  const auto& [typed_bytes, mismatched_blocks, missing] = heap.types;
+  log::info(fmt::format(
+      "  types     {} of that has a type{}",
+      percent(static_cast<double>(typed_bytes) /
+              std::max(static_cast<double>(heap.reached_bytes), 1.0)),
+      mismatched_blocks == 0
+          ? ""
+          : fmt::format("; {} blocks have none as they do not fit theirs", mismatched_blocks)));
+  for (const std::string& line : advice) log::info("            " + line);
+}
+
 void print_moment(const Profile& snapshot, const HeapSummary& heap) {
   const Track& track = snapshot.tracks.front();
   if (heap.snapshots != 0) {
@@ -72,10 +84,11 @@ void print_moment(const Profile& snapshot, const HeapSummary& heap) {
 }  // namespace
 
 void print_heap_summary(const Profile& snapshot, const HeapSummary& heap, const std::string& path,
-                        std::uint64_t bytes) {
+                        std::uint64_t bytes, std::span<const std::string> type_advice) {
   print_diagnostics(snapshot);
   print_file(path, bytes);
   log::info(fmt::format("  reached   {} in {} blocks", show_size(heap.reached_bytes), heap.blocks));
+  print_types(heap, type_advice);
   log::info(fmt::format("  heap      {} major and {} minor", show_size(heap.major_bytes),
                         show_size(heap.minor_bytes)));
   log::info(fmt::format("  outside   {} of Bigarray data, and {} of other memory that blocks own",

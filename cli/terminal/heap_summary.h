@@ -7,6 +7,6 @@ namespace ocs {
 
 // `snapshot` was written to `path`, and took `bytes` there.
 void print_heap_summary(const Profile& snapshot, const HeapSummary& heap, const std::string& path,
-                        std::uint64_t bytes);
+                        std::uint64_t bytes, std::span<const std::string> type_advice);
 
 }  // namespace ocs

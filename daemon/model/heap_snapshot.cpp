@@ -12,6 +12,7 @@ std::vector<Metadata> metadata_of_heap(const HeapSummary& summary) {
   const auto number = [](std::uint64_t count) { return static_cast<double>(count); };
   std::vector<Metadata> entries = {{"Reached", kBytes, number(summary.reached_bytes)},
                                    {"Blocks", kCount, number(summary.blocks)},
+                                   {"With a type", kBytes, number(summary.types.typed_bytes)},
                                    {"Major heap", kBytes, number(summary.major_bytes)},
                                    {"Minor heap", kBytes, number(summary.minor_bytes)},
                                    {"Bigarray data", kBytes, number(summary.bigarray_bytes)},

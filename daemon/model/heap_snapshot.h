@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/model/batch.h"
+#include "symbolizer/model/type_coverage.h"
 
 namespace ocs {
 
@@ -23,6 +24,7 @@ struct HeapSummary {
   // Of a command, this is the largest of `snapshots`, and was taken `elapsed_ns` after the start.
   std::uint32_t snapshots = 0;
   Time elapsed_ns = 0;
+  TypeCoverage types{};
 };
 
 struct SnapshotResult {

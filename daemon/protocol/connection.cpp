@@ -44,7 +44,8 @@ Fd make_listener(const std::string& path) {
 
 }  // namespace
 
-void Connection::send(std::span<const Reply> messages, Time timeout) const {
+void Connection::send(std::span<const Reply> messages, Time timeout,
+                      std::span<const int> fds) const {
   std::string bytes;
   for (const Reply& message : messages) {
     nlohmann::json fields = encode_reply(message);
@@ -53,7 +54,7 @@ void Connection::send(std::span<const Reply> messages, Time timeout) const {
     bytes += fields.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + '\n';
     if (bucket != nullptr) bytes += bucket->stacks;
   }
-  channel_.send(bytes, now() + timeout);
+  channel_.send(bytes, now() + timeout, fds);
 }
 
 Reply Connection::receive(Time timeout) {

@@ -17,10 +17,12 @@ class Connection {
   void send(const Reply& message, Time timeout = kSendTimeout) const {
     send({&message, 1}, timeout);
   }
-  void send(std::span<const Reply> messages, Time timeout = kSendTimeout) const;
+  void send(std::span<const Reply> messages, Time timeout = kSendTimeout,
+            std::span<const int> fds = {}) const;
   // Returns the next reply of a type that this release knows.
   [[nodiscard]] Reply receive(Time timeout);
 
+  [[nodiscard]] std::vector<Fd> take_fds() { return channel_.take_fds(); }
   [[nodiscard]] const Channel& channel() const { return channel_; }
 
  private:

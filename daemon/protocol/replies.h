@@ -102,6 +102,8 @@ struct Bucket {
 };
 
 struct Started {};
+// This reply comes with a socket, on which the analyser asks the client for .cmt files.
+struct TypeFilesWanted {};
 struct CoqProcess {
   Pid pid = 0;
 };
@@ -112,6 +114,6 @@ using Reply =
     std::variant<reply::End, reply::Failure, reply::Warning, Diagnostic, reply::Status, reply::Page,
                  reply::Extent, reply::Gap, reply::BatchHeader, reply::File, reply::NamedLocation,
                  reply::Process, Counter, reply::Marker, reply::Bucket, reply::Started,
-                 reply::CoqProcess, Progress, Statistics, HeapSummary>;
+                 reply::CoqProcess, Progress, Statistics, HeapSummary, reply::TypeFilesWanted>;
 
 }  // namespace ocs

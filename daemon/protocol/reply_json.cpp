@@ -26,7 +26,7 @@ namespace {
 constexpr std::array<std::string_view, std::variant_size_v<Reply>> kReplyTypes = {
     "end",    "error",   "warning", "warning",  "status",     "page",    "extent",
     "gap",    "batch",   "file",    "location", "process",    "counter", "marker",
-    "bucket", "started", "coq",     "progress", "statistics", "heap"};
+    "bucket", "started", "coq",     "progress", "statistics", "heap",    "type_files"};
 // The JSON name of each frame role, in the order of the enum Role.
 constexpr std::array kRoleNames = {"label",  "ocaml",  "minor_gc", "major_gc", "runtime",
                                    "bridge", "helper", "c",        "kernel"};
@@ -107,9 +107,11 @@ void from_json(const json& fields, Counter::Change& change) {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Counter, name, description, in_bytes, is_rate, changes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Progress, samples, incomplete, max_depth)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MissingTypes, module, binary, path, refusal, bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TypeCoverage, typed_bytes, mismatched_blocks, missing)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HeapSummary, reached_bytes, blocks, major_bytes, minor_bytes,
                                    buffer_bytes, bigarray_bytes, resident_bytes, pause_ns, at_exit,
-                                   stack, snapshots, elapsed_ns)
+                                   stack, snapshots, elapsed_ns, types)
 
 namespace reply {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Failure, message, hint)

@@ -54,7 +54,11 @@ class Worker {
 
   void operator()(const HeapRequest& request) const {
     client_.access.require_same_pid_namespace(request.client);
-    const SnapshotContext snapshot{client_.access,
+    const auto pass_to_client = [&](Fd socket) {
+      client_.connection.send(std::array<Reply, 1>{reply::TypeFilesWanted{}},
+                              Connection::kSendTimeout, std::array{socket.get()});
+    };
+    const SnapshotContext snapshot{client_.access, pass_to_client,
                                    [&] { return connect_to_analyser(context_.socket); }};
     const ProcessHandle process(request.pid);
     const auto [batch, summary] = request.moment

@@ -1,6 +1,7 @@
 #include "daemon/snapshot/analyser.h"
 
 #include <fmt/core.h>
+#include <sys/socket.h>
 
 #include "daemon/linux/proc.h"
 #include "symbolizer/base/quantities.h"
@@ -15,9 +16,10 @@ Error analyser_failed(std::string_view cause) {
 
 }  // namespace
 
-Analyser::Analyser(Fd connection)
-    : channel_(connection ? Channel(std::move(connection))
-                          : std::move(child_.emplace(kAnalyserArgument).channel)) {}
+Analyser::Analyser(const SnapshotContext& context)
+    : context_(context), channel_(context.connect_to_analyser()) {
+  if (channel_.fd() < 0) channel_ = std::move(child_.emplace(kAnalyserArgument).channel);
+}
 
 void Analyser::start(HeapStep step, std::span<const int> fds) try {
   // A copy gets a short timeout, so that a failure cannot keep the process held for long.
@@ -40,6 +42,15 @@ HeapStepReply Analyser::finish(const Waiter& wait) {
   is_ready_ = true;
   if (!reply.error.empty()) throw Error(reply.error.substr(0, 1000), reply.hint.substr(0, 1000));
   return reply;
+}
+
+heap::HeapSnapshot Analyser::analyse(const Waiter& wait) {
+  {
+    auto [asking, answering] = socket_pair(SOCK_STREAM);
+    context_.serve_type_files(std::move(answering));
+    start({HeapStep::Kind::kAnalyse}, std::array{asking.get()});
+  }
+  return finish(wait).snapshot;
 }
 
 // An analyser that is not our child is outside our control group, and free of its limit.

@@ -5,6 +5,7 @@
 
 #include "daemon/sandbox/sandbox.h"
 #include "daemon/snapshot/steps.h"
+#include "daemon/snapshot/take_snapshot.h"
 
 namespace ocs {
 
@@ -17,8 +18,7 @@ inline void block_on(int fd) { wait_for_input({&fd, 1}, now() + kSecond); }
 
 class Analyser {
  public:
-  // Uses the analyser at the other end of `connection`, or if that is empty, starts one.
-  explicit Analyser(Fd connection);
+  explicit Analyser(const SnapshotContext& context);
 
   // Sends a step, which may take longer by the size of the process.
   void start(HeapStep step, std::span<const int> fds = {});
@@ -29,6 +29,8 @@ class Analyser {
     start(std::move(step), fds);
     return finish(wait);
   }
+  // Turns the copy that the analyser has kept into a snapshot.
+  [[nodiscard]] heap::HeapSnapshot analyse(const Waiter& wait);
 
   // Returns whether the analyser can take another step. Its copies are lost once it cannot.
   [[nodiscard]] bool is_ready() const { return is_ready_; }
@@ -37,6 +39,7 @@ class Analyser {
   [[nodiscard]] std::uint64_t available_bytes() const;
 
  private:
+  const SnapshotContext& context_;
   std::optional<Sandbox> child_;
   Channel channel_;
   std::uint64_t private_bytes_ = 0;

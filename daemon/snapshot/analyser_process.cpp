@@ -1,10 +1,13 @@
 // The analyser is the sandboxed process that copies and analyses a heap. It has no privileges, and
 // sends back only sizes, and names from the program's files.
+#include <sys/stat.h>
+
 #include "daemon/sandbox/sandbox.h"
 #include "daemon/snapshot/copier.h"
 #include "daemon/snapshot/images.h"
 #include "daemon/snapshot/peak_schedule.h"
 #include "daemon/snapshot/steps.h"
+#include "daemon/snapshot/type_file_client.h"
 #include "heap/collections.h"
 #include "heap/program_files.h"
 
@@ -53,9 +56,7 @@ class StepRunner {
         reply.core = core_->core();
         break;
       case HeapStep::Kind::kAddFile:
-        if (core_) core_->require_same_file(fds[0], step.file);
-        reply.file_kind =
-            files_.add(std::move(fds[0]), step.file.range, step.file.offset, read_word_);
+        reply.file_kind = add_file(std::move(fds[0]), step.file);
         break;
       case HeapStep::Kind::kSurvey:
         survey(reply);
@@ -72,7 +73,8 @@ class StepRunner {
       case HeapStep::Kind::kAnalyse:
         if (!kept_->marked) throw Error("no copy of it was kept");
         latest_ = std::make_unique<HeapCopy>(helper_);
-        reply.snapshot = kept_->marked->analyse();
+        reply.snapshot =
+            kept_->marked->analyse(ask_for_type_files(std::move(fds[0]), files_.program()));
         [[fallthrough]];
       case HeapStep::Kind::kDiscard:
         latest_ = std::make_unique<HeapCopy>(helper_);
@@ -90,6 +92,16 @@ class StepRunner {
   }
 
  private:
+  ocaml::Kind add_file(Fd fd, const heap::CoreFile::CodeFile& file) {
+    if (core_) core_->require_same_file(fd, file);
+    struct stat status {};
+    fstat(fd.get(), &status);
+    return files_.add(std::move(fd),
+                      {std::string(CodeMapping{.path = file.path}.path_before_deletion()),
+                       nanoseconds(status.st_mtim)},
+                      file.range, file.offset, read_word_);
+  }
+
   void survey(HeapStepReply& reply) {
     const heap::Program& program = files_.program();
     PageCache cache(*image_);

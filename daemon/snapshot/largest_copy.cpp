@@ -37,8 +37,7 @@ void LargestCopy::analyse(const Waiter& wait) {
   if (!largest_ || largest_->snapshot) return;
   Copy& copy = *largest_;
   try {
-    copy.snapshot =
-        std::exchange(copy.analyser, nullptr)->call({HeapStep::Kind::kAnalyse}, wait).snapshot;
+    copy.snapshot = std::exchange(copy.analyser, nullptr)->analyse(wait);
     analysed_ = copy;
   } catch (const Error& error) {
     note_failure(error, copy.resident_bytes);

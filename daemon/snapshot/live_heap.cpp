@@ -79,7 +79,7 @@ ocaml::Kind LiveHeap::load_files(const Waiter& wait) {
            fmt::format("{} could not be opened, so any roots in it are missing", mapping.path)});
     } else {
       const HeapStep step{HeapStep::Kind::kAddFile,
-                          {{mapping.start, mapping.end}, mapping.offset, {}}};
+                          {{mapping.start, mapping.end}, mapping.offset, mapping.path}};
       const ocaml::Kind kind = analyser_.call(step, wait, std::array{file.get()}).file_kind;
       if (kind_ != ocaml::Kind::kNative && kind != ocaml::Kind::kOther) kind_ = kind;
     }

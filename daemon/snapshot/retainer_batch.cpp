@@ -17,15 +17,15 @@ Batch batch_of_retainers(std::span<const heap::Retainer> retainers, RecordedProc
   batch.files[FileId{0}] = {};
   const Pid pid = process.pid;
   Thread thread{process.program, {}};
-  std::map<std::tuple<std::string, std::uint32_t, Role>, RawFrameId> frames;
+  std::map<std::tuple<std::string, std::string, std::uint32_t, Role>, RawFrameId> frames;
   std::vector<RawStackId> stacks;
   for (const heap::Retainer& retainer : retainers) {
     const bool is_root = retainer.parent == UINT32_MAX;
     if (!is_root && retainer.parent >= stacks.size())
       throw Error("the result of the analysis makes no sense");
     const Role role = role_of_retainer(retainer);
-    const auto [frame, added] =
-        frames.try_emplace({retainer.label.function, retainer.label.line, role});
+    const auto [frame, added] = frames.try_emplace(
+        {retainer.label.function, retainer.label.file, retainer.label.line, role});
     if (added) frame->second = batch.frames.add({{}, {.frames = {retainer.label}, .role = role}});
     stacks.push_back(
         batch.stacks.intern(is_root ? kNone<RawStackId> : stacks[retainer.parent], frame->second));
@@ -66,7 +66,8 @@ SnapshotResult result_of(heap::HeapSnapshot snapshot, CopyFacts facts) {
            .resident_bytes = all.resident,
            .pause_ns = facts.hold_ns,
            .at_exit = facts.at_exit,
-           .stack = std::move(snapshot.stack)}};
+           .stack = std::move(snapshot.stack),
+           .types = std::move(snapshot.types)}};
 }
 
 }  // namespace ocs

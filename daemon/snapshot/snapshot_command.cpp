@@ -21,7 +21,7 @@ constexpr std::uint64_t kAmpleMemory = 3;
 struct Subject {
   Subject(Pid pid, const SnapshotContext& context, Tracees& tracees)
       : process(pid),
-        analyser(std::make_shared<Analyser>(context.connect_to_analyser())),
+        analyser(std::make_shared<Analyser>(context)),
         heap(process, context.access, tracees, *analyser) {}
 
   ProcessHandle process;

@@ -35,14 +35,14 @@ std::set<std::string> add_core_files(Analyser& analyser, const heap::CoreFile& c
 
 }  // namespace
 
-SnapshotResult snapshot_core(const std::string& path) try {
+SnapshotResult snapshot_core(const std::string& path, const SnapshotContext& context) try {
   struct stat status {};
   if (stat(path.c_str(), &status) != 0) throw system_error("it cannot be found", "check the path");
   if (!S_ISREG(status.st_mode))
     throw Error("it is not a regular file", "save the core file to one");
   const Fd file = open_regular(find_file(path));
   if (!file) throw system_error("it cannot be opened", "run ocsampled as its owner, or with sudo");
-  Analyser analyser{Fd()};
+  Analyser analyser(context);
   const heap::CoreFile core =
       analyser.call({HeapStep::Kind::kOpenCore}, block_on, std::array{file.get()}).core;
   // The holes of a sparse core file take no memory in the copy.
@@ -61,7 +61,7 @@ SnapshotResult snapshot_core(const std::string& path) try {
         "run the program under ocsampled heap -- COMMAND, which keeps its largest snapshot");
   }
   analyser.call({HeapStep::Kind::kMeasure}, block_on);
-  return result_of(analyser.call({HeapStep::Kind::kAnalyse}, block_on).snapshot, std::move(facts));
+  return result_of(analyser.analyse(block_on), std::move(facts));
 } catch (const Error& error) {
   throw Error(fmt::format("cannot read the heap in {}: {}", path, error.what()), error.hint());
 }

@@ -23,7 +23,7 @@ SnapshotResult snapshot_process(const ProcessHandle& process, bool pause,
   // Ctrl-Z would suspend us and the analyser with the process held.
   std::optional<SuspensionGuard> guard(std::in_place);
   // The analyser dies with the thread that starts it, and must outlive the tracer thread.
-  Analyser analyser(context.connect_to_analyser());
+  Analyser analyser(context);
   Tracees::run([&](Tracees& tracees) {
     // A tracee stops at its exit, so from here on the process cannot end before it is copied.
     seize_threads(tracees, pid);
@@ -37,7 +37,7 @@ SnapshotResult snapshot_process(const ProcessHandle& process, bool pause,
   });
   guard.reset();
   analyser.call({HeapStep::Kind::kMeasure}, block_on);
-  return result_of(analyser.call({HeapStep::Kind::kAnalyse}, block_on).snapshot, std::move(facts));
+  return result_of(analyser.analyse(block_on), std::move(facts));
 } catch (const Error& error) {
   throw Error(fmt::format("cannot read the heap of process {}: {}", process.pid(), error.what()),
               error.hint());

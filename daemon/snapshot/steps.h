@@ -25,7 +25,9 @@ struct HeapStep {
     kCopy,
     // kMeasure marks the latest copy, and keeps it if its roots reach at least `least_bytes`.
     kMeasure,
-    kAnalyse,  // kAnalyse turns the kept copy into a snapshot, and frees all copies.
+    // kAnalyse turns the kept copy into a snapshot, and frees all copies. It passes the socket on
+    // which to ask for .cmt files.
+    kAnalyse,
     kDiscard,  // kDiscard frees all copies.
   } kind{};
   heap::CoreFile::CodeFile file{};
@@ -57,6 +59,7 @@ struct HeapStepReply {
   heap::HeapSnapshot snapshot;
 };
 
+void transfer(auto& wire, MissingTypes& m) { wire(m.module, m.binary, m.path, m.refusal, m.bytes); }
 void transfer(auto& wire, HeapStep& m) {
   wire(m.kind, m.file, m.mappings, m.threads, m.longest_copy_ns, m.least_bytes, m.expects_more);
 }
@@ -80,7 +83,7 @@ void transfer(auto& wire, SafePoints& m) {
 void transfer(auto& wire, OcamlThreads& m) { wire(m.c_stacks, m.lock_holders, m.states); }
 void transfer(auto& wire, HeapSnapshot& m) {
   wire(m.retainers, m.stack, m.heap_bytes, m.lost_pointers, m.major_bytes, m.minor_bytes,
-       m.bigarray_bytes);
+       m.bigarray_bytes, m.types.typed_bytes, m.types.mismatched_blocks, m.types.missing);
 }
 void transfer(auto& wire, Retainer& m) {
   wire(m.parent, m.label, m.category, m.sizes.retained, m.sizes.resident, m.sizes.blocks);

@@ -10,6 +10,9 @@ namespace ocs {
 
 struct SnapshotContext {
   const Access& access;
+  // `serve_type_files` has the caller answer an analyser's requests for .cmt files on a socket. It
+  // must not wait for them.
+  std::function<void(Fd)> serve_type_files;
   // `connect_to_analyser` returns a connection to a new analyser, or an empty Fd to have one
   // started.
   std::function<Fd()> connect_to_analyser = [] { return Fd(); };
@@ -27,6 +30,6 @@ struct SnapshotContext {
                                               const std::function<void()>& on_attach, int stop_fd);
 
 // Reads a core file, and the program's files at the paths that it names.
-[[nodiscard]] SnapshotResult snapshot_core(const std::string& path);
+[[nodiscard]] SnapshotResult snapshot_core(const std::string& path, const SnapshotContext& context);
 
 }  // namespace ocs

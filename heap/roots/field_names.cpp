@@ -25,9 +25,21 @@ SourceFrame definition_of(const Binary& binary, const ocaml::Descriptor& site,
           entries.back().position.line};
 }
 
+// Returns where the expression starts whose value a call or an allocation gives. In inlined code,
+// that could be any intermediate value, but the standard library's constructors have none alike.
+Position origin_of(const Binary& binary, const ocaml::Descriptor& site) {
+  const auto entries = ocaml::read_debug_entries(binary.data, binary.frame_tables, site);
+  const auto is_library = [](const ocaml::DebugEntry& entry) {
+    return entry.function.starts_with("Stdlib");
+  };
+  return !entries.empty() && std::all_of(entries.begin(), entries.end() - 1, is_library)
+             ? cmt::comparable(entries.back().position)
+             : Position();
+}
+
 }  // namespace
 
-std::vector<std::pair<Address, SourceFrame>> name_fields(
+std::vector<std::pair<Address, GlobalDefinition>> name_fields(
     const Binary& binary, CodeImage& code, AddressRange entry, const std::string& module,
     const std::function<Address(Address)>& load) {
   const ocaml::FrameTables& tables = binary.frame_tables;
@@ -48,7 +60,7 @@ std::vector<std::pair<Address, SourceFrame>> name_fields(
     if (site_of(call).empty()) return arch::CallKind::kUndescribed;
     return site_of(call)[0].allocation ? arch::CallKind::kAllocation : arch::CallKind::kPlain;
   };
-  std::vector<std::pair<Address, SourceFrame>> names;
+  std::vector<std::pair<Address, GlobalDefinition>> names;
   // All the values of `let a, b = ...` are made in the scope of `a`, and are stored in their order
   // with no call between them. So a name goes only to the first such store that has it.
   std::set<std::string> taken;
@@ -59,15 +71,19 @@ std::vector<std::pair<Address, SourceFrame>> name_fields(
       const SourceFrame definition = definition_of(binary, site, module);
       found.emplace(definition.function, definition);
     };
+    Position origin;
     if (store.origin != 0) {
-      add(ocaml::describe_block(binary.data, tables, site_of(store.origin)[0], store.word));
+      const auto site =
+          ocaml::describe_block(binary.data, tables, site_of(store.origin)[0], store.word);
+      add(site);
+      origin = origin_of(binary, site);
     } else {
       for (const Address call : store.calls) add(site_of(call)[0]);
     }
-    if (found.size() == 1 && !found.begin()->first.empty()) {
-      SourceFrame& definition = names.emplace_back(store.field, found.begin()->second).second;
-      if (taken.contains(definition.function)) definition.function.clear();
-    }
+    GlobalDefinition global{{}, origin};
+    if (found.size() == 1) global.frame = found.begin()->second;
+    if (taken.contains(global.frame.function)) global.frame.function.clear();
+    names.emplace_back(store.field, std::move(global));
     for (const auto& [name, definition] : found) taken.insert(name);
   }
   return names;

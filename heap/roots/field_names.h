@@ -5,15 +5,15 @@
 
 #include <functional>
 
+#include "heap/program.h"
 #include "symbolizer/binary/binary.h"
-#include "symbolizer/model/location.h"
 
 namespace ocs::heap {
 
 // Returns the address and definition of each global of `module` whose definition is certain. The
 // name is empty if only the file and line are. `entry` is the module's top-level code, and `load`
 // reads a slot of the global offset table.
-[[nodiscard]] std::vector<std::pair<Address, SourceFrame>> name_fields(
+[[nodiscard]] std::vector<std::pair<Address, GlobalDefinition>> name_fields(
     const Binary& binary, CodeImage& code, AddressRange entry, const std::string& module,
     const std::function<Address(Address)>& load);
 

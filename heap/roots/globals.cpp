@@ -20,30 +20,25 @@ class GlobalFinder {
   GlobalFinder(const Program& program, const Runtime& runtime, const Memory& memory)
       : program_(program), runtime_(runtime), memory_(memory) {}
 
-  void add_unit(const Program::Unit& unit) {
+  void add_units() {
+    const Program::Unit* current = nullptr;
     std::vector<Root> fields;
-    std::unordered_set<Word> values;
     std::size_t count = 0;
-    for (Address entry = unit.globals; memory_(entry) != 0 && budget_ != 0; entry += 8) {
-      Address field = memory_(entry);
-      const std::span<const Word> block = fields_of(memory_, field);
-      budget_ -= std::min(budget_, block.size() + 1);
-      for (const Word value : block) {
-        const auto known = program_.definitions.find(std::exchange(field, field + 8));
-        count++;
-        if (!in_heap(value)) continue;
-        values.insert(value);
-        Root& root = fields.emplace_back(Root{{}, Root::Rank::kGlobal, {value}});
-        if (known != program_.definitions.end()) root.label = known->second;
-        root.has_source_name = !root.label.function.empty();
-        if (!root.has_source_name)
-          root.label.function = fmt::format("{}.(field {})", unit.module, count - 1);
+    for_each_global(program_, memory_, [&](const Program::Unit& unit, Address field, Word value) {
+      if (std::exchange(current, &unit) != &unit) {
+        add_unit(std::exchange(fields, {}));
+        count = 0;
       }
-    }
-    for (Root& root : fields) {
-      if (is_submodule(root, values)) root.rank = Root::Rank::kSubmodule;
-      add(std::move(root));
-    }
+      count++;
+      if (!in_heap(value)) return;
+      Root& root = fields.emplace_back(Root{{}, Root::Rank::kGlobal, {value}});
+      if (const auto known = program_.definitions.find(field); known != program_.definitions.end())
+        root.label = known->second.frame;
+      root.has_source_name = !root.label.function.empty();
+      if (!root.has_source_name)
+        root.label.function = fmt::format("{}.(field {})", unit.module, count - 1);
+    });
+    add_unit(std::move(fields));
   }
 
   // The runtime registers each domain's Domain.DLS values as a C root, among the program's own.
@@ -72,6 +67,15 @@ class GlobalFinder {
   std::vector<Root> roots;
 
  private:
+  void add_unit(std::vector<Root> fields) {
+    std::unordered_set<Word> values;
+    for (const Root& root : fields) values.insert(root.values[0]);
+    for (Root& root : fields) {
+      if (is_submodule(root, values)) root.rank = Root::Rank::kSubmodule;
+      add(std::move(root));
+    }
+  }
+
   [[nodiscard]] bool in_heap(Word value) const {
     return ocaml::is_pointer(value) && find_containing(runtime_.spaces, value) != nullptr;
   }
@@ -109,7 +113,7 @@ class GlobalFinder {
   const Program& program_;
   const Runtime& runtime_;
   const Memory& memory_;
-  // `budget_` bounds the words that are scanned. Only a corrupt table of globals can use it up.
+  // `budget_` bounds the words of submodules that are scanned. Only a corrupt heap can use it up.
   std::size_t budget_ = memory_.words.size();
   std::unordered_map<Word, std::size_t> by_value_;
   std::unordered_map<std::string, std::size_t> by_name_;
@@ -117,10 +121,23 @@ class GlobalFinder {
 
 }  // namespace
 
+void for_each_global(const Program& program, const Memory& memory,
+                     const std::function<void(const Program::Unit&, Address, Word)>& visit) {
+  // Only a corrupt table of globals can have more words than the whole copy.
+  std::size_t budget = memory.words.size();
+  for (const Program::Unit& unit : program.units) {
+    for (Address entry = unit.globals; memory(entry) != 0 && budget != 0; entry += 8) {
+      const std::span<const Word> block = fields_of(memory, memory(entry));
+      budget -= std::min(budget, block.size() + 1);
+      for (std::size_t i = 0; i < block.size(); i++) visit(unit, memory(entry) + 8 * i, block[i]);
+    }
+  }
+}
+
 std::vector<Root> find_globals(const Program& program, const Runtime& runtime,
                                const Memory& memory) {
   GlobalFinder finder(program, runtime, memory);
-  for (const Program::Unit& unit : program.units) finder.add_unit(unit);
+  finder.add_units();
   finder.add_c_roots();
   return std::move(finder.roots);
 }

@@ -30,7 +30,12 @@ struct Root {
   // `continues_stack`. What two of them reach is charged to the outer, which outlives the inner.
   Address call = 0;
   bool continues_stack = false;
+  bool is_one_frame = false;  // All the values are exact roots of frames that wait at `call`.
 };
+
+// Calls `visit(unit, address, value)` for each field of each unit's static blocks.
+void for_each_global(const Program& program, const Memory& memory,
+                     const std::function<void(const Program::Unit&, Address, Word)>& visit);
 
 // Returns a root for each global that points into the heap, one for all of C's global roots, and
 // one for domain-local storage.

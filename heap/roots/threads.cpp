@@ -65,11 +65,14 @@ class ThreadFinder {
     std::size_t count = 0;
     Word number = 0;
     std::vector<Root> roots;
-    std::unordered_map<Address, std::size_t> root_of_call;
+    std::map<std::pair<Address, bool>, std::size_t> root_of_call;
 
-    Root& root_at(Address call) {
-      const auto [entry, added] = root_of_call.try_emplace(call, roots.size());
-      if (added) roots.push_back({.label = {}, .rank = Root::Rank::kStack, .call = call});
+    Root& root_at(Address call, bool is_one_frame = false) {
+      const auto [entry, added] = root_of_call.try_emplace({call, is_one_frame}, roots.size());
+      if (added) {
+        roots.push_back(
+            {.label = {}, .rank = Root::Rank::kStack, .call = call, .is_one_frame = is_one_frame});
+      }
       return roots[entry->second];
     }
   };
@@ -160,8 +163,9 @@ class ThreadFinder {
     // What a function of the standard library holds counts for the program's function that called
     // it.
     Address own_call = 0;
-    const auto root_at = [&](Address call) -> Root& {
-      return group.root_at(is_own_call(call) || own_call == 0 ? call : own_call);
+    const auto root_at = [&](Address call, bool is_exact = true) -> Root& {
+      return is_own_call(call) || own_call == 0 ? group.root_at(call, is_exact)
+                                                : group.root_at(own_call);
     };
     // C code's local roots and a fiber's handlers come last, so that a function is named if it can
     // be.
@@ -172,7 +176,8 @@ class ThreadFinder {
         (slot->call == 0 ? in_no_function : root_at(slot->call).values).push_back(slot->value);
     }
     if (!stack.guesses.empty())
-      std::ranges::copy(stack.guesses, std::back_inserter(root_at(stack.guessed_call).guesses));
+      std::ranges::copy(stack.guesses,
+                        std::back_inserter(root_at(stack.guessed_call, false).guesses));
     std::ranges::copy(in_no_function, std::back_inserter(group.root_at(0).values));
     std::ranges::copy(stack.fibers, std::back_inserter(result_.fibers));
   }

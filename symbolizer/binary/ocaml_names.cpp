@@ -31,8 +31,7 @@ OcamlNames::OcamlNames(const Binary& binary, const Symbols& symbols, Readers rea
   if (binary.kind != ocaml::Kind::kNative) return;
   for (const Symbol& label : symbols.ocaml_labels()) {
     if (const auto unit = ocaml::unit_of_label(label.name, "frametable")) units_.insert(*unit);
-    // Only flambda names a constant closure after its function.
-    flambda_ |= label.name.ends_with("_closure") && !label.name.starts_with("caml_");
+    flambda_ |= ocaml::is_flambda_label(label.name);
   }
   index_functions();
   index_inlined_entries();

@@ -115,6 +115,13 @@ bool is_operator(std::string_view name) {
   return name.find_first_of("!$%&*+-./:<=>?@^|~#") != kNowhere;
 }
 
+bool is_flambda_label(std::string_view label) {
+  constexpr std::string_view kSuffix = "_closure";
+  if (!label.ends_with(kSuffix) || label.starts_with("caml_")) return false;
+  label.remove_suffix(kSuffix.size());
+  return !label.empty() && label.back() >= '0' && label.back() <= '9';
+}
+
 std::string as_written(std::string_view name) {
   return is_operator(name) ? "(" + std::string(name) + ")" : std::string(name);
 }

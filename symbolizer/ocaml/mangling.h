@@ -17,6 +17,9 @@ using Units = std::set<std::string_view, std::less<>>;
 [[nodiscard]] std::optional<std::string_view> unit_of_label(std::string_view label,
                                                             std::string_view suffix);
 
+// Returns whether a label is one that only flambda makes: that of a named constant closure.
+[[nodiscard]] bool is_flambda_label(std::string_view label);
+
 struct SymbolParts {
   std::string module;  // The module's path, such as "Stdlib.List".
   std::string name;    // The name, such as "map" or "(+!)", or empty for an anonymous function.

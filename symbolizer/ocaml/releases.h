@@ -137,14 +137,27 @@ struct Release {
     return fields.subspan(std::min<std::size_t>(fields[1] << 8 >> 9, fields.size()));
   }
 
+  // Before 4.12, a closure's field 1 is its arity. Later releases keep that in the top byte. A
+  // function of a tuple has a negative arity.
+  [[nodiscard]] constexpr int closure_arity(std::span<const Word> fields) const {
+    return version < "4.12" ? static_cast<int>(static_cast<std::int64_t>(fields[1]) >> 1)
+                            : static_cast<std::int8_t>(fields[1] >> 56);
+  }
+
   // Returns the address of a closure's function, or nothing if the block is too small. A closure of
   // several arguments starts with caml_curryN or caml_tuplifyN, and has its own code in field 2.
   [[nodiscard]] constexpr std::optional<Word> closure_code(std::span<const Word> fields) const {
     if (fields.size() < 2) return std::nullopt;
-    // Before 4.12, a closure's field 1 is its arity. Later releases keep that in the top byte.
-    const int arity = version < "4.12" ? static_cast<int>(static_cast<std::int64_t>(fields[1]) >> 1)
-                                       : static_cast<std::int8_t>(fields[1] >> 56);
+    const int arity = closure_arity(fields);
     return fields[arity != 1 && arity != 0 && fields.size() > 2 ? 2 : 0];
+  }
+
+  // Returns the captured variables of a closure that has code. Before 4.12, the other functions of
+  // a `let rec` cannot be told from them.
+  [[nodiscard]] constexpr std::span<const Word> closure_variables(
+      std::span<const Word> fields) const {
+    if (version >= "4.12") return closure_values(fields);
+    return fields.subspan(std::min<std::size_t>(closure_arity(fields) == 1 ? 2 : 3, fields.size()));
   }
 };
 

@@ -107,6 +107,9 @@ constexpr std::size_t kSkipCellNext = 2;
 // The file that defines this symbol has the C part of the Thread library.
 constexpr std::string_view kThreadLibrarySymbol = "caml_thread_initialize";
 // OCaml 4 keeps its state, its list of heap chunks and its list of ephemerons in these variables.
+// These two symbols are marshalled lists of the units that were linked, with their digests.
+constexpr std::string_view kGlobalsMapSymbol = "caml_globals_map";
+constexpr std::string_view kPluginHeaderSymbol = "caml_plugin_header";
 constexpr std::string_view kStateSymbol = "Caml_state";
 constexpr std::string_view kFirstChunkSymbol = "caml_heap_start";
 constexpr std::string_view kEphemeronListSymbol = "caml_ephe_list_head";

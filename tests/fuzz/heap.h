@@ -51,7 +51,7 @@ inline std::uint64_t read_heap(Bytes bytes, std::string_view version, bool is_ru
   const heap::Program program{
       .release = ocaml::release_of(version),
       .units = {{"A", kHeapStart + 64}},
-      .definitions = {{kHeapStart + 80, {"A.x"}}, {kHeapStart + 88, {"A.B"}}},
+      .definitions = {{kHeapStart + 80, {{"A.x"}}}, {kHeapStart + 88, {{"A.B"}}}},
       .frames = {{kCalls, 0, {}}, {kCalls + 1, 16, live}, {kCalls + 2, 32, live}},
       .safe_points = {.compiled_code = {{kCalls + 1, kCalls + 3}}},
       .compaction = {},
@@ -74,7 +74,7 @@ inline std::uint64_t read_heap(Bytes bytes, std::string_view version, bool is_ru
   // `find_runtime` rejects most random inputs, so half of them use a made-up runtime instead.
   if (words[5] % 2 == 1) runtime = find_runtime(program, memory);
   finish_promotion(program, runtime, memory);
-  return result_of(heap::MarkedHeap(program, memory, runtime).analyse(), {}).summary.blocks;
+  return result_of(heap::MarkedHeap(program, memory, runtime).analyse({}), {}).summary.blocks;
 }
 
 // Takes `bytes` as they are for a process's memory, and returns its malloc chunks.

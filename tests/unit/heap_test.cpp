@@ -86,8 +86,10 @@ TEST_CASE("a root has the bytes that would be freed without it, and nothing is c
       roots.push_back({{std::to_string(root)}, heap::Root::Rank::kStack, {address_of(root)}});
     heap::Blocks blocks(program, memory, runtime);
     const heap::Marks marks(blocks, roots);
-    heap::RetainerTree tree(blocks);
-    attribute_blocks(blocks, marks, roots, tree);
+    const heap::SharedBlocks shared(marks);
+    heap::Typer typer(blocks, marks, shared, roots, {});
+    heap::RetainerTree tree(blocks, typer.layouts());
+    attribute_blocks(blocks, marks, shared, roots, typer, tree);
     const std::vector<heap::Retainer> retainers = tree.finish();
 
     std::map<std::string, std::uint64_t> totals;

@@ -1,0 +1,109 @@
+#include "cli/types/advice.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <memory>
+#include <regex>
+
+#include "cli/types/search.h"
+#include "symbolizer/base/quantities.h"
+#include "symbolizer/base/text.h"
+
+namespace ocs {
+namespace {
+
+constexpr double kSmallestGain = 0.01;
+
+// Returns what dpkg-query prints, which is nothing on a system that has none.
+std::string ask_dpkg(const std::string& arguments) {
+  const std::unique_ptr<FILE, int (*)(FILE*)> output(
+      popen(fmt::format("/usr/bin/dpkg-query {} 2>/dev/null", arguments).c_str(), "re"), pclose);
+  std::string text(4096, '\0');
+  text.resize(output ? std::fread(text.data(), 1, text.size(), output.get()) : 0);
+  return text;
+}
+
+// Returns the Debian package that has a file, or "".
+std::string package_of(const std::string& path) {
+  const std::string owners =
+      path.starts_with("/usr/") ? ask_dpkg("-S -- " + shell_quote(path)) : "";
+  return owners.substr(0, owners.find_first_of(":, "));
+}
+
+// Debian keeps the .cmt files for libfoo-ocaml in libfoo-ocaml-dev, which a program may suggest.
+std::string development_package(const std::string& package) {
+  const std::string related =
+      package + ", " + ask_dpkg("-W -f '${Suggests}, ${Recommends}' -- " + shell_quote(package));
+  std::smatch found;
+  if (!std::regex_search(related, found, std::regex("lib[a-z0-9.+-]+-ocaml\\b"))) return "";
+  const std::string name = found.str() + "-dev";
+  return ask_dpkg("-W -f '${db:Status-Status}' -- " + name) == "installed" ? "" : name;
+}
+
+// Returns what to do about a unit's missing file, or "" if the user can do nothing.
+std::string choose_step(const MissingTypes& unit) {
+  const std::filesystem::path context =
+      dune_context_of(unit.path.empty() ? unit.binary : unit.path);
+  const std::string dune_step =
+      fmt::format("run `dune build @check` in {}", context.parent_path().parent_path().native());
+  if (!unit.refusal.empty()) {
+    return fmt::format(
+        "{} from the source of this very program, or restart the program from a new build",
+        context.empty() ? "compile with -bin-annot" : dune_step);
+  }
+  if (!context.empty()) return dune_step + ", and take the snapshot again";
+  if (const std::string package = package_of(unit.path.empty() ? unit.binary : unit.path);
+      !package.empty()) {
+    const std::string name = development_package(package);
+    return name.empty()
+               ? ""
+               : fmt::format("run `sudo apt install {}`, and take the snapshot again", name);
+  }
+  return unit.path.empty() ? "pass --types DIR with the build's directory, made with -bin-annot or "
+                             "`dune build @check`"
+                           : "compile with -bin-annot";
+}
+
+}  // namespace
+
+std::vector<std::string> advise_on_types(const TypeCoverage& coverage, std::uint64_t heap_bytes) {
+  struct Gain {
+    const MissingTypes* largest;
+    std::uint64_t bytes = 0;
+    std::size_t units = 0;
+  };
+  std::map<std::string, Gain> gains;
+  // dpkg-query is slow, so the units of one directory and binary are taken to need the same step.
+  std::map<std::tuple<std::string, std::string, bool>, std::string> steps;
+  const auto total = static_cast<double>(heap_bytes);
+  for (const MissingTypes& unit : coverage.missing) {
+    const std::tuple key(std::filesystem::path(unit.path).parent_path().native(), unit.binary,
+                         unit.refusal.empty());
+    if (!steps.contains(key) && static_cast<double>(unit.bytes) < kSmallestGain * total / 10)
+      continue;
+    const auto [step, added] = steps.try_emplace(key);
+    if (added) step->second = choose_step(unit);
+    if (step->second.empty()) continue;
+    Gain& gain = gains.try_emplace(step->second, Gain{&unit}).first->second;
+    gain.bytes += unit.bytes;
+    gain.units++;
+  }
+  const auto best =
+      std::ranges::max_element(gains, {}, [](const auto& entry) { return entry.second.bytes; });
+  if (best == gains.end() || static_cast<double>(best->second.bytes) < kSmallestGain * total)
+    return {};
+  const auto& [largest, bytes, units] = best->second;
+  std::vector lines = {printable(fmt::format(
+      "{} is held by {}{}, with no {}.cmt file", percent(static_cast<double>(bytes) / total),
+      largest->module,
+      units == 1 ? "" : fmt::format(" and {} other module{}", units - 1, units == 2 ? "" : "s"),
+      largest->refusal.empty() ? "" : "usable "))};
+  if (!largest->refusal.empty())
+    lines.push_back(printable(fmt::format("{} was refused: {}", largest->path, largest->refusal)));
+  lines.push_back(printable("hint: " + best->first));
+  return lines;
+}
+
+}  // namespace ocs
