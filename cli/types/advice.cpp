@@ -78,6 +78,9 @@ std::vector<std::string> advise_on_types(const TypeCoverage& coverage, std::uint
   // dpkg-query is slow, so the units of one directory and binary are taken to need the same step.
   std::map<std::tuple<std::string, std::string, bool>, std::string> steps;
   const auto total = static_cast<double>(heap_bytes);
+  std::uint64_t missing_bytes = 0;
+  for (const MissingTypes& unit : coverage.missing) missing_bytes += unit.bytes;
+  if (static_cast<double>(missing_bytes) < kSmallestGain * total) return {};
   for (const MissingTypes& unit : coverage.missing) {
     const std::tuple key(std::filesystem::path(unit.path).parent_path().native(), unit.binary,
                          unit.refusal.empty());

@@ -145,7 +145,8 @@ Layouts::Form Layouts::build_declared(TypeId id, const Type& type) {
       break;
     case cmt::Declaration::Kind::kAbstract:
       if (type.missing == nullptr &&
-          is_one_of(ocaml::source_path(type.module->owner->name), ocaml::kModulesOfCustomTypes)) {
+          ocaml::is_custom_type(ocaml::source_path(type.module->owner->name),
+                                type.module->unit->names[type.item->name])) {
         form.layouts = {{id, ocaml::kCustomTag}};
       } else {
         form.can_be_integer = true;

@@ -72,7 +72,9 @@ Layouts::Match Layouts::match(FieldId id, ocaml::Header header, std::span<const 
     if (const auto found = std::ranges::find_if(layouts, allows); found != layouts.end())
       return {&*found};
     if (form.any_block) return {&*form.any_block};
-    if (form.inner == kNone<FieldId>) return {nullptr, !form.is_open};
+    // Dynarray fills its spare places with an object, whatever their type.
+    if (form.inner == kNone<FieldId>)
+      return {nullptr, !form.is_open && header.tag() != ocaml::kObjectTag};
     id = form.inner;
   }
   return {};

@@ -5,8 +5,6 @@
 namespace ocs::heap {
 namespace {
 
-// Shorter chains are as often tuples and records as they are lists.
-constexpr std::size_t kShortestChain = 3;
 constexpr Word kMaxTreeHeight = 100;
 
 }  // namespace
@@ -57,21 +55,20 @@ Shapes::Chain Shapes::follow_chain(Word first, bool remembers) {
   return chain;
 }
 
-// A tuple or a record that ends in a list is a chain too, but its first field is of another kind
-// than the elements, unless those differ among themselves.
+// A tuple or a record that ends in a list is a chain too. So a list is taken to start only where
+// its first elements are alike, and any cells before that stay plain blocks.
 const ocaml::Container* Shapes::recognise_chain(Fields pair) {
-  std::array<Word, kShortestChain> kinds{};
-  Fields cell = pair;
-  for (Word& kind : kinds) {
-    if (cell.empty()) return nullptr;
-    const std::optional<ocaml::Header> head = header_at(cell[0]);
-    kind = !head ? 0
-                 : ocaml::Header::of(head->tag() < ocaml::kContinuationTag ? head->size() : 0,
-                                     head->tag())
-                       .bits;
-    if (&kind != &kinds.back()) cell = block_at(cell[1], 0, 2);
-  }
-  if (kinds[0] != kinds[1] && kinds[1] == kinds[2]) return nullptr;
+  const auto kind_of = [&](Word element) -> Word {
+    const std::optional<ocaml::Header> header = header_at(element);
+    if (!header) return 0;
+    return ocaml::Header::of(header->tag() < ocaml::kContinuationTag ? header->size() : 0,
+                             header->tag())
+        .bits;
+  };
+  const Fields second = block_at(pair[1], 0, 2);
+  // Shorter chains are as often tuples and records as they are lists.
+  if (second.empty() || block_at(second[1], 0, 2).empty() || kind_of(pair[0]) != kind_of(second[0]))
+    return nullptr;
   return follow_chain(pair[1], true).ends_in_nil ? &ocaml::kList : &ocaml::kChain;
 }
 

@@ -55,6 +55,8 @@ inline constexpr std::array<Cell, 3> kTableCells = {
     {{'A', 0, "iDii"}, {'D', 0, "B*"}, {'B', 0, "kvB", true}}};
 inline constexpr std::array<Cell, 3> kEphemeronTableCells = {
     {{'A', 0, "iDii"}, {'D', 0, "B*"}, {'B', 0, "ixB", true}}};
+// An atomic of OCaml 5 may be padded to a cache line.
+inline constexpr std::array<Cell, 1> kAtomicCells = {{{'A', 0, "v*"}}};
 // Lwt casts between the head of a ring and its nodes.
 inline constexpr std::array<Cell, 2> kSequenceCells = {{{'A', 0, "AA"}, {'A', 0, "AAei", true}}};
 // A promise has a state (S), which if pending has waiters (W): regular callbacks (R), callbacks for
@@ -86,6 +88,7 @@ inline constexpr Container kStack{"Stack", "Stdlib.Stack", "t", "", kStackCells}
 inline constexpr Container kTable{"Hashtbl", "Stdlib.Hashtbl", "t", "", kTableCells};
 inline constexpr Container kEphemeronTable{"Ephemeron table", "Stdlib.Ephemeron", "t", "",
                                            kEphemeronTableCells};
+inline constexpr Container kAtomic{"Atomic", "Stdlib.Atomic", "t", "", kAtomicCells};
 inline constexpr Container kSequence{"Lwt_sequence", "Lwt_sequence", "t", "", kSequenceCells};
 inline constexpr Container kSequenceNode{"Lwt_sequence", "Lwt_sequence", "node", "",
                                          kSequenceCells};
@@ -94,7 +97,7 @@ inline constexpr Container kResolver{"Lwt promise", "Lwt", "u", "", kPromiseCell
 inline constexpr Container kInnerPromise{"Lwt promise", "Lwt", "promise", "", kPromiseCells};
 
 inline constexpr std::array kContainers = {
-    &kList,           &kChain,    &kMap,          &kSet,     &kQueue,    &kStack,       &kTable,
-    &kEphemeronTable, &kSequence, &kSequenceNode, &kPromise, &kResolver, &kInnerPromise};
+    &kList,           &kChain,  &kMap,      &kSet,          &kQueue,   &kStack,    &kTable,
+    &kEphemeronTable, &kAtomic, &kSequence, &kSequenceNode, &kPromise, &kResolver, &kInnerPromise};
 
 }  // namespace ocs::ocaml

@@ -163,10 +163,8 @@ void Marshalled::decode(bool has_absolute_references) {
   }
 }
 
-void Marshalled::spend(std::uint64_t steps) const {
-  if (steps > budget_) throw Error("its data is cyclic, or shared beyond reason");
-  budget_ -= steps;
-}
+void Marshalled::refuse_layout() { throw unexpected_layout(); }
+void Marshalled::refuse_cost() { throw Error("its data is cyclic, or shared beyond reason"); }
 
 std::vector<Value> Marshalled::records(std::size_t size) const {
   std::vector<Value> found;
@@ -174,18 +172,6 @@ std::vector<Value> Marshalled::records(std::size_t size) const {
     if (cells_[object / 2] == size << 8) found.emplace_back(*this, object);
   }
   return found;
-}
-
-std::uint32_t Value::header() const {
-  return is_block() ? owner_->cells_[bits_ / 2] : throw unexpected_layout();
-}
-
-std::uint32_t Value::integer() const { return is_block() ? throw unexpected_layout() : bits_ / 2; }
-
-Value Value::operator[](std::size_t field) const {
-  if (field >= size()) throw unexpected_layout();
-  owner_->spend(1);
-  return {*owner_, owner_->cells_[bits_ / 2 + 1 + field]};
 }
 
 std::string_view Value::text() const {

@@ -61,8 +61,13 @@ class Marshalled {
   friend class Value;
   static constexpr std::size_t kRootCell = 1;
 
-  void decode(bool has_absolute_references);
-  void spend(std::uint64_t steps) const;
+  [[gnu::flatten]] void decode(bool has_absolute_references);
+  void spend(std::uint64_t steps) const {
+    if (steps > budget_) refuse_cost();
+    budget_ -= steps;
+  }
+  [[noreturn, gnu::noinline]] static void refuse_layout();
+  [[noreturn, gnu::noinline]] static void refuse_cost();
 
   std::vector<std::byte> unpacked_;
   Bytes body_;
@@ -72,5 +77,21 @@ class Marshalled {
   std::vector<std::uint32_t> objects_;
   mutable std::uint64_t budget_ = 0;
 };
+
+inline std::uint32_t Value::header() const {
+  if (!is_block()) Marshalled::refuse_layout();
+  return owner_->cells_[bits_ / 2];
+}
+
+inline std::uint32_t Value::integer() const {
+  if (is_block()) Marshalled::refuse_layout();
+  return bits_ / 2;
+}
+
+inline Value Value::operator[](std::size_t field) const {
+  if (field >= size()) Marshalled::refuse_layout();
+  owner_->spend(1);
+  return {*owner_, owner_->cells_[bits_ / 2 + 1 + field]};
+}
 
 }  // namespace ocs::ocaml

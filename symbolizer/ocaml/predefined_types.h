@@ -27,9 +27,12 @@ inline constexpr std::array<TaggedType, 9> kTaggedTypes = {{{"string", kStringTa
                                                             {"continuation", kContinuationTag},
                                                             {"extension_constructor", kObjectTag}}};
 
-// The abstract types of these modules are custom blocks: channels, locks and Bigarrays.
-inline constexpr std::array<std::string_view, 4> kModulesOfCustomTypes = {
-    "Stdlib", "Stdlib.Mutex", "Stdlib.Condition", "Stdlib.Bigarray"};
+// Returns whether an abstract type is a channel, a lock or a Bigarray, which are custom blocks.
+[[nodiscard]] constexpr bool is_custom_type(std::string_view module, std::string_view name) {
+  return module == "Stdlib" ? name.ends_with("_channel")
+                            : module == "Stdlib.Mutex" || module == "Stdlib.Condition" ||
+                                  module == "Stdlib.Bigarray";
+}
 
 // OCaml 5 gives a lazy value this tag while it is being forced.
 constexpr std::uint8_t kForcingTag = 244;
