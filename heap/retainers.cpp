@@ -11,12 +11,12 @@ namespace ocs::heap {
 namespace {
 
 // Beyond this depth or size of the retainer tree, a block's frame leaves out the path to it.
-constexpr std::uint32_t kMaxRetainerDepth = 12;
+constexpr std::uint32_t kMaxRetainerDepth = 20;
 constexpr std::size_t kMaxRetainers = 500'000;
 // A retainer below the top level is shown only if it has at least this share of all the bytes. The
-// smaller ones below one frame are pooled by type, and a pool is shown from the second share up.
+// smaller ones below one frame are pooled by type, and only the largest pools are shown.
 constexpr double kSmallestShare = 1e-5;
-constexpr double kSmallestPoolShare = 2e-6;
+constexpr std::size_t kMaxPools = 10'000;
 // A block with more fields than this is taken for an array. Arrays are not grouped by size, as
 // their sizes would differ from one heap snapshot to the next.
 constexpr std::uint64_t kMaxRecordSize = 32;
@@ -69,13 +69,13 @@ RetainerTree::Id RetainerTree::child(Id parent, Shape shape) {
   const auto known = children_.find({parent, shape});
   if (known != children_.end()) return known->second;
   for (Id above = parent; above != kNone<Id>; above = entries_[above].parent) {
-    if (entries_[above].shape.is_like(shape)) return above;
+    if (entries_[above].shape.pooled() == shape.pooled()) return above;
   }
   const std::uint32_t deepest = entries_.size() < kMaxRetainers ? kMaxRetainerDepth : 1;
   while (parent != kNone<Id> && entries_[parent].depth >= deepest && shape.kind != Kind::kBuffer) {
     if (shape.kind == Kind::kLabel) return parent;
     parent = entries_[parent].parent;
-    shape.label = LabelId::kElided;
+    shape.skips_path = true;
   }
   const auto [entry, added] = children_.try_emplace({parent, shape});
   if (added)
@@ -149,13 +149,15 @@ Retainer RetainerTree::retainer_of(const Entry& entry, std::uint32_t parent) con
   SourceFrame frame =
       shape.kind == Kind::kTyped ? describe(layouts_.types, shape.type) : name_shape(shape);
   std::string label = layouts_.text_of(shape.label);
+  const bool has_label = !label.empty();
+  if (shape.skips_path) label.insert(0, has_label ? "... " : "...");
   if (shape.type != TypeId::kUnknown) {
     if (label.empty()) label = "value";
     if (shape.kind == Kind::kClosure)
       label += fmt::format(
           " ({})", std::exchange(frame.function, describe(layouts_.types, shape.type).function));
     frame.function = fmt::format("{}{}{}", label, kTypeSeparator, frame.function);
-  } else if (!label.empty() && shape.label != LabelId::kElided) {
+  } else if (has_label) {
     frame.function = fmt::format("{}{}[{}]", label, kTypeSeparator, frame.function);
   }
   if (entry.elements != 0) frame.function = with_element_count(frame.function, entry.elements);
@@ -185,7 +187,7 @@ std::vector<Retainer> RetainerTree::finish() const {
       retainers.push_back(retainer_of(entry, rows[id]));
       rows[id] = static_cast<std::uint32_t>(retainers.size() - 1);
     } else if (entry.sizes.retained != 0) {
-      const Shape shape = entry.shape.labelled(LabelId::kElided);
+      const Shape shape = entry.shape.pooled();
       Entry& pool =
           pools.try_emplace({rows[id], shape}, Entry{entry.parent, shape, 0}).first->second;
       pool.sizes += entry.sizes;
@@ -193,15 +195,18 @@ std::vector<Retainer> RetainerTree::finish() const {
     }
   }
   std::map<std::uint32_t, Sizes> small_parts;
+  std::vector<std::uint64_t> sizes = {0};
+  for (const auto& [key, pool] : pools) sizes.push_back(pool.sizes.retained);
+  std::ranges::sort(sizes, std::greater{});
   for (const auto& [key, pool] : pools) {
-    if (static_cast<double>(pool.sizes.retained) >= kSmallestPoolShare * all) {
+    if (pool.sizes.retained > sizes[std::min(kMaxPools, pools.size())]) {
       retainers.push_back(retainer_of(pool, key.first));
     } else {
       small_parts[key.first] += pool.sizes;
     }
   }
-  for (const auto& [parent, sizes] : small_parts)
-    retainers.push_back({parent, {std::string(kSmallParts)}, Category::kRuntime, sizes});
+  for (const auto& [parent, rest] : small_parts)
+    retainers.push_back({parent, {std::string(kSmallParts)}, Category::kRuntime, rest});
   return retainers;
 }
 

@@ -65,10 +65,10 @@ class RetainerTree {
     std::uint64_t detail = 0;
     TypeId type = TypeId::kUnknown;
     LabelId label = LabelId::kEmpty;
+    bool skips_path = false;  // Some frames between this one and its parent are left out.
 
     auto operator<=>(const Shape&) const = default;
-    [[nodiscard]] Shape labelled(LabelId other) const { return {kind, detail, type, other}; }
-    [[nodiscard]] bool is_like(const Shape& other) const { return labelled(other.label) == other; }
+    [[nodiscard]] Shape pooled() const { return {kind, detail, type, LabelId::kEmpty, true}; }
   };
   struct Entry {
     Id parent;

@@ -5,6 +5,7 @@
 
 #include "cli/commands/commands.h"
 #include "cli/commands/view.h"
+#include "cli/terminal/growth_view.h"
 #include "cli/terminal/text_table.h"
 #include "daemon/linux/sudo_user.h"
 #include "daemon/log/log.h"
@@ -42,6 +43,7 @@ struct Comparison {
   // GC time can be compared only if both profiles have names for the OCaml runtime's functions.
   bool gc_is_measured = false;
   std::vector<Move> moves{};
+  std::vector<Growth> growth{};
 };
 
 void print_json(const Comparison& comparison, const DiffOptions& options) {
@@ -67,7 +69,10 @@ void print_json(const Comparison& comparison, const DiffOptions& options) {
     for (const Change& change : comparison.gc_phases) document["gc"][change.name] = json_of(change);
     if (!comparison.gc_is_measured) document["gc_measured"] = false;
   }
-  if (kSeries[options.view.measure.series].is_snapshot) document["moved"] = nlohmann::json::array();
+  if (kSeries[options.view.measure.series].is_snapshot) {
+    document["moved"] = nlohmann::json::array();
+    document["grown"] = json_of_growth(comparison.growth);
+  }
   for (const auto& [from, to, amount] : comparison.moves)
     document["moved"].push_back({{"from", from}, {"to", to}, {"amount", amount}});
   const std::size_t limit = options.limit.value_or(0);
@@ -132,6 +137,7 @@ void print_text(const Comparison& comparison, const DiffOptions& options) {
     print_line(fmt::format("moved: {} from {} to {}, where the old column counts it",
                            show_amount(static_cast<double>(amount), view.measure), from, to));
   }
+  print_growth(comparison.growth, view.measure);
   if (view.measure.is_cpu_time()) print_drift(comparison, options);
   if (comparison.gc_phases.empty() || (view.by != By::kFunction && view.by != By::kCategory))
     return;
@@ -174,15 +180,18 @@ int diff(DiffOptions& options) {
   if (!old.has_times() || !current.has_times())
     log::warning(
         Error("folded stacks have no rate or weights, and are taken for plain samples at 999 Hz"));
-  if (kSeries[view.measure.series].is_snapshot) {
-    drop_element_counts(old);
-    drop_element_counts(current);
-  }
+  const bool is_snapshot = kSeries[view.measure.series].is_snapshot;
   auto former_names = view.by == By::kFunction ? pair_functions(old, current, view.measure)
                                                : std::map<std::string, std::string>();
   if (view.by == By::kMarker) former_names = pair_sentences(old, current);
   std::vector<Move> moves;
-  if (kSeries[view.measure.series].is_snapshot) moves = follow_moves(old, current, view.measure);
+  std::vector<Growth> growth;
+  if (is_snapshot) {
+    moves = follow_moves(old, current, view.measure);
+    growth = find_growth(old, current, view.measure);
+    drop_element_counts(old);
+    drop_element_counts(current);
+  }
   const Grouping old_groups = group(old, view);
   const Grouping new_groups = group(current, view);
   const auto rows_of = [&](const Profile& profile, const Grouping& groups) {
@@ -203,6 +212,7 @@ int diff(DiffOptions& options) {
       comparer.total(),       comparer.rows(old_rows, new_rows), {}, comparer.drift(), measured,
       std::move(former_names)};
   comparison.moves = std::move(moves);
+  comparison.growth = std::move(growth);
   if (is_time) {
     comparison.gc_phases = comparer.rows(measure_rows(old, by_gc_phase(old), view.measure),
                                          measure_rows(current, by_gc_phase(current), view.measure));

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <memory>
-#include <regex>
+#include <sstream>
 
 #include "cli/types/search.h"
 #include "symbolizer/base/quantities.h"
@@ -34,12 +34,16 @@ std::string package_of(const std::string& path) {
 
 // Debian keeps the .cmt files for libfoo-ocaml in libfoo-ocaml-dev, which a program may suggest.
 std::string development_package(const std::string& package) {
-  const std::string related =
-      package + ", " + ask_dpkg("-W -f '${Suggests}, ${Recommends}' -- " + shell_quote(package));
-  std::smatch found;
-  if (!std::regex_search(related, found, std::regex("lib[a-z0-9.+-]+-ocaml\\b"))) return "";
-  const std::string name = found.str() + "-dev";
-  return ask_dpkg("-W -f '${db:Status-Status}' -- " + name) == "installed" ? "" : name;
+  std::istringstream related(
+      package + ' ' + ask_dpkg("-W -f '${Suggests} ${Recommends}' -- " + shell_quote(package)));
+  constexpr std::string_view kSuffix = "-ocaml";
+  for (std::string name; related >> name;) {
+    if (!name.starts_with("lib") || name.find(kSuffix) == std::string::npos) continue;
+    name = name.substr(0, name.rfind(kSuffix)) + "-ocaml-dev";
+    return ask_dpkg("-W -f '${db:Status-Status}' -- " + shell_quote(name)) == "installed" ? ""
+                                                                                          : name;
+  }
+  return "";
 }
 
 // Returns what to do about a unit's missing file, or "" if the user can do nothing.
@@ -49,9 +53,8 @@ std::string choose_step(const MissingTypes& unit) {
   const std::string dune_step =
       fmt::format("run `dune build @check` in {}", context.parent_path().parent_path().native());
   if (!unit.refusal.empty()) {
-    return fmt::format(
-        "{} from the source of this very program, or restart the program from a new build",
-        context.empty() ? "compile with -bin-annot" : dune_step);
+    return fmt::format("{} from the source of this very program, or restart it from a clean build",
+                       context.empty() ? "compile with -bin-annot" : dune_step);
   }
   if (!context.empty()) return dune_step + ", and take the snapshot again";
   if (const std::string package = package_of(unit.path.empty() ? unit.binary : unit.path);

@@ -153,12 +153,14 @@ Cursor Variables::of_closure(Block closure, FieldId holder) {
       fitting_[i] |=
           std::uint32_t{layouts_.fits(FieldId{index_of(environment.first) + j}, values[i])} << j;
   }
+  fitting_.push_back(
+      static_cast<std::uint32_t>(release.closure_values(fields).size() - values.size()));
   if (const auto solved = environment.solutions.find(fitting_);
       solved != environment.solutions.end())
     return solved->second;
   if (environment.solutions.size() == kMaxSolutions) return {};
   return environment.solutions[fitting_] =
-             solve(environment, fitting_, release.closure_values(fields).size() - values.size());
+             solve(environment, std::span(fitting_).first(values.size()), fitting_.back());
 }
 
 }  // namespace ocs::heap

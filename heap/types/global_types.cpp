@@ -40,7 +40,8 @@ GlobalType type_field(const LoadedUnit& unit, std::size_t index, Layouts& layout
 
 std::unordered_map<Word, GlobalType> find_global_types(Blocks& blocks, Units& units,
                                                        Layouts& layouts, Variables& variables) {
-  const auto& [program, memory] = std::tie(blocks.program, blocks.memory);
+  const Program& program = blocks.program;
+  const Memory& memory = blocks.memory;
   std::unordered_map<Word, GlobalType> globals;
   const auto type_of = [&](const GlobalType& global) -> const Type& {
     return layouts.types[layouts[global.field].type];

@@ -17,7 +17,6 @@ constexpr std::size_t kFieldsChecked = 12;
 
 Layouts::Layouts(Blocks& blocks, Types& of_program) : types(of_program), blocks_(blocks) {
   std::ignore = field(TypeId::kUnknown);
-  std::ignore = label("...");
 }
 
 LabelId Layouts::label(std::string_view text) {

@@ -7,8 +7,7 @@
 namespace ocs::heap {
 
 enum class FieldId : std::uint32_t { kUnknown };
-// The label kElided stands for a path of fields that is left out.
-enum class LabelId : std::uint32_t { kEmpty, kElided };
+enum class LabelId : std::uint32_t { kEmpty };
 
 // A place that holds a value: a field of a block, a global or a variable.
 struct Field {

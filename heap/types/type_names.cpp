@@ -60,6 +60,12 @@ class TypePrinter {
   }
 
   void print_named(const Type& type) {
+    // Lwt defines its promises in submodules that it hides, with more parameters.
+    if (type.container != nullptr && type.container->unit == ocaml::kPromise.unit) {
+      print(type.argument(0), Precedence::kAtom);
+      text += type.container == &ocaml::kResolver ? " Lwt.u" : " Lwt.t";
+      return;
+    }
     const bool has_several = type.parts.size() > 1;
     if (has_several) text += '(';
     print_list(type, ", ", [&](const Type::Part& part) {
@@ -68,9 +74,6 @@ class TypePrinter {
     if (!type.parts.empty()) text += has_several ? ") " : " ";
     if (type.kind == Type::Kind::kPredefined) {
       text += type.predefined == "lazy_t" ? "Lazy.t" : type.predefined;
-    } else if (type.container != nullptr && type.container->unit == ocaml::kPromise.unit) {
-      // Lwt defines its promises in submodules that it hides.
-      text += "Lwt." + std::string(type.container->type);
     } else {
       text += type.module->qualify(type.module->unit->names[type.item->name]);
     }

@@ -43,7 +43,8 @@ struct Type {
 
   [[nodiscard]] bool is_known() const { return kind != Kind::kUnknown && kind != Kind::kGuess; }
   [[nodiscard]] TypeId argument(std::size_t index) const {
-    return index < parts.size() ? parts[index].type : TypeId::kUnknown;
+    return index < parts.size() && parts[index].type != kNone<TypeId> ? parts[index].type
+                                                                      : TypeId::kUnknown;
   }
   [[nodiscard]] const cmt::Declaration& declaration() const {
     return module->unit->declarations[item->declaration];

@@ -52,30 +52,26 @@ std::string Units::short_path(const LoadedUnit& unit) const {
 
 // The interface comes first, as the implementation is checked with its help.
 void Units::load(LoadedUnit& unit) {
-  const auto for_each_candidate = [&](const auto& is_done, const auto& try_files) {
-    for (std::uint32_t index = 0; index < kMaxCandidates && !is_done(); index++) {
-      const auto files = files_.find(unit.name, index, std::exchange(new_load_path_, {}));
-      if (!files) return;
-      try_files(*files);
-    }
+  const auto find = [&](std::uint32_t index) {
+    return index < kMaxCandidates ? files_.find(unit.name, index, std::exchange(new_load_path_, {}))
+                                  : std::nullopt;
   };
-  const auto try_implementation = [&](const UnitFiles& files) {
+  for (std::uint32_t index = 0; !unit.interface; index++) {
+    const std::optional<UnitFiles> files = find(index);
+    if (!files) break;
+    load_interface(unit, *files);
+  }
+  for (std::uint32_t index = 0; unit.lacks_file(); index++) {
+    const std::optional<UnitFiles> files = find(index);
+    if (!files) break;
     try {
-      load_implementation(unit, files);
+      load_implementation(unit, *files);
     } catch (const Error& error) {
-      if (!files.is_near || !unit.refusal.empty()) return;
-      unit.path = files.stem + ".cmt";
+      if (!files->is_near || !unit.refusal.empty()) continue;
+      unit.path = files->stem + ".cmt";
       unit.refusal = error.what();
     }
-  };
-  bool has_passed_one = false;
-  for_each_candidate([&] { return unit.interface.has_value(); },
-                     [&](const UnitFiles& files) {
-                       load_interface(unit, files);
-                       if (unit.interface && !has_passed_one) try_implementation(files);
-                       has_passed_one |= !files.cmt.empty() && !unit.interface;
-                     });
-  for_each_candidate([&] { return !unit.lacks_file(); }, try_implementation);
+  }
 }
 
 void Units::load_interface(LoadedUnit& unit, const UnitFiles& files) const try {
@@ -83,7 +79,7 @@ void Units::load_interface(LoadedUnit& unit, const UnitFiles& files) const try {
   cmt::Interface read = cmt::read_interface(bytes, *program_.release);
   require_interfaces(unit, read.interfaces);
   unit.interface = std::move(read.unit);
-  if (unit.refusal.empty()) unit.path = files.stem + ".cmi";
+  unit.path = files.stem + ".cmi";
 } catch (const Error&) {
   return;
 }
@@ -91,7 +87,7 @@ void Units::load_interface(LoadedUnit& unit, const UnitFiles& files) const try {
 void Units::load_implementation(LoadedUnit& unit, const UnitFiles& files) {
   if (files.is_too_large)
     throw Error(fmt::format("it has over {} MiB", ocaml::kMaxMarshalledBytes >> 20));
-  if (files.cmt.empty() || unit.code == nullptr) return;
+  if (files.cmt.empty()) return;
   if (bytes_read_ + files.cmt.size() > kMaxKeptBytes)
     throw Error(fmt::format("the .cmt files have over {} GiB in all", kMaxKeptBytes >> 30));
   cmt::Implementation read = cmt::read_implementation(files.cmt, *program_.release);

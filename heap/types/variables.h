@@ -31,7 +31,8 @@ class Variables {
     std::vector<Field> variables;
     FieldId first{};
     std::uint32_t certain = 0;  // `certain` has a bit for each variable that must be there.
-    // The fields of a closure, by the set of variables that each of its values fits.
+    // The fields of a closure, by the set of variables that each of its values fits, and last the
+    // number of children before those values.
     std::map<std::vector<std::uint32_t>, Cursor> solutions{};
   };
   struct Frame {
@@ -60,7 +61,8 @@ class Variables {
 
 // Returns the sites of a unit's source that start at a position.
 [[nodiscard]] inline std::span<const cmt::Site> sites_at(const cmt::Unit& unit, Position position) {
-  return std::ranges::equal_range(unit.sites, position, {}, &cmt::Site::position);
+  return {std::ranges::lower_bound(unit.sites, position, {}, &cmt::Site::position),
+          std::ranges::upper_bound(unit.sites, position, {}, &cmt::Site::position)};
 }
 
 }  // namespace ocs::heap

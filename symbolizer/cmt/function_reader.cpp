@@ -22,14 +22,14 @@ std::optional<Value> guard_of(Value value) { return value[value.size() - 2].opti
 
 FunctionReader::Context FunctionReader::start_item(ModuleId scope, bool is_stored) {
   const FunctionId id = unit_.functions.add({.scope = scope, .has_hidden_variables = !is_stored});
-  variables_.add({{}, id});
+  variables_.add({{}, id, id});
   return {id};
 }
 
 FunctionReader::Context FunctionReader::start_function(Value expression, Name name, Context outer) {
   const FunctionId id = unit_.functions.add({unit_.functions[outer.function].scope, outer.function,
                                              name, start_of(expression[tree::kLocation]), 1});
-  variables_.add({{}, id});
+  variables_.add({{}, variables_[outer.function].item, id});
   // The compiler may merge a function into the one around it, so the outer variables stay in scope.
   return {id, outer.locals};
 }
@@ -317,8 +317,12 @@ void FunctionReader::add_code(Value expression, ModuleId scope, bool is_stored) 
 std::vector<FunctionId> FunctionReader::add_bindings(std::span<const Value> bindings,
                                                      bool is_recursive, ModuleId scope,
                                                      bool is_stored) {
-  std::vector<FunctionId> defined =
-      visit_bindings(bindings, is_recursive, start_item(scope, is_stored && bindings.size() == 1));
+  const Context context = start_item(scope, is_stored && bindings.size() == 1);
+  for (const Value binding : is_recursive ? bindings : std::span<const Value>()) {
+    if (const auto ident = variable_of(binding[0]))
+      binders_[(*ident)[1].integer()] = context.function;
+  }
+  std::vector<FunctionId> defined = visit_bindings(bindings, is_recursive, context);
   drain();
   return defined;
 }
@@ -328,15 +332,15 @@ void FunctionReader::finish() {
   for (auto index = static_cast<std::uint32_t>(unit_.functions.size()); index-- > 0;) {
     const FunctionId id{index};
     Function& function = unit_.functions[id];
-    auto& [used, group, recursive] = variables_[id];
+    auto& [used, item, group, recursive] = variables_[id];
     if (function.parent == kNone<FunctionId>) continue;
     for (const std::uint32_t stamp : recursive) used.erase(stamp);
     for (auto [stamp, capture] : std::exchange(used, {})) {
       const auto binder = binders_.find(stamp);
-      const auto field = fields_.find(stamp);
-      if ((binder != binders_.end() && binder->second == id) ||
-          (field != fields_.end() && field->second))
-        continue;
+      const FunctionId bound_in = binder == binders_.end() ? kNone<FunctionId> : binder->second;
+      // Inside a top-level `let rec`, its names are still variables, and not yet fields.
+      const auto field = bound_in == item ? fields_.end() : fields_.find(stamp);
+      if (bound_in == id || (field != fields_.end() && field->second)) continue;
       capture.is_certain &= field == fields_.end();
       function.captures.push_back(capture);
     }

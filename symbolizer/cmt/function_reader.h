@@ -32,6 +32,7 @@ class FunctionReader {
   };
   struct Variables {
     std::map<std::uint32_t, Capture> used;
+    FunctionId item;  // The item of a structure whose code has the function.
     // The functions of one `let rec` share a closure. They all name the first, which has its names.
     FunctionId group;
     std::vector<std::uint32_t> recursive{};

@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::uint32_t kPlainMagic = 0x8495a6be;
 constexpr std::uint32_t kCompressedMagic = 0x8495a6bd;
-constexpr std::uint64_t kStepsPerCell = 16;
+constexpr std::uint64_t kStepsPerCell = 8;
 constexpr std::uint64_t kMaxFields = (1 << 24) - 1;
 
 // The first byte of an item. Those from kSmallString up hold a small number in their low bits.
@@ -83,7 +83,7 @@ Marshalled::Marshalled(ByteReader& input) {
     throw unexpected_layout();
   }
   decode(magic == kCompressedMagic);
-  budget_ = kStepsPerCell * (cells_.size() + body_.size());
+  budget_ = kStepsPerCell * cells_.size() + body_.size();
 }
 
 void Marshalled::decode(bool has_absolute_references) {

@@ -152,12 +152,16 @@ struct Release {
     return fields[arity != 1 && arity != 0 && fields.size() > 2 ? 2 : 0];
   }
 
-  // Returns the captured variables of a closure that has code. Before 4.12, the other functions of
-  // a `let rec` cannot be told from them.
+  // Returns the captured variables of a closure that has code. Before 4.12, they are what follows
+  // the last function of a `let rec`, each of which but the first has an infix header.
   [[nodiscard]] constexpr std::span<const Word> closure_variables(
       std::span<const Word> fields) const {
     if (version >= "4.12") return closure_values(fields);
-    return fields.subspan(std::min<std::size_t>(closure_arity(fields) == 1 ? 2 : 3, fields.size()));
+    for (std::size_t start = 0;; start++) {
+      start += closure_arity(fields.subspan(start)) == 1 ? 2U : 3U;
+      if (start + 3 > fields.size() || fields[start] != Header::of(start + 1, kInfixTag).bits)
+        return fields.subspan(std::min(start, fields.size()));
+    }
   }
 };
 

@@ -4,6 +4,7 @@
 
 #include "tests/fuzz/decoders.h"
 #include "tests/fuzz/heap.h"
+#include "tests/fuzz/types.h"
 
 namespace ocs::fuzz {
 namespace {
@@ -34,6 +35,8 @@ Decoder choose_decoder() {
   all.push_back({"malloc", "", [](std::string_view text) {
                    read_malloc_chunks(std::as_bytes(std::span(text)));
                  }});
+  all.push_back(
+      {"cmt", "", [](std::string_view text) { read_types(std::as_bytes(std::span(text))); }});
   const auto found = std::ranges::find(all, name, &Decoder::name);
   if (found == all.end()) throw Error("there is no target named " + name);
   std::ofstream(name + "/seed") << found->seed;

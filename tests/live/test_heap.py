@@ -11,7 +11,7 @@ import pytest
 
 from support import OCSAMPLED, compilers, fxprofile, matrix, profiler_cli
 from support.commands import fails, rows, run
-from support.heaps import THREADS, build, heap_bytes, ready, roots, snapshot, wait_until_blocked
+from support.heaps import THREADS, build, heap_bytes, ready, roots, snapshot, typed_share, wait_until_blocked
 from support.recording import record, running, validate, wait_until
 
 
@@ -49,13 +49,14 @@ def test_each_root_has_its_name_and_size(tmp_path, compiler, stripped):
 def test_a_snapshot_is_a_profile_like_any_other(tmp_path):
     with ready(build(tmp_path, "retainers", "4.13")) as (process, truth):
         path, summary = snapshot(tmp_path, process)
-    assert re.search(r"reached +64\.8 MB .*\n +heap .*\n.*Bigarray.*\n +resident .*\n +paused ", summary)
+    assert re.search(r"reached +64\.8 MB .*\n +types .*\n.*\n.*hint: compile with -bin-annot\n +heap .*\n.*Bigarray.*\n +resident .*\n +paused ", summary)
     validate(fxprofile.Profile(path).json, "profile.schema.json")
     for ending in ("folded", "svg", "pb.gz"):
         run("convert", path, "-o", tmp_path / f"out.{ending}")
     stacks = (tmp_path / "out.folded").read_text().splitlines()
-    assert {"Retainers.long;list 24000000", "Retainers.boxed;array;Int64 960000"} <= set(stacks)
-    assert any(re.match(r"Retainers.lookup;closure of Retainers.lookup.\(fun:\d+\);array ", line) for line in stacks)
+    assert "Retainers.long;long : int list (1000000 elements) 24000000" in stacks
+    assert "Retainers.boxed;boxed : int64 array;element : int64 960000" in stacks
+    assert any(re.match(r"Retainers.lookup;lookup \(closure of Retainers.lookup.\(fun:\d+.*;array ", line) for line in stacks)
     assert any(line.startswith("[stack of thread 0];Retainers.hold;array") for line in stacks)
     assert rows(path, "--by", "module")["Retainers.Inner"][0] == truth["Retainers.Inner.buffers"]
     assert rows(path, "--by", "component")["Retainers"][0] == pytest.approx(truth["live"], rel=0.01)
@@ -96,7 +97,10 @@ def test_coqtop(tmp_path):
     with running("coqtop", "-q", stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as coq:
         print("Require Import Reals Lia. Optimize Heap. Print Debug GC.", file=coq.stdin, flush=True)
         words = next(int(line.split()[-1]) for line in coq.stdout if "live_words" in line)
-        path, _ = snapshot(tmp_path, coq)
+        path, summary = snapshot(tmp_path, coq)
+    assert typed_share(summary) >= 0.75
+    assert "do not fit" not in summary
+    assert rows(path, "--by", "type")["Constr.t"][0] > 0.05 * 8 * words
     assert heap_bytes(path) == pytest.approx(8 * words, rel=0.02)
     named = [size for name, size in roots(path).items() if re.match(r"(\[shared: )?[A-Z][\w.']+($|,)", name)]
     assert sum(named) > 0.9 * 8 * words
@@ -149,7 +153,7 @@ def test_a_name_is_true_and_has_its_line(tmp_path, ocaml, compiler):
         path, _ = snapshot(tmp_path, process)
     lines = {name: size for name, size in roots(path, "--by", "line").items() if size > 100_000}
     assert lines.keys() >= {"main.ml:1 in Main.(field 1)", "main.ml:2 in Main.(field 3)", "main.ml:3 in Main.looped"}
-    assert rows(path)["closure of Main.(fun:7)"][1] > 500_000
+    assert any("closure of Main.(fun:7)" in name and total > 500_000 for name, (_, total) in rows(path).items())
     assert rows(path)["Main.outer"][1] == 200_000 * 24
 
 

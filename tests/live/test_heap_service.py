@@ -1,9 +1,11 @@
 """Heap snapshots through the service, for users with no privilege."""
 
+import os
 import sys
 
 import pytest
 
+from support import compilers
 from support.commands import rows
 from support.heaps import THREADS, build, heap_bytes, roots, truths
 from support.recording import wait_until
@@ -46,6 +48,21 @@ def test_a_busy_process_is_read_by_an_analyser_from_roots_socket(tmp_path, servi
     service.client("heap", "--pid", pid, user=ALICE)
     assert heap_bytes(service.directory / "heap.json.gz") == pytest.approx(truths(output.read_text())["live"], rel=0.02)
     assert (service.directory / "used").exists() == (listener == 0)
+
+
+def test_types_come_only_from_files_that_the_caller_can_read(tmp_path, service):
+    service.start()
+    source = tmp_path / "idle.ml"
+    source.write_text('let kept = Array.make 100_000 0 let () = close_out (open_out "ready"); Unix.sleep 1000')
+    program = compilers.find("4.13").build(tmp_path / "idle", [source], ["-g", "-bin-annot"], ["unix"])
+    pid = service.spawn(service.share(program), user=ALICE)
+    wait_until((service.directory / "ready").exists)
+    service.share(tmp_path / "_idle/idle.cmt")
+    for owner, is_typed in [(BOB, False), (ALICE, True)]:
+        os.chown(service.directory / "idle.cmt", owner, owner)
+        os.chmod(service.directory / "idle.cmt", 0o600)
+        service.client("heap", "--pid", pid, user=ALICE)
+        assert ("kept : int array" in rows(service.directory / "heap.json.gz")) == is_typed
 
 
 def test_a_command(tmp_path, service):

@@ -1,6 +1,7 @@
 """Builds and starts the programs whose heaps are read, and reads their snapshots."""
 
 import contextlib
+import re
 import shutil
 import subprocess
 from collections.abc import Iterator, Sequence
@@ -58,6 +59,18 @@ def snapshot(directory: Path, process: subprocess.Popen[str], *options: Word, na
 
 def roots(path: Path, *options: Word) -> dict[str, int]:
     return {name: total for name, (own, total) in rows(path, *options).items() if own}
+
+
+def stacks_of(path: Path) -> dict[str, int]:
+    """Returns the bytes of each chain of retainers, with semicolons between its frames."""
+    lines = run("convert", path, "--format", "folded", "-o", "-").stdout.splitlines()
+    return {stack: int(size) for stack, _, size in (line.rpartition(" ") for line in lines)}
+
+
+def typed_share(summary: str) -> float:
+    found = re.search(r"types +([\d.]+)% of that has a type", summary)
+    assert found, summary
+    return float(found[1]) / 100
 
 
 def heap_bytes(path: Path) -> int:

@@ -1,0 +1,2 @@
+let state = Shop.Server.create ()
+let () = Lwt_main.run (Shop.Server.serve state)

@@ -1,0 +1,5 @@
+let main () =
+  let state = Shop.Server.create () in
+  Lwt_main.run (Shop.Server.serve state)
+
+let () = main ()

@@ -1,0 +1,4 @@
+type t
+
+val create : string -> t
+val visit : t -> string -> unit
