@@ -36,7 +36,7 @@ struct SafePoints {
 
 struct GlobalDefinition {
   SourceFrame frame;
-  Position origin{};  // Where the expression starts whose value the global has, if that is certain.
+  Position origin{};  // Where the expression starts whose last stored value the global has.
 };
 
 struct Program {

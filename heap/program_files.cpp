@@ -41,6 +41,9 @@ void ProgramFiles::add_units(File& file, const WordReader& read) {
     const auto unit = ocaml::unit_of_label(label.name, "gc_roots");
     if (!unit) continue;
     const std::string module = ocaml::source_path(*unit);
+    // flambda gives a unit several static blocks.
+    program_.files.back().is_flambda |=
+        read(label.range.start + file.bias) != 0 && read(label.range.start + file.bias + 8) != 0;
     const std::string prefix(label.name.substr(0, label.name.rfind("gc_roots")));
     file.units.insert(*unit);
     program_.units.push_back({module,

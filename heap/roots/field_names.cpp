@@ -25,16 +25,10 @@ SourceFrame definition_of(const Binary& binary, const ocaml::Descriptor& site,
           entries.back().position.line};
 }
 
-// Returns where the expression starts whose value a call or an allocation gives. In inlined code,
-// that could be any intermediate value, but the standard library's constructors have none alike.
+// Returns where the expression starts that has a call or an allocation, inlined or not.
 Position origin_of(const Binary& binary, const ocaml::Descriptor& site) {
   const auto entries = ocaml::read_debug_entries(binary.data, binary.frame_tables, site);
-  const auto is_library = [](const ocaml::DebugEntry& entry) {
-    return entry.function.starts_with("Stdlib");
-  };
-  return !entries.empty() && std::all_of(entries.begin(), entries.end() - 1, is_library)
-             ? cmt::comparable(entries.back().position)
-             : Position();
+  return entries.empty() ? Position() : cmt::comparable(entries.back().position);
 }
 
 }  // namespace
@@ -64,6 +58,8 @@ std::vector<std::pair<Address, GlobalDefinition>> name_fields(
   // All the values of `let a, b = ...` are made in the scope of `a`, and are stored in their order
   // with no call between them. So a name goes only to the first such store that has it.
   std::set<std::string> taken;
+  // flambda also stores the intermediate values of a call that it has inlined, before the result.
+  std::map<Position, std::size_t> last_from;
   for (const arch::GlobalStore& store : arch::find_global_stores(code, entry, kind_of, load)) {
     if (!store.calls.empty()) taken.clear();
     std::map<std::string, SourceFrame> found;
@@ -83,6 +79,9 @@ std::vector<std::pair<Address, GlobalDefinition>> name_fields(
     GlobalDefinition global{{}, origin};
     if (found.size() == 1) global.frame = found.begin()->second;
     if (taken.contains(global.frame.function)) global.frame.function.clear();
+    if (const auto earlier = last_from.find(origin); earlier != last_from.end())
+      names[earlier->second].second.origin = {};
+    last_from[origin] = names.size();
     names.emplace_back(store.field, std::move(global));
     for (const auto& [name, definition] : found) taken.insert(name);
   }

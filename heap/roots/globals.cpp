@@ -24,20 +24,17 @@ class GlobalFinder {
     const Program::Unit* current = nullptr;
     std::vector<Root> fields;
     std::size_t count = 0;
-    for_each_global(program_, memory_, [&](const Program::Unit& unit, Address field, Word value) {
-      if (std::exchange(current, &unit) != &unit) {
-        add_unit(std::exchange(fields, {}));
-        count = 0;
-      }
-      count++;
-      if (!in_heap(value)) return;
-      Root& root = fields.emplace_back(Root{{}, Root::Rank::kGlobal, {value}});
-      if (const auto known = program_.definitions.find(field); known != program_.definitions.end())
-        root.label = known->second.frame;
-      root.has_source_name = !root.label.function.empty();
-      if (!root.has_source_name)
-        root.label.function = fmt::format("{}.(field {})", unit.module, count - 1);
-    });
+    for_each_static_block(
+        program_, memory_,
+        [&](const Program::Unit& unit, Address block, std::span<const Word> values) {
+          if (std::exchange(current, &unit) != &unit) {
+            add_unit(std::exchange(fields, {}));
+            count = 0;
+          }
+          for (std::size_t i = 0; i < values.size(); i++, count++) {
+            if (in_heap(values[i])) fields.push_back(root_of(unit, count, block + 8 * i));
+          }
+        });
     add_unit(std::move(fields));
   }
 
@@ -67,6 +64,16 @@ class GlobalFinder {
   std::vector<Root> roots;
 
  private:
+  [[nodiscard]] Root root_of(const Program::Unit& unit, std::size_t number, Address field) const {
+    Root root{{}, Root::Rank::kGlobal, {memory_(field)}};
+    if (const auto known = program_.definitions.find(field); known != program_.definitions.end())
+      root.label = known->second.frame;
+    root.has_source_name = !root.label.function.empty();
+    if (!root.has_source_name)
+      root.label.function = fmt::format("{}.(field {})", unit.module, number);
+    return root;
+  }
+
   void add_unit(std::vector<Root> fields) {
     std::unordered_set<Word> values;
     for (const Root& root : fields) values.insert(root.values[0]);
@@ -121,15 +128,16 @@ class GlobalFinder {
 
 }  // namespace
 
-void for_each_global(const Program& program, const Memory& memory,
-                     const std::function<void(const Program::Unit&, Address, Word)>& visit) {
+void for_each_static_block(
+    const Program& program, const Memory& memory,
+    const std::function<void(const Program::Unit&, Address, std::span<const Word>)>& visit) {
   // Only a corrupt table of globals can have more words than the whole copy.
   std::size_t budget = memory.words.size();
   for (const Program::Unit& unit : program.units) {
     for (Address entry = unit.globals; memory(entry) != 0 && budget != 0; entry += 8) {
       const std::span<const Word> block = fields_of(memory, memory(entry));
       budget -= std::min(budget, block.size() + 1);
-      for (std::size_t i = 0; i < block.size(); i++) visit(unit, memory(entry) + 8 * i, block[i]);
+      visit(unit, memory(entry), block);
     }
   }
 }

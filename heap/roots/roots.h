@@ -33,9 +33,10 @@ struct Root {
   bool is_one_frame = false;  // All the values are exact roots of frames that wait at `call`.
 };
 
-// Calls `visit(unit, address, value)` for each field of each unit's static blocks.
-void for_each_global(const Program& program, const Memory& memory,
-                     const std::function<void(const Program::Unit&, Address, Word)>& visit);
+// Calls `visit(unit, address, fields)` for each of each unit's static blocks.
+void for_each_static_block(
+    const Program& program, const Memory& memory,
+    const std::function<void(const Program::Unit&, Address, std::span<const Word>)>& visit);
 
 // Returns a root for each global that points into the heap, one for all of C's global roots, and
 // one for domain-local storage.

@@ -87,10 +87,10 @@ FieldId Variables::of_frame(Address call, Word value) {
   return choose(candidates, value, "local");
 }
 
-FieldId Variables::of_result(const LoadedUnit& unit, const GlobalDefinition& global, Word value) {
-  if (!unit.implementation || !global.origin) return FieldId::kUnknown;
+FieldId Variables::of_result(const LoadedUnit& unit, Position origin, Word value) {
+  if (!unit.implementation || !origin) return FieldId::kUnknown;
   std::vector<FieldId> candidates;
-  for (const cmt::Site& site : sites_at(*unit.implementation, global.origin)) {
+  for (const cmt::Site& site : sites_at(*unit.implementation, origin)) {
     const Module* scope = scope_of(unit, site.function);
     candidates.push_back(scope == nullptr
                              ? FieldId::kUnknown

@@ -36,35 +36,62 @@ GlobalType type_field(const LoadedUnit& unit, std::size_t index, Layouts& layout
   return {FieldId::kUnknown};
 }
 
+// flambda keeps each global in a block of its own, so only the expression that made it has its
+// type. If that made an immutable record, the block is the record itself.
+std::vector<FieldId> type_by_origin(const Program& program, const LoadedUnit& unit, Address block,
+                                    ocaml::Header header, std::span<const Word> values,
+                                    Layouts& layouts, Variables& variables) {
+  std::vector<FieldId> fields(values.size(), FieldId::kUnknown);
+  for (std::size_t i = 0; i < values.size(); i++) {
+    const auto definition = program.definitions.find(block + 8 * i);
+    if (definition == program.definitions.end() || fields[i] != FieldId::kUnknown) continue;
+    fields[i] = variables.of_result(unit, definition->second.origin, values[i]);
+    if (fields[i] != FieldId::kUnknown) continue;
+    const FieldId whole = variables.of_result(unit, definition->second.origin, block);
+    const Layout* layout = layouts.match(whole, header, values).layout;
+    if (layout == nullptr) continue;
+    Cursor cursor = layout->children;
+    for (FieldId& field : fields) {
+      field = cursor.field;
+      cursor.advance();
+    }
+  }
+  return fields;
+}
+
 }  // namespace
 
 std::unordered_map<Word, GlobalType> find_global_types(Blocks& blocks, Units& units,
                                                        Layouts& layouts, Variables& variables) {
-  const Program& program = blocks.program;
-  const Memory& memory = blocks.memory;
   std::unordered_map<Word, GlobalType> globals;
-  const auto type_of = [&](const GlobalType& global) -> const Type& {
-    return layouts.types[layouts[global.field].type];
+  const auto knowledge = [&](FieldId field) {
+    const Type& type = layouts.types[layouts[field].type];
+    return std::pair(type.is_known(), type.is_complete);
   };
-  for_each_global(program, memory, [&](const Program::Unit& code, Address address, Word value) {
-    if (blocks.resolve(value).kind != Blocks::Kind::kBlock) return;
+  const auto is_block = [&](Word value) {
+    return blocks.resolve(value).kind == Blocks::Kind::kBlock;
+  };
+  const auto add_block = [&](const Program::Unit& code, Address block,
+                             std::span<const Word> values) {
+    if (std::ranges::none_of(values, is_block)) return;
     const LoadedUnit& unit = units.named(code.name);
-    const std::size_t index = (address - code.block) / 8;
-    GlobalType found{FieldId::kUnknown};
-    if (index < ocaml::Header{memory(code.block - 8)}.size())
-      found = type_field(unit, index, layouts);
-    // flambda keeps each global in a block of its own, so only the call that made it has its type.
-    const auto definition = program.definitions.find(address);
-    if (found.field == FieldId::kUnknown && definition != program.definitions.end())
-      found.field = variables.of_result(unit, definition->second, value);
-    if (found.field == FieldId::kUnknown && unit.lacks_file())
-      found.field = layouts.field(layouts.types.unknown(&unit));
-    const auto [entry, added] = globals.try_emplace(value, found);
-    if (!added &&
-        std::pair(type_of(found).is_known(), type_of(found).is_complete) >
-            std::pair(type_of(entry->second).is_known(), type_of(entry->second).is_complete))
-      entry->second.field = found.field;
-  });
+    const std::vector<FieldId> by_origin =
+        block == code.block && !unit.fields.empty()
+            ? std::vector<FieldId>()
+            : type_by_origin(blocks.program, unit, block, {blocks.memory(block - 8)}, values,
+                             layouts, variables);
+    for (std::size_t i = 0; i < values.size(); i++) {
+      if (!is_block(values[i])) continue;
+      GlobalType found =
+          block == code.block ? type_field(unit, i, layouts) : GlobalType{FieldId::kUnknown};
+      if (found.field == FieldId::kUnknown && !by_origin.empty()) found.field = by_origin[i];
+      if (found.field == FieldId::kUnknown && unit.lacks_file())
+        found.field = layouts.field(layouts.types.unknown(&unit));
+      GlobalType& known = globals.try_emplace(values[i], found).first->second;
+      if (knowledge(found.field) > knowledge(known.field)) known.field = found.field;
+    }
+  };
+  for_each_static_block(blocks.program, blocks.memory, add_block);
   return globals;
 }
 

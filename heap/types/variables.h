@@ -15,9 +15,8 @@ class Variables {
   [[nodiscard, gnu::noinline]] Cursor of_closure(Block closure, FieldId holder);
   // Returns the field for a value in the frame of the call at `call`.
   [[nodiscard]] FieldId of_frame(Address call, Word value);
-  // Returns the field for a global that holds the result of a call.
-  [[nodiscard]] FieldId of_result(const LoadedUnit& unit, const GlobalDefinition& global,
-                                  Word value);
+  // Returns the field for a global that holds the value of the expression at `origin`.
+  [[nodiscard]] FieldId of_result(const LoadedUnit& unit, Position origin, Word value);
 
  private:
   // The source of the code that a closure points to. Without `function`, it is unknown.
