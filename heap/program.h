@@ -67,7 +67,7 @@ struct Program {
   };
 
   const ocaml::Release* release = nullptr;
-  std::vector<Unit> units;  // The compilation units, in link order.
+  std::vector<Unit> units;  // The compilation units, by their address in each file.
   std::vector<File> files{};
   cmt::LinkedDigests digests{};
   // The source name and line of each global, such as "Main.table", by the address of its field. A

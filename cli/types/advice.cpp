@@ -46,27 +46,35 @@ std::string development_package(const std::string& package) {
   return "";
 }
 
-// Returns what to do about a unit's missing file, or "" if the user can do nothing.
-std::string choose_step(const MissingTypes& unit) {
+struct Step {
+  bool is_quick = true;
+  std::string text;
+
+  auto operator<=>(const Step&) const = default;
+};
+
+Step choose_step(const MissingTypes& unit) {
   const std::filesystem::path context =
       dune_context_of(unit.path.empty() ? unit.binary : unit.path);
   const std::string dune_step =
       fmt::format("run `dune build @check` in {}", context.parent_path().parent_path().native());
   if (!unit.refusal.empty()) {
-    return fmt::format("{} from the source of this very program, or restart it from a clean build",
-                       context.empty() ? "compile with -bin-annot" : dune_step);
+    return {true,
+            fmt::format("{} from the source of this very program, or restart it from a clean build",
+                        context.empty() ? "compile with -bin-annot" : dune_step)};
   }
-  if (!context.empty()) return dune_step + ", and take the snapshot again";
+  if (!context.empty()) return {true, dune_step + ", and take the snapshot again"};
   if (const std::string package = package_of(unit.path.empty() ? unit.binary : unit.path);
       !package.empty()) {
     const std::string name = development_package(package);
-    return name.empty()
-               ? ""
-               : fmt::format("run `sudo apt install {}`, and take the snapshot again", name);
+    if (name.empty())
+      return {false,
+              fmt::format("the package {} comes without them; use a build of your own", package)};
+    return {true, fmt::format("run `sudo apt install {}`, and take the snapshot again", name)};
   }
-  return unit.path.empty() ? "pass --types DIR with the build's directory, made with -bin-annot or "
-                             "`dune build @check`"
-                           : "compile with -bin-annot";
+  return {true, unit.path.empty() ? "pass --types DIR with the build's directory, made with "
+                                    "-bin-annot or `dune build @check`"
+                                  : "compile with -bin-annot"};
 }
 
 }  // namespace
@@ -77,9 +85,9 @@ std::vector<std::string> advise_on_types(const TypeCoverage& coverage, std::uint
     std::uint64_t bytes = 0;
     std::size_t units = 0;
   };
-  std::map<std::string, Gain> gains;
+  std::map<Step, Gain> gains;
   // dpkg-query is slow, so the units of one directory and binary are taken to need the same step.
-  std::map<std::tuple<std::string, std::string, bool>, std::string> steps;
+  std::map<std::tuple<std::string, std::string, bool>, Step> steps;
   const auto total = static_cast<double>(heap_bytes);
   std::uint64_t missing_bytes = 0;
   for (const MissingTypes& unit : coverage.missing) missing_bytes += unit.bytes;
@@ -91,15 +99,17 @@ std::vector<std::string> advise_on_types(const TypeCoverage& coverage, std::uint
       continue;
     const auto [step, added] = steps.try_emplace(key);
     if (added) step->second = choose_step(unit);
-    if (step->second.empty()) continue;
     Gain& gain = gains.try_emplace(step->second, Gain{&unit}).first->second;
     gain.bytes += unit.bytes;
     gain.units++;
   }
-  const auto best =
-      std::ranges::max_element(gains, {}, [](const auto& entry) { return entry.second.bytes; });
-  if (best == gains.end() || static_cast<double>(best->second.bytes) < kSmallestGain * total)
-    return {};
+  std::erase_if(gains, [&](const auto& entry) {
+    return static_cast<double>(entry.second.bytes) < kSmallestGain * total;
+  });
+  if (gains.empty()) return {};
+  const auto best = std::ranges::max_element(gains, {}, [](const auto& entry) {
+    return std::pair(entry.first.is_quick, entry.second.bytes);
+  });
   const auto& [largest, bytes, units] = best->second;
   std::vector lines = {printable(fmt::format(
       "{} is held by {}{}, with no {}.cmt file", percent(static_cast<double>(bytes) / total),
@@ -108,7 +118,7 @@ std::vector<std::string> advise_on_types(const TypeCoverage& coverage, std::uint
       largest->refusal.empty() ? "" : "usable "))};
   if (!largest->refusal.empty())
     lines.push_back(printable(fmt::format("{} was refused: {}", largest->path, largest->refusal)));
-  lines.push_back(printable("hint: " + best->first));
+  lines.push_back(printable("hint: " + best->first.text));
   return lines;
 }
 

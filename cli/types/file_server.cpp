@@ -1,5 +1,6 @@
 #include "cli/types/file_server.h"
 
+#include <blake2.h>
 #include <fmt/core.h>
 #include <nettle/md5.h>
 #include <sys/stat.h>
@@ -31,13 +32,18 @@ std::string read_cmx_digest(const Fd& file) {
              : "";
 }
 
-std::string md5_of(std::string_view text) {
+// The compiler's digest is MD5, and from OCaml 5.5 BLAKE2b of the same size.
+bool has_digest(std::string_view text, std::string_view digest) {
+  const auto* bytes = reinterpret_cast<const std::uint8_t*>(text.data());
+  std::array<std::uint8_t, MD5_DIGEST_SIZE> md5{};
+  std::array<std::uint8_t, MD5_DIGEST_SIZE> blake2{};
   md5_ctx state{};
   md5_init(&state);
-  md5_update(&state, text.size(), reinterpret_cast<const std::uint8_t*>(text.data()));
-  std::string digest(MD5_DIGEST_SIZE, '\0');
-  md5_digest(&state, digest.size(), reinterpret_cast<std::uint8_t*>(digest.data()));
-  return digest;
+  md5_update(&state, text.size(), bytes);
+  md5_digest(&state, md5.size(), md5.data());
+  blake2b(blake2.data(), bytes, nullptr, blake2.size(), text.size(), 0);
+  return digest == as_text(std::as_bytes(std::span(md5))) ||
+         digest == as_text(std::as_bytes(std::span(blake2)));
 }
 
 class FileServer {
@@ -72,7 +78,7 @@ class FileServer {
     const auto path = search_.find_source(last_stem_, request.source, request.build_directory);
     const Fd file = path ? open_path(*path) : Fd();
     if (struct stat status{}; fstat(file.get(), &status) == 0 && status.st_size <= kMaxSourceBytes)
-      reply = {true, md5_of(proc::read_file(path_of(file))) == request.digest,
+      reply = {true, has_digest(proc::read_file(path_of(file)), request.digest),
                nanoseconds(status.st_mtim)};
     send_message(channel_, reply, kForever);
   }

@@ -62,7 +62,8 @@ Layouts::Form Layouts::build(TypeId id, char part) {
     case Type::Kind::kTuple: {
       std::vector<Field> fields;
       for (const Type::Part& each : type.parts)
-        fields.push_back({each.type, label(name_field("", "", fields.size(), type.parts.size()))});
+        fields.push_back(
+            {each.type, label(name_field("", each.name, fields.size(), type.parts.size()))});
       return {true, false, false, {record(id, 0, fields)}};
     }
     case Type::Kind::kArrow:
@@ -92,7 +93,7 @@ Layouts::Form Layouts::build_predefined(TypeId id, const Type& type) {
   } else if (name == "option") {
     form.can_be_integer = true;
     form.layouts = {record(id, 0, std::array{Field{argument, label("Some")}})};
-  } else if (name == "array") {
+  } else if (name == "array" || name == "iarray") {
     form.layouts = {{id, 0, Layout::kAnySize, {field(argument, "element")}}};
     const Type& element = types[types.expand(argument)];
     if (element.predefined == "float" || !element.is_known() ||

@@ -27,8 +27,10 @@ class TypePrinter {
         print_named(type);
         break;
       case Type::Kind::kTuple:
-        print_list(type, " * ",
-                   [&](const Type::Part& part) { print(part.type, Precedence::kAtom); });
+        print_list(type, " * ", [&](const Type::Part& part) {
+          if (!part.name.empty()) text += std::string(part.name) + ':';
+          print(part.type, Precedence::kAtom);
+        });
         break;
       case Type::Kind::kArrow:
         print_arrow(type);

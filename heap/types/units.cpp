@@ -23,6 +23,10 @@ Units::Units(const Program& program, const Memory& memory, TypeFiles files)
     linked_[unit.name] = &unit;
     by_end_of_code_[unit.code.end] = &unit;
   }
+  // The program's own units come first in its data, and their files say where its libraries are.
+  for (const Program::Unit& unit : program.units) {
+    if (unit.name != "Std_exit" && named(unit.name).implementation) break;
+  }
 }
 
 const LoadedUnit& Units::named(std::string_view name) {

@@ -3,6 +3,7 @@
 namespace ocs::cmt {
 namespace {
 
+// Of the expressions, only those before kField have one tag in all releases.
 bool is(Value node, auto kind) {
   return node[tree::kDescription].is_block(static_cast<unsigned>(kind));
 }
@@ -45,7 +46,7 @@ void FunctionReader::hold(Name name, Value type, Context& context) {
 
 // The compiler may keep any part of a matched value, and load a variable from it later.
 void FunctionReader::bind(Value pattern, Context& context) {
-  for (const auto& [ident, part] : flatten_pattern(pattern)) {
+  for (const auto& [ident, part] : flatten_pattern(pattern, reader_.layout)) {
     if (!part[tree::kDescription].is_block() && part.identity() != pattern.identity()) continue;
     if (ident) binders_[(*ident)[1].integer()] = context.function;
     if (is(part, tree::Pattern::kConstructor))
@@ -210,7 +211,7 @@ void FunctionReader::visit(Value expression, Context context) {
   using enum tree::Expression;
   const Value node = expression[tree::kDescription];
   if (!node.is_block()) return;
-  const auto kind = constructor_of<tree::Expression>(node);
+  const auto kind = reader_.layout.expression_kind(node.tag());
   const auto then = [&](Value inner) { pending_.emplace_back(inner, context); };
   const auto operate = [&](const std::vector<Value>& operands) {
     add_site(expression, context);
@@ -237,7 +238,7 @@ void FunctionReader::visit(Value expression, Context context) {
     case kApply: {
       std::vector operands = {node[0]};
       for (const Value argument : node[1].list()) {
-        if (const auto given = argument[1].option()) operands.push_back(*given);
+        if (argument[1].is_block(0)) operands.push_back(argument[1][0]);
       }
       return operate(operands);
     }
@@ -247,8 +248,9 @@ void FunctionReader::visit(Value expression, Context context) {
       then(node[0]);
       return visit_cases(node[1], context);
     case kTuple:
+      return operate(parts_of_tuple(node, reader_.layout));
     case kArray:
-      return operate(node[0].list());
+      return operate(node[reader_.layout.array_elements()].list());
     case kConstructor:
       use_constructor(node[1], context);
       return node[2].is_block() ? operate(node[2].list()) : void();
@@ -283,6 +285,10 @@ void FunctionReader::visit(Value expression, Context context) {
       return visit_binding_operators(expression, context);
     case kOpen:
       if (node[0][1].is_block()) hide();
+      return then(node[1]);
+    case kStructureItem:
+      if (!is(node[0], tree::StructureItem::kOpen) || node[0][tree::kDescription][0][1].is_block())
+        hide();
       return then(node[1]);
     case kLetException:
     case kLetModule:

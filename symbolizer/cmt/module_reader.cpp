@@ -208,7 +208,7 @@ class ModuleReader {
     const std::vector<FunctionId> defined = functions.add_bindings(
         bindings, description[0].integer() == 1, place.module, place.storage <= Storage::kNested);
     for (std::size_t i = 0; i < bindings.size(); i++) {
-      for (const auto& [ident, pattern] : flatten_pattern(bindings[i][0])) {
+      for (const auto& [ident, pattern] : flatten_pattern(bindings[i][0], reader_.layout)) {
         if (!ident) continue;
         Item item = reader_.item(Item::Kind::kValue, *ident, pattern[tree::kLocation]);
         item.has_field = true;

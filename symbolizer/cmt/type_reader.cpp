@@ -15,13 +15,14 @@ Value follow_links(Value type) {
   return type;
 }
 
-std::vector<Value> subpatterns(Value description) {
+std::vector<Value> subpatterns(Value description, tree::Layout layout) {
   using enum tree::Pattern;
   if (!description.is_block()) return {};
   switch (constructor_of<tree::Pattern>(description)) {
     case kTuple:
+      return parts_of_tuple(description, layout);
     case kArray:
-      return description[0].list();
+      return description[layout.array_elements()].list();
     case kConstructor:
       return description[2].list();
     case kVariant:
@@ -50,8 +51,14 @@ Position start_of(Value location) {
   return comparable({start[1].integer(), start[3].integer() - start[2].integer() + 1});
 }
 
+std::vector<Value> parts_of_tuple(Value description, tree::Layout layout) {
+  std::vector<Value> parts = description[0].list();
+  for (Value& part : parts) part = layout.has_labelled_tuples() ? part[1] : part;
+  return parts;
+}
+
 // An alias comes after the variables inside it. Both sides of an or-pattern bind the same ones.
-std::vector<BoundPattern> flatten_pattern(Value pattern) {
+std::vector<BoundPattern> flatten_pattern(Value pattern, tree::Layout layout) {
   std::vector<BoundPattern> found;
   for (std::vector<std::pair<Value, bool>> pending = {{pattern, true}}; !pending.empty();) {
     const auto [next, binds] = pending.back();
@@ -64,7 +71,7 @@ std::vector<BoundPattern> flatten_pattern(Value pattern) {
     if (binds && is(tree::Pattern::kVariable)) found.back().ident = description[0];
     if (binds && is(tree::Pattern::kAlias)) found.back().ident = description[1];
     bool is_first = true;
-    for (const Value inner : subpatterns(description))
+    for (const Value inner : subpatterns(description, layout))
       pending.emplace_back(inner,
                            (std::exchange(is_first, false) || !is(tree::Pattern::kOr)) && binds);
   }
@@ -110,8 +117,9 @@ Path TypeReader::read_path(Value value) {
   }
   if (kind != tree::Path::kIdent) return {Path::Kind::kLocal};
   const Value ident = value[0];
-  const Name text = name(ident[0].text());
   const auto origin = constructor_of<tree::Ident>(ident);
+  if (origin == tree::Ident::kUnscoped) return {Path::Kind::kLocal};
+  const Name text = name(ident[0].text());
   if (origin == tree::Ident::kGlobal) return {Path::Kind::kUnit, text};
   if (origin == tree::Ident::kPredefined) return {Path::Kind::kPredefined, text};
   return {Path::Kind::kLocal, text, ident[1].integer()};
@@ -174,7 +182,11 @@ Type TypeReader::read_type(Value description) {
       return {Type::Kind::kArrow};
     }
     case tree::Type::kTuple:
-      add_parts(description[0]);
+      for (const Value part : description[0].list()) {
+        const bool has_label = layout.has_labelled_tuples() && part[0].is_block();
+        unit.parts.push_back({has_label ? name(part[0][0].text()) : Name::kEmpty,
+                              reserve_type(layout.has_labelled_tuples() ? part[1] : part)});
+      }
       return {Type::Kind::kTuple};
     case tree::Type::kConstructor:
       add_parts(description[1]);
@@ -203,7 +215,7 @@ TypeId TypeReader::type(Value value) {
 std::vector<Part> TypeReader::read_labels(Value labels) {
   std::vector<Part> fields;
   for (const Value label : labels.list())
-    fields.push_back({name(label[0][0].text()), type(label[2])});
+    fields.push_back({name(label[0][0].text()), type(label[layout.type_of_label()])});
   return fields;
 }
 

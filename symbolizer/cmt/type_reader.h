@@ -26,7 +26,9 @@ struct BoundPattern {
   Value pattern;
 };
 // Returns a pattern and all those in it, with the variables in the compiler's order.
-[[nodiscard]] std::vector<BoundPattern> flatten_pattern(Value pattern);
+[[nodiscard]] std::vector<BoundPattern> flatten_pattern(Value pattern, tree::Layout layout);
+// Returns the parts of a tuple's pattern or expression, without any labels.
+[[nodiscard]] std::vector<Value> parts_of_tuple(Value description, tree::Layout layout);
 
 class TypeReader {
  public:

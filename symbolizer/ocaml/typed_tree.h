@@ -6,7 +6,7 @@
 
 namespace ocs::ocaml::tree {
 
-enum class Ident : std::uint8_t { kLocal, kScoped, kGlobal, kPredefined };
+enum class Ident : std::uint8_t { kLocal, kScoped, kGlobal, kPredefined, kUnscoped };
 enum class Path : std::uint8_t { kIdent, kDot, kApply };
 
 enum class Type : std::uint8_t {
@@ -76,6 +76,8 @@ enum class Pattern : std::uint8_t {
   kOr,
 };
 
+// `Layout::expression_kind` maps the tags of each release to these. The last two are new in 5.4 and
+// in 5.5, where kStructureItem replaces kLetModule, kLetException and kOpen.
 enum class Expression : std::uint8_t {
   kIdent,
   kConstant,
@@ -109,6 +111,8 @@ enum class Expression : std::uint8_t {
   kLetOperator,
   kExtensionConstructor,
   kOpen,
+  kAtomicLocation,
+  kStructureItem,
 };
 
 // Patterns, expressions and structure items are records that start with these fields.
@@ -139,7 +143,7 @@ constexpr std::size_t kDeclarationUnboxed = 12;
 struct Layout {
   std::string_view version;
 
-  [[nodiscard]] constexpr bool is_known() const { return version >= "4.11" && version <= "5.3"; }
+  [[nodiscard]] constexpr bool is_known() const { return version >= "4.11" && version <= "5.5"; }
 
   // Before 4.13, [@@unboxed] on a variant is in the declaration, and not in its kind.
   [[nodiscard]] constexpr bool has_unboxed_kind() const { return version >= "4.13"; }
@@ -154,7 +158,20 @@ struct Layout {
   [[nodiscard]] constexpr bool has_effect_cases() const { return version >= "5.3"; }
   // From 5.1, the unit's block has fields for the items of an `include struct` with no signature.
   [[nodiscard]] constexpr bool stores_included_items() const { return version >= "5.1"; }
+  // From 5.4, each part of a tuple is a pair with its label, an array says whether it is mutable,
+  // and a record's field whether it is atomic.
+  [[nodiscard]] constexpr bool has_labelled_tuples() const { return version >= "5.4"; }
+  [[nodiscard]] constexpr std::size_t array_elements() const { return version >= "5.4" ? 1 : 0; }
+  [[nodiscard]] constexpr std::size_t type_of_label() const { return version >= "5.4" ? 3 : 2; }
 
+  [[nodiscard]] constexpr Expression expression_kind(unsigned tag) const {
+    using enum Expression;
+    const auto tag_of = [](Expression kind) { return static_cast<unsigned>(kind); };
+    if (version >= "5.4" && tag == tag_of(kField)) return kAtomicLocation;
+    if (version >= "5.4" && tag > tag_of(kField)) tag--;
+    if (version >= "5.5" && tag >= tag_of(kLetModule)) tag += 2;
+    return version >= "5.5" && tag == tag_of(kOpen) ? kStructureItem : static_cast<Expression>(tag);
+  }
   [[nodiscard]] constexpr Module module_kind(unsigned tag) const {
     const bool is_shifted = version < "5.1" && tag >= static_cast<unsigned>(Module::kApplyToUnit);
     return static_cast<Module>(tag + (is_shifted ? 1 : 0));
