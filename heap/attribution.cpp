@@ -1,7 +1,5 @@
 #include "heap/attribution.h"
 
-#include <numeric>
-
 #include "heap/dominators.h"
 #include "heap/holders.h"
 
@@ -10,31 +8,35 @@ namespace {
 
 using RetainerId = RetainerTree::Id;
 
-// Returns for each node the only node that points to it, or kNoDominator if there are several.
-std::vector<Node> find_sole_referrers(const Edges& edges) {
-  std::vector<Node> referrers(edges.size());
-  std::iota(referrers.begin(), referrers.end(), 0);
+// Returns for each node whether more than one other node points to it.
+std::vector<bool> find_joins(const Edges& edges) {
+  std::vector<bool> is_join(edges.size());
+  std::vector<Node> referrers(edges.size(), kNoDominator);
   for (Node source = 0; source < edges.size(); source++) {
     for (const Node& target : edges.of(source)) {
       prefetch(&referrers[edges.ahead_of(target)]);
-      if (target != source && referrers[target] != source)
-        referrers[target] = referrers[target] == target ? source : kNoDominator;
+      if (target == source) continue;
+      const Node earlier = std::exchange(referrers[target], source);
+      if (earlier != kNoDominator && earlier != source) is_join[target] = true;
     }
   }
-  return referrers;
+  return is_join;
 }
 
 class TreeFiller {
  public:
   TreeFiller(Blocks& blocks, const Marks& marks, const SharedBlocks& shared, Typer& typer,
-             RetainerTree& tree, std::vector<Node> sole_referrers)
+             RetainerTree& tree, std::span<const Dominated> order, std::vector<bool> is_join)
       : blocks_(blocks),
         marks_(marks),
         shared_(shared),
         typer_(typer),
         tree_(tree),
-        sole_referrers_(std::move(sole_referrers)),
-        retainers_(sole_referrers_.size(), kNone<RetainerId>) {}
+        is_join_(std::move(is_join)),
+        dominators_(is_join_.size()),
+        retainers_(is_join_.size(), kNone<RetainerId>) {
+    for (const auto [node, dominator] : order) dominators_[node] = dominator;
+  }
 
   [[nodiscard]] RetainerId retainer_of(Node node) const { return retainers_[node]; }
 
@@ -97,12 +99,14 @@ class TreeFiller {
                      [&](Block block, Parent parent) { note_referrer(block, parent); });
   }
 
-  // A block that only one tree points to, such as the last cell of a queue, belongs deeper than the
-  // top of that tree: under the frame that all those pointers are below.
+  // A shared block is labelled by a field on the path to it, where there is one. If only one tree
+  // points to it, as to the last cell of a queue, it goes under the frame that has all those
+  // pointers.
   void note_referrer(Block block, Parent parent) {
-    typer_.offer(block, parent.cursor.field);
     const std::size_t node = retainers_.size() - shared_.all().size() + shared_.index(block);
-    if (sole_referrers_[node] == current_ && node != current_)
+    const bool is_on_path = dominators_[node] == current_;
+    typer_.offer(block, parent.cursor.field, is_on_path);
+    if (is_on_path && !is_join_[node])
       retainers_[node] = tree_.common_ancestor(retainers_[node], parent.retainer);
   }
 
@@ -120,7 +124,8 @@ class TreeFiller {
   const SharedBlocks& shared_;
   Typer& typer_;
   RetainerTree& tree_;
-  const std::vector<Node> sole_referrers_;
+  const std::vector<bool> is_join_;
+  std::vector<Node> dominators_;
   // The retainer of each node that has been added. For any other, it is its parent if that is
   // known.
   std::vector<RetainerId> retainers_;
@@ -136,10 +141,10 @@ void attribute_blocks(Blocks& blocks, const Marks& marks, const SharedBlocks& sh
   Graph graph = contract(blocks, marks, shared, roots);
   const Holders holders(graph, roots);
   graph.bytes = {};
-  std::vector<Node> sole_referrers = find_sole_referrers(graph.edges);
+  std::vector<bool> is_join = find_joins(graph.edges);
   const auto order =
       find_dominators(std::exchange(graph.edges, {}), static_cast<Node>(roots.size()));
-  TreeFiller filler(blocks, marks, shared, typer, tree, std::move(sole_referrers));
+  TreeFiller filler(blocks, marks, shared, typer, tree, order, std::move(is_join));
   std::unordered_map<Holders::SetId, RetainerId> groups;
   const auto group_of = [&](Node node) {
     const auto [group, added] = groups.try_emplace(holders.set_of(node));

@@ -11,7 +11,7 @@ namespace ocs::heap {
 namespace {
 
 // Beyond this depth or size of the retainer tree, a block's frame leaves out the path to it.
-constexpr std::uint32_t kMaxRetainerDepth = 20;
+constexpr std::uint32_t kMaxRetainerDepth = 48;
 constexpr std::size_t kMaxRetainers = 500'000;
 // A retainer below the top level is shown only if it has at least this share of all the bytes. The
 // smaller ones below one frame are pooled by type, and only the largest pools are shown.

@@ -16,10 +16,10 @@ namespace {
 
 constexpr double kSmallestGain = 0.01;
 
-// Returns what dpkg-query prints, which is nothing on a system that has none.
-std::string ask_dpkg(const std::string& arguments) {
+// Returns the start of what one of Debian's tools prints, which is nothing on another system.
+std::string output_of(const std::string& command) {
   const std::unique_ptr<FILE, int (*)(FILE*)> output(
-      popen(fmt::format("/usr/bin/dpkg-query {} 2>/dev/null", arguments).c_str(), "re"), pclose);
+      popen(fmt::format("/usr/bin/{} 2>/dev/null", command).c_str(), "re"), pclose);
   std::string text(4096, '\0');
   text.resize(output ? std::fread(text.data(), 1, text.size(), output.get()) : 0);
   return text;
@@ -28,20 +28,24 @@ std::string ask_dpkg(const std::string& arguments) {
 // Returns the Debian package that has a file, or "".
 std::string package_of(const std::string& path) {
   const std::string owners =
-      path.starts_with("/usr/") ? ask_dpkg("-S -- " + shell_quote(path)) : "";
+      path.starts_with("/usr/") ? output_of("dpkg-query -S -- " + shell_quote(path)) : "";
   return owners.substr(0, owners.find_first_of(":, "));
 }
 
-// Debian keeps the .cmt files for libfoo-ocaml in libfoo-ocaml-dev, which a program may suggest.
+// Debian keeps the .cmt files of libfoo-ocaml in libfoo-ocaml-dev. The package of a program
+// suggests such a package, or has its name.
 std::string development_package(const std::string& package) {
-  std::istringstream related(
-      package + ' ' + ask_dpkg("-W -f '${Suggests} ${Recommends}' -- " + shell_quote(package)));
-  constexpr std::string_view kSuffix = "-ocaml";
+  std::istringstream related(fmt::format(
+      "{} {} {}", package,
+      output_of("dpkg-query -W -f '${Suggests} ${Recommends}' -- " + shell_quote(package)),
+      output_of("apt-cache pkgnames " + shell_quote("lib" + package + "-ocaml"))));
   for (std::string name; related >> name;) {
-    if (!name.starts_with("lib") || name.find(kSuffix) == std::string::npos) continue;
-    name = name.substr(0, name.rfind(kSuffix)) + "-ocaml-dev";
-    return ask_dpkg("-W -f '${db:Status-Status}' -- " + shell_quote(name)) == "installed" ? ""
-                                                                                          : name;
+    if (!name.starts_with("lib") || name.find("-ocaml") == std::string::npos) continue;
+    name = name.substr(0, name.rfind("-ocaml")) + "-ocaml-dev";
+    return output_of("dpkg-query -W -f '${db:Status-Status}' -- " + shell_quote(name)) ==
+                   "installed"
+               ? ""
+               : name;
   }
   return "";
 }

@@ -20,7 +20,10 @@ class TypePrinter {
     const Precedence own = type.kind == Type::Kind::kArrow   ? Precedence::kArrow
                            : type.kind == Type::Kind::kTuple ? Precedence::kTuple
                                                              : Precedence::kAtom;
-    if (own < place) text += '(';
+    // Only what has no type may start with a bracket.
+    const bool has_parentheses =
+        own < place || (type.kind == Type::Kind::kPolymorphicVariant && text.empty());
+    if (has_parentheses) text += '(';
     switch (type.kind) {
       case Type::Kind::kPredefined:
       case Type::Kind::kDeclared:
@@ -44,7 +47,7 @@ class TypePrinter {
       default:
         text += '_';
     }
-    if (own < place) text += ')';
+    if (has_parentheses) text += ')';
   }
 
   std::string text;
@@ -110,8 +113,7 @@ class TypePrinter {
 SourceFrame describe(const Types& types, TypeId id) {
   TypePrinter printer(types);
   printer.print(id, Precedence::kArrow);
-  // Only what has no type may be in brackets.
-  SourceFrame frame{printer.text.starts_with('[') ? '(' + printer.text + ')' : printer.text};
+  SourceFrame frame{printer.text};
   if (const Type& type = types[id]; type.kind == Type::Kind::kDeclared) {
     frame.file = type.module->unit->names[type.item->file];
     frame.line = type.item->line;

@@ -67,10 +67,10 @@ Layouts::Match Typer::match(Block block, FieldId field) {
   return layouts_.match(field, blocks_.header(block), blocks_.fields(block));
 }
 
-Layouts::Match Typer::offer(Block shared, FieldId field) {
+Layouts::Match Typer::offer(Block shared, FieldId field, bool wins_ties) {
   if (field == FieldId::kUnknown) return {};
   FieldId& stored = shared_fields_[shared_.index(shared)];
-  if (stored == field || rank_of(field) <= rank_of(stored)) return {};
+  if (stored == field || rank_of(field) + (wins_ties ? 1 : 0) <= rank_of(stored)) return {};
   const Layouts::Match found = match(shared, field);
   if (found.layout != nullptr ||
       (!found.is_mismatch && stored == FieldId::kUnknown && rank_of(field) == 1))

@@ -31,7 +31,8 @@ class Typer {
     return shared_fields_[shared_.index(block)];
   }
   // Keeps `field` for a shared block if that fits it, and says more than the field that it had.
-  [[gnu::noinline]] Layouts::Match offer(Block shared, FieldId field);
+  // With `wins_ties`, it need only say as much.
+  [[gnu::noinline]] Layouts::Match offer(Block shared, FieldId field, bool wins_ties = false);
   // Types a block for the snapshot, which must be done once for each.
   [[nodiscard, gnu::noinline]] Typing type_block(Block block, FieldId field);
 

@@ -1,6 +1,9 @@
 #include "symbolizer/analysis/growth.h"
 
+#include <set>
+
 #include "symbolizer/analysis/path_tree.h"
+#include "symbolizer/model/retainer_name.h"
 
 namespace ocs {
 namespace {
@@ -9,12 +12,51 @@ constexpr double kSmallestGrowthShare = 0.15;
 // Less growth than this share of both heaps is no leak worth a table.
 constexpr double kSmallestLeakShare = 0.001;
 
+using enum PathTree::Side;
+
+// The path to a structure can differ between snapshots, as when a promise above it is replaced. So
+// a typed frame with no old figures takes those of one of its name that has vanished.
+void graft_vanished(PathTree& all) {
+  std::map<GroupId, PathId> vanished;
+  for (const PathId id : all.paths.ids()) {
+    if (all.paths[id].total[kNew] != 0 || all.name_of(id).find(kTypeSeparator) == std::string::npos)
+      continue;
+    PathId& largest = vanished.try_emplace(all.tree[id].key, id).first->second;
+    if (all.paths[id].total[kOld] > all.paths[largest].total[kOld]) largest = id;
+  }
+  Table<PathId, PathId> formers(all.paths.size(), kNone<PathId>);
+  std::set<PathId> taken;
+  for (const PathId id : all.paths.ids()) {
+    const auto [name, parent] = all.tree[id];
+    if (all.paths[id].total[kOld] != 0 || parent == kNone<PathId>) continue;
+    for (const auto* candidates :
+         {formers[parent] == kNone<PathId> ? &vanished : &all.paths[formers[parent]].children,
+          &vanished}) {
+      const auto found = candidates->find(name);
+      if (formers[id] == kNone<PathId> && found != candidates->end() &&
+          taken.insert(found->second).second)
+        formers[id] = found->second;
+    }
+  }
+  Table<PathId, std::uint64_t> below(all.paths.size(), 0);
+  for (auto index = static_cast<std::uint32_t>(all.paths.size()); index-- > 0;) {
+    const PathId id{index};
+    PathTree::Path& path = all.paths[id];
+    if (path.total[kOld] != 0 || path.root == id) continue;
+    path.total[kOld] =
+        formers[id] == kNone<PathId> ? below[id] : all.paths[formers[id]].total[kOld];
+    if (formers[id] != kNone<PathId>) path.elements[kOld] = all.paths[formers[id]].elements[kOld];
+    below[all.tree.parent_of(id)] += path.total[kOld];
+  }
+}
+
 }  // namespace
 
 std::vector<Growth> find_growth(const Profile& old, const Profile& current, Measure measure) {
   PathTree all;
-  all.add(old, measure, PathTree::kOld);
-  all.add(current, measure, PathTree::kNew);
+  all.add(old, measure, kOld);
+  all.add(current, measure, kNew);
+  graft_vanished(all);
   const auto growth_of = [&](PathId id) {
     const auto [before, after] = all.paths[id].total;
     return static_cast<double>(after) - static_cast<double>(before);

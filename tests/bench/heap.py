@@ -51,15 +51,20 @@ def figures_of(directory: Path) -> dict[str, Any]:
     return {entry["label"]: entry["value"] for entry in extra["entries"]}
 
 
+def run_snapshot(directory: Path, pid: int) -> tuple[float, int, dict[str, Any]]:
+    """Returns a snapshot's time in seconds, its analyser's memory in bytes, and its figures."""
+    start = time.monotonic()
+    with running(OCSAMPLED, "heap", "--pid", pid, cwd=directory, stderr=subprocess.DEVNULL) as profiler:
+        peak = peak_bytes_of_children(profiler)
+    assert profiler.returncode == 0
+    return time.monotonic() - start, peak, figures_of(directory)
+
+
 def measure_snapshot(directory: Path, pid: int) -> dict[str, str]:
     seconds, memory, holds = [], [], []
     for _ in range(RUNS):
-        start = time.monotonic()
-        with running(OCSAMPLED, "heap", "--pid", pid, cwd=directory, stderr=subprocess.DEVNULL) as profiler:
-            peak = peak_bytes_of_children(profiler)
-        assert profiler.returncode == 0
-        seconds.append(time.monotonic() - start)
-        figures = figures_of(directory)
+        taken, peak, figures = run_snapshot(directory, pid)
+        seconds.append(taken)
         memory.append(peak / figures["Reached"])
         holds.append(figures["Pause"] / 1000 / (figures["Reached"] / 1e9))
     return {
@@ -92,9 +97,25 @@ def measure_peak(directory: Path, *words: Word) -> dict[str, str]:
     }
 
 
+def measure_types(directory: Path) -> dict[str, str]:
+    with running("coqtop", "-q", stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as coq:
+        assert coq.stdout is not None
+        print("Require Import Reals Lia. Check PI.", file=coq.stdin, flush=True)
+        next(line for line in coq.stdout if "PI" in line)
+        seconds, peak, _ = zip(*(run_snapshot(directory, coq.pid) for _ in range(RUNS)), strict=True)
+    figures = figures_of(directory)
+    return {
+        "Heap": f"`coqtop` with Reals and Lia, {figures['Reached'] / 1e6:.0f} MB",
+        "With a type": f"{figures['With a type'] / figures['Reached']:.1%}",
+        "Time": f"{median(seconds):.1f} s",
+        "Memory": f"{median(peak) / 1e6:.0f} MB",
+    }
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         directory = Path(scratch)
+        measure.print_table([measure_types(directory)])
         rows = []
         for shape, version, megabytes in SIZES:
             source = directory / f"{shape}.ml"
