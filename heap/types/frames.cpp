@@ -42,7 +42,7 @@ FieldId Variables::choose(std::span<const FieldId> candidates, Word value,
 // The frame of an inlined call also has the variables of the function that was inlined.
 Variables::Frame Variables::find_frame(Address call) {
   const LoadedUnit* loaded = units_.at(call);
-  const Frame none{{}, blame(loaded)};
+  Frame none{{}, blame(loaded)};
   const std::vector<Program::Call> calls = blocks_.program.calls_in({call, call + 1});
   if (loaded == nullptr || !loaded->implementation || calls.size() != 1 || calls[0].is_inlined ||
       blocks_.program.files.at(loaded->code->file).is_flambda ||

@@ -14,13 +14,13 @@ constexpr std::size_t kMaxModuleNameBytes = 500;
 
 }  // namespace
 
-const Module& Modules::intern(Module module) {
+const Module& Modules::intern(const Module& module) {
   if (++steps_ > kMaxModuleSteps || modules_.size() == kMaxInstances ||
       module.name.size() > kMaxModuleNameBytes)
     throw Error("it has too many modules");
   const auto key =
       std::tuple(module.owner, module.source, module.scope, module.argument, module.name);
-  return modules_.try_emplace(key, std::move(module)).first->second;
+  return modules_.try_emplace(key, module).first->second;
 }
 
 const Modules::Index& Modules::index_of_items(const Module& module) {

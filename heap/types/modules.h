@@ -62,7 +62,7 @@ class Modules {
   [[nodiscard]] const Module& apply(const Module& functor, const Module& argument,
                                     std::string name);
   [[nodiscard]] const Module& unknown_in(const Module& scope) { return intern({scope.missing()}); }
-  [[nodiscard]] const Module& intern(Module module);
+  [[nodiscard]] const Module& intern(const Module& module);
   [[nodiscard]] const Index& index_of_items(const Module& module);
 
   Units& units_;

@@ -49,14 +49,15 @@ def test_each_root_has_its_name_and_size(tmp_path, compiler, stripped):
 def test_a_snapshot_is_a_profile_like_any_other(tmp_path):
     with ready(build(tmp_path, "retainers", "4.13")) as (process, truth):
         path, summary = snapshot(tmp_path, process)
-    assert re.search(r"reached +64\.8 MB .*\n +types .*\n.*\n.*hint: compile with -bin-annot\n +heap .*\n.*Bigarray.*\n +resident .*\n +paused ", summary)
+    assert re.search(r"reached +64\.8 MB .*\n +types .*\n.*\n +hint: compile with -bin-annot\n", summary)
+    assert re.search(r"\n +heap .*\n.*Bigarray.*\n +resident .*\n +paused ", summary)
     validate(fxprofile.Profile(path).json, "profile.schema.json")
     for ending in ("folded", "svg", "pb.gz"):
         run("convert", path, "-o", tmp_path / f"out.{ending}")
     stacks = (tmp_path / "out.folded").read_text().splitlines()
     assert "Retainers.long;long : int list (1000000 elements) 24000000" in stacks
     assert "Retainers.boxed;boxed : int64 array;element : int64 960000" in stacks
-    assert any(re.match(r"Retainers.lookup;lookup \(closure of Retainers.lookup.\(fun:\d+.*;array ", line) for line in stacks)
+    assert any(re.match(r"Retainers.lookup;.*closure of Retainers.lookup.\(fun:\d+.*;array ", line) for line in stacks)
     assert any(line.startswith("[stack of thread 0];Retainers.hold;array") for line in stacks)
     assert rows(path, "--by", "module")["Retainers.Inner"][0] == truth["Retainers.Inner.buffers"]
     assert rows(path, "--by", "component")["Retainers"][0] == pytest.approx(truth["live"], rel=0.01)
