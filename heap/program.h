@@ -57,6 +57,7 @@ struct Program {
   // The function that makes a call, and the position of the call there.
   struct Call {
     std::string_view function;
+    std::string_view file;
     Position position;
     bool is_inlined;  // The call is in code that was inlined at that position.
   };
@@ -88,7 +89,7 @@ struct Program {
   // `function_at` returns the OCaml function that contains an address. Its name is empty if
   // unknown.
   std::function<SourceFrame(Address)> function_at = [](Address) { return SourceFrame(); };
-  std::function<Function(Address)> function_starting_at = [](Address) { return Function(); };
+  std::function<Function(Address)> function_around = [](Address) { return Function(); };
   // `calls_in` returns the calls and allocations that have debug records in a range of code.
   std::function<std::vector<Call>(AddressRange)> calls_in = [](AddressRange) {
     return std::vector<Call>();

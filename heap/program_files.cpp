@@ -13,7 +13,7 @@ namespace ocs::heap {
 
 ProgramFiles::ProgramFiles() {
   program_.function_at = [this](Address address) { return function_at(address); };
-  program_.function_starting_at = [this](Address address) { return function_starting_at(address); };
+  program_.function_around = [this](Address address) { return function_around(address); };
   program_.calls_in = [this](AddressRange code) { return calls_in(code); };
   program_.constant_at = [this](Address address) { return constant_at(address); };
   program_.references_of = [this](Address address) { return references_of(address); };
@@ -173,16 +173,17 @@ SourceFrame ProgramFiles::function_at(Address address) {
   return file->namer(address - file->bias, std::nullopt).frames.front();
 }
 
-Program::Function ProgramFiles::function_starting_at(Address address) {
+Program::Function ProgramFiles::function_around(Address address) {
   File* file = file_of_code(address);
-  const Address start = address - (file == nullptr ? 0 : file->bias);
-  const Symbol* symbol = file == nullptr ? nullptr : file->binary.symbols.preceding(start);
-  if (symbol == nullptr || symbol->range.start != start) return {};
+  const Symbol* symbol =
+      file == nullptr ? nullptr : file->binary.symbols.preceding(address - file->bias);
+  if (symbol == nullptr || !symbol->range.contains(address - file->bias)) return {};
+  const Address start = symbol->range.start;
   const std::optional<ocaml::SymbolParts> parts = ocaml::demangle(symbol->name, file->units);
   if (!parts) return {};
   if (!file->lines) file->lines = std::make_unique<LineTables>(ElfFile(file->fd.get()));
-  return {{address, symbol->range.end + file->bias},
-          parts->name,
+  return {{start + file->bias, symbol->range.end + file->bias},
+          parts->is_top_level() ? "" : parts->name,
           cmt::comparable(file->lines->find(start, start).value_or(SourceLine()).position)};
 }
 
@@ -195,8 +196,8 @@ std::vector<Program::Call> ProgramFiles::calls_in(AddressRange code) const {
          tables.within({code.start - file.bias, code.end - file.bias})) {
       const auto entries = ocaml::read_debug_entries(file.binary.data, tables, site);
       if (!entries.empty())
-        calls.push_back({entries.back().function, cmt::comparable(entries.back().position),
-                         entries.size() > 1});
+        calls.push_back({entries.back().function, entries.back().file,
+                         cmt::comparable(entries.back().position), entries.size() > 1});
     }
   }
   return calls;

@@ -42,7 +42,7 @@ class ProgramFiles {
   // Returns the file whose code has `address`, with the bounds of its functions loaded, or null.
   [[nodiscard]] File* file_of_code(Address address);
   [[nodiscard]] SourceFrame function_at(Address address);
-  [[nodiscard]] Program::Function function_starting_at(Address address);
+  [[nodiscard]] Program::Function function_around(Address address);
   [[nodiscard]] std::vector<Program::Call> calls_in(AddressRange code) const;
   [[nodiscard]] std::string constant_at(Address address) const;
   [[nodiscard]] std::vector<Address> references_of(Address function);

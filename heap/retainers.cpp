@@ -125,7 +125,9 @@ RetainerTree::Id RetainerTree::add_block(Id parent, Block block, const Typer::Ty
   if (step.parent != parent || step.shape != shape) step = {parent, shape, child(parent, shape)};
   Entry& entry = entries_[step.child];
   entry.sizes += measure(block);
-  entry.elements += typing.layout != nullptr && typing.layout->is_element ? 1 : 0;
+  if (typing.layout != nullptr && typing.layout->elements != Layout::Elements::kNone)
+    entry.elements +=
+        typing.layout->elements == Layout::Elements::kOne ? 1 : blocks_.header(block).size();
   return step.child;
 }
 

@@ -188,7 +188,13 @@ int diff(DiffOptions& options) {
   std::vector<Growth> growth;
   if (is_snapshot) {
     moves = follow_moves(old, current, view.measure);
-    growth = find_growth(old, current, view.measure);
+    if (have_unlike_types(old, current, view.measure)) {
+      log::warning(Error(
+          "one snapshot has types where the other has none, so only their roots can be compared",
+          "take both with the same .cmt files"));
+    } else {
+      growth = find_growth(old, current, view.measure);
+    }
     drop_element_counts(old);
     drop_element_counts(current);
   }

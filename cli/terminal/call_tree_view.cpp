@@ -53,14 +53,14 @@ class TreeView {
     return result;
   }
 
-  [[nodiscard]] std::vector<TreeRow> fit(std::size_t limit) const {
+  [[nodiscard]] std::vector<TreeRow> fit(std::size_t limit, bool joins) const {
     if (limit == 0 || size() <= limit) return rows(size(), false);
     // Calls with under 0.5% of the total weight are noise, and are left out even if rows remain.
     const auto large = std::ranges::partition_point(
         by_total_, [&](CallId call) { return totals_[call] >= whole / 200; });
     auto count = static_cast<std::size_t>(large - by_total_.begin());
-    std::vector<TreeRow> result = rows(count, count > limit);
-    while (result.size() > limit) result = rows(count -= count / 16 + 1, true);
+    std::vector<TreeRow> result = rows(count, joins && count > limit);
+    while (result.size() > limit) result = rows(count -= count / 16 + 1, joins);
     return result;
   }
 
@@ -102,7 +102,8 @@ void print_tree(const Profile& profile, Measure measure, std::size_t limit, bool
   print_line(fmt::format("{}: {} {}\n", profile.title, amount(view.whole), measure.description));
   TextTable table(inverted ? std::vector<std::string>{"total", "", "leaf, and its callers"}
                            : std::vector<std::string>{"total", "", "self", "function"});
-  for (const TreeRow& row : view.fit(limit)) {
+  // In a snapshot, the middle of a chain has the names of the fields.
+  for (const TreeRow& row : view.fit(limit, !kSeries[measure.series].is_snapshot)) {
     std::vector cells = {share(view.total(row.calls[0])), amount(view.total(row.calls[0]))};
     if (!inverted) cells.push_back(row.self == 0 ? "" : share(row.self));
     cells.push_back(std::string(row.depth, ' ') + view.name(row, inverted));

@@ -5,12 +5,13 @@
 #include "cli/terminal/summary.h"
 #include "daemon/log/log.h"
 #include "symbolizer/analysis/rows.h"
+#include "symbolizer/analysis/types.h"
 #include "symbolizer/base/quantities.h"
 
 namespace ocs {
 namespace {
 
-constexpr std::size_t kTopRoots = 5;
+constexpr std::size_t kTopRows = 5;
 constexpr std::size_t kStackLines = 10;
 
 std::string show_size(std::uint64_t bytes) { return show_bytes(static_cast<double>(bytes)); }
@@ -43,6 +44,14 @@ std::string describe_unreached(const Profile& snapshot) {
     if (++count == 3) break;
   }
   return text;
+}
+
+void print_largest(const char* heading, std::span<const ReportRow> rows, std::uint64_t total) {
+  for (const ReportRow& row : rows.first(std::min(rows.size(), kTopRows))) {
+    log::info(fmt::format("  {:9} {:>6}  {}", std::exchange(heading, ""),
+                          percent(static_cast<double>(row.self.sum) / static_cast<double>(total)),
+                          row.name));
+  }
 }
 
 void print_types(const HeapSummary& heap, std::span<const std::string> advice) {
@@ -100,12 +109,10 @@ void print_heap_summary(const Profile& snapshot, const HeapSummary& heap, const 
                 ? "  paused    0 ms: no thread was running, so none was held"
                 : fmt::format("  paused    {}{}, while its running threads were held",
                               show_time(heap.pause_ns), heap.snapshots > 1 ? " in all" : ""));
-  const std::vector<ReportRow> holders = sum_holders(snapshot, kRetainedBytes);
-  const auto total = static_cast<double>(heap.reached_bytes + heap.buffer_bytes);
-  for (const ReportRow& row : std::span(holders).first(std::min(holders.size(), kTopRoots))) {
-    log::info(fmt::format("  {:9} {:>6}  {}", &row == holders.data() ? "held by" : "",
-                          percent(static_cast<double>(row.self.sum) / total), row.name));
-  }
+  const std::uint64_t total = heap.reached_bytes + heap.buffer_bytes;
+  print_largest("held by", sum_holders(snapshot, kRetainedBytes), total);
+  print_largest("made of", sum_groups(snapshot, by_type(snapshot), weigh(snapshot, kRetainedBytes)),
+                total);
   print_moment(snapshot, heap);
 }
 

@@ -14,7 +14,9 @@
 namespace ocs {
 namespace {
 
+// A step is worth a hint if it gives a type to this share of the heap, and to this many bytes.
 constexpr double kSmallestGain = 0.01;
+constexpr double kSmallestGainBytes = 100'000;
 
 // Returns the start of what one of Debian's tools prints, which is nothing on another system.
 std::string output_of(const std::string& command) {
@@ -60,12 +62,12 @@ struct Step {
 Step choose_step(const MissingTypes& unit) {
   const std::filesystem::path context =
       dune_context_of(unit.path.empty() ? unit.binary : unit.path);
-  const std::string dune_step =
-      fmt::format("run `dune build @check` in {}", context.parent_path().parent_path().native());
-  if (!unit.refusal.empty()) {
-    return {true,
-            fmt::format("{} from the source of this very program, or restart it from a clean build",
-                        context.empty() ? "compile with -bin-annot" : dune_step)};
+  const std::string dune_step = fmt::format(
+      "run `dune build @check` in {}", shell_quote(context.parent_path().parent_path().native()));
+  if (unit.is_later) {
+    return {true, context.empty()
+                      ? "build the program anew with -bin-annot, and restart it"
+                      : "run `dune clean`, build the program and `@check`, and restart it"};
   }
   if (!context.empty()) return {true, dune_step + ", and take the snapshot again"};
   if (const std::string package = package_of(unit.path.empty() ? unit.binary : unit.path);
@@ -76,6 +78,8 @@ Step choose_step(const MissingTypes& unit) {
               fmt::format("the package {} comes without them; use a build of your own", package)};
     return {true, fmt::format("run `sudo apt install {}`, and take the snapshot again", name)};
   }
+  if (!unit.refusal.empty())
+    return {true, "write the files again, from the build that made the program"};
   return {true, unit.path.empty() ? "pass --types DIR with the build's directory, made with "
                                     "-bin-annot or `dune build @check`"
                                   : "compile with -bin-annot"};
@@ -93,23 +97,22 @@ std::vector<std::string> advise_on_types(const TypeCoverage& coverage, std::uint
   // dpkg-query is slow, so the units of one directory and binary are taken to need the same step.
   std::map<std::tuple<std::string, std::string, bool>, Step> steps;
   const auto total = static_cast<double>(heap_bytes);
+  const double least = std::max(kSmallestGain * total, kSmallestGainBytes);
   std::uint64_t missing_bytes = 0;
   for (const MissingTypes& unit : coverage.missing) missing_bytes += unit.bytes;
-  if (static_cast<double>(missing_bytes) < kSmallestGain * total) return {};
+  if (static_cast<double>(missing_bytes) < least) return {};
   for (const MissingTypes& unit : coverage.missing) {
     const std::tuple key(std::filesystem::path(unit.path).parent_path().native(), unit.binary,
                          unit.refusal.empty());
-    if (!steps.contains(key) && static_cast<double>(unit.bytes) < kSmallestGain * total / 10)
-      continue;
+    if (!steps.contains(key) && static_cast<double>(unit.bytes) < least / 10) continue;
     const auto [step, added] = steps.try_emplace(key);
     if (added) step->second = choose_step(unit);
     Gain& gain = gains.try_emplace(step->second, Gain{&unit}).first->second;
     gain.bytes += unit.bytes;
     gain.units++;
   }
-  std::erase_if(gains, [&](const auto& entry) {
-    return static_cast<double>(entry.second.bytes) < kSmallestGain * total;
-  });
+  std::erase_if(gains,
+                [&](const auto& entry) { return static_cast<double>(entry.second.bytes) < least; });
   if (gains.empty()) return {};
   const auto best = std::ranges::max_element(gains, {}, [](const auto& entry) {
     return std::pair(entry.first.is_quick, entry.second.bytes);
@@ -121,7 +124,9 @@ std::vector<std::string> advise_on_types(const TypeCoverage& coverage, std::uint
       units == 1 ? "" : fmt::format(" and {} other module{}", units - 1, units == 2 ? "" : "s"),
       largest->refusal.empty() ? "" : "usable "))};
   if (!largest->refusal.empty())
-    lines.push_back(printable(fmt::format("{} was refused: {}", largest->path, largest->refusal)));
+    lines.push_back(printable(fmt::format("{} was refused: {}",
+                                          largest->path.empty() ? "its file" : largest->path,
+                                          largest->refusal)));
   lines.push_back(printable("hint: " + best->first.text));
   return lines;
 }

@@ -75,11 +75,16 @@ class FileServer {
 
   void operator()(const SourceRequest& request) const {
     SourceReply reply;
-    const auto path = search_.find_source(last_stem_, request.source, request.build_directory);
-    const Fd file = path ? open_path(*path) : Fd();
-    if (struct stat status{}; fstat(file.get(), &status) == 0 && status.st_size <= kMaxSourceBytes)
-      reply = {true, has_digest(proc::read_file(path_of(file)), request.digest),
-               nanoseconds(status.st_mtim)};
+    for (const auto& [path, is_original] :
+         search_.find_sources(last_stem_, request.source, request.build_directory)) {
+      const Fd file = open_path(path);
+      struct stat status {};
+      if (fstat(file.get(), &status) != 0 || status.st_size > kMaxSourceBytes) continue;
+      const bool is_same = is_original ? reply.same_unix_ns.has_value()
+                                       : has_digest(proc::read_file(path_of(file)), request.digest);
+      std::optional<std::uint64_t>& oldest = is_same ? reply.same_unix_ns : reply.other_unix_ns;
+      oldest = std::min(oldest.value_or(UINT64_MAX), nanoseconds(status.st_mtim));
+    }
     send_message(channel_, reply, kForever);
   }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <deque>
 
+#include "symbolizer/base/text.h"
+
 namespace ocs {
 namespace {
 
@@ -52,7 +54,8 @@ void FileSearch::add(std::vector<Directory>& list, const fs::path& path, bool is
 void FileSearch::add_binaries(std::span<const std::string> binaries) {
   if (binaries.empty()) return;
   program_ = places_.root + binaries.front();
-  for (const std::string& given : places_.given) add(near_, fs::absolute(given), true, kAnyDepth);
+  for (const std::string& given : places_.given)
+    add(near_, fs::absolute(given).lexically_normal(), true, kAnyDepth);
   for (const std::string& binary : binaries) {
     const fs::path path = places_.root + binary;
     const fs::path directory = path.parent_path();
@@ -119,17 +122,23 @@ std::optional<FileSearch::Found> FileSearch::find(const std::string& unit, std::
   return std::nullopt;
 }
 
-// dune hides its build directory from the compiler, but has a copy of each source there.
-std::optional<fs::path> FileSearch::find_source(const fs::path& stem, const std::string& source,
-                                                const std::string& build_directory) const {
-  if (!source.ends_with(".ml")) return std::nullopt;
-  const fs::path context = dune_context_of(stem);
-  for (const fs::path& path :
-       {context / source, fs::path(places_.root + (fs::path(build_directory) / source).native())}) {
-    if (std::error_code ignored; path.is_absolute() && fs::is_regular_file(path, ignored))
-      return path;
+// dune hides its build directory from the compiler, and a build may have been moved. So the source
+// is also looked for from each directory above the .cmt file.
+std::vector<FileSearch::Source> FileSearch::find_sources(const fs::path& stem,
+                                                         const std::string& source,
+                                                         const std::string& build_directory) const {
+  if (!source.ends_with(".ml")) return {};
+  std::vector<Source> sources = {{places_.root + (fs::path(build_directory) / source).native()}};
+  for (fs::path above = stem.parent_path(); above.has_relative_path();
+       above = above.parent_path()) {
+    if (std::error_code ignored; !fs::is_regular_file(above / source, ignored)) continue;
+    sources.push_back({above / source});
+    if (above == dune_context_of(stem))
+      sources.push_back(
+          {above.parent_path().parent_path() / replace_all(source, ".pp.ml", ".ml"), true});
+    break;
   }
-  return std::nullopt;
+  return sources;
 }
 
 }  // namespace ocs

@@ -25,6 +25,11 @@ class FileSearch {
     std::filesystem::path stem;  // The stem is the files' path without its extension.
     bool is_near;
   };
+  struct Source {
+    std::filesystem::path path;
+    // An original is the user's file, from which dune has copied or preprocessed the source.
+    bool is_original = false;
+  };
 
   explicit FileSearch(Places places) : places_(std::move(places)) {}
 
@@ -33,10 +38,10 @@ class FileSearch {
   // Returns the unit's files number `index`, likeliest first. A directory is listed only once the
   // earlier ones have too few.
   [[nodiscard]] std::optional<Found> find(const std::string& unit, std::size_t index);
-  // Returns the source that a .cmt file names, if that is still in its build tree.
-  [[nodiscard]] std::optional<std::filesystem::path> find_source(
-      const std::filesystem::path& stem, const std::string& source,
-      const std::string& build_directory) const;
+  // Returns the paths at which the source that a .cmt file names may be.
+  [[nodiscard]] std::vector<Source> find_sources(const std::filesystem::path& stem,
+                                                 const std::string& source,
+                                                 const std::string& build_directory) const;
 
  private:
   struct Directory {

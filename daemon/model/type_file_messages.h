@@ -29,10 +29,10 @@ struct SourceRequest {
   std::string digest;
 };
 
+// The reply has the times of the oldest copies of the source that have that digest, and another.
 struct SourceReply {
-  bool exists = false;
-  bool is_unchanged = false;
-  std::uint64_t unix_ns = 0;
+  std::optional<std::uint64_t> same_unix_ns;
+  std::optional<std::uint64_t> other_unix_ns;
 };
 
 using TypeFileRequest = std::variant<UnitFilesRequest, SourceRequest>;
@@ -42,6 +42,6 @@ void transfer(auto& wire, UnitFilesReply& m) {
   wire(m.stem, m.is_near, m.has_cmi, m.has_cmt, m.cmx_digest);
 }
 void transfer(auto& wire, SourceRequest& m) { wire(m.source, m.build_directory, m.digest); }
-void transfer(auto& wire, SourceReply& m) { wire(m.exists, m.is_unchanged, m.unix_ns); }
+void transfer(auto& wire, SourceReply& m) { wire(m.same_unix_ns, m.other_unix_ns); }
 
 }  // namespace ocs

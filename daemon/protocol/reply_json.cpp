@@ -107,7 +107,7 @@ void from_json(const json& fields, Counter::Change& change) {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Counter, name, description, in_bytes, is_rate, changes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Progress, samples, incomplete, max_depth)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MissingTypes, module, binary, path, refusal, bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MissingTypes, module, binary, path, refusal, is_later, bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TypeCoverage, typed_bytes, mismatched_blocks, missing)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HeapSummary, reached_bytes, blocks, major_bytes, minor_bytes,
                                    buffer_bytes, bigarray_bytes, resident_bytes, pause_ns, at_exit,

@@ -59,7 +59,9 @@ struct HeapStepReply {
   heap::HeapSnapshot snapshot;
 };
 
-void transfer(auto& wire, MissingTypes& m) { wire(m.module, m.binary, m.path, m.refusal, m.bytes); }
+void transfer(auto& wire, MissingTypes& m) {
+  wire(m.module, m.binary, m.path, m.refusal, m.is_later, m.bytes);
+}
 void transfer(auto& wire, HeapStep& m) {
   wire(m.kind, m.file, m.mappings, m.threads, m.longest_copy_ns, m.least_bytes, m.expects_more);
 }

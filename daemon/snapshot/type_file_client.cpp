@@ -9,13 +9,11 @@
 namespace ocs {
 namespace {
 
-// The search for files may take this long in all, which leaves the analysis half of its time.
-constexpr Time kTypeFilePatience = 60 * kSecond;
+constexpr Time kTypeFilePatience = 30 * kSecond;
 
 class TypeFileClient {
  public:
-  TypeFileClient(Fd socket, const heap::Program& program)
-      : channel_(std::move(socket)), deadline_(now() + kTypeFilePatience) {
+  TypeFileClient(Fd socket, const heap::Program& program) : channel_(std::move(socket)) {
     for (const heap::Program::File& file : program.files) binaries_.push_back(file.path);
   }
 
@@ -32,23 +30,19 @@ class TypeFileClient {
     return files;
   }
 
-  std::optional<heap::SourceState> find_source(const cmt::Implementation& read) {
-    const auto [exists, is_unchanged, unix_ns] =
+  heap::SourceTimes find_source(const cmt::Implementation& read) {
+    const auto [same, other] =
         ask<SourceReply>(SourceRequest{read.source, read.build_directory, read.source_digest});
     if (has_failed_) throw Error("its source could not be checked in time");
-    return exists ? std::optional(heap::SourceState{is_unchanged, unix_ns}) : std::nullopt;
+    return {same, other};
   }
 
  private:
-  // Only the time spent waiting counts against the deadline.
   template <typename Reply>
   Reply ask(TypeFileRequest request) try {
     if (has_failed_) return {};
-    deadline_ += now() - std::min(now(), last_reply_);
-    send_message(channel_, request, deadline_);
-    auto reply = receive_message<Reply>(channel_, deadline_);
-    last_reply_ = now();
-    return reply;
+    send_message(channel_, request, now() + kTypeFilePatience);
+    return receive_message<Reply>(channel_, now() + kTypeFilePatience);
   } catch (const Error&) {
     has_failed_ = true;
     return {};
@@ -66,8 +60,6 @@ class TypeFileClient {
   }
 
   Channel channel_;
-  Time deadline_;
-  Time last_reply_ = kForever;
   bool has_failed_ = false;
   std::vector<std::string> binaries_;
 };

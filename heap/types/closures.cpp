@@ -55,6 +55,19 @@ std::vector<std::uint32_t> find_matchings(std::span<const std::uint32_t> fitting
 
 }  // namespace
 
+// A partial application is compiled to a function that the source does not have.
+bool Variables::may_apply_partially(const LoadedUnit& unit, Position position) {
+  return unit.implementation &&
+         std::ranges::any_of(sites_at(*unit.implementation, position), [&](const cmt::Site& site) {
+           const Module* scope = site.is_application ? scope_of(unit, site.function) : nullptr;
+           if (scope == nullptr) return site.is_application;
+           Types& types = layouts_.types;
+           const Type& result = types[types.expand(types.instantiate(site.type, *scope))];
+           return !result.is_known() || result.kind == Type::Kind::kArrow ||
+                  result.missing != nullptr;
+         });
+}
+
 // The function is known by its name, its arity, and the positions of its calls or of its start.
 Variables::Code Variables::find_code(Address address, int arity) {
   const LoadedUnit* loaded = units_.at(address);
@@ -63,28 +76,25 @@ Variables::Code Variables::find_code(Address address, int arity) {
       blocks_.program.files.at(loaded->code->file).is_flambda)
     return code;
   const cmt::Unit& unit = *loaded->implementation;
-  const Program::Function compiled = blocks_.program.function_starting_at(address);
-  const auto is_of_function = [&](const cmt::Site& site) {
-    return site.type != kNone<cmt::TypeId> && unit.types[site.type].kind == cmt::Type::Kind::kArrow;
-  };
+  const Program::Function compiled = blocks_.program.function_around(address);
+  if (compiled.code.start != address || may_apply_partially(*loaded, compiled.start)) return code;
   std::vector<std::set<cmt::FunctionId>> owners;
   for (const Program::Call& call : blocks_.program.calls_in(compiled.code)) {
-    // A partial application is a function of its own, into which the callee may be inlined.
-    if (call.is_inlined && std::ranges::any_of(sites_at(unit, call.position), is_of_function))
-      continue;
+    if (call.is_inlined && may_apply_partially(*loaded, call.position)) continue;
     if (auto found = owners_of(unit, call.position); !found.empty())
       owners.push_back(std::move(found));
   }
   std::vector<cmt::FunctionId> found;
-  for (const cmt::FunctionId id : unit.functions.ids()) {
-    const cmt::Function& function = unit.functions[id];
-    if (function.arity != static_cast<std::uint32_t>(std::max(arity, 1)) ||
-        (compiled.start ? compiled.start != function.start : owners.empty()) ||
-        ocaml::as_written(unit.names[function.name]) != compiled.name)
-      continue;
-    if (std::ranges::all_of(owners, [&](const auto& set) { return set.contains(id); }))
-      found.push_back(id);
-  }
+  for (const cmt::Site& site : sites_at(unit, compiled.start)) found.push_back(site.created);
+  if (!compiled.start)
+    found = owners.empty() ? std::vector<cmt::FunctionId>()
+                           : std::vector(owners[0].begin(), owners[0].end());
+  std::erase_if(found, [&](cmt::FunctionId id) {
+    return id == kNone<cmt::FunctionId> ||
+           unit.functions[id].arity != static_cast<std::uint32_t>(std::max(arity, 1)) ||
+           !is_compiled_from(compiled, unit, unit.functions[id]) ||
+           std::ranges::any_of(owners, [&](const auto& set) { return !set.contains(id); });
+  });
   if (found.size() == 1 && !unit.functions[found[0]].has_hidden_variables) code.function = found[0];
   return code;
 }

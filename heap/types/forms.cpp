@@ -69,6 +69,7 @@ Layouts::Form Layouts::build(TypeId id, char part) {
     case Type::Kind::kArrow:
       return {true, false, false, {{id, ocaml::kClosureTag}}};
     case Type::Kind::kPolymorphicVariant:
+    case Type::Kind::kOpenVariant:
       return build_variant(id, type);
     case Type::Kind::kModule:
       return build_module(id, type);
@@ -95,6 +96,7 @@ Layouts::Form Layouts::build_predefined(TypeId id, const Type& type) {
     form.layouts = {record(id, 0, std::array{Field{argument, label("Some")}})};
   } else if (name == "array" || name == "iarray") {
     form.layouts = {{id, 0, Layout::kAnySize, {field(argument, "element")}}};
+    form.layouts[0].elements = Layout::Elements::kEachField;
     const Type& element = types[types.expand(argument)];
     if (element.predefined == "float" || !element.is_known() ||
         (element.kind == Type::Kind::kDeclared &&
@@ -189,7 +191,7 @@ Layouts::Form Layouts::build_container(TypeId id, const Type& type, char part) {
       continue;
     }
     Layout& layout = form.layouts.emplace_back(record(id, cell.tag, fields));
-    layout.is_element = cell.is_element;
+    if (cell.is_element) layout.elements = Layout::Elements::kOne;
     for (std::size_t i = 0; i < fields.size(); i++)
       layout.integers |= std::uint64_t{cell.fields[i] == ocaml::kInteger} << i;
   }
@@ -197,7 +199,7 @@ Layouts::Form Layouts::build_container(TypeId id, const Type& type, char part) {
 }
 
 Layouts::Form Layouts::build_variant(TypeId id, const Type& type) {
-  Form form{.is_known = true};
+  Form form{.is_known = true, .is_open = type.kind == Type::Kind::kOpenVariant};
   for (const auto& [name, argument] : type.parts) {
     if (argument == kNone<TypeId>) continue;
     const std::array fields = {Field(), Field{argument, label('`' + std::string(name))}};

@@ -11,6 +11,15 @@ constexpr std::size_t kMaxLocals = 400;
 
 }  // namespace
 
+// The compiler splits the body from a function with optional parameters, under a longer name.
+bool is_compiled_from(const Program::Function& compiled, const cmt::Unit& unit,
+                      const cmt::Function& source) {
+  const std::string name = ocaml::as_written(unit.names[source.name]);
+  if (compiled.code.size() == 0 || (compiled.name != name && compiled.name != name + "_inner"))
+    return false;
+  return source.arity == 0 || !compiled.start || compiled.start == source.start;
+}
+
 FieldId Variables::blame(const LoadedUnit* unit) {
   return layouts_.field(
       layouts_.types.unknown(unit != nullptr && unit->lacks_file() ? unit : nullptr));
@@ -49,26 +58,26 @@ Variables::Frame Variables::find_frame(Address call) {
       !ocaml::is_in_module(ocaml::split_scope(calls[0].function), loaded->code->module))
     return none;
   const cmt::Unit& unit = *loaded->implementation;
+  const Program::Function compiled = blocks_.program.function_around(call);
   std::set<cmt::LocalId> seen;
   std::set<FieldId> candidates;
   for (const cmt::Site& site : sites_at(unit, calls[0].position)) {
     const Module* scope = scope_of(*loaded, site.function);
-    cmt::FunctionId function = site.function;
-    while (!unit.functions[function].has_hidden_variables &&
-           unit.functions[function].name != cmt::Name::kEmpty &&
-           unit.functions[unit.functions[function].parent].arity != 0)
-      function = unit.functions[function].parent;
-    if (scope == nullptr || unit.functions[function].has_hidden_variables) return none;
+    // A local function that is called once becomes part of its caller, whose variables then differ
+    // from those where it was defined.
+    const cmt::Function& function = unit.functions[site.function];
+    if (scope == nullptr || function.has_hidden_variables ||
+        !is_compiled_from(compiled, unit, function))
+      return none;
     for (cmt::LocalId id = site.locals; id != kNone<cmt::LocalId> && seen.insert(id).second;
          id = unit.locals[id].outer) {
       if (seen.size() > kMaxLocals) return none;
-      const TypeId local = layouts_.types.instantiate(unit.locals[id].type, *scope);
-      candidates.insert(layouts_.field(local, ocaml::as_written(unit.names[unit.locals[id].name])));
-      // A `ref` that no closure captures has no block, and the frame holds its contents.
-      const Type& type = layouts_.types[local];
-      if (type.kind == Type::Kind::kDeclared && type.module->name.empty() &&
-          type.module->unit->names[type.item->name] == "ref")
-        candidates.insert(layouts_.field(type.argument(0)));
+      const FieldId local = layouts_.field(layouts_.types.instantiate(unit.locals[id].type, *scope),
+                                           ocaml::as_written(unit.names[unit.locals[id].name]));
+      candidates.insert(local);
+      // A `ref` or the like that does not escape has no block, and the frame holds its contents.
+      if (const std::optional<TypeId> contents = layouts_.only_field_of(local))
+        candidates.insert(layouts_.field(*contents));
     }
   }
   return {{candidates.begin(), candidates.end()}};

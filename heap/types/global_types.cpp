@@ -24,7 +24,7 @@ GlobalType type_field(const LoadedUnit& unit, std::size_t index, Layouts& layout
   }
   const Field field = layouts.field_of_item(binding, seen_as);
   GlobalType global{layouts.add({&field, 1}).field};
-  if (binding.item != nullptr && unit.implementation) {
+  if (field.label != LabelId::kEmpty && unit.implementation) {
     const cmt::Unit& names = *binding.module->unit;
     const std::string below_unit = binding.module->qualify(layouts.text_of(field.label))
                                        .substr(interface.qualify("x").size() - 1);

@@ -110,6 +110,14 @@ bool Layouts::fits(FieldId id, Word value) {
   return true;
 }
 
+std::optional<TypeId> Layouts::only_field_of(FieldId id) {
+  const Form& form = form_of(id);
+  if (form.declaration == nullptr || form.can_be_integer || form.layouts.size() != 1 ||
+      form.layouts[0].size != 1)
+    return std::nullopt;
+  return (*this)[form.layouts[0].children.field].type;
+}
+
 void Layouts::refuse(const cmt::Item* declaration) {
   refused_.insert(declaration);
   for (auto& [key, form] : forms_) {

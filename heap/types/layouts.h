@@ -39,7 +39,7 @@ struct Layout {
   Cursor children{};
   std::uint64_t integers = 0;           // `integers` has a bit for each field that must be one.
   std::optional<std::uint32_t> hash{};  // A polymorphic variant starts with its tag's hash.
-  bool is_element = false;
+  enum class Elements : std::uint8_t { kNone, kOne, kEachField } elements{};
   bool is_extension = false;  // An exception with arguments starts with its constructor.
 };
 
@@ -70,6 +70,8 @@ class Layouts {
                                            std::span<const Word> fields);
   // Returns whether a value, and the first few blocks below it, could have the field's type.
   [[nodiscard]] bool fits(FieldId id, Word value);
+  // Returns the type in a record of one field, such as a `ref`, or nothing for any other type.
+  [[nodiscard]] std::optional<TypeId> only_field_of(FieldId id);
   // Takes the layouts from a declaration that the heap has contradicted.
   void refuse(const cmt::Item* declaration);
 

@@ -19,10 +19,11 @@ struct UnitFiles {
   bool is_too_large = false;
 };
 
-// The source file from which a .cmt file was compiled, as it is now.
-struct SourceState {
-  bool is_unchanged = false;
-  std::uint64_t unix_ns = 0;
+// The times of the oldest copies of a .cmt file's source, of those that have the text from which it
+// was compiled, and of those that have another.
+struct SourceTimes {
+  std::optional<std::uint64_t> same_unix_ns;
+  std::optional<std::uint64_t> other_unix_ns;
 };
 
 struct TypeFiles {
@@ -32,8 +33,9 @@ struct TypeFiles {
                                          const std::vector<std::string>& load_path)>
       find = [](auto&&...) { return std::nullopt; };
   // `find_source` is for the .cmt file that `find` returned last.
-  std::function<std::optional<SourceState>(const cmt::Implementation&)> find_source =
-      [](auto&&...) { return std::nullopt; };
+  std::function<SourceTimes(const cmt::Implementation&)> find_source = [](auto&&) {
+    return SourceTimes();
+  };
 };
 
 }  // namespace ocs::heap

@@ -20,9 +20,10 @@ class TypePrinter {
     const Precedence own = type.kind == Type::Kind::kArrow   ? Precedence::kArrow
                            : type.kind == Type::Kind::kTuple ? Precedence::kTuple
                                                              : Precedence::kAtom;
+    const bool is_variant =
+        type.kind == Type::Kind::kPolymorphicVariant || type.kind == Type::Kind::kOpenVariant;
     // Only what has no type may start with a bracket.
-    const bool has_parentheses =
-        own < place || (type.kind == Type::Kind::kPolymorphicVariant && text.empty());
+    const bool has_parentheses = own < place || (is_variant && text.empty());
     if (has_parentheses) text += '(';
     switch (type.kind) {
       case Type::Kind::kPredefined:
@@ -39,6 +40,7 @@ class TypePrinter {
         print_arrow(type);
         break;
       case Type::Kind::kPolymorphicVariant:
+      case Type::Kind::kOpenVariant:
         print_variant(type);
         break;
       case Type::Kind::kModule:
@@ -94,7 +96,7 @@ class TypePrinter {
   }
 
   void print_variant(const Type& type) {
-    text += "[ ";
+    text += type.kind == Type::Kind::kOpenVariant ? "[> " : "[ ";
     print_list(type, " | ", [&](const Type::Part& part) {
       text += '`' + std::string(part.name);
       if (part.type == kNone<TypeId>) return;

@@ -193,7 +193,7 @@ TypeCoverage Typer::coverage() const {
         untyped_bytes_[i] == 0 ? nullptr : types_[layouts_[FieldId{i}].type].missing;
     if (unit == nullptr) continue;
     coverage.missing.push_back({unit->code->module, blocks_.program.files.at(unit->code->file).path,
-                                unit->path, unit->refusal, untyped_bytes_[i]});
+                                unit->path, unit->refusal, unit->is_later, untyped_bytes_[i]});
   }
   std::ranges::stable_sort(coverage.missing, std::greater{}, &MissingTypes::bytes);
   coverage.missing.resize(std::min(coverage.missing.size(), kMaxMissingUnits));

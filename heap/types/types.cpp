@@ -111,10 +111,10 @@ TypeId Types::convert(cmt::TypeId id, const Module& scope, Substitution& seen, u
          part == kNone<cmt::TypeId> ? kNone<TypeId> : convert(part, scope, seen, level + 1)});
   }
   if (source.kind != cmt::Type::Kind::kNamed) {
-    const Type::Kind kind = source.kind == cmt::Type::Kind::kTuple ? Type::Kind::kTuple
-                            : source.kind == cmt::Type::Kind::kArrow
-                                ? Type::Kind::kArrow
-                                : Type::Kind::kPolymorphicVariant;
+    constexpr std::array kKinds = {
+        Type::Kind::kUnknown, Type::Kind::kDeclared,           Type::Kind::kTuple,
+        Type::Kind::kArrow,   Type::Kind::kPolymorphicVariant, Type::Kind::kOpenVariant};
+    const Type::Kind kind = kKinds.at(static_cast<std::size_t>(source.kind));
     return entry->second = intern({kind, std::move(parts)});
   }
   const cmt::Path& path = unit.paths[source.path];

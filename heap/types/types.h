@@ -16,6 +16,7 @@ struct Type {
     kTuple,
     kArrow,
     kPolymorphicVariant,
+    kOpenVariant,
     kModule,
     kGuess,  // A guess is no type, but a container that was recognised by its shape.
   };

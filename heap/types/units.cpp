@@ -12,15 +12,25 @@ namespace {
 
 constexpr std::uint32_t kMaxCandidates = 200;
 // What is kept of the files is about as large as they are, so their total has a limit too.
-constexpr std::uint64_t kMaxKeptBytes = std::uint64_t{2} << 30;
+constexpr std::uint64_t kMaxKeptBytes = std::uint64_t{1} << 30;
+// Finding and reading the files may take this long, which leaves the analysis half of its time.
+constexpr std::chrono::seconds kLoadingTime{60};
 constexpr std::string_view kStdlibPrefix = "Stdlib.";
+
+// Two compilations of a file may have been run from different directories.
+bool is_same_path(std::string_view a, std::string_view b) {
+  const auto normal = [](std::string_view path) {
+    return '/' + std::string(path.substr(std::min(path.find_first_not_of("./"), path.size())));
+  };
+  return normal(a).ends_with(normal(b)) || normal(b).ends_with(normal(a));
+}
 
 }  // namespace
 
 Units::Units(const Program& program, const Memory& memory, TypeFiles files)
     : program_(program), memory_(memory), files_(std::move(files)) {
   for (const Program::Unit& unit : program.units) {
-    linked_[unit.name] = &unit;
+    if (!linked_.emplace(unit.name, &unit).second) linked_twice_.insert(unit.name);
     by_end_of_code_[unit.code.end] = &unit;
   }
   // The program's own units come first in its data, and their files say where its libraries are.
@@ -32,6 +42,8 @@ Units::Units(const Program& program, const Memory& memory, TypeFiles files)
 const LoadedUnit& Units::named(std::string_view name) {
   if (const auto known = units_.find(name); known != units_.end()) return known->second;
   LoadedUnit& unit = units_.emplace(name, LoadedUnit{std::string(name)}).first->second;
+  // Two plugins can have units of one name, and a path does not say which it means.
+  if (linked_twice_.contains(name)) return unit;
   if (const auto code = linked_.find(name); code != linked_.end()) unit.code = code->second;
   if (program_.digests.interfaces.contains(name) &&
       ocaml::tree::Layout{program_.release->version}.is_known())
@@ -56,9 +68,19 @@ std::string Units::short_path(const LoadedUnit& unit) const {
 
 // The interface comes first, as the implementation is checked with its help.
 void Units::load(LoadedUnit& unit) {
-  const auto find = [&](std::uint32_t index) {
-    return index < kMaxCandidates ? files_.find(unit.name, index, std::exchange(new_load_path_, {}))
-                                  : std::nullopt;
+  auto last = std::chrono::steady_clock::now();
+  const auto count_time = [&] {
+    const auto now = std::chrono::steady_clock::now();
+    return time_spent_ += now - std::exchange(last, now);
+  };
+  const auto find = [&](std::uint32_t index) -> std::optional<UnitFiles> {
+    if (count_time() < kLoadingTime)
+      return index < kMaxCandidates
+                 ? files_.find(unit.name, index, std::exchange(new_load_path_, {}))
+                 : std::nullopt;
+    if (unit.refusal.empty())
+      unit.refusal = fmt::format("the files took over {} s to find and read", kLoadingTime.count());
+    return std::nullopt;
   };
   for (std::uint32_t index = 0; !unit.interface; index++) {
     const std::optional<UnitFiles> files = find(index);
@@ -74,8 +96,10 @@ void Units::load(LoadedUnit& unit) {
       if (!files->is_near || !unit.refusal.empty()) continue;
       unit.path = files->stem + ".cmt";
       unit.refusal = error.what();
+      unit.is_later = files->cmt_unix_ns > program_.files.at(unit.code->file).unix_ns;
     }
   }
+  count_time();
 }
 
 void Units::load_interface(LoadedUnit& unit, const UnitFiles& files) const try {
@@ -92,7 +116,7 @@ void Units::load_implementation(LoadedUnit& unit, const UnitFiles& files) {
   if (files.is_too_large)
     throw Error(fmt::format("it has over {} MiB", ocaml::kMaxMarshalledBytes >> 20));
   if (files.cmt.empty()) return;
-  if (bytes_read_ + files.cmt.size() > kMaxKeptBytes)
+  if (bytes_kept_ + files.cmt.size() > kMaxKeptBytes)
     throw Error(fmt::format("the .cmt files have over {} GiB in all", kMaxKeptBytes >> 30));
   cmt::Implementation read = cmt::read_implementation(files.cmt, *program_.release);
   require_interfaces(unit, read.interfaces);
@@ -100,7 +124,7 @@ void Units::load_implementation(LoadedUnit& unit, const UnitFiles& files) {
   require_same_source(unit, files, read);
   unit.fields = list_fields(unit, read.unit);
   unit.implementation = std::move(read.unit);
-  bytes_read_ += files.cmt.size();
+  bytes_kept_ += files.cmt.size();
   for (const std::string& directory : read.load_path) {
     if (directory.starts_with('/') && load_path_.insert(directory).second)
       new_load_path_.push_back(directory);
@@ -126,28 +150,33 @@ void Units::require_same_code(const LoadedUnit& unit, const UnitFiles& files,
   if (!files.cmx_digest.empty() && linked != program_.digests.implementations.end() &&
       linked->second != files.cmx_digest)
     throw Error("the .cmx file beside it is not the one that the program was linked with");
-  for (const Program::Call& call : program_.calls_in(unit.code->code)) {
-    if (call.position &&
-        ocaml::is_in_module(ocaml::split_scope(call.function), unit.code->module) &&
-        !std::ranges::binary_search(read.positions, call.position)) {
-      throw Error(
-          fmt::format("it is of another source, which has no call where the program has "
-                      "one in line {}",
-                      call.position.line));
+  std::string_view last_file;
+  for (const auto& [function, file, position, is_inlined] : program_.calls_in(unit.code->code)) {
+    if (!position || !ocaml::is_in_module(ocaml::split_scope(function), unit.code->module))
+      continue;
+    const auto is_same = [wanted = file](std::string_view other) {
+      return is_same_path(wanted, other);
+    };
+    if (std::exchange(last_file, file) != file && std::ranges::none_of(read.source_files, is_same))
+      throw Error(fmt::format("it is of {}, and the program has {}", read.source, file));
+    if (!std::ranges::binary_search(read.positions, position)) {
+      throw Error(fmt::format(
+          "it is of another source, which has no call where the program has one in line {}",
+          position.line));
     }
   }
 }
 
-// An edit such as a swap of two fields moves no call, so the times of the files must tell.
+// An edit such as a swap of two fields moves no call, so the times of the files must tell. An
+// installed library's times are those of its installation, and its .cmx file has been checked.
 void Units::require_same_source(const LoadedUnit& unit, const UnitFiles& files,
                                 const cmt::Implementation& read) const {
-  const std::optional<SourceState> source = files_.find_source(read);
-  if (!source) return;
+  if (!files.is_near && !files.cmx_digest.empty()) return;
+  const auto [same, other] = files_.find_source(read);
   const std::uint64_t linked = program_.files.at(unit.code->file).unix_ns;
-  if (source->unix_ns > linked && files.cmt_unix_ns > linked)
-    throw Error("it was written after the program, from a source that has changed since");
-  if (source->unix_ns <= linked && !source->is_unchanged)
-    throw Error("it is older than the source from which the program was built");
+  if (other && *other <= linked) throw Error("the program was linked after its source had changed");
+  if (files.cmt_unix_ns > linked && (same ? *same > linked : other.has_value()))
+    throw Error("it was written after the program, from a source that has been saved since");
 }
 
 // The block has the exported items, then the other top-level ones, then those of submodules.

@@ -2,6 +2,7 @@
 // that are not of the program's own build.
 #pragma once
 
+#include <chrono>
 #include <set>
 
 #include "heap/program.h"
@@ -24,6 +25,7 @@ struct LoadedUnit {
   // Without an implementation, `path` is the .cmt file that `refusal` is about, or else the .cmi.
   std::string path{};
   std::string refusal{};
+  bool is_later = false;  // The refused file is newer than the program.
 
   [[nodiscard]] bool lacks_file() const { return code != nullptr && !implementation; }
 };
@@ -58,7 +60,9 @@ class Units {
   std::map<Address, const Program::Unit*> by_end_of_code_;
   std::set<std::string> load_path_;
   std::vector<std::string> new_load_path_;
-  std::uint64_t bytes_read_ = 0;
+  std::set<std::string_view> linked_twice_;
+  std::uint64_t bytes_kept_ = 0;
+  std::chrono::steady_clock::duration time_spent_{};
 };
 
 }  // namespace ocs::heap

@@ -41,6 +41,7 @@ class Variables {
 
   [[nodiscard]] FieldId blame(const LoadedUnit* unit);
   [[nodiscard]] const Module* scope_of(const LoadedUnit& unit, cmt::FunctionId function);
+  [[nodiscard]] bool may_apply_partially(const LoadedUnit& unit, Position position);
   [[nodiscard]] Code find_code(Address address, int arity);
   [[nodiscard]] Environment find_environment(const cmt::Function& function, const Module& scope);
   [[nodiscard]] Cursor solve(const Environment& environment, std::span<const std::uint32_t> fitting,
@@ -57,6 +58,10 @@ class Variables {
   std::unordered_map<Address, Frame> frames_;
   std::vector<std::uint32_t> fitting_;
 };
+
+// Returns whether the name and the start of a compiled function are those of a source function.
+[[nodiscard]] bool is_compiled_from(const Program::Function& compiled, const cmt::Unit& unit,
+                                    const cmt::Function& source);
 
 // Returns the sites of a unit's source that start at a position.
 [[nodiscard]] inline std::span<const cmt::Site> sites_at(const cmt::Unit& unit, Position position) {

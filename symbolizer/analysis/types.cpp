@@ -1,5 +1,6 @@
 #include "symbolizer/analysis/types.h"
 
+#include "symbolizer/analysis/rows.h"
 #include "symbolizer/model/retainer_name.h"
 
 namespace ocs {
@@ -26,6 +27,22 @@ std::map<std::string, SourceFrame> find_type_declarations(const Profile& snapsho
       declarations.try_emplace(type_in(name), SourceFrame{type_in(name), file, frame.line});
   }
   return declarations;
+}
+
+bool have_unlike_types(const Profile& old, const Profile& current, Measure measure) {
+  constexpr double kLargeShare = 0.2;
+  const auto sum_up = [&](const Profile& snapshot) {
+    std::pair<double, double> typed_and_not;
+    for (const ReportRow& row : sum_groups(snapshot, by_type(snapshot), weigh(snapshot, measure)))
+      (row.name.starts_with('[') ? typed_and_not.second : typed_and_not.first) +=
+          static_cast<double>(row.self.sum);
+    return typed_and_not;
+  };
+  const auto [old_typed, old_rest] = sum_up(old);
+  const auto [new_typed, new_rest] = sum_up(current);
+  const double least = kLargeShare * std::min(old_typed + old_rest, new_typed + new_rest);
+  return std::min(new_typed - old_typed, old_rest - new_rest) > least ||
+         std::min(old_typed - new_typed, new_rest - old_rest) > least;
 }
 
 void drop_element_counts(Profile& snapshot) {

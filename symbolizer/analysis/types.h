@@ -13,6 +13,10 @@ namespace ocs {
 // Returns the file and line that declare each of the snapshot's types that has a declaration.
 [[nodiscard]] std::map<std::string, SourceFrame> find_type_declarations(const Profile& snapshot);
 
+// Returns whether much of one snapshot seems to be the same data as in the other, without its
+// types.
+[[nodiscard]] bool have_unlike_types(const Profile& old, const Profile& current, Measure measure);
+
 // Takes the numbers of elements out of the names, which would differ between any two snapshots.
 void drop_element_counts(Profile& snapshot);
 

@@ -29,17 +29,20 @@ void add_digests(Value list, Digests& digests) {
 }
 
 // A Location.t is the only record of three fields that starts with two positions.
-std::vector<Position> find_positions(const ocaml::Marshalled& data) {
+void find_positions(const ocaml::Marshalled& data, Implementation& read) {
   const auto is_position = [](Value value) {
     return value.is_block(0) && value.size() == 4 && value[0].is_block(ocaml::kStringTag) &&
            !value[1].is_block() && !value[2].is_block() && !value[3].is_block();
   };
-  std::vector<Position> positions;
+  std::uint32_t last_file = 0;
   for (const Value record : data.records(3)) {
-    if (is_position(record[0]) && is_position(record[1])) positions.push_back(start_of(record));
+    if (!is_position(record[0]) || !is_position(record[1])) continue;
+    read.positions.push_back(start_of(record));
+    const Value file = record[0][0];
+    if (std::exchange(last_file, file.identity()) != last_file)
+      read.source_files.emplace(file.text());
   }
-  std::ranges::sort(positions);
-  return positions;
+  std::ranges::sort(read.positions);
 }
 
 }  // namespace
@@ -82,7 +85,7 @@ Implementation read_implementation(Bytes file, const ocaml::Release& release) {
        reader.layout.has_hidden_load_path() ? load_path.array() : std::vector{load_path}) {
     for (const Value directory : part.list()) read.load_path.emplace_back(directory.text());
   }
-  read.positions = find_positions(data);
+  find_positions(data, read);
   read_structure(reader, cmt[tree::kCmtAnnotations][0]);
   return read;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "symbolizer/base/bytes.h"
 #include "symbolizer/cmt/unit.h"
@@ -25,6 +26,8 @@ struct Implementation {
   std::string source_digest;
   std::string build_directory;
   std::vector<std::string> load_path;
+  std::set<std::string>
+      source_files;  // A generated source has positions in the files that it came from.
   std::vector<Position> positions;  // Where each piece of syntax starts, in order.
 };
 

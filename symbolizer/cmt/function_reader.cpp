@@ -27,11 +27,14 @@ FunctionReader::Context FunctionReader::start_item(ModuleId scope, bool is_store
   return {id};
 }
 
+// The last site is where the function's closure is made.
 FunctionReader::Context FunctionReader::start_function(Value expression, Name name, Context outer) {
   const FunctionId id = unit_.functions.add({unit_.functions[outer.function].scope, outer.function,
                                              name, start_of(expression[tree::kLocation]), 1});
   variables_.add({{}, variables_[outer.function].item, id});
-  // The compiler may merge a function into the one around it, so the outer variables stay in scope.
+  unit_.sites.back().created = id;
+  // A function that is applied at once has no frame of its own, so the outer variables stay in
+  // scope.
   return {id, outer.locals};
 }
 
@@ -46,7 +49,7 @@ void FunctionReader::hold(Name name, Value type, Context& context) {
 
 // The compiler may keep any part of a matched value, and load a variable from it later.
 void FunctionReader::bind(Value pattern, Context& context) {
-  for (const auto& [ident, part] : flatten_pattern(pattern, reader_.layout)) {
+  for (const auto& [ident, part] : reader_.flatten_pattern(pattern)) {
     if (!part[tree::kDescription].is_block() && part.identity() != pattern.identity()) continue;
     if (ident) binders_[(*ident)[1].integer()] = context.function;
     if (is(part, tree::Pattern::kConstructor))
@@ -90,15 +93,21 @@ void FunctionReader::visit_operands(std::span<const Value> operands, Context con
   unit_.sites.back().locals = context.locals;
 }
 
-void FunctionReader::visit_case(Value value, Context context) {
-  bind(value[0], context);
-  if (const auto guard = guard_of(value)) pending_.emplace_back(*guard, context);
-  pending_.emplace_back(value.last(), context);
-}
-
-// When a guard fails, the next case needs the matched value again, which `bind` has put in scope.
-void FunctionReader::visit_cases(Value cases, Context context) {
-  for (const Value each : cases.list()) visit_case(each, context);
+// When a guard fails, the next cases may need any part that a case names or leaves out.
+void FunctionReader::visit_cases(std::span<const Value> cases, Context context) {
+  Context guards = context;
+  if (std::ranges::any_of(cases, [](Value each) { return guard_of(each).has_value(); })) {
+    for (const Value each : cases) {
+      for (const auto& [ident, part] : reader_.flatten_pattern(each[0]))
+        hold(Name::kEmpty, part[tree::kTypeOfNode], guards);
+    }
+  }
+  for (const Value each : cases) {
+    Context body = context;
+    bind(each[0], body);
+    if (const auto guard = guard_of(each)) pending_.emplace_back(*guard, guards);
+    pending_.emplace_back(each.last(), body);
+  }
 }
 
 void FunctionReader::visit_record(Value description, Context context) {
@@ -131,7 +140,7 @@ void FunctionReader::visit_binding_operators(Value expression, Context context) 
   const Value body = description[3].last();
   unit_.sites.push_back({start_of(body[tree::kLocation]), context.function,
                          unit_.sites.back().locals, kNone<TypeId>});
-  visit_case(description[3], start_function(body, Name::kEmpty, context));
+  visit_cases(std::array{description[3]}, start_function(body, Name::kEmpty, context));
 }
 
 std::vector<FunctionId> FunctionReader::visit_bindings(std::span<const Value> bindings,
@@ -173,7 +182,7 @@ void FunctionReader::visit_parameters(Value description, Context context) {
   if (body.tag() == 0) {
     pending_.emplace_back(body[0], context);
   } else {
-    visit_cases(body[0], context);
+    visit_cases(body[0].list(), context);
   }
 }
 
@@ -196,7 +205,7 @@ void FunctionReader::visit_curried(Value description, Context context) {
     unit_.functions[context.function].arity++;
     description = body[tree::kDescription];
   }
-  visit_cases(description[2], context);
+  visit_cases(description[2].list(), context);
 }
 
 // A function's parameters are read when it is next in the list, as functions nest without bound.
@@ -240,13 +249,15 @@ void FunctionReader::visit(Value expression, Context context) {
       for (const Value argument : node[1].list()) {
         if (argument[1].is_block(0)) operands.push_back(argument[1][0]);
       }
-      return operate(operands);
+      operate(operands);
+      unit_.sites.back().is_application = true;
+      return;
     }
     case kMatch:
     case kTry:
       if (reader_.layout.has_effect_cases() && node[2].is_block()) return hide();
       then(node[0]);
-      return visit_cases(node[1], context);
+      return visit_cases(node[1].list(), context);
     case kTuple:
       return operate(parts_of_tuple(node, reader_.layout));
     case kArray:
@@ -305,6 +316,7 @@ void FunctionReader::drain() {
     auto& list = is_function ? pending_functions_ : pending_;
     const auto [value, context] = list.back();
     list.pop_back();
+    reader_.count_node();
     if (!is_function) {
       visit(value, context);
     } else if (reader_.layout.has_parameter_lists()) {

@@ -42,8 +42,7 @@ class FunctionReader {
   void drain();
   void visit(Value expression, Context context);
   void visit_operands(std::span<const Value> operands, Context context);
-  void visit_cases(Value cases, Context context);
-  void visit_case(Value value, Context context);
+  void visit_cases(std::span<const Value> cases, Context context);
   void visit_record(Value description, Context context);
   void visit_binding_operators(Value expression, Context context);
   std::vector<FunctionId> visit_bindings(std::span<const Value> bindings, bool is_recursive,

@@ -132,6 +132,7 @@ class ModuleReader {
 
   ModuleId module(Value value, ModuleId parent, Name name, Storage storage = Storage::kVariables) {
     const Nesting nesting(depth_);
+    reader_.count_node();
     const Value description = value[tree::kDescription];
     switch (kind_of(value)) {
       case tree::Module::kIdent:
@@ -208,7 +209,7 @@ class ModuleReader {
     const std::vector<FunctionId> defined = functions.add_bindings(
         bindings, description[0].integer() == 1, place.module, place.storage <= Storage::kNested);
     for (std::size_t i = 0; i < bindings.size(); i++) {
-      for (const auto& [ident, pattern] : flatten_pattern(bindings[i][0], reader_.layout)) {
+      for (const auto& [ident, pattern] : reader_.flatten_pattern(bindings[i][0])) {
         if (!ident) continue;
         Item item = reader_.item(Item::Kind::kValue, *ident, pattern[tree::kLocation]);
         item.has_field = true;

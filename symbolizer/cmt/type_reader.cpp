@@ -4,6 +4,7 @@ namespace ocs::cmt {
 namespace {
 
 constexpr std::size_t kMaxNameBytes = 500;
+constexpr std::size_t kMaxNodes = 5'000'000;
 
 // Unification leaves links between types, and a polymorphic field's type has a wrapper.
 Value follow_links(Value type) {
@@ -57,8 +58,12 @@ std::vector<Value> parts_of_tuple(Value description, tree::Layout layout) {
   return parts;
 }
 
+void TypeReader::count_node() {
+  if (++nodes_ > kMaxNodes) throw Error("it has over five million pieces of syntax");
+}
+
 // An alias comes after the variables inside it. Both sides of an or-pattern bind the same ones.
-std::vector<BoundPattern> flatten_pattern(Value pattern, tree::Layout layout) {
+std::vector<BoundPattern> TypeReader::flatten_pattern(Value pattern) {
   std::vector<BoundPattern> found;
   for (std::vector<std::pair<Value, bool>> pending = {{pattern, true}}; !pending.empty();) {
     const auto [next, binds] = pending.back();
@@ -67,6 +72,7 @@ std::vector<BoundPattern> flatten_pattern(Value pattern, tree::Layout layout) {
     const auto is = [&](tree::Pattern kind) {
       return description.is_block(static_cast<unsigned>(kind));
     };
+    count_node();
     found.push_back({std::nullopt, next});
     if (binds && is(tree::Pattern::kVariable)) found.back().ident = description[0];
     if (binds && is(tree::Pattern::kAlias)) found.back().ident = description[1];
@@ -90,6 +96,7 @@ Name TypeReader::name(std::string_view text) {
 }
 
 Item TypeReader::item(Item::Kind kind, Value ident, std::optional<Value> location) {
+  count_node();
   Item item{kind, name(ident[0].text()), ident[1].integer()};
   if (location) {
     item.file = name((*location)[0][0].text());
@@ -137,6 +144,7 @@ PathId TypeReader::path(Value value) {
 }
 
 TypeId TypeReader::reserve_type(Value value) {
+  count_node();
   const Value type = follow_links(value);
   const auto [entry, added] = types_.try_emplace(type.identity());
   if (added) unread_types_.emplace_back(entry->second = unit.types.add({}), type[0]);
@@ -156,7 +164,8 @@ Type TypeReader::read_row(Value row) {
     if (!more.is_block(static_cast<unsigned>(tree::Type::kVariant))) break;
     row = more[0];
   }
-  if (const auto abbreviation = row.last().option()) {
+  const bool is_closed = row[row.size() - 3].integer() == 1;
+  if (const auto abbreviation = row.last().option(); abbreviation && is_closed) {
     add_parts((*abbreviation)[1]);
     return {Type::Kind::kNamed, path((*abbreviation)[0])};
   }
@@ -167,7 +176,7 @@ Type TypeReader::read_row(Value row) {
     unit.parts.push_back(
         {name(tag[0].text()), argument.is_block() ? reserve_type(argument[0]) : kNone<TypeId>});
   }
-  return {Type::Kind::kPolymorphicVariant};
+  return {is_closed ? Type::Kind::kPolymorphicVariant : Type::Kind::kOpenVariant};
 }
 
 Type TypeReader::read_type(Value description) {

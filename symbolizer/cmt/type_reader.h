@@ -25,8 +25,6 @@ struct BoundPattern {
   std::optional<Value> ident;  // Only a variable or an alias has an identifier.
   Value pattern;
 };
-// Returns a pattern and all those in it, with the variables in the compiler's order.
-[[nodiscard]] std::vector<BoundPattern> flatten_pattern(Value pattern, tree::Layout layout);
 // Returns the parts of a tuple's pattern or expression, without any labels.
 [[nodiscard]] std::vector<Value> parts_of_tuple(Value description, tree::Layout layout);
 
@@ -41,6 +39,11 @@ class TypeReader {
   // Returns an item with the name and stamp of `ident`, and with the file and line of a Location.t.
   [[nodiscard]] Item item(Item::Kind kind, Value ident, std::optional<Value> location = {});
 
+  // Returns a pattern and all those in it, with the variables in the compiler's order.
+  [[nodiscard]] std::vector<BoundPattern> flatten_pattern(Value pattern);
+  // Counts a piece of syntax, and throws if there are too many, as in a file with a cycle.
+  void count_node();
+
   Unit& unit;
   const tree::Layout layout;
 
@@ -54,6 +57,7 @@ class TypeReader {
   [[nodiscard]] std::vector<Part> read_labels(Value labels);
   void read_constructors(Value constructors, Declaration& declaration);
 
+  std::size_t nodes_ = 0;
   std::unordered_map<std::string_view, Name> names_;
   std::unordered_map<std::uint32_t, PathId> paths_;
   std::unordered_map<std::uint32_t, TypeId> types_;

@@ -42,7 +42,14 @@ struct Part {
 
 // A type expression. The graph of them can be cyclic, and a variable is known by its id.
 struct Type {
-  enum class Kind : std::uint8_t { kUnknown, kNamed, kTuple, kArrow, kPolymorphicVariant };
+  enum class Kind : std::uint8_t {
+    kUnknown,
+    kNamed,
+    kTuple,
+    kArrow,
+    kPolymorphicVariant,
+    kOpenVariant
+  };
   Kind kind = Kind::kUnknown;
   PathId path = kNone<PathId>;
   std::uint32_t first_part = 0;
@@ -141,6 +148,8 @@ struct Site {
   FunctionId function;
   LocalId locals;
   TypeId type;
+  bool is_application = false;
+  FunctionId created = kNone<FunctionId>;  // `created` is the function whose closure is made here.
 };
 
 struct Unit {

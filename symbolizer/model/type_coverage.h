@@ -14,6 +14,7 @@ struct MissingTypes {
   // `path` is the .cmt file that `refusal` is about, or else the unit's .cmi file, or empty.
   std::string path{};
   std::string refusal{};
+  bool is_later = false;  // The refused file is newer than the program.
   std::uint64_t bytes = 0;
 };
 

@@ -56,7 +56,7 @@ def test_a_snapshot_is_a_profile_like_any_other(tmp_path):
         run("convert", path, "-o", tmp_path / f"out.{ending}")
     stacks = (tmp_path / "out.folded").read_text().splitlines()
     assert "Retainers.long;long : int list (1000000 elements) 24000000" in stacks
-    assert "Retainers.boxed;boxed : int64 array;element : int64 960000" in stacks
+    assert "Retainers.boxed;boxed : int64 array (40000 elements);element : int64 960000" in stacks
     assert any(re.match(r"Retainers.lookup;.*closure of Retainers.lookup.\(fun:\d+.*;array ", line) for line in stacks)
     assert any(line.startswith("[stack of thread 0];Retainers.hold;array") for line in stacks)
     assert rows(path, "--by", "module")["Retainers.Inner"][0] == truth["Retainers.Inner.buffers"]

@@ -62,7 +62,7 @@ def test_types_come_only_from_files_that_the_caller_can_read(tmp_path, service):
         os.chown(service.directory / "idle.cmt", owner, owner)
         os.chmod(service.directory / "idle.cmt", 0o600)
         service.client("heap", "--pid", pid, user=ALICE)
-        assert ("kept : int array" in rows(service.directory / "heap.json.gz")) == is_typed
+        assert ("kept : int array (100000 elements)" in rows(service.directory / "heap.json.gz")) == is_typed
 
 
 def test_a_command(tmp_path, service):

@@ -74,6 +74,35 @@ def test_types_of_one_shape_are_right_or_absent(tmp_path, compiler):
     assert {name: found[name] for name in truth if name in found} == expected
 
 
+@pytest.mark.parametrize("compiler", [*matrix.USUAL, *matrix.full("4.11", "4.14")])
+def test_a_hidden_value_does_not_take_the_type_of_a_variable(tmp_path, compiler):
+    with ready(build_typed(tmp_path, "type_decoys", compiler)) as (process, _):
+        path, _ = snapshot(tmp_path, process)
+    found = bytes_by_type(path, "Type_decoys")
+    assert not {"decoy", "decoy_entry"} & found.keys()
+    assert found.get("string", 0) + found["[string]"] > 11_000
+
+
+def test_plugins_of_one_name_do_not_share_types(tmp_path):
+    plugins = []
+    for name, fields in [("first", "name mail"), ("second", "path body")]:
+        (tmp_path / name).mkdir()
+        a, b = fields.split()
+        (tmp_path / name / "plugin.ml").write_text(
+            f"type t = {{ {a} : int; {b} : int }} let kept = Array.init 9000 (fun i -> {{ {a} = i; {b} = i }})"
+        )
+        subprocess.run(
+            ["ocamlopt", *ANNOTATED, "-shared", "plugin.ml", "-o", "p.cmxs"], cwd=tmp_path / name, check=True
+        )
+        plugins.append(tmp_path / name / "p.cmxs")
+    (tmp_path / "host.ml").write_text("""let () = List.iter Dynlink.loadfile_private (List.tl (Array.to_list Sys.argv));
+      print_endline "ready"; ignore (read_line ())""")
+    subprocess.run(["ocamlopt", "dynlink.cmxa", "host.ml", "-o", "host"], cwd=tmp_path, check=True)
+    for loaded, size in [(plugins[:1], 24 * 9000), (plugins, None)]:
+        with ready(tmp_path / "host", *loaded) as (process, _):
+            assert bytes_by_type(snapshot(tmp_path, process)[0], "Plugin").get("t") == size
+
+
 def test_without_debug_information_globals_are_named_from_the_files(tmp_path):
     with ready(build_typed(tmp_path, "typed_heap", "4.13", ["-bin-annot"])) as (process, truth):
         path, _ = snapshot(tmp_path, process)
@@ -110,11 +139,11 @@ SWAPPED_ALIKE = ORIGINAL.replace("older : int list; newer", "newer : int list; o
 SWAPPED = ORIGINAL.replace("names : string list; sizes : int array", "sizes : int array; names : string list")
 
 
-def compile_main(directory, text, compiler="4.13", interface="", time=1000):
+def compile_main(directory, text, compiler="4.13", interface="", time=1000, source="api/main.ml"):
     """Builds a program that exports `interface`, and gives all its files the same time."""
     directory.mkdir(exist_ok=True)
     (directory / "main.mli").write_text(interface)
-    (directory / "main.ml").write_text(text)
+    (directory / "main.ml").write_text(f'# 1 "{source}"\n{text}')
     words = [compilers.find(compiler).command, *ANNOTATED, "main.mli", "main.ml", "-o", "main"]
     subprocess.run(words, cwd=directory, check=True)
     (directory / "main.cmx").unlink()
@@ -144,11 +173,12 @@ def test_files_of_an_equal_build_are_used(tmp_path):
         ({"text": ORIGINAL, "compiler": "5.3"}, "refused: another compiler wrote it"),
         ({"text": ORIGINAL, "interface": "type item"}, "refused: it was compiled with another interface of Main"),
         ({"text": "\n" + SWAPPED_ALIKE}, "refused: it is of another source"),
+        ({"text": SWAPPED_ALIKE, "source": "worker/main.ml"}, "and the program has api/main.ml"),
         ({"text": SWAPPED_ALIKE + "let a, b = (1, 2)"}, "refused: it defines 4 top-level values"),
         ({"text": SWAPPED_ALIKE, "time": 2000}, "refused: it was written after the program"),
         ({"text": SWAPPED}, "blocks have none as they do not fit theirs"),
     ],
-    ids=["compiler", "interface", "lines", "globals", "later", "shapes"],
+    ids=["compiler", "interface", "lines", "namesake", "globals", "later", "shapes"],
 )
 def test_files_of_another_build_give_no_names(tmp_path, other, cause):
     fields, summary = fields_with_types_from(tmp_path, compile_main(tmp_path / "other", **other).parent)
@@ -183,8 +213,10 @@ def test_the_hints_lead_to_the_leaking_field_of_a_server(tmp_path):
     dune("bin/global.exe", "bin/local.exe")
     programs = project / "_build/default/bin"
     with ready(programs / "global.exe") as (with_global, _), ready(programs / "local.exe") as (with_local, _):
-        assert f"hint: run `dune build @check` in {project}" in snapshot(tmp_path, with_global)[1]
+        untyped, summary = snapshot(tmp_path, with_global, name="untyped")
+        assert f"hint: run `dune build @check` in {project}" in summary
         dune("@check")
+        assert "only their roots can be compared" in run("diff", untyped, snapshot(tmp_path, with_global)[0]).stderr
         for process in (with_global, with_local):
             serve(process, 5000)
             before, summary = snapshot(tmp_path, process, name="before")
@@ -197,10 +229,17 @@ def test_the_hints_lead_to_the_leaking_field_of_a_server(tmp_path):
             assert growth["Shop.Session.event"] == growth["Shop.Session.event list"] == 24 * 20_000
             assert ".sessions : (string, Shop.Session.t) Hashtbl.t" in [frame["name"] for frame in changes["grown"]]
 
+        shutil.copy2(programs / "global.exe", project)
+    # A clean build copies each source anew, but the user's own are still older than the program.
+    shutil.rmtree(project / "_build")
+    dune("@check")
+    with ready(project / "global.exe") as (process, _):
+        assert typed_share(snapshot(tmp_path, process)[1]) > 0.95
+
     # dune leaves the old .cmt file in place when it builds only the program.
     source = project / "lib/session.ml"
     source.write_text(source.read_text().replace("[ Login ]", "[ Login; Login ]"))
     dune("bin/global.exe")
     with ready(programs / "global.exe") as (process, _):
         serve(process, 5000)
-        assert "refused: it is older than the source" in snapshot(tmp_path, process)[1]
+        assert "refused: the program was linked after its source" in snapshot(tmp_path, process)[1]

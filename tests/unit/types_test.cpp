@@ -76,7 +76,8 @@ TEST_CASE("a damaged .cmt file gives types or an error") {
   constexpr std::size_t kTrials = 40;
   for (std::size_t trial = 0; trial < kTrials; trial++) {
     std::string damaged = original;
-    damaged[(trial + 1) * original.size() / (kTrials + 1)] ^= static_cast<char>(1 << trial % 8);
+    std::as_writable_bytes(std::span(damaged))[(trial + 1) * original.size() / (kTrials + 1)] ^=
+        std::byte{1} << trial % 8;
     try {
       const std::size_t values = fuzz::read_types(bytes_of_text(damaged)).size();
       CHECK(values > 0);
