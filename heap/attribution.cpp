@@ -26,18 +26,27 @@ std::vector<bool> find_joins(const Edges& edges) {
 class TreeFiller {
  public:
   TreeFiller(Blocks& blocks, const Marks& marks, const SharedBlocks& shared, Typer& typer,
-             RetainerTree& tree, std::span<const Dominated> order, std::vector<bool> is_join)
+             RetainerTree& tree, std::span<const Dominated> order, std::vector<bool> is_join,
+             std::vector<bool> absorbs)
       : blocks_(blocks),
         marks_(marks),
         shared_(shared),
         typer_(typer),
         tree_(tree),
         is_join_(std::move(is_join)),
+        has_children_(std::move(absorbs)),
         dominators_(is_join_.size()),
         retainers_(is_join_.size(), kNone<RetainerId>) {
-    for (const auto [node, dominator] : order) dominators_[node] = dominator;
+    for (const auto [node, dominator] : order) {
+      dominators_[node] = dominator;
+      if (dominator != kNoDominator) has_children_[dominator] = true;
+    }
   }
 
+  void prefetch_node(Node node) const {
+    prefetch(&retainers_[node]);
+    typer_.prefetch_shared(shared_index(node));
+  }
   [[nodiscard]] RetainerId retainer_of(Node node) const { return retainers_[node]; }
 
   // The next two functions add a node of the heap graph with the singly referenced blocks under it.
@@ -55,8 +64,13 @@ class TreeFiller {
   void add_shared(Node node, Block block, RetainerId dominator) {
     current_ = node;
     const RetainerId parent = retainers_[node] == kNone<RetainerId> ? dominator : retainers_[node];
-    const Parent inner = add_block(block, {parent, {typer_.of_shared(block)}});
-    if (!defers(block, inner.retainer)) add_values(blocks_.children(block), inner);
+    const Typer::Typing typing = typer_.type_block(block, typer_.of_shared(shared_index(node)));
+    const Parent inner{tree_.add_block(parent, block, typing), typing.children};
+    // The inner blocks of a container that was recognised just now have yet to be told.
+    const bool is_guess =
+        typing.layout != nullptr && !typer_.layouts().types[typing.layout->type].is_known();
+    const bool has_work = has_children_[node] || is_guess;
+    if (has_work && !defers(block, inner.retainer)) add_values(blocks_.children(block), inner);
     add_continuations();
     retainers_[node] = inner.retainer;
   }
@@ -70,17 +84,15 @@ class TreeFiller {
     void advance() { cursor.advance(); }
   };
 
+  [[nodiscard]] std::size_t root_count() const { return retainers_.size() - shared_.all().size(); }
+  [[nodiscard]] std::size_t shared_index(Node node) const { return node - root_count(); }
+
   RetainerId under_function(RetainerId parent, Address call) {
     const auto [function, added] = functions_.try_emplace(call);
     if (added) function->second = blocks_.program.function_at(call);
     return function->second.function.empty()
                ? parent
                : tree_.add_label(parent, function->second, Category::kOCaml);
-  }
-
-  Parent add_block(Block block, Parent parent) {
-    const Typer::Typing typing = typer_.type_block(block, parent.cursor.field);
-    return {tree_.add_block(parent.retainer, block, typing), typing.children};
   }
 
   // A continuation's children are added afterwards, each under the function whose frame holds it.
@@ -92,7 +104,8 @@ class TreeFiller {
 
   void add_values(std::span<const Word> values, Parent first) {
     const auto own = [&](Block block, Parent parent) {
-      const Parent inner = add_block(block, parent);
+      const Typer::Typing typing = typer_.type_block(block, parent.cursor.field);
+      const Parent inner{tree_.add_block(parent.retainer, block, typing), typing.children};
       return defers(block, inner.retainer) ? std::nullopt : std::optional(inner);
     };
     marks_.walk_tree(values, first, own,
@@ -103,7 +116,7 @@ class TreeFiller {
   // points to it, as to the last cell of a queue, it goes under the frame that has all those
   // pointers.
   void note_referrer(Block block, Parent parent) {
-    const std::size_t node = retainers_.size() - shared_.all().size() + shared_.index(block);
+    const std::size_t node = root_count() + shared_.index(block);
     const bool is_on_path = dominators_[node] == current_;
     typer_.offer(block, parent.cursor.field, is_on_path);
     if (is_on_path && !is_join_[node])
@@ -125,6 +138,7 @@ class TreeFiller {
   Typer& typer_;
   RetainerTree& tree_;
   const std::vector<bool> is_join_;
+  std::vector<bool> has_children_;  // Whether each node has absorbed a block, or dominates a node.
   std::vector<Node> dominators_;
   // The retainer of each node that has been added. For any other, it is its parent if that is
   // known.
@@ -144,7 +158,8 @@ void attribute_blocks(Blocks& blocks, const Marks& marks, const SharedBlocks& sh
   std::vector<bool> is_join = find_joins(graph.edges);
   const auto order =
       find_dominators(std::exchange(graph.edges, {}), static_cast<Node>(roots.size()));
-  TreeFiller filler(blocks, marks, shared, typer, tree, order, std::move(is_join));
+  TreeFiller filler(blocks, marks, shared, typer, tree, order, std::move(is_join),
+                    std::move(graph.absorbs));
   std::unordered_map<Holders::SetId, RetainerId> groups;
   const auto group_of = [&](Node node) {
     const auto [group, added] = groups.try_emplace(holders.set_of(node));
@@ -160,7 +175,10 @@ void attribute_blocks(Blocks& blocks, const Marks& marks, const SharedBlocks& sh
   };
   for (std::size_t i = 0; i < order.size(); i++) {
     prefetch(shared_at(i + 2 * kLookAhead));
-    if (const Block* ahead = shared_at(i + kLookAhead)) blocks.prefetch(*ahead);
+    if (const Block* ahead = shared_at(i + kLookAhead)) {
+      blocks.prefetch(*ahead);
+      filler.prefetch_node(order[i + kLookAhead].node);
+    }
     const auto [node, dominator] = order[i];
     if (node < roots.size()) {
       filler.add_root(node, roots[node]);

@@ -12,9 +12,11 @@ Graph contract(Blocks& blocks, const Marks& marks, const SharedBlocks& shared,
   graph.edges.starts.reserve(last_source.size() + 1);
   graph.bytes.reserve(last_source.size());
   std::uint64_t bytes = 0;
+  bool absorbs = false;
   const auto add_tree = [&](std::span<const Word> values) {
     const auto own = [&](Block block, NoTag tag) {
       bytes += blocks.bytes(block);
+      absorbs = true;
       return tag;
     };
     marks.walk_tree(values, NoTag(), own, [&](Block block, NoTag) {
@@ -25,6 +27,7 @@ Graph contract(Blocks& blocks, const Marks& marks, const SharedBlocks& shared,
     });
   };
   const auto end_node = [&] {
+    graph.absorbs.push_back(std::exchange(absorbs, false));
     graph.bytes.push_back(std::exchange(bytes, 0));
     graph.edges.starts.push_back(graph.edges.targets.size());
   };
@@ -32,19 +35,9 @@ Graph contract(Blocks& blocks, const Marks& marks, const SharedBlocks& shared,
     add_tree(root.values);
     end_node();
   }
-  const auto prefetch_edges = [&](Block block) {
-    if (blocks.header(block).tag() >= ocaml::kAbstractTag) return;
-    for (const Word value :
-         blocks.fields(block).first(std::min(kFewEdges, blocks.fields(block).size()))) {
-      const std::optional<Block> target =
-          ocaml::is_pointer(value) ? blocks.locate(value) : std::nullopt;
-      if (!target) continue;
-      marks.shared().prefetch(*target);
-      shared.prefetch(*target);
-    }
-  };
   for (std::size_t i = 0; i < shared.all().size(); i++) {
-    if (i + kLookAhead < shared.all().size()) prefetch_edges(shared.all()[i + kLookAhead]);
+    if (i + kLookAhead < shared.all().size())
+      shared.prefetch_children(blocks, shared.all()[i + kLookAhead]);
     const Block block = shared.all()[i];
     bytes = blocks.bytes(block);
     add_tree(blocks.children(block));

@@ -28,6 +28,7 @@ struct Edges {
 struct Graph {
   Edges edges;
   std::vector<std::uint64_t> bytes;  // The size of each node, with the blocks that it has absorbed.
+  std::vector<bool> absorbs;         // Whether each node has absorbed any block.
 };
 
 [[nodiscard]] Graph contract(Blocks& blocks, const Marks& marks, const SharedBlocks& shared,

@@ -27,7 +27,23 @@ class SharedBlocks {
     return ranks_[bit / 64] -
            static_cast<std::uint32_t>(std::popcount(bits_[bit / 64] >> bit % 64));
   }
-  void prefetch(Block block) const { heap::prefetch(&ranks_[Blocks::index(block) / 64]); }
+  // Prefetches what a walk will ask about the first few children of a block.
+  void prefetch_children(Blocks& blocks, Block block) const {
+    for_first_children(blocks, block, [&](Block child) {
+      prefetch(&bits_[Blocks::index(child) / 64]);
+      prefetch(&ranks_[Blocks::index(child) / 64]);
+    });
+  }
+  // Calls `visit` on the first few children of a block, without the cache miss of reading them.
+  static void for_first_children(Blocks& blocks, Block block, const auto& visit) {
+    constexpr std::size_t kFewChildren = 8;
+    if (blocks.header(block).tag() >= ocaml::kAbstractTag) return;
+    for (const Word value :
+         blocks.fields(block).first(std::min(kFewChildren, blocks.fields(block).size()))) {
+      if (const auto child = ocaml::is_pointer(value) ? blocks.locate(value) : std::nullopt)
+        visit(*child);
+    }
+  }
 
  private:
   const std::vector<std::uint64_t>& bits_;

@@ -6,6 +6,7 @@ namespace {
 // A declaration is refused if this share of the blocks below one of its fields contradict it.
 constexpr double kContradictingShare = 0.2;
 constexpr int kMaxPropagations = 4;
+constexpr std::size_t kUntypedBatch = 4096;
 constexpr std::size_t kMaxMissingUnits = 1000;
 
 // The place of a value in a walk, with the nearest field above it that a type declares.
@@ -120,11 +121,17 @@ void Typer::propagate(std::span<const Root> roots) {
     while (!retyped_.empty()) {
       const std::vector<Block> batch = std::exchange(retyped_, {});
       for (std::size_t i = 0; i < batch.size(); i++) {
-        if (i + kLookAhead < batch.size()) blocks_.prefetch(batch[i + kLookAhead]);
+        if (i + 3 * kLookAhead < batch.size()) {
+          blocks_.prefetch(batch[i + 3 * kLookAhead]);
+          shared_.prefetch_children(blocks_, batch[i + 2 * kLookAhead]);
+          SharedBlocks::for_first_children(blocks_, batch[i + kLookAhead], [&](Block child) {
+            if (marks_.shared().contains(child)) prefetch_shared(shared_.index(child));
+          });
+        }
         const Block block = batch[i];
         walked.insert(block);
         if (blocks_.header(block).tag() >= ocaml::kAbstractTag) continue;
-        const FieldId field = of_shared(block);
+        const FieldId field = of_shared(shared_.index(block));
         propagate_below(blocks_.children(block),
                         children_of(block, field, match(block, field).layout));
       }
@@ -136,10 +143,10 @@ void Typer::propagate(std::span<const Root> roots) {
   }
   drain();
   for (const Block block : shared_.all()) {
-    if (walked.contains(block)) continue;
-    retyped_.push_back(block);
-    drain();
+    if (!walked.contains(block)) retyped_.push_back(block);
+    if (retyped_.size() == kUntypedBatch) drain();
   }
+  drain();
 }
 
 // Two fields that were swapped after the program was built show as mismatches below each.

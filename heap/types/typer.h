@@ -27,9 +27,9 @@ class Typer {
   [[nodiscard]] FieldId of_frame(Address call, Word value) {
     return variables_.of_frame(call, value);
   }
-  [[nodiscard]] FieldId of_shared(Block block) const {
-    return shared_fields_[shared_.index(block)];
-  }
+  // The next two functions take a block's index among the shared ones.
+  [[nodiscard]] FieldId of_shared(std::size_t index) const { return shared_fields_[index]; }
+  void prefetch_shared(std::size_t index) const { prefetch(&shared_fields_[index]); }
   // Keeps `field` for a shared block if that fits it, and says more than the field that it had.
   // With `wins_ties`, it need only say as much.
   [[gnu::noinline]] Layouts::Match offer(Block shared, FieldId field, bool wins_ties = false);
