@@ -51,6 +51,7 @@ inline std::uint64_t read_heap(Bytes bytes, std::string_view version, bool is_ru
   const heap::Program program{
       .release = ocaml::release_of(version),
       .units = {{"A", kHeapStart + 64}},
+      .files = {{}},
       .definitions = {{kHeapStart + 80, {{"A.x"}}}, {kHeapStart + 88, {{"A.B"}}}},
       .frames = {{kCalls, 0, {}}, {kCalls + 1, 16, live}, {kCalls + 2, 32, live}},
       .safe_points = {.compiled_code = {{kCalls + 1, kCalls + 3}}},

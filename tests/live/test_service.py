@@ -279,7 +279,7 @@ def test_the_protocol_follows_its_schema(service, workload, ocaml, tmp_path):
         ({"type": "record", "pids": [talker], "version": 2, "mark_output": True}, batch | {"marker", "coq"}),
         (
             {"type": "heap", "version": 3, "pids": [plain]},
-            {"batch", "file", "location", "process", "bucket", "heap", "end"},
+            {"type_files", "batch", "file", "location", "process", "bucket", "heap", "end"},
         ),
         ({"type": "record", "client": 1, "all": True}, {"error"}),
     ]
