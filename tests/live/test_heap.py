@@ -45,7 +45,6 @@ def test_each_root_has_its_name_and_size(tmp_path, compiler, stripped):
     assert {name: found.get(name) for name in truth} == pytest.approx(truth, rel=0.01)
 
 
-@pytest.mark.sanitized
 def test_a_snapshot_is_a_profile_like_any_other(tmp_path):
     with ready(build(tmp_path, "retainers", "4.13")) as (process, truth):
         path, summary = snapshot(tmp_path, process)

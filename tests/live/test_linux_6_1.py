@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support import PROGRAMS, commands, compilers, heaps, vm, waits, workloads
+from support import PROGRAMS, commands, compilers, heaps, matrix, vm, waits, workloads
 from support.commands import rows
 from support.recording import read
 
@@ -16,6 +16,8 @@ RUNS = [
     for name in ("split", "deep_10000", "gc_heavy", "exceptions", "mixed", "threads", "plugin", "acyclic")
 ]
 RUNS += [("5.3", name) for name in ("effects5", "callbacks", "migrate5")]
+# Each recording takes about ten seconds there, so only --full has these. The host runs them in any case.
+RARER = ["exceptions", "threads", "plugin", "acyclic", "mixed", "migrate5"]
 # Emulated, the tables take long enough to build for deferred unwinding to matter, and those cannot follow a
 # callback out of a fiber. Attaching waits for the tables.
 ATTACHED = {"migrate5"}
@@ -25,7 +27,7 @@ MAX_VERIFIED_INSTRUCTIONS = 50_000
 
 
 @pytest.fixture(scope="module")
-def results(tmp_path_factory, workload):
+def results(request, tmp_path_factory, workload):
     def record(name, *words):
         options = f"-F 499 --recursion keep --max-overhead 25 -o {name}/profile.json.gz --stats {name}/stats.json"
         return f"mkdir {name}; ocsampled {options} {' '.join(words)}"
@@ -35,7 +37,9 @@ def results(tmp_path_factory, workload):
             return f"{name} 1000 & sleep 1; {record(name, '--pid $! -d 8')}; kill $!"
         return record(name, "--", f"/bin/{name}", str(LONGER.get(name, 2)), *workloads.EXPECTED[name]["args"][1:])
 
-    script = [run(name) for _, name in RUNS]
+    selected = {item.name for item in request.session.items}
+    is_full = any(name.startswith(f"test_the_same_stacks_come_out[{rarer}]") for name in selected for rarer in RARER)
+    script = [run(name) for _, name in RUNS if is_full or name not in RARER]
     script += [
         record("alloc", "--alloc -- survivors 3"),
         record("wall", "--wall -- waits 6 >waits.txt 2>&1"),
@@ -77,7 +81,7 @@ def results(tmp_path_factory, workload):
     return vm.run(tmp_path_factory.mktemp("vm"), "\n".join(script), files)
 
 
-@pytest.mark.parametrize("name", [name for _, name in RUNS])
+@pytest.mark.parametrize("name", [*(name for _, name in RUNS if name not in RARER), *matrix.full(*RARER)])
 def test_the_same_stacks_come_out(results, name):
     recording = read(results / name)
     # This kernel frees an exiting process's memory before any tracepoint can copy its stack.

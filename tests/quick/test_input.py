@@ -83,8 +83,10 @@ DAMAGE = {
 }
 
 
-@pytest.mark.parametrize("cause", DAMAGE)
-@pytest.mark.sanitized
+# The files with millions of values take over ten seconds each under the sanitizers.
+@pytest.mark.parametrize(
+    "cause", [pytest.param(cause, marks=() if "values" in cause else pytest.mark.sanitized) for cause in DAMAGE]
+)
 def test_a_bad_file(tmp_path, clean, cause):
     (tmp_path / "bad").write_bytes(DAMAGE[cause](clean.read_bytes()))
     fails(tmp_path, ["report", "bad"], cause)
