@@ -3,6 +3,7 @@
 
 #include "daemon/model/recording.h"
 #include "daemon/protocol/request.h"
+#include "symbolizer/base/fd.h"
 
 namespace ocs {
 
