@@ -23,8 +23,7 @@ constexpr std::array kSystemDirectories = {
     "/usr/lib/aarch64-linux-gnu/ocaml", "/usr/local/lib/ocaml"};
 
 // A program that dune has promoted, or that was copied out, lies somewhere beside _build.
-fs::path find_dune_context(const fs::path& binary) {
-  if (fs::path own = dune_context_of(binary); !own.empty()) return own;
+fs::path dune_context_beside(const fs::path& binary) {
   for (fs::path above = binary.parent_path(); above.has_relative_path();
        above = above.parent_path()) {
     if (std::error_code ignored; fs::is_directory(above / "_build/default", ignored))
@@ -59,10 +58,11 @@ void FileSearch::add_binaries(std::span<const std::string> binaries) {
   for (const std::string& binary : binaries) {
     const fs::path path = places_.root + binary;
     const fs::path directory = path.parent_path();
-    const bool is_installed = directory.filename() == "bin" && dune_context_of(path).empty();
-    if (!dune_context_of(path).empty()) add(near_, dune_context_of(path), true, kAnyDepth);
+    const fs::path context = dune_context_of(path);
+    const bool is_installed = directory.filename() == "bin" && context.empty();
+    add(near_, context, true, kAnyDepth);
     add(near_, directory, true, is_installed ? 0 : kDepthBesideProgram);
-    add(near_, find_dune_context(path), true, kAnyDepth);
+    if (context.empty()) add(near_, dune_context_beside(path), true, kAnyDepth);
     if (is_installed && !binary.starts_with("/usr/bin/") && !binary.starts_with("/bin/"))
       add(installed_, directory.parent_path() / "lib", false, kAnyDepth);
   }

@@ -85,8 +85,7 @@ std::unordered_map<Word, GlobalType> find_global_types(Blocks& blocks, Units& un
       GlobalType found =
           block == code.block ? type_field(unit, i, layouts) : GlobalType{FieldId::kUnknown};
       if (found.field == FieldId::kUnknown && !by_origin.empty()) found.field = by_origin[i];
-      if (found.field == FieldId::kUnknown && unit.lacks_file())
-        found.field = layouts.field(layouts.types.unknown(&unit));
+      if (found.field == FieldId::kUnknown) found.field = variables.blame(&unit);
       GlobalType& known = globals.try_emplace(values[i], found).first->second;
       if (knowledge(found.field) > knowledge(known.field)) known.field = found.field;
     }

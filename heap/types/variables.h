@@ -17,6 +17,8 @@ class Variables {
   [[nodiscard]] FieldId of_frame(Address call, Word value);
   // Returns the field for a global that holds the value of the expression at `origin`.
   [[nodiscard]] FieldId of_result(const LoadedUnit& unit, Position origin, Word value);
+  // Returns a field of no type, whose bytes count against the unit if that lacks its .cmt file.
+  [[nodiscard]] FieldId blame(const LoadedUnit* unit);
 
  private:
   // The source of the code that a closure points to. Without `function`, it is unknown.
@@ -39,7 +41,6 @@ class Variables {
     FieldId otherwise = FieldId::kUnknown;
   };
 
-  [[nodiscard]] FieldId blame(const LoadedUnit* unit);
   [[nodiscard]] const Module* scope_of(const LoadedUnit& unit, cmt::FunctionId function);
   [[nodiscard]] bool may_apply_partially(const LoadedUnit& unit, Position position);
   [[nodiscard]] Code find_code(Address address, int arity);
