@@ -20,13 +20,22 @@ struct OcamlThreads {
   std::vector<AddressRange> lock_holders;
   std::vector<Address> states;  // While a thread runs OCaml code, a register has one of these.
 
+  // Returns whether one of several domains has no known stack, as while it starts or ends. Any
+  // thread may then be that domain's.
+  [[nodiscard]] bool has_unknown_thread() const {
+    return states.size() > 1 && lock_holders.size() < states.size();
+  }
   [[nodiscard]] bool includes(const ocs_registers& thread) const {
     return find_containing(c_stacks, thread.general[OCS_SP]) != nullptr ||
            std::ranges::count(states, thread.general[OCS_DOMAIN_STATE]) != 0;
   }
 };
 
-// Throws if the runtime is not running.
+// Returns the address of each domain's Caml_state. Throws if the runtime is not running.
+[[nodiscard]] std::vector<Address> find_domain_states(const Program& program,
+                                                      const WordReader& read,
+                                                      const std::vector<MappedRange>& mappings);
+// Returns the same domains, with their threads.
 [[nodiscard]] std::vector<Domain> find_domains(const Program& program, const WordReader& read,
                                                const std::vector<MappedRange>& mappings);
 
@@ -34,11 +43,5 @@ struct OcamlThreads {
                                               std::span<const Domain> domains,
                                               const WordReader& read,
                                               const std::vector<MappedRange>& mappings);
-
-// Returns words of the domains' states that change if a thread allocates, collects, or enters the
-// runtime from another place.
-[[nodiscard]] std::vector<Word> read_progress(const Program& program,
-                                              std::span<const Domain> domains,
-                                              const WordReader& read);
 
 }  // namespace ocs::heap

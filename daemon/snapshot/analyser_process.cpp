@@ -10,6 +10,7 @@
 #include "daemon/snapshot/type_file_client.h"
 #include "heap/collections.h"
 #include "heap/program_files.h"
+#include "heap/progress.h"
 
 namespace ocs {
 namespace {
@@ -105,11 +106,10 @@ class StepRunner {
   void survey(HeapStepReply& reply) {
     const heap::Program& program = files_.program();
     PageCache cache(*image_);
-    domains_ = find_domains(program, std::ref(cache), image_->mappings());
+    const auto domains = find_domains(program, std::ref(cache), image_->mappings());
     reply.safe_points = program.safe_points;
     reply.ocaml_version = program.release->version;
-    reply.ocaml_threads =
-        find_ocaml_threads(program, domains_, std::ref(cache), image_->mappings());
+    reply.ocaml_threads = find_ocaml_threads(program, domains, std::ref(cache), image_->mappings());
   }
 
   CopyOutcome copy(HeapStepReply& reply) {
@@ -117,16 +117,14 @@ class StepRunner {
     reply.safe_points = program.safe_points;
     if (is_compacting(program, image_->threads(), PageCache(*image_)))
       return CopyOutcome::kCompacting;
-    const std::vector<heap::Word> progress = read_progress(program, domains_, read_word_);
     latest_->marked.reset();
+    const auto states = find_domain_states(program, PageCache(*image_), image_->mappings());
+    const std::vector<heap::Word> progress = read_progress(program, states, PageCache(*image_));
     const heap::Memory& memory = latest_->memory = latest_->copier.copy(*image_);
-    // A domain that has started meanwhile adds to the progress, and OCaml 4 has only one.
-    if (program.has_domains())
-      domains_ = find_domains(program, PageCache(*image_), image_->mappings());
-    const bool has_run = live_ && progress != read_progress(program, domains_, read_word_);
+    const bool has_run = progress != read_progress(program, states, PageCache(*image_));
     latest_->runtime = find_runtime(program, memory);
-    domains_ = latest_->runtime.domains;
-    reply.ocaml_threads = find_ocaml_threads(program, domains_, std::cref(memory), memory.mappings);
+    reply.ocaml_threads =
+        find_ocaml_threads(program, latest_->runtime.domains, std::cref(memory), memory.mappings);
     if (has_run) return CopyOutcome::kChanged;
     return finish_promotion(program, latest_->runtime, memory) ? CopyOutcome::kPromoting
                                                                : CopyOutcome::kExact;
@@ -154,7 +152,6 @@ class StepRunner {
   const heap::ProcessImage* image_ = nullptr;
   const heap::WordReader read_word_ = [this](Address address) { return image_->word_at(address); };
   heap::ProgramFiles files_;
-  std::vector<heap::Domain> domains_;
   std::size_t next_words_ = 0;
   std::unique_ptr<HeapCopy> latest_ = std::make_unique<HeapCopy>(helper_);
   std::unique_ptr<HeapCopy> kept_ = std::make_unique<HeapCopy>(helper_);

@@ -23,8 +23,10 @@ constexpr std::uint32_t kStopsInC = 3;
 // Each stop costs the thread about as much as the timer's period, so after this many they come
 // rarely.
 constexpr std::uint32_t kFrequentStops = 50;
-// The runtime's own helper threads cannot be stopped, and get this long to finish their work.
+// Threads that run no OCaml code, such as the runtime's tick thread, get this long to come to rest.
 constexpr Time kHelperPatience = 5 * kMillisecond;
+// Threads and domains come and go, so a wait surveys them again this often.
+constexpr Time kSurveyInterval = 100 * kMillisecond;
 // On arm64, a thread can run a few instructions between its breakpoint and the signal.
 constexpr Address kBreakpointSkid = 16;
 
@@ -145,7 +147,9 @@ void Hold::judge_stops() {
   }
 }
 
+// A thread that cannot be stopped may only be helping one that can, and is then no obstacle.
 void Hold::start_timers() {
+  bool has_timer = false;
   for (auto& [thread, watched] : watched_) {
     if (watched.is_held || watched.is_foreign || proc::blocked_call(thread) ||
         !proc::has_memory(thread))
@@ -156,8 +160,19 @@ void Hold::start_timers() {
     if (tracee != nullptr && tracee->stop == Tracee::Stop::kNone &&
         choose_stop_signal(thread) != tracee->stop_signal)
       watched.events.reset();
-    if (!watched.events || !watched.events->start_timer()) stop_by_force(thread);
+    if (watched.events && watched.events->start_timer()) {
+      has_timer = true;
+    } else {
+      stop_by_force(thread);
+    }
   }
+  if (has_timer) obstacle_.reset();
+}
+
+void Hold::stop_threads() {
+  watch_new_threads();
+  obstacle_.reset();
+  if (now() >= timers_at_) start_timers();
 }
 
 // Interrupts a running thread that no perf event can stop, or else notes why it cannot be held.
@@ -208,26 +223,53 @@ bool Hold::has_all(const std::map<Pid, Resting>& resting,
   return found >= std::ssize(stacks);
 }
 
-std::vector<heap::ThreadState> Hold::settle(Time deadline) {
-  for (Time helpers_until = kForever;; wait(-1)) {
-    watch_new_threads();
-    obstacle_.reset();
-    if (now() >= timers_at_) start_timers();
-    resting_.clear();
-    bool others_run = false;
-    for (const auto& [thread, watched] : watched_) {
-      if (const auto resting = look_at(thread)) {
-        resting_.emplace(thread, *resting);
-      } else {
-        others_run |= !watched.is_foreign && proc::has_memory(thread);
-      }
+// With several domains, a thread with no OCaml frames can be changing the heap: a backup thread
+// promotes for a blocked domain, and so does the thread of a domain that ends. No minor collection
+// is under way while a held thread has a runtime lock.
+Time Hold::helper_patience() const {
+  const bool may_collect = ocaml_.states.size() > 1 && locks_held_ == 0;
+  return may_collect || ocaml_.has_unknown_thread() ? kPatienceInRuntime : kHelperPatience;
+}
+
+// A thread can wake or start another before it blocks, so those with no OCaml frames get a second
+// look. OCaml threads need none, as was_still() sees to them.
+void Hold::look_at_all() {
+  resting_.clear();
+  for (const auto& [thread, watched] : watched_) {
+    if (const auto resting = look_at(thread)) resting_.emplace(thread, *resting);
+  }
+  running_ = proc::threads(process_);
+  std::erase_if(running_, [&](Pid thread) {
+    const auto resting = resting_.find(thread);
+    return (resting != resting_.end() && (ocaml_.includes(resting->second.state.registers) ||
+                                          has_slept_on(thread, resting->second))) ||
+           !proc::has_memory(thread);
+  });
+}
+
+std::vector<heap::ThreadState> Hold::settle(Time deadline, const Survey& survey) {
+  const auto is_foreign = [&](Pid thread) {
+    const auto watched = watched_.find(thread);
+    return watched != watched_.end() && watched->second.is_foreign;
+  };
+  for (Time helpers_since = kForever, surveyed_at = now();; wait(-1)) {
+    const bool surveys = now() >= surveyed_at + kSurveyInterval;
+    if (surveys) {
+      ocaml_ = survey();
+      surveyed_at = now();
     }
-    helpers_until = has_all(resting_, ocaml_.c_stacks)
-                        ? std::min(helpers_until, now() + kHelperPatience)
-                        : kForever;
-    if (!others_run || locks_held_ >= ocaml_.states.size() || now() >= helpers_until) break;
-    if (obstacle_ && helpers_until == kForever && now() >= timers_at_ + kSecond)
-      throw Error(*obstacle_);
+    stop_threads();
+    look_at_all();
+    if (running_.empty() || locks_held_ >= ocaml_.states.size()) break;
+    const bool are_foreign = std::ranges::all_of(running_, is_foreign);
+    if (are_foreign && !ocaml_.has_unknown_thread()) break;
+    if (are_foreign || has_all(resting_, ocaml_.c_stacks)) {
+      helpers_since = std::min(helpers_since, now());
+      if (now() >= helpers_since + helper_patience()) break;
+    } else {
+      helpers_since = kForever;
+      if (obstacle_ && surveys && now() >= timers_at_ + kSecond) throw Error(*obstacle_);
+    }
     if (now() >= deadline)
       throw Error("its threads never came to rest together where the heap is whole", "try again");
   }
@@ -244,20 +286,25 @@ void Hold::wait(int fd) {
 
 // A thread that has woken and gone straight to the breakpoint has slept once more, and done
 // nothing.
-bool Hold::has_slept_on(Pid thread, const Resting& before, const Resting& after) const {
-  if (before.stops || !after.stops)
-    return before.stops == after.stops && before.sleeps == after.sleeps;
-  return is_at(after.state, points_.after_blocking) && proc::sleeps(thread) == before.sleeps + 1;
+bool Hold::has_slept_on(Pid thread, const Resting& before) {
+  const std::optional<Resting> after = look_at(thread);
+  if (!after) return false;
+  if (before.stops || !after->stops)
+    return before.stops == after->stops && before.sleeps == after->sleeps;
+  return is_at(after->state, points_.after_blocking) && proc::sleeps(thread) == before.sleeps + 1;
 }
 
 bool Hold::was_still(heap::OcamlThreads threads) {
-  ocaml_ = std::move(threads);
+  const heap::OcamlThreads earlier = std::exchange(ocaml_, std::move(threads));
   tracees_.wait(-1, 0);
   judge_stops();
+  // A thread that settle() left running may belong to a domain that has started or ended since.
+  const bool has_new_domain = ocaml_.states.size() > earlier.states.size() ||
+                              (ocaml_.has_unknown_thread() && !earlier.has_unknown_thread());
+  if (has_new_domain && !running_.empty()) return false;
   std::map<Pid, Resting> still;
   for (const auto& [thread, before] : resting_) {
-    if (const auto after = look_at(thread); after && has_slept_on(thread, before, *after))
-      still.emplace(thread, before);
+    if (has_slept_on(thread, before)) still.emplace(thread, before);
   }
   if (has_all(still, ocaml_.lock_holders)) return true;
   // A lock holder that has exited has left no thread on its stack.
@@ -277,7 +324,7 @@ bool Hold::was_still(heap::OcamlThreads threads) {
 }
 
 bool Hold::try_again() {
-  if (!since_ || is_exiting()) return false;
+  if ((!since_ && running_.empty()) || is_exiting()) return false;
   for (auto& [thread, watched] : watched_) {
     if (watched.events) watched.events->stop_timer();
   }

@@ -2,6 +2,7 @@
 // Blocked threads are left alone, as a stop would make some system calls fail.
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "daemon/snapshot/stop_events.h"
@@ -27,21 +28,25 @@ void seize_threads(Tracees& tracees, Pid process);
 // it takes the runtime lock. All go on when the Hold is destroyed.
 class Hold {
  public:
+  using Survey = std::function<heap::OcamlThreads()>;
+
   Hold(Tracees& tracees, Pid process, const HoldOptions& options, heap::SafePoints points,
        heap::OcamlThreads threads);
   ~Hold();
   Hold(const Hold&) = delete;
   Hold& operator=(const Hold&) = delete;
 
-  // Waits until no thread can change the heap, and returns those that are held or blocked. Throws
-  // at `deadline`.
-  [[nodiscard]] std::vector<heap::ThreadState> settle(Time deadline);
+  // Arranges for the running threads to stop, and does not wait for that.
+  void stop_threads();
+  // Waits until no thread can change the heap, and returns those that are held or blocked. A long
+  // wait calls `survey` to learn of new threads and domains. Throws at `deadline`.
+  [[nodiscard]] std::vector<heap::ThreadState> settle(Time deadline, const Survey& survey);
   // Sees to the threads that stop, until `fd` is readable or for a moment. Throws past the limit.
   void wait(int fd);
   // Returns whether none of the lock holders among `threads`, a newer survey, has run since
   // settle().
   [[nodiscard]] bool was_still(heap::OcamlThreads threads);
-  // Lets the held threads run on to other points. Returns false if it was not we who stopped them.
+  // Lets the held threads run on to other points. Returns false if no thread would run.
   bool try_again();
 
   // Throws if holding the threads for `more` time would exceed the limit.
@@ -73,9 +78,11 @@ class Hold {
   void start_timers();
   void stop_by_force(Pid thread);
   [[nodiscard]] std::optional<Resting> look_at(Pid thread);
+  void look_at_all();
   [[nodiscard]] bool has_all(const std::map<Pid, Resting>& resting,
                              const std::vector<AddressRange>& stacks) const;
-  [[nodiscard]] bool has_slept_on(Pid thread, const Resting& before, const Resting& after) const;
+  [[nodiscard]] Time helper_patience() const;
+  [[nodiscard]] bool has_slept_on(Pid thread, const Resting& before);
   void release();
 
   Tracees& tracees_;
@@ -85,6 +92,7 @@ class Hold {
   heap::OcamlThreads ocaml_;
   std::map<Pid, Watched> watched_;
   std::map<Pid, Resting> resting_;  // The threads that did not run when settle() returned.
+  std::vector<Pid> running_;        // The threads that did.
   Time timers_at_;
   int attempts_ = 0;  // Each attempt that has met the collector at work doubles our patience.
   // The threads that are held in OCaml code or at the end of a collection have a runtime lock each.

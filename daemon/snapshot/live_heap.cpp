@@ -135,9 +135,17 @@ void LiveHeap::prepare(Time limit, const Waiter& wait) {
 void LiveHeap::copy_held(Hold& hold, const std::function<void(const Waiter&)>& when_held) {
   const Waiter wait = [&](int fd) { hold.wait(fd); };
   const Time deadline = now() + kCopyAttemptsTime * (1 + (private_bytes() >> 30));
-  std::vector<heap::ThreadState> threads = hold.settle(deadline);
-  when_held(wait);
-  for (;; threads = hold.settle(deadline)) {
+  auto before_first_step = [&, is_first = true]() mutable {
+    if (std::exchange(is_first, false)) when_held(wait);
+  };
+  const Hold::Survey survey_again = [&] {
+    before_first_step();
+    survey(wait);
+    return ocaml_threads_;
+  };
+  while (true) {
+    const std::vector<heap::ThreadState> threads = hold.settle(deadline, survey_again);
+    before_first_step();
     hold.require_time_for(copy_ns_);
     load_files(wait);
     access_.require_debuggable(process_);

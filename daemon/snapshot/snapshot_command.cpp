@@ -127,7 +127,7 @@ class CommandFollower {
     // The process is held while its files are read, so that it cannot pass its peak meanwhile.
     Hold hold(tracees_, pid, {.is_for_copy = false}, {}, {});
     const Waiter wait = [&](int fd) {
-      std::ignore = hold.settle(kForever);
+      hold.stop_threads();
       hold.wait(fd);
     };
     if (const ocaml::Kind kind = heap.load_files(wait); kind != ocaml::Kind::kNative) {

@@ -47,16 +47,8 @@ class GlobalFinder {
       if (program_.has_domains())
         domain_local_keys.insert(domain.state + 8 * program_.release->domain_local_root());
     }
-    const auto key_of = [&](Address cell) { return memory_(cell + 8 * ocaml::kSkipCellKey); };
-    for (const Address list : program_.c_roots) {
-      // A skip list is sorted by address, so a key that does not increase ends the list.
-      for (Address cell = memory_(list + 8 * ocaml::kSkipListFirst), key = 0; key_of(cell) > key;
-           cell = memory_(cell + 8 * ocaml::kSkipCellNext)) {
-        key = key_of(cell);
-        (domain_local_keys.contains(key) ? domain_local : registered)
-            .values.push_back(memory_(key));
-      }
-    }
+    for (const Address key : find_c_roots(program_, std::cref(memory_)))
+      (domain_local_keys.contains(key) ? domain_local : registered).values.push_back(memory_(key));
     roots.push_back(std::move(registered));
     roots.push_back(std::move(domain_local));
   }
@@ -140,6 +132,21 @@ void for_each_static_block(
       visit(unit, memory(entry), block);
     }
   }
+}
+
+std::vector<Address> find_c_roots(const Program& program, const WordReader& read) {
+  std::vector<Address> keys;
+  for (const Address list : program.c_roots) {
+    // A skip list is sorted by address, so a key that does not increase ends the list.
+    Address last = 0;
+    for (Address cell = read(list + 8 * ocaml::kSkipListFirst);;
+         cell = read(cell + 8 * ocaml::kSkipCellNext)) {
+      const Address key = read(cell + 8 * ocaml::kSkipCellKey);
+      if (key <= std::exchange(last, key)) break;
+      keys.push_back(key);
+    }
+  }
+  return keys;
 }
 
 std::vector<Root> find_globals(const Program& program, const Runtime& runtime,

@@ -38,6 +38,9 @@ void for_each_static_block(
     const Program& program, const Memory& memory,
     const std::function<void(const Program::Unit&, Address, std::span<const Word>)>& visit);
 
+// Returns the addresses of the variables that C code has registered as global roots.
+[[nodiscard]] std::vector<Address> find_c_roots(const Program& program, const WordReader& read);
+
 // Returns a root for each global that points into the heap, one for all of C's global roots, and
 // one for domain-local storage.
 [[nodiscard]] std::vector<Root> find_globals(const Program& program, const Runtime& runtime,

@@ -50,4 +50,36 @@ let spawning () =
   announce ();
   for i = 0 to max_int do Domain.join (Domain.spawn (fun () -> parts.(i mod 400) <- map_of 400)) done
 
-let () = (List.assoc Sys.argv.(1) [ ("domains", domains); ("fibers", fibers); ("spawning", spawning) ]) ()
+(* All the data is young as a domain ends. Its last collection runs with no OCaml frame on its stack, and the main
+   domain's backup thread does a share of it. *)
+let ending () =
+  let cells = Array.init 100_000 (fun _ -> List.init 8 Fun.id) in
+  let renew () =
+    Gc.set { (Gc.get ()) with minor_heap_size = 4 lsl 20 };
+    Array.map_inplace (List.map succ) cells
+  in
+  announce ();
+  while true do Domain.join (Domain.spawn renew) done
+
+external hide_as_domains_end : int list ref -> unit = "hide_as_domains_end"
+external hide_in_backup_threads : int list ref -> unit = "hide_in_backup_threads"
+
+let hidden = ref []
+
+let hiding hide work () =
+  hidden := List.init 200_000 Fun.id;
+  announce ();
+  hide hidden;
+  while true do Domain.join (Domain.spawn work) done
+
+let modes =
+  [
+    ("domains", domains);
+    ("fibers", fibers);
+    ("spawning", spawning);
+    ("ending", ending);
+    ("slow_ending", hiding hide_as_domains_end ignore);
+    ("slow_backup", hiding hide_in_backup_threads (fun () -> while true do Gc.minor () done));
+  ]
+
+let () = List.assoc Sys.argv.(1) modes ()
