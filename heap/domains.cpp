@@ -36,27 +36,6 @@ std::set<Address> find_candidates(const Program& program, const WordReader& read
   return candidates;
 }
 
-// OCaml 4 has a symbol for its one state, and so needs no candidates.
-std::vector<Address> find_states(const Program& program, const WordReader& read,
-                                 const std::set<Address>& candidates) {
-  const ocaml::StateLayout& layout = program.release->state;
-  std::vector<Address> states;
-  if (program.has_domains()) {
-    std::ranges::copy_if(candidates, std::back_inserter(states), [&](Address state) {
-      const Address heap = read(state + 8 * layout.shared_heap);
-      return ocaml::is_pointer(heap) && read(heap + 8 * ocaml::kSharedHeapDomain) == state;
-    });
-    std::ranges::stable_sort(states, {}, [&](Address state) {
-      return static_cast<std::uint32_t>(read(state + 8 * layout.domain_id()));
-    });
-  } else if (read(program.state) != 0 && read(program.first_chunk) != 0) {
-    states.push_back(read(program.state));
-  }
-  if (states.empty())
-    throw Error("its OCaml runtime has not started, or has ended", "try again while it runs");
-  return states;
-}
-
 // Returns whether an address looks like a thread of the Thread library: it is in a doubly linked
 // ring, and points to a Thread.t.
 bool is_thread(const WordReader& read, Address thread) {
@@ -90,18 +69,25 @@ void add_threads(const Program& program, const WordReader& read,
 
 }  // namespace
 
-std::vector<Address> find_domain_states(const Program& program, const WordReader& read,
-                                        const std::vector<MappedRange>& mappings) {
-  return find_states(
-      program, read,
-      program.has_domains() ? find_candidates(program, read, mappings) : std::set<Address>());
-}
-
 std::vector<Domain> find_domains(const Program& program, const WordReader& read,
                                  const std::vector<MappedRange>& mappings) {
+  const ocaml::StateLayout& layout = program.release->state;
   const std::set<Address> candidates = find_candidates(program, read, mappings);
   std::vector<Domain> domains;
-  for (const Address state : find_states(program, read, candidates)) domains.push_back({state});
+  if (program.has_domains()) {
+    for (const Address state : candidates) {
+      const Address heap = read(state + 8 * layout.shared_heap);
+      if (ocaml::is_pointer(heap) && read(heap + 8 * ocaml::kSharedHeapDomain) == state)
+        domains.push_back({state});
+    }
+    std::ranges::stable_sort(domains, {}, [&](const Domain& domain) {
+      return static_cast<std::uint32_t>(read(domain.state + 8 * layout.domain_id()));
+    });
+  } else if (read(program.state) != 0 && read(program.first_chunk) != 0) {
+    domains.push_back({read(program.state)});
+  }
+  if (domains.empty())
+    throw Error("its OCaml runtime has not started, or has ended", "try again while it runs");
   add_threads(program, read, candidates, domains);
   return domains;
 }

@@ -31,11 +31,7 @@ struct OcamlThreads {
   }
 };
 
-// Returns the address of each domain's Caml_state. Throws if the runtime is not running.
-[[nodiscard]] std::vector<Address> find_domain_states(const Program& program,
-                                                      const WordReader& read,
-                                                      const std::vector<MappedRange>& mappings);
-// Returns the same domains, with their threads.
+// Throws if the runtime is not running.
 [[nodiscard]] std::vector<Domain> find_domains(const Program& program, const WordReader& read,
                                                const std::vector<MappedRange>& mappings);
 

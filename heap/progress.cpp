@@ -4,7 +4,7 @@
 
 namespace ocs::heap {
 
-std::vector<Word> read_progress(const Program& program, std::span<const Address> states,
+std::vector<Word> read_progress(const Program& program, std::span<const Domain> domains,
                                 const WordReader& read) {
   const ocaml::Release& release = *program.release;
   std::vector<std::size_t> fields = {release.state.young_pointer, release.state.minor_words,
@@ -16,8 +16,8 @@ std::vector<Word> read_progress(const Program& program, std::span<const Address>
     // A domain's thread removes its last C roots after the domain has ended, with no runtime lock.
     words = find_c_roots(program, read);
   }
-  for (const Address state : states) {
-    for (const std::size_t field : fields) words.push_back(read(state + 8 * field));
+  for (const Domain& domain : domains) {
+    for (const std::size_t field : fields) words.push_back(read(domain.state + 8 * field));
   }
   return words;
 }

@@ -1,14 +1,14 @@
 // Tells whether the runtime of a live process has run between two moments.
 #pragma once
 
-#include "heap/program.h"
+#include "heap/domains.h"
 
 namespace ocs::heap {
 
-// Returns words that change if one of the domains with these `states` allocates, promotes, ends, or
+// Returns words that change if one of `domains` allocates, promotes, ends, or
 // enters the runtime from another place. A domain can start only if its parent does some of that.
 [[nodiscard]] std::vector<Word> read_progress(const Program& program,
-                                              std::span<const Address> states,
+                                              std::span<const Domain> domains,
                                               const WordReader& read);
 
 }  // namespace ocs::heap

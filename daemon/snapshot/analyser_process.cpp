@@ -106,22 +106,21 @@ class StepRunner {
   void survey(HeapStepReply& reply) {
     const heap::Program& program = files_.program();
     PageCache cache(*image_);
-    const auto domains = find_domains(program, std::ref(cache), image_->mappings());
+    domains_ = find_domains(program, std::ref(cache), image_->mappings());
+    progress_ = read_progress(program, domains_, std::ref(cache));
     reply.safe_points = program.safe_points;
     reply.ocaml_version = program.release->version;
-    reply.ocaml_threads = find_ocaml_threads(program, domains, std::ref(cache), image_->mappings());
+    reply.ocaml_threads =
+        find_ocaml_threads(program, domains_, std::ref(cache), image_->mappings());
   }
 
   CopyOutcome copy(HeapStepReply& reply) {
     const heap::Program& program = files_.program();
-    reply.safe_points = program.safe_points;
     if (is_compacting(program, image_->threads(), PageCache(*image_)))
       return CopyOutcome::kCompacting;
     latest_->marked.reset();
-    const auto states = find_domain_states(program, PageCache(*image_), image_->mappings());
-    const std::vector<heap::Word> progress = read_progress(program, states, PageCache(*image_));
     const heap::Memory& memory = latest_->memory = latest_->copier.copy(*image_);
-    const bool has_run = progress != read_progress(program, states, PageCache(*image_));
+    const bool has_run = live_ && progress_ != read_progress(program, domains_, PageCache(*image_));
     latest_->runtime = find_runtime(program, memory);
     reply.ocaml_threads =
         find_ocaml_threads(program, latest_->runtime.domains, std::cref(memory), memory.mappings);
@@ -152,6 +151,8 @@ class StepRunner {
   const heap::ProcessImage* image_ = nullptr;
   const heap::WordReader read_word_ = [this](Address address) { return image_->word_at(address); };
   heap::ProgramFiles files_;
+  std::vector<heap::Domain> domains_;
+  std::vector<heap::Word> progress_;  // The domains' progress at the last survey.
   std::size_t next_words_ = 0;
   std::unique_ptr<HeapCopy> latest_ = std::make_unique<HeapCopy>(helper_);
   std::unique_ptr<HeapCopy> kept_ = std::make_unique<HeapCopy>(helper_);

@@ -148,10 +148,12 @@ void LiveHeap::copy_held(Hold& hold, const std::function<void(const Waiter&)>& w
     before_first_step();
     hold.require_time_for(copy_ns_);
     load_files(wait);
+    // The survey precedes the list of mappings, so that a heap that grows meanwhile shows as
+    // changed.
+    survey(wait);
     access_.require_debuggable(process_);
     HeapStepReply reply = analyser_.call(
         {.kind = HeapStep::Kind::kCopy, .mappings = mappings(), .threads = threads}, wait);
-    safe_points_ = std::move(reply.safe_points);
     if (reply.outcome == CopyOutcome::kCompacting) {
       if (now() < deadline && hold.try_again()) continue;
       throw Error("it was stopped while it compacted its heap, when no pointer can be followed",

@@ -22,7 +22,7 @@ struct HeapStep {
     kAddFile,   // kAddFile passes the file that `file` describes.
     kSurvey,    // kSurvey finds the safe points and the OCaml threads of a running process.
     kPrepare,   // kPrepare faults in the copy's buffer, which is slower than the copy itself.
-    kCopy,
+    kCopy,      // kCopy is exact only if the runtime has not run since the last kSurvey.
     // kMeasure marks the latest copy, and keeps it if its roots reach at least `least_bytes`.
     kMeasure,
     // kAnalyse turns the kept copy into a snapshot, and frees all copies. It passes the socket on
@@ -40,7 +40,7 @@ struct HeapStep {
 
 enum class CopyOutcome : std::uint8_t {
   kExact,
-  kChanged,     // The runtime ran during the copy.
+  kChanged,     // The runtime ran before the copy was done.
   kPromoting,   // A minor collection is under way. The copy can be read, but may lose pointers.
   kCompacting,  // No copy was made.
 };
