@@ -92,6 +92,16 @@ std::vector<Domain> find_domains(const Program& program, const WordReader& read,
   return domains;
 }
 
+// Before it first saves its stack, the record of a domain's first thread has whatever malloc left
+// there.
+bool has_saved_stack(const Program& program, const WordReader& read, Address thread) {
+  const ocaml::StackFields& fields = program.release->thread_fields();
+  const Address anchor = read(thread + 8 * fields.anchor);
+  return anchor != 0 &&
+         (!program.release->has_fibers() ||
+          read(anchor + 8 * ocaml::kCStackLinkFiber) == read(thread + 8 * fields.stack));
+}
+
 OcamlThreads find_ocaml_threads(const Program& program, std::span<const Domain> domains,
                                 const WordReader& read, const std::vector<MappedRange>& mappings) {
   OcamlThreads found;
@@ -103,8 +113,10 @@ OcamlThreads find_ocaml_threads(const Program& program, std::span<const Domain> 
   for (const auto& [state, threads] : domains) {
     found.states.push_back(state);
     lock_holders.insert(stack_of(state, program.release->roots));
-    for (const Address thread : threads)
-      stacks.insert(stack_of(thread, program.release->thread_fields()));
+    for (const Address thread : threads) {
+      if (has_saved_stack(program, read, thread))
+        stacks.insert(stack_of(thread, program.release->thread_fields()));
+    }
   }
   lock_holders.erase(nullptr);
   stacks.erase(nullptr);

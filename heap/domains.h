@@ -35,6 +35,9 @@ struct OcamlThreads {
 [[nodiscard]] std::vector<Domain> find_domains(const Program& program, const WordReader& read,
                                                const std::vector<MappedRange>& mappings);
 
+// Returns whether a thread has saved its stack, as it does on giving up the runtime lock.
+[[nodiscard]] bool has_saved_stack(const Program& program, const WordReader& read, Address thread);
+
 [[nodiscard]] OcamlThreads find_ocaml_threads(const Program& program,
                                               std::span<const Domain> domains,
                                               const WordReader& read,

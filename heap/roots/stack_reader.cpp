@@ -169,12 +169,12 @@ void StackReader::add_fibers(Address fiber, Address registers, Address running_a
 }
 
 // Adds the CAMLlocal roots of C functions. The caml__roots_blocks are on the C stack, so a link
-// that does not lead upwards ends the list.
+// that does not lead upwards ends the list, as does a block that is malformed.
 void StackReader::add_local_roots(Address block) {
   for (Address last = 0; block > last;
        last = std::exchange(block, word(block + 8 * ocaml::kLocalRootsNext))) {
-    const Word tables =
-        std::min(word(block + 8ULL * OCS_ROOTS_TABLE_COUNT), ocaml::kMaxLocalRootTables);
+    const Word tables = word(block + 8ULL * OCS_ROOTS_TABLE_COUNT);
+    if (tables > ocaml::kMaxLocalRootTables) return;
     const Word items = word(block + 8ULL * OCS_ROOTS_ITEM_COUNT);
     for (Word table = 0; table < tables; table++) {
       const Address first = word(block + 8 * (OCS_ROOTS_FIRST_TABLE + table));

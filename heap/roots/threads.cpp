@@ -31,7 +31,7 @@ class ThreadFinder {
       Stack stack;
       if (thread == current) {
         stack = read_current(domain.state, anchor);
-      } else if (memory_(*thread + 8 * fields.anchor) != 0) {
+      } else if (has_saved_stack(program_, std::cref(memory_), *thread)) {
         stack = reader_.thread(*thread, fields, nullptr);
       }
       stack.slots.push_back({0, memory_(*thread + 8 * ocaml::kThreadDescriptor)});

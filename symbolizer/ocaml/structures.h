@@ -68,6 +68,9 @@ constexpr std::size_t kCallbackLink = 2;
 constexpr std::size_t kFiberCallbackWords = 4;
 constexpr std::size_t kFiberCallbackRegisters = 3;
 
+// OCaml 5's struct c_stack_link, on a thread's C stack, points to the fiber that has called C code.
+constexpr std::size_t kCStackLinkFiber = 0;
+
 // A fiber's struct stack_handler has the closures that handle a value, an exception and an effect.
 constexpr std::array<std::size_t, 3> kHandlerClosures = {0, 1, 2};
 

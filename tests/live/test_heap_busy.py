@@ -56,7 +56,7 @@ def test_a_busy_program_has_what_its_runtime_counts(tmp_path, program, mode, com
 
 @pytest.mark.parametrize("count", COUNTS)
 @pytest.mark.parametrize(
-    "mode", ["domains", "fibers", "spawning", "slow_ending", "slow_backup", *matrix.full("ending")]
+    "mode", ["domains", "fibers", "spawning", "slow_ending", "slow_backup", "never_blocked", *matrix.full("ending")]
 )
 def test_busy_domains_and_fibers(tmp_path, program, mode, count):
     check_exact(tmp_path, [program("busy5", "5.3"), mode], count)

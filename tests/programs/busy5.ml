@@ -72,12 +72,28 @@ let hiding hide work () =
   hide hidden;
   while true do Domain.join (Domain.spawn work) done
 
+external litter_as_domains_start : unit -> unit = "litter_as_domains_start"
+
+(* The Thread library leaves most of a thread's record uninitialised until the thread first blocks. *)
+let never_blocked () =
+  let cells = Array.init 100_000 ref and started = Atomic.make false in
+  let work () =
+    Atomic.set started true;
+    for i = 0 to max_int do cells.(i mod 100_000) <- ref i done
+  in
+  litter_as_domains_start ();
+  let domain = Domain.spawn work in
+  while not (Atomic.get started) do Thread.delay 0.01 done;
+  Printf.printf "truth live %d\nready\n%!" (8 * Obj.reachable_words (Obj.repr (Array.init 100_000 ref)));
+  Domain.join domain
+
 let modes =
   [
     ("domains", domains);
     ("fibers", fibers);
     ("spawning", spawning);
     ("ending", ending);
+    ("never_blocked", never_blocked);
     ("slow_ending", hiding hide_as_domains_end ignore);
     ("slow_backup", hiding hide_in_backup_threads (fun () -> while true do Gc.minor () done));
   ]
