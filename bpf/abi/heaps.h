@@ -69,13 +69,14 @@ struct ocs_old_samples {
 struct ocs_trap_costs {
   __u64 count;
   __u64 bpf_ns;
-  // `slowed_ticks` counts timer ticks in `rep movs` or `rep stos`, which a watchpoint slows down.
-  __u64 slowed_ticks;
 };
 
 // The counters that the BPF programs keep for one watched heap.
 struct ocs_heap_counts {
   __u64 ticks;  // `ticks` counts the timer ticks in the threads that use the heap.
+  // `string_ticks` counts those in `rep movs` or `rep stos`, which a watchpoint slows down.
+  __u64 string_ticks;
+  __u64 queued_ns;  // `queued_ns` is the time that those threads have waited for a CPU.
   struct ocs_trap_costs minor_traps;
   struct ocs_trap_costs major_traps;
   // `major_bytes` sums the block sizes over all hits of the breakpoint on `caml_alloc_shr`.
@@ -91,20 +92,21 @@ struct ocs_heap {
   __u64 young_pointer;
   __u64 minor_words;
   struct ocs_watch watches[OCS_WATCHES];
-  __u64 watchpoint_on;
   // `major_at_return` is set if the breakpoint on `caml_alloc_shr` is at its return, where the new
   // block's address is known.
   __u64 major_at_return;
 
   // The BPF programs write all the fields from `counts` on.
   struct ocs_heap_counts counts;
+  __u64 last_thread;  // The thread of the last timer tick had waited `last_queued_ns` for a CPU.
+  __u64 last_queued_ns;
   __u64 cycle;  // The samples in `young` were taken in minor cycle `cycle`.
   __u64 next;   // `next` and `header` are the state of `young_block_loop`.
   __u64 header;
   struct ocs_young_sample young[OCS_MAX_YOUNG_SAMPLES];
   struct ocs_old_samples old;
 };
-OCS_ASSERT_SIZE(struct ocs_heap, 304 + 24 * OCS_MAX_YOUNG_SAMPLES + 16 * OCS_MAX_OLD_SAMPLES);
+OCS_ASSERT_SIZE(struct ocs_heap, 312 + 24 * OCS_MAX_YOUNG_SAMPLES + 16 * OCS_MAX_OLD_SAMPLES);
 
 // The key that finds a process's watched heap, by a thread's id or by the address of Caml_state.
 struct ocs_heap_key {

@@ -8,13 +8,15 @@ enum { ABSTRACT_TAG = 251, DOUBLE_TAG = 253 };
 
 // Counts a timer tick towards the watchpoint's cost. While any watchpoint is on, `rep movs` and
 // `rep stos` run up to 30 times slower, and so do large copies and the kernel's clearing of pages.
-OCS_INLINE void count_tick(const struct ocs_saved_registers* registers) {
-  struct ocs_heap* heap = own_heap();
-  if (!heap) return;
+OCS_INLINE void count_tick(struct ocs_heap* heap, const struct ocs_saved_registers* registers) {
   __sync_fetch_and_add(&heap->counts.ticks, 1);
-  note_phase(&heap->old);
-  if (!heap->watchpoint_on) return;
-  if (is_in_string_instruction(registers)) heap->counts.minor_traps.slowed_ticks++;
+  if (is_in_string_instruction(registers)) heap->counts.string_ticks++;
+  struct task_struct* task = bpf_get_current_task_btf();
+  const __u64 queued_ns = run_delay_of(task);
+  if (heap->last_thread == (__u64)task->pid)
+    heap->counts.queued_ns += queued_ns - heap->last_queued_ns;
+  heap->last_thread = (__u64)task->pid;
+  heap->last_queued_ns = queued_ns;
 }
 
 OCS_INLINE struct ocs_watch* find_watch(struct ocs_heap* heap, __u64 address) {

@@ -40,6 +40,11 @@ OCS_INLINE __u32 visible_id(struct task_struct* task) {
 
 OCS_INLINE __u32 visible_pid(struct task_struct* task) { return visible_id(task->group_leader); }
 
+// Returns how long a thread has waited for a CPU in all, or 0 if the kernel does not count that.
+OCS_INLINE __u64 run_delay_of(struct task_struct* task) {
+  return bpf_core_field_exists(task->sched_info) ? task->sched_info.run_delay : 0;
+}
+
 // Returns the mappings that userspace has published for the process's current program, or null.
 OCS_INLINE const struct ocs_space* current_space(__u32 pid, const struct ocs_process* process) {
   const struct ocs_space* space = bpf_map_lookup_elem(&spaces, &pid);

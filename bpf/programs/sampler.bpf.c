@@ -36,7 +36,11 @@ int on_timer(struct ocs_saved_registers* context) {
     if (bytes > 0) sample->header.size = (__u32)bytes / 8;
   }
   finish_sample(s);
-  if (watch_heaps) count_tick(context);
+  struct ocs_heap* heap = watch_heaps ? own_heap() : 0;
+  if (heap) {
+    count_tick(heap, context);
+    note_phase(&heap->old);
+  }
   if (s->outcome == LOST) __sync_fetch_and_add(&counters.lost_weight, sample->weight);
   if (probes_speed) probe_speed();
   __sync_fetch_and_add(&counters.bpf_ns, measure_sample(s));

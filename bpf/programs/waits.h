@@ -75,10 +75,6 @@ OCS_INLINE struct cpu_waits* own_cpu_waits(void) {
 
 OCS_INLINE __u64 later_of(__u64 a, __u64 b) { return a > b ? a : b; }
 
-OCS_INLINE __u64 run_delay_of(struct task_struct* task) {
-  return bpf_core_field_exists(task->sched_info) ? task->sched_info.run_delay : 0;
-}
-
 OCS_INLINE __u32 cause_of(__u32 state, const struct ocs_saved_registers* registers) {
   if (state == 0) return OCS_WAIT_CPU;
   if (state & TASK_STOPPED_OR_TRACED) return OCS_WAIT_STOPPED;

@@ -7,33 +7,61 @@ namespace ocs {
 
 class DutyCycle {
  public:
-  // The time that a program loses in breakpoint traps, and in instructions that watchpoints slow.
-  struct Cost {
+  // The shares of a program's time that it may lose in breakpoint traps, and in the string
+  // instructions that watchpoints slow. Either may take its share only if the other takes nothing.
+  struct Budget {
+    double traps;
+    double slowing;
+  };
+  // What was measured in one time slice, in nanoseconds.
+  struct Slice {
+    double wall;
+    double cpu;          // The timer's ticks say that the program ran for this long,
+    double strings = 0;  // and for this long in string instructions.
     double traps = 0;
-    double slowing = 0;
+    double idle = 0;  // The idle time that the budget is a share of too.
   };
 
-  // Each member of `budget` is the share of the program's time which that cost alone may take.
-  DutyCycle(Cost budget, Random& random)
+  DutyCycle(Budget budget, Random& random)
       : budget_(budget), credit_(std::uniform_real_distribution()(random)) {}
 
-  // Records the cost of a time slice in which the breakpoints were on. The slice lasted `wall_ns`,
-  // and the timer's ticks say that the program ran for `cpu_ns` of it.
-  void observe(Cost ns, double cpu_ns, double wall_ns);
+  // Records a time slice in which the breakpoints were on.
+  void observe(const Slice& slice);
+  // Records a time slice in which they were off. String instructions take time then too, as when a
+  // hypervisor backs a new page, and only the rest of their time is a cost.
+  void observe_baseline(const Slice& slice) { baseline_.add(slice); }
   // Returns the share of the time for which the breakpoints may be on.
-  [[nodiscard]] double share() const;
+  [[nodiscard]] double share() const { return 1 / std::max(demand(), 1.0); }
+  // Returns the share of the budget that the breakpoints take.
+  [[nodiscard]] double used_budget() const { return std::min(demand(), 1.0); }
   // Returns 0 if the breakpoints are off in the next time slice, or else the weight of a hit in it.
   [[nodiscard]] double next_slice();
+  // Returns the time that watchpoints have added to string instructions so far.
+  [[nodiscard]] double slowed_ns() const { return std::max(slowed_ns_, 0.0); }
 
  private:
-  Cost budget_;
+  // A moving average of the share of CPU time that is spent in string instructions.
+  struct StringShare {
+    double share = 0;
+    double basis_ns = 10e6;
+
+    void add(const Slice& slice);
+  };
+
+  // Returns how many times the budget the breakpoints would cost if they were always on.
+  [[nodiscard]] double demand() const;
+  [[nodiscard]] double slowing() const { return std::max(watched_.share - baseline_.share, 0.0); }
+
+  Budget budget_;
   double credit_;
-  double trap_ns_ = 0;  // `trap_ns_` and `cpu_ns_` are decaying sums over recent time slices.
+  double trap_ns_ = 0;  // These three are decaying sums over recent time slices.
   double cpu_ns_ = 0;
+  double idle_ns_ = 0;
   double trapped_ = 0;  // The mean share of wall time that traps took in recent time slices.
   double trapped_slices_ = 0;
-  double slowing_ = 0;
-  double slowing_basis_ns_ = 10e6;  // `slowing_` is an average over this much time.
+  StringShare watched_;
+  StringShare baseline_;
+  double slowed_ns_ = 0;
 };
 
 }  // namespace ocs

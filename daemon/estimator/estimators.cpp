@@ -16,7 +16,9 @@ void MinorEstimator::observe(const HeapState& before, const HeapState& after, Ti
   // lower gain for intervals under 3 ms.
   const double trust = std::min(static_cast<double>(elapsed) / (3 * kMillisecond), 1.0);
   const double pace = words / static_cast<double>(elapsed + 1);
-  words_per_ns_ += (pace - words_per_ns_) * trust * (pace > words_per_ns_ ? 0.5 : 0.1);
+  // A server's pauses say nothing of how much its next request will allocate.
+  if (words != 0)
+    words_per_ns_ += (pace - words_per_ns_) * trust * (pace > words_per_ns_ ? 0.5 : 0.1);
   if (const auto cycles = growth(before.minor_collections, after.minor_collections)) {
     const double in_cycle =
         static_cast<double>(growth(before.minor_before_cycle, after.minor_before_cycle)) /
@@ -28,7 +30,7 @@ void MinorEstimator::observe(const HeapState& before, const HeapState& after, Ti
 ocs_watch MinorEstimator::choose(const HeapState& state, Time length, Random& random) {
   // The allocation expected in a time slice has two floors. Below them, a sudden burst would get a
   // huge weight, or more samples would await one minor collection than the BPF map can hold.
-  constexpr double kFewestWords = 32768;
+  constexpr double kFewestWords = 8192;
   constexpr double kMostSlicesInCycle = int{OCS_MAX_YOUNG_SAMPLES};
   const std::uint64_t heap_words = (state.young_end - state.young_start) / 8;
   const double expected = std::max({words_per_ns_ * static_cast<double>(length), kFewestWords,

@@ -8,9 +8,11 @@ namespace {
 constexpr double kTrapsPerMove = 6;
 // Allocation sampling may cost twice --max-overhead in all. The budgets below are multiples of that
 // option, and minor traps and slowing share one. They set the number of samples, and cause no bias.
-constexpr double kMovesBudget = 0.4;
-constexpr double kMinorTrapsBudget = 0.95;
+// Moves also get most of what those two leave, as in a large heap, where each hit needs a move.
+constexpr double kMovesBudget = 0.3;
+constexpr double kMinorTrapsBudget = 1.35;
 constexpr double kSlowingBudget = 0.85;
+constexpr double kSpareMovesBudget = 0.9;
 constexpr double kMajorTrapsBudget = 0.25;
 constexpr Time kShortestSlice = kMillisecond;
 constexpr Time kLongestSlice = 50 * kMillisecond;
@@ -89,27 +91,36 @@ void HeapWatcher::add_observations(HeapObservations& observations) {
 }
 
 // The time in BPF counts twice, as a stack walk costs the program as much again in cache misses.
-DutyCycle::Cost HeapWatcher::in_ns(const ocs_trap_costs& costs) const {
-  return {static_cast<double>(costs.count * watching_.trap_ns + 2 * costs.bpf_ns),
-          static_cast<double>(costs.slowed_ticks * watching_.interval)};
+double HeapWatcher::in_ns(const ocs_trap_costs& costs) const {
+  return static_cast<double>(costs.count * watching_.trap_ns + 2 * costs.bpf_ns);
 }
 
 double HeapWatcher::cost_ns() const {
-  const DutyCycle::Cost minor = in_ns(shared_.counts().minor_traps);
-  return minor.traps + minor.slowing + in_ns(shared_.counts().major_traps).traps +
-         static_cast<double>(moves_ * watching_.trap_ns) * kTrapsPerMove;
+  const ocs_heap_counts counts = shared_.counts();
+  return in_ns(counts.minor_traps) + in_ns(counts.major_traps) + minor_.duty.slowed_ns() +
+         busy_moves_ * static_cast<double>(watching_.trap_ns) * kTrapsPerMove;
 }
 
-void HeapWatcher::start_slice(Slice& slice, const ocs_trap_costs& costs) {
-  const std::uint64_t ticks = take_ticks_since(slice.ticks_before);
-  if (slice.scale != 0) {
+// Only the watchpoint slows string instructions, so the other breakpoint has no `string_ticks`.
+void HeapWatcher::start_slice(Slice& slice, const ocs_trap_costs& costs,
+                              std::uint64_t string_ticks) {
+  const auto time_of = [&](std::uint64_t ticks) {
+    return static_cast<double>(ticks * watching_.interval);
+  };
+  const auto wall = static_cast<double>(now() - slice.start);
+  DutyCycle::Slice ended{
+      .wall = wall,
+      .cpu = time_of(take_ticks_since(slice.ticks_before)),
+      .strings = time_of(string_ticks - std::exchange(slice.string_ticks_before, string_ticks)),
+      .idle = wall * load_.idle()};
+  if (slice.scale == 0) {
+    slice.duty.observe_baseline(ended);
+  } else {
     // A slice's cost includes the traps since the previous enabled slice ended, while that slice's
     // samples awaited a minor collection.
-    const DutyCycle::Cost spent = in_ns(costs);
-    const DutyCycle::Cost before = std::exchange(slice.spent_before, spent);
-    slice.duty.observe({spent.traps - before.traps, spent.slowing - before.slowing},
-                       static_cast<double>(ticks * watching_.interval),
-                       static_cast<double>(now() - slice.start));
+    ended.traps = in_ns(costs) - slice.trap_ns_before;
+    slice.trap_ns_before += ended.traps;
+    slice.duty.observe(ended);
   }
   slice.scale = slice.duty.next_slice();
   slice.start = now();
@@ -125,12 +136,22 @@ void HeapWatcher::update_load() {
   const Time time = now();
   if (ticks != 0) load_.busy_at = time;
   const auto elapsed = static_cast<double>(time - std::exchange(load_.time, time) + 1);
-  const double share = static_cast<double>(ticks * watching_.interval) / elapsed;
-  // The threads' CPU share is averaged over 100 ms. The floor of 5% keeps an idle program's time
-  // slices short enough to notice when it wakes.
-  load_.share = std::clamp(
-      load_.share + (share - load_.share) * std::min(elapsed / (100 * kMillisecond), 1.0), 0.05,
-      1.0);
+  const Time queued = shared_.counts().queued_ns;
+  // The shares are averaged over 100 ms.
+  const double gain = std::min(elapsed / (100 * kMillisecond), 1.0);
+  load_.running +=
+      (static_cast<double>(ticks * watching_.interval) / elapsed - load_.running) * gain;
+  load_.queued += (static_cast<double>(queued - std::exchange(load_.queued_ns, queued)) / elapsed -
+                   load_.queued) *
+                  gain;
+}
+
+// Timer ticks come at random intervals, so the threads count as idle only after four are missed. A
+// server can handle many short requests between two ticks, which only its allocation shows.
+bool HeapWatcher::is_idle(HeapReading& totals) {
+  if (load_.time <= load_.busy_at + 4 * watching_.interval) return false;
+  read_counts(totals);
+  return counter_.state().minor() == minor_words_at_move_;
 }
 
 void HeapWatcher::start_minor_slice(HeapReading& totals) {
@@ -142,14 +163,13 @@ void HeapWatcher::start_minor_slice(HeapReading& totals) {
     return;
   }
   update_load();
-  // Timer ticks come at random intervals, so the threads count as idle only after four are missed.
-  const bool idle = load_.time > load_.busy_at + 4 * watching_.interval;
   // While the threads are idle, the watchpoint stays where it is, which causes no bias.
-  if (idle && minor_.scale == 1 && now() < minor_.start + kSecond) {
-    minor_.next = now() + 5 * kShortestSlice;
+  if (minor_.scale == 1 && now() < minor_.start + kSecond && is_idle(totals)) {
+    minor_.next = now() + (now() < minor_.start + kLongestSlice ? 1 : 5) * kShortestSlice;
     return;
   }
-  start_slice(minor_, shared_.counts().minor_traps);
+  const ocs_heap_counts counts = shared_.counts();
+  start_slice(minor_, counts.minor_traps, counts.string_ticks);
   const bool on = minor_.scale != 0;
   // Changing a breakpoint can block us, so none is changed between reading the counts and moving
   // the watchpoint.
@@ -159,19 +179,21 @@ void HeapWatcher::start_minor_slice(HeapReading& totals) {
   read_counts(totals);
   const bool was_on = minor_estimator_.scale() != 0;
   minor_estimator_.set_scale(minor_.scale);
-  shared_.set_watchpoint_on(on);
 
   // Time slices shrink with the duty cycle, so that the watchpoint moves just as often, and the
-  // budget is spread over as many distinct words.
-  const double moves = kTrapsPerMove * static_cast<double>(watching_.trap_ns);
-  const double affordable =
-      moves * minor_.duty.share() / (kMovesBudget * watching_.budget) / load_.share;
+  // budget is spread over as many distinct words. A move costs a thread only while that runs.
+  const double move_ns = kTrapsPerMove * static_cast<double>(watching_.trap_ns) * load_.running /
+                         std::max(load_.running + load_.idle(), 0.01);
+  const double budget = kMovesBudget + kSpareMovesBudget * (1 - minor_.duty.used_budget());
+  const double affordable = move_ns * minor_.duty.share() / (budget * watching_.budget);
   const Time length = std::clamp(static_cast<Time>(affordable), kShortestSlice, kLongestSlice);
   minor_.next = now() + length;
   if (on) {
     const ocs_watch watch = minor_estimator_.choose(counter_.state(), length, watching_.random);
     shared_.set_watch(moves_++ % OCS_WATCHES, watch);
     for (auto& [tid, thread] : threads_) thread.word.move(watch.address);
+    busy_moves_ += std::min(load_.running, 1.0);
+    minor_words_at_move_ = counter_.state().minor();
     // A slow move means that we were preempted during it. The watchpoint is off for about two
     // thirds of a move, so the allocation in that time counts at a third of the scale.
     if (was_on && now() > counter_.read_at() + kShortestSlice / 2) {
@@ -193,7 +215,7 @@ void HeapWatcher::note_major_on() {
 }
 
 void HeapWatcher::start_major_slice(HeapReading& totals) {
-  start_slice(major_, shared_.counts().major_traps);
+  start_slice(major_, shared_.counts().major_traps, 0);
   const bool on = major_.scale != 0;
   if (on) {
     read_counts(totals);

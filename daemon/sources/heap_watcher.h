@@ -66,22 +66,29 @@ class HeapWatcher {
     double scale = 0;
     Time start = 0;
     Time next = 0;
-    DutyCycle::Cost spent_before{};
+    double trap_ns_before = 0;
     std::uint64_t ticks_before = 0;
+    std::uint64_t string_ticks_before = 0;
   };
-  // The share of wall time for which the heap's threads run, estimated from timer ticks.
+  // The shares of wall time for which the heap's threads run, and wait for a CPU. The budget is a
+  // share of their idle time too, or a mostly idle server would get hardly any samples.
   struct Load {
     Time time;
     std::uint64_t ticks = 0;
-    double share = 1;
+    Time queued_ns = 0;
+    double running = 1;
+    double queued = 0;
     Time busy_at = 0;  // The last time at which the heap's threads had a new timer tick.
+
+    [[nodiscard]] double idle() const { return std::max(1 - running - queued, 0.0); }
   };
 
   [[nodiscard]] Time now() const { return watching_.host.now(); }
-  [[nodiscard]] DutyCycle::Cost in_ns(const ocs_trap_costs& costs) const;
-  void start_slice(Slice& slice, const ocs_trap_costs& costs);
+  [[nodiscard]] double in_ns(const ocs_trap_costs& costs) const;
+  void start_slice(Slice& slice, const ocs_trap_costs& costs, std::uint64_t string_ticks);
   [[nodiscard]] std::uint64_t take_ticks_since(std::uint64_t& mark) const;
   void update_load();
+  [[nodiscard]] bool is_idle(HeapReading& totals);
   void start_minor_slice(HeapReading& totals);
   void start_major_slice(HeapReading& totals);
   void note_major_on();
@@ -101,6 +108,8 @@ class HeapWatcher {
   Slice major_;
   Load load_{created_at_};
   std::size_t moves_ = 0;
+  double busy_moves_ = 0;  // The expected number of moves that have interrupted a running thread.
+  std::uint64_t minor_words_at_move_ = 0;
 };
 
 }  // namespace ocs

@@ -32,11 +32,6 @@ void SharedHeap::set_watch(std::size_t slot, const ocs_watch& watch) const {
                      bytes_of(watch));
 }
 
-void SharedHeap::set_watchpoint_on(bool on) const {
-  host_.write_shared("heaps", offset(offsetof(ocs_heap, watchpoint_on)),
-                     bytes_of(std::uint64_t{on}));
-}
-
 ocs_heap_counts SharedHeap::counts() const {
   return read_shared<ocs_heap_counts>(host_, "heaps", offset(offsetof(ocs_heap, counts)));
 }

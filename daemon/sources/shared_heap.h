@@ -17,7 +17,6 @@ class SharedHeap {
   void remove_key(std::uint64_t thread_or_state) const;
 
   void set_watch(std::size_t slot, const ocs_watch& watch) const;
-  void set_watchpoint_on(bool on) const;
 
   [[nodiscard]] std::uint32_t index() const { return index_; }
   [[nodiscard]] ocs_heap_counts counts() const;

@@ -5,7 +5,7 @@
 namespace ocs {
 namespace {
 
-constexpr DutyCycle::Cost kDutyBudget{.traps = 0.006, .slowing = 0.01};
+constexpr DutyCycle::Budget kDutyBudget{.traps = 0.006, .slowing = 0.01};
 constexpr double kSliceNs = 1e6;
 
 TEST_CASE("watchpoints that slow a program down are on for as long as the budget allows") {
@@ -20,7 +20,7 @@ TEST_CASE("watchpoints that slow a program down are on for as long as the budget
   for (int slice = 0; slice < kSlices; slice++) {
     const double scale = duty.next_slice();
     const double lost = scale != 0 && slowed(random) ? 1 : 0;
-    if (scale != 0) duty.observe({.slowing = lost * kSliceNs}, kSliceNs, kSliceNs);
+    if (scale != 0) duty.observe({.wall = kSliceNs, .cpu = kSliceNs, .strings = lost * kSliceNs});
     lost_slices += lost;
     work += 1 - lost;
     represented_work += (1 - lost) * scale;
@@ -45,8 +45,9 @@ TEST_CASE("a slice stands for the work since the one before, however few ticks f
       excess_work -= 1;
       continue;
     }
-    duty.observe({.traps = kTrapped * kSliceNs}, ticks(random) * kSliceNs / ticks_in_slice,
-                 kSliceNs);
+    duty.observe({.wall = kSliceNs,
+                  .cpu = ticks(random) * kSliceNs / ticks_in_slice,
+                  .traps = kTrapped * kSliceNs});
     excess_work += (scale - 1) * (1 - kTrapped);
     worst = std::max(worst, std::abs(excess_work));
   }
@@ -57,9 +58,26 @@ TEST_CASE("a slice stands for the work since the one before, however few ticks f
 TEST_CASE("a slice in which the program does not run says nothing of its traps") {
   Random random(1);
   DutyCycle duty(kDutyBudget, random);
-  duty.observe({.traps = 0.06 * kSliceNs}, kSliceNs, kSliceNs);
-  for (int slice = 0; slice < 20; slice++) duty.observe({}, 0, kSliceNs);
+  duty.observe({.wall = kSliceNs, .cpu = kSliceNs, .traps = 0.06 * kSliceNs});
+  for (int slice = 0; slice < 20; slice++) duty.observe({.wall = kSliceNs, .cpu = 0});
   CHECK(duty.share() == Approx(0.1));
+}
+
+TEST_CASE("the budget is a share of a program's idle time too") {
+  Random random(1);
+  DutyCycle duty(kDutyBudget, random);
+  duty.observe(
+      {.wall = kSliceNs, .cpu = kSliceNs / 20, .traps = 0.012 * kSliceNs, .idle = 0.95 * kSliceNs});
+  CHECK(duty.share() == Approx(0.5));
+}
+
+TEST_CASE("string instructions that are as slow with the watchpoint off cost nothing") {
+  Random random(1);
+  DutyCycle duty(kDutyBudget, random);
+  const DutyCycle::Slice slice{.wall = kSliceNs, .cpu = kSliceNs, .strings = kSliceNs / 10};
+  for (int i = 0; i < 2000; i++)
+    duty.next_slice() == 0 ? duty.observe_baseline(slice) : duty.observe(slice);
+  CHECK(duty.share() > 0.9);
 }
 
 TEST_CASE("words that are chosen ahead weigh as many as they stand for, however poor the guess") {
