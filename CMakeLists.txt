@@ -54,7 +54,7 @@ function(embed path)
 endfunction()
 include_directories(SYSTEM ${PROJECT_BINARY_DIR}/generated)
 
-foreach(path schemas/history.sql schemas/history-1-to-2.sql
+foreach(path schemas/history.sql schemas/history-1-to-2.sql schemas/history-2-to-3.sql
              schemas/components/rocq.json schemas/components/ocaml-compiler.json
              symbolizer/formats/flame_graph.js)
   embed(${path})
@@ -69,8 +69,8 @@ layer(bpf/programs USES bpf/walker)
 add_subdirectory(bpf)
 
 layer(symbolizer/base LIBRARIES fmt::fmt ZLIB::ZLIB PkgConfig::icu-uc)
-layer(symbolizer/io USES symbolizer/base LIBRARIES nlohmann_json::nlohmann_json)
 layer(symbolizer/model USES symbolizer/base)
+layer(symbolizer/io USES symbolizer/model LIBRARIES nlohmann_json::nlohmann_json)
 layer(symbolizer/elf USES symbolizer/base bpf/arch LIBRARIES PkgConfig::libelf PkgConfig::libdw PkgConfig::libdeflate PkgConfig::liblzma)
 layer(symbolizer/unwind USES symbolizer/elf bpf/abi)
 layer(symbolizer/arch USES symbolizer/unwind LIBRARIES ${DECODER_LIBRARY})
@@ -99,11 +99,11 @@ layer(daemon/linux USES daemon/model daemon/log symbolizer/io LIBRARIES PkgConfi
 layer(daemon/access USES daemon/linux LIBRARIES Threads::Threads)
 layer(daemon/sandbox USES daemon/linux LIBRARIES PkgConfig::libseccomp PkgConfig::nettle)
 layer(daemon/files USES daemon/host daemon/access daemon/sandbox)
-layer(daemon/live USES daemon/files daemon/pipeline LIBRARIES skeleton)
 layer(daemon/snapshot USES daemon/access daemon/sandbox heap LIBRARIES PkgConfig::libbpf)
+layer(daemon/live USES daemon/files daemon/pipeline daemon/snapshot LIBRARIES skeleton)
 layer(daemon/protocol USES daemon/linux LIBRARIES PkgConfig::libsystemd)
 layer(daemon/history USES daemon/protocol LIBRARIES PkgConfig::sqlite3)
-layer(daemon/service USES daemon/drivers daemon/live daemon/snapshot daemon/history)
+layer(daemon/service USES daemon/drivers daemon/live daemon/history)
 
 # Of these folders, only cli/commands can reach BPF.
 layer(cli/client USES daemon/protocol)

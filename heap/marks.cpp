@@ -73,7 +73,7 @@ void Marks::add_ephemeron_data(Root& root) {
   }
 }
 
-Marks::Marks(Blocks& blocks, std::vector<Root>& roots)
+Marks::Marks(Blocks& blocks, std::vector<Root>& roots, const Observer& observe)
     : blocks_(blocks), seen_(blocks.memory.words.size()), shared_(blocks.memory.words.size()) {
   for (const Address ephemeron : blocks.runtime.ephemerons) {
     const auto [kind, block] = blocks.resolve(ephemeron);
@@ -85,11 +85,14 @@ Marks::Marks(Blocks& blocks, std::vector<Root>& roots)
   for (Root& root : roots) {
     if (root.rank > data.rank) {
       add_ephemeron_data(data);
+      observe(data, *this);
       std::erase_if(root.values, [&](Word value) { return !unmarked(value); });
     }
     add(root);
+    observe(root, *this);
   }
   add_ephemeron_data(data);
+  observe(data, *this);
   roots.insert(std::ranges::upper_bound(roots, data.rank, {}, &Root::rank), data);
 }
 

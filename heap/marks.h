@@ -30,9 +30,13 @@ class BlockSet {
 
 class Marks {
  public:
+  // An Observer is told of each root, once all that it reaches is marked.
+  using Observer = std::function<void(const Root&, const Marks&)>;
+
   // Marks all that `roots` reach. Afterwards `roots` is sorted by rank, includes the data of live
   // ephemerons, and has its plausible guesses among its values.
-  Marks(Blocks& blocks, std::vector<Root>& roots);
+  Marks(
+      Blocks& blocks, std::vector<Root>& roots, const Observer& observe = [](auto&, auto&) {});
 
   [[nodiscard]] bool is_seen(Block block) const { return seen_.contains(block); }
   [[nodiscard]] const BlockSet& shared() const { return shared_; }

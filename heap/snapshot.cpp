@@ -12,11 +12,7 @@ namespace {
 constexpr std::size_t kMaxStackFunctions = 200;
 
 std::vector<Root> find_roots(const Blocks& blocks, std::vector<Root> roots) {
-  const auto& [program, runtime, memory] = std::tie(blocks.program, blocks.runtime, blocks.memory);
-  for (std::vector<Root> more :
-       {find_globals(program, runtime, memory), find_finalisers(program, runtime, memory),
-        find_hook_roots(program, runtime, memory, blocks.malloc_chunks)})
-    std::ranges::move(more, std::back_inserter(roots));
+  add_other_roots(blocks.program, blocks.runtime, blocks.memory, blocks.malloc_chunks, roots);
   return roots;
 }
 

@@ -66,6 +66,14 @@ struct ocs_old_samples {
   struct ocs_old_sample samples[OCS_MAX_OLD_SAMPLES];
 };
 
+// The addresses of the runtime's table of unmarshalled blocks, and of their count. If `base` is not
+// 0, they are offsets from the pointer that is stored there.
+struct ocs_unmarshalling {
+  __u64 base;
+  __u64 table;
+  __u64 count;
+};
+
 struct ocs_trap_costs {
   __u64 count;
   __u64 bpf_ns;
@@ -88,9 +96,11 @@ struct ocs_heap_counts {
 
 // The state of allocation sampling for one minor heap: an OCaml 4 process's, or a domain's.
 struct ocs_heap {
+  __u64 pid;  // `pid` is 0 while the entry is not in use.
   // `young_pointer` and `minor_words` are the addresses of those fields of Caml_state.
   __u64 young_pointer;
   __u64 minor_words;
+  struct ocs_unmarshalling unmarshalling;
   struct ocs_watch watches[OCS_WATCHES];
   // `major_at_return` is set if the breakpoint on `caml_alloc_shr` is at its return, where the new
   // block's address is known.
@@ -106,7 +116,7 @@ struct ocs_heap {
   struct ocs_young_sample young[OCS_MAX_YOUNG_SAMPLES];
   struct ocs_old_samples old;
 };
-OCS_ASSERT_SIZE(struct ocs_heap, 312 + 24 * OCS_MAX_YOUNG_SAMPLES + 16 * OCS_MAX_OLD_SAMPLES);
+OCS_ASSERT_SIZE(struct ocs_heap, 344 + 24 * OCS_MAX_YOUNG_SAMPLES + 16 * OCS_MAX_OLD_SAMPLES);
 
 // The key that finds a process's watched heap, by a thread's id or by the address of Caml_state.
 struct ocs_heap_key {

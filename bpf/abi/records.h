@@ -69,9 +69,9 @@ struct ocs_header {
 };
 OCS_ASSERT_SIZE(struct ocs_header, 24);
 
-// The kinds of sample, and the major heap's label, numbered as in symbolizer/model/series.h.
+// The kinds of sample, and two labels of allocation, numbered as in symbolizer/model/series.h.
 enum { OCS_SERIES_CPU, OCS_SERIES_ALLOCATION, OCS_SERIES_WAIT };
-enum { OCS_IN_MAJOR_HEAP = 1 };
+enum { OCS_IN_MAJOR_HEAP = 1, OCS_COUNTED = 64 };
 
 // A sample's `detail` refines its innermost user frame. OCS_FIRST_WORD + n says that the frame
 // wrote word n of an allocation by OCaml code, and OCS_FIRST_GC_PHASE + n that the GC was in phase
@@ -123,8 +123,10 @@ struct ocs_exit {
   // `omits_threads` is set if other threads are still exiting, so that `cpu_ns` lacks their time.
   __u32 omits_threads;
   __u64 ticks;  // `ticks` is the final value of `ocs_process.ticks`.
+  // `peak_pages` is the largest resident size, or 0 if that was before the last exec.
+  __u64 peak_pages;
 };
-OCS_ASSERT_SIZE(struct ocs_exit, 48);
+OCS_ASSERT_SIZE(struct ocs_exit, 56);
 
 // A process's write to standard output or error. If the write is too long for `text`, one half of
 // `text` has its start and the other its end.
@@ -164,8 +166,9 @@ struct ocs_process {
   __u64 output_level;
   // `ticks` counts the timer ticks in the process since its fork, before any subsampling.
   __u64 ticks;
+  __u64 earlier_peak_pages;  // The process's largest resident size before its last exec.
 };
-OCS_ASSERT_SIZE(struct ocs_process, 48);
+OCS_ASSERT_SIZE(struct ocs_process, 56);
 
 // `ocs_speed_probe` has sums over the runs of the benchmarks in programs/speed_probe.h. A speed is
 // OCS_SPEED_SCALE over the run's nanoseconds, so a run that lost its CPU counts for little.

@@ -64,6 +64,7 @@ struct signal_struct {
   int nr_threads;
   int group_exit_code;
   unsigned long long sum_sched_runtime;
+  unsigned long maxrss;
 };
 
 struct sched_entity {

@@ -7,6 +7,8 @@ enum {
   COLOUR_BITS = 3 << 8,
   LOSE_ALL = 1,     // As a `drop_colour`, LOSE_ALL stops tracking every block, dead or alive.
   PHASE_SWEEP = 2,  // OCaml 4's GC phases are mark, clean, sweep and idle, in that order.
+  // A quarter of the tracked blocks are kept for promoted samples, which stand for many more bytes.
+  MAX_UNPROMOTED_SAMPLES = OCS_MAX_OLD_SAMPLES * 3 / 4,
 };
 
 // OCaml 4 starts a major cycle some time after the last has ended, so a sweep or idle phase shows
@@ -25,6 +27,15 @@ OCS_INLINE void track_block(struct ocs_old_samples* old, __u64 time, __u64 block
   if (index >= limit) return;
   old->samples[index] = (struct ocs_old_sample){time, block};
   old->count = index + 1;
+}
+
+// Returns k, if a large block of `bytes` is to be sampled one time in k. Once a quarter of the list
+// is full, the least weight of a sample doubles with every 256 more, so that the list has room for
+// 64 GB of live blocks.
+OCS_INLINE __u64 large_block_interval(const struct ocs_old_samples* old, __u64 bytes) {
+  if (old->count < OCS_MAX_OLD_SAMPLES / 4) return 1;
+  const __u64 doublings = (old->count - OCS_MAX_OLD_SAMPLES / 4) / 256;
+  return (4096ULL << (doublings < 16 ? doublings : 16)) / bytes + 1;
 }
 
 static long old_block_loop(__u32 round, struct ocs_old_samples** context) {

@@ -72,7 +72,8 @@ OCS_INLINE void follow(__u32 pid, struct task_struct* task, __u64 ticks) {
   const struct ocs_process process = {.since = bpf_ktime_get_ns(),
                                       .memory = (__u64)task->mm,
                                       .owner = track_owners ? owner_of(task) : 0,
-                                      .ticks = ticks};
+                                      .ticks = ticks,
+                                      .earlier_peak_pages = task->signal->maxrss};
   if (bpf_map_update_elem(&processes, &pid, &process, BPF_ANY) != 0) {
     __sync_fetch_and_add(&counters.missed_processes, 1);
   }
@@ -180,6 +181,7 @@ int on_exit(__u64* arguments) {
       .wait_status = (__u32)(group->group_exit_code ? group->group_exit_code : task->exit_code),
       .omits_threads = group->nr_threads > (task->pid == task->tgid ? 1 : 2),
       .ticks = process->ticks,
+      .peak_pages = group->maxrss > process->earlier_peak_pages ? group->maxrss : 0,
   };
   if (task->pid != task->tgid) exit.cpu_ns += task->group_leader->se.sum_exec_runtime;
   fill_header(&exit.header, task, pid, OCS_RECORD_EXIT);

@@ -5,6 +5,7 @@
 #include "bpf/programs/sample.h"
 #include "bpf/programs/speed_probe.h"
 #include "bpf/programs/ticks.h"
+#include "bpf/programs/unmarshalling.h"
 #include "bpf/programs/waits.h"
 
 // The kernel lets only GPL-compatible programs read a process's memory.
@@ -39,6 +40,7 @@ int on_timer(struct ocs_saved_registers* context) {
   struct ocs_heap* heap = watch_heaps ? own_heap() : 0;
   if (heap) {
     count_tick(heap, context);
+    if (s->outcome == KEPT) track_unmarshalled(heap, sample->header.time);
     note_phase(&heap->old);
   }
   if (s->outcome == LOST) __sync_fetch_and_add(&counters.lost_weight, sample->weight);
@@ -93,12 +95,14 @@ int on_major_allocation(struct trap* trap) {
   // The runtime raises Out_of_memory for a block of 2^37 words or more, so it is not counted.
   if (words >> 37 == 0) {
     heap->counts.major_bytes += 8 * words;
-    const struct ocs_sample* sample =
-        sample_allocation(8 * words, OCS_IN_MAJOR_HEAP, OCS_NO_DETAIL);
     check_for_compaction(&heap->old);
-    // Keep a quarter of the tracked blocks for promoted samples, which stand for many more bytes.
+    const __u64 k = large_block_interval(&heap->old, 8 * words);
+    const __u16 labels = k == 1 ? OCS_IN_MAJOR_HEAP | OCS_COUNTED : OCS_IN_MAJOR_HEAP;
+    const struct ocs_sample* sample = bpf_get_prandom_u32() % k != 0
+                                          ? 0
+                                          : sample_allocation(8 * words * k, labels, OCS_NO_DETAIL);
     if (sample && block != 0)
-      track_block(&heap->old, sample->header.time, block, OCS_MAX_OLD_SAMPLES * 3 / 4);
+      track_block(&heap->old, sample->header.time, block, MAX_UNPROMOTED_SAMPLES);
   }
   count_trap(&heap->counts.major_traps, time);
   return 0;

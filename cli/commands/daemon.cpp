@@ -8,7 +8,9 @@ namespace ocs {
 
 static int run_daemon(const ServiceOptions& options) {
   require_usable_system();
-  return run_service(options, open_live_host);
+  return run_service(options, [](const Settings& settings, const Access& access) {
+    return open_live_host(settings, {access});
+  });
 }
 
 void add_daemon(CLI::App& parent, Action& action) {

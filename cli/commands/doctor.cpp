@@ -35,7 +35,7 @@ bool examine(std::string_view subject, bool needed, const std::function<void()>&
 // Checks that the BPF programs load and the timers start, without sampling any process.
 void try_sampling() {
   const Settings settings{.frequency = 1};
-  const std::unique_ptr<Host> host = open_live_host(settings, Access::of_self());
+  const std::unique_ptr<Host> host = open_live_host(settings, {Access::of_self()});
   Tracer tracer(*host, settings);
   tracer.add<CpuTimeSource>();
   tracer.start({});

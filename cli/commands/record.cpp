@@ -95,7 +95,7 @@ void check_usage(const RecordOptions& options) {
 }  // namespace
 
 Recording record_live(const Settings& settings, const Job& job, RecordingControl& control) {
-  return record(*open_live_host(settings, Access::of_self()), settings, job.target, control);
+  return record(*open_live_host(settings, {Access::of_self()}), settings, job.target, control);
 }
 
 void add_save_options(CLI::App& app, SaveOptions& options) {
@@ -132,6 +132,8 @@ void add_recording(CLI::App& app, Action& action, std::vector<std::string> comma
     if (const Series& series = kSeries[id]; series.option != nullptr)
       app.add_flag(std::string("--") + series.option, settings.series[id], series.help);
   }
+  app.add_flag("--pause", settings.pause, "Let --alloc hold a running process for over 100 ms")
+      ->needs("--alloc");
   app.add_flag("--mark-output", settings.marks_output, "Make each line of output a marker");
   app.add_option("-F,--frequency", settings.frequency, "Samples a second of CPU time (default 999)")
       ->check(number_between(1, 20000))

@@ -1,21 +1,23 @@
 // `ocsampled report` prints where the time or the memory went.
 #include <fmt/core.h>
 
-#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "cli/commands/annotate.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/view.h"
 #include "cli/terminal/call_tree_view.h"
+#include "cli/terminal/memory_view.h"
 #include "cli/terminal/pause_list.h"
 #include "cli/terminal/text_table.h"
 #include "daemon/model/heap_snapshot.h"
 #include "symbolizer/analysis/collections.h"
+#include "symbolizer/analysis/intervals.h"
 #include "symbolizer/analysis/pattern.h"
 #include "symbolizer/analysis/reshape.h"
 #include "symbolizer/analysis/types.h"
 #include "symbolizer/base/quantities.h"
+#include "symbolizer/model/live.h"
 
 namespace ocs {
 namespace {
@@ -47,21 +49,17 @@ struct Report {
   std::size_t omitted = 0;
   // `subject` is the row of the function that --callers or --callees names.
   std::optional<ReportRow> subject;
+  std::optional<Margins> subject_margins;
   // For allocation reports, the share of each row's minor-heap bytes that were promoted.
   std::map<std::string, double> survival_rates;
   // For reports of promoted bytes, the median lifetime of each row's blocks, in milliseconds.
   std::map<std::string, std::uint32_t> lifetimes;
   std::map<std::string, SourceFrame> declarations;  // For --by type, where each type is declared.
+  std::optional<Margins> margins;                   // Only estimates of bytes have margins.
   Collections collections;
+  std::optional<GcAdvice> advice;
   std::vector<ReportRow> waiters;
 };
-
-bool is_estimate(Measure measure) { return kSeries[measure.series].cluster_ns != 0; }
-
-// Returns the half-width of a weight's 95% confidence interval: two standard deviations.
-std::uint64_t uncertainty_of(const Weight& weight) {
-  return static_cast<std::uint64_t>(2 * std::sqrt(weight.variance));
-}
 
 std::uint64_t incomplete_weight(const Profile& profile, const StackWeights& weights) {
   const auto marked = fold_stacks(profile, 0, [&](int above, FrameId frame) {
@@ -87,6 +85,9 @@ Report make_report(const Profile& profile, const ReportOptions& options) {
     for (ReportRow& row : sum_groups(profile, grouping, weights)) {
       if (row.name == name) report.subject = std::move(row);
     }
+    if (is_estimate(view.measure))
+      report.subject_margins.emplace(profile, view.measure,
+                                     group_namer(profile, grouping, view.measure));
     grouping = options.callers.empty() ? by_callee(profile, name) : by_caller(profile, name);
     report.heading = options.callers.empty() ? "callee" : "caller";
   }
@@ -96,6 +97,9 @@ Report make_report(const Profile& profile, const ReportOptions& options) {
                  : sum_groups(profile, grouping, weigh(profile, measure));
   };
   report.rows = rows_of(view.measure);
+  if (is_estimate(view.measure))
+    report.margins.emplace(profile, view.measure,
+                           namer ? namer : group_namer(profile, grouping, view.measure));
   if (options.by_total || report.subject)
     std::ranges::stable_sort(report.rows, std::greater{},
                              [](const ReportRow& row) { return row.total.sum; });
@@ -110,11 +114,12 @@ Report make_report(const Profile& profile, const ReportOptions& options) {
     report.waiters = sum_groups(profile, by_waiter(profile), weights);
   if (view.measure.is_cpu_time()) {
     report.collections = sum_collections(profile, weights);
+    report.advice = advise_on_gc(profile, report.collections.all, report.total);
     return report;
   }
   if (view.measure.with == kPromoted && !namer)
     report.lifetimes = median_lifetimes(profile, grouping, view.measure);
-  if (view.measure.series != kYoungBytes.series || view.measure.with >= kLive) return report;
+  if (view.measure.series != kYoungBytes.series) return report;
   std::map<std::string, double> promoted;
   for (const ReportRow& row : rows_of(kPromotedBytes))
     promoted[row.name] = static_cast<double>(row.self.sum);
@@ -133,7 +138,7 @@ nlohmann::json json_of(const GcTime& time) {
 }
 
 nlohmann::json json_of(const Report& report, const Profile& profile, const View& view) {
-  const auto json_row = [&](const ReportRow& row) {
+  const auto json_row = [&](const ReportRow& row, const std::optional<Margins>& margins) {
     nlohmann::json fields = {{"name", row.name}, {"self", row.self.sum}, {"total", row.total.sum}};
     if (view.by == By::kComponent) fields["outermost"] = row.outermost.sum;
     if (report.survival_rates.contains(row.name))
@@ -142,7 +147,7 @@ nlohmann::json json_of(const Report& report, const Profile& profile, const View&
     if (const auto declared = report.declarations.find(row.name);
         declared != report.declarations.end())
       fields.update({{"file", declared->second.file}, {"line", declared->second.line}});
-    if (is_estimate(view.measure)) fields["uncertainty"] = uncertainty_of(row.self);
+    if (margins) fields["uncertainty"] = margins->of(row);
     return fields;
   };
   nlohmann::json document = {{"total", report.total},
@@ -150,11 +155,23 @@ nlohmann::json json_of(const Report& report, const Profile& profile, const View&
                              {"unit", view.measure.unit_name()},
                              {"interval_ms", unit_of(profile, kCpuTime)},
                              {"rows", nlohmann::json::array()}};
-  for (const ReportRow& row : report.rows) document["rows"].push_back(json_row(row));
-  if (report.subject) document["function"] = json_row(*report.subject);
+  for (const ReportRow& row : report.rows)
+    document["rows"].push_back(json_row(row, report.margins));
+  if (report.subject) document["function"] = json_row(*report.subject, report.subject_margins);
+  if (view.measure.series == SeriesId::kLiveBytes && report.margins) {
+    document["uncertainty"] = report.margins->of_total();
+    document["at_ms"] = static_cast<double>(moment_of(profile, view.measure.with)) / kMillisecond;
+  }
+  for (const Diagnostic& diagnostic : profile.diagnostics)
+    document["warnings"].push_back(diagnostic.text);
+  if (auto memory = json_of_memory(profile, view.selection.from.value_or(0),
+                                   view.selection.to.value_or(kForever));
+      !memory.is_null())
+    document["memory"] = std::move(memory);
   if (view.measure.is_cpu_time()) {
     document["gc"] = json_of(report.collections.all);
     if (!report.collections.is_measured) document["gc"]["measured"] = false;
+    if (report.advice) document["gc"]["collector"] = json_of_gc_advice(*report.advice);
     auto& triggers = document["gc"]["triggered_by"] = nlohmann::json::array();
     for (const GcTime& time : report.collections.by_trigger)
       triggers.emplace_back(json_of(time))["name"] = time.trigger;
@@ -169,7 +186,7 @@ class TextReport {
 
   void print() const {
     print_line(fmt::format(
-        "{}: {} {}{}{}", profile_.title, amount(report_.total), view_.measure.description,
+        "{}: {} {}{}{}", profile_.title, amount(report_.total), describe_total(),
         profile_.has_times() ? "" : ", if it was sampled at 999 Hz",
         kSeries[view_.measure.series].is_snapshot
             ? ""
@@ -184,9 +201,21 @@ class TextReport {
         (view_.by == By::kFunction || view_.by == By::kCategory) && !report_.subject;
     if (shows_gc && !report_.collections.by_trigger.empty()) print_collections();
     if (shows_gc && !report_.waiters.empty()) print_waiters();
+    if (shows_gc && report_.advice) print_gc_advice(*report_.advice);
+    if (shows_gc)
+      print_memory(profile_, view_.selection.from.value_or(0),
+                   view_.selection.to.value_or(kForever));
   }
 
  private:
+  [[nodiscard]] std::string describe_total() const {
+    if (view_.measure.series != SeriesId::kLiveBytes || !report_.margins)
+      return view_.measure.description;
+    const std::uint64_t margin = report_.margins->of_total();
+    return fmt::format("{}{}, at {:.2f}s", margin == 0 ? "" : "+/- " + amount(margin) + " ",
+                       view_.measure.description,
+                       static_cast<double>(moment_of(profile_, view_.measure.with)) / kSecond);
+  }
   [[nodiscard]] std::string share(std::uint64_t weight) const {
     return percent(static_cast<double>(weight) / std::max(static_cast<double>(report_.total), 1.0));
   }
@@ -198,7 +227,7 @@ class TextReport {
   void print_rows() const {
     const bool components = view_.by == By::kComponent;
     std::vector<std::string> headings = {components ? "innermost" : "self", "", "total", ""};
-    if (is_estimate(view_.measure)) headings.insert(headings.begin() + 2, "+/-");
+    if (report_.margins) headings.insert(headings.begin() + 2, "+/-");
     if (components) headings.emplace_back("outermost");
     if (!report_.survival_rates.empty()) headings.emplace_back("survives");
     if (!report_.lifetimes.empty()) headings.emplace_back("lifetime");
@@ -207,8 +236,8 @@ class TextReport {
     for (const ReportRow& row : report_.rows) {
       std::vector cells = {share(row.self.sum), amount(row.self.sum), share(row.total.sum),
                            amount(row.total.sum)};
-      if (is_estimate(view_.measure))
-        cells.insert(cells.begin() + 2, row.self.sum == 0 ? "" : share(uncertainty_of(row.self)));
+      if (report_.margins)
+        cells.insert(cells.begin() + 2, row.self.sum == 0 ? "" : share(report_.margins->of(row)));
       if (components) cells.push_back(share(row.outermost.sum));
       const auto rate = report_.survival_rates.find(row.name);
       if (!report_.survival_rates.empty())

@@ -147,7 +147,7 @@ int show_stacks(const StacksOptions& options) {
   if (socket.empty()) require_native_ocaml(options.pid, settings.parser_timeout);
   Batch batch =
       socket.empty()
-          ? dump_threads(*open_live_host(settings, Access::of_self()), settings, target).batch
+          ? dump_threads(*open_live_host(settings, {Access::of_self()}), settings, target).batch
           : dump_threads_through(socket, settings, target).batch;
   add_missing_names(batch, !socket.empty());
   Profile profile = build_profile(

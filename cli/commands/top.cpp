@@ -8,6 +8,7 @@
 #include "daemon/log/log.h"
 #include "daemon/protocol/request.h"
 #include "symbolizer/analysis/collections.h"
+#include "symbolizer/analysis/memory.h"
 #include "symbolizer/analysis/rows.h"
 #include "symbolizer/base/quantities.h"
 #include "symbolizer/base/text.h"
@@ -23,7 +24,7 @@ struct TopOptions {
 
 constexpr Time kRefresh = kSecond;
 constexpr Time kSaved = 60 * kSecond;
-constexpr std::array kOrders = {"CPU", "GC", "name"};
+constexpr std::array kOrders = {"CPU", "GC", "memory", "name"};
 
 // A row of `top` is one process, or all the processes of a program if there are many.
 struct ProcessRow {
@@ -34,10 +35,30 @@ struct ProcessRow {
   std::optional<double> gc{};
   std::vector<ReportRow> functions{};
   std::string heap{};
+  std::int64_t resident = 0;
+  std::string trend{};
 };
+
+// Returns the latest resident size of a track's processes, and how fast that has changed.
+std::pair<std::int64_t, std::string> resident_of(const Profile& profile, const Track& track) {
+  const std::vector<Level> levels = levels_of(profile, track, kResidentCounter);
+  if (levels.empty()) return {};
+  const double per_second =
+      static_cast<double>(levels.back().bytes - levels.front().bytes) * kSecond /
+      static_cast<double>(std::max(
+          profile.duration_ns - std::min(levels.front().time, profile.duration_ns), kSecond));
+  return {levels.back().bytes, std::abs(per_second) < 1e3
+                                   ? ""
+                                   : fmt::format("{}{}/s", per_second < 0 ? '-' : '+',
+                                                 show_bytes(std::abs(per_second)))};
+}
 
 std::vector<ProcessRow> rows_of(Profile profile) {
   const Grouping functions = by_function(profile);
+  std::map<std::string, std::pair<std::int64_t, std::string>> residents;
+  for (const Track& track : profile.tracks) {
+    if (track.main) residents[track.pid] = resident_of(profile, track);
+  }
   std::map<std::string, std::vector<Track>> by_pid;
   for (Track& track : profile.tracks) by_pid[track.pid].push_back(std::move(track));
   std::vector<ProcessRow> processes;
@@ -59,8 +80,11 @@ std::vector<ProcessRow> rows_of(Profile profile) {
              : std::nullopt,
          sum_groups(profile, functions, weights)});
     // A row that merges many processes shows the largest of their heaps.
-    if (const auto bytes = std::ranges::max(main.runs, {}, &Run::heap_bytes).heap_bytes)
-      processes.back().heap = show_bytes(static_cast<double>(*bytes));
+    std::uint64_t heap_bytes = 0;
+    for (const Run& run : main.runs)
+      heap_bytes = std::max(heap_bytes, run.collector.value_or(CollectorState()).heap_bytes);
+    if (heap_bytes != 0) processes.back().heap = show_bytes(static_cast<double>(heap_bytes));
+    std::tie(processes.back().resident, processes.back().trend) = residents[pid];
   }
   return processes;
 }
@@ -148,22 +172,31 @@ class Top {
 
   void draw() {
     std::ranges::stable_sort(processes_, [&](const ProcessRow& a, const ProcessRow& b) {
-      return order_ == 0 ? a.cpu > b.cpu : order_ == 1 ? a.gc > b.gc : a.name < b.name;
+      return order_ == 0   ? a.cpu > b.cpu
+             : order_ == 1 ? a.gc > b.gc
+             : order_ == 2 ? a.resident > b.resident
+                           : a.name < b.name;
     });
     screen_.begin();
     screen_.put(0, fmt::format("ocsampled top: the last {:g} s, by {}",
                                static_cast<double>(options_.window) / kSecond, kOrders.at(order_)));
-    screen_.put(1, fmt::format("{:>9} {:>7} {:>7} {:>9}  PROCESS", "PID", "CPU", "GC", "HEAP"),
+    screen_.put(1,
+                fmt::format("{:>9} {:>7} {:>7} {:>9} {:>9} {:>12}  PROCESS", "PID", "CPU", "GC",
+                            "HEAP", "RESIDENT", "TREND"),
                 Screen::Style::kHeading);
     const auto room = static_cast<std::size_t>(std::max((screen_.rows() - 5) / 2, 1));
     const std::size_t first = std::max(selected() + 1, room) - room;
     int row = 2;
     for (std::size_t i = first; i < std::min(first + room, processes_.size()); i++) {
       const ProcessRow& process = processes_[i];
-      screen_.put(row++,
-                  fmt::format("{:>9} {:>6.1f}% {:>7} {:>9}  {}", process.id, 100 * process.cpu,
-                              process.gc ? percent(*process.gc) : "", process.heap, process.name),
-                  i == selected() ? Screen::Style::kSelected : Screen::Style::kPlain);
+      screen_.put(
+          row++,
+          fmt::format(
+              "{:>9} {:>6.1f}% {:>7} {:>9} {:>9} {:>12}  {}", process.id, 100 * process.cpu,
+              process.gc ? percent(*process.gc) : "", process.heap,
+              process.resident == 0 ? "" : show_bytes(static_cast<double>(process.resident)),
+              process.trend, process.name),
+          i == selected() ? Screen::Style::kSelected : Screen::Style::kPlain);
     }
     if (processes_.empty()) {
       screen_.put(row, failure_.empty()

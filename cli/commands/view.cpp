@@ -2,15 +2,63 @@
 
 #include <fmt/core.h>
 
+#include "daemon/linux/clock.h"
 #include "daemon/log/log.h"
 #include "symbolizer/analysis/components.h"
 #include "symbolizer/analysis/markers.h"
 #include "symbolizer/analysis/types.h"
 #include "symbolizer/base/quantities.h"
 #include "symbolizer/formats/profile_file.h"
-#include "symbolizer/model/live.h"
 
 namespace ocs {
+namespace {
+
+constexpr std::size_t kMostWarnings = 2;
+
+// A duration counts from the profile's start. A time of day is taken on the day that is nearest.
+std::optional<Time> offset_in(const Profile& profile, const std::string& text) {
+  if (text.empty()) return std::nullopt;
+  if (const auto duration = parse_duration(text)) return duration;
+  const Time latest = std::max(profile.duration_ns, profile.duration_ns / 2 + 12 * 3600 * kSecond);
+  const bool is_relative = text.find(':') == std::string::npos;
+  const Time moment =
+      parse_moment(text, is_relative ? read_clock(CLOCK_REALTIME) : profile.start_unix_ns + latest)
+          .value_or(0);
+  return moment - std::min(moment, profile.start_unix_ns);
+}
+
+void select_times(const Profile& profile, const std::string& path, View& view) {
+  view.selection.from = offset_in(profile, view.from);
+  view.selection.to = offset_in(profile, view.to);
+  if (view.selection.to && *view.selection.to <= view.selection.from.value_or(0)) {
+    throw Error(fmt::format("--to is not later than --from, or than the start of {}", path),
+                "the profile starts at " + show_moment(profile.start_unix_ns));
+  }
+  if (view.selection.from > profile.duration_ns && profile.has_times())
+    log::warning(Error(fmt::format("{} ends at {:.2f} s, before --from", path,
+                                   static_cast<double>(profile.duration_ns) / kSecond),
+                       "that is " + show_moment(profile.start_unix_ns + profile.duration_ns)));
+}
+
+// The diagnostics of the measure itself come first, and those of the whole recording next.
+void warn(const Profile& profile, const std::string& path, Measure measure) {
+  const std::array scopes = {measure.scope, DiagnosticScope::kEverything,
+                             kSeries[measure.series].scope};
+  const auto rank = [&](const Diagnostic& each) { return std::ranges::find(scopes, each.scope); };
+  std::vector<Diagnostic> applying;
+  std::ranges::copy_if(profile.diagnostics, std::back_inserter(applying),
+                       [&](const Diagnostic& each) { return rank(each) != scopes.end(); });
+  std::ranges::stable_sort(applying, {}, rank);
+  for (std::size_t i = 0; i < std::min(applying.size(), kMostWarnings); i++) {
+    const std::string rest =
+        i + 1 == kMostWarnings && applying.size() > kMostWarnings
+            ? fmt::format(" (report --json has {} more)", applying.size() - kMostWarnings)
+            : "";
+    log::warning(Error(fmt::format("{}: {}{}", path, applying[i].text, rest), applying[i].hint));
+  }
+}
+
+}  // namespace
 
 CLI::Option* add_view(CLI::App& app, View& view, std::initializer_list<By> groupings) {
   std::map<std::string, By> choices;
@@ -30,17 +78,19 @@ CLI::Option* add_view(CLI::App& app, View& view, std::initializer_list<By> group
            "Only samples inside a matching marker");
   add_list(app, "--process", view.selection.processes, "PATTERN",
            "Only processes with this id, or a matching command line");
-  constexpr const char* kTime = "a time such as 1.5, 250ms or 1m30s";
-  add_parsed(app, "--from", view.selection.from, parse_duration, kTime,
-             "Only samples from this time after the start")
+  const auto time = [](const std::string& text) {
+    return parse_moment(text, read_clock(CLOCK_REALTIME)) ? std::optional(text) : std::nullopt;
+  };
+  constexpr const char* kTime = "a time such as 1.5, 250ms, 1m30s, 14:05 or 2026-03-01T14:05";
+  add_parsed(app, "--from", view.from, time, kTime,
+             "Only samples from this long after the start, or this time")
       ->type_name("TIME");
-  add_parsed(app, "--to", view.selection.to, parse_duration, kTime, "Only samples before this time")
-      ->type_name("TIME");
+  add_parsed(app, "--to", view.to, time, kTime, "Only samples before this time")->type_name("TIME");
   app.add_option("--rules", view.rules, "Your own rules for components; implies --by component")
       ->type_name("FILE");
   app.parse_complete_callback([&view, by, weight] {
     view.has_measure = weight->count() != 0;
-    if (view.selection.to && *view.selection.to <= view.selection.from.value_or(0))
+    if (const auto to = parse_duration(view.to); to && *to <= parse_duration(view.from).value_or(0))
       throw CLI::ValidationError("--to", "it must be later than --from");
     if (view.rules.empty()) return;
     if (by->count() != 0 && view.by != By::kComponent)
@@ -63,27 +113,24 @@ Profile load(const std::string& path, View& view) {
   const Series& series = kSeries[view.measure.series];
   if (view.by == By::kType && !series.is_snapshot)
     throw Error(path + " is no snapshot of a heap", "--by type is for the files of ocsampled heap");
-  for (const Diagnostic& diagnostic : profile.diagnostics) {
-    if (diagnostic.scope == DiagnosticScope::kEverything || diagnostic.scope == series.scope ||
-        diagnostic.scope == view.measure.scope)
-      log::warning(Error(fmt::format("{}: {}", path, diagnostic.text)));
-  }
+  warn(profile, path, view.measure);
   if (series.is_snapshot && !profile.has_samples(view.measure.series))
     throw Error(fmt::format("{} has no {}, as an older release wrote it", path, series.noun),
                 "take the snapshot again");
+  const bool is_live = view.measure.series == SeriesId::kLiveBytes;
   if (!view.measure.is_cpu_time() && !profile.has_samples(view.measure.series)) {
+    if (is_live && profile.has_samples(SeriesId::kAllocation))
+      throw Error(path +
+                      " has no lifetimes: no sampled block reached the major heap, or an older "
+                      "release wrote it",
+                  "record it again with --alloc");
+    const Series& recorded = is_live ? kSeries[SeriesId::kAllocation] : series;
     const bool tried =
         series.scope != DiagnosticScope::kEverything &&
         std::ranges::count(profile.diagnostics, series.scope, &Diagnostic::scope) != 0;
-    throw Error(fmt::format("{} has no {} samples", path, series.noun),
+    throw Error(fmt::format("{} has no {} samples", path, recorded.noun),
                 tried ? "the warning says why"
-                      : fmt::format("record with --{} to a .json.gz file", series.option));
-  }
-  if (view.measure.with >= kLive && !has_lifetimes(profile)) {
-    throw Error(path +
-                    " has no lifetimes: no sampled block reached the major heap, or an older "
-                    "release wrote it",
-                "record it again with --alloc, for longer");
+                      : fmt::format("record with --{} to a .json.gz file", recorded.option));
   }
   if (view.by == By::kMarker || !view.selection.markers.empty()) {
     if (!has_markers(profile))
@@ -91,9 +138,7 @@ Profile load(const std::string& path, View& view) {
                   "record with --mark-output, a program that prints lines");
     split_waits_at_markers(profile);
   }
-  if (view.selection.from > profile.duration_ns && profile.has_times())
-    log::warning(Error(fmt::format("{} ends at {:.2f} s, before --from", path,
-                                   static_cast<double>(profile.duration_ns) / kSecond)));
+  select_times(profile, path, view);
   for (const std::string& pattern : select(profile, view.selection))
     log::warning(Error(fmt::format("no function in {} matches '{}'", path, pattern)));
   return profile;

@@ -29,6 +29,9 @@ inline constexpr std::array kByNames = {"function", "module", "line", "category"
 constexpr std::size_t kDefaultRows = 25;
 
 struct View {
+  // --from and --to are kept as text, as a time of day means another offset in each file.
+  std::string from;
+  std::string to;
   Selection selection;
   Measure measure = kCpuTime;
   // `has_measure` is false until --weight, or else the first file loaded, has chosen `measure`.
@@ -49,7 +52,7 @@ void add_table_options(CLI::App& app, Options& options) {
   app.add_flag("--json", options.json, "Print JSON, with every row");
 }
 
-// Reads a profile, keeps the samples that `view` selects, and prints the diagnostics that apply.
+// Reads a profile, keeps the samples that `view` selects, and prints two diagnostics at most.
 [[nodiscard]] Profile load(const std::string& path, View& view);
 
 // Returns the function that gives a sample's row for --by process, thread, run or marker. For the

@@ -14,7 +14,6 @@ namespace {
 constexpr std::size_t kTopRows = 5;
 constexpr std::size_t kStackLines = 10;
 
-std::string show_size(std::uint64_t bytes) { return show_bytes(static_cast<double>(bytes)); }
 std::string show_time(Time time) {
   return show_milliseconds(static_cast<double>(time) / kMillisecond);
 }

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "cli/terminal/allocation_summary.h"
+#include "cli/terminal/memory_view.h"
 #include "daemon/log/log.h"
 #include "symbolizer/analysis/pauses.h"
 #include "symbolizer/analysis/rows.h"
@@ -24,15 +26,21 @@ std::string main_reason(const Tally& tally) {
                      *(kReasons.begin() + (heaviest - weights.begin())));
 }
 
-void print_top_functions(const Profile& profile, Measure measure, const char* heading,
-                         std::size_t count) {
-  const StackWeights weights = weigh(profile, measure);
+void print_top_functions(const Profile& profile, const StackWeights& weights) {
   const auto total = static_cast<double>(total_of(weights).sum);
+  const char* heading = "self time";
+  std::size_t count = kTopFunctions;
   for (const ReportRow& row : sum_groups(profile, by_function(profile), weights)) {
     if (row.self.sum == 0 || count-- == 0) return;
     log::info(fmt::format("  {:9} {:>6}  {}", std::exchange(heading, ""),
                           percent(static_cast<double>(row.self.sum) / total), row.name));
   }
+}
+
+void print_memory_peak(const Profile& profile) {
+  const std::optional<MemoryPeak> peak = find_memory_peak(profile);
+  log::info("  memory    " + (peak ? show_memory_peak(profile, *peak)
+                                   : "not measured: no process ran for long enough"));
 }
 
 void print_unnamed(const Profile& profile, const StackWeights& weights) {
@@ -55,33 +63,6 @@ void print_unnamed(const Profile& profile, const StackWeights& weights) {
   }
 }
 
-void print_allocations(const Profile& profile, const Statistics& statistics) {
-  const AllocationTotals& totals = statistics.allocation;
-  if (totals.watched_processes == 0)
-    return log::info("  allocated not measured: no heap of a native OCaml program was watched");
-  const double overhead =
-      statistics.share(totals.cost_ns) / static_cast<double>(statistics.interval);
-  const auto coverage = [](const AllocationTotals::Coverage& part) {
-    const std::string counted = show_bytes(static_cast<double>(part.counted));
-    return part.counted == 0 ? counted
-                             : fmt::format("{} (coverage {:.0f}%)", counted, 100 * part.ratio());
-  };
-  log::info(fmt::format("  allocated {} minor, {} major; {} samples, at an overhead of {}",
-                        coverage(totals.minor), coverage(totals.major), totals.samples,
-                        percent(overhead)));
-  if (overhead > 2 * statistics.overhead_budget && statistics.tally.weight >= 500)
-    log::info("            which is well over --max-overhead");
-  print_top_functions(profile, kAllocatedBytes, "", 3);
-  log::info(fmt::format("  promoted  {}; {} samples", coverage(totals.promoted),
-                        totals.promoted_samples));
-  print_top_functions(profile, kPromotedBytes, "", 3);
-  if (const std::uint64_t live = total_of(weigh(profile, kLiveBytes)).sum) {
-    log::info(fmt::format("  live      {} at the last whole major cycle",
-                          show_bytes(static_cast<double>(live))));
-    print_top_functions(profile, kLiveBytes, "", 3);
-  }
-}
-
 void print_waits(const Profile& profile) {
   const StackWeights weights = weigh(profile, kWaitTime);
   const std::uint64_t total = total_of(weights).sum;
@@ -98,12 +79,9 @@ void print_waits(const Profile& profile) {
 
 }  // namespace
 
-// The summary omits diagnostics about lifetimes, which the reports of live and peak bytes print.
 void print_diagnostics(const Profile& profile) {
-  for (const Diagnostic& diagnostic : profile.diagnostics) {
-    if (diagnostic.scope != DiagnosticScope::kLifetimes)
-      log::warning(Error(diagnostic.text, diagnostic.hint));
-  }
+  for (const Diagnostic& diagnostic : profile.diagnostics)
+    log::warning(Error(diagnostic.text, diagnostic.hint));
 }
 
 void print_file(const std::string& path, std::uint64_t bytes) {
@@ -121,6 +99,7 @@ void print_summary(const Profile& profile, const Statistics& statistics, const s
   print_file(path, bytes);
   if (tally.samples == 0) {
     log::info("  no samples: nothing that was recorded used the CPU for long enough");
+    print_memory_peak(profile);
     if (profile.has_samples(kWaitTime.series)) return print_waits(profile);
     log::info("  to see what it waits for, record with --wall, or run ocsampled stacks --pid PID");
     return;
@@ -147,8 +126,12 @@ void print_summary(const Profile& profile, const Statistics& statistics, const s
   const Collections collections = sum_collections(profile, weights);
   const GcTime& gc = collections.all;
   if (collections.is_measured) {
-    log::info(fmt::format("  GC        {} ({} minor, {} major)", share(gc.total()),
-                          share(gc.minor()), share(gc.total() - gc.minor())));
+    const std::optional<GcAdvice> advice = advise_on_gc(profile, gc, tally.weight);
+    log::info(fmt::format("  GC        {} ({} minor, {} major){}", share(gc.total()),
+                          share(gc.minor()), share(gc.total() - gc.minor()),
+                          advice && !advice->trials.empty()
+                              ? "; try OCAMLRUNPARAM=" + advice->trials.front().settings
+                              : ""));
   } else {
     log::info("  GC        not measured: no stack names a function of the OCaml runtime");
   }
@@ -160,10 +143,11 @@ void print_summary(const Profile& profile, const Statistics& statistics, const s
   if (gc.domain_sync() * 100 >= tally.weight)
     log::info(fmt::format("  domains   {} in stopping and waiting for each other",
                           share(gc.domain_sync())));
-  print_top_functions(profile, kCpuTime, "self time", kTopFunctions);
+  print_memory_peak(profile);
+  print_top_functions(profile, weights);
   print_unnamed(profile, weights);
   if (profile.has_samples(kWaitTime.series)) print_waits(profile);
-  if (statistics.allocation.enabled) print_allocations(profile, statistics);
+  if (statistics.allocation.enabled) print_allocation_summary(profile, statistics);
 }
 
 }  // namespace ocs

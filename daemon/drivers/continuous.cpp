@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "daemon/sources/memory_counters.h"
+#include "daemon/sources/memory.h"
 #include "symbolizer/base/text.h"
 
 namespace ocs {
@@ -23,7 +23,7 @@ ContinuousSampler::ContinuousSampler(Host& host, const Settings& settings)
       tracer_(host, settings, {.with_c_lines = false, .before_tables = true}),
       timer_(tracer_.add<CpuTimeSource>(CpuTimeSource::WhenIdle::kPause)),
       check_(tracer_.add<CpuTimeCheck>(timer_)) {
-  tracer_.add<HeapSizeSource>();
+  tracer_.add<MemorySource>(kSecond, /*wakes_early=*/false);
   tracer_.set_poll_interval(kIdlePollInterval);
   tracer_.start({});
   host.drop_privileges(/*will_open_events=*/false);

@@ -3,7 +3,7 @@
 #include "daemon/log/log.h"
 #include "daemon/sources/cpu_time_check.h"
 #include "daemon/sources/machine_speed.h"
-#include "daemon/sources/memory_counters.h"
+#include "daemon/sources/memory.h"
 #include "daemon/sources/output_markers.h"
 #include "daemon/sources/waiting_threads.h"
 #include "daemon/tracer/tracer.h"
@@ -26,7 +26,7 @@ Recording record(Host& host, const Settings& settings, const Target& target,
   Tracer tracer(host, settings);
   auto& check = tracer.add<CpuTimeCheck>(tracer.add<CpuTimeSource>());
   tracer.add<MachineSpeedSource>();
-  tracer.add<ResidentMemorySource>();
+  tracer.add<MemorySource>(90 * kMillisecond, /*wakes_early=*/true);
   if (settings.marks_output)
     tracer.add<OutputMarkerSource>([&](Pid pid) { control.on_coq_process(pid); });
   tracer.add_series_sources();

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "daemon/estimator/unmarshalling.h"
 #include "symbolizer/base/quantities.h"
 
 namespace ocs {
@@ -12,8 +13,6 @@ namespace {
 // Allocation samples and the runtime's counts may differ by this share beyond sampling noise, as
 // watchpoints take time to move and the counts are read asynchronously.
 constexpr double kSlack = 0.02;
-// With fewer independent samples than this, a 50% share has a 95% interval of over ±14 points.
-constexpr double kEnoughSamples = 50;
 // A difference of under two default minor heaps from the runtime's count gets no warning.
 constexpr double kNoticeableBytes = 4 << 20;
 
@@ -67,6 +66,7 @@ bool correct(const HeapObservations& observations, Pid thread, RawSample& sample
     const auto span = std::ranges::lower_bound(spans, sample.time, {}, &Correction::end);
     if (span == spans.end() || sample.time < span->start) continue;
     scale_by(span->factor, sample);
+    if (span->factor != 1) sample.labels &= static_cast<Labels>(~kCounted);
     corrected = true;
   }
   return corrected;
@@ -102,8 +102,7 @@ void add_counters(const std::vector<HeapReading>& readings, RecordedProcess& pro
     if (counter.is_rate) merge_close_changes(counter.changes);
     process.counters.push_back(std::move(counter));
   };
-  add({"Heap size", "The major heap", 0, true, false}, &HeapReading::heap);
-  add({"Allocation", "In the minor heaps", 0, true, true}, &HeapReading::minor);
+  add({kAllocationCounter, "In the minor heaps", 0, true, true}, &HeapReading::minor);
   add({"Promotion", "From the minor heaps to the major", 0, true, true}, &HeapReading::promoted);
   add({"Minor collections", "So far"}, &HeapReading::minor_collections);
   add({"Major collections", "Cycles completed so far"}, &HeapReading::major_collections);
@@ -111,7 +110,7 @@ void add_counters(const std::vector<HeapReading>& readings, RecordedProcess& pro
 
 }  // namespace
 
-AllocationTotals calibrate_allocations(Batch& batch, HeapObservations observations) {
+AllocationTotals calibrate_allocations(Batch& batch, HeapObservations& observations) {
   std::ranges::sort(observations.promotions);
   std::erase_if(observations.readings, [](const auto& entry) { return entry.second.empty(); });
   AllocationTotals totals{.enabled = true,
@@ -143,11 +142,18 @@ AllocationTotals calibrate_allocations(Batch& batch, HeapObservations observatio
     if (is_promoted) promoted_clusters.add(sample);
     if (is_major && stands_for_others) shared_out += static_cast<double>(sample.weight);
   });
+  for (SampledProcess& sampled : batch.processes) {
+    if (const auto readings = observations.readings.find(sampled.process);
+        readings != observations.readings.end())
+      totals.major.estimated +=
+          add_unmarshalling_samples(batch, sampled, readings->second, observations.lifetimes);
+  }
 
   using Kind = Diagnostic::Kind;
-  const auto diagnose = [&](Kind kind, std::string text, std::map<std::string, double> figures) {
+  const auto diagnose = [&](Kind kind, std::string text, std::map<std::string, double> figures,
+                            const char* hint) {
     batch.diagnostics.push_back(
-        {kind, std::move(text), std::move(figures), "", DiagnosticScope::kAllocation});
+        {kind, std::move(text), std::move(figures), hint, DiagnosticScope::kAllocation});
   };
   const auto number = [](std::uint64_t bytes) { return static_cast<double>(bytes); };
   const auto agrees = [&](const AllocationTotals::Coverage& coverage, double noise, double most,
@@ -160,7 +166,8 @@ AllocationTotals calibrate_allocations(Batch& batch, HeapObservations observatio
                fmt::format("the samples account for {:.0f}% of the {} {}", 100 * coverage.ratio(),
                            show_bytes(number(coverage.counted)), what),
                {{"estimated_bytes", number(coverage.estimated)},
-                {"counted_bytes", number(coverage.counted)}});
+                {"counted_bytes", number(coverage.counted)}},
+               "raise --max-overhead and -F, to see whether the shares change");
     }
     return false;
   };
@@ -176,21 +183,7 @@ AllocationTotals calibrate_allocations(Batch& batch, HeapObservations observatio
                       totals.promoted.estimated == 0 ? minor_clusters : promoted_clusters),
              1, "promoted, so their shares may be biased");
   agrees(totals.major, 0.1 * number(totals.major.counted), 1,
-         totals.major.ratio() < 1
-             ? "allocated straight in the major heap, where what is unmarshalled is not seen"
-             : "allocated straight in the major heap");
-  for (const auto& [clusters, what] :
-       {std::pair(minor_clusters, "minor allocation"), {promoted_clusters, "promotion"}}) {
-    const double independent = clusters.bytes() / std::max(clusters.typical_bytes(), 1.0);
-    if (independent < kEnoughSamples && clusters.bytes() >= kNoticeableBytes) {
-      diagnose(Kind::kFewSamples,
-               fmt::format(
-                   "the shares of {} are rough, as they rest on only {:.0f} independent samples; "
-                   "record for longer, or raise --max-overhead",
-                   what, independent),
-               {{"samples", independent}});
-    }
-  }
+         "allocated straight in the major heap");
   if (shared_out > std::max(kNoticeableBytes, 0.1 * number(totals.major.counted))) {
     diagnose(
         Kind::kLargeBlocksUnseen,
@@ -198,13 +191,14 @@ AllocationTotals calibrate_allocations(Batch& batch, HeapObservations observatio
                     "those that were seen, which favours short bursts, and may include what was "
                     "unmarshalled",
                     show_bytes(shared_out)),
-        {{"bytes", shared_out}});
+        {{"bytes", shared_out}}, "raise --max-overhead");
   }
   if (number(totals.unwatched) > std::max(kNoticeableBytes, 0.05 * number(totals.minor.counted)))
     diagnose(Kind::kUnwatchedStart,
              show_bytes(number(totals.unwatched)) +
                  " allocated as programs started, before their heaps were found, is in no sample",
-             {{"bytes", number(totals.unwatched)}});
+             {{"bytes", number(totals.unwatched)}},
+             "record again, as their unwind tables are now cached, or record one program alone");
   if (!minor) return totals;
 
   const double survivors =

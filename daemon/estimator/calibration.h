@@ -22,10 +22,10 @@ struct HeapObservations {
   std::uint64_t unwatched_bytes = 0;
 };
 
-// Labels and corrects the batch's allocation samples, and adds the counters of its processes. Where
-// an estimate then differs from the runtime's count by no more than sampling noise, the count is
-// the better total, and the weights are scaled to it. Any other difference is left, and gets a
+// Labels and corrects the batch's allocation samples, and adds those of Marshal and the counters.
+// Where an estimate then differs from the runtime's count by no more than sampling noise, the count
+// is the better total, and the weights are scaled to it. Any other difference is left, and gets a
 // diagnostic. The result has the estimates as they were before that scaling.
-[[nodiscard]] AllocationTotals calibrate_allocations(Batch& batch, HeapObservations observations);
+[[nodiscard]] AllocationTotals calibrate_allocations(Batch& batch, HeapObservations& observations);
 
 }  // namespace ocs

@@ -17,7 +17,6 @@ struct HeapReading {
   std::int64_t major = 0;  // The bytes allocated directly in the major heap.
   std::uint64_t minor_collections = 0;
   std::uint64_t major_collections = 0;
-  std::uint64_t heap = 0;  // The size of the major heap.
   // The runtime's own counts of collections, which run from the start of the process.
   std::uint64_t runtime_minor_collections = 0;
   std::uint64_t runtime_major_collections = 0;

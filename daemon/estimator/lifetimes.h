@@ -6,16 +6,22 @@
 namespace ocs {
 
 struct BlockLifetime {
-  Time alive_at;  // A block that no major cycle found alive has an `alive_at` of 0.
+  Time alive_at = 0;  // A block that no major cycle or census found alive has an `alive_at` of 0.
   // `dead_at` is 0 for a block that could not be tracked, and kForever for one that outlived the
   // recording.
-  Time dead_at;
+  Time dead_at = 0;
+
+  [[nodiscard]] bool has_died() const { return dead_at != 0 && dead_at != kForever; }
+  [[nodiscard]] bool is_alive_at_end() const { return dead_at == kForever && alive_at != 0; }
 };
 // The lifetimes of sampled blocks, by the time and the pid of each block's allocation sample.
 using BlockLifetimes = std::map<std::pair<Time, Pid>, BlockLifetime>;
 
-// Sets the lifetime of each allocation sample that reached the major heap. A block counts as alive
-// only until the last major cycle that found it so, and a diagnostic says if that leaves out much.
+[[nodiscard]] inline bool is_in_major_heap(const RawSample& sample) {
+  return (sample.labels & (kPromoted | kInMajorHeap)) != 0;
+}
+
+// Sets the lifetime of each allocation sample that reached the major heap.
 void add_lifetimes(Batch& batch, const BlockLifetimes& lifetimes);
 
 }  // namespace ocs

@@ -8,12 +8,13 @@
 #include "daemon/linux/clock.h"
 #include "daemon/log/log.h"
 #include "embedded/history-1-to-2.sql.h"
+#include "embedded/history-2-to-3.sql.h"
 #include "embedded/history.sql.h"
 
 namespace ocs {
 namespace {
 
-constexpr std::uint64_t kSchemaVersion = 2;
+constexpr std::uint64_t kSchemaVersion = 3;
 
 void require_intact(Database& database) {
   Query result = database.query("PRAGMA quick_check(1)");
@@ -40,13 +41,19 @@ std::uint64_t require_known_version(Database& database, const std::string& path)
 
 Database open_to_read(const std::string& path, Database::Access access) {
   Database database(path, access);
-  // Migrating from schema 1 needs disk space, so until then temporary views emulate schema 2.
-  if (require_known_version(database, path) == 1) {
+  const std::uint64_t version = require_known_version(database, path);
+  if (version != 1 && version != 2) return database;
+  // A migration needs disk space, so until then temporary objects emulate the current schema.
+  database.run_script(
+      fmt::format(
+          "PRAGMA temp_store = MEMORY;"
+          "CREATE TEMP TABLE memory (process, time, resident, heap, allocated);"
+          "CREATE TEMP VIEW processes AS SELECT *, {} NULL AS collector FROM main.processes",
+          version == 1 ? "NULL AS heap_bytes," : "")
+          .c_str());
+  if (version == 1)
     database.run_script(
-        "PRAGMA temp_store = MEMORY;"
-        "CREATE TEMP VIEW buckets AS SELECT *, 'cpu' AS series, 0 AS labels FROM main.buckets;"
-        "CREATE TEMP VIEW processes AS SELECT *, NULL AS heap_bytes FROM main.processes");
-  }
+        "CREATE TEMP VIEW buckets AS SELECT *, 'cpu' AS series, 0 AS labels FROM main.buckets");
   return database;
 }
 
@@ -93,6 +100,7 @@ void History::open() {
     gap_reason_.clear();
   }
   if (version == 1) database.run_script(embedded::history_1_to_2_sql);
+  if (version == 1 || version == 2) database.run_script(embedded::history_2_to_3_sql);
   database_ = std::move(database);
   state_.readable = true;
 }

@@ -16,7 +16,7 @@ void HistoryReader::send(const ExportRequest& request) {
                              process, request.since, request.until);
          rows.next();)
       buckets.push_back(rows.number(0));
-    send_process(process, buckets);
+    send_process(process, buckets, read_memory(process, request.since, request.until));
   }
 }
 
@@ -51,7 +51,7 @@ void HistoryReader::send(const PageRequest& request) {
                        database_.run("SELECT min(id) FROM buckets") > after.bucket + 1;
   pending_.emplace_back(reply::Page{start, end / kMillisecond + 1, last, expired});
   send_gaps(after.time_ms * kMillisecond, end);
-  for (const auto& [process, buckets] : by_process) send_process(process, buckets);
+  for (const auto& [process, buckets] : by_process) send_process(process, buckets, {});
 }
 
 std::vector<std::uint64_t> HistoryReader::find_processes(const ExportRequest& request) {
@@ -81,18 +81,34 @@ void HistoryReader::send_gaps(Time since, Time until) {
   flush();
 }
 
+// The last reading before `since` is included, as it has the sizes at that time.
+std::vector<MemoryReading> HistoryReader::read_memory(std::uint64_t process, Time since,
+                                                      Time until) {
+  std::vector<MemoryReading> readings;
+  for (Query rows = database_.query("SELECT time, resident, heap, allocated FROM memory WHERE "
+                                    "process = ?1 AND time <= ?3 AND time >="
+                                    " coalesce((SELECT max(time) FROM memory WHERE process = ?1 "
+                                    "AND time <= ?2), ?2) ORDER BY time",
+                                    process, since, until);
+       rows.next();)
+    readings.push_back({rows.number(0), rows.number(1), rows.number(2), rows.number(3)});
+  return readings;
+}
+
 // The owner is checked again here, as a process's row can pass to root during a slow export.
-void HistoryReader::send_process(std::uint64_t id, std::span<const std::uint64_t> buckets) {
+void HistoryReader::send_process(std::uint64_t id, std::span<const std::uint64_t> buckets,
+                                 const std::vector<MemoryReading>& memory) {
   for (Query row = database_.query(
-           "SELECT pid, program, command, start, end, cpu_ns, wait_status, heap_bytes"
+           "SELECT pid, program, command, start, end, cpu_ns, wait_status, heap_bytes, collector"
            " FROM processes WHERE id = ?1 AND coalesce(?2, owner) = owner",
            id, owner_);
        row.next();) {
     const auto status = row.number_or_null(6);
-    pending_.emplace_back(reply::Process{
-        static_cast<Pid>(row.number(0)), row.text(1), row.text(2), row.number(3),
-        row.number_or_null(4), row.number_or_null(5),
-        status ? std::optional(static_cast<int>(*status)) : std::nullopt, row.number_or_null(7)});
+    pending_.emplace_back(
+        reply::Process{static_cast<Pid>(row.number(0)), row.text(1), row.text(2), row.number(3),
+                       row.number_or_null(4), row.number_or_null(5),
+                       status ? std::optional(static_cast<int>(*status)) : std::nullopt,
+                       row.number_or_null(7), decode_collector(row.text(8)), memory});
   }
   if (pending_.empty()) return;
   flush();

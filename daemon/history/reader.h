@@ -27,7 +27,10 @@ class HistoryReader {
   void flush() { sink_(std::exchange(pending_, {})); }
   [[nodiscard]] std::vector<std::uint64_t> find_processes(const ExportRequest& request);
   void send_gaps(Time since, Time until);
-  void send_process(std::uint64_t id, std::span<const std::uint64_t> buckets);
+  void send_process(std::uint64_t id, std::span<const std::uint64_t> buckets,
+                    const std::vector<MemoryReading>& memory);
+  [[nodiscard]] std::vector<MemoryReading> read_memory(std::uint64_t process, Time since,
+                                                       Time until);
   void send_bucket(std::uint64_t id);
   [[nodiscard]] bool add_locations_of(const reply::Bucket& bucket);
   void add_location(std::uint64_t id);

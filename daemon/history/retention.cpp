@@ -9,6 +9,7 @@ namespace {
 // as the `last_used` of a bucket's process and files is never before the bucket's end.
 bool delete_before(Database& database, Time time) {
   database.run("DELETE FROM buckets WHERE end < ?", time);
+  database.run("DELETE FROM memory WHERE time < ?", time);
   database.run("DELETE FROM processes WHERE last_used < ?", time);
   database.run("DELETE FROM gaps WHERE end < ?", time);
   database.run("UPDATE extent SET start = max(start, ?)", time);
@@ -20,6 +21,10 @@ bool delete_before(Database& database, Time time, std::uint32_t user) {
   constexpr std::string_view kReason = "the history was full, and yours took the most room";
   database.run(
       "DELETE FROM buckets WHERE end < ?1"
+      " AND (SELECT owner FROM processes WHERE id = process) = ?2",
+      time, user);
+  database.run(
+      "DELETE FROM memory WHERE time < ?1"
       " AND (SELECT owner FROM processes WHERE id = process) = ?2",
       time, user);
   database.run("DELETE FROM processes WHERE last_used < ? AND owner = ?", time, user);
@@ -71,8 +76,9 @@ std::uint64_t used_bytes(Database& database) {
       "pragma_freelist_count, pragma_page_size");
 }
 
-// Returns the user who takes the most space, counting processes, buckets, and the locations of
-// files whose stamp ends in " of UID" (those not root's). A row has about 60 bytes of overhead.
+// Returns the user who takes the most space, counting processes, buckets, readings, and the
+// locations of files whose stamp ends in " of UID" (those not root's). A row has about 60 bytes of
+// overhead.
 std::optional<std::uint32_t> Expirer::find_heaviest_user(Database& database) {
   if (bytes_until_measuring_ != 0) return heaviest_user_;
   bytes_until_measuring_ = used_bytes(database) / 20;
@@ -81,6 +87,7 @@ std::optional<std::uint32_t> Expirer::find_heaviest_user(Database& database) {
              "processes"
              " UNION ALL SELECT owner, 60 + length(stacks)"
              " FROM buckets CROSS JOIN processes ON processes.id = process"
+             " UNION ALL SELECT owner, 60 FROM memory CROSS JOIN processes ON id = process"
              " UNION ALL SELECT CAST(substr(stamp, instr(stamp, ' of ') + 4) AS INTEGER),"
              " 60 + length(CAST(description AS BLOB))"
              " FROM files CROSS JOIN locations ON files.id = file WHERE instr(stamp, ' of '))"

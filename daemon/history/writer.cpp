@@ -56,6 +56,7 @@ std::uint64_t HistoryWriter::store_process(RecordedProcess& recorded, Time unix_
   const std::uint32_t owner = recorded.owner.value_or(0);
   const std::string program = printable(recorded.program);
   const std::string command = printable(recorded.command);
+  const std::string collector = recorded.collector ? encode_collector(*recorded.collector) : "";
   // A process that was running when the service restarted already has a row.
   if (recorded.stored.id == 0 && recorded.start == 0) {
     for (Query row = database_.query("SELECT id, start FROM processes WHERE last_used > ? AND pid "
@@ -66,18 +67,18 @@ std::uint64_t HistoryWriter::store_process(RecordedProcess& recorded, Time unix_
   }
   if (database_.run(
           "UPDATE processes SET owner = ?, program = ?, command = ?, end = ?, cpu_ns = ?, "
-          "wait_status = ?, heap_bytes = ?,"
+          "wait_status = ?, heap_bytes = ?, collector = ?,"
           " last_used = max(last_used, ?) WHERE id = ? AND pid = ? AND start = ? RETURNING id",
           owner, program, command, end, recorded.cpu_ns, recorded.wait_status, recorded.heap_bytes,
-          unix_now_, recorded.stored.id, recorded.pid, recorded.stored.start)) {
+          collector, unix_now_, recorded.stored.id, recorded.pid, recorded.stored.start)) {
     return recorded.stored.id;
   }
   recorded.stored.start = recorded.start == 0 ? 0 : recorded.start + unix_offset;
   return recorded.stored.id = *database_.run(
-             "INSERT INTO processes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+             "INSERT INTO processes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
              owner, recorded.pid, program, printable(recorded.executable), command,
              recorded.stored.start, end, recorded.cpu_ns, recorded.wait_status, unix_now_,
-             recorded.heap_bytes);
+             recorded.heap_bytes, collector);
 }
 
 void HistoryWriter::write(const Batch& batch, std::uint64_t unix_now) {
@@ -86,6 +87,10 @@ void HistoryWriter::write(const Batch& batch, std::uint64_t unix_now) {
   const BucketEncoder encoder(batch.stacks);
   for (const auto& [recorded, threads] : batch.processes) {
     const std::uint64_t process = store_process(*recorded, batch.unix_offset);
+    for (const auto& [time, resident, heap, allocated] : recorded->memory) {
+      database_.run("INSERT OR REPLACE INTO memory VALUES (?, ?, ?, ?, ?)", process,
+                    time + batch.unix_offset, resident, heap, allocated);
+    }
     const auto id_of = [&, user = recorded->owner.value_or(0)](RawFrameId id) {
       const RawFrame& frame = batch.frames[id];
       return store_location(frame,

@@ -7,6 +7,7 @@
 #include <span>
 
 #include "daemon/host/trace_config.h"
+#include "daemon/model/census_log.h"
 #include "daemon/model/parse_messages.h"
 #include "daemon/model/settings.h"
 #include "daemon/model/statistics.h"
@@ -72,6 +73,7 @@ class Host : public ProcessHost, public PoolMemory {
   [[nodiscard]] virtual bool is_running(Pid pid) = 0;
   [[nodiscard]] virtual std::vector<Pid> threads(Pid pid) = 0;
   [[nodiscard]] virtual std::optional<Time> cpu_time(Pid pid) = 0;
+  [[nodiscard]] virtual std::uint64_t page_size() = 0;
   [[nodiscard]] virtual std::uint64_t resident_bytes(Pid pid) = 0;
   [[nodiscard]] virtual bool read_memory(Pid thread, Address address,
                                          std::span<std::byte> buffer) = 0;
@@ -125,6 +127,11 @@ class Host : public ProcessHost, public PoolMemory {
   virtual void close_event(EventId event) = 0;
   // Measures what a breakpoint's hit costs. Throws if the machine has no debug registers.
   [[nodiscard]] virtual Time measure_trap() = 0;
+
+  // --- Censuses of heaps, which are taken in the background.
+  virtual void start_censuses(const CensusPlan& plan) = 0;
+  // Takes the last censuses, and returns a log for each plan, in their order.
+  [[nodiscard]] virtual std::vector<CensusLog> finish_censuses() = 0;
 
   // --- Files. The caller chooses the id by which the host knows an open file.
   // Returns the files that a program is likely to map: its executable, and our own C library.

@@ -57,6 +57,12 @@ class SuspensionGuard {
   SuspensionGuard(const SuspensionGuard&) = delete;
   SuspensionGuard& operator=(const SuspensionGuard&) = delete;
 
+  [[nodiscard]] static bool is_deferring() {
+    sigset_t pending;
+    sigpending(&pending);
+    return sigismember(&pending, SIGTSTP) == 1;
+  }
+
   // Suspends the process now if a Ctrl-Z has been deferred.
   static void let_through() {
     change_mask(SIG_UNBLOCK);

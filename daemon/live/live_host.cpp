@@ -13,15 +13,23 @@
 #include "daemon/live/bpf_object.h"
 #include "daemon/live/perf_events.h"
 #include "daemon/live/pool_maps.h"
+#include "daemon/live/sampled_blocks.h"
 #include "daemon/live/sideband.h"
+#include "daemon/snapshot/census_takers.h"
 
 namespace ocs {
 namespace {
 
 class LiveHost final : public Host {
  public:
-  LiveHost(const Settings& settings, const Access& access)
-      : audience_(access.audience()), ring_kib_(settings.ring_kib), files_(settings, access) {}
+  LiveHost(const Settings& settings, const SnapshotContext& context)
+      : audience_(context.access.audience()),
+        ring_kib_(settings.ring_kib),
+        censuses_(settings.series[SeriesId::kAllocation]
+                      ? std::make_unique<CensusTakers>(
+                            context, std::bind_front(&LiveHost::list_sampled, this))
+                      : nullptr),
+        files_(settings, context.access) {}
 
   Time now() override { return ocs::now(); }
   Time unix_offset() override { return to_unix(0); }
@@ -35,6 +43,7 @@ class LiveHost final : public Host {
     fds.push_back(files_.parsers().fd());
     fds.insert(fds.end(), others.begin(), others.end());
     wait_for_input(fds, ring_fd_ >= 0 && sideband_.has_backlog() ? 0 : deadline);
+    if (censuses_) censuses_->allow_suspension();
   }
 
   Audience audience() override { return audience_; }
@@ -64,6 +73,7 @@ class LiveHost final : public Host {
   std::optional<std::uint32_t> real_user(Pid pid) override { return proc::real_user(pid); }
   std::vector<Pid> threads(Pid pid) override { return proc::threads(pid); }
   std::optional<Time> cpu_time(Pid pid) override { return read_cpu_clock(static_cast<pid_t>(pid)); }
+  std::uint64_t page_size() override { return page_bytes(); }
   std::uint64_t resident_bytes(Pid pid) override {
     std::uint64_t pages = 0;
     std::istringstream(proc::read(pid, "statm")) >> pages >> pages;
@@ -169,6 +179,13 @@ class LiveHost final : public Host {
   void close_event(EventId event) override { events_.close(event); }
   Time measure_trap() override { return events_.measure_trap(); }
 
+  void start_censuses(const CensusPlan& plan) override {
+    if (heaps_.empty())
+      heaps_ = {reinterpret_cast<const ocs_heap*>(bpf_->shared("heaps").data()), OCS_MAX_HEAPS};
+    censuses_->start(plan);
+  }
+  std::vector<CensusLog> finish_censuses() override { return censuses_->finish(); }
+
   std::vector<CodeMapping> expected_files(const std::string& program) override {
     return expected_files_of(program);
   }
@@ -182,11 +199,19 @@ class LiveHost final : public Host {
   std::vector<ParseResult> take_parse_results() override { return files_.take_parse_results(); }
 
  private:
+  // The threads that take censuses call this.
+  std::vector<SampledBlock> list_sampled(Pid pid) {
+    return list_sampled_blocks(
+        heaps_, pid, std::bind_front(&LiveHost::read_memory, this, proc::live_thread(pid)));
+  }
+
   Audience audience_;
   std::uint32_t ring_kib_;
   PoolMaps pool_;
   std::unique_ptr<BpfObject> bpf_;
   int ring_fd_ = -1;
+  std::span<const ocs_heap> heaps_;
+  std::unique_ptr<CensusTakers> censuses_;
   Sideband sideband_;
   PerfEvents events_;
   OpenFiles files_;
@@ -194,9 +219,9 @@ class LiveHost final : public Host {
 
 }  // namespace
 
-std::unique_ptr<Host> open_live_host(const Settings& settings, const Access& access) {
+std::unique_ptr<Host> open_live_host(const Settings& settings, const SnapshotContext& context) {
   raise_own_limits();
-  return std::make_unique<LiveHost>(settings, access);
+  return std::make_unique<LiveHost>(settings, context);
 }
 
 }  // namespace ocs

@@ -34,6 +34,14 @@ struct OutputMarker : Marker {
   std::optional<std::uint64_t> coq_offset{};
 };
 
+// A process's sizes at one time, in bytes. `heap` and `allocated` are 0 if they are unknown.
+struct MemoryReading {
+  Time time = 0;
+  std::uint64_t resident = 0;
+  std::uint64_t heap = 0;       // The size of the major heap.
+  std::uint64_t allocated = 0;  // The bytes allocated so far, in the minor and major heaps.
+};
+
 // What is recorded of one process, from its fork to its exit. All of its batches share one object.
 struct RecordedProcess {
   Pid pid = 0;
@@ -44,7 +52,9 @@ struct RecordedProcess {
   std::string command{};
   std::optional<std::uint64_t> cpu_ns{};
   std::optional<int> wait_status{};
-  std::optional<std::uint64_t> heap_bytes{};  // The latest size of the major heap, for the history.
+  std::optional<std::uint64_t> heap_bytes{};  // The latest size of the major heap.
+  std::optional<CollectorState> collector{};
+  std::vector<MemoryReading> memory{};  // The readings of the latest batch, in time order.
   std::vector<Counter> counters{};
   std::vector<OutputMarker> markers{};  // A marker that is still open ends at kForever.
   std::optional<std::uint32_t> owner{};
@@ -76,6 +86,7 @@ struct Batch {
   std::vector<Metadata> metadata;
   std::vector<Diagnostic> diagnostics;
   std::optional<MachineSpeed> machine_speed;
+  AllocationSampling sampling;
   std::vector<SampledProcess> processes;
   RawStacks stacks;
   Table<RawFrameId, RawFrame> frames;

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <functional>
 
+#include "daemon/model/memory_counters.h"
 #include "daemon/model/waits.h"
 #include "symbolizer/base/text.h"
 #include "symbolizer/model/depth_first.h"
@@ -99,7 +100,7 @@ class TrackWriter {
     };
     const std::size_t main = profile_.tracks.size();
     add_track(recorded.pid, recorded.program).runs.push_back(run);
-    for (Counter counter : recorded.counters) {
+    for (Counter counter : counters_of(recorded)) {
       counter.track = static_cast<std::uint32_t>(main);
       for (Counter::Change& change : counter.changes) change.time = since_start(change.time);
       profile_.counters.push_back(std::move(counter));
@@ -133,7 +134,7 @@ class TrackWriter {
     std::map<std::string, Counter> sums;
     const auto track = static_cast<std::uint32_t>(profile_.tracks.size() - 1);
     for (const SampledProcess* sampled : runs) {
-      for (const Counter& counter : sampled->process->counters) {
+      for (const Counter& counter : counters_of(*sampled->process)) {
         if (!counter.in_bytes || counter.is_rate) continue;
         auto& changes =
             sums.try_emplace(counter.name, Counter{counter.name, counter.description, track, true})
@@ -171,7 +172,7 @@ class TrackWriter {
             end,
             recorded.cpu_ns,
             outcome_of(recorded),
-            recorded.heap_bytes};
+            recorded.collector};
     for (const Marker& marker : recorded.markers) {
       run.markers.push_back({std::min(since_start(marker.start), end),
                              std::min(since_start(marker.end), end), printable(marker.text)});
@@ -195,7 +196,7 @@ class TrackWriter {
     for (const SeriesId id : kSeriesIds) {
       for (const RawSample& raw : thread.series[id])
         track.series[id].push_back({since_start(raw.time), raw.weight, stacks_[raw.stack],
-                                    raw.labels, raw.life, run, tid});
+                                    raw.labels, raw.life, run, tid, raw.stratum});
     }
   }
 
@@ -271,6 +272,11 @@ Profile build_profile(Batch batch, const ProfileOptions& options) {
   profile.diagnostics = std::move(batch.diagnostics);
   for (Diagnostic& diagnostic : profile.diagnostics) diagnostic.text = printable(diagnostic.text);
   profile.machine_speed = batch.machine_speed;
+  profile.sampling = std::move(batch.sampling);
+  for (Stratum& stratum : profile.sampling.strata) {
+    for (Time* time : {&stratum.from, &stratum.until})
+      *time = std::max(*time, batch.start) - batch.start;
+  }
   const BuiltStacks stacks = add_raw_stacks(batch, profile);
   batch.stacks = {};
   separate_namesakes({&profile});

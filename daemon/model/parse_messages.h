@@ -54,8 +54,9 @@ void transfer(auto& wire, UnwindInfo& m) {
 }
 void transfer(auto& wire, ocaml::RuntimeSymbols& m) {
   wire(m.allocate_major, m.after_collection, m.allocated_words, m.minor_collections,
-       m.major_collections, m.after_marking, m.compactions, m.colours, m.phase, m.major_return,
-       m.samples_phase, m.compiled_code);
+       m.major_collections, m.after_marking, m.compactions, m.colours, m.phase, m.space_overhead,
+       m.major_return, m.unmarshalled_table, m.unmarshalled_count, m.samples_phase,
+       m.compiled_code);
 }
 void transfer(auto& wire, Segment& m) { wire(m.range, m.offset, m.executable); }
 void transfer(auto& wire, AddressRange& m) { wire(m.start, m.end); }

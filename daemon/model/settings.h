@@ -18,6 +18,7 @@ struct Settings {
   double max_overhead_percent = 2;
   BySeries<bool> series = {{true}};  // Which series are recorded. CPU time always is.
   bool marks_output = false;
+  bool pause = false;  // A census may hold a process that was attached to for as long as it takes.
   Recursion recursion = Recursion::kFold;
   std::vector<std::string> debug_directories{};
 

@@ -45,6 +45,9 @@ struct AllocationTotals {
   Coverage major{};             // Blocks that were allocated directly in the major heap.
   std::uint64_t unwatched = 0;  // Bytes that new processes allocated before their heaps were found.
   std::uint64_t cost_ns = 0;
+  std::uint64_t censuses = 0;
+  Time held_ns = 0;  // How long the censuses have held processes, in all and at most at once.
+  Time longest_hold_ns = 0;
 };
 
 struct ResourceUsage {

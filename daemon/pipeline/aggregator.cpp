@@ -94,9 +94,10 @@ void Aggregator::add(const Walk& walk, const Layout& layout,
   if (samples.empty() || samples.back().time < walk.header.time) thread.name = walk.thread_name;
   const RawStackId stack = batch_.stacks.intern(frames_);
   const std::uint64_t queued = walk.queued * walk.weight;
+  const auto labels = static_cast<Labels>(walk.weight == 1 ? walk.labels : walk.labels & ~kCounted);
   if (walk.queued < walk.value)
     samples.push_back(
-        {walk.header.time - queued, walk.value * walk.weight - queued, stack, walk.labels});
+        {walk.header.time - queued, walk.value * walk.weight - queued, stack, labels});
   if (queued != 0) samples.push_back({walk.header.time, queued, stack, labels_of(WaitCause::kCpu)});
 }
 

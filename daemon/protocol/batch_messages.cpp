@@ -7,10 +7,13 @@ namespace ocs {
 namespace {
 
 void send_process(const RecordedProcess& process, Time offset, const ReplySink& send) {
+  std::vector<MemoryReading> memory = process.memory;
+  for (MemoryReading& reading : memory) reading.time += offset;
   send(reply::Process{process.pid, printable(process.program), printable(process.command),
                       process.start == 0 ? 0 : process.start + offset,
                       process.end ? std::optional(*process.end + offset) : std::nullopt,
-                      process.cpu_ns, process.wait_status, process.heap_bytes});
+                      process.cpu_ns, process.wait_status, process.heap_bytes, process.collector,
+                      std::move(memory)});
   for (const OutputMarker& marker : process.markers) {
     send(reply::Marker{marker.start + offset,
                        marker.end == kForever ? std::nullopt : std::optional(marker.end + offset),
@@ -26,8 +29,11 @@ void send_process(const RecordedProcess& process, Time offset, const ReplySink& 
 
 void send_batch(const Batch& batch, const ReplySink& send) {
   const Time offset = batch.unix_offset;
+  AllocationSampling sampling = batch.sampling;
+  for (Stratum& stratum : sampling.strata)
+    stratum = {stratum.from + offset, stratum.until + offset, stratum.bytes};
   send(reply::BatchHeader{batch.start + offset, batch.end + offset, batch.interval, batch.metadata,
-                          batch.machine_speed});
+                          batch.machine_speed, std::move(sampling)});
   for (const Diagnostic& diagnostic : batch.diagnostics) send(diagnostic);
   for (const auto& [id, file] : batch.files)
     send(reply::File{index_of(id), printable(file.library.path), file.library.build_id});
@@ -64,6 +70,7 @@ void BatchReader::add(reply::BatchHeader& header) {
   batch_.interval = header.interval_ns;
   batch_.metadata = std::move(header.figures);
   batch_.machine_speed = header.machine_speed;
+  batch_.sampling = std::move(header.sampling);
 }
 
 void BatchReader::add(reply::File& file) {
@@ -81,7 +88,9 @@ void BatchReader::add(reply::Process& process) {
                            .start = process.start_ns,
                            .program = std::move(process.program),
                            .command = std::move(process.command),
-                           .heap_bytes = process.heap_bytes};
+                           .heap_bytes = process.heap_bytes,
+                           .collector = process.collector,
+                           .memory = std::move(process.memory)};
   if (process.end_ns && *process.end_ns <= until) {
     recorded.end = process.end_ns;
     recorded.cpu_ns = process.cpu_ns;
@@ -119,10 +128,13 @@ void BatchReader::add(reply::Bucket& bucket) {
                     if (frame == frame_of_location_.end()) throw Error("a location is missing");
                     path.push_back(batch_.stacks.intern(path.back(), frame->second));
                   }
-                  for (const auto [since_start, weight, life] : stored) {
+                  for (const auto [since_start, weight, life, stratum] : stored) {
+                    if (*id == SeriesId::kLiveBytes && stratum >= batch_.sampling.strata.size())
+                      throw Error("a stratum is missing");
                     const Time time = bucket.start_ns + since_start;
                     if (time >= from && time < to)
-                      samples.push_back({time, weight * scale, path.back(), bucket.labels, life});
+                      samples.push_back(
+                          {time, weight * scale, path.back(), bucket.labels, life, 0, 0, stratum});
                   }
                 });
   if (samples.empty()) return;

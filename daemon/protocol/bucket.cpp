@@ -62,6 +62,7 @@ std::string BucketEncoder::encode(std::span<const RawSample> samples, Time start
       const std::uint64_t microseconds = (sample.time - start) / 1000;
       add(microseconds - std::exchange(last, microseconds));
       add(sample.weight);
+      if ((sample.labels & kInStratum) != 0) add(sample.stratum);
       if ((sample.labels & kTracked) == 0) continue;
       add(sample.life.proven_ms);
       add(sample.life.longest_ms);
@@ -87,6 +88,7 @@ void decode_bucket(std::string_view bucket, Labels labels, const StackVisitor& v
     Time time = 0;
     for (auto count = read(); count > 0; count--) {
       samples.push_back({time += read() * 1000, read()});
+      if ((labels & kInStratum) != 0) samples.back().stratum = static_cast<std::uint32_t>(read());
       if ((labels & kTracked) != 0)
         samples.back().life = {static_cast<std::uint32_t>(read()),
                                static_cast<std::uint32_t>(read())};

@@ -44,6 +44,7 @@ struct BucketSample {
   Time since_start;
   std::uint64_t weight;
   Lifetime life{};
+  std::uint32_t stratum = 0;
 };
 
 // A stack in a bucket is the first `shared` frames of the stack before it, and then `others`.

@@ -64,6 +64,7 @@ struct BatchHeader {
   Time interval_ns = 0;
   std::vector<Metadata> figures;
   std::optional<MachineSpeed> machine_speed;
+  AllocationSampling sampling;
 };
 struct File {
   std::uint64_t id = 0;
@@ -84,6 +85,8 @@ struct Process {
   std::optional<Time> cpu_ns;
   std::optional<int> wait_status;
   std::optional<std::uint64_t> heap_bytes;
+  std::optional<CollectorState> collector{};
+  std::vector<MemoryReading> memory{};
 };
 struct Marker {
   Time start_ns = 0;

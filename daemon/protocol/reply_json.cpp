@@ -4,6 +4,7 @@
 
 #include "daemon/protocol/statistics_json.h"
 #include "symbolizer/base/text.h"
+#include "symbolizer/io/memory_json.h"
 #include "symbolizer/ocaml/runtime_functions.h"
 
 template <typename T>
@@ -105,6 +106,13 @@ void from_json(const json& fields, Counter::Change& change) {
   change = {fields.at(0), fields.at(1)};
 }
 
+void to_json(json& fields, const MemoryReading& reading) {
+  fields = {reading.time, reading.resident, reading.heap, reading.allocated};
+}
+void from_json(const json& fields, MemoryReading& reading) {
+  reading = {fields.at(0), fields.at(1), fields.at(2), fields.at(3)};
+}
+
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Counter, name, description, in_bytes, is_rate, changes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Progress, samples, incomplete, max_depth)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MissingTypes, module, binary, path, refusal, is_later, bytes)
@@ -123,11 +131,11 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Page, start_ns, end_ms, last_bucket, expired)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Extent, start_ns)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Gap, start_ns, end_ns, reason)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BatchHeader, start_ns, end_ns, interval_ns, figures,
-                                   machine_speed)
+                                   machine_speed, sampling)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(File, id, path, build_id)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NamedLocation, id, file, location)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Process, pid, program, command, start_ns, end_ns, cpu_ns,
-                                   wait_status, heap_bytes)
+                                   wait_status, heap_bytes, collector, memory)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Marker, start_ns, end_ns, text, coq_offset)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Bucket, tid, thread_name, series, labels, start_ns, interval_ns)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CoqProcess, pid)
@@ -187,6 +195,14 @@ Location decode_location(std::string_view text) try {
   return json::parse(text);
 } catch (const json::exception& error) {
   throw Error(std::string("a stored location is damaged: ") + error.what());
+}
+
+std::string encode_collector(const CollectorState& collector) { return json(collector).dump(); }
+
+std::optional<CollectorState> decode_collector(std::string_view text) try {
+  return json::parse(text).get<CollectorState>();
+} catch (const json::exception&) {
+  return std::nullopt;
 }
 
 json encode_statistics(const Statistics& statistics, std::span<const Diagnostic> diagnostics) {

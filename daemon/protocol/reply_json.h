@@ -20,4 +20,8 @@ namespace ocs {
 [[nodiscard]] nlohmann::json encode_statistics(const Statistics& statistics,
                                                std::span<const Diagnostic> diagnostics);
 
+// The history stores a collector's state as JSON. A process without one has an empty text.
+[[nodiscard]] std::string encode_collector(const CollectorState& collector);
+[[nodiscard]] std::optional<CollectorState> decode_collector(std::string_view text);
+
 }  // namespace ocs

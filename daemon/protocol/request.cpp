@@ -51,6 +51,7 @@ Json request_fields(const RecordRequest& request) {
                  {"recursion", kRecursionNames.at(static_cast<std::size_t>(settings.recursion))}};
   add_filters(fields, request.target.pids, settings.only_programs);
   if (settings.marks_output) fields["mark_output"] = true;
+  if (settings.pause) fields["pause"] = true;
   if (request.is_thread_dump) fields["one_moment"] = true;
   if (request.target.child != 0) fields["child"] = request.target.child;
   if (settings.only_user) fields["user"] = *settings.only_user;
@@ -111,6 +112,7 @@ RecordRequest read_recording(JsonObject& fields) {
   settings.only_programs = fields.strings("programs");
   settings.all = fields.flag("all");
   settings.marks_output = fields.flag("mark_output");
+  settings.pause = fields.flag("pause");
   request.is_thread_dump = fields.flag("one_moment");
   for (const SeriesId id : kSeriesIds) {
     if (kSeries[id].option != nullptr) settings.series[id] = fields.flag(kSeries[id].option);

@@ -47,6 +47,9 @@ void for_each_count(auto& statistics, auto visit) {
   visit("major_bytes_counted", allocation.major.counted);
   visit("unwatched_bytes", allocation.unwatched);
   visit("allocation_ns", allocation.cost_ns);
+  visit("snapshots", allocation.censuses);
+  visit("held_ns", allocation.held_ns);
+  visit("longest_hold_ns", allocation.longest_hold_ns);
 }
 
 }  // namespace

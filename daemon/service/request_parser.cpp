@@ -15,8 +15,8 @@ namespace ocs {
 // Only the settings that a client may choose are transferred, so that a compromised request parser
 // cannot set the others.
 void transfer(auto& wire, Settings& m) {
-  wire(m.frequency, m.max_overhead_percent, m.marks_output, m.recursion, m.all, m.only_programs,
-       m.only_user);
+  wire(m.frequency, m.max_overhead_percent, m.marks_output, m.pause, m.recursion, m.all,
+       m.only_programs, m.only_user);
   for (const SeriesId id : kSeriesIds) {
     if (kSeries[id].option != nullptr) wire(m.series[id]);
   }

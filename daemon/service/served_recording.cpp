@@ -60,8 +60,9 @@ class ClientControl final : public RecordingControl {
   std::string interruption_;
 };
 
-Recording record_for(const RecordRequest& request, const Connection& client, const Access& access) {
-  const std::unique_ptr<Host> host = open_live_host(request.settings, access);
+Recording record_for(const RecordRequest& request, const Connection& client,
+                     const SnapshotContext& context) {
+  const std::unique_ptr<Host> host = open_live_host(request.settings, context);
   if (request.is_thread_dump) {
     Recording recording = dump_threads(*host, request.settings, request.target);
     client.send(reply::Started{});
@@ -78,13 +79,15 @@ Recording record_for(const RecordRequest& request, const Connection& client, con
 
 }  // namespace
 
-void serve_recording(const RecordRequest& request, const Connection& client, const Access& access) {
+void serve_recording(const RecordRequest& request, const Connection& client,
+                     const SnapshotContext& context) {
+  const Access& access = context.access;
   for (const Pid pid : request.target.pids) access.require_own(ProcessHandle(pid));
   if (request.target.child != 0) access.require_own(ProcessHandle(request.target.child));
   log::divert_warnings([&](const Error& problem) {
     client.send(reply::Warning{problem.what(), problem.hint()});
   });
-  auto [batch, statistics] = record_for(request, client, access);
+  auto [batch, statistics] = record_for(request, client, context);
   send_batch(batch, [&](const Reply& message) { client.send(message); });
   add_own_usage(statistics.costs);
   client.send(statistics);

@@ -49,7 +49,7 @@ class Worker {
 
   void operator()(const RecordRequest& request) const {
     client_.access.require_same_pid_namespace(request.client);
-    serve_recording(request, client_.connection, client_.access);
+    serve_recording(request, client_.connection, snapshot_context());
   }
 
   void operator()(const HeapRequest& request) const {
@@ -58,8 +58,8 @@ class Worker {
       client_.connection.send(std::array<Reply, 1>{reply::TypeFilesWanted{}},
                               Connection::kSendTimeout, std::array{socket.get()});
     };
-    const SnapshotContext snapshot{client_.access, pass_to_client,
-                                   [&] { return connect_to_analyser(context_.socket); }};
+    SnapshotContext snapshot = snapshot_context();
+    snapshot.serve_type_files = pass_to_client;
     const ProcessHandle process(request.pid);
     const auto [batch, summary] = request.moment
                                       ? snapshot_command(
@@ -72,6 +72,11 @@ class Worker {
   }
 
  private:
+  [[nodiscard]] SnapshotContext snapshot_context() const {
+    return {.access = client_.access,
+            .connect_to_analyser = [this] { return connect_to_analyser(context_.socket); }};
+  }
+
   // Warns if the history is paused, and throws if it cannot be read either.
   [[nodiscard]] reply::HistoryStatus check_history(SamplerCommand command) const {
     reply::HistoryStatus history = ask_sampler(context_.sampler, command).history;

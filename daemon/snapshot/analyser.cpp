@@ -44,6 +44,12 @@ HeapStepReply Analyser::finish(const Waiter& wait) {
   return reply;
 }
 
+void Analyser::abandon_step(const Waiter& wait) try {
+  if (!is_ready_) finish(wait);
+} catch (const Error&) {
+  if (!is_ready_) throw;
+}
+
 heap::HeapSnapshot Analyser::analyse(const Waiter& wait) {
   {
     auto [asking, answering] = socket_pair(SOCK_STREAM);

@@ -29,6 +29,8 @@ class Analyser {
     start(std::move(step), fds);
     return finish(wait);
   }
+  // Waits for the end of a step that was given up, if there is one.
+  void abandon_step(const Waiter& wait);
   // Turns the copy that the analyser has kept into a snapshot.
   [[nodiscard]] heap::HeapSnapshot analyse(const Waiter& wait);
 

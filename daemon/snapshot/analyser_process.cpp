@@ -8,6 +8,7 @@
 #include "daemon/snapshot/peak_schedule.h"
 #include "daemon/snapshot/steps.h"
 #include "daemon/snapshot/type_file_client.h"
+#include "heap/census.h"
 #include "heap/collections.h"
 #include "heap/program_files.h"
 #include "heap/progress.h"
@@ -70,6 +71,10 @@ class StepRunner {
         break;
       case HeapStep::Kind::kMeasure:
         reply.retained_bytes = measure(step);
+        break;
+      case HeapStep::Kind::kCensus:
+        reply.census = take_census(files_.program(), latest_->memory, std::move(latest_->runtime),
+                                   step.sampled);
         break;
       case HeapStep::Kind::kAnalyse:
         if (!kept_->marked) throw Error("no copy of it was kept");

@@ -97,7 +97,7 @@ void Hold::watch_new_threads() {
     tracee->stop_signal = choose_stop_signal(thread);
     if (tracee->stop_signal == 0) continue;
     watched.events.emplace(thread, tracee->stop_signal);
-    if (!options_.is_for_copy) continue;
+    if (!options_.is_for_copy || !options_.has_breakpoints) continue;
     watched.events->add_breakpoint(points_.after_collection);
     watched.events->add_breakpoint(points_.after_blocking);
   }
@@ -124,7 +124,7 @@ bool Hold::is_good_stop(Watched& watched, heap::ThreadState& state) {
   if (watched.refusals++ == 0 ||
       heap::find_containing(points_.promotion_code, state.registers.pc) != nullptr)
     watched.first_refusal = now();
-  if (watched.refusals == 1 && watched.events)
+  if (watched.refusals == 1 && watched.events && options_.has_breakpoints)
     watched.events->add_breakpoint(points_.before_c_call);
   if (watched.refusals == kFrequentStops && watched.events) watched.events->slow_timer();
   Time patience =
@@ -346,12 +346,6 @@ void Hold::require_time_for(Time more) const {
                 "it is busy, and a copy would hold it for about {}, which is over the limit of {}",
                 show(now() - *since_ + more), show(options_.limit)),
       "--pause allows a longer hold");
-}
-
-bool Hold::is_exiting() const {
-  return std::ranges::any_of(tracees_.all(), [&](const auto& entry) {
-    return entry.second.process == process_ && entry.second.stop == Tracee::Stop::kExit;
-  });
 }
 
 }  // namespace ocs

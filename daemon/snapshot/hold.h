@@ -17,8 +17,9 @@ struct HoldOptions {
   Time limit = kForever;  // A hold that lasts longer is given up.
   // With `may_interrupt`, a thread that no perf event can stop is interrupted as by a debugger.
   bool may_interrupt = false;
-  bool is_for_copy =
-      true;  // Otherwise the threads are only kept from going on, and any place will do.
+  // Unless the hold `is_for_copy`, the threads are only kept from going on, and any place will do.
+  bool is_for_copy = true;
+  bool has_breakpoints = true;  // Without breakpoints, only timers stop the threads.
 };
 
 // Attaches to the threads of a process that are not attached yet.
@@ -53,7 +54,7 @@ class Hold {
   void require_time_for(Time more) const;
   // Returns how long threads have been held, over all attempts.
   [[nodiscard]] Time duration() const { return earlier_ns_ + (since_ ? now() - *since_ : 0); }
-  [[nodiscard]] bool is_exiting() const;
+  [[nodiscard]] bool is_exiting() const { return tracees_.is_exiting(process_); }
 
  private:
   struct Watched {

@@ -28,10 +28,6 @@ Error not_native(ocaml::Kind kind, const std::string& program) {
       "choose the OCaml process itself, or start the whole job with ocsampled heap -- COMMAND");
 }
 
-LiveHeap::LiveHeap(const ProcessHandle& process, const Access& access, Tracees& tracees,
-                   Analyser& analyser)
-    : process_(process), access_(access), tracees_(tracees), analyser_(analyser) {}
-
 std::uint64_t LiveHeap::private_bytes() const {
   const Pid thread = proc::live_thread(process_.pid());
   return proc::status_bytes(thread, "RssAnon") + proc::status_bytes(thread, "VmSwap");
@@ -132,11 +128,11 @@ void LiveHeap::prepare(Time limit, const Waiter& wait) {
                  .copy_ns;
 }
 
-void LiveHeap::copy_held(Hold& hold, const std::function<void(const Waiter&)>& when_held) {
+void LiveHeap::copy_held(Hold& hold, const Hooks& hooks) {
   const Waiter wait = [&](int fd) { hold.wait(fd); };
   const Time deadline = now() + kCopyAttemptsTime * (1 + (private_bytes() >> 30));
   auto before_first_step = [&, is_first = true]() mutable {
-    if (std::exchange(is_first, false)) when_held(wait);
+    if (std::exchange(is_first, false)) hooks.when_held(wait);
   };
   const Hold::Survey survey_again = [&] {
     before_first_step();
@@ -151,6 +147,7 @@ void LiveHeap::copy_held(Hold& hold, const std::function<void(const Waiter&)>& w
     // The survey precedes the list of mappings, so that a heap that grows meanwhile shows as
     // changed.
     survey(wait);
+    hooks.before_copy();
     access_.require_debuggable(process_);
     HeapStepReply reply = analyser_.call(
         {.kind = HeapStep::Kind::kCopy, .mappings = mappings(), .threads = threads}, wait);
@@ -169,17 +166,21 @@ void LiveHeap::copy_held(Hold& hold, const std::function<void(const Waiter&)>& w
   }
 }
 
-CopyFacts LiveHeap::copy(const HoldOptions& options,
-                         const std::function<void(const Waiter&)>& when_held) {
+CopyFacts LiveHeap::copy(Tracees& tracees, const HoldOptions& options, const Hooks& hooks) {
   const Pid pid = process_.pid();
   const std::uint64_t bytes_before = private_bytes();
   CopyFacts facts{{.pid = pid,
                    .program = proc::name(pid),
                    .command = command_line(proc::read(proc::live_thread(pid), "cmdline"))}};
-  Hold hold(tracees_, pid, options, safe_points_, ocaml_threads_);
-  copy_held(hold, when_held);
+  Hold hold(tracees, pid, options, safe_points_, ocaml_threads_);
+  try {
+    copy_held(hold, hooks);
+  } catch (const Error&) {
+    held_ns_ += hold.duration();
+    throw;
+  }
   facts.unix_ns = read_clock(CLOCK_REALTIME);
-  facts.hold_ns = hold.duration();
+  held_ns_ += facts.hold_ns = hold.duration();
   facts.at_exit = hold.is_exiting();
   facts.diagnostics = diagnostics_;
   // The kernel takes the memory of a process that it has killed for lack of it, even at the exit

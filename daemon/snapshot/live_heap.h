@@ -16,8 +16,16 @@ using FileIdentity = std::pair<std::uint64_t, std::uint64_t>;
 
 class LiveHeap {
  public:
-  LiveHeap(const ProcessHandle& process, const Access& access, Tracees& tracees,
-           Analyser& analyser);
+  // What a caller does while the process is held.
+  struct Hooks {
+    // `when_held` runs once, before the analyser is asked for anything.
+    std::function<void(const Waiter&)> when_held = [](const Waiter&) {};
+    // `before_copy` runs in each attempt, and sees the process as the copy will have it.
+    std::function<void()> before_copy = [] {};
+  };
+
+  LiveHeap(const ProcessHandle& process, const Access& access, Analyser& analyser)
+      : process_(process), access_(access), analyser_(analyser) {}
 
   // Gives the analyser the files that the process has newly mapped, and returns what the process
   // runs. Throws if that is OCaml code whose heap cannot be read.
@@ -27,9 +35,11 @@ class LiveHeap {
   // Faults in the copy's buffer, so that the hold need not wait for that. That takes long, so it is
   // skipped for a busy process that will be refused for a hold of over `limit`.
   void prepare(Time limit, const Waiter& wait);
-  // Makes an exact copy, or throws. `when_held` runs before the analyser is asked for anything.
-  CopyFacts copy(const HoldOptions& options, const std::function<void(const Waiter&)>& when_held);
+  // Makes an exact copy, or throws.
+  CopyFacts copy(Tracees& tracees, const HoldOptions& options, const Hooks& hooks);
 
+  // Returns how long the process has been held, over all copies and failed attempts.
+  [[nodiscard]] Time held_ns() const { return held_ns_; }
   [[nodiscard]] const std::set<FileIdentity>& files() const { return files_; }
   [[nodiscard]] std::uint64_t private_bytes() const;
   // Returns the runtime's count of what it has allocated in the major heap, or 0 before a survey.
@@ -38,12 +48,11 @@ class LiveHeap {
  private:
   void open_memory(Pid thread, const Waiter& wait);
   [[nodiscard]] std::vector<heap::MappedRange> mappings() const;
-  void copy_held(Hold& hold, const std::function<void(const Waiter&)>& when_held);
+  void copy_held(Hold& hold, const Hooks& hooks);
 
   // The caller's rights are checked again after each use of the bare pid, which could be reused.
   const ProcessHandle& process_;
   const Access& access_;
-  Tracees& tracees_;
   Analyser& analyser_;
   std::set<FileIdentity> files_;
   Fd memory_;
@@ -52,6 +61,7 @@ class LiveHeap {
   heap::SafePoints safe_points_;
   heap::OcamlThreads ocaml_threads_;
   Time copy_ns_ = 0;
+  Time held_ns_ = 0;
   std::vector<Diagnostic> diagnostics_;
 };
 

@@ -19,10 +19,10 @@ constexpr std::uint64_t kAmpleMemory = 3;
 
 // One program that a process runs, from its exec to its exit or its next exec.
 struct Subject {
-  Subject(Pid pid, const SnapshotContext& context, Tracees& tracees)
+  Subject(Pid pid, const SnapshotContext& context)
       : process(pid),
         analyser(std::make_shared<Analyser>(context)),
-        heap(process, context.access, tracees, *analyser) {}
+        heap(process, context.access, *analyser) {}
 
   ProcessHandle process;
   std::shared_ptr<Analyser> analyser;
@@ -122,7 +122,7 @@ class CommandFollower {
       return mapping.inode == 0 || other_files_.contains({mapping.device, mapping.inode});
     };
     if (std::ranges::all_of(proc::code_mappings(pid), is_known)) return false;
-    if (!followed.subject) followed.subject = std::make_unique<Subject>(pid, context_, tracees_);
+    if (!followed.subject) followed.subject = std::make_unique<Subject>(pid, context_);
     LiveHeap& heap = followed.subject->heap;
     // The process is held while its files are read, so that it cannot pass its peak meanwhile.
     Hold hold(tracees_, pid, {.is_for_copy = false}, {}, {});
@@ -146,13 +146,14 @@ class CommandFollower {
   void take(Followed& followed, std::uint64_t resident) {
     Subject& subject = *followed.subject;
     bool is_memory_short = false;
-    CopyFacts facts = subject.heap.copy({kPeakPatience, kForever, pause_}, [&](const Waiter& wait) {
+    const auto make_room = [&](const Waiter& wait) {
       largest_.finish_measuring(wait);
       resident = std::max(resident, subject.heap.private_bytes());
       is_memory_short = subject.analyser->available_bytes() < kAmpleMemory * resident;
       if (is_memory_short) largest_.analyse(wait);
       subject.analyser->require_room(resident);
-    });
+    };
+    CopyFacts facts = subject.heap.copy(tracees_, {kPeakPatience, kForever, pause_}, {make_room});
     hold_ns_ += facts.hold_ns;
     snapshots_++;
     followed.schedule->note_snapshot(reading_of(followed, resident), facts.hold_ns);

@@ -28,12 +28,12 @@ SnapshotResult snapshot_process(const ProcessHandle& process, bool pause,
     // A tracee stops at its exit, so from here on the process cannot end before it is copied.
     seize_threads(tracees, pid);
     const Waiter wait = [&](int fd) { tracees.wait(fd, now() + kSecond); };
-    LiveHeap heap(process, context.access, tracees, analyser);
+    LiveHeap heap(process, context.access, analyser);
     if (const ocaml::Kind kind = heap.load_files(wait); kind != ocaml::Kind::kNative)
       throw not_native(kind, proc::name(pid));
     heap.survey(wait);
     heap.prepare(limit, wait);
-    facts = heap.copy({kCollectionPatience, limit, pause}, [](const Waiter&) {});
+    facts = heap.copy(tracees, {kCollectionPatience, limit, pause}, {});
   });
   guard.reset();
   analyser.call({HeapStep::Kind::kMeasure}, block_on);

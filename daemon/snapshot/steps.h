@@ -2,6 +2,7 @@
 // heap.
 #pragma once
 
+#include "daemon/model/census_log.h"
 #include "daemon/model/heap_snapshot.h"
 #include "daemon/model/parse_messages.h"
 #include "daemon/sandbox/messages.h"
@@ -29,6 +30,7 @@ struct HeapStep {
     // which to ask for .cmt files.
     kAnalyse,
     kDiscard,  // kDiscard frees all copies.
+    kCensus,   // kCensus takes the census of the latest copy, with the roots of `sampled`.
   } kind{};
   heap::CoreFile::CodeFile file{};
   std::vector<heap::MappedRange> mappings{};
@@ -36,6 +38,7 @@ struct HeapStep {
   Time longest_copy_ns = kForever;  // kPrepare only estimates a copy that would take longer.
   std::uint64_t least_bytes = 0;
   bool expects_more = false;  // After kMeasure, a buffer for a larger copy is faulted in.
+  std::vector<SampledBlock> sampled{};
 };
 
 enum class CopyOutcome : std::uint8_t {
@@ -57,18 +60,20 @@ struct HeapStepReply {
   CopyOutcome outcome = CopyOutcome::kExact;
   std::uint64_t retained_bytes = 0;
   heap::HeapSnapshot snapshot;
+  Census census;
 };
 
 void transfer(auto& wire, MissingTypes& m) {
   wire(m.module, m.binary, m.path, m.refusal, m.is_later, m.bytes);
 }
 void transfer(auto& wire, HeapStep& m) {
-  wire(m.kind, m.file, m.mappings, m.threads, m.longest_copy_ns, m.least_bytes, m.expects_more);
+  wire(m.kind, m.file, m.mappings, m.threads, m.longest_copy_ns, m.least_bytes, m.expects_more,
+       m.sampled);
 }
 void transfer(auto& wire, HeapStepReply& m) {
   wire(m.error, m.hint, m.core.code, m.core.pid, m.core.program, m.core.command, m.file_kind,
        m.ocaml_version, m.safe_points, m.ocaml_threads, m.copy_ns, m.outcome, m.retained_bytes,
-       m.snapshot);
+       m.snapshot, m.census);
 }
 
 namespace heap {

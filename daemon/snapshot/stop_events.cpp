@@ -10,6 +10,7 @@
 #include <array>
 #include <csignal>
 #include <map>
+#include <mutex>
 
 #include "daemon/linux/proc.h"
 
@@ -22,6 +23,8 @@ constexpr std::uint64_t kSlowStopTimerNs = 1'000'000;
 // Returns a BPF program that sends its thread a signal, or an empty Fd if we may not load one.
 const Fd& signalling_program(int signal) {
   static std::map<int, Fd> programs;
+  static std::mutex mutex;
+  const std::lock_guard lock(mutex);
   const auto [entry, added] = programs.try_emplace(signal);
   if (!added) return entry->second;
   const std::array<bpf_insn, 4> code = {{{BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_1, 0, 0, signal},

@@ -9,10 +9,10 @@
 namespace ocs {
 
 struct SnapshotContext {
-  const Access& access;
+  Access access;
   // `serve_type_files` has the caller answer an analyser's requests for .cmt files on a socket. It
   // must not wait for them.
-  std::function<void(Fd)> serve_type_files;
+  std::function<void(Fd)> serve_type_files{};
   // `connect_to_analyser` returns a connection to a new analyser, or an empty Fd to have one
   // started.
   std::function<Fd()> connect_to_analyser = [] { return Fd(); };

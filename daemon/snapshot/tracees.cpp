@@ -56,6 +56,7 @@ void Tracees::run(const std::function<void(Tracees&)>& work) {
 bool Tracees::seize(Pid process, Pid thread) {
   if (tracees_.contains(thread)) return true;
   if (ptrace(PTRACE_SEIZE, thread, 0, kSeizeOptions) != 0) return false;
+  if (first_process_ == 0) first_process_ = process;
   // The id may have passed to a thread of another process, which must then never be stopped.
   errno = ESRCH;
   return add(thread).process == process;
@@ -64,7 +65,7 @@ bool Tracees::seize(Pid process, Pid thread) {
 void Tracees::seize_family(Pid process) {
   if (ptrace(PTRACE_SEIZE, process, 0, kSeizeOptions | kFamilyOptions) != 0)
     throw system_error("cannot attach to it", "run ocsampled with sudo, and not under a debugger");
-  add(family_head_ = process);
+  add(first_process_ = process);
 }
 
 Tracee& Tracees::add(Pid thread) {
@@ -76,6 +77,12 @@ Tracee& Tracees::add(Pid thread) {
 Tracee* Tracees::find(Pid thread) {
   const auto found = tracees_.find(thread);
   return found == tracees_.end() ? nullptr : &found->second;
+}
+
+bool Tracees::is_exiting(Pid process) const {
+  return std::ranges::any_of(tracees_, [&](const auto& entry) {
+    return entry.second.process == process && entry.second.stop == Tracee::Stop::kExit;
+  });
 }
 
 void Tracees::interrupt(Pid thread) {
@@ -143,7 +150,7 @@ void Tracees::reap() {
   std::erase_if(tracees_, [&](const auto& entry) {
     const siginfo_t event = next_event(entry.first, WEXITED | WNOWAIT);
     if (event.si_pid == 0 || event.si_code == CLD_TRAPPED) return false;
-    if (entry.first != family_head_) next_event(entry.first, WEXITED);
+    if (entry.first != first_process_) next_event(entry.first, WEXITED);
     return true;
   });
 }

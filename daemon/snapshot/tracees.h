@@ -38,8 +38,7 @@ class Tracees {
 
   // Attaches to a thread, or returns false with errno set.
   bool seize(Pid process, Pid thread);
-  // Attaches to a process of one thread, and to every thread and process that descends from it. Its
-  // exit status is left for its parent.
+  // Attaches to a process of one thread, and to every thread and process that descends from it.
   void seize_family(Pid process);
 
   // Waits until a tracee stops, `fd` is readable or `deadline` has come, and then sees to all
@@ -51,6 +50,8 @@ class Tracees {
 
   [[nodiscard]] Tracee* find(Pid thread);
   [[nodiscard]] const std::map<Pid, Tracee>& all() const { return tracees_; }
+  // Returns whether a process waits at its exit.
+  [[nodiscard]] bool is_exiting(Pid process) const;
   // Returns the processes that have called exec since the last call.
   [[nodiscard]] std::vector<Pid> take_execs() { return std::exchange(execs_, {}); }
 
@@ -64,7 +65,8 @@ class Tracees {
   Fd child_signals_;
   std::map<Pid, Tracee> tracees_;
   std::vector<Pid> execs_;
-  Pid family_head_ = 0;
+  // The exit status of the first process is left for its parent, which may be ourselves.
+  Pid first_process_ = 0;
 };
 
 }  // namespace ocs

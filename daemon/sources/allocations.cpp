@@ -10,9 +10,10 @@ namespace {
 
 constexpr Time kThreadScanInterval = 20 * kMillisecond;
 constexpr Time kCounterInterval = 20 * kMillisecond;
+constexpr const char* kInstead = "ocsampled heap shows what fills the heap";
 
 static_assert(SeriesId{OCS_SERIES_ALLOCATION} == SeriesId::kAllocation &&
-              OCS_IN_MAJOR_HEAP == kInMajorHeap);
+              OCS_IN_MAJOR_HEAP == kInMajorHeap && OCS_COUNTED == kCounted);
 
 // Returns whether a sample's leaf was called from OCaml code, so that young_ptr is in a register.
 bool is_in_ocaml_code(const Walk& walk) {
@@ -56,7 +57,8 @@ void AllocationSource::configure(TraceConfig& config) {
     watching_.trap_ns = host().measure_trap();
   } catch (const Error& error) {
     stopped_ = true;
-    refusals_.insert(fmt::format("no allocation was sampled on this machine: {}", error.what()));
+    refusals_.emplace(fmt::format("no allocation was sampled on this machine: {}", error.what()),
+                      kInstead);
   }
 }
 
@@ -66,7 +68,7 @@ void AllocationSource::refuse(Watched& watched, const Error& why) {
   drop_heaps(watched, {});
   const std::string text =
       fmt::format("only time is sampled in {}: {}", watched.recorded->program, why.what());
-  if (refusals_.size() < 10) refusals_.insert(why.hint().empty() ? text : text + "; " + why.hint());
+  if (refusals_.size() < 10) refusals_.emplace(text, why.hint().empty() ? kInstead : why.hint());
 }
 
 void AllocationSource::add_heap(const Process& process, Watched& watched, const Walk& walk) {
@@ -86,6 +88,7 @@ void AllocationSource::add_heap(const Process& process, Watched& watched, const 
   watched.heaps.try_emplace(walk.domain_state, watching_, *watched.runtime, process.pid,
                             walk.domain_state, free_indexes_.back(), *state);
   free_indexes_.pop_back();
+  if (!watched.program) watched.program = censuses_.add(process);
   watched.next_scan = 0;
 }
 
@@ -194,8 +197,6 @@ void AllocationSource::record_counts(Watched& watched) {
   if (watched.totals.time == 0 ||
       (!readings.empty() && readings.back().time == watched.totals.time))
     return;
-  watched.totals.heap = 0;
-  for (const auto& [address, heap] : watched.heaps) watched.totals.heap += 8 * heap.heap_words();
   if (readings.size() >= 2 &&
       readings.back().time < readings[readings.size() - 2].time + kCounterInterval)
     readings.pop_back();
@@ -203,58 +204,72 @@ void AllocationSource::record_counts(Watched& watched) {
 }
 
 Time AllocationSource::poll(Time now) {
+  if (stopped_) return kForever;
   Time due = kForever;
   for (auto entry = watched_.begin(); entry != watched_.end();) {
     auto& [key, watched] = *entry;
     const Process* process = trace().processes.find(key.first, kForever);
     if (process == nullptr || process->start != key.second || !process->is_running()) {
+      const bool has_execed = process != nullptr && process->start != key.second &&
+                              process->recorded == watched.recorded;
+      if (watched.program)
+        censuses_.note_end(*watched.program, has_execed ? process->start : kForever);
       drop_heaps(watched, {});
       entry = watched_.erase(entry);
       continue;
     }
-    if (!watched.heaps.empty() && now >= watched.next_scan) scan_threads(key.first, watched);
+    if (watched.program && !watched.heaps.empty() && now >= watched.next_scan) {
+      scan_threads(key.first, watched);
+      if (!watched.heaps.empty()) censuses_.consider(*watched.program, now);
+    }
     for (auto& [address, heap] : watched.heaps) due = std::min(due, heap.poll(watched.totals));
     record_counts(watched);
     ++entry;
   }
   // Heaps are found from the timer's samples, which must be read soon until a heap is watched.
-  return due == kForever && !stopped_ ? now + 2 * kMillisecond : due;
+  return due == kForever ? now + 2 * kMillisecond : due;
 }
 
 void AllocationSource::stop(Time) {
   stopped_ = true;
   for (auto& [key, watched] : watched_) {
-    for (auto& [address, heap] : watched.heaps) heap.read_counts(watched.totals);
+    for (auto& [address, heap] : watched.heaps) heap.stop(watched.totals);
     record_counts(watched);
-    drop_heaps(watched, {});
   }
-  watched_.clear();
+}
+
+void AllocationSource::take_last_samples() {
+  censuses_.finish();
+  for (auto& [key, watched] : std::exchange(watched_, {})) drop_heaps(watched, {});
 }
 
 void AllocationSource::flush(Batch& batch, Statistics& statistics) {
   using Kind = Diagnostic::Kind;
-  const auto diagnose = [&](Kind kind, std::string text, std::map<std::string, double> figures) {
+  const auto diagnose = [&](Kind kind, std::string text, std::map<std::string, double> figures,
+                            std::string hint) {
     batch.diagnostics.push_back(
-        {kind, std::move(text), std::move(figures), "", DiagnosticScope::kAllocation});
+        {kind, std::move(text), std::move(figures), std::move(hint), DiagnosticScope::kAllocation});
   };
-  for (const std::string& refusal : refusals_) diagnose(Kind::kAllocationRefused, refusal, {});
+  for (const auto& [refusal, hint] : refusals_)
+    diagnose(Kind::kAllocationRefused, refusal, {}, hint);
   drop_mutations(batch);
-  const BlockLifetimes lifetimes = std::move(observations_.lifetimes);
-  AllocationTotals& totals = statistics.allocation =
-      calibrate_allocations(batch, std::exchange(observations_, {}));
-  add_lifetimes(batch, lifetimes);
+  HeapObservations observations = std::exchange(observations_, {});
+  AllocationTotals& totals = statistics.allocation = calibrate_allocations(batch, observations);
+  censuses_.flush(batch, totals, observations.lifetimes);
+  add_lifetimes(batch, observations.lifetimes);
   totals.cost_ns = static_cast<std::uint64_t>(cost_ns_);
   if (untracked_ * 100 > totals.samples) {
     diagnose(Kind::kUntrackedSamples,
              fmt::format(
                  "{} samples could not be followed through a collection, and count as not promoted",
                  untracked_),
-             {{"samples", static_cast<double>(untracked_)}});
+             {{"samples", static_cast<double>(untracked_)}},
+             "lower --max-overhead, or the size of the minor heap");
   }
   if (const auto lost = statistics.kernel.lost_allocations) {
     diagnose(Kind::kLostSamples,
              fmt::format("{} allocation samples were lost to a full buffer", lost),
-             {{"samples", static_cast<double>(lost)}});
+             {{"samples", static_cast<double>(lost)}}, "use a larger --buffer-size");
   }
   if (totals.watched_processes != 0)
     batch.metadata.push_back(

@@ -2,7 +2,7 @@
 // that the timer samples, and gives each heap a HeapWatcher.
 #pragma once
 
-#include "daemon/sources/data_source.h"
+#include "daemon/sources/censuses.h"
 #include "daemon/sources/heap_watcher.h"
 
 namespace ocs {
@@ -17,7 +17,9 @@ class AllocationSource final : public DataSource {
   void on_sample(const Walk& walk) override;
   Time poll(Time now) override;
   void stop(Time now) override;
-  // Calibrates the samples against the runtime's counts, and gives them their lifetimes.
+  // Takes the last censuses, while the collector's breakpoints still track the sampled blocks.
+  void take_last_samples() override;
+  // Calibrates the samples against the runtime's counts, and adds their lifetimes and live bytes.
   void flush(Batch& batch, Statistics& statistics) override;
 
  private:
@@ -30,6 +32,7 @@ class AllocationSource final : public DataSource {
     // Breakpoints in the GC for threads with no heap of their own, such as OCaml 5's backup
     // threads, which may still run a collection.
     std::map<Pid, std::array<PerfEvent, 2>> other_threads{};
+    std::optional<std::size_t> program{};  // The number in `censuses_`, once a heap is found.
     HeapReading totals{};
     Time next_scan = 0;
   };
@@ -48,7 +51,8 @@ class AllocationSource final : public DataSource {
   std::map<Key, Watched> watched_;
   std::vector<std::uint32_t> free_indexes_;
   HeapObservations observations_;
-  std::set<std::string> refusals_;
+  Censuses censuses_{trace()};
+  std::map<std::string, std::string> refusals_;  // The text of each refusal, with its hint.
   std::uint64_t untracked_ = 0;
   double cost_ns_ = 0;
   bool stopped_ = false;

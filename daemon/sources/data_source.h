@@ -16,6 +16,7 @@ struct TraceContext {
   DeferredUnwinder& unwinder;
   Random random;
   std::vector<int> cpus;  // The CPUs that are online.
+  Target target{};
 };
 
 class DataSource {

@@ -21,7 +21,8 @@ std::optional<ProcessRuntime> find_runtime(const Layout& layout) {
     for (Address* symbol :
          {&symbols.allocate_major, &symbols.after_collection, &symbols.allocated_words,
           &symbols.minor_collections, &symbols.major_collections, &symbols.major_return,
-          &symbols.after_marking, &symbols.compactions, &symbols.colours, &symbols.phase})
+          &symbols.after_marking, &symbols.compactions, &symbols.colours, &symbols.phase,
+          &symbols.space_overhead, &symbols.unmarshalled_table, &symbols.unmarshalled_count})
       *symbol += *symbol == 0 ? 0 : mapping->start - *address;
   }
   const ocaml::Release* release = ocaml::release_of(version);

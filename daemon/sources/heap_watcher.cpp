@@ -79,6 +79,14 @@ void HeapWatcher::read_counts(HeapReading& totals) {
   minor_estimator_.observe(before, counter_.state(), elapsed);
 }
 
+void HeapWatcher::stop(HeapReading& totals) {
+  read_counts(totals);
+  for (auto& [tid, thread] : threads_) {
+    thread.word.enable(false);
+    thread.major.enable(false);
+  }
+}
+
 void HeapWatcher::add_observations(HeapObservations& observations) {
   note_major_on();
   const auto corrections =

@@ -41,13 +41,12 @@ class HeapWatcher {
 
   // Starts the time slices that are due, and returns when the next one is.
   Time poll(HeapReading& totals);
-  // Adds to `totals` what the runtime has counted since the last reading.
-  void read_counts(HeapReading& totals);
+  // Ends the sampling with a last reading of the counts. Sampled blocks are still tracked.
+  void stop(HeapReading& totals);
   // Adds the weight corrections for the heap's samples, and the sampled blocks not yet found dead.
   void add_observations(HeapObservations& observations);
 
   [[nodiscard]] std::uint32_t index() const { return shared_.index(); }
-  [[nodiscard]] std::uint64_t heap_words() const { return counter_.state().heap; }
   [[nodiscard]] std::uint64_t untracked() const { return shared_.counts().untracked; }
   // Estimates how much time the breakpoints have cost the program.
   [[nodiscard]] double cost_ns() const;
@@ -87,6 +86,8 @@ class HeapWatcher {
   [[nodiscard]] double in_ns(const ocs_trap_costs& costs) const;
   void start_slice(Slice& slice, const ocs_trap_costs& costs, std::uint64_t string_ticks);
   [[nodiscard]] std::uint64_t take_ticks_since(std::uint64_t& mark) const;
+  // Adds to `totals` what the runtime has counted since the last reading.
+  void read_counts(HeapReading& totals);
   void update_load();
   [[nodiscard]] bool is_idle(HeapReading& totals);
   void start_minor_slice(HeapReading& totals);

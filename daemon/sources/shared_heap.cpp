@@ -7,6 +7,8 @@ SharedHeap::SharedHeap(Host& host, std::uint32_t index, Pid pid, const ProcessRu
     : host_(host), index_(index), pid_(pid) {
   const CollectorVariables variables = locate_collector(runtime, state);
   const auto heap = std::make_unique<ocs_heap>();
+  heap->pid = pid;
+  heap->unmarshalling = variables.unmarshalling;
   heap->young_pointer = variables.young_pointer;
   heap->minor_words = variables.minor_words;
   heap->major_at_return = runtime.symbols.major_return;
@@ -15,6 +17,10 @@ SharedHeap::SharedHeap(Host& host, std::uint32_t index, Pid pid, const ProcessRu
   heap->old.cycles = variables.major_cycles;
   heap->old.compactions = variables.compactions;
   host_.write_shared("heaps", offset(0), bytes_of(*heap));
+}
+
+SharedHeap::~SharedHeap() {
+  host_.write_shared("heaps", offset(offsetof(ocs_heap, pid)), bytes_of(std::uint64_t{0}));
 }
 
 void SharedHeap::add_key(std::uint64_t thread_or_state) const {

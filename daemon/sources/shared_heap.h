@@ -11,6 +11,9 @@ class SharedHeap {
   // Resets the entry at `index` for the heap whose Caml_state is at `state`.
   SharedHeap(Host& host, std::uint32_t index, Pid pid, const ProcessRuntime& runtime,
              Address state);
+  ~SharedHeap();
+  SharedHeap(const SharedHeap&) = delete;
+  SharedHeap& operator=(const SharedHeap&) = delete;
 
   // The BPF programs find a heap by the id of one of its threads, or by its Caml_state.
   void add_key(std::uint64_t thread_or_state) const;

@@ -89,7 +89,7 @@ void Tracer::follow_running(std::span<const Pid> roots, Descendants descendants)
 }
 
 void Tracer::start(const Target& target, Descendants descendants) {
-  load(target);
+  load(context_.target = target);
   if (settings_.all) {
     for (const Pid pid : host_.all_processes()) processes().adopt(pid);
   } else if (target.child != 0) {

@@ -1,4 +1,4 @@
-// The GC roots of a heap. Each function here has a file of its own.
+// The GC roots of a heap. Each kind has a file of its own.
 #pragma once
 
 #include "heap/native/malloc_chunks.h"
@@ -64,5 +64,9 @@ struct ThreadRoots {
 // Rocq's VM uses, and Memprof.
 [[nodiscard]] std::vector<Root> find_hook_roots(const Program& program, const Runtime& runtime,
                                                 const Memory& memory, const MallocChunks& chunks);
+
+// Adds the roots of all kinds but the threads'.
+void add_other_roots(const Program& program, const Runtime& runtime, const Memory& memory,
+                     const MallocChunks& chunks, std::vector<Root>& roots);
 
 }  // namespace ocs::heap

@@ -72,7 +72,8 @@ std::vector<ReportRow> sum_samples(const Profile& profile, Measure measure,
   for (const Track& track : profile.tracks) {
     for_each_sample(profile, track, measure, [&](const Sample& sample) {
       sums[name_of(track, sample)] +=
-          {sample.weight, std::pow(static_cast<double>(sample.weight), 2)};
+          {sample.weight,
+           (sample.labels & kCounted) != 0 ? 0 : std::pow(static_cast<double>(sample.weight), 2)};
     });
   }
   std::vector<ReportRow> rows;

@@ -59,6 +59,10 @@ StackWeights weigh(const Profile& profile, Measure measure) {
         weights[site] += {sample.weight, kSeries[measure.series].is_snapshot ? 0 : variance};
         return;
       }
+      if ((sample.labels & kCounted) != 0) {
+        weights[site].sum += sample.weight;
+        return;
+      }
       auto& [start, before] = clusters[site];
       if (sample.time - start > cluster_ns) std::tie(start, before) = std::pair(sample.time, 0.0);
       weights[site] += {sample.weight, weight * (2 * before + weight)};

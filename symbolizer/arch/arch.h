@@ -41,6 +41,14 @@ void fill_gaps(const ElfFile& elf, CodeImage& code, const DataImage& data, const
 // jumps to.
 [[nodiscard]] std::vector<Address> find_references(CodeImage& code, AddressRange function);
 
+// The addresses of two global variables: a pointer to an array of words, and an index into it.
+struct GlobalArray {
+  Address pointer;
+  Address index;
+};
+// Returns the variables of the function's first store of the form `pointer[index] = value`.
+[[nodiscard]] std::optional<GlobalArray> find_global_array(CodeImage& code, AddressRange function);
+
 // A store into static data by an OCaml compilation unit's top-level code. Calls are identified by
 // their return addresses.
 struct GlobalStore {

@@ -12,6 +12,9 @@ namespace ocs {
 // Formats a fraction as a percentage, and never rounds it to exactly 0% or 100%.
 [[nodiscard]] std::string percent(double share);
 [[nodiscard]] std::string show_bytes(double bytes);
+[[nodiscard]] inline std::string show_size(std::uint64_t bytes) {
+  return show_bytes(static_cast<double>(bytes));
+}
 [[nodiscard]] std::string show_milliseconds(double milliseconds);
 // Formats nanoseconds since 1970 in the local time zone.
 [[nodiscard]] std::string show_moment(std::uint64_t unix_ns);

@@ -50,6 +50,25 @@ std::vector<Patch> reconcile(const ocaml::FrameTables& tables, const Rows& rows)
   return patches;
 }
 
+// OCaml 4 unmarshals in a static function that caml_input_val calls, and that alone appends to a
+// global array. Neither has a symbol in a stripped file.
+void find_unmarshalling_variables(CodeImage& code, const Cfi& cfi, Binary& binary) {
+  const Symbol* reader = binary.symbols.find("caml_input_val");
+  if (reader == nullptr || binary.runtime.allocated_words == 0) return;
+  for (const Address callee : arch::find_references(code, reader->range)) {
+    const AddressRange* function = find_function(cfi.functions, callee);
+    const Symbol* symbol = binary.symbols.preceding(callee);
+    if (function == nullptr ||
+        (symbol != nullptr && symbol->global && symbol->range.contains(callee)))
+      continue;
+    if (const auto array = arch::find_global_array(code, *function)) {
+      binary.runtime.unmarshalled_table = array->pointer;
+      binary.runtime.unmarshalled_count = array->index;
+      return;
+    }
+  }
+}
+
 void add_ocaml(const ElfFile& elf, CodeImage& code, const ocaml::Program& program, Cfi& cfi,
                Binary& binary) {
   const auto give_up_tables = [&](const Error& error) {
@@ -75,9 +94,11 @@ void add_ocaml(const ElfFile& elf, CodeImage& code, const ocaml::Program& progra
                     find("caml_cycle_heap") + find("caml_final_update_clean_phase"),
                     find("caml_compactions_count"),
                     find("caml_global_heap_state"),
-                    find("caml_gc_phase")};
+                    find("caml_gc_phase"),
+                    find("caml_percent_free")};
   if (const Symbol* allocator = binary.symbols.find("caml_alloc_shr"))
     binary.runtime.major_return = arch::find_only_return(code, binary.symbols, allocator->range);
+  find_unmarshalling_variables(code, cfi, binary);
   const ocaml::Release* release = ocaml::release_of(binary.ocaml_version);
   binary.runtime.samples_phase =
       binary.symbols.stripped() && release != nullptr && release->has_known_phases;

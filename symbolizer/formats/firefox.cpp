@@ -6,6 +6,7 @@
 
 #include "symbolizer/base/text.h"
 #include "symbolizer/formats/firefox_tracks.h"
+#include "symbolizer/io/memory_json.h"
 
 namespace ocs::firefox {
 namespace {
@@ -34,9 +35,12 @@ json info_panel(const Profile& profile) {
                        {"value", std::visit([](const auto& each) { return json(each); }, value)}});
   }
   for (const Diagnostic& diagnostic : profile.diagnostics) {
-    entries.push_back({{"label", kDiagnosticLabels.at(static_cast<std::size_t>(diagnostic.scope))},
-                       {"format", "string"},
-                       {"value", diagnostic.text}});
+    entries.push_back(
+        {{"label", kDiagnosticLabels.at(static_cast<std::size_t>(diagnostic.scope))},
+         {"format", "string"},
+         {"value", diagnostic.hint.empty()
+                       ? diagnostic.text
+                       : diagnostic.text + std::string(kHintSeparator) + diagnostic.hint}});
   }
   return entries;
 }
@@ -71,6 +75,8 @@ json meta(const Profile& profile) {
                                    {"cacheNs", speed->cache_ns},
                                    {"unsteadiness", speed->unsteadiness}};
   }
+  if (profile.has_samples(SeriesId::kAllocation) || profile.has_samples(SeriesId::kLiveBytes))
+    fields[kSamplingMember] = profile.sampling;
   return fields;
 }
 

@@ -9,6 +9,7 @@
 namespace ocs {
 
 constexpr const char* kMachineSpeedMember = "ocsampledMachineSpeed";
+constexpr const char* kSamplingMember = "ocsampledSampling";
 // The Firefox format has tables for time and allocation, and a snapshot uses that of time. Any
 // other series is a table under this member of a thread, which the viewer ignores.
 constexpr const char* kOtherSeriesMember = "ocsampledSeries";
@@ -21,6 +22,8 @@ inline constexpr std::array kMetadataFormats = {"string", "integer", "percentage
                                                 "duration"};
 // A diagnostic is stored in the Firefox Profiler's info panel, labelled by its DiagnosticScope.
 inline constexpr std::array kDiagnosticLabels = {"Caveat", "Allocation caveat", "Lifetime caveat"};
+// A diagnostic's hint follows its text, after this.
+constexpr std::string_view kHintSeparator = "\nhint: ";
 
 // The Firefox format pairs an allocation with its deallocation by address. ocsampled's addresses
 // are synthetic, and odd for blocks allocated directly in the major heap. Blocks whose lifetime was

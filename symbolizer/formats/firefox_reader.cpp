@@ -5,6 +5,7 @@
 
 #include "symbolizer/formats/firefox.h"
 #include "symbolizer/formats/firefox_stacks.h"
+#include "symbolizer/io/memory_json.h"
 #include "symbolizer/model/live.h"
 
 namespace ocs {
@@ -16,7 +17,7 @@ constexpr int kNewestFirefoxVersion = 77;
 constexpr auto kLargeTables = std::to_array<std::string_view>(
     {"samples", "markers", "nativeAllocations", "jsAllocations", "jsTracer", "stackTable",
      "frameTable", "funcTable", "resourceTable", "nativeSymbols", "sources", "sourceLocationTable",
-     "stringArray"});
+     "stringArray", kSamplingMember, kOtherSeriesMember});
 
 std::uint64_t nanoseconds_in(double milliseconds) {
   return static_cast<std::uint64_t>(std::llround(std::clamp(milliseconds * 1e6, 0.0, 9e18)));
@@ -80,6 +81,7 @@ class Reader {
       add_diagnostic(fmt::format("{:.0f}% of its time is of threads that were not using the CPU",
                                  100 * idle_weight_ / time_weight_));
     }
+    add_live_bytes_of_tracked_blocks(profile_);
     mark_live(profile_);
     return std::move(profile_);
   }
@@ -97,8 +99,11 @@ class Reader {
                                    static_cast<Metadata::Unit>(format - kMetadataFormats.begin()),
                                    value.get<double>()});
     } else if (scope != kDiagnosticLabels.end()) {
+      const std::string text = value.is_string() ? value.get<std::string>() : text_of(value);
+      const std::size_t hint = std::min(text.find(kHintSeparator), text.size());
       profile_.diagnostics.push_back(
-          {.text = text_of(value),
+          {.text = printable(text.substr(0, hint)),
+           .hint = printable(text.substr(std::min(hint + kHintSeparator.size(), text.size()))),
            .scope = static_cast<DiagnosticScope>(scope - kDiagnosticLabels.begin())});
     } else {
       profile_.metadata.push_back({label, Metadata::Unit::kText, text_of(value)});
@@ -132,6 +137,7 @@ class Reader {
           read.unsteadiness < 0)
         throw Error(fmt::format("meta.{} is out of range", kMachineSpeedMember));
     }
+    if (meta_.contains(kSamplingMember)) meta_[kSamplingMember].get_to(profile_.sampling);
     for (const Json& library : member(document_, "libs")) {
       std::string id = text_of(member(library, "codeId"));
       if (id.find_first_not_of("0123456789abcdefABCDEF") != std::string::npos) id.clear();
@@ -186,8 +192,9 @@ class Reader {
           static_cast<std::uint32_t>(std::min(table.number("run", row, usual_run, 0), kNoRun));
       sample.tid = static_cast<std::uint32_t>(std::min(table.number("tid", row, 0, 0), kNoRun));
       sample.labels = static_cast<Labels>(table.number("labels", row, 0, 0, UINT16_MAX));
+      sample.stratum = static_cast<std::uint32_t>(table.number("stratum", row, 0, 0, UINT32_MAX));
       if (is_ours_ && address >= kTrackedAddresses) {
-        sample.labels = static_cast<Labels>(std::fmod(address, kLive));
+        sample.labels |= static_cast<Labels>(std::fmod(address, kLive));
         const auto longest =
             static_cast<std::uint32_t>(std::min(table.number("lifetime", row, 0, 0), 4e9));
         const Time end = release ? std::max(release.mapped(), sample.time) : profile_.duration_ns;
@@ -198,7 +205,8 @@ class Reader {
                                              kMillisecond),
             longest};
       } else if (address >= 0) {
-        sample.labels = (release ? 0 : kPromoted) | (std::fmod(address, 2) == 1 ? kInMajorHeap : 0);
+        sample.labels |= static_cast<Labels>((release ? 0 : kPromoted) |
+                                             (std::fmod(address, 2) == 1 ? kInMajorHeap : 0));
       }
       profile_.duration_ns = std::max(profile_.duration_ns, samples.back().time);
     }
@@ -226,6 +234,8 @@ class Reader {
            data.contains("cpu") ? std::optional(nanoseconds_in(number_or_zero(data["cpu"])))
                                 : std::nullopt,
            text_of(data.at("outcome"))});
+      if (data.contains("collector"))
+        track.runs.back().collector = data["collector"].get<CollectorState>();
     }
   }
 
@@ -257,6 +267,10 @@ class Reader {
       if (has_firefox_table(id)) continue;
       const TableReader table(member(thread, kOtherSeriesMember), kSeries[id].name);
       track.series[id] = read_samples(table, 1, true, track);
+    }
+    for (const Sample& sample : track.series[SeriesId::kLiveBytes]) {
+      if (sample.stratum >= profile_.sampling.strata.size())
+        throw Error("a sample's stratum is out of range");
     }
     profile_.tracks.push_back(std::move(track));
   }

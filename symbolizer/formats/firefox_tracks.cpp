@@ -2,6 +2,7 @@
 
 #include "symbolizer/analysis/pauses.h"
 #include "symbolizer/formats/firefox.h"
+#include "symbolizer/io/memory_json.h"
 #include "symbolizer/model/live.h"
 
 namespace ocs::firefox {
@@ -124,6 +125,7 @@ void write_allocations(JsonStream& out, const Track& track) {
                 return Number(made_up_address(row.sample - allocations.data(), row.sample->labels));
               })
       .column("lifetime", [](const Row& row) { return Number(row.sample->life.longest_ms); })
+      .column("labels", [](const Row& row) { return Number(row.sample->labels & kCounted); })
       .constant("threadId", "0")
       .finish();
 }
@@ -144,6 +146,8 @@ void write_other_series(JsonStream& out, const Track& track) {
     TableWriter table(out, kSeries[id].name, rows);
     out.column("time", rows, [&](const Row& row) { out.microseconds(row.sample->time / 1000); });
     add_origins(table, track);
+    if (id == SeriesId::kLiveBytes)
+      table.column("stratum", [](const Row& row) { return Number(row.sample->stratum); });
     table.column("stack", [](const Row& row) { return index_or_null(row.sample->stack); })
         .column("weight", [](const Row& row) { return Number(row.sample->weight); })
         .column("labels", [](const Row& row) { return Number(row.sample->labels); })
@@ -199,6 +203,7 @@ void write_markers(JsonStream& out, const Track& track, std::span<const GcPause>
                      {"pid", run.pid},
                      {"outcome", run.outcome}}});
     if (run.cpu_ns) rows.back().data["cpu"] = milliseconds(*run.cpu_ns);
+    if (run.collector) rows.back().data["collector"] = *run.collector;
   }
   for (std::size_t run = 0; run < track.runs.size(); run++) {
     for (const auto& [start, end, text] : track.runs[run].markers)

@@ -5,7 +5,6 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "symbolizer/analysis/grouping.h"
-#include "symbolizer/model/live.h"
 
 namespace ocs {
 namespace {
@@ -51,7 +50,6 @@ class Writer {
       if (each.series != measure.series && each.series != default_measure(profile_).series &&
           !profile_.has_samples(each.series))
         continue;
-      if (each.with >= kLive && !has_lifetimes(profile_)) continue;
       // pprof's tools expect the sample type for CPU time to follow one that counts the samples.
       if (each.is_cpu_time()) add_column(each, 1, "samples", "count");
       add_column(each, each.is_cpu_time() ? profile_.interval_ns : 1, each.pprof_type,

@@ -3,21 +3,18 @@
 namespace ocs {
 namespace {
 
-void for_each_followed(auto& profile, auto visit) {
+void for_each_live(auto& profile, auto visit) {
   for (auto& track : profile.tracks) {
-    for (auto& samples : track.series) {
-      for (auto& sample : samples) {
-        if ((sample.labels & kTracked) != 0) visit(sample);
-      }
-    }
+    for (auto& sample : track.series[SeriesId::kLiveBytes])
+      visit(sample, profile.sampling.strata.at(sample.stratum));
   }
 }
 
 Time find_peak(const Profile& profile) {
   std::vector<std::pair<Time, std::int64_t>> changes;
-  for_each_followed(profile, [&](const Sample& sample) {
-    changes.emplace_back(sample.time, static_cast<std::int64_t>(sample.weight));
-    changes.emplace_back(last_alive(sample), -changes.back().second);
+  for_each_live(profile, [&](const Sample& sample, const Stratum& stratum) {
+    changes.emplace_back(stratum.from, static_cast<std::int64_t>(sample.weight));
+    changes.emplace_back(stratum.until, -changes.back().second);
   });
   std::ranges::sort(changes);
   std::pair<std::int64_t, Time> peak;
@@ -28,23 +25,37 @@ Time find_peak(const Profile& profile) {
 
 }  // namespace
 
+void add_live_bytes_of_tracked_blocks(Profile& profile) {
+  if (!profile.sampling.strata.empty()) return;
+  for (Track& track : profile.tracks) {
+    for (Sample sample : track.series[SeriesId::kAllocation]) {
+      if ((sample.labels & kTracked) == 0) continue;
+      sample.stratum = static_cast<std::uint32_t>(profile.sampling.strata.size());
+      profile.sampling.strata.push_back({sample.time, last_alive(sample)});
+      sample.labels = kInStratum | (sample.labels & kAliveAtEnd);
+      track.series[SeriesId::kLiveBytes].push_back(sample);
+    }
+  }
+}
+
 void mark_live(Profile& profile, std::optional<Time> end) {
   const Time peak = find_peak(profile);
-  for_each_followed(profile, [&](Sample& sample) {
-    const auto is_alive = [&](Time time) {
-      return sample.time <= time && time < last_alive(sample);
-    };
+  for_each_live(profile, [&](Sample& sample, const Stratum& stratum) {
+    const auto counts_at = [&](Time time) { return stratum.from <= time && time < stratum.until; };
     const bool is_live =
-        end < profile.duration_ns && end ? is_alive(*end) : (sample.labels & kAliveAtEnd) != 0;
-    sample.labels = static_cast<Labels>((sample.labels % kLive) | (is_live ? kLive : 0) |
-                                        (is_alive(peak) ? kLiveAtPeak : 0));
+        end < profile.duration_ns && end ? counts_at(*end) : (sample.labels & kAliveAtEnd) != 0;
+    sample.labels =
+        static_cast<Labels>((sample.labels & ~(kLive | kLiveAtPeak)) | (is_live ? kLive : 0) |
+                            (counts_at(peak) ? kLiveAtPeak : 0));
   });
 }
 
-bool has_lifetimes(const Profile& profile) {
-  bool any = false;
-  for_each_followed(profile, [&](const Sample&) { any = true; });
-  return any;
+Time moment_of(const Profile& profile, Labels label) {
+  Time moment = 0;
+  for_each_live(profile, [&](const Sample& sample, const Stratum& stratum) {
+    if ((sample.labels & label) != 0) moment = std::max(moment, stratum.from);
+  });
+  return moment;
 }
 
 }  // namespace ocs

@@ -1,4 +1,4 @@
-// Finds which of the sampled allocations whose lifetimes were tracked are alive at a given time.
+// Finds which samples of live bytes count at a given time.
 #pragma once
 
 #include "symbolizer/base/time.h"
@@ -11,10 +11,15 @@ namespace ocs {
   return sample.time + sample.life.proven_ms * kMillisecond;
 }
 
-// Labels as kLive the sampled blocks that are alive at `end`, or by default at the end of their
-// process. Labels as kLiveAtPeak those that are alive when the live bytes are highest.
+// Gives a profile that has no live bytes those of its tracked blocks, each for as long as it is
+// known to have lived. The files of earlier releases have only those.
+void add_live_bytes_of_tracked_blocks(Profile& profile);
+
+// Labels as kLive the samples that count at `end`, or by default at the end of their process.
+// Labels as kLiveAtPeak those that count when the live bytes are highest.
 void mark_live(Profile& profile, std::optional<Time> end = {});
 
-[[nodiscard]] bool has_lifetimes(const Profile& profile);
+// Returns the latest moment that the samples with `label` tell of.
+[[nodiscard]] Time moment_of(const Profile& profile, Labels label);
 
 }  // namespace ocs

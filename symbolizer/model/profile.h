@@ -9,9 +9,11 @@
 #include <vector>
 
 #include "symbolizer/base/bytes.h"
+#include "symbolizer/model/allocation_sampling.h"
 #include "symbolizer/model/category.h"
 #include "symbolizer/model/diagnostic.h"
 #include "symbolizer/model/machine_speed.h"
+#include "symbolizer/model/memory.h"
 #include "symbolizer/model/prefix_tree.h"
 #include "symbolizer/model/series.h"
 
@@ -76,6 +78,7 @@ struct BasicSample {
   // If a file lacks these columns, its samples get a `run` that is out of range.
   std::uint32_t run = 0;
   std::uint32_t tid = 0;
+  std::uint32_t stratum = 0;  // For live bytes, an index in AllocationSampling::strata.
 };
 // A Sample's time, like every time in a Profile, is in nanoseconds since the profile's start.
 using Sample = BasicSample<StackId>;
@@ -95,7 +98,7 @@ struct Run {
   std::uint64_t end = 0;
   std::optional<std::uint64_t> cpu_ns{};
   std::string outcome{};
-  std::optional<std::uint64_t> heap_bytes{};
+  std::optional<CollectorState> collector{};
   std::vector<Marker> markers{};  // `markers` are in time order, and do not overlap.
 };
 
@@ -154,6 +157,7 @@ struct Profile {
   std::vector<Metadata> metadata;
   std::vector<Diagnostic> diagnostics;
   std::optional<MachineSpeed> machine_speed;
+  AllocationSampling sampling;
 
   Table<LibraryId, Library> libraries;
   Table<SymbolId, NativeSymbol> symbols;

@@ -16,11 +16,13 @@ using Labels = std::uint16_t;
 constexpr Labels kInMajorHeap = 1;  // The block was allocated directly in the major heap.
 constexpr Labels kPromoted = 2;     // The block survived a minor collection.
 constexpr Labels kTracked = 4;  // The block's lifetime was tracked, so its sample has a Lifetime.
-// The block was alive in the last complete major cycle of its process.
+// The block was alive at the end of its process, or of the recording.
 constexpr Labels kAliveAtEnd = 8;
 // kLive and kLiveAtPeak depend on which samples are selected, and `mark_live` sets them.
 constexpr Labels kLive = 16;
 constexpr Labels kLiveAtPeak = 32;
+constexpr Labels kCounted = 64;     // The sample's bytes were counted, and are no estimate.
+constexpr Labels kInStratum = 128;  // The sample is of live bytes, and has a stratum.
 
 // A WaitCause is what the kernel can tell of why a thread was off the CPU. The sample of a wait has
 // the time at which the wait ended.
@@ -47,10 +49,18 @@ struct Series {
   bool is_snapshot = false;
 };
 
-enum class SeriesId : std::uint8_t { kCpu, kAllocation, kWait, kRetained, kResident, kBlocks };
-inline constexpr std::array kSeriesIds = {SeriesId::kCpu,      SeriesId::kAllocation,
-                                          SeriesId::kWait,     SeriesId::kRetained,
-                                          SeriesId::kResident, SeriesId::kBlocks};
+enum class SeriesId : std::uint8_t {
+  kCpu,
+  kAllocation,
+  kWait,
+  kRetained,
+  kResident,
+  kBlocks,
+  kLiveBytes
+};
+inline constexpr std::array kSeriesIds = {
+    SeriesId::kCpu,      SeriesId::kAllocation, SeriesId::kWait,     SeriesId::kRetained,
+    SeriesId::kResident, SeriesId::kBlocks,     SeriesId::kLiveBytes};
 
 template <typename T>
 struct BySeries : std::array<T, kSeriesIds.size()> {
@@ -70,6 +80,7 @@ inline constexpr BySeries<Series> kSeries = {{{
      false, true},
     {"blocks", nullptr, Unit::kBlocks, "counts of blocks", "", DiagnosticScope::kEverything, 0,
      false, true},
+    {"live", nullptr, Unit::kBytes, "live", "", DiagnosticScope::kAllocation, 5'000'000, true},
 }}};
 
 // A Measure selects the samples of a series that have all the labels `with` and none of `without`.
@@ -110,10 +121,9 @@ inline constexpr Measure kAllocatedBytes{"alloc", SeriesId::kAllocation, "alloca
 inline constexpr Measure kPromotedBytes{"promoted", SeriesId::kAllocation, "promoted, by estimate",
                                         "promoted", kPromoted};
 inline constexpr Measure kLiveBytes{
-    "live", SeriesId::kAllocation,      "alive at the end, by estimate", "inuse_space", kLive,
-    0,      DiagnosticScope::kLifetimes};
+    "live", SeriesId::kLiveBytes, "alive", "inuse_space", kLive, 0, DiagnosticScope::kLifetimes};
 inline constexpr Measure kPeakBytes{
-    "peak", SeriesId::kAllocation,      "alive at the peak, by estimate", "peak_space", kLiveAtPeak,
+    "peak", SeriesId::kLiveBytes,       "alive at the peak", "peak_space", kLiveAtPeak,
     0,      DiagnosticScope::kLifetimes};
 inline constexpr Measure kRetainedBytes{"retained", SeriesId::kRetained, "reached", "retained"};
 inline constexpr Measure kResidentBytes{"resident", SeriesId::kResident, "resident", "resident"};

@@ -43,7 +43,16 @@ CollectorVariables locate_collector(const ProcessRuntime& runtime, Address state
           .dead_colour = has_domains ? symbols.colours + 8 * ocaml::kGarbageColourField : 0,
           .major_cycles =
               has_domains ? symbols.major_collections : state + 8 * layout.major_collections(),
-          .compactions = has_domains ? symbols.compactions : state + 8 * layout.compactions()};
+          .compactions = has_domains ? symbols.compactions : state + 8 * layout.compactions(),
+          .unmarshalling =
+              has_domains
+                  ? ocs_unmarshalling{state + 8 * layout.intern_state(), 8 * ocaml::kInternTable,
+                                      8 * ocaml::kInternCount}
+                  : ocs_unmarshalling{0, symbols.unmarshalled_table, symbols.unmarshalled_count}};
+}
+
+std::uint64_t read_space_overhead(const ProcessReader& read, const ProcessRuntime& runtime) {
+  return read_words<1>(read, runtime.symbols.space_overhead)[0];
 }
 
 std::optional<HeapState> read_heap_state(const ProcessReader& read, const ProcessRuntime& runtime,

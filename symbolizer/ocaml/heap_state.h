@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 
+#include "bpf/abi/heaps.h"
 #include "symbolizer/ocaml/releases.h"
 #include "symbolizer/ocaml/runtime.h"
 
@@ -47,6 +48,7 @@ struct CollectorVariables {
   Address dead_colour;
   Address major_cycles;
   Address compactions;
+  ocs_unmarshalling unmarshalling;
 };
 
 // Returns where the GC's variables are for the minor heap whose Caml_state is at `state`.
@@ -59,5 +61,8 @@ using ProcessReader = std::function<bool(Address, std::span<std::byte>)>;
 [[nodiscard]] std::optional<HeapState> read_heap_state(const ProcessReader& read,
                                                        const ProcessRuntime& runtime,
                                                        Address address);
+// Returns the collector's setting of that name, or 0 if it cannot be read.
+[[nodiscard]] std::uint64_t read_space_overhead(const ProcessReader& read,
+                                                const ProcessRuntime& runtime);
 
 }  // namespace ocs

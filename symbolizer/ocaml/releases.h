@@ -61,6 +61,8 @@ struct StateLayout {
   // In OCaml 4, the counts of minor, promoted and major words are doubles.
   [[nodiscard]] constexpr std::size_t promoted_words() const { return minor_words + 1; }
   [[nodiscard]] constexpr std::size_t major_words() const { return minor_words + 2; }
+  // OCaml 5's Caml_state points to a struct caml_intern_state, once it has unmarshalled a value.
+  [[nodiscard]] constexpr std::size_t intern_state() const { return minor_words - 1; }
   // Caml_state counts the minor collections up to 5.0.
   [[nodiscard]] constexpr std::size_t minor_collections() const { return minor_words + 3; }
   // Only OCaml 4's Caml_state has the major collections, the heap's size and the compactions.

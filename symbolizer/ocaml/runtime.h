@@ -16,7 +16,11 @@ struct RuntimeSymbols {
   Address compactions = 0;        // caml_compactions_count, from 5.2
   Address colours = 0;            // caml_global_heap_state, from 5.0
   Address phase = 0;              // caml_gc_phase
+  Address space_overhead = 0;     // caml_percent_free
   Address major_return = 0;       // The return instruction of caml_alloc_shr, if it has just one.
+  // OCaml 4's static variables intern_obj_table and obj_counter, which are found from its code.
+  Address unmarshalled_table = 0;
+  Address unmarshalled_count = 0;
   // A stripped runtime has no static symbols to tell marking from sweeping, so with
   // `samples_phase`, samples also read caml_gc_phase.
   bool samples_phase = false;

@@ -61,6 +61,10 @@ bool is_glue(std::string_view symbol) {
 
 bool is_partial_application(std::string_view symbol) { return symbol.starts_with("caml_curry"); }
 
+bool unmarshals(std::string_view symbol) {
+  return starts_with_any(symbol, {"caml_input_val", "input_val_from_block"});
+}
+
 bool runs_alarm(std::string_view function) { return function == "Stdlib.Gc.call_alarm"; }
 
 bool takes_runtime_lock(std::string_view symbol) {

@@ -31,4 +31,7 @@ namespace ocs::ocaml {
 // Returns whether a function is where Lwt, Async or Eio waits when it has nothing to do.
 [[nodiscard]] bool is_event_loop(std::string_view function);
 
+// Whether a function of the runtime reads a marshalled value.
+[[nodiscard]] bool unmarshals(std::string_view symbol);
+
 }  // namespace ocs::ocaml

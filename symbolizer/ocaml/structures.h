@@ -37,6 +37,10 @@ constexpr std::size_t kLargeHeadWords = 2;
 // OCaml 5's caml_global_heap_state has the header colour that now means garbage at this offset.
 constexpr std::size_t kGarbageColourField = 2;
 
+// OCaml 5's struct caml_intern_state counts the blocks that it has unmarshalled, and lists them.
+constexpr std::size_t kInternCount = 2;
+constexpr std::size_t kInternTable = 3;
+
 // OCaml 5's struct caml_ephe_info has two lists of ephemerons, `todo` and `live`.
 constexpr std::array<std::size_t, 2> kEphemeronLists = {0, 1};
 

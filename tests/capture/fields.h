@@ -21,6 +21,9 @@ void transfer(auto& wire, FileStamp& m) {
   wire(m.device, m.inode, m.size, m.modified, m.writers.owner, m.writers.others);
 }
 void transfer(auto& wire, OpenResult& m) { wire(m.file, m.error, m.stamp); }
+void transfer(auto& wire, CensusLog& m) {
+  wire(m.censuses, m.is_complete, m.failure, m.hint, m.held_ns, m.longest_hold_ns);
+}
 void transfer(auto& wire, Audience& m) { wire(m.serves_others, m.only_owner); }
 void transfer(auto& wire, Target& m) { wire(m.pids, m.child, m.program); }
 void transfer(auto& wire, CoqSource& m) { wire(m.pid, m.file, m.line_starts); }

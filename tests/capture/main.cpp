@@ -76,7 +76,7 @@ int save_recording(const std::string& path, std::span<char*> arguments) {
         const auto tape = std::make_shared<Tape>();
         TapedControl control(&real, *tape);
         Recording recording =
-            record(*make_capturing_host(open_live_host(settings, Access::of_self()), tape),
+            record(*make_capturing_host(open_live_host(settings, {Access::of_self()}), tape),
                    settings, job.target, control);
         Header header{settings, job};
         tape->add(question_of("header"), encode_message(header));
@@ -115,7 +115,7 @@ int run_daemon(bool replays, const std::string& path, std::span<char*> arguments
   return run_service(options, [&](const Settings& settings, const Access& access) {
     if (replays) return make_replaying_host(std::make_shared<Tape>(path), ago * kSecond);
     const auto save = [path](Tape* tape) { std::unique_ptr<Tape>(tape)->save(path); };
-    return make_capturing_host(open_live_host(settings, access), {new Tape, save});
+    return make_capturing_host(open_live_host(settings, {access}), {new Tape, save});
   });
 }
 

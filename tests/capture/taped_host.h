@@ -117,6 +117,7 @@ class TapedHost : public Host {
   }
   std::vector<Pid> threads(Pid pid) override { return ask("threads", &Host::threads, pid); }
   std::optional<Time> cpu_time(Pid pid) override { return ask("cpu_time", &Host::cpu_time, pid); }
+  std::uint64_t page_size() override { return ask("page_size", &Host::page_size); }
   std::uint64_t resident_bytes(Pid pid) override {
     return ask("resident_bytes", &Host::resident_bytes, pid);
   }
@@ -187,6 +188,11 @@ class TapedHost : public Host {
   }
   void close_event(EventId event) override { tell(&Host::close_event, event); }
   Time measure_trap() override { return ask("measure_trap", &Host::measure_trap); }
+
+  void start_censuses(const CensusPlan& plan) override { tell(&Host::start_censuses, plan); }
+  std::vector<CensusLog> finish_censuses() override {
+    return ask("censuses", &Host::finish_censuses);
+  }
 
   std::vector<CodeMapping> expected_files(const std::string& program) override {
     return ask("expected_files", &Host::expected_files, program);

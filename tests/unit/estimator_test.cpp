@@ -226,7 +226,7 @@ TEST_CASE("readings that are microseconds apart make no spike in a rate") {
                                     {kSecond + 40 * kMillisecond, 39 * kMillisecond},
                                     {kSecond + 40 * kMillisecond + 5000, 40 * kMillisecond}};
   Batch batch;
-  std::ignore = calibrate_allocations(batch, std::move(observations));
+  std::ignore = calibrate_allocations(batch, observations);
   const auto& changes = std::ranges::find(process->counters, "Allocation", &Counter::name)->changes;
   std::int64_t total = 0;
   for (std::size_t i = 1; i < changes.size(); i++) {

@@ -24,7 +24,7 @@ std::optional<Address> follow_jump(CodeImage& code, Address address) {
   return instruction.op == Op::kJump ? instruction.target : address;
 }
 
-// Only allocation sampling needs the next two functions, and arm64 does not support that.
+// Only allocation sampling needs the next three functions, and arm64 does not support that.
 bool is_straight_line(CodeImage& /*code*/, AddressRange /*function*/, AddressRange /*range*/) {
   return true;
 }
@@ -32,6 +32,10 @@ bool is_straight_line(CodeImage& /*code*/, AddressRange /*function*/, AddressRan
 Address find_only_return(CodeImage& /*code*/, const Symbols& /*symbols*/,
                          AddressRange /*function*/) {
   return 0;
+}
+
+std::optional<GlobalArray> find_global_array(CodeImage& /*code*/, AddressRange /*function*/) {
+  return std::nullopt;
 }
 
 // A `yield` takes no longer than the rest of its spin loop, so a sample can land anywhere in the

@@ -36,6 +36,9 @@ Operand reduce(const ZydisDecodedOperand& operand) {
              operand.mem.index == ZYDIS_REGISTER_NONE) {
     const int reg = dwarf_number(operand.mem.base);
     if (reg != kNoRegister) return {Operand::kMemory, reg, operand.mem.disp.value};
+  } else if (operand.type == ZYDIS_OPERAND_TYPE_MEMORY && operand.mem.scale == 8 &&
+             operand.mem.disp.value == 0) {
+    return {Operand::kElement, dwarf_number(operand.mem.base), 0, dwarf_number(operand.mem.index)};
   }
   return {};
 }

@@ -27,12 +27,13 @@ enum class Op {
 
 constexpr int kNoRegister = -1;
 
-// An operand is the 64-bit register `reg`, the memory at `reg` + `number`, or the constant
-// `number`.
+// An operand is the 64-bit register `reg`, the memory at `reg` + `number`, the constant `number`,
+// or the element at `reg` + 8 * `index`.
 struct Operand {
-  enum Kind { kOther, kRegister, kMemory, kConstant } kind = kOther;
+  enum Kind { kOther, kRegister, kMemory, kConstant, kElement } kind = kOther;
   int reg = kNoRegister;
   std::int64_t number = 0;
+  int index = kNoRegister;
 
   [[nodiscard]] bool is(int other) const { return kind == kRegister && reg == other; }
 };

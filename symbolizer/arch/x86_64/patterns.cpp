@@ -1,6 +1,7 @@
 // Recognises the x86-64 instruction sequences that matter to symbolisation and to breakpoints.
 #include <algorithm>
 #include <array>
+#include <map>
 
 #include "symbolizer/arch/arch.h"
 #include "symbolizer/arch/x86_64/instruction.h"
@@ -55,6 +56,22 @@ std::vector<Address> find_references(CodeImage& code, AddressRange function) {
     }
   }
   return addresses;
+}
+
+std::optional<GlobalArray> find_global_array(CodeImage& code, AddressRange function) {
+  std::map<int, Address> loaded_from;
+  for (const x86::Instruction& each : x86::decode_all(code, function)) {
+    const x86::Operand& target = each.first;
+    if (each.op == x86::Op::kMove && target.kind == x86::Operand::kElement &&
+        loaded_from.contains(target.reg) && loaded_from.contains(target.index))
+      return GlobalArray{loaded_from.at(target.reg), loaded_from.at(target.index)};
+    std::erase_if(loaded_from, [&](const auto& entry) {
+      return each.writes(entry.first) || each.op == x86::Op::kCall || !each.falls_through();
+    });
+    if (each.slot != 0 && target.kind == x86::Operand::kRegister)
+      loaded_from[target.reg] = each.slot;
+  }
+  return std::nullopt;
 }
 
 // A spin loop spends nearly all its time in `pause`, so a sample lands on that or just after it.

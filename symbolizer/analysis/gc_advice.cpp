@@ -1,0 +1,84 @@
+#include "symbolizer/analysis/gc_advice.h"
+
+#include <fmt/core.h>
+
+#include "symbolizer/base/quantities.h"
+
+namespace ocs {
+namespace {
+
+constexpr double kNoticeableGcShare = 0.2;
+// A setting is not worth a trial unless it bears on this share of the time, from this many samples.
+constexpr double kLeastTrialShare = 0.08;
+constexpr std::uint64_t kFewestGcSamples = 30;
+// A larger minor heap than this gains little, as it only adds cache misses.
+constexpr std::uint64_t kLargeMinorWords = 32 << 20;
+// A program with fewer minor collections than this would not fill a much larger minor heap.
+constexpr std::uint64_t kFewestMinorCollections = 32;
+// Past this overhead, the major collector's work hardly falls.
+constexpr std::uint64_t kLargeOverhead = 800;
+
+}  // namespace
+
+std::string show_gc_settings(std::uint64_t minor_heap_words, std::uint64_t space_overhead) {
+  const int shift = minor_heap_words % (1 << 20) == 0   ? 20
+                    : minor_heap_words % (1 << 10) == 0 ? 10
+                                                        : 0;
+  return fmt::format("s={}{},o={}", minor_heap_words >> shift,
+                     shift == 20   ? "M"
+                     : shift == 10 ? "k"
+                                   : "",
+                     space_overhead);
+}
+
+std::optional<GcAdvice> advise_on_gc(const Profile& profile, const GcTime& gc,
+                                     std::uint64_t total) {
+  const auto share = [&](std::uint64_t weight) {
+    return static_cast<double>(weight) / static_cast<double>(total);
+  };
+  if (gc.total() < kFewestGcSamples || share(gc.total()) < kNoticeableGcShare) return std::nullopt;
+  std::optional<GcAdvice> advice;
+  for (const Track& track : profile.tracks) {
+    for (const Run& run : track.runs) {
+      if (run.collector &&
+          (!advice || run.collector->promoted_bytes > advice->collector.promoted_bytes))
+        advice = {*run.collector};
+    }
+  }
+  if (!advice) return advice;
+  const CollectorState& state = advice->collector;
+  const std::uint64_t words = state.minor_heap_words;
+  // What is promoted beyond the heap's size has died there. A larger minor heap can spare only
+  // that.
+  const double died =
+      1 - static_cast<double>(state.heap_bytes) / static_cast<double>(state.promoted_bytes + 1);
+  const double by_minor_heap =
+      words < kLargeMinorWords && state.minor_collections >= kFewestMinorCollections
+          ? share(gc.total()) * std::max(died, 0.0)
+          : 0;
+  // The major collector's work is about inversely proportional to the overhead.
+  const double by_overhead =
+      state.space_overhead < kLargeOverhead ? share(gc.total() - gc.minor()) / 2 : 0;
+  if (by_minor_heap >= kLeastTrialShare) {
+    const std::uint64_t larger = std::clamp<std::uint64_t>(8 * words, 4 << 20, kLargeMinorWords);
+    advice->trials.push_back(
+        {show_gc_settings(larger, state.space_overhead),
+         fmt::format("at least {:.0f}% of the {} that was promoted has died since; the minor heap "
+                     "would take {}",
+                     100 * died, show_bytes(static_cast<double>(state.promoted_bytes)),
+                     show_bytes(8 * static_cast<double>(larger)))});
+  }
+  if (by_overhead >= kLeastTrialShare) {
+    const std::uint64_t larger = std::max<std::uint64_t>(2 * state.space_overhead, 200);
+    advice->trials.insert(
+        by_overhead > by_minor_heap ? advice->trials.begin() : advice->trials.end(),
+        {show_gc_settings(words, larger),
+         fmt::format("major cycles take {:.0f}% of the time; the heap could grow by up to {:.0f}%",
+                     200 * by_overhead,
+                     100 * static_cast<double>(larger - state.space_overhead) /
+                         static_cast<double>(100 + state.space_overhead))});
+  }
+  return advice;
+}
+
+}  // namespace ocs

@@ -1,0 +1,66 @@
+#include "symbolizer/analysis/intervals.h"
+
+#include "symbolizer/model/score_interval.h"
+
+namespace ocs {
+namespace {
+
+constexpr double kDeviations = 2;
+
+}  // namespace
+
+SampleNamer group_namer(const Profile& profile, const Grouping& grouping, Measure measure) {
+  return [&profile, &grouping, measure](const Track&, const Sample& sample) {
+    const GroupId group = grouping.attributions[site_of(profile, measure, sample.stack)].innermost;
+    return group == kNone<GroupId> ? "" : grouping.names[group];
+  };
+}
+
+Margins::Margins(const Profile& profile, Measure measure, const SampleNamer& row_of)
+    : typical_bytes_(static_cast<double>(measure.with == 0 ? profile.sampling.sample_bytes
+                                                           : profile.sampling.old_sample_bytes)) {
+  Parts all;
+  for (const Track& track : profile.tracks) {
+    for_each_sample(profile, track, measure, [&](const Sample& sample) {
+      total_ += sample.weight;
+      if ((sample.labels & kCounted) != 0) return;
+      const std::uint64_t bytes = measure.series != SeriesId::kLiveBytes
+                                      ? 0
+                                      : profile.sampling.strata.at(sample.stratum).bytes;
+      const StratumKey key{bytes, bytes == 0 ? 0 : sample.stratum};
+      const auto weight = static_cast<double>(sample.weight);
+      for (Part* part : {&rows_[row_of(track, sample)][key], &all[key]}) {
+        part->sum += weight;
+        part->squares += weight * weight;
+      }
+    });
+  }
+  if (const double variance = free_squares(all); variance != 0)
+    of_total_ = static_cast<std::uint64_t>(score_margin(variance, typical_bytes_, kDeviations));
+}
+
+// A row that has a share p of a stratum whose size is known varies only by 1 - p of its squares.
+double Margins::free_squares(const Parts& parts) {
+  double squares = 0;
+  for (const auto& [key, part] : parts) {
+    const auto bytes = static_cast<double>(key.first);
+    squares += bytes == 0 ? part.squares : part.squares * std::max(1 - part.sum / bytes, 0.0);
+  }
+  return squares;
+}
+
+// Even a row whose samples are all exact may have had smaller blocks that no sample fell on.
+std::uint64_t Margins::of(const ReportRow& row) const {
+  double variance = 0;
+  if (const auto parts = rows_.find(row.name); parts != rows_.end()) {
+    double squares = 0;
+    for (const auto& [key, part] : parts->second) squares += part.squares;
+    variance = row.self.variance * (free_squares(parts->second) / squares);
+  }
+  if (row.self.sum == 0) return 0;
+  const auto margin =
+      static_cast<std::uint64_t>(score_margin(variance, typical_bytes_, kDeviations));
+  return of_total_ != 0 ? margin : std::min(margin, std::max(row.self.sum, total_ - row.self.sum));
+}
+
+}  // namespace ocs

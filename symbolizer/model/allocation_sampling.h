@@ -1,0 +1,27 @@
+// What a profile keeps of how its allocation was sampled, for its live bytes and its intervals.
+#pragma once
+
+#include <vector>
+
+#include "symbolizer/base/time.h"
+
+namespace ocs {
+
+// A stratum is a set of samples of live bytes that count from one time until another. A census
+// makes one for each root, and knows its size exactly.
+struct Stratum {
+  Time from = 0;
+  Time until = 0;
+  // `bytes` is the exact sum of the stratum's inexact samples, or 0 if no census has counted it.
+  std::uint64_t bytes = 0;
+};
+
+struct AllocationSampling {
+  // The typical weight of an inexact sample, and of one that reached the major heap. No interval is
+  // narrower than a few of those. Both are 0 in the profiles of earlier releases.
+  std::uint64_t sample_bytes = 0;
+  std::uint64_t old_sample_bytes = 0;
+  std::vector<Stratum> strata{};
+};
+
+}  // namespace ocs
