@@ -11,6 +11,26 @@ namespace {
 // The search for tables of domains and threads is skipped if there are more candidates than this.
 constexpr std::size_t kMaxTables = 8192;
 
+// Returns whether an address is that of a running domain's Caml_state: its heap points back to it.
+bool is_domain(const Program& program, const WordReader& read, Address state) {
+  const Address heap = read(state + 8 * program.release->state.shared_heap);
+  return ocaml::is_pointer(heap) && read(heap + 8 * ocaml::kSharedHeapDomain) == state;
+}
+
+// Returns whether an address looks like a thread of the Thread library: it is in a doubly linked
+// ring, and points to a Thread.t.
+bool is_thread(const WordReader& read, Address thread) {
+  const auto next = [&](Address each) { return read(each + 8 * ocaml::kThreadNext); };
+  const auto previous = [&](Address each) { return read(each + 8 * ocaml::kThreadPrevious); };
+  if (previous(next(thread)) != thread || next(previous(thread)) != thread) return false;
+  Word descriptor = read(thread + 8 * ocaml::kThreadDescriptor);
+  // During a minor collection, a Thread.t may be a forwarding pointer to its copy.
+  if (read(descriptor - 8) == 0) descriptor = read(descriptor);
+  const ocaml::Header header{read(descriptor - 8)};
+  return header.size() == ocaml::kThreadDescriptorSize && header.tag() == 0 &&
+         ocaml::is_integer(read(descriptor + 8 * ocaml::kThreadDescriptorId));
+}
+
 // Returns the addresses that may be those of domains or threads. The runtime's pointers to them are
 // static, with no symbol in a stripped file, so the result has whatever any of its variables points
 // to, directly or through a table.
@@ -29,25 +49,24 @@ std::set<Address> find_candidates(const Program& program, const WordReader& read
   for (const auto [start, end] : program.variables) add_words(start & ~7ULL, end);
   if (!program.has_domains() || candidates.size() > kMaxTables) return candidates;
   Address scanned_to = 0;
+  // Other variables point into the heap, where following every word would take up to 100 ms.
+  const auto starts_with_main_domain = [&](Address table) {
+    if (table % OCS_PAGE_SIZE == 0 &&
+        read(table + 8 * ocaml::kPoolSizeClass) < ocaml::kMaxPooledWords &&
+        is_domain(program, read, read(table + 8 * ocaml::kPoolOwner)))
+      return false;
+    for (std::size_t i = 0; i < ocaml::kDomainTableHeadWords; i++) {
+      const Word word = read(table + 8 * i);
+      if (is_data(word) && (is_domain(program, read, word) || is_thread(read, word))) return true;
+    }
+    return false;
+  };
   for (const Address table : std::set(candidates)) {
+    if (!starts_with_main_domain(table)) continue;
     const Address end = table + 8 * ocaml::kMaxDomainTableWords;
     add_words(std::max(table, std::exchange(scanned_to, end)), end);
   }
   return candidates;
-}
-
-// Returns whether an address looks like a thread of the Thread library: it is in a doubly linked
-// ring, and points to a Thread.t.
-bool is_thread(const WordReader& read, Address thread) {
-  const auto next = [&](Address each) { return read(each + 8 * ocaml::kThreadNext); };
-  const auto previous = [&](Address each) { return read(each + 8 * ocaml::kThreadPrevious); };
-  if (previous(next(thread)) != thread || next(previous(thread)) != thread) return false;
-  Word descriptor = read(thread + 8 * ocaml::kThreadDescriptor);
-  // During a minor collection, a Thread.t may be a forwarding pointer to its copy.
-  if (read(descriptor - 8) == 0) descriptor = read(descriptor);
-  const ocaml::Header header{read(descriptor - 8)};
-  return header.size() == ocaml::kThreadDescriptorSize && header.tag() == 0 &&
-         ocaml::is_integer(read(descriptor + 8 * ocaml::kThreadDescriptorId));
 }
 
 void add_threads(const Program& program, const WordReader& read,
@@ -76,9 +95,7 @@ std::vector<Domain> find_domains(const Program& program, const WordReader& read,
   std::vector<Domain> domains;
   if (program.has_domains()) {
     for (const Address state : candidates) {
-      const Address heap = read(state + 8 * layout.shared_heap);
-      if (ocaml::is_pointer(heap) && read(heap + 8 * ocaml::kSharedHeapDomain) == state)
-        domains.push_back({state});
+      if (is_domain(program, read, state)) domains.push_back({state});
     }
     std::ranges::stable_sort(domains, {}, [&](const Domain& domain) {
       return static_cast<std::uint32_t>(read(domain.state + 8 * layout.domain_id()));

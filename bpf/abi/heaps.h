@@ -37,11 +37,13 @@ struct ocs_young_sample {
 struct ocs_old_sample {
   __u64 time;
   __u64 block;
+  __u64 compactions;  // `block` is stale once the runtime has counted more compactions than this.
 };
 
-// The sampled blocks of the major heap that are tracked until they die, oldest first. A major cycle
-// only tests the blocks that existed when it began, and treats all later ones as alive.
+// The sampled blocks of a process's major heap that are tracked until they die, oldest first. A
+// major cycle only tests the blocks that existed when it began, and treats all later ones as alive.
 struct ocs_old_samples {
+  __u64 pid;  // `pid` is 0 while the entry is not in use.
   // The addresses of four GC variables in the process, or 0 where its OCaml release lacks one.
   __u64 phase;
   __u64 dead_colour;
@@ -50,21 +52,22 @@ struct ocs_old_samples {
 
   // `cycles_seen` is 1 + the runtime's count of major cycles when `after_marking` last ran.
   __u64 cycles_seen;
-  __u64 compactions_seen;
-  __u64 count;
+  __u64 count;  // Domains that add blocks at once can take `count` past the size of `samples`.
   // The current major cycle began at or after `cycle_start`, when the first `before_cycle` samples
   // already existed.
   __u64 cycle_start;
   __u64 before_cycle;
   __u64 proven_at;  // The blocks of the first `proven` samples were alive at `proven_at`.
   __u64 proven;
-  // `next`, `kept`, `kept_before_cycle` and `drop_colour` are the state of `old_block_loop`.
+  // The fields from `next` to `compactions_now` are the state of `old_block_loop`.
   __u64 next;
   __u64 kept;
   __u64 kept_before_cycle;
   __u64 drop_colour;
+  __u64 compactions_now;
   struct ocs_old_sample samples[OCS_MAX_OLD_SAMPLES];
 };
+OCS_ASSERT_SIZE(struct ocs_old_samples, 128 + 24 * OCS_MAX_OLD_SAMPLES);
 
 // The addresses of the runtime's table of unmarshalled blocks, and of their count. If `base` is not
 // 0, they are offsets from the pointer that is stored there.
@@ -84,6 +87,8 @@ struct ocs_heap_counts {
   __u64 ticks;  // `ticks` counts the timer ticks in the threads that use the heap.
   // `string_ticks` counts those in `rep movs` or `rep stos`, which a watchpoint slows down.
   __u64 string_ticks;
+  // `unmarshalling_ticks` counts those in which a value was read into the major heap.
+  __u64 unmarshalling_ticks;
   __u64 queued_ns;  // `queued_ns` is the time that those threads have waited for a CPU.
   struct ocs_trap_costs minor_traps;
   struct ocs_trap_costs major_traps;
@@ -96,7 +101,8 @@ struct ocs_heap_counts {
 
 // The state of allocation sampling for one minor heap: an OCaml 4 process's, or a domain's.
 struct ocs_heap {
-  __u64 pid;  // `pid` is 0 while the entry is not in use.
+  __u64 pid;             // `pid` is 0 while the entry is not in use.
+  __u64 tracked_blocks;  // The index of the process's entry in the map of that name.
   // `young_pointer` and `minor_words` are the addresses of those fields of Caml_state.
   __u64 young_pointer;
   __u64 minor_words;
@@ -114,11 +120,12 @@ struct ocs_heap {
   __u64 next;   // `next` and `header` are the state of `young_block_loop`.
   __u64 header;
   struct ocs_young_sample young[OCS_MAX_YOUNG_SAMPLES];
-  struct ocs_old_samples old;
 };
-OCS_ASSERT_SIZE(struct ocs_heap, 344 + 24 * OCS_MAX_YOUNG_SAMPLES + 16 * OCS_MAX_OLD_SAMPLES);
+OCS_ASSERT_SIZE(struct ocs_heap, 240 + 24 * OCS_MAX_YOUNG_SAMPLES);
 
 // The key that finds a process's watched heap, by a thread's id or by the address of Caml_state.
+// With OCS_WHOLE_PROCESS, it finds the process's tracked blocks.
+enum { OCS_WHOLE_PROCESS = 0 };
 struct ocs_heap_key {
   __u64 pid;
   __u64 thread_or_state;

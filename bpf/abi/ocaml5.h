@@ -15,8 +15,5 @@ enum {
   OCS_ROOTS_TABLE_COUNT = 1,
   OCS_ROOTS_ITEM_COUNT = 2,
   OCS_ROOTS_FIRST_TABLE = 3,
-  // The offset of the domain pointer `owner` in `struct caml_heap_state`. The next word counts the
-  // heap's words in pools, and the fifth after that its words in large blocks.
-  OCS_HEAP_DOMAIN = 131,
   OCS_CONTINUATION_TAG = 245,
 };

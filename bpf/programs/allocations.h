@@ -80,7 +80,7 @@ static long young_block_loop(__u32 round, struct ocs_heap** context) {
       .time = sample->time, .tid = sample->tid, .type = OCS_RECORD_PROMOTION};
   if (copy == 0) return 0;
   if (!send(&promotion, sizeof promotion)) heap->counts.untracked++;
-  track_block(&heap->old, sample->time, copy, OCS_MAX_OLD_SAMPLES);
+  track_block(heap, sample->time, copy, OCS_MAX_OLD_SAMPLES);
   return 0;
 }
 
@@ -94,12 +94,11 @@ int after_collection(struct trap* trap) {
   if (!heap) heap = find_heap(first_argument(&trap->registers));
   if (!heap) return 0;
   if (heap->counts.young != 0 && user_word(heap->minor_words) != heap->cycle) {
-    check_for_compaction(&heap->old);
     heap->next = heap->header = 0;
     struct ocs_heap* context = heap;
     bpf_loop(OCS_MAX_YOUNG_SAMPLES * OCS_MAX_YOUNG_WORDS, young_block_loop, &context, 0);
     heap->counts.young = 0;
-    note_phase(&heap->old);
+    note_phase(heap);
   }
   count_trap(&heap->counts.minor_traps, start);
   return 0;

@@ -16,6 +16,14 @@ struct {
 } heaps SEC(".maps");
 
 struct {
+  __uint(type, BPF_MAP_TYPE_ARRAY);
+  __uint(map_flags, BPF_F_MMAPABLE);
+  __uint(max_entries, SIZED_BY_SOURCE);
+  __type(key, __u32);
+  __type(value, struct ocs_old_samples);
+} tracked_blocks SEC(".maps");
+
+struct {
   __uint(type, BPF_MAP_TYPE_HASH);
   __uint(max_entries, SIZED_BY_SOURCE);
   __type(key, struct ocs_heap_key);
@@ -29,10 +37,19 @@ struct trap {
   __u64 address;
 };
 
-OCS_INLINE struct ocs_heap* find_heap(__u64 thread_or_state) {
+OCS_INLINE const __u32* find_index(__u64 thread_or_state) {
   const struct ocs_heap_key key = {visible_pid(bpf_get_current_task_btf()), thread_or_state};
-  const __u32* index = bpf_map_lookup_elem(&heap_indexes, &key);
+  return bpf_map_lookup_elem(&heap_indexes, &key);
+}
+
+OCS_INLINE struct ocs_heap* find_heap(__u64 thread_or_state) {
+  const __u32* index = thread_or_state == OCS_WHOLE_PROCESS ? 0 : find_index(thread_or_state);
   return index ? bpf_map_lookup_elem(&heaps, index) : 0;
+}
+
+OCS_INLINE struct ocs_old_samples* tracked_blocks_of(const struct ocs_heap* heap) {
+  const __u32 index = (__u32)heap->tracked_blocks;
+  return bpf_map_lookup_elem(&tracked_blocks, &index);
 }
 
 OCS_INLINE struct ocs_heap* own_heap(void) {

@@ -13,27 +13,30 @@ enum {
 
 // OCaml 4 starts a major cycle some time after the last has ended, so a sweep or idle phase shows
 // that the next has not begun. OCaml 5 starts it at once, and needs no such check.
-OCS_INLINE void note_phase(struct ocs_old_samples* old) {
-  if (old->phase == 0 || (__u32)user_word(old->phase) < PHASE_SWEEP) return;
+OCS_INLINE void note_phase(const struct ocs_heap* heap) {
+  struct ocs_old_samples* old = tracked_blocks_of(heap);
+  if (!old || old->phase == 0 || (__u32)user_word(old->phase) < PHASE_SWEEP) return;
   old->cycle_start = bpf_ktime_get_ns();
   old->before_cycle = old->count;
 }
 
 // Starts tracking a major heap block, unless `limit` blocks are tracked. Userspace counts a block
 // as lost if it has no death record and is not in the list.
-OCS_INLINE void track_block(struct ocs_old_samples* old, __u64 time, __u64 block, __u64 limit) {
-  __u64 index = old->count;
+OCS_INLINE void track_block(const struct ocs_heap* heap, __u64 time, __u64 block, __u64 limit) {
+  struct ocs_old_samples* old = tracked_blocks_of(heap);
+  if (!old || old->count >= limit) return;
+  __u64 index = __sync_fetch_and_add(&old->count, 1);
   OCS_OPAQUE(index);
-  if (index >= limit) return;
-  old->samples[index] = (struct ocs_old_sample){time, block};
-  old->count = index + 1;
+  if (index < OCS_MAX_OLD_SAMPLES)
+    old->samples[index] = (struct ocs_old_sample){time, block, user_word(old->compactions)};
 }
 
 // Returns k, if a large block of `bytes` is to be sampled one time in k. Once a quarter of the list
 // is full, the least weight of a sample doubles with every 256 more, so that the list has room for
 // 64 GB of live blocks.
-OCS_INLINE __u64 large_block_interval(const struct ocs_old_samples* old, __u64 bytes) {
-  if (old->count < OCS_MAX_OLD_SAMPLES / 4) return 1;
+OCS_INLINE __u64 large_block_interval(const struct ocs_heap* heap, __u64 bytes) {
+  const struct ocs_old_samples* old = tracked_blocks_of(heap);
+  if (!old || old->count < OCS_MAX_OLD_SAMPLES / 4) return 1;
   const __u64 doublings = (old->count - OCS_MAX_OLD_SAMPLES / 4) / 256;
   return (4096ULL << (doublings < 16 ? doublings : 16)) / bytes + 1;
 }
@@ -46,8 +49,8 @@ static long old_block_loop(__u32 round, struct ocs_old_samples** context) {
   OCS_OPAQUE(kept);
   if (index >= old->count) return 1;
   const struct ocs_old_sample sample = old->samples[index % OCS_MAX_OLD_SAMPLES];
-  if (old->drop_colour != LOSE_ALL &&
-      (user_word(sample.block - 8) & COLOUR_BITS) != old->drop_colour) {
+  const bool is_lost = old->drop_colour == LOSE_ALL || sample.compactions != old->compactions_now;
+  if (!is_lost && (user_word(sample.block - 8) & COLOUR_BITS) != old->drop_colour) {
     old->samples[kept % OCS_MAX_OLD_SAMPLES] = sample;
     old->kept++;
     if (index < old->before_cycle) old->kept_before_cycle++;
@@ -57,14 +60,14 @@ static long old_block_loop(__u32 round, struct ocs_old_samples** context) {
                                        .pid = visible_pid(bpf_get_current_task_btf()),
                                        .type = OCS_RECORD_DEATH}};
   if (index < old->proven) death.alive_at = old->proven_at;
-  if (old->drop_colour != LOSE_ALL)
-    death.dead_at = index < old->before_cycle ? old->cycle_start : bpf_ktime_get_ns();
+  if (!is_lost) death.dead_at = index < old->before_cycle ? old->cycle_start : bpf_ktime_get_ns();
   send(&death, sizeof death);
   return 0;
 }
 
 OCS_INLINE void drop_blocks(struct ocs_old_samples* old, __u64 drop_colour) {
   old->drop_colour = drop_colour;
+  old->compactions_now = user_word(old->compactions);
   old->next = old->kept = old->kept_before_cycle = 0;
   struct ocs_old_samples* context = old;
   bpf_loop(OCS_MAX_OLD_SAMPLES, old_block_loop, &context, 0);
@@ -73,30 +76,23 @@ OCS_INLINE void drop_blocks(struct ocs_old_samples* old, __u64 drop_colour) {
   old->count = old->before_cycle = old->kept;
 }
 
-// Stops tracking all sampled blocks after a heap compaction, as their new addresses are unknown.
-OCS_INLINE void check_for_compaction(struct ocs_old_samples* old) {
-  const __u64 compactions = old->compactions == 0 ? 0 : user_word(old->compactions);
-  if (compactions != old->compactions_seen) drop_blocks(old, LOSE_ALL);
-  old->compactions_seen = compactions;
-}
-
-// Runs between marking and sweeping: at `caml_final_update_clean_phase` in OCaml 4, and in each
-// domain at `caml_cycle_heap` in OCaml 5, whose argument is the domain's shared heap.
+// Runs between marking and sweeping: at `caml_final_update_clean_phase` in OCaml 4, and at
+// `caml_cycle_heap` in OCaml 5. There every domain is stopped, and the first to come does the work.
 SEC("perf_event")
 int after_marking(struct trap* trap) {
   const __u64 start = bpf_ktime_get_ns();
-  struct ocs_heap* heap = own_heap();
-  if (!heap) heap = find_heap(user_word(first_argument(&trap->registers) + 8ULL * OCS_HEAP_DOMAIN));
-  if (!heap) return 0;
-  struct ocs_old_samples* old = &heap->old;
-  check_for_compaction(old);
-  // If the breakpoint missed a major cycle, a dead block's memory may have been reused.
+  const __u32* index = find_index(OCS_WHOLE_PROCESS);
+  struct ocs_old_samples* old = index ? bpf_map_lookup_elem(&tracked_blocks, index) : 0;
+  if (!old) return 0;
   const __u64 cycles = user_word(old->cycles);
-  const bool missed = old->cycles_seen != 0 && cycles > old->cycles_seen;
-  old->cycles_seen = cycles + 1;
-  const __u64 dead = old->dead_colour == 0 ? 0 : user_word(old->dead_colour) & COLOUR_BITS;
-  drop_blocks(old, missed ? LOSE_ALL : dead);
-  old->cycle_start = start;
-  count_trap(&heap->counts.minor_traps, start);
+  const __u64 seen = __sync_lock_test_and_set(&old->cycles_seen, cycles + 1);
+  if (seen != cycles + 1) {
+    // If the breakpoint missed a major cycle, a dead block's memory may have been reused.
+    const bool missed = seen != 0 && cycles > seen;
+    drop_blocks(old, missed ? LOSE_ALL : user_word(old->dead_colour) & COLOUR_BITS);
+    old->cycle_start = start;
+  }
+  struct ocs_heap* heap = own_heap();
+  if (heap) count_trap(&heap->counts.minor_traps, start);
   return 0;
 }

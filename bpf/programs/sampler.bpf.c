@@ -41,7 +41,7 @@ int on_timer(struct ocs_saved_registers* context) {
   if (heap) {
     count_tick(heap, context);
     if (s->outcome == KEPT) track_unmarshalled(heap, sample->header.time);
-    note_phase(&heap->old);
+    note_phase(heap);
   }
   if (s->outcome == LOST) __sync_fetch_and_add(&counters.lost_weight, sample->weight);
   if (probes_speed) probe_speed();
@@ -95,14 +95,12 @@ int on_major_allocation(struct trap* trap) {
   // The runtime raises Out_of_memory for a block of 2^37 words or more, so it is not counted.
   if (words >> 37 == 0) {
     heap->counts.major_bytes += 8 * words;
-    check_for_compaction(&heap->old);
-    const __u64 k = large_block_interval(&heap->old, 8 * words);
+    const __u64 k = large_block_interval(heap, 8 * words);
     const __u16 labels = k == 1 ? OCS_IN_MAJOR_HEAP | OCS_COUNTED : OCS_IN_MAJOR_HEAP;
     const struct ocs_sample* sample = bpf_get_prandom_u32() % k != 0
                                           ? 0
                                           : sample_allocation(8 * words * k, labels, OCS_NO_DETAIL);
-    if (sample && block != 0)
-      track_block(&heap->old, sample->header.time, block, MAX_UNPROMOTED_SAMPLES);
+    if (sample && block != 0) track_block(heap, sample->header.time, block, MAX_UNPROMOTED_SAMPLES);
   }
   count_trap(&heap->counts.major_traps, time);
   return 0;

@@ -20,6 +20,6 @@ OCS_INLINE __u64 unmarshalled_block(const struct ocs_unmarshalling* variables) {
 OCS_INLINE void track_unmarshalled(struct ocs_heap* heap, __u64 time) {
   const __u64 block = unmarshalled_block(&heap->unmarshalling);
   if (block == 0 || block - user_word(heap->young_pointer) <= 8 * OCS_MAX_YOUNG_WORDS) return;
-  check_for_compaction(&heap->old);
-  track_block(&heap->old, time, block, MAX_UNPROMOTED_SAMPLES);
+  heap->counts.unmarshalling_ticks++;
+  track_block(heap, time, block, MAX_UNPROMOTED_SAMPLES);
 }

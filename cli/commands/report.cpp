@@ -237,7 +237,8 @@ class TextReport {
       std::vector cells = {share(row.self.sum), amount(row.self.sum), share(row.total.sum),
                            amount(row.total.sum)};
       if (report_.margins)
-        cells.insert(cells.begin() + 2, row.self.sum == 0 ? "" : share(report_.margins->of(row)));
+        cells.insert(cells.begin() + 2,
+                     report_.margins->of(row) == 0 ? "" : share(report_.margins->of(row)));
       if (components) cells.push_back(share(row.outermost.sum));
       const auto rate = report_.survival_rates.find(row.name);
       if (!report_.survival_rates.empty())

@@ -25,9 +25,10 @@ void print_measure(const Profile& profile, const Grouping& functions, Measure me
   };
   std::size_t count = kTopAllocators;
   for (const ReportRow& row : sum_groups(profile, functions, weights)) {
-    if (row.self.sum == 0 || count-- == 0) return;
-    log::info(fmt::format("{:12}{:>6} +/- {:>6}  {}", "", share(row.self.sum),
-                          share(margins.of(row)), row.name));
+    if (row.self.sum <= total / 200 || count-- == 0) return;
+    const std::uint64_t margin = margins.of(row);
+    log::info(fmt::format("{:12}{:>6} {:10}  {}", "", share(row.self.sum),
+                          margin == 0 ? "" : fmt::format("+/- {:>6}", share(margin)), row.name));
   }
 }
 
@@ -83,8 +84,12 @@ void print_allocation_summary(const Profile& profile, const Statistics& statisti
   };
   if (profile.has_samples(SeriesId::kLiveBytes)) {
     print_live(kLiveBytes, "at the end");
-    if (const Time peak = moment_of(profile, kLiveAtPeak); peak != moment_of(profile, kLive))
-      print_live(kPeakBytes, fmt::format("at {:.2f}s", static_cast<double>(peak) / kSecond));
+    // A peak that is within 2% of the end would only repeat it.
+    if (total_of(weigh(profile, kPeakBytes)).sum / 51 >
+        total_of(weigh(profile, kLiveBytes)).sum / 50)
+      print_live(kPeakBytes,
+                 fmt::format("at {:.2f}s",
+                             static_cast<double>(moment_of(profile, kLiveAtPeak)) / kSecond));
   }
   print_costs(statistics);
 }

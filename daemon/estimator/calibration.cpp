@@ -188,8 +188,7 @@ AllocationTotals calibrate_allocations(Batch& batch, HeapObservations& observati
     diagnose(
         Kind::kLargeBlocksUnseen,
         fmt::format("large blocks came too fast to see each one: {} of the major heap's goes to "
-                    "those that were seen, which favours short bursts, and may include what was "
-                    "unmarshalled",
+                    "those that were seen, which favours short bursts",
                     show_bytes(shared_out)),
         {{"bytes", shared_out}}, "raise --max-overhead");
   }
@@ -200,6 +199,8 @@ AllocationTotals calibrate_allocations(Batch& batch, HeapObservations& observati
              {{"bytes", number(totals.unwatched)}},
              "record again, as their unwind tables are now cached, or record one program alone");
   if (!minor) return totals;
+  batch.sampling.minor_bytes = totals.minor.counted;
+  if (promoted) batch.sampling.promoted_bytes = totals.promoted.counted;
 
   const double survivors =
       promoted ? number(totals.promoted.counted) : number(totals.promoted.estimated);

@@ -5,11 +5,13 @@
 namespace ocs {
 
 // String instructions show in only a few timer ticks, so their share is averaged over 100 ms.
-void DutyCycle::StringShare::add(const Slice& slice) {
+void DutyCycle::MovingShare::add(double ns, double cpu_ns) {
   constexpr double kMemoryNs = 100e6;
-  basis_ns = std::min(basis_ns, kMemoryNs) + slice.cpu;
-  share += (slice.strings - share * slice.cpu) / basis_ns;
+  basis_ns = std::min(basis_ns, kMemoryNs) + cpu_ns;
+  share += (ns - share * cpu_ns) / basis_ns;
 }
+
+void DutyCycle::observe_baseline(const Slice& slice) { baseline_.add(slice.strings, slice.cpu); }
 
 void DutyCycle::observe(const Slice& slice) {
   // The cost sums decay over about four slices, to follow a program's phases within milliseconds. A
@@ -22,15 +24,20 @@ void DutyCycle::observe(const Slice& slice) {
     trapped_slices_ = std::min(trapped_slices_ + 1, 4.0);
     trapped_ += (std::min(slice.traps / slice.wall, 1.0) - trapped_) / trapped_slices_;
   }
-  watched_.add(slice);
-  slowed_ns_ += slice.strings - baseline_.share * slice.cpu;
+  const double slowed_ns = slice.strings - baseline_.share * slice.cpu;
+  slowing_.add(slowed_ns, slice.cpu);
+  slowed_ns_ += slowed_ns;
 }
 
-double DutyCycle::demand() const {
+DutyCycle::Budget DutyCycle::full_cost() const {
   const double basis_ns = cpu_ns_ + idle_ns_;
-  const double traps = basis_ns == 0 ? 0 : std::min(trap_ns_ / basis_ns, 1.0);
-  const double busy = basis_ns == 0 ? 1 : cpu_ns_ / basis_ns;
-  return traps / budget_.traps + busy * slowing() / budget_.slowing;
+  if (basis_ns == 0) return {0, slowing()};
+  return {std::min(trap_ns_ / basis_ns, 1.0), slowing() * cpu_ns_ / basis_ns};
+}
+
+double DutyCycle::share() const {
+  const Budget cost = full_cost();
+  return 1 / std::max(cost.traps / budget_.traps + cost.slowing / budget_.slowing, 1.0);
 }
 
 double DutyCycle::next_slice() {

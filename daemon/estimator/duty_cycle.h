@@ -29,28 +29,28 @@ class DutyCycle {
   void observe(const Slice& slice);
   // Records a time slice in which they were off. String instructions take time then too, as when a
   // hypervisor backs a new page, and only the rest of their time is a cost.
-  void observe_baseline(const Slice& slice) { baseline_.add(slice); }
+  void observe_baseline(const Slice& slice);
   // Returns the share of the time for which the breakpoints may be on.
-  [[nodiscard]] double share() const { return 1 / std::max(demand(), 1.0); }
-  // Returns the share of the budget that the breakpoints take.
-  [[nodiscard]] double used_budget() const { return std::min(demand(), 1.0); }
+  [[nodiscard]] double share() const;
+  // Returns the share of the program's time that the breakpoints cost at that duty cycle.
+  [[nodiscard]] double spent() const { return share() * (full_cost().traps + full_cost().slowing); }
   // Returns 0 if the breakpoints are off in the next time slice, or else the weight of a hit in it.
   [[nodiscard]] double next_slice();
   // Returns the time that watchpoints have added to string instructions so far.
   [[nodiscard]] double slowed_ns() const { return std::max(slowed_ns_, 0.0); }
 
  private:
-  // A moving average of the share of CPU time that is spent in string instructions.
-  struct StringShare {
+  // A moving average of a share of CPU time.
+  struct MovingShare {
     double share = 0;
     double basis_ns = 10e6;
 
-    void add(const Slice& slice);
+    void add(double ns, double cpu_ns);
   };
 
-  // Returns how many times the budget the breakpoints would cost if they were always on.
-  [[nodiscard]] double demand() const;
-  [[nodiscard]] double slowing() const { return std::max(watched_.share - baseline_.share, 0.0); }
+  // Returns what the breakpoints would cost if they were always on.
+  [[nodiscard]] Budget full_cost() const;
+  [[nodiscard]] double slowing() const { return std::max(slowing_.share, 0.0); }
 
   Budget budget_;
   double credit_;
@@ -59,8 +59,8 @@ class DutyCycle {
   double idle_ns_ = 0;
   double trapped_ = 0;  // The mean share of wall time that traps took in recent time slices.
   double trapped_slices_ = 0;
-  StringShare watched_;
-  StringShare baseline_;
+  MovingShare baseline_;  // The time in string instructions while the watchpoint is off.
+  MovingShare slowing_;   // What the watchpoint adds to that.
   double slowed_ns_ = 0;
 };
 

@@ -48,25 +48,33 @@ ocs_watch MinorEstimator::choose(const HeapState& state, Time length, Random& ra
           from_top < used ? state.cycle : ~state.cycle};
 }
 
-void MajorEstimator::note_on(Time time, double counted, double seen) {
+void MajorEstimator::note_on(Time time, double counted, double seen, std::uint64_t unmarshalling) {
   // During a minor collection, the runtime's count includes the words promoted so far. The true
   // count never falls, so each reading is an upper bound for all the earlier ones.
   for (auto span = spans_.rbegin(); span != spans_.rend() && span->counted_to > counted; ++span) {
     span->counted_from = std::min(span->counted_from, counted);
     span->counted_to = counted;
   }
+  // OCaml 4 counts a value's bytes before it reads them, so its first tick can be a span later.
+  const bool has_unmarshalled = unmarshalling != current_.unmarshalling;
+  if (!spans_.empty() && spans_.back().end == current_.on)
+    spans_.back().has_unmarshalled |= has_unmarshalled;
   if (current_.off != 0) {
     spans_.push_back({current_.on, current_.off, std::min(current_.counted, counted), counted,
-                      seen - current_.seen});
+                      seen - current_.seen, time, has_unmarshalled});
   }
-  current_ = {time, 0, counted, seen};
+  current_ = {time, 0, counted, seen, unmarshalling};
 }
 
 std::vector<Correction> MajorEstimator::corrections() const {
   std::vector<Correction> corrections;
   double last_seen = 0;
   for (const Span& span : spans_) {
-    const double counted = span.counted_to - span.counted_from;
+    double counted = span.counted_to - span.counted_from;
+    // The count includes what was unmarshalled, so only the time says how many blocks were missed.
+    if (span.has_unmarshalled)
+      counted = std::min(counted, span.seen * static_cast<double>(span.end - span.on) /
+                                      static_cast<double>(span.off - span.on + 1));
     if (span.seen > 0) {
       corrections.push_back({span.on, span.off, std::max(counted / span.seen, 1.0)});
       last_seen = span.seen;

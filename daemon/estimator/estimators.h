@@ -48,8 +48,8 @@ class MinorEstimator {
 class MajorEstimator {
  public:
   // Notes that the breakpoint is on from `time`. `counted` and `seen` are the bytes so far by the
-  // runtime's count and by the breakpoint's hits.
-  void note_on(Time time, double counted, double seen);
+  // runtime's count and by the breakpoint's hits, and `unmarshalling` counts the ticks in Marshal.
+  void note_on(Time time, double counted, double seen, std::uint64_t unmarshalling = 0);
   void note_off(Time time) { current_.off = current_.off == 0 ? time : current_.off; }
   [[nodiscard]] std::vector<Correction> corrections() const;
 
@@ -61,6 +61,8 @@ class MajorEstimator {
     double counted_from;
     double counted_to;
     double seen;
+    Time end;
+    bool has_unmarshalled;
   };
 
   struct {
@@ -68,6 +70,7 @@ class MajorEstimator {
     Time off = 0;  // `off` is 0 while the breakpoint is still on.
     double counted = 0;
     double seen = 0;
+    std::uint64_t unmarshalling = 0;
   } current_;
   std::vector<Span> spans_;
 };

@@ -195,7 +195,7 @@ class Settler {
         continue;
       }
       evidence[root].bytes -= block.latest_bytes = block.bytes = weight;
-      add(*block.thread, *block.sample, weight, exact, kCounted, is_at_end);
+      add(*block.thread, *block.sample, weight, exact, kCounted | kInMajorHeap, is_at_end);
     }
     add_earlier_claims(census, evidence);
     for (std::size_t i = 0; i < evidence.size(); i++) {
@@ -237,7 +237,8 @@ class Settler {
       const Stratum window{std::max(sample.time, from),
                            is_at_end ? end_ : std::min(life.alive_at, end_)};
       if (is_at_end || window.from < window.until)
-        add(*block.thread, sample, bytes, add_stratum(window), sample.labels & kCounted, is_at_end);
+        add(*block.thread, sample, bytes, add_stratum(window),
+            sample.labels & (kCounted | kInMajorHeap), is_at_end);
       if (!life.has_died()) (is_at_end ? at_end : undecided) += bytes;
     }
     for (const auto& [label, bytes] : rows_) {

@@ -180,8 +180,10 @@ class LiveHost final : public Host {
   Time measure_trap() override { return events_.measure_trap(); }
 
   void start_censuses(const CensusPlan& plan) override {
-    if (heaps_.empty())
-      heaps_ = {reinterpret_cast<const ocs_heap*>(bpf_->shared("heaps").data()), OCS_MAX_HEAPS};
+    if (heaps_.empty()) {
+      heaps_ = shared_array<ocs_heap>("heaps");
+      tracked_blocks_ = shared_array<ocs_old_samples>("tracked_blocks");
+    }
     censuses_->start(plan);
   }
   std::vector<CensusLog> finish_censuses() override { return censuses_->finish(); }
@@ -199,10 +201,17 @@ class LiveHost final : public Host {
   std::vector<ParseResult> take_parse_results() override { return files_.take_parse_results(); }
 
  private:
+  template <typename T>
+  std::span<const T> shared_array(const std::string& name) {
+    const std::span<std::byte> bytes = bpf_->shared(name);
+    return {reinterpret_cast<const T*>(bytes.data()), bytes.size() / sizeof(T)};
+  }
+
   // The threads that take censuses call this.
   std::vector<SampledBlock> list_sampled(Pid pid) {
     return list_sampled_blocks(
-        heaps_, pid, std::bind_front(&LiveHost::read_memory, this, proc::live_thread(pid)));
+        heaps_, tracked_blocks_, pid,
+        std::bind_front(&LiveHost::read_memory, this, proc::live_thread(pid)));
   }
 
   Audience audience_;
@@ -211,6 +220,7 @@ class LiveHost final : public Host {
   std::unique_ptr<BpfObject> bpf_;
   int ring_fd_ = -1;
   std::span<const ocs_heap> heaps_;
+  std::span<const ocs_old_samples> tracked_blocks_;
   std::unique_ptr<CensusTakers> censuses_;
   Sideband sideband_;
   PerfEvents events_;

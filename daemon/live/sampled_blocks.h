@@ -7,9 +7,10 @@
 
 namespace ocs {
 
-// `heaps` is the BPF map of that name, and `read` reads the process, which must not be running.
+// `heaps` and `tracked_blocks` are the BPF maps, and `read` reads the process, which must not run.
 // Blocks are left out if the collector may have moved or freed them unseen.
-[[nodiscard]] std::vector<SampledBlock> list_sampled_blocks(std::span<const ocs_heap> heaps,
-                                                            Pid pid, const ProcessReader& read);
+[[nodiscard]] std::vector<SampledBlock> list_sampled_blocks(
+    std::span<const ocs_heap> heaps, std::span<const ocs_old_samples> tracked_blocks, Pid pid,
+    const ProcessReader& read);
 
 }  // namespace ocs

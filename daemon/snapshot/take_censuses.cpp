@@ -11,7 +11,7 @@ constexpr Time kGrowthPollInterval = 4 * kMillisecond;
 // A process that was attached to must run again within 100 ms, and letting it go takes some.
 constexpr Time kLongestAttachedHold = 90 * kMillisecond;
 // All the holds of a process may take this long for each byte of its peak resident size.
-constexpr double kHoldNsPerByte = 1.8;
+constexpr double kHoldNsPerByte = 1.6;
 
 class CensusSeries {
  public:
@@ -103,7 +103,7 @@ class CensusSeries {
     schedule_.note_snapshot(reading, held);
     // The cost is capped so that one slow hold, or a small heap's fixed cost, bars no later census.
     hold_ns_per_byte_ = std::min(
-        static_cast<double>(held) / static_cast<double>(reading.resident + 1), kHoldNsPerByte / 6);
+        static_cast<double>(held) / static_cast<double>(reading.resident + 1), kHoldNsPerByte / 5);
     if (!log_.failure.empty()) analyser_.abandon_step(wait);
     return log_.failure.empty();
   }

@@ -44,13 +44,14 @@ AllocationSource::AllocationSource(TraceContext& trace)
     throw Error("--alloc does not work on " OCS_PROCESSOR,
                 "leave it out; ocsampled heap shows what fills the heap");
   for (std::uint32_t index = OCS_MAX_HEAPS; index-- > 0;) free_indexes_.push_back(index);
+  free_lists_ = free_indexes_;
 }
 
 void AllocationSource::configure(TraceConfig& config) {
   config.programs.insert(
       {"on_minor_write", "on_major_allocation", "after_collection", "after_marking"});
   config.constants["watch_heaps"] = 1;
-  config.map_sizes["heaps"] = OCS_MAX_HEAPS;
+  config.map_sizes["heaps"] = config.map_sizes["tracked_blocks"] = OCS_MAX_HEAPS;
   config.map_sizes["heap_indexes"] = OCS_MAX_HEAP_KEYS;
   config.reads_memory = config.needs_tables_first = true;
   try {
@@ -64,8 +65,7 @@ void AllocationSource::configure(TraceConfig& config) {
 
 void AllocationSource::refuse(Watched& watched, const Error& why) {
   watched.refused = true;
-  watched.other_threads.clear();
-  drop_heaps(watched, {});
+  drop(watched);
   const std::string text =
       fmt::format("only time is sampled in {}: {}", watched.recorded->program, why.what());
   if (refusals_.size() < 10) refusals_.emplace(text, why.hint().empty() ? kInstead : why.hint());
@@ -75,7 +75,7 @@ void AllocationSource::add_heap(const Process& process, Watched& watched, const 
   const auto state = read_heap_state(std::bind_front(&Host::read_memory, &host(), walk.header.tid),
                                      *watched.runtime, walk.domain_state);
   if (!state) return;
-  if (free_indexes_.empty())
+  if (free_indexes_.empty() || (!watched.tracked && free_lists_.empty()))
     throw Error(fmt::format("over {} heaps are being watched", int{OCS_MAX_HEAPS}));
   if (watched.totals.time == 0) {
     watched.totals.runtime_minor_collections = state->minor_collections;
@@ -85,8 +85,14 @@ void AllocationSource::add_heap(const Process& process, Watched& watched, const 
   // inherited through a fork.
   if (process.start != 0 || !observations_.readings[watched.recorded].empty())
     observations_.unwatched_bytes += process.forked ? 0 : 8 * state->minor();
+  if (!watched.tracked) {
+    watched.tracked = std::make_unique<TrackedBlocks>(host(), free_lists_.back(), process.pid,
+                                                      *watched.runtime, walk.domain_state);
+    free_lists_.pop_back();
+  }
   watched.heaps.try_emplace(walk.domain_state, watching_, *watched.runtime, process.pid,
-                            walk.domain_state, free_indexes_.back(), *state);
+                            walk.domain_state, free_indexes_.back(), watched.tracked->index(),
+                            *state);
   free_indexes_.pop_back();
   if (!watched.program) watched.program = censuses_.add(process);
   watched.next_scan = 0;
@@ -164,6 +170,15 @@ void AllocationSource::drop_heaps(Watched& watched, const std::vector<Pid>& livi
   }
 }
 
+void AllocationSource::drop(Watched& watched) {
+  watched.other_threads.clear();
+  drop_heaps(watched, {});
+  if (const std::unique_ptr<TrackedBlocks> tracked = std::move(watched.tracked)) {
+    tracked->add_survivors(observations_.lifetimes);
+    free_lists_.insert(free_lists_.begin(), tracked->index());
+  }
+}
+
 void AllocationSource::scan_threads(Pid pid, Watched& watched) {
   watched.next_scan = host().now() + kThreadScanInterval;
   std::vector<Pid> living = host().threads(pid);
@@ -173,15 +188,15 @@ void AllocationSource::scan_threads(Pid pid, Watched& watched) {
     return !std::ranges::binary_search(living, entry.first);
   });
   for (const Pid thread : living) {
-    if (watched.heaps.empty() || watched.other_threads.contains(thread) ||
+    if (watched.other_threads.contains(thread) ||
         std::ranges::any_of(watched.heaps,
                             [&](const auto& entry) { return entry.second.has_thread(thread); }))
       continue;
     try {
-      if (!watched.runtime->layout->has_domains()) {
-        watched.heaps.begin()->second.add_thread(thread);
-      } else {
+      if (watched.runtime->layout->has_domains()) {
         watched.other_threads.emplace(thread, watch_collector(thread, *watched.runtime));
+      } else if (!watched.heaps.empty()) {
+        watched.heaps.begin()->second.add_thread(thread);
       }
     } catch (const Error& error) {
       // A failure to set a thread's breakpoints is only logged: either the thread has exited, or
@@ -214,13 +229,13 @@ Time AllocationSource::poll(Time now) {
                               process->recorded == watched.recorded;
       if (watched.program)
         censuses_.note_end(*watched.program, has_execed ? process->start : kForever);
-      drop_heaps(watched, {});
+      drop(watched);
       entry = watched_.erase(entry);
       continue;
     }
-    if (watched.program && !watched.heaps.empty() && now >= watched.next_scan) {
+    if (watched.program && watched.tracked && now >= watched.next_scan) {
       scan_threads(key.first, watched);
-      if (!watched.heaps.empty()) censuses_.consider(*watched.program, now);
+      censuses_.consider(*watched.program, now);
     }
     for (auto& [address, heap] : watched.heaps) due = std::min(due, heap.poll(watched.totals));
     record_counts(watched);
@@ -240,7 +255,7 @@ void AllocationSource::stop(Time) {
 
 void AllocationSource::take_last_samples() {
   censuses_.finish();
-  for (auto& [key, watched] : std::exchange(watched_, {})) drop_heaps(watched, {});
+  for (auto& [key, watched] : std::exchange(watched_, {})) drop(watched);
 }
 
 void AllocationSource::flush(Batch& batch, Statistics& statistics) {

@@ -4,6 +4,7 @@
 
 #include "daemon/sources/censuses.h"
 #include "daemon/sources/heap_watcher.h"
+#include "daemon/sources/tracked_blocks.h"
 
 namespace ocs {
 
@@ -27,6 +28,7 @@ class AllocationSource final : public DataSource {
     std::shared_ptr<RecordedProcess> recorded;
     std::optional<ProcessRuntime> runtime{};
     bool refused = false;
+    std::unique_ptr<TrackedBlocks> tracked{};
     // The watcher of each minor heap, by the address of its Caml_state.
     std::map<std::uint64_t, HeapWatcher> heaps{};
     // Breakpoints in the GC for threads with no heap of their own, such as OCaml 5's backup
@@ -44,12 +46,14 @@ class AllocationSource final : public DataSource {
   [[nodiscard]] std::array<PerfEvent, 2> watch_collector(Pid thread,
                                                          const ProcessRuntime& runtime) const;
   void drop_heaps(Watched& watched, const std::vector<Pid>& living);
+  void drop(Watched& watched);
   void record_counts(Watched& watched);
   void refuse(Watched& watched, const Error& why);
 
   Watching watching_;
   std::map<Key, Watched> watched_;
-  std::vector<std::uint32_t> free_indexes_;
+  std::vector<std::uint32_t> free_indexes_;  // The unused entries of the BPF map `heaps`,
+  std::vector<std::uint32_t> free_lists_;    // and of `tracked_blocks`.
   HeapObservations observations_;
   Censuses censuses_{trace()};
   std::map<std::string, std::string> refusals_;  // The text of each refusal, with its hint.

@@ -8,24 +8,24 @@ namespace {
 constexpr double kTrapsPerMove = 6;
 // Allocation sampling may cost twice --max-overhead in all. The budgets below are multiples of that
 // option, and minor traps and slowing share one. They set the number of samples, and cause no bias.
-// Moves also get most of what those two leave, as in a large heap, where each hit needs a move.
-constexpr double kMovesBudget = 0.3;
-constexpr double kMinorTrapsBudget = 1.35;
-constexpr double kSlowingBudget = 0.85;
-constexpr double kSpareMovesBudget = 0.9;
+constexpr double kMinorBudget = 1.8;
+constexpr double kMinorTrapsBudget = 1.55;
+constexpr double kSlowingBudget = 1.05;
 constexpr double kMajorTrapsBudget = 0.25;
+// Moves get this share of what traps and slowing leave. In a large heap, each hit needs a move.
+constexpr double kShareOfMoves = 0.75;
 constexpr Time kShortestSlice = kMillisecond;
 constexpr Time kLongestSlice = 50 * kMillisecond;
 
 }  // namespace
 
 HeapWatcher::HeapWatcher(Watching& watching, const ProcessRuntime& runtime, Pid pid,
-                         std::uint64_t address, std::uint32_t index, const HeapState& state)
+                         std::uint64_t address, std::uint32_t index, std::uint32_t tracked_blocks,
+                         const HeapState& state)
     : watching_(watching),
       runtime_(runtime),
-      pid_(pid),
       state_(address),
-      shared_(watching.host, index, pid, runtime, address),
+      shared_(watching.host, index, pid, runtime, address, tracked_blocks),
       counter_(state, created_at_),
       minor_{DutyCycle({kMinorTrapsBudget * watching.budget, kSlowingBudget * watching.budget},
                        watching.random)},
@@ -93,9 +93,6 @@ void HeapWatcher::add_observations(HeapObservations& observations) {
       std::make_shared<const HeapObservations::Corrections>(HeapObservations::Corrections{
           {created_at_, now(), minor_estimator_.correction()}, major_estimator_.corrections()});
   for (const Pid thread : all_threads_) observations.corrections.emplace(thread, corrections);
-  const auto [samples, proven, proven_at] = shared_.survivors();
-  for (std::size_t i = 0; i < samples.size(); i++)
-    observations.lifetimes[{samples[i].time, pid_}] = {i < proven ? proven_at : 0, kForever};
 }
 
 // The time in BPF counts twice, as a stack walk costs the program as much again in cache misses.
@@ -192,8 +189,8 @@ void HeapWatcher::start_minor_slice(HeapReading& totals) {
   // budget is spread over as many distinct words. A move costs a thread only while that runs.
   const double move_ns = kTrapsPerMove * static_cast<double>(watching_.trap_ns) * load_.running /
                          std::max(load_.running + load_.idle(), 0.01);
-  const double budget = kMovesBudget + kSpareMovesBudget * (1 - minor_.duty.used_budget());
-  const double affordable = move_ns * minor_.duty.share() / (budget * watching_.budget);
+  const double budget = kShareOfMoves * (kMinorBudget * watching_.budget - minor_.duty.spent());
+  const double affordable = move_ns * minor_.duty.share() / budget;
   const Time length = std::clamp(static_cast<Time>(affordable), kShortestSlice, kLongestSlice);
   minor_.next = now() + length;
   if (on) {
@@ -218,8 +215,9 @@ void HeapWatcher::start_minor_slice(HeapReading& totals) {
 }
 
 void HeapWatcher::note_major_on() {
+  const ocs_heap_counts counts = shared_.counts();
   major_estimator_.note_on(now(), static_cast<double>(counter_.major_bytes()),
-                           static_cast<double>(shared_.counts().major_bytes));
+                           static_cast<double>(counts.major_bytes), counts.unmarshalling_ticks);
 }
 
 void HeapWatcher::start_major_slice(HeapReading& totals) {

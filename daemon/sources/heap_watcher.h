@@ -22,7 +22,7 @@ struct Watching {
 class HeapWatcher {
  public:
   HeapWatcher(Watching& watching, const ProcessRuntime& runtime, Pid pid, std::uint64_t address,
-              std::uint32_t index, const HeapState& state);
+              std::uint32_t index, std::uint32_t tracked_blocks, const HeapState& state);
   ~HeapWatcher();
   HeapWatcher(const HeapWatcher&) = delete;
   HeapWatcher& operator=(const HeapWatcher&) = delete;
@@ -43,7 +43,7 @@ class HeapWatcher {
   Time poll(HeapReading& totals);
   // Ends the sampling with a last reading of the counts. Sampled blocks are still tracked.
   void stop(HeapReading& totals);
-  // Adds the weight corrections for the heap's samples, and the sampled blocks not yet found dead.
+  // Adds the weight corrections for the heap's samples.
   void add_observations(HeapObservations& observations);
 
   [[nodiscard]] std::uint32_t index() const { return shared_.index(); }
@@ -96,7 +96,6 @@ class HeapWatcher {
 
   Watching& watching_;
   const ProcessRuntime runtime_;
-  const Pid pid_;
   const Address state_;  // The address of the heap's Caml_state.
   SharedHeap shared_;
   const Time created_at_ = now();

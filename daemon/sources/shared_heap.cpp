@@ -3,7 +3,7 @@
 namespace ocs {
 
 SharedHeap::SharedHeap(Host& host, std::uint32_t index, Pid pid, const ProcessRuntime& runtime,
-                       Address state)
+                       Address state, std::uint32_t tracked_blocks)
     : host_(host), index_(index), pid_(pid) {
   const CollectorVariables variables = locate_collector(runtime, state);
   const auto heap = std::make_unique<ocs_heap>();
@@ -12,10 +12,7 @@ SharedHeap::SharedHeap(Host& host, std::uint32_t index, Pid pid, const ProcessRu
   heap->young_pointer = variables.young_pointer;
   heap->minor_words = variables.minor_words;
   heap->major_at_return = runtime.symbols.major_return;
-  heap->old.phase = variables.phase;
-  heap->old.dead_colour = variables.dead_colour;
-  heap->old.cycles = variables.major_cycles;
-  heap->old.compactions = variables.compactions;
+  heap->tracked_blocks = tracked_blocks;
   host_.write_shared("heaps", offset(0), bytes_of(*heap));
 }
 
@@ -40,19 +37,6 @@ void SharedHeap::set_watch(std::size_t slot, const ocs_watch& watch) const {
 
 ocs_heap_counts SharedHeap::counts() const {
   return read_shared<ocs_heap_counts>(host_, "heaps", offset(offsetof(ocs_heap, counts)));
-}
-
-SharedHeap::Survivors SharedHeap::survivors() const {
-  const auto read = [&](std::size_t member) {
-    return read_shared<std::uint64_t>(host_, "heaps", offset(member));
-  };
-  Survivors survivors{
-      {}, read(offsetof(ocs_heap, old.proven)), read(offsetof(ocs_heap, old.proven_at))};
-  survivors.samples.resize(
-      std::min<std::size_t>(read(offsetof(ocs_heap, old.count)), OCS_MAX_OLD_SAMPLES));
-  host_.read_shared("heaps", offset(offsetof(ocs_heap, old.samples)),
-                    std::as_writable_bytes(std::span(survivors.samples)));
-  return survivors;
 }
 
 }  // namespace ocs

@@ -9,8 +9,8 @@ namespace ocs {
 class SharedHeap {
  public:
   // Resets the entry at `index` for the heap whose Caml_state is at `state`.
-  SharedHeap(Host& host, std::uint32_t index, Pid pid, const ProcessRuntime& runtime,
-             Address state);
+  SharedHeap(Host& host, std::uint32_t index, Pid pid, const ProcessRuntime& runtime, Address state,
+             std::uint32_t tracked_blocks);
   ~SharedHeap();
   SharedHeap(const SharedHeap&) = delete;
   SharedHeap& operator=(const SharedHeap&) = delete;
@@ -23,14 +23,6 @@ class SharedHeap {
 
   [[nodiscard]] std::uint32_t index() const { return index_; }
   [[nodiscard]] ocs_heap_counts counts() const;
-
-  // The sampled blocks of the major heap that have not died, oldest first.
-  struct Survivors {
-    std::vector<ocs_old_sample> samples;
-    std::uint64_t proven;  // The first `proven` samples were alive at `proven_at`.
-    Time proven_at;
-  };
-  [[nodiscard]] Survivors survivors() const;
 
  private:
   [[nodiscard]] std::size_t offset(std::size_t member) const {

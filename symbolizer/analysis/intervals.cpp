@@ -6,6 +6,19 @@ namespace ocs {
 namespace {
 
 constexpr double kDeviations = 2;
+// Weights are whole bytes, so they can fall short of their stratum's count by this share.
+constexpr double kRounding = 1e-3;
+
+// Returns the counted bytes of which a sample is a part, or 0 if there are none, and their index.
+std::pair<std::uint64_t, std::uint32_t> stratum_of(const AllocationSampling& sampling,
+                                                   Measure measure, const Sample& sample) {
+  if (measure.series == SeriesId::kLiveBytes) {
+    const std::uint64_t bytes = sampling.strata.at(sample.stratum).bytes;
+    return {bytes, bytes == 0 ? 0 : sample.stratum};
+  }
+  if ((sample.labels & kInMajorHeap) != 0) return {};
+  return {measure.with == kPromoted ? sampling.promoted_bytes : sampling.minor_bytes, 0};
+}
 
 }  // namespace
 
@@ -23,13 +36,13 @@ Margins::Margins(const Profile& profile, Measure measure, const SampleNamer& row
   for (const Track& track : profile.tracks) {
     for_each_sample(profile, track, measure, [&](const Sample& sample) {
       total_ += sample.weight;
+      // The bytes of a root's own row are counted, and no estimate of any code's.
+      if ((sample.labels & (kCounted | kInMajorHeap)) == kCounted) return;
+      Parts& row = rows_[row_of(track, sample)];
       if ((sample.labels & kCounted) != 0) return;
-      const std::uint64_t bytes = measure.series != SeriesId::kLiveBytes
-                                      ? 0
-                                      : profile.sampling.strata.at(sample.stratum).bytes;
-      const StratumKey key{bytes, bytes == 0 ? 0 : sample.stratum};
+      const StratumKey key = stratum_of(profile.sampling, measure, sample);
       const auto weight = static_cast<double>(sample.weight);
-      for (Part* part : {&rows_[row_of(track, sample)][key], &all[key]}) {
+      for (Part* part : {&row[key], &all[key]}) {
         part->sum += weight;
         part->squares += weight * weight;
       }
@@ -44,20 +57,20 @@ double Margins::free_squares(const Parts& parts) {
   double squares = 0;
   for (const auto& [key, part] : parts) {
     const auto bytes = static_cast<double>(key.first);
-    squares += bytes == 0 ? part.squares : part.squares * std::max(1 - part.sum / bytes, 0.0);
+    squares +=
+        bytes == 0 ? part.squares : part.squares * std::max(1 - kRounding - part.sum / bytes, 0.0);
   }
   return squares;
 }
 
 // Even a row whose samples are all exact may have had smaller blocks that no sample fell on.
 std::uint64_t Margins::of(const ReportRow& row) const {
-  double variance = 0;
-  if (const auto parts = rows_.find(row.name); parts != rows_.end()) {
-    double squares = 0;
-    for (const auto& [key, part] : parts->second) squares += part.squares;
-    variance = row.self.variance * (free_squares(parts->second) / squares);
-  }
-  if (row.self.sum == 0) return 0;
+  const auto parts = rows_.find(row.name);
+  if (parts == rows_.end()) return 0;
+  double squares = 0;
+  for (const auto& [key, part] : parts->second) squares += part.squares;
+  const double variance =
+      squares == 0 ? 0 : row.self.variance * (free_squares(parts->second) / squares);
   const auto margin =
       static_cast<std::uint64_t>(score_margin(variance, typical_bytes_, kDeviations));
   return of_total_ != 0 ? margin : std::min(margin, std::max(row.self.sum, total_ - row.self.sum));

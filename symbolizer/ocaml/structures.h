@@ -13,10 +13,12 @@ namespace ocs::ocaml {
 
 // From 5.3 on, the runtime mallocs its tables of domains and of threads, with at most this size.
 constexpr std::size_t kMaxDomainTableWords = 8192;
+// Each has a pointer to the main domain's state, or to one of its threads, among its first words.
+constexpr std::size_t kDomainTableHeadWords = 8;
 
 // OCaml 5's struct caml_heap_state is one domain's part of the major heap. It points back to the
 // domain's Caml_state, and counts the words in pools and in large blocks.
-constexpr std::size_t kSharedHeapDomain = OCS_HEAP_DOMAIN;
+constexpr std::size_t kSharedHeapDomain = 131;
 constexpr std::size_t kSharedHeapPoolWords = kSharedHeapDomain + 1;
 constexpr std::size_t kSharedHeapLargeWords = kSharedHeapDomain + 6;
 
@@ -29,6 +31,7 @@ constexpr std::size_t kSharedHeapLargeLists = 2;
 constexpr std::size_t kPoolWords = 4096;
 constexpr std::size_t kPoolNext = 0;
 constexpr std::size_t kPoolOwner = 2;
+constexpr std::size_t kPoolSizeClass = 3;
 constexpr std::size_t kMaxPooledWords = 128;
 // A larger block comes from malloc, with a struct large_alloc before its header.
 constexpr std::size_t kLargeNext = 1;

@@ -26,7 +26,7 @@ class Replay final : public ProcessHost, public FileSource {
     apply({ProcessEvent::kMap, time, pid, 0, "", mapping(start, path)});
   }
   void exit(Time time, Pid pid, std::uint32_t status) {
-    add(ocs_exit{header(time, pid, OCS_RECORD_EXIT), 5, status, 0, 0});
+    add(ocs_exit{header(time, pid, OCS_RECORD_EXIT), 5, status, 0, 0, 0});
   }
   void lose_events(Time from, Time to) {
     now_ = to;

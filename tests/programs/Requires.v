@@ -1,0 +1,1 @@
+Require Import Reals Lia ZArith List String Psatz FMapAVL MSets.
