@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include <set>
 
 #include "daemon/estimator/unmarshalling.h"
 #include "symbolizer/base/quantities.h"
@@ -72,6 +73,17 @@ bool correct(const HeapObservations& observations, Pid thread, RawSample& sample
   return corrected;
 }
 
+std::uint64_t mean_slice_bytes(const HeapObservations& observations, std::uint64_t major_bytes) {
+  // The threads of a heap share its corrections.
+  std::set<const HeapObservations::Corrections*> heaps;
+  double squares = 0;
+  for (const auto& [thread, heap] : observations.corrections) {
+    if (!heaps.insert(heap.get()).second) continue;
+    for (const Correction& slice : heap->major) squares += slice.bytes * slice.bytes;
+  }
+  return static_cast<std::uint64_t>(squares / static_cast<double>(major_bytes + 1));
+}
+
 // The Firefox Profiler draws a rate as each change over the time since the previous one. The
 // runtime's counts can be a few milliseconds stale, so changes under 10 ms apart are merged to
 // avoid spikes.
@@ -123,6 +135,7 @@ AllocationTotals calibrate_allocations(Batch& batch, HeapObservations& observati
     totals.major.counted +=
         static_cast<std::uint64_t>(std::max<std::int64_t>(readings.back().major, 0));
   }
+  batch.sampling.major_slice_bytes = mean_slice_bytes(observations, totals.major.counted);
   Clusters minor_clusters;
   Clusters promoted_clusters;
   double shared_out = 0;

@@ -48,7 +48,9 @@ ocs_watch MinorEstimator::choose(const HeapState& state, Time length, Random& ra
           from_top < used ? state.cycle : ~state.cycle};
 }
 
-void MajorEstimator::note_on(Time time, double counted, double seen, std::uint64_t unmarshalling) {
+void MajorEstimator::note_on(Time time, const Counts& counts) {
+  const Counts& before = current_.counts;
+  const double counted = counts.counted;
   // During a minor collection, the runtime's count includes the words promoted so far. The true
   // count never falls, so each reading is an upper bound for all the earlier ones.
   for (auto span = spans_.rbegin(); span != spans_.rend() && span->counted_to > counted; ++span) {
@@ -56,32 +58,40 @@ void MajorEstimator::note_on(Time time, double counted, double seen, std::uint64
     span->counted_to = counted;
   }
   // OCaml 4 counts a value's bytes before it reads them, so its first tick can be a span later.
-  const bool has_unmarshalled = unmarshalling != current_.unmarshalling;
+  const bool has_unmarshalled = counts.unmarshalling != before.unmarshalling;
   if (!spans_.empty() && spans_.back().end == current_.on)
     spans_.back().has_unmarshalled |= has_unmarshalled;
   if (current_.off != 0) {
-    spans_.push_back({current_.on, current_.off, std::min(current_.counted, counted), counted,
-                      seen - current_.seen, time, has_unmarshalled});
+    spans_.push_back({current_.on, current_.off, std::min(before.counted, counted), counted,
+                      counts.seen - before.seen, counts.trap_ns - before.trap_ns, time,
+                      has_unmarshalled});
   }
-  current_ = {time, 0, counted, seen, unmarshalling};
+  current_ = {time, 0, counts};
+}
+
+// The runtime's count includes what was unmarshalled, so then only the time says how many blocks
+// were missed. The program makes no progress in its traps, which may take most of a time slice.
+double MajorEstimator::Span::bytes_by_time() const {
+  constexpr double kLeastRunning = 0.05;
+  const auto on_ns = static_cast<double>(off - on + 1);
+  return seen *
+         (1 + static_cast<double>(end - off) / std::max(on_ns - trap_ns, kLeastRunning * on_ns));
 }
 
 std::vector<Correction> MajorEstimator::corrections() const {
   std::vector<Correction> corrections;
   double last_seen = 0;
   for (const Span& span : spans_) {
-    double counted = span.counted_to - span.counted_from;
-    // The count includes what was unmarshalled, so only the time says how many blocks were missed.
-    if (span.has_unmarshalled)
-      counted = std::min(counted, span.seen * static_cast<double>(span.end - span.on) /
-                                      static_cast<double>(span.off - span.on + 1));
+    const double all = span.counted_to - span.counted_from;
+    const double counted = span.has_unmarshalled ? std::min(span.bytes_by_time(), all) : all;
     if (span.seen > 0) {
-      corrections.push_back({span.on, span.off, std::max(counted / span.seen, 1.0)});
+      corrections.push_back({span.on, span.off, std::max(counted / span.seen, 1.0), all});
       last_seen = span.seen;
     } else if (last_seen > 0) {
       // The breakpoint saw no allocation, perhaps as the thread was off the CPU, so the bytes that
       // the runtime counted go to the previous correction.
       corrections.back().factor += counted / last_seen;
+      corrections.back().bytes += counted;
     }
   }
   return corrections;

@@ -15,6 +15,7 @@ struct Correction {
   Time start;
   Time end;
   double factor;
+  double bytes = 0;  // The major heap's bytes that rest on this one look at the program.
 };
 
 // Chooses the words of a minor heap to watch.
@@ -47,9 +48,16 @@ class MinorEstimator {
 // a loop that allocates large blocks traps often enough to have such slices.
 class MajorEstimator {
  public:
-  // Notes that the breakpoint is on from `time`. `counted` and `seen` are the bytes so far by the
-  // runtime's count and by the breakpoint's hits, and `unmarshalling` counts the ticks in Marshal.
-  void note_on(Time time, double counted, double seen, std::uint64_t unmarshalling = 0);
+  // A heap's totals so far.
+  struct Counts {
+    double counted = 0;               // The bytes by the runtime's count.
+    double seen = 0;                  // The bytes by the breakpoint's hits.
+    double trap_ns = 0;               // The time that those hits took.
+    std::uint64_t unmarshalling = 0;  // The timer's ticks in Marshal.
+  };
+
+  // Notes that the breakpoint is on from `time`.
+  void note_on(Time time, const Counts& counts);
   void note_off(Time time) { current_.off = current_.off == 0 ? time : current_.off; }
   [[nodiscard]] std::vector<Correction> corrections() const;
 
@@ -61,16 +69,17 @@ class MajorEstimator {
     double counted_from;
     double counted_to;
     double seen;
+    double trap_ns;
     Time end;
     bool has_unmarshalled;
+
+    [[nodiscard]] double bytes_by_time() const;
   };
 
   struct {
     Time on = 0;
     Time off = 0;  // `off` is 0 while the breakpoint is still on.
-    double counted = 0;
-    double seen = 0;
-    std::uint64_t unmarshalling = 0;
+    Counts counts;
   } current_;
   std::vector<Span> spans_;
 };

@@ -216,8 +216,9 @@ void HeapWatcher::start_minor_slice(HeapReading& totals) {
 
 void HeapWatcher::note_major_on() {
   const ocs_heap_counts counts = shared_.counts();
-  major_estimator_.note_on(now(), static_cast<double>(counter_.major_bytes()),
-                           static_cast<double>(counts.major_bytes), counts.unmarshalling_ticks);
+  major_estimator_.note_on(
+      now(), {static_cast<double>(counter_.major_bytes()), static_cast<double>(counts.major_bytes),
+              in_ns(counts.major_traps), counts.unmarshalling_ticks});
 }
 
 void HeapWatcher::start_major_slice(HeapReading& totals) {

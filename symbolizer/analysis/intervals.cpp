@@ -31,7 +31,8 @@ SampleNamer group_namer(const Profile& profile, const Grouping& grouping, Measur
 
 Margins::Margins(const Profile& profile, Measure measure, const SampleNamer& row_of)
     : typical_bytes_(static_cast<double>(measure.with == 0 ? profile.sampling.sample_bytes
-                                                           : profile.sampling.old_sample_bytes)) {
+                                                           : profile.sampling.old_sample_bytes)),
+      major_slice_bytes_(static_cast<double>(profile.sampling.major_slice_bytes)) {
   Parts all;
   for (const Track& track : profile.tracks) {
     for_each_sample(profile, track, measure, [&](const Sample& sample) {
@@ -45,6 +46,7 @@ Margins::Margins(const Profile& profile, Measure measure, const SampleNamer& row
       for (Part* part : {&row[key], &all[key]}) {
         part->sum += weight;
         part->squares += weight * weight;
+        if ((sample.labels & kInMajorHeap) != 0) part->major += weight;
       }
     });
   }
@@ -68,9 +70,15 @@ std::uint64_t Margins::of(const ReportRow& row) const {
   const auto parts = rows_.find(row.name);
   if (parts == rows_.end()) return 0;
   double squares = 0;
-  for (const auto& [key, part] : parts->second) squares += part.squares;
-  const double variance =
-      squares == 0 ? 0 : row.self.variance * (free_squares(parts->second) / squares);
+  double major = 0;
+  for (const auto& [key, part] : parts->second) {
+    squares += part.squares;
+    major += part.major;
+  }
+  // Marshal has many samples, but it gets what the large blocks leave, and so is no more certain.
+  const double variance = squares == 0 ? 0
+                                       : std::max(row.self.variance, major * major_slice_bytes_) *
+                                             (free_squares(parts->second) / squares);
   const auto margin =
       static_cast<std::uint64_t>(score_margin(variance, typical_bytes_, kDeviations));
   return of_total_ != 0 ? margin : std::min(margin, std::max(row.self.sum, total_ - row.self.sum));

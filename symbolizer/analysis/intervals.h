@@ -29,6 +29,7 @@ class Margins {
   struct Part {
     double sum = 0;
     double squares = 0;
+    double major = 0;  // The part of `sum` that was allocated straight in the major heap.
   };
   // A stratum's exact bytes and its index, or zeroes for all the samples that no census has
   // counted.
@@ -38,6 +39,7 @@ class Margins {
   [[nodiscard]] static double free_squares(const Parts& parts);
 
   double typical_bytes_;
+  double major_slice_bytes_;
   std::map<std::string, Parts> rows_;
   std::uint64_t total_ = 0;
   std::uint64_t of_total_ = 0;

@@ -15,8 +15,8 @@ inline void from_json(const nlohmann::json& fields, Stratum& stratum) {
   stratum = {fields.at(0), fields.at(1), fields.at(2)};
 }
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(AllocationSampling, sample_bytes, old_sample_bytes, minor_bytes,
-                                   promoted_bytes, strata)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(AllocationSampling, sample_bytes, old_sample_bytes,
+                                   major_slice_bytes, minor_bytes, promoted_bytes, strata)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CollectorState, minor_heap_words, space_overhead,
                                    minor_collections, major_collections, promoted_bytes, heap_bytes)
 

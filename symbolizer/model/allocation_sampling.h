@@ -21,6 +21,9 @@ struct AllocationSampling {
   // narrower than a few of those. Both are 0 in the profiles of earlier releases.
   std::uint64_t sample_bytes = 0;
   std::uint64_t old_sample_bytes = 0;
+  // The mean, over the bytes allocated straight in the major heap, of how many were shared out by
+  // the same time slice. It is 0 if the breakpoint saw every large block.
+  std::uint64_t major_slice_bytes = 0;
   // The runtime's counts of minor and promoted bytes, or 0 if the samples were not scaled to them.
   std::uint64_t minor_bytes = 0;
   std::uint64_t promoted_bytes = 0;

@@ -172,12 +172,12 @@ TEST_CASE("each function's bytes are estimated without bias") {
 
 TEST_CASE("large blocks that were seen stand for those that were not") {
   MajorEstimator estimator;
-  estimator.note_on(10, 0, 0);
+  estimator.note_on(10, {0, 0});
   estimator.note_off(20);
-  estimator.note_on(50, 4000, 1000);
+  estimator.note_on(50, {4000, 1000});
   estimator.note_off(60);
-  estimator.note_on(90, 6000, 1000);
-  estimator.note_on(99, 6500, 1500);
+  estimator.note_on(90, {6000, 1000});
+  estimator.note_on(99, {6500, 1500});
   REQUIRE(estimator.corrections().size() == 1);
   const Correction correction = estimator.corrections()[0];
   CHECK(std::tuple(correction.start, correction.end, correction.factor) == std::tuple(10, 20, 6));
@@ -191,7 +191,7 @@ TEST_CASE("words that are being promoted are not charged to large blocks") {
   const bool is_on_at_the_end_of_the_collection = GENERATE(false, true);
   MajorEstimator estimator;
   for (Time i = 0; i < allocated.size(); i++) {
-    estimator.note_on(10 * i + 1, allocated.at(i) + promoted.at(i), allocated.at(i) / 4);
+    estimator.note_on(10 * i + 1, {allocated.at(i) + promoted.at(i), allocated.at(i) / 4});
     if (i != 5 || !is_on_at_the_end_of_the_collection) estimator.note_off(10 * i + 2);
   }
   std::vector<double> factors;
