@@ -24,7 +24,11 @@ void DutyCycle::observe(const Slice& slice) {
     trapped_slices_ = std::min(trapped_slices_ + 1, 4.0);
     trapped_ += (std::min(slice.traps / slice.wall, 1.0) - trapped_) / trapped_slices_;
   }
-  const double slowed_ns = slice.strings - baseline_.share * slice.cpu;
+  // The time outside string instructions says how much work was done, and so how long that would
+  // have taken. A program that does little else gives no such measure, and counts as slowed.
+  constexpr double kMostBaseline = 0.75;
+  const double baseline = std::min(baseline_.share, kMostBaseline);
+  const double slowed_ns = slice.cpu - (slice.cpu - slice.strings) / (1 - baseline);
   slowing_.add(slowed_ns, slice.cpu);
   slowed_ns_ += slowed_ns;
 }

@@ -1,1 +1,0 @@
-"""Tests of accuracy at the default settings that fail today. No script runs them: see docs/development.md."""
