@@ -4,6 +4,10 @@
 
 namespace ocs {
 
+// A few slices give a noisy estimate of the cost, whose inverse overspends. So the duty cycle is
+// halved once the breakpoints have spent the budget of this much time in advance.
+constexpr double kRepaymentNs = 200e6;
+
 // String instructions show in only a few timer ticks, so their share is averaged over 100 ms.
 void DutyCycle::MovingShare::add(double ns, double cpu_ns) {
   constexpr double kMemoryNs = 100e6;
@@ -11,7 +15,18 @@ void DutyCycle::MovingShare::add(double ns, double cpu_ns) {
   share += (ns - share * cpu_ns) / basis_ns;
 }
 
-void DutyCycle::observe_baseline(const Slice& slice) { baseline_.add(slice.strings, slice.cpu); }
+void DutyCycle::observe_baseline(const Slice& slice) {
+  baseline_.add(slice.strings, slice.cpu);
+  unobserved_ns_ += slice.cpu + slice.idle;
+}
+
+// Returns the part of the time in string instructions that the watchpoint adds. The time outside
+// them says how much work was done. Both shares rest on few ticks, so the part has a floor.
+double DutyCycle::slowed_part() const {
+  constexpr double kLeastPart = 0.5;
+  const auto odds = [](double share) { return std::max(share, 0.0) / std::max(1 - share, 0.01); };
+  return std::max(1 - odds(baseline_.share) / (odds(strings_.share) + 1e-9), kLeastPart);
+}
 
 void DutyCycle::observe(const Slice& slice) {
   // The cost sums decay over about four slices, to follow a program's phases within milliseconds. A
@@ -24,13 +39,15 @@ void DutyCycle::observe(const Slice& slice) {
     trapped_slices_ = std::min(trapped_slices_ + 1, 4.0);
     trapped_ += (std::min(slice.traps / slice.wall, 1.0) - trapped_) / trapped_slices_;
   }
-  // The time outside string instructions says how much work was done, and so how long that would
-  // have taken. A program that does little else gives no such measure, and counts as slowed.
-  constexpr double kMostBaseline = 0.75;
-  const double baseline = std::min(baseline_.share, kMostBaseline);
-  const double slowed_ns = slice.cpu - (slice.cpu - slice.strings) / (1 - baseline);
+  strings_.add(slice.strings, slice.cpu);
+  const double slowed_ns = slice.strings * slowed_part();
   slowing_.add(slowed_ns, slice.cpu);
   slowed_ns_ += slowed_ns;
+  // The debt changes only here, as a hit's weight must be that of the slices that it stands for.
+  const double earned_ns = slice.cpu + slice.idle + std::exchange(unobserved_ns_, 0);
+  debt_ns_ =
+      std::max(debt_ns_ + slice.traps / budget_.traps + slowed_ns / budget_.slowing - earned_ns,
+               -kRepaymentNs / 2);
 }
 
 DutyCycle::Budget DutyCycle::full_cost() const {
@@ -41,7 +58,9 @@ DutyCycle::Budget DutyCycle::full_cost() const {
 
 double DutyCycle::share() const {
   const Budget cost = full_cost();
-  return 1 / std::max(cost.traps / budget_.traps + cost.slowing / budget_.slowing, 1.0);
+  return 1 / std::max((cost.traps / budget_.traps + cost.slowing / budget_.slowing) *
+                          (1 + std::max(debt_ns_, 0.0) / kRepaymentNs),
+                      1.0);
 }
 
 double DutyCycle::next_slice() {

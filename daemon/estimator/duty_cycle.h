@@ -37,7 +37,7 @@ class DutyCycle {
   // Returns 0 if the breakpoints are off in the next time slice, or else the weight of a hit in it.
   [[nodiscard]] double next_slice();
   // Returns the time that watchpoints have added to string instructions so far.
-  [[nodiscard]] double slowed_ns() const { return std::max(slowed_ns_, 0.0); }
+  [[nodiscard]] double slowed_ns() const { return slowed_ns_; }
 
  private:
   // A moving average of a share of CPU time.
@@ -50,6 +50,7 @@ class DutyCycle {
 
   // Returns what the breakpoints would cost if they were always on.
   [[nodiscard]] Budget full_cost() const;
+  [[nodiscard]] double slowed_part() const;
   [[nodiscard]] double slowing() const { return std::max(slowing_.share, 0.0); }
 
   Budget budget_;
@@ -60,8 +61,11 @@ class DutyCycle {
   double trapped_ = 0;  // The mean share of wall time that traps took in recent time slices.
   double trapped_slices_ = 0;
   MovingShare baseline_;  // The time in string instructions while the watchpoint is off.
-  MovingShare slowing_;   // What the watchpoint adds to that.
+  MovingShare strings_;   // The same while it is on.
+  MovingShare slowing_;   // What the watchpoint adds.
   double slowed_ns_ = 0;
+  double debt_ns_ = 0;        // The time whose budget has been spent in advance.
+  double unobserved_ns_ = 0;  // The time that has added to the budget since the last observe().
 };
 
 }  // namespace ocs

@@ -55,7 +55,9 @@ void AllocationSource::configure(TraceConfig& config) {
   config.map_sizes["heap_indexes"] = OCS_MAX_HEAP_KEYS;
   config.reads_memory = config.needs_tables_first = true;
   try {
-    watching_.trap_ns = host().measure_trap();
+    // A trap costs a real program half as much again as it does the loop that measures it, which
+    // keeps the caches warm.
+    watching_.trap_ns = host().measure_trap() * 3 / 2;
   } catch (const Error& error) {
     stopped_ = true;
     refusals_.emplace(fmt::format("no allocation was sampled on this machine: {}", error.what()),

@@ -8,14 +8,16 @@ namespace {
 constexpr double kTrapsPerMove = 6;
 // Allocation sampling may cost twice --max-overhead in all. The budgets below are multiples of that
 // option, and minor traps and slowing share one. They set the number of samples, and cause no bias.
-constexpr double kMinorBudget = 1.8;
-constexpr double kMinorTrapsBudget = 1.55;
-constexpr double kSlowingBudget = 1.05;
-constexpr double kMajorTrapsBudget = 0.25;
+constexpr double kMinorBudget = 1.5;
+constexpr double kMinorTrapsBudget = 1.35;
+constexpr double kSlowingBudget = 0.85;
+constexpr double kMajorTrapsBudget = 0.2;
+constexpr double kMarkingBudget = 0.5;
 // Moves get this share of what traps and slowing leave. In a large heap, each hit needs a move.
 constexpr double kShareOfMoves = 0.75;
 constexpr Time kShortestSlice = kMillisecond;
 constexpr Time kLongestSlice = 50 * kMillisecond;
+constexpr Time kMarkingPeriod = 100 * kMillisecond;
 
 }  // namespace
 
@@ -29,7 +31,8 @@ HeapWatcher::HeapWatcher(Watching& watching, const ProcessRuntime& runtime, Pid 
       counter_(state, created_at_),
       minor_{DutyCycle({kMinorTrapsBudget * watching.budget, kSlowingBudget * watching.budget},
                        watching.random)},
-      major_{DutyCycle({kMajorTrapsBudget * watching.budget, watching.budget}, watching.random)} {
+      major_{DutyCycle({kMajorTrapsBudget * watching.budget, watching.budget}, watching.random)},
+      marking_{created_at_, created_at_ + kMarkingPeriod, state.major_collections} {
   shared_.add_key(state_);
 }
 
@@ -233,7 +236,22 @@ void HeapWatcher::start_major_slice(HeapReading& totals) {
   major_.next = now() + (major_.duty.share() < 1 ? 1 : 10) * kShortestSlice;
 }
 
+// A tiny heap can have thousands of major cycles a second. The breakpoint after marking is then on
+// for a tenth of the time, which is just to drop the tracked blocks that it has lost sight of.
+void HeapWatcher::pace_marking() {
+  const std::uint64_t cycles = counter_.state().major_collections;
+  const bool is_too_costly =
+      static_cast<double>(growth(std::exchange(marking_.cycles, cycles), cycles) *
+                          watching_.trap_ns) >
+      kMarkingBudget * watching_.budget *
+          static_cast<double>(now() - std::exchange(marking_.start, now()));
+  marking_.is_on = !is_too_costly || !marking_.is_on;
+  marking_.next = now() + (is_too_costly && marking_.is_on ? kMarkingPeriod / 10 : kMarkingPeriod);
+  for (auto& [tid, thread] : threads_) thread.marking.enable(marking_.is_on);
+}
+
 Time HeapWatcher::poll(HeapReading& totals) {
+  if (now() >= marking_.next) pace_marking();
   if (now() >= major_.next) start_major_slice(totals);
   if (now() >= minor_.next) start_minor_slice(totals);
   return std::min(minor_.next, major_.next);

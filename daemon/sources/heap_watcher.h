@@ -69,6 +69,13 @@ class HeapWatcher {
     std::uint64_t ticks_before = 0;
     std::uint64_t string_ticks_before = 0;
   };
+  // The current time slice of the breakpoint after marking.
+  struct MarkingSlice {
+    Time start;
+    Time next;
+    std::uint64_t cycles;  // The runtime's count of major cycles at `start`.
+    bool is_on = true;
+  };
   // The shares of wall time for which the heap's threads run, and wait for a CPU. The budget is a
   // share of their idle time too, or a mostly idle server would get hardly any samples.
   struct Load {
@@ -93,6 +100,7 @@ class HeapWatcher {
   void start_minor_slice(HeapReading& totals);
   void start_major_slice(HeapReading& totals);
   void note_major_on();
+  void pace_marking();
 
   Watching& watching_;
   const ProcessRuntime runtime_;
@@ -106,6 +114,7 @@ class HeapWatcher {
   MajorEstimator major_estimator_;
   Slice minor_;
   Slice major_;
+  MarkingSlice marking_;
   Load load_{created_at_};
   std::size_t moves_ = 0;
   double busy_moves_ = 0;  // The expected number of moves that have interrupted a running thread.
