@@ -87,7 +87,8 @@ void print_gc_advice(const GcAdvice& advice) {
                            settings, reason));
   if (advice.trials.empty())
     print_line(
-        "           no setting should help; --alloc and --weight promoted show the code to change");
+        "           no setting should help much; --alloc and --weight promoted show the code to "
+        "change");
 }
 
 nlohmann::json json_of_gc_advice(const GcAdvice& advice) {

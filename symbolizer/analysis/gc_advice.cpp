@@ -8,9 +8,11 @@ namespace ocs {
 namespace {
 
 constexpr double kNoticeableGcShare = 0.2;
-// A setting is not worth a trial unless it bears on this share of the time, from this many samples.
-constexpr double kLeastTrialShare = 0.08;
+// A setting is worth a trial if it should save this share of the time, by this many samples.
+constexpr double kLeastTrialShare = 0.05;
 constexpr std::uint64_t kFewestGcSamples = 30;
+// A minor heap that no longer fits in the processor's caches costs about this share of the time.
+constexpr double kCacheMissShare = 0.12;
 // A larger minor heap than this gains little, as it only adds cache misses.
 constexpr std::uint64_t kLargeMinorWords = 32 << 20;
 // A program with fewer minor collections than this would not fill a much larger minor heap.
@@ -54,7 +56,7 @@ std::optional<GcAdvice> advise_on_gc(const Profile& profile, const GcTime& gc,
       1 - static_cast<double>(state.heap_bytes) / static_cast<double>(state.promoted_bytes + 1);
   const double by_minor_heap =
       words < kLargeMinorWords && state.minor_collections >= kFewestMinorCollections
-          ? share(gc.total()) * std::max(died, 0.0)
+          ? share(gc.total()) * died - kCacheMissShare
           : 0;
   // The major collector's work is about inversely proportional to the overhead.
   const double by_overhead =

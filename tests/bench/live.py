@@ -121,9 +121,9 @@ def advice(directory: Path) -> None:
 
     large = PREPARE["ocamlopt"](directory)
     commands = {
-        "`ocamlopt` 5.3": large,
-        "`ocamlc` 4.13": ["ocamlc.opt", *large[1:]],
-        "`ocamldoc` 4.13": ["ocamldoc.opt", "-html", "-colorize-code", "-keep-code", large[-1]],
+        "`ocamlc`": ["ocamlc.opt", *large[1:]],
+        "`ocamldep`": ["ocamldep.opt", *[large[-1]] * 10],
+        "`ocamldoc`": ["ocamldoc.opt", "-html", "-colorize-code", "-keep-code", large[-1]],
     }
     rows = []
     for name, command in commands.items():
