@@ -4,10 +4,6 @@
 
 namespace ocs {
 
-// A few slices give a noisy estimate of the cost, whose inverse overspends. So the duty cycle is
-// halved once the breakpoints have spent the budget of this much time in advance.
-constexpr double kRepaymentNs = 200e6;
-
 // String instructions show in only a few timer ticks, so their share is averaged over 100 ms.
 void DutyCycle::MovingShare::add(double ns, double cpu_ns) {
   constexpr double kMemoryNs = 100e6;
@@ -47,7 +43,7 @@ void DutyCycle::observe(const Slice& slice) {
   const double earned_ns = slice.cpu + slice.idle + std::exchange(unobserved_ns_, 0);
   debt_ns_ =
       std::max(debt_ns_ + slice.traps / budget_.traps + slowed_ns / budget_.slowing - earned_ns,
-               -kRepaymentNs / 2);
+               kLeastDebtNs);
 }
 
 DutyCycle::Budget DutyCycle::full_cost() const {

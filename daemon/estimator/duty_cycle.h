@@ -40,6 +40,11 @@ class DutyCycle {
   [[nodiscard]] double slowed_ns() const { return slowed_ns_; }
 
  private:
+  // A few slices give a noisy estimate of the cost, whose inverse overspends. So the duty cycle is
+  // halved once the breakpoints have spent the budget of this much time in advance.
+  static constexpr double kRepaymentNs = 200e6;
+  static constexpr double kLeastDebtNs = -kRepaymentNs / 2;
+
   // A moving average of a share of CPU time.
   struct MovingShare {
     double share = 0;
@@ -64,7 +69,7 @@ class DutyCycle {
   MovingShare strings_;   // The same while it is on.
   MovingShare slowing_;   // What the watchpoint adds.
   double slowed_ns_ = 0;
-  double debt_ns_ = 0;        // The time whose budget has been spent in advance.
+  double debt_ns_ = kLeastDebtNs;  // The time whose budget has been spent in advance.
   double unobserved_ns_ = 0;  // The time that has added to the budget since the last observe().
 };
 

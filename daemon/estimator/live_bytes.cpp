@@ -205,14 +205,15 @@ class Settler {
     for (const RootShares& shares : share_roots(evidence, typical_weight_)) {
       for (const auto& [root, bytes] : shares.unclaimed)
         rows_.emplace_back(&census.roots[root].label, bytes);
-      if (!shares.claims.empty()) add_claims(shares.claims, census.time, is_at_end);
+      if (!shares.claims.empty()) add_claims(shares, census.time, is_at_end);
     }
     for (const auto& [label, bytes] : rows_) add_row(*label, bytes, exact, kCounted, is_at_end);
   }
 
-  void add_claims(std::span<const Claim> claims, Time census_time, bool is_at_end) {
-    const std::uint32_t stratum = add_stratum(window_);
-    for (const Claim& claim : claims) {
+  void add_claims(const RootShares& shares, Time census_time, bool is_at_end) {
+    const std::uint32_t stratum = add_stratum(
+        {window_.from, window_.until, 0, static_cast<std::uint64_t>(shares.unclaimed_new)});
+    for (const Claim& claim : shares.claims) {
       Sampled& block = blocks_[claim.sample];
       block.latest_bytes = claim.bytes;
       if (block.seen_at == census_time) block.bytes = claim.bytes;

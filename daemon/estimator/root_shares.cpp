@@ -57,6 +57,7 @@ RootShares share_stratum(std::span<const RootEvidence> roots, std::span<const st
   const bool is_unseen = all.seen.empty() && all.lost.empty();
   rest -= share_among(is_unseen ? all.replaced : all.lost, &Claim::bytes, rest - older,
                       typical_weight, shares.claims);
+  shares.unclaimed_new = std::max(rest - older, 0.0);
   for (const std::size_t member : members) {
     const RootEvidence& root = roots[member];
     shares.unclaimed.emplace_back(member,

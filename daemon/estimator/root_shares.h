@@ -30,6 +30,7 @@ struct RootShares {
   std::vector<Claim> claims;
   // The bytes that no sample stands for, each with the index of its root.
   std::vector<std::pair<std::size_t, double>> unclaimed;
+  double unclaimed_new = 0;  // The part of those that is from after the sampling began.
 };
 
 // `typical_weight` is that of the samples which could have fallen under the roots.

@@ -8,13 +8,13 @@ namespace {
 constexpr double kTrapsPerMove = 6;
 // Allocation sampling may cost twice --max-overhead in all. The budgets below are multiples of that
 // option, and minor traps and slowing share one. They set the number of samples, and cause no bias.
-constexpr double kMinorBudget = 1.5;
-constexpr double kMinorTrapsBudget = 1.35;
+constexpr double kMinorBudget = 1.7;
+constexpr double kMinorTrapsBudget = 1.6;
 constexpr double kSlowingBudget = 0.85;
 constexpr double kMajorTrapsBudget = 0.2;
 constexpr double kMarkingBudget = 0.5;
 // Moves get this share of what traps and slowing leave. In a large heap, each hit needs a move.
-constexpr double kShareOfMoves = 0.75;
+constexpr double kShareOfMoves = 0.6;
 constexpr Time kShortestSlice = kMillisecond;
 constexpr Time kLongestSlice = 50 * kMillisecond;
 constexpr Time kMarkingPeriod = 100 * kMillisecond;

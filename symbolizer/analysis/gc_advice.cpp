@@ -19,6 +19,36 @@ constexpr std::uint64_t kLargeMinorWords = 32 << 20;
 constexpr std::uint64_t kFewestMinorCollections = 32;
 // Past this overhead, the major collector's work hardly falls.
 constexpr std::uint64_t kLargeOverhead = 800;
+// Minor collections that take this share of the time are worth a trial on weaker evidence.
+constexpr double kLargeMinorShare = 0.3;
+
+// What was promoted beyond the heap's size has died there.
+double share_died(const CollectorState& state) {
+  return 1 - static_cast<double>(state.heap_bytes) / static_cast<double>(state.promoted_bytes + 1);
+}
+
+// Returns the words of a larger minor heap, and the share of the time that it should save. Blocks
+// that die may still outlive any minor heap. But no collection promotes more than is alive, so a
+// minor heap whose collections would otherwise promote more than that is sure to spare the rest.
+std::pair<std::uint64_t, double> best_minor_heap(const CollectorState& state, double gc_share,
+                                                 double minor_share) {
+  if (state.minor_heap_words >= kLargeMinorWords ||
+      state.minor_collections < kFewestMinorCollections)
+    return {};
+  const double live =
+      static_cast<double>(state.heap_bytes) * 100 / static_cast<double>(100 + state.space_overhead);
+  const double promoted_per_word =
+      static_cast<double>(state.promoted_bytes + 1) /
+      static_cast<double>(state.minor_collections * state.minor_heap_words + 1);
+  const std::uint64_t least =
+      std::clamp<std::uint64_t>(8 * state.minor_heap_words, 4 << 20, kLargeMinorWords);
+  for (std::uint64_t words = least; words <= kLargeMinorWords; words *= 2) {
+    const double spared = 1 - live / (promoted_per_word * static_cast<double>(words));
+    if (spared >= 0.75) return {words, gc_share * spared - kCacheMissShare};
+  }
+  if (minor_share < kLargeMinorShare) return {};
+  return {least, gc_share * share_died(state) - kCacheMissShare};
+}
 
 }  // namespace
 
@@ -50,25 +80,18 @@ std::optional<GcAdvice> advise_on_gc(const Profile& profile, const GcTime& gc,
   if (!advice) return advice;
   const CollectorState& state = advice->collector;
   const std::uint64_t words = state.minor_heap_words;
-  // What is promoted beyond the heap's size has died there. A larger minor heap can spare only
-  // that.
-  const double died =
-      1 - static_cast<double>(state.heap_bytes) / static_cast<double>(state.promoted_bytes + 1);
-  const double by_minor_heap =
-      words < kLargeMinorWords && state.minor_collections >= kFewestMinorCollections
-          ? share(gc.total()) * died - kCacheMissShare
-          : 0;
+  const auto [larger_words, by_minor_heap] =
+      best_minor_heap(state, share(gc.total()), share(gc.minor()));
   // The major collector's work is about inversely proportional to the overhead.
   const double by_overhead =
       state.space_overhead < kLargeOverhead ? share(gc.total() - gc.minor()) / 2 : 0;
   if (by_minor_heap >= kLeastTrialShare) {
-    const std::uint64_t larger = std::clamp<std::uint64_t>(8 * words, 4 << 20, kLargeMinorWords);
     advice->trials.push_back(
-        {show_gc_settings(larger, state.space_overhead),
+        {show_gc_settings(larger_words, state.space_overhead),
          fmt::format("at least {:.0f}% of the {} that was promoted has died since; the minor heap "
                      "would take {}",
-                     100 * died, show_bytes(static_cast<double>(state.promoted_bytes)),
-                     show_bytes(8 * static_cast<double>(larger)))});
+                     100 * share_died(state), show_bytes(static_cast<double>(state.promoted_bytes)),
+                     show_bytes(8 * static_cast<double>(larger_words)))});
   }
   if (by_overhead >= kLeastTrialShare) {
     const std::uint64_t larger = std::max<std::uint64_t>(2 * state.space_overhead, 200);

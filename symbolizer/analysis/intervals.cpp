@@ -47,6 +47,9 @@ Margins::Margins(const Profile& profile, Measure measure, const SampleNamer& row
         part->sum += weight;
         part->squares += weight * weight;
         if ((sample.labels & kInMajorHeap) != 0) part->major += weight;
+        if (measure.series == SeriesId::kLiveBytes && key.first != 0)
+          part->unclaimed += weight / static_cast<double>(key.first) *
+                             static_cast<double>(profile.sampling.strata[key.second].unclaimed);
       }
     });
   }
@@ -69,18 +72,18 @@ double Margins::free_squares(const Parts& parts) {
 std::uint64_t Margins::of(const ReportRow& row) const {
   const auto parts = rows_.find(row.name);
   if (parts == rows_.end()) return 0;
-  double squares = 0;
-  double major = 0;
+  Part all;
   for (const auto& [key, part] : parts->second) {
-    squares += part.squares;
-    major += part.major;
+    all = {all.sum + part.sum, all.squares + part.squares, all.major + part.major,
+           all.unclaimed + part.unclaimed};
   }
   // Marshal has many samples, but it gets what the large blocks leave, and so is no more certain.
-  const double variance = squares == 0 ? 0
-                                       : std::max(row.self.variance, major * major_slice_bytes_) *
-                                             (free_squares(parts->second) / squares);
+  const double variance = std::max(row.self.variance, all.major * major_slice_bytes_) *
+                          (free_squares(parts->second) / std::max(all.squares, 1.0));
+  // A row's own samples weigh more than is typical if its phase of the program had few.
+  const double weight = std::max(typical_bytes_, all.squares / std::max(all.sum, 1.0));
   const auto margin =
-      static_cast<std::uint64_t>(score_margin(variance, typical_bytes_, kDeviations));
+      static_cast<std::uint64_t>(score_margin(variance, weight, kDeviations) + all.unclaimed);
   return of_total_ != 0 ? margin : std::min(margin, std::max(row.self.sum, total_ - row.self.sum));
 }
 

@@ -29,7 +29,8 @@ class Margins {
   struct Part {
     double sum = 0;
     double squares = 0;
-    double major = 0;  // The part of `sum` that was allocated straight in the major heap.
+    double major = 0;      // The part of `sum` that was allocated straight in the major heap.
+    double unclaimed = 0;  // The row's share of what the stratum's roots have beyond their samples.
   };
   // A stratum's exact bytes and its index, or zeroes for all the samples that no census has
   // counted.

@@ -65,8 +65,10 @@ std::optional<MemoryPeak> find_memory_peak(const Profile& profile, Time from, Ti
     }
   }
   if (!peak) return peak;
+  // A small program can be at its peak before its heap has first been read.
   for (const Level& level : levels_of(profile, *peak->track, kHeapCounter)) {
-    if (level.time <= peak->resident.time && level.bytes != 0) peak->heap_bytes = level.bytes;
+    if ((level.time <= peak->resident.time || !peak->heap_bytes) && level.bytes != 0)
+      peak->heap_bytes = level.bytes;
   }
   return peak;
 }

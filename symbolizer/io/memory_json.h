@@ -9,10 +9,10 @@
 namespace ocs {
 
 inline void to_json(nlohmann::json& fields, const Stratum& stratum) {
-  fields = {stratum.from, stratum.until, stratum.bytes};
+  fields = {stratum.from, stratum.until, stratum.bytes, stratum.unclaimed};
 }
 inline void from_json(const nlohmann::json& fields, Stratum& stratum) {
-  stratum = {fields.at(0), fields.at(1), fields.at(2)};
+  stratum = {fields.at(0), fields.at(1), fields.at(2), fields.at(3)};
 }
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(AllocationSampling, sample_bytes, old_sample_bytes,

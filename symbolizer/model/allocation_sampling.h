@@ -14,6 +14,8 @@ struct Stratum {
   Time until = 0;
   // `bytes` is the exact sum of the stratum's inexact samples, or 0 if no census has counted it.
   std::uint64_t bytes = 0;
+  // The new bytes of its roots that went to no sample, and may yet be from the same code.
+  std::uint64_t unclaimed = 0;
 };
 
 struct AllocationSampling {

@@ -73,12 +73,14 @@ CATALOGUE: dict[str, tuple[str, list[Callable[[Path], None]]]] = {
         recording("--alloc -- env OCAMLRUNPARAM=v=0x400 ./survivors 2") + " 2>&1",
         [program(WORKLOADS / "survivors.ml")],
     ),
+    "keepers": (recording("--alloc -- ./keepers 0.5"), [program(PROGRAMS / "keepers.ml", libs=("unix",))]),
     "waits": (recording("--wall -- ./waits 3"), [program(PROGRAMS / "waits.ml", libs=THREADS)]),
     "contention": (recording("--wall -- ./contention 2 1"), [program(PROGRAMS / "contention.ml", "5.3", libs=THREADS)]),
     "compaction": (recording("-- ./pause"), [program(SMALL / "pause.ml", libs=("unix",))]),
     "service_idle": (service("sleep 0.1"), []),
     "service_split": (service("./split 2"), [SPLIT]),
     "service_heavy": (service("./gc_heavy 0.5"), [HEAVY]),
+    "service_jump": (service("./jump"), [program(SMALL / "jump.ml")]),
     "service_mixed": (service("./split 0.5; sleep 2.2; ./gc_heavy 0.5; sh count"), [SPLIT, HEAVY]),
     "service_odd_names": (
         service(

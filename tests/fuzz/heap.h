@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/snapshot/retainer_batch.h"
+#include "heap/census.h"
 #include "heap/collections.h"
 #include "heap/core_file.h"
 #include "symbolizer/ocaml/version.h"
@@ -75,6 +76,12 @@ inline std::uint64_t read_heap(Bytes bytes, std::string_view version, bool is_ru
   // `find_runtime` rejects most random inputs, so half of them use a made-up runtime instead.
   if (words[5] % 2 == 1) runtime = find_runtime(program, memory);
   finish_promotion(program, runtime, memory);
+  const std::array sampled = {SampledBlock{1, words[6]}, SampledBlock{2, words[7] - 8, 5}};
+  const Census census = take_census(program, memory, runtime, sampled);
+  for (const Census::Binding& binding : census.bindings) {
+    if (binding.root != Census::Binding::kUnreached && binding.root >= census.roots.size())
+      std::abort();
+  }
   return result_of(heap::MarkedHeap(program, memory, runtime).analyse({}), {}).summary.blocks;
 }
 

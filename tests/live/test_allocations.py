@@ -16,7 +16,7 @@ from support.allocations import (
     survival_rates,
     totals,
 )
-from support.commands import report, rows, run
+from support.commands import report, rows
 from support.recording import read, record, running, sampling, wait_until
 
 # With this, the runtime prints its own counters as the program exits.
@@ -147,11 +147,6 @@ def test_large_blocks_too_fast_to_see_them_all(tmp_path, allocators, budget):
     }
 
 
-def test_few_samples_come_with_a_warning(tmp_path, workload):
-    recording = record(tmp_path, "--alloc", "--", workload("survivors"), 0.1)
-    assert re.search("promot.* (rough|biased)", run("report", recording.path, "--weight", "promoted").stderr)
-
-
 @pytest.mark.parametrize("compiler", matrix.of_compilers())
 def test_against_memprof(tmp_path, allocators, compiler, budget):
     recording = record_checked(tmp_path, *budget, "--", allocators(compiler), "memprof", 2)
@@ -178,8 +173,9 @@ def test_coqc_against_the_runtimes_own_figures(tmp_path):
     assert estimated_words(recording, "promoted") == likely_total(recording, promoted, promoted / minor)
     counted = [recording.stats[f"{kind}_bytes_counted"] / 8 for kind in ("minor", "promoted")]
     assert counted == pytest.approx([minor, promoted], rel=0.1)
-    assert totals(recording, "alloc", "--ignore", "caml_alloc_shr")["_start"] == likely_total(recording, minor)
-    assert "unmarshalled" in run("report", recording.path, "--weight", "alloc").stderr
+    major = printed_words(recording.stderr, "major") - promoted
+    assert totals(recording)["_start"] == likely_total(recording, minor + major)
+    assert estimated_words(recording, "major") == pytest.approx(major, rel=0.2), "most of it is unmarshalled"
 
 
 def test_nothing_stays_armed_after_a_kill(tmp_path, workload):

@@ -116,7 +116,7 @@ def test_allocations_through_the_service(service, workload):
     service.start()
     options = ["--socket", service.socket, "--alloc", "--stats", "stats.json"]
     result = service.run(service.ocsampled, *options, "--", service.share(workload("survivors")), 2, user=ALICE)
-    assert "coverage" in result.stderr
+    assert "coverage" in result.stderr and "counted at the end" in result.stderr
     recording = read(service.directory)
     assert shares(totals(recording), "churn", "keep") == likely_shares(recording, 0.95, 0.05)
     survival = survival_rates(recording)
@@ -324,8 +324,8 @@ def test_top_in_a_terminal(service, workload, tmp_path):
     try:
         shows(r"by CPU.*split")
         tmux("send-keys", "s")
-        shows(r"by GC\s+PID +CPU +GC +HEAP +PROCESS\n +\d+ +[\d.]+% +[1-9]\d\.\d% +[\d.]+ MB +gc_heavy")
-        shows(r" 0\.0% +[\d.]+ [kM]B +split.*of gc_heavy")
+        shows(r"by GC\s+PID +CPU +GC +HEAP +RESIDENT +TREND +PROCESS\n[^\n]*% +[1-9]\d\.\d%( +[\d.]+ MB){2}[^\n]*gc_heavy")
+        shows(r" 0\.0% +[\d.]+ [kM]B +[\d.]+ MB +split.*of gc_heavy")
         tmux("send-keys", "Down")
         shows(r"FUNCTION of split[^\n]*\n[^\n]*Split\.burn_50")
         tmux("resize-window", "-x", 40, "-y", 9)

@@ -3,6 +3,7 @@
 import contextlib
 import gzip
 import random
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -16,7 +17,7 @@ from support import (
     profiler_cli,
     workloads,
 )
-from support.commands import rows
+from support.commands import report, rows, run
 from support.history import edit, programs, seconds, weight
 from support.recording import (
     running,
@@ -182,3 +183,33 @@ def test_a_history_of_the_first_release_opens_and_goes_on(service):
     found = rows(service.directory / "old.json")
     # That release's own report has these.
     assert (found["Split.burn_50"], found["Deep.bottom"], found["Split.burn_20"]) == ((165, 167), (97, 102), (63, 63))
+
+
+@pytest.mark.sanitized
+def test_a_history_of_the_second_release_opens_and_goes_on(service):
+    service.state.mkdir()
+    service.database.write_bytes(gzip.decompress((ROOT / "tests/profiles/history-2.sqlite.gz").read_bytes()))
+    service.start("jump", max_age="36500d")
+    service.client("export", "--since", "9000d", "-o", "all.json")
+    found = rows(service.directory / "all.json")
+    # That release's own report has these.
+    assert [found[f"Split.burn_{n}"][0] for n in (50, 30, 20)] == [147, 90, 58]
+    assert report(service.directory / "all.json")["memory"]["process"] == "jump"
+
+
+@pytest.mark.sanitized
+def test_the_history_shows_when_memory_jumped(service):
+    """The program works for 3 s, takes 200 MB in `jump`, and works for 3 s more."""
+    service.fill("jump", ago=100)
+    service.start()
+    profile, path = service.export("--since", "10m"), service.directory / "export0.json.gz"
+    validate(profile.json, "profile.schema.json")
+    counters = {counter["name"]: sum(counter["samples"]["count"]) for counter in profile.json["counters"]}
+    assert counters.keys() == {"Resident memory", "Heap size", "Allocation"}
+    assert min(counters.values()) > 200e6
+    memory = report(path)["memory"]
+    assert [memory["peak_bytes"], memory["growth"]["bytes"]] == pytest.approx([200e6, 200e6], rel=0.05)
+
+    (span,) = re.findall(r"it grew most, .* in the time (--from \d+:\d+:\d+ --to \d+:\d+:\d+)", run("report", path).stdout)
+    whole, part = rows(path), rows(path, *span.split())
+    assert part["Jump.jump"] == whole["Jump.jump"] and part["Jump.work"][1] < whole["Jump.work"][1] * 2 / 3

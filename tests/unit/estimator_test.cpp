@@ -20,13 +20,37 @@ TEST_CASE("watchpoints that slow a program down are on for as long as the budget
   for (int slice = 0; slice < kSlices; slice++) {
     const double scale = duty.next_slice();
     const double lost = scale != 0 && slowed(random) ? 1 : 0;
-    if (scale != 0) duty.observe({.wall = kSliceNs, .cpu = kSliceNs, .strings = lost * kSliceNs});
+    const DutyCycle::Slice ended{.wall = kSliceNs, .cpu = kSliceNs, .strings = lost * kSliceNs};
+    scale == 0 ? duty.observe_baseline(ended) : duty.observe(ended);
     lost_slices += lost;
     work += 1 - lost;
     represented_work += (1 - lost) * scale;
   }
   CHECK(lost_slices / kSlices == Approx(kDutyBudget.slowing).epsilon(0.15));
   CHECK(represented_work / work == Approx(1).epsilon(0.01));
+}
+
+TEST_CASE("the budget holds for traps that come in bursts, and for a program that only copies") {
+  const bool only_copies = GENERATE(false, true);
+  Random random(1);
+  DutyCycle duty(kDutyBudget, random);
+  constexpr int kSlices = 200'000;
+  double lost_ns = 0;
+  for (int i = 0; i < kSlices; i++) {
+    DutyCycle::Slice slice{.wall = kSliceNs,
+                           .cpu = kSliceNs * std::poisson_distribution(1.0)(random)};
+    slice.strings = only_copies ? slice.cpu : 0;
+    if (duty.next_slice() == 0) {
+      duty.observe_baseline(slice);
+      continue;
+    }
+    slice.traps = !only_copies && random() % 5 == 0 ? kSliceNs / 2 : 0;
+    lost_ns += only_copies ? kSliceNs : slice.traps;
+    duty.observe(slice);
+  }
+  // Nothing shows whether the copies were slowed, so half of their time counts as a cost.
+  CHECK(lost_ns / kSliceNs / kSlices <
+        1.1 * (only_copies ? 2 * kDutyBudget.slowing : kDutyBudget.traps));
 }
 
 TEST_CASE("a slice stands for the work since the one before, however few ticks fall in it") {
@@ -43,6 +67,7 @@ TEST_CASE("a slice stands for the work since the one before, however few ticks f
     const double scale = duty.next_slice();
     if (scale == 0) {
       excess_work -= 1;
+      duty.observe_baseline({.wall = kSliceNs, .cpu = kSliceNs});
       continue;
     }
     duty.observe({.wall = kSliceNs,
@@ -71,13 +96,13 @@ TEST_CASE("the budget is a share of a program's idle time too") {
   CHECK(duty.share() == Approx(0.5));
 }
 
-TEST_CASE("string instructions that are as slow with the watchpoint off cost nothing") {
+TEST_CASE("string instructions that are as slow with the watchpoint off count for half") {
   Random random(1);
   DutyCycle duty(kDutyBudget, random);
   const DutyCycle::Slice slice{.wall = kSliceNs, .cpu = kSliceNs, .strings = kSliceNs / 10};
   for (int i = 0; i < 2000; i++)
     duty.next_slice() == 0 ? duty.observe_baseline(slice) : duty.observe(slice);
-  CHECK(duty.share() > 0.9);
+  CHECK(duty.share() == Approx(kDutyBudget.slowing / 0.05).epsilon(0.05));
 }
 
 TEST_CASE("words that are chosen ahead weigh as many as they stand for, however poor the guess") {
@@ -181,6 +206,15 @@ TEST_CASE("large blocks that were seen stand for those that were not") {
   REQUIRE(estimator.corrections().size() == 1);
   const Correction correction = estimator.corrections()[0];
   CHECK(std::tuple(correction.start, correction.end, correction.factor) == std::tuple(10, 20, 6));
+}
+
+TEST_CASE("what was unmarshalled is not charged to large blocks") {
+  // Traps take half of the slice, so 1,000 bytes in 500 ns of work make 19,000 in all 9,500 ns.
+  MajorEstimator estimator;
+  estimator.note_on(1, {});
+  estimator.note_off(1000);
+  estimator.note_on(10'000, {.counted = 1e6, .seen = 1000, .trap_ns = 500, .unmarshalling = 3});
+  CHECK(estimator.corrections().at(0).factor == Approx(19));
 }
 
 TEST_CASE("words that are being promoted are not charged to large blocks") {
