@@ -19,7 +19,7 @@ void DutyCycle::observe_baseline(const Slice& slice) {
 // Returns the part of the time in string instructions that the watchpoint adds. The time outside
 // them says how much work was done. Both shares rest on few ticks, so the part has a floor.
 double DutyCycle::slowed_part() const {
-  constexpr double kLeastPart = 0.5;
+  constexpr double kLeastPart = 1.0 / 3;
   const auto odds = [](double share) { return std::max(share, 0.0) / std::max(1 - share, 0.01); };
   return std::max(1 - odds(baseline_.share) / (odds(strings_.share) + 1e-9), kLeastPart);
 }

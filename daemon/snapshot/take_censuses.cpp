@@ -12,6 +12,9 @@ constexpr Time kGrowthPollInterval = 4 * kMillisecond;
 constexpr Time kLongestAttachedHold = 90 * kMillisecond;
 // All the holds of a process may take this long for each byte of its peak resident size.
 constexpr double kHoldNsPerByte = 1.6;
+// A process that has grown by this factor has a census whatever the budget, or one slow hold could
+// hide its peak.
+constexpr double kGrowthBeyondBudget = 1.25;
 
 class CensusSeries {
  public:
@@ -62,8 +65,10 @@ class CensusSeries {
     peak_resident_ = std::max(peak_resident_, reading.resident);
     const double next_ns = hold_ns_per_byte_ * static_cast<double>(reading.resident);
     return reading.resident != 0 && schedule_.observe(reading) &&
-           static_cast<double>(log_.held_ns) + 2 * next_ns <=
-               kHoldNsPerByte * static_cast<double>(peak_resident_);
+           (static_cast<double>(log_.held_ns) + 2 * next_ns <=
+                kHoldNsPerByte * static_cast<double>(peak_resident_) ||
+            static_cast<double>(reading.resident) >
+                kGrowthBeyondBudget * static_cast<double>(largest_counted_));
   }
 
   void note_hold(Time ns) {
@@ -101,6 +106,7 @@ class CensusSeries {
     const PeakSchedule::Reading reading = read();
     if (!exited_at_) note_hold(held);
     schedule_.note_snapshot(reading, held);
+    largest_counted_ = std::max(largest_counted_, reading.resident);
     // The cost is capped so that one slow hold, or a small heap's fixed cost, bars no later census.
     hold_ns_per_byte_ = std::min(
         static_cast<double>(held) / static_cast<double>(reading.resident + 1), kHoldNsPerByte / 5);
@@ -128,6 +134,7 @@ class CensusSeries {
   LiveHeap heap_{process_, context_.snapshot.access, analyser_};
   PeakSchedule schedule_{now()};
   std::uint64_t peak_resident_ = 0;
+  std::uint64_t largest_counted_ = 0;  // The largest resident size at a census.
   std::uint64_t most_bytes_ = 0;
   double hold_ns_per_byte_ = 0;
   std::optional<Time> exited_at_;  // The time from which the process has waited at its exit.

@@ -6,15 +6,16 @@ namespace {
 // Moving a watchpoint costs about six traps. In a virtual machine, stopping and restarting it on
 // the thread's CPU takes four, and the disturbed caches and predictors take the rest.
 constexpr double kTrapsPerMove = 6;
-// Allocation sampling may cost twice --max-overhead in all. The budgets below are multiples of that
-// option, and minor traps and slowing share one. They set the number of samples, and cause no bias.
-constexpr double kMinorBudget = 1.7;
-constexpr double kMinorTrapsBudget = 1.6;
-constexpr double kSlowingBudget = 0.85;
+// Allocation sampling may cost about twice --max-overhead in all. The budgets below are multiples
+// of that option, and minor traps and slowing share one. They set the number of samples, and cause
+// no bias.
+constexpr double kMinorBudget = 2.3;
+constexpr double kMinorTrapsBudget = 1.9;
+constexpr double kSlowingBudget = 1.15;
 constexpr double kMajorTrapsBudget = 0.2;
 constexpr double kMarkingBudget = 0.5;
-// Moves get this share of what traps and slowing leave. In a large heap, each hit needs a move.
-constexpr double kShareOfMoves = 0.6;
+// Moves get what traps and slowing leave, up to this. Only a move gives an independent sample.
+constexpr double kMovesBudget = 0.85;
 constexpr Time kShortestSlice = kMillisecond;
 constexpr Time kLongestSlice = 50 * kMillisecond;
 constexpr Time kMarkingPeriod = 100 * kMillisecond;
@@ -182,6 +183,7 @@ void HeapWatcher::start_minor_slice(HeapReading& totals) {
   // Changing a breakpoint can block us, so none is changed between reading the counts and moving
   // the watchpoint.
   if (on) {
+    next_promotion_check_ = kForever;
     for (auto& [tid, thread] : threads_) thread.collection.enable(true);
   }
   read_counts(totals);
@@ -192,7 +194,8 @@ void HeapWatcher::start_minor_slice(HeapReading& totals) {
   // budget is spread over as many distinct words. A move costs a thread only while that runs.
   const double move_ns = kTrapsPerMove * static_cast<double>(watching_.trap_ns) * load_.running /
                          std::max(load_.running + load_.idle(), 0.01);
-  const double budget = kShareOfMoves * (kMinorBudget * watching_.budget - minor_.duty.spent());
+  const double budget = std::min(kMovesBudget * watching_.budget,
+                                 kMinorBudget * watching_.budget - minor_.duty.spent());
   const double affordable = move_ns * minor_.duty.share() / budget;
   const Time length = std::clamp(static_cast<Time>(affordable), kShortestSlice, kLongestSlice);
   minor_.next = now() + length;
@@ -211,10 +214,16 @@ void HeapWatcher::start_minor_slice(HeapReading& totals) {
     }
     return;
   }
-  for (auto& [tid, thread] : threads_) {
-    thread.word.enable(false);
-    thread.collection.enable(shared_.counts().young != 0);
-  }
+  for (auto& [tid, thread] : threads_) thread.word.enable(false);
+  await_promotion();
+}
+
+// With the watchpoint off, minor collections must trap only until the last sample has been in one.
+void HeapWatcher::await_promotion() {
+  const bool is_pending = shared_.counts().young != 0;
+  for (auto& [tid, thread] : threads_) thread.collection.enable(is_pending);
+  next_promotion_check_ =
+      is_pending ? now() + (now() - minor_.start) + kShortestSlice / 2 : kForever;
 }
 
 void HeapWatcher::note_major_on() {
@@ -254,7 +263,8 @@ Time HeapWatcher::poll(HeapReading& totals) {
   if (now() >= marking_.next) pace_marking();
   if (now() >= major_.next) start_major_slice(totals);
   if (now() >= minor_.next) start_minor_slice(totals);
-  return std::min(minor_.next, major_.next);
+  if (now() >= next_promotion_check_) await_promotion();
+  return std::min({minor_.next, major_.next, next_promotion_check_});
 }
 
 }  // namespace ocs

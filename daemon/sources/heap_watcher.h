@@ -100,6 +100,7 @@ class HeapWatcher {
   void start_minor_slice(HeapReading& totals);
   void start_major_slice(HeapReading& totals);
   void note_major_on();
+  void await_promotion();
   void pace_marking();
 
   Watching& watching_;
@@ -115,6 +116,7 @@ class HeapWatcher {
   Slice minor_;
   Slice major_;
   MarkingSlice marking_;
+  Time next_promotion_check_ = kForever;
   Load load_{created_at_};
   std::size_t moves_ = 0;
   double busy_moves_ = 0;  // The expected number of moves that have interrupted a running thread.

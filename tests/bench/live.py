@@ -6,7 +6,6 @@ import shutil
 import statistics
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 from typing import Any
 
@@ -113,23 +112,26 @@ def holds(directory: Path) -> None:
 
 
 def advice(directory: Path) -> None:
-    def seconds(command: list[str], settings: str | None) -> float:
-        start = time.monotonic()
-        env = os.environ | ({"OCAMLRUNPARAM": settings} if settings else {})
-        subprocess.run(command, cwd=directory, env=env, check=True, stdout=subprocess.DEVNULL)
-        return time.monotonic() - start
+    def percent_saved(command: list[str], settings: str) -> float:
+        """Runs the program with and without `settings` at once on one CPU, as the machine's speed varies."""
+        pinned = ["taskset", "-c", str(max(os.sched_getaffinity(0))), *command]
+        copies = [
+            subprocess.Popen(pinned, cwd=directory, env=os.environ | env, stdout=subprocess.DEVNULL)
+            for env in ({}, {"OCAMLRUNPARAM": settings})
+        ]
+        plain, advised = (sum(os.wait4(copy.pid, 0)[2][:2]) for copy in copies)
+        return float(100 * (1 - advised / plain))
 
     large = PREPARE["ocamlopt"](directory)
     commands = {
         "`ocamlc`": ["ocamlc.opt", *large[1:]],
         "`ocamldep`": ["ocamldep.opt", *[large[-1]] * 10],
-        "`ocamldoc`": ["ocamldoc.opt", "-html", "-colorize-code", "-keep-code", large[-1]],
     }
     rows = []
     for name, command in commands.items():
         gc = report(recording.record(directory, "--", *command).path)["gc"]
         for settings in gc.get("collector", {}).get("try", []):
-            saved = [100 * (1 - seconds(command, settings) / seconds(command, None)) for _ in range(5)]
+            saved = [percent_saved(command, settings) for _ in range(5)]
             rows.append({"Program": name, "Advice": f"`{settings}`", "Time saved": measure.spread(saved, "%", 0)})
     measure.print_table(rows)
 

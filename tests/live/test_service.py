@@ -324,7 +324,9 @@ def test_top_in_a_terminal(service, workload, tmp_path):
     try:
         shows(r"by CPU.*split")
         tmux("send-keys", "s")
-        shows(r"by GC\s+PID +CPU +GC +HEAP +RESIDENT +TREND +PROCESS\n[^\n]*% +[1-9]\d\.\d%( +[\d.]+ MB){2}[^\n]*gc_heavy")
+        shows(
+            r"by GC\s+PID +CPU +GC +HEAP +RESIDENT +TREND +PROCESS\n[^\n]*% +[1-9]\d\.\d%( +[\d.]+ MB){2}[^\n]*gc_heavy"
+        )
         shows(r" 0\.0% +[\d.]+ [kM]B +[\d.]+ MB +split.*of gc_heavy")
         tmux("send-keys", "Down")
         shows(r"FUNCTION of split[^\n]*\n[^\n]*Split\.burn_50")

@@ -210,6 +210,8 @@ def test_the_history_shows_when_memory_jumped(service):
     memory = report(path)["memory"]
     assert [memory["peak_bytes"], memory["growth"]["bytes"]] == pytest.approx([200e6, 200e6], rel=0.05)
 
-    (span,) = re.findall(r"it grew most, .* in the time (--from \d+:\d+:\d+ --to \d+:\d+:\d+)", run("report", path).stdout)
+    (span,) = re.findall(
+        r"it grew most, .* in the time (--from \d+:\d+:\d+ --to \d+:\d+:\d+)", run("report", path).stdout
+    )
     whole, part = rows(path), rows(path, *span.split())
     assert part["Jump.jump"] == whole["Jump.jump"] and part["Jump.work"][1] < whole["Jump.work"][1] * 2 / 3

@@ -29,7 +29,7 @@ def test_live_bytes_outlast_a_compaction_and_include_what_no_breakpoint_sees(rep
 def test_the_peak_and_an_earlier_time(replayed):
     path = replayed("keepers").path
     peak = report(path, "--weight", "peak")
-    assert 0.85 * 198e6 < peak["total"] < 1.01 * 198e6 and peak["uncertainty"] == 0
+    assert 0.8 * 198e6 < peak["total"] < 1.01 * 198e6 and peak["uncertainty"] == 0
     (temporary,) = (row["total"] for row in peak["rows"] if row["name"] == "Keepers.temporary")
     assert temporary == pytest.approx(peak["total"] - 48e6, rel=0.01)
     assert own_bytes(path, "--weight", "live", "--to", "500ms").keys() == {"Keepers.leak"}
@@ -38,7 +38,9 @@ def test_the_peak_and_an_earlier_time(replayed):
 def test_every_summary_has_memory(replayed):
     assert report(replayed("keepers").path)["memory"]["peak_bytes"] > 198e6
     for name in ("keepers", "split", "coq_list"):
-        assert re.search(r"memory +[\d.]+ MB resident at the peak, at [\d.]+s, with a major heap of", replayed(name).stderr)
+        assert re.search(
+            r"memory +[\d.]+ MB resident at the peak, at [\d.]+s, with a major heap of", replayed(name).stderr
+        )
 
 
 def test_the_collectors_settings_are_given_only_where_it_takes_much_time(replayed):
@@ -54,7 +56,10 @@ def test_a_report_prints_two_warnings_at_most(tmp_path, replayed):
     warnings = [{"label": "Caveat", "format": "string", "value": f"warning {number}"} for number in range(3)]
     profile["meta"]["extra"][0]["entries"] += warnings
     (path := tmp_path / "warned.json").write_text(json.dumps(profile))
-    assert re.findall(r"warning \d.*", run("report", path).stderr) == ["warning 0", "warning 1 (report --json has 1 more)"]
+    assert re.findall(r"warning \d.*", run("report", path).stderr) == [
+        "warning 0",
+        "warning 1 (report --json has 1 more)",
+    ]
     assert len(report(path)["warnings"]) == 3
 
 

@@ -48,9 +48,9 @@ TEST_CASE("the budget holds for traps that come in bursts, and for a program tha
     lost_ns += only_copies ? kSliceNs : slice.traps;
     duty.observe(slice);
   }
-  // Nothing shows whether the copies were slowed, so half of their time counts as a cost.
+  // Nothing shows whether the copies were slowed, so a third of their time counts as a cost.
   CHECK(lost_ns / kSliceNs / kSlices <
-        1.1 * (only_copies ? 2 * kDutyBudget.slowing : kDutyBudget.traps));
+        1.1 * (only_copies ? 3 * kDutyBudget.slowing : kDutyBudget.traps));
 }
 
 TEST_CASE("a slice stands for the work since the one before, however few ticks fall in it") {
@@ -96,13 +96,13 @@ TEST_CASE("the budget is a share of a program's idle time too") {
   CHECK(duty.share() == Approx(0.5));
 }
 
-TEST_CASE("string instructions that are as slow with the watchpoint off count for half") {
+TEST_CASE("string instructions that are as slow with the watchpoint off count for a third") {
   Random random(1);
   DutyCycle duty(kDutyBudget, random);
   const DutyCycle::Slice slice{.wall = kSliceNs, .cpu = kSliceNs, .strings = kSliceNs / 10};
   for (int i = 0; i < 2000; i++)
     duty.next_slice() == 0 ? duty.observe_baseline(slice) : duty.observe(slice);
-  CHECK(duty.share() == Approx(kDutyBudget.slowing / 0.05).epsilon(0.05));
+  CHECK(duty.share() == Approx(kDutyBudget.slowing / (0.1 / 3)).epsilon(0.05));
 }
 
 TEST_CASE("words that are chosen ahead weigh as many as they stand for, however poor the guess") {
