@@ -216,5 +216,6 @@ def test_what_is_refused(tmp_path, ocaml):
 
 def test_resident_memory_is_in_every_recording(tmp_path, ocaml):
     program = ocaml("grow", "let a = Array.make 25_000_000 0 let () = Unix.sleepf 0.5", libs=["unix"])
-    (counter,) = record(tmp_path, "--", program).profile.json["counters"]
-    assert counter["name"] == "Resident memory" and 200e6 < sum(counter["samples"]["count"]) < 220e6
+    counters = record(tmp_path, "--", program).profile.json["counters"]
+    (counter,) = (each for each in counters if each["name"] == "Resident memory")
+    assert 200e6 < sum(counter["samples"]["count"]) < 220e6

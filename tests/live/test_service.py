@@ -266,7 +266,7 @@ def test_the_protocol_follows_its_schema(service, workload, ocaml, tmp_path):
     plain = service.spawn(workload("survivors"), 60)
     talk = 'let () = while true do print_endline "Chars 0 - 1 [a] 0. secs"; for _ = 1 to 5_000_000 do () done done'
     talker = service.spawn(ocaml("talk", talk))
-    batch = {"started", "progress", "batch", "file", "location", "process", "counter", "bucket", "statistics", "end"}
+    batch = {"started", "progress", "batch", "file", "location", "process", "bucket", "statistics", "end"}
     exchanges = [
         ({"type": "status"}, {"status", "end"}),
         ({"type": "export", "since_ms": 0}, {"extent", "gap", "process", "file", "location", "bucket", "end"}),
@@ -275,7 +275,7 @@ def test_the_protocol_follows_its_schema(service, workload, ocaml, tmp_path):
             {"page", "gap", "process", "file", "location", "bucket", "end"},
         ),
         ({"type": "record", "pids": [pid]}, batch | {"warning"}),
-        ({"type": "record", "pids": [plain], "batches": True, "tracks": "auto", "alloc": True}, batch),
+        ({"type": "record", "pids": [plain], "batches": True, "tracks": "auto", "alloc": True}, batch | {"counter"}),
         ({"type": "record", "pids": [talker], "version": 2, "mark_output": True}, batch | {"marker", "coq"}),
         (
             {"type": "heap", "version": 3, "pids": [plain]},
