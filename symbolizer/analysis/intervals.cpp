@@ -80,8 +80,10 @@ std::uint64_t Margins::of(const ReportRow& row) const {
   // Marshal has many samples, but it gets what the large blocks leave, and so is no more certain.
   const double variance = std::max(row.self.variance, all.major * major_slice_bytes_) *
                           (free_squares(parts->second) / std::max(all.squares, 1.0));
-  // A row's own samples weigh more than is typical if its phase of the program had few.
-  const double weight = std::max(typical_bytes_, all.squares / std::max(all.sum, 1.0));
+  // A row's own samples weigh more than is typical if its phase of the program had few. A profile
+  // of an earlier release has no typical weight, and keeps its margins.
+  const double weight =
+      typical_bytes_ == 0 ? 0 : std::max(typical_bytes_, all.squares / std::max(all.sum, 1.0));
   const auto margin =
       static_cast<std::uint64_t>(score_margin(variance, weight, kDeviations) + all.unclaimed);
   return of_total_ != 0 ? margin : std::min(margin, std::max(row.self.sum, total_ - row.self.sum));

@@ -70,3 +70,5 @@ def test_a_profile_without_snapshots_keeps_its_figures():
         "Leak.leak_b": 58854431,
         "Leak.queue": 51857328,
     }
+    first = report(ROOT / "tests/profiles/alloc-2.json.gz", "--weight", "live")["rows"][0]
+    assert first["uncertainty"] == 97464866
