@@ -116,8 +116,8 @@ def advice(directory: Path) -> None:
         """Runs the program with and without `settings` at once on one CPU, as the machine's speed varies."""
         pinned = ["taskset", "-c", str(max(os.sched_getaffinity(0))), *command]
         copies = [
-            subprocess.Popen(pinned, cwd=directory, env=os.environ | env, stdout=subprocess.DEVNULL)
-            for env in ({}, {"OCAMLRUNPARAM": settings})
+            subprocess.Popen(pinned, cwd=directory, env=env, stdout=subprocess.DEVNULL)
+            for env in (None, os.environ | {"OCAMLRUNPARAM": settings})
         ]
         plain, advised = (sum(os.wait4(copy.pid, 0)[2][:2]) for copy in copies)
         return float(100 * (1 - advised / plain))
