@@ -34,20 +34,22 @@ bool is_at(const heap::ThreadState& state, Address breakpoint) {
   return state.registers.pc - breakpoint < kBreakpointSkid;
 }
 
-bool is_writing(Pid thread) {
-  constexpr std::array<long, 4> kCalls = {SYS_write, SYS_writev, SYS_sendto, SYS_sendmsg};
-  const auto call = proc::blocked_call(thread);
-  return call && std::ranges::count(kCalls, call->number) != 0;
-}
-
 }  // namespace
 
-// A signal that a tracee ignores still wakes it, and would cut a blocked write short for good.
+// A write to a disk sleeps uninterruptibly, so no signal cuts that short.
+bool is_blocked_in_write(Pid thread) {
+  constexpr std::array<long, 4> kCalls = {SYS_write, SYS_writev, SYS_sendto, SYS_sendmsg};
+  const auto call = proc::blocked_call(thread);
+  return call && std::ranges::count(kCalls, call->number) != 0 &&
+         proc::field(proc::read(thread, "status"), "State").starts_with('S');
+}
+
 // During an exec, attaching would wait for the exec, which waits for us.
 void seize_threads(Tracees& tracees, Pid process) {
   std::vector<Pid> threads = proc::threads(process);
-  std::erase_if(threads,
-                [&](Pid thread) { return tracees.find(thread) != nullptr || is_writing(thread); });
+  std::erase_if(threads, [&](Pid thread) {
+    return tracees.find(thread) != nullptr || is_blocked_in_write(thread);
+  });
   if (threads.empty() || proc::is_in_exec(process)) return;
   for (const Pid thread : threads) tracees.seize(process, thread);
 }

@@ -22,7 +22,9 @@ struct HoldOptions {
   bool has_breakpoints = true;  // Without breakpoints, only timers stop the threads.
 };
 
-// Attaches to the threads of a process that are not attached yet.
+// A signal that a tracee ignores still wakes it, and would cut a blocked write short for good.
+[[nodiscard]] bool is_blocked_in_write(Pid thread);
+// Attaches to the threads of a process that are neither attached yet nor blocked in a write.
 void seize_threads(Tracees& tracees, Pid process);
 
 // A running thread is stopped as it ends a minor collection, and one that wakes is stopped before

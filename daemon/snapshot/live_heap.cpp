@@ -33,6 +33,12 @@ std::uint64_t LiveHeap::private_bytes() const {
   return proc::status_bytes(thread, "RssAnon") + proc::status_bytes(thread, "VmSwap");
 }
 
+// Reading an unmapped address fails while the address space exists, and gives no bytes afterwards.
+bool LiveHeap::is_gone() const {
+  char ignored = 0;
+  return pread(memory_.get(), &ignored, 1, 0) == 0;
+}
+
 std::uint64_t LiveHeap::allocated_bytes() const {
   if (release_ == nullptr || !release_->state.is_known()) return 0;
   const auto read = [&](Address address, std::span<std::byte> bytes) {

@@ -42,6 +42,8 @@ class LiveHeap {
   [[nodiscard]] Time held_ns() const { return held_ns_; }
   [[nodiscard]] const std::set<FileIdentity>& files() const { return files_; }
   [[nodiscard]] std::uint64_t private_bytes() const;
+  // Returns whether an exit or an exec has freed the memory that load_files() opened.
+  [[nodiscard]] bool is_gone() const;
   // Returns the runtime's count of what it has allocated in the major heap, or 0 before a survey.
   [[nodiscard]] std::uint64_t allocated_bytes() const;
 

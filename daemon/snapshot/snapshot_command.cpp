@@ -6,6 +6,7 @@
 #include "daemon/linux/signals.h"
 #include "daemon/snapshot/largest_copy.h"
 #include "daemon/snapshot/live_heap.h"
+#include "daemon/snapshot/ptrace_thread.h"
 #include "daemon/snapshot/take_snapshot.h"
 
 namespace ocs {
@@ -189,7 +190,7 @@ SnapshotResult snapshot_command(const ProcessHandle& child, SnapshotMoment momen
                                 const std::function<void()>& on_attach, int stop_fd) try {
   context.access.require_debuggable(child);
   SnapshotResult result;
-  Tracees::run([&](Tracees& tracees) {
+  PtraceThread().run([&](Tracees& tracees) {
     tracees.seize_family(child.pid());
     context.access.require_debuggable(child);
     on_attach();

@@ -3,6 +3,7 @@
 #include "daemon/linux/proc.h"
 #include "daemon/linux/signals.h"
 #include "daemon/snapshot/live_heap.h"
+#include "daemon/snapshot/ptrace_thread.h"
 #include "daemon/snapshot/take_snapshot.h"
 
 namespace ocs {
@@ -24,7 +25,7 @@ SnapshotResult snapshot_process(const ProcessHandle& process, bool pause,
   std::optional<SuspensionGuard> guard(std::in_place);
   // The analyser dies with the thread that starts it, and must outlive the tracer thread.
   Analyser analyser(context);
-  Tracees::run([&](Tracees& tracees) {
+  PtraceThread().run([&](Tracees& tracees) {
     // A tracee stops at its exit, so from here on the process cannot end before it is copied.
     seize_threads(tracees, pid);
     const Waiter wait = [&](int fd) { tracees.wait(fd, now() + kSecond); };

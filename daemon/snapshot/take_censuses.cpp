@@ -3,11 +3,15 @@
 #include "daemon/snapshot/census_takers.h"
 #include "daemon/snapshot/live_heap.h"
 #include "daemon/snapshot/peak_schedule.h"
+#include "daemon/snapshot/ptrace_thread.h"
 
 namespace ocs {
 namespace {
 
 constexpr Time kGrowthPollInterval = 4 * kMillisecond;
+// Looking for blocked writes reads a file for each thread, and may take one part in this of our
+// time.
+constexpr Time kWriteCheckPacing = 50;
 // A process that was attached to must run again within 100 ms, and letting it go takes some.
 constexpr Time kLongestAttachedHold = 90 * kMillisecond;
 // All the holds of a process may take this long for each byte of its peak resident size.
@@ -24,8 +28,8 @@ class CensusSeries {
   // The tracer's thread ends before the last copy is marked, so that the process can be reaped.
   void run() {
     context_.snapshot.access.require_debuggable(process_);
-    bool has_last_copy = false;
-    Tracees::run([&](Tracees& tracees) { has_last_copy = follow(tracees); });
+    const bool has_last_copy = follow();
+    ptrace_.reset();
     if (exited_at_) note_hold(now() - *exited_at_);
     if (has_last_copy) mark(block_on);
     log_.is_complete = has_last_copy;
@@ -33,26 +37,51 @@ class CensusSeries {
 
  private:
   // Returns once the process or the recording has ended, and says whether the heap was copied then.
-  bool follow(Tracees& tracees) {
+  bool follow() {
     const Waiter wait = [&](int fd) {
-      // A tracee stops at its exit. A thread that is blocked in a write is attached to later.
-      if (!plan_.is_attached && tracees.all().empty()) seize_threads(tracees, plan_.pid);
-      tracees.wait(fd, now() + kGrowthPollInterval);
-      if (!exited_at_ && tracees.is_exiting(plan_.pid)) exited_at_ = now();
+      plan_.is_attached ? (void)wait_for_input({&fd, 1}, now() + kGrowthPollInterval)
+                        : wait_as_tracer(fd);
     };
     if (const ocaml::Kind kind = heap_.load_files(wait); kind != ocaml::Kind::kNative)
       throw not_native(kind, proc::name(plan_.pid));
     // The first census of an older process shows what no sample can stand for.
     for (bool is_due = plan_.is_attached;; is_due = is_census_due()) {
-      if (!tracees.take_execs().empty()) return false;
-      if (process_.has_exited())
-        throw Error("it exited before the recording ended",
-                    "end the recording sooner, or let ocsampled start the program");
+      if (heap_.is_gone()) throw missed_exit();
       const bool is_last = exited_at_ || is_readable(context_.ending.get());
-      if (is_last) return copy(tracees, wait);
-      if (is_due && copy(tracees, wait)) mark(wait);
+      if (is_last) return copy(wait);
+      if (is_due && copy(wait)) mark(wait);
       wait(context_.ending.get());
     }
+  }
+
+  [[nodiscard]] Error missed_exit() const {
+    if (has_blocked_in_write_)
+      return Error("it exited right after a write that had blocked", "send its output to a file");
+    return Error("it exited before the recording ended",
+                 "end the recording sooner, or let ocsampled start the program");
+  }
+
+  // A command stays attached so that it stops at its exit, except while it is blocked in a write.
+  void wait_as_tracer(int fd) {
+    bool must_detach = false;
+    ptrace_->run([&](Tracees& tracees) {
+      if (tracees.all().empty()) seize_threads(tracees, plan_.pid);
+      tracees.wait(fd, now() + kGrowthPollInterval);
+      must_detach = has_blocked_writer(tracees);
+      if (!exited_at_ && tracees.is_exiting(plan_.pid)) exited_at_ = now();
+    });
+    if (!must_detach || exited_at_) return;
+    has_blocked_in_write_ = true;
+    ptrace_.emplace();
+  }
+
+  bool has_blocked_writer(const Tracees& tracees) {
+    const Time start = now();
+    if (start < next_write_check_) return false;
+    const bool has_writer = std::ranges::any_of(
+        tracees.all(), [](const auto& entry) { return is_blocked_in_write(entry.first); });
+    next_write_check_ = start + kWriteCheckPacing * (now() - start);
+    return has_writer;
   }
 
   [[nodiscard]] PeakSchedule::Reading read() const {
@@ -86,7 +115,7 @@ class CensusSeries {
 
   // The sampling has all the debug registers, so timers stop the threads. Returns whether the heap
   // was copied.
-  bool copy(Tracees& tracees, const Waiter& wait) {
+  bool copy(const Waiter& wait) {
     const HoldOptions options{
         .limit = plan_.is_attached && !plan_.pause ? kLongestAttachedHold : kForever,
         .may_interrupt = plan_.pause,
@@ -97,11 +126,11 @@ class CensusSeries {
       heap_.survey(wait);
       exited_at_ ? analyser_.require_room(heap_.private_bytes())
                  : heap_.prepare(options.limit, wait);
-      plan_.is_attached ? Tracees::run([&](Tracees& briefly) { hold_and_copy(briefly, options); })
-                        : hold_and_copy(tracees, options);
+      ptrace_->run([&](Tracees& tracees) { hold_and_copy(tracees, options); });
     } catch (const Error& error) {
       std::tie(log_.failure, log_.hint) = std::pair(error.what(), error.hint());
     }
+    if (plan_.is_attached) ptrace_.emplace();
     const Time held = heap_.held_ns() - held_before;
     const PeakSchedule::Reading reading = read();
     if (!exited_at_) note_hold(held);
@@ -140,6 +169,9 @@ class CensusSeries {
   std::optional<Time> exited_at_;  // The time from which the process has waited at its exit.
   Time copied_at_ = 0;
   std::vector<SampledBlock> sampled_;  // The sampled blocks as of the latest copy.
+  Time next_write_check_ = 0;
+  bool has_blocked_in_write_ = false;
+  std::optional<PtraceThread> ptrace_{std::in_place};  // Replacing it lets the process go.
 };
 
 }  // namespace

@@ -9,7 +9,6 @@
 #include <sys/wait.h>
 
 #include <csignal>
-#include <future>
 
 #include "daemon/linux/proc.h"
 #include "symbolizer/base/error.h"
@@ -45,12 +44,10 @@ sigset_t Tracees::block_child_signal() {
   return child;
 }
 
-void Tracees::run(const std::function<void(Tracees&)>& work) {
+Tracees::Tracees() {
   const sigset_t child = block_child_signal();
-  Fd signals(signalfd(-1, &child, SFD_CLOEXEC | SFD_NONBLOCK));
-  if (!signals) throw system_error("cannot watch for signals");
-  Tracees tracees(std::move(signals));
-  std::async(std::launch::async, work, std::ref(tracees)).get();
+  child_signals_ = Fd(signalfd(-1, &child, SFD_CLOEXEC | SFD_NONBLOCK));
+  if (!child_signals_) throw system_error("cannot watch for signals");
 }
 
 bool Tracees::seize(Pid process, Pid thread) {

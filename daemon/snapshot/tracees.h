@@ -3,7 +3,6 @@
 #pragma once
 
 #include <csignal>
-#include <functional>
 #include <map>
 
 #include "daemon/linux/clock.h"
@@ -28,11 +27,10 @@ struct Tracee {
   std::uint64_t stops = 0;    // `stops` counts the changes of `stop`.
 };
 
+// Only the thread that has attached to a tracee can act on it, which is a PtraceThread.
 class Tracees {
  public:
-  // Runs `work` on a thread of its own, which is the tracer. ptrace can detach only from a stopped
-  // thread, but the tracer's exit detaches from all without a stop.
-  static void run(const std::function<void(Tracees&)>& work);
+  Tracees();
   // Any other thread of ours must have called this, or been started by one that has.
   static sigset_t block_child_signal();
 
@@ -56,8 +54,6 @@ class Tracees {
   [[nodiscard]] std::vector<Pid> take_execs() { return std::exchange(execs_, {}); }
 
  private:
-  explicit Tracees(Fd child_signals) : child_signals_(std::move(child_signals)) {}
-
   Tracee& add(Pid thread);
   int on_stop(Pid thread, int code);
   void reap();

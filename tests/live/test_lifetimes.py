@@ -1,5 +1,6 @@
 """--weight live at the default settings, and the holds that it takes. tests/quick has the peak."""
 
+import fcntl
 import os
 import signal
 import subprocess
@@ -14,6 +15,13 @@ from support.recording import read, record, sampling, wait_until
 
 BALLAST = """let kept = List.init (int_of_string Sys.argv.(1)) (fun _ -> Bytes.make 1_000_000 'x')
 let () = print_endline "ready"; while true do ignore (Sys.opaque_identity (List.rev kept)) done"""
+WRITER = """let kept = ref Bytes.empty
+let () =
+  Printf.printf "%d\\n%!" (Unix.getpid ());
+  while read_line () = "write" do
+    kept := Bytes.make 8_000_000 'x';
+    Printf.printf "%d\\n%!" (Unix.single_write Unix.stdout !kept 0 60_000)
+  done"""
 
 
 def check_roots(path, module, truth):
@@ -82,10 +90,28 @@ def test_no_system_call_fails_or_returns_early(tmp_path, compiler):
     assert report(read(tmp_path).path, "--weight", "live")["total"] == pytest.approx(40e6, rel=0.05)
 
 
-def test_ctrl_z_suspends_both_and_a_killed_profiler_leaves_the_command_running(tmp_path, ocaml):
-    def status(pid, key):
-        return Path(f"/proc/{pid}/status").read_text().split(f"{key}:")[1].split()[0]
+def status(pid, key):
+    return Path(f"/proc/{pid}/status").read_text().split(f"{key}:")[1].split()[0]
 
+
+def test_an_ignored_signal_does_not_cut_a_blocked_write_short(tmp_path, ocaml):
+    """The command is let go while it is blocked, and is attached to again in time for its exit."""
+    words = ["--alloc", "--", ocaml("writer", WRITER, libs=["unix"])]
+    with sampling(tmp_path, *words, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as profiler:
+        command = int(profiler.stdout.readline())
+        wait_until(lambda: status(command, "TracerPid") != "0")
+        fcntl.fcntl(profiler.stdout, fcntl.F_SETPIPE_SZ, 4096)
+        print("write", file=profiler.stdin, flush=True)
+        wait_until(lambda: status(command, "TracerPid") == "0")
+        os.kill(command, signal.SIGWINCH)
+        assert profiler.stdout.readline().endswith("x60000\n")
+        wait_until(lambda: status(command, "TracerPid") != "0")
+        profiler.communicate("exit\n")
+    assert report(read(tmp_path).path, "--weight", "live")["total"] == pytest.approx(8e6, rel=0.05)
+    assert read(tmp_path).stats["snapshots"] > 0
+
+
+def test_ctrl_z_suspends_both_and_a_killed_profiler_leaves_the_command_running(tmp_path, ocaml):
     words = ["--alloc", "--", ocaml("ballast", BALLAST), 30]
     with sampling(tmp_path, *words, stdout=subprocess.PIPE, process_group=0) as profiler:
         assert profiler.stdout.readline() == "ready\n"
