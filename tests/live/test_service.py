@@ -263,7 +263,7 @@ def test_the_protocol_follows_its_schema(service, workload, ocaml, tmp_path):
     pid = service.spawn(odd, 60)
     wait_until(lambda: str(odd) in service.run("cat", f"/proc/{pid}/maps").stdout)
 
-    plain = service.spawn(workload("survivors"), 60)
+    plain = service.spawn(workload("alloc_split"), 60)
     talk = 'let () = while true do print_endline "Chars 0 - 1 [a] 0. secs"; for _ = 1 to 5_000_000 do () done done'
     talker = service.spawn(ocaml("talk", talk))
     batch = {"started", "progress", "batch", "file", "location", "process", "bucket", "statistics", "end"}
@@ -284,6 +284,9 @@ def test_the_protocol_follows_its_schema(service, workload, ocaml, tmp_path):
         ({"type": "record", "client": 1, "all": True}, {"error"}),
     ]
     for request, kinds in exchanges:
+        # The programs that an exchange does not record would only take the service's CPU time.
+        for each in (pid, plain, talker):
+            service.run("sh", "-c", f"kill -{'CONT' if each in request.get('pids', []) else 'STOP'} {each}")
         seen = {message["type"] for message, _ in converse(service, request)}
         # A warning may come at any point.
         assert kinds <= seen <= kinds | {"warning"}, request
