@@ -90,6 +90,8 @@ struct ocs_heap_counts {
   // `unmarshalling_ticks` counts those in which a value was read into the major heap.
   __u64 unmarshalling_ticks;
   __u64 queued_ns;  // `queued_ns` is the time that those threads have waited for a CPU.
+  __u64 switches;   // `switches` counts the times that they have left a CPU.
+  __u64 tick_ns;    // `tick_ns` is the BPF time of their timer ticks.
   struct ocs_trap_costs minor_traps;
   struct ocs_trap_costs major_traps;
   // `major_bytes` sums the block sizes over all hits of the breakpoint on `caml_alloc_shr`.
@@ -114,14 +116,15 @@ struct ocs_heap {
 
   // The BPF programs write all the fields from `counts` on.
   struct ocs_heap_counts counts;
-  __u64 last_thread;  // The thread of the last timer tick had waited `last_queued_ns` for a CPU.
+  __u64 last_thread;  // The thread of the last timer tick had these two counts of its own then.
   __u64 last_queued_ns;
+  __u64 last_switches;
   __u64 cycle;  // The samples in `young` were taken in minor cycle `cycle`.
   __u64 next;   // `next` and `header` are the state of `young_block_loop`.
   __u64 header;
   struct ocs_young_sample young[OCS_MAX_YOUNG_SAMPLES];
 };
-OCS_ASSERT_SIZE(struct ocs_heap, 240 + 24 * OCS_MAX_YOUNG_SAMPLES);
+OCS_ASSERT_SIZE(struct ocs_heap, 264 + 24 * OCS_MAX_YOUNG_SAMPLES);
 
 // The key that finds a process's watched heap, by a thread's id or by the address of Caml_state.
 // With OCS_WHOLE_PROCESS, it finds the process's tracked blocks.

@@ -13,10 +13,14 @@ OCS_INLINE void count_tick(struct ocs_heap* heap, const struct ocs_saved_registe
   if (is_in_string_instruction(registers)) heap->counts.string_ticks++;
   struct task_struct* task = bpf_get_current_task_btf();
   const __u64 queued_ns = run_delay_of(task);
-  if (heap->last_thread == (__u64)task->pid)
+  const __u64 switches = task->nvcsw + task->nivcsw;
+  if (heap->last_thread == (__u64)task->pid) {
     heap->counts.queued_ns += queued_ns - heap->last_queued_ns;
+    heap->counts.switches += switches - heap->last_switches;
+  }
   heap->last_thread = (__u64)task->pid;
   heap->last_queued_ns = queued_ns;
+  heap->last_switches = switches;
 }
 
 OCS_INLINE struct ocs_watch* find_watch(struct ocs_heap* heap, __u64 address) {

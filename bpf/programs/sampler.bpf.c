@@ -45,7 +45,9 @@ int on_timer(struct ocs_saved_registers* context) {
   }
   if (s->outcome == LOST) __sync_fetch_and_add(&counters.lost_weight, sample->weight);
   if (probes_speed) probe_speed();
-  __sync_fetch_and_add(&counters.bpf_ns, measure_sample(s));
+  const __u64 ns = measure_sample(s);
+  __sync_fetch_and_add(&counters.bpf_ns, ns);
+  if (heap) heap->counts.tick_ns += ns;
   return 0;
 }
 

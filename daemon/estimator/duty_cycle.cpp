@@ -17,11 +17,13 @@ void DutyCycle::observe_baseline(const Slice& slice) {
 }
 
 // Returns the part of the time in string instructions that the watchpoint adds. The time outside
-// them says how much work was done. Both shares rest on few ticks, so the part has a floor.
+// them says how much work was done. Both shares rest on few ticks, so the part has a floor. That
+// rises with the baseline, as a program that only copies has no other time to compare.
 double DutyCycle::slowed_part() const {
   constexpr double kLeastPart = 1.0 / 3;
   const auto odds = [](double share) { return std::max(share, 0.0) / std::max(1 - share, 0.01); };
-  return std::max(1 - odds(baseline_.share) / (odds(strings_.share) + 1e-9), kLeastPart);
+  return std::max(
+      {1 - odds(baseline_.share) / (odds(strings_.share) + 1e-9), kLeastPart, baseline_.share});
 }
 
 void DutyCycle::observe(const Slice& slice) {
@@ -39,11 +41,15 @@ void DutyCycle::observe(const Slice& slice) {
   const double slowed_ns = slice.strings * slowed_part();
   slowing_.add(slowed_ns, slice.cpu);
   slowed_ns_ += slowed_ns;
-  // The debt changes only here, as a hit's weight must be that of the slices that it stands for.
+  // The budget and the debt change only here, as a hit's weight must be that of the slices that it
+  // stands for.
+  budget_left_ = slice.budget_left;
   const double earned_ns = slice.cpu + slice.idle + std::exchange(unobserved_ns_, 0);
-  debt_ns_ =
-      std::max(debt_ns_ + slice.traps / budget_.traps + slowed_ns / budget_.slowing - earned_ns,
-               kLeastDebtNs);
+  debt_ns_ = std::max(debt_ns_ + in_budgets({slice.traps, slowed_ns}) - earned_ns, kLeastDebtNs);
+}
+
+double DutyCycle::in_budgets(Budget cost) const {
+  return (cost.traps / budget_.traps + cost.slowing / budget_.slowing) / budget_left_;
 }
 
 DutyCycle::Budget DutyCycle::full_cost() const {
@@ -53,10 +59,7 @@ DutyCycle::Budget DutyCycle::full_cost() const {
 }
 
 double DutyCycle::share() const {
-  const Budget cost = full_cost();
-  return 1 / std::max((cost.traps / budget_.traps + cost.slowing / budget_.slowing) *
-                          (1 + std::max(debt_ns_, 0.0) / kRepaymentNs),
-                      1.0);
+  return 1 / std::max(in_budgets(full_cost()) * (1 + std::max(debt_ns_, 0.0) / kRepaymentNs), 1.0);
 }
 
 double DutyCycle::next_slice() {

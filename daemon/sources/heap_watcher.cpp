@@ -6,16 +6,17 @@ namespace {
 // Moving a watchpoint costs about six traps. In a virtual machine, stopping and restarting it on
 // the thread's CPU takes four, and the disturbed caches and predictors take the rest.
 constexpr double kTrapsPerMove = 6;
-// Allocation sampling may cost about twice --max-overhead in all. The budgets below are multiples
-// of that option, and minor traps and slowing share one. They set the number of samples, and cause
-// no bias.
+// The budgets below are multiples of --max-overhead. They set the number of samples, and cause no
+// bias. The minor heap's traps, slowing and moves share the first with the load's fixed costs.
 constexpr double kMinorBudget = 2.3;
-constexpr double kMinorTrapsBudget = 1.9;
-constexpr double kSlowingBudget = 1.15;
+constexpr double kMinorTrapsBudget = 2;
+constexpr double kSlowingBudget = 1.6;
 constexpr double kMajorTrapsBudget = 0.2;
 constexpr double kMarkingBudget = 0.5;
 // Moves get what traps and slowing leave, up to this. Only a move gives an independent sample.
 constexpr double kMovesBudget = 0.85;
+// The fixed costs leave at least this part of the minor heap's budget.
+constexpr double kLeastBudgetLeft = 0.4;
 constexpr Time kShortestSlice = kMillisecond;
 constexpr Time kLongestSlice = 50 * kMillisecond;
 constexpr Time kMarkingPeriod = 100 * kMillisecond;
@@ -104,15 +105,21 @@ double HeapWatcher::in_ns(const ocs_trap_costs& costs) const {
   return static_cast<double>(costs.count * watching_.trap_ns + 2 * costs.bpf_ns);
 }
 
+// Each context switch reloads the debug registers, which costs about as much as a trap.
+double HeapWatcher::switching_ns(const ocs_heap_counts& counts) const {
+  return in_ns({.count = counts.switches, .bpf_ns = 0});
+}
+
 double HeapWatcher::cost_ns() const {
   const ocs_heap_counts counts = shared_.counts();
   return in_ns(counts.minor_traps) + in_ns(counts.major_traps) + minor_.duty.slowed_ns() +
+         switching_ns(counts) +
          busy_moves_ * static_cast<double>(watching_.trap_ns) * kTrapsPerMove;
 }
 
 // Only the watchpoint slows string instructions, so the other breakpoint has no `string_ticks`.
-void HeapWatcher::start_slice(Slice& slice, const ocs_trap_costs& costs,
-                              std::uint64_t string_ticks) {
+void HeapWatcher::start_slice(Slice& slice, const ocs_trap_costs& costs, std::uint64_t string_ticks,
+                              double budget_left) {
   const auto time_of = [&](std::uint64_t ticks) {
     return static_cast<double>(ticks * watching_.interval);
   };
@@ -129,6 +136,7 @@ void HeapWatcher::start_slice(Slice& slice, const ocs_trap_costs& costs,
     // samples awaited a minor collection.
     ended.traps = in_ns(costs) - slice.trap_ns_before;
     slice.trap_ns_before += ended.traps;
+    ended.budget_left = budget_left;
     slice.duty.observe(ended);
   }
   slice.scale = slice.duty.next_slice();
@@ -145,14 +153,21 @@ void HeapWatcher::update_load() {
   const Time time = now();
   if (ticks != 0) load_.busy_at = time;
   const auto elapsed = static_cast<double>(time - std::exchange(load_.time, time) + 1);
-  const Time queued = shared_.counts().queued_ns;
   // The shares are averaged over 100 ms.
-  const double gain = std::min(elapsed / (100 * kMillisecond), 1.0);
-  load_.running +=
-      (static_cast<double>(ticks * watching_.interval) / elapsed - load_.running) * gain;
-  load_.queued += (static_cast<double>(queued - std::exchange(load_.queued_ns, queued)) / elapsed -
-                   load_.queued) *
-                  gain;
+  const auto average = [&](double& share, double ns) {
+    share += (ns / elapsed - share) * std::min(elapsed / (100 * kMillisecond), 1.0);
+  };
+  const ocs_heap_counts counts = shared_.counts();
+  const double fixed_ns = in_ns({.count = 0, .bpf_ns = counts.tick_ns}) + switching_ns(counts);
+  average(load_.running, static_cast<double>(ticks * watching_.interval));
+  average(load_.queued,
+          static_cast<double>(counts.queued_ns - std::exchange(load_.queued_ns, counts.queued_ns)));
+  average(load_.fixed, fixed_ns - std::exchange(load_.fixed_ns, fixed_ns));
+}
+
+double HeapWatcher::budget_left() const {
+  return std::max(1 - load_.fixed / load_.basis() / (kMinorBudget * watching_.budget),
+                  kLeastBudgetLeft);
 }
 
 // Timer ticks come at random intervals, so the threads count as idle only after four are missed. A
@@ -178,7 +193,7 @@ void HeapWatcher::start_minor_slice(HeapReading& totals) {
     return;
   }
   const ocs_heap_counts counts = shared_.counts();
-  start_slice(minor_, counts.minor_traps, counts.string_ticks);
+  start_slice(minor_, counts.minor_traps, counts.string_ticks, budget_left());
   const bool on = minor_.scale != 0;
   // Changing a breakpoint can block us, so none is changed between reading the counts and moving
   // the watchpoint.
@@ -192,11 +207,12 @@ void HeapWatcher::start_minor_slice(HeapReading& totals) {
 
   // Time slices shrink with the duty cycle, so that the watchpoint moves just as often, and the
   // budget is spread over as many distinct words. A move costs a thread only while that runs.
-  const double move_ns = kTrapsPerMove * static_cast<double>(watching_.trap_ns) * load_.running /
-                         std::max(load_.running + load_.idle(), 0.01);
-  const double budget = std::min(kMovesBudget * watching_.budget,
-                                 kMinorBudget * watching_.budget - minor_.duty.spent());
-  const double affordable = move_ns * minor_.duty.share() / budget;
+  const double move_ns =
+      kTrapsPerMove * static_cast<double>(watching_.trap_ns) * load_.running / load_.basis();
+  const double budget = watching_.budget * minor_.duty.budget_left();
+  const double for_moves =
+      std::min(kMovesBudget * budget, kMinorBudget * budget - minor_.duty.spent());
+  const double affordable = move_ns * minor_.duty.share() / for_moves;
   const Time length = std::clamp(static_cast<Time>(affordable), kShortestSlice, kLongestSlice);
   minor_.next = now() + length;
   if (on) {
@@ -219,6 +235,7 @@ void HeapWatcher::start_minor_slice(HeapReading& totals) {
 }
 
 // With the watchpoint off, minor collections must trap only until the last sample has been in one.
+// The wait between checks doubles, as a large minor heap may not be collected for seconds.
 void HeapWatcher::await_promotion() {
   const bool is_pending = shared_.counts().young != 0;
   for (auto& [tid, thread] : threads_) thread.collection.enable(is_pending);
@@ -234,7 +251,7 @@ void HeapWatcher::note_major_on() {
 }
 
 void HeapWatcher::start_major_slice(HeapReading& totals) {
-  start_slice(major_, shared_.counts().major_traps, 0);
+  start_slice(major_, shared_.counts().major_traps, 0, 1);
   const bool on = major_.scale != 0;
   if (on) {
     read_counts(totals);

@@ -84,18 +84,27 @@ class HeapWatcher {
     Time queued_ns = 0;
     double running = 1;
     double queued = 0;
+    // The share of wall time that goes to costs which no duty cycle lowers: the timer's samples,
+    // and context switches.
+    double fixed = 0;
+    double fixed_ns = 0;
     Time busy_at = 0;  // The last time at which the heap's threads had a new timer tick.
 
     [[nodiscard]] double idle() const { return std::max(1 - running - queued, 0.0); }
+    // Returns the share of wall time that the budget is a share of.
+    [[nodiscard]] double basis() const { return std::max(running + idle(), 0.01); }
   };
 
   [[nodiscard]] Time now() const { return watching_.host.now(); }
   [[nodiscard]] double in_ns(const ocs_trap_costs& costs) const;
-  void start_slice(Slice& slice, const ocs_trap_costs& costs, std::uint64_t string_ticks);
+  [[nodiscard]] double switching_ns(const ocs_heap_counts& counts) const;
+  void start_slice(Slice& slice, const ocs_trap_costs& costs, std::uint64_t string_ticks,
+                   double budget_left);
   [[nodiscard]] std::uint64_t take_ticks_since(std::uint64_t& mark) const;
   // Adds to `totals` what the runtime has counted since the last reading.
   void read_counts(HeapReading& totals);
   void update_load();
+  [[nodiscard]] double budget_left() const;
   [[nodiscard]] bool is_idle(HeapReading& totals);
   void start_minor_slice(HeapReading& totals);
   void start_major_slice(HeapReading& totals);

@@ -48,9 +48,15 @@ TEST_CASE("the budget holds for traps that come in bursts, and for a program tha
     lost_ns += only_copies ? kSliceNs : slice.traps;
     duty.observe(slice);
   }
-  // Nothing shows whether the copies were slowed, so a third of their time counts as a cost.
   CHECK(lost_ns / kSliceNs / kSlices <
-        1.1 * (only_copies ? 3 * kDutyBudget.slowing : kDutyBudget.traps));
+        1.1 * (only_copies ? kDutyBudget.slowing : kDutyBudget.traps));
+}
+
+TEST_CASE("the breakpoints get only the part of the budget that other costs leave") {
+  Random random(1);
+  DutyCycle duty(kDutyBudget, random);
+  duty.observe({.wall = kSliceNs, .cpu = kSliceNs, .traps = 0.012 * kSliceNs, .budget_left = 0.4});
+  CHECK(duty.spent() == Approx(0.4 * kDutyBudget.traps));
 }
 
 TEST_CASE("a slice stands for the work since the one before, however few ticks fall in it") {
