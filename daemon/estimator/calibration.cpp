@@ -169,11 +169,10 @@ AllocationTotals calibrate_allocations(Batch& batch, HeapObservations& observati
         {kind, std::move(text), std::move(figures), hint, DiagnosticScope::kAllocation});
   };
   const auto number = [](std::uint64_t bytes) { return static_cast<double>(bytes); };
-  const auto agrees = [&](const AllocationTotals::Coverage& coverage, double noise, double most,
+  const auto agrees = [&](const AllocationTotals::Coverage& coverage, double noise,
                           std::string_view what) {
     const double difference = std::abs(number(coverage.estimated) - number(coverage.counted));
-    if (difference <= std::min(noise, most * number(coverage.counted)))
-      return coverage.estimated != 0;
+    if (difference <= std::min(noise, number(coverage.counted))) return coverage.estimated != 0;
     if (difference >= kNoticeableBytes) {
       diagnose(Kind::kCoverage,
                fmt::format("the samples account for {:.0f}% of the {} {}", 100 * coverage.ratio(),
@@ -188,15 +187,14 @@ AllocationTotals calibrate_allocations(Batch& batch, HeapObservations& observati
     // Sampling noise exceeds 3.5 standard deviations in one recording of 2,000.
     return 3.5 * std::sqrt(number(counted) * clusters.typical_bytes()) + kSlack * number(counted);
   };
-  const bool minor = agrees(totals.minor, noise_of(totals.minor.counted, minor_clusters), 0.25,
+  const bool minor = agrees(totals.minor, noise_of(totals.minor.counted, minor_clusters),
                             "allocated in minor heaps, so their shares may be biased");
   const bool promoted =
       agrees(totals.promoted,
              noise_of(totals.promoted.counted,
                       totals.promoted.estimated == 0 ? minor_clusters : promoted_clusters),
-             1, "promoted, so their shares may be biased");
-  agrees(totals.major, 0.1 * number(totals.major.counted), 1,
-         "allocated straight in the major heap");
+             "promoted, so their shares may be biased");
+  agrees(totals.major, 0.1 * number(totals.major.counted), "allocated straight in the major heap");
   if (shared_out > std::max(kNoticeableBytes, 0.1 * number(totals.major.counted))) {
     diagnose(
         Kind::kLargeBlocksUnseen,

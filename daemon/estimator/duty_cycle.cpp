@@ -43,13 +43,13 @@ void DutyCycle::observe(const Slice& slice) {
   slowed_ns_ += slowed_ns;
   // The budget and the debt change only here, as a hit's weight must be that of the slices that it
   // stands for.
-  budget_left_ = slice.budget_left;
+  budget_part_ = slice.budget_part;
   const double earned_ns = slice.cpu + slice.idle + std::exchange(unobserved_ns_, 0);
   debt_ns_ = std::max(debt_ns_ + in_budgets({slice.traps, slowed_ns}) - earned_ns, kLeastDebtNs);
 }
 
 double DutyCycle::in_budgets(Budget cost) const {
-  return (cost.traps / budget_.traps + cost.slowing / budget_.slowing) / budget_left_;
+  return (cost.traps / budget_.traps + cost.slowing / budget_.slowing) / budget_part_;
 }
 
 DutyCycle::Budget DutyCycle::full_cost() const {
@@ -59,7 +59,8 @@ DutyCycle::Budget DutyCycle::full_cost() const {
 }
 
 double DutyCycle::share() const {
-  return 1 / std::max(in_budgets(full_cost()) * (1 + std::max(debt_ns_, 0.0) / kRepaymentNs), 1.0);
+  const double repaying = std::clamp(1 + debt_ns_ / kRepaymentNs, 1.0, kMostRepaying);
+  return 1 / std::max(in_budgets(full_cost()) * repaying, 1.0);
 }
 
 double DutyCycle::next_slice() {

@@ -20,7 +20,7 @@ class DutyCycle {
     double strings = 0;  // and for this long in string instructions.
     double traps = 0;
     double idle = 0;         // The idle time that the budget is a share of too.
-    double budget_left = 1;  // The part of the budget that other costs have left.
+    double budget_part = 1;  // The part of the budget that the breakpoints may have for now.
   };
 
   DutyCycle(Budget budget, Random& random)
@@ -35,7 +35,7 @@ class DutyCycle {
   [[nodiscard]] double share() const;
   // Returns the share of the program's time that the breakpoints cost at that duty cycle.
   [[nodiscard]] double spent() const { return share() * (full_cost().traps + full_cost().slowing); }
-  [[nodiscard]] double budget_left() const { return budget_left_; }
+  [[nodiscard]] double budget_part() const { return budget_part_; }
   // Returns 0 if the breakpoints are off in the next time slice, or else the weight of a hit in it.
   [[nodiscard]] double next_slice();
   // Returns the time that watchpoints have added to string instructions so far.
@@ -46,6 +46,8 @@ class DutyCycle {
   // halved once the breakpoints have spent the budget of this much time in advance.
   static constexpr double kRepaymentNs = 200e6;
   static constexpr double kLeastDebtNs = -kRepaymentNs / 2;
+  // A debt divides the duty cycle by at most this, or one costly slice would stand for seconds.
+  static constexpr double kMostRepaying = 3;
 
   // A moving average of a share of CPU time.
   struct MovingShare {
@@ -57,13 +59,13 @@ class DutyCycle {
 
   // Returns what the breakpoints would cost if they were always on.
   [[nodiscard]] Budget full_cost() const;
-  // Returns a cost as a multiple of the budget that is left.
+  // Returns a cost as a multiple of the budget that the breakpoints have for now.
   [[nodiscard]] double in_budgets(Budget cost) const;
   [[nodiscard]] double slowed_part() const;
   [[nodiscard]] double slowing() const { return std::max(slowing_.share, 0.0); }
 
   Budget budget_;
-  double budget_left_ = 1;
+  double budget_part_ = 1;
   double credit_;
   double trap_ns_ = 0;  // These three are decaying sums over recent time slices.
   double cpu_ns_ = 0;

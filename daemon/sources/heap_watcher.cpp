@@ -7,16 +7,18 @@ namespace {
 // the thread's CPU takes four, and the disturbed caches and predictors take the rest.
 constexpr double kTrapsPerMove = 6;
 // The budgets below are multiples of --max-overhead. They set the number of samples, and cause no
-// bias. The minor heap's traps, slowing and moves share the first with the load's fixed costs.
-constexpr double kMinorBudget = 2.3;
+// bias. The minor heap gets what the fixed costs and the major heap leave of the first.
+constexpr double kWholeBudget = 2.3;
 constexpr double kMinorTrapsBudget = 2;
 constexpr double kSlowingBudget = 1.6;
-constexpr double kMajorTrapsBudget = 0.2;
-constexpr double kMarkingBudget = 0.5;
 // Moves get what traps and slowing leave, up to this. Only a move gives an independent sample.
 constexpr double kMovesBudget = 0.85;
-// The fixed costs leave at least this part of the minor heap's budget.
-constexpr double kLeastBudgetLeft = 0.4;
+// The major heap gets as large a part of this as it has of the allocated bytes.
+constexpr double kMajorTrapsBudget = 1.2;
+constexpr double kMarkingBudget = 0.5;
+// Each heap gets at least this part of its budgets.
+constexpr double kLeastMinorPart = 0.4;
+constexpr double kLeastMajorPart = 1.0 / 6;
 constexpr Time kShortestSlice = kMillisecond;
 constexpr Time kLongestSlice = 50 * kMillisecond;
 constexpr Time kMarkingPeriod = 100 * kMillisecond;
@@ -31,6 +33,7 @@ HeapWatcher::HeapWatcher(Watching& watching, const ProcessRuntime& runtime, Pid 
       state_(address),
       shared_(watching.host, index, pid, runtime, address, tracked_blocks),
       counter_(state, created_at_),
+      first_minor_words_(state.minor()),
       minor_{DutyCycle({kMinorTrapsBudget * watching.budget, kSlowingBudget * watching.budget},
                        watching.random)},
       major_{DutyCycle({kMajorTrapsBudget * watching.budget, watching.budget}, watching.random)},
@@ -119,7 +122,7 @@ double HeapWatcher::cost_ns() const {
 
 // Only the watchpoint slows string instructions, so the other breakpoint has no `string_ticks`.
 void HeapWatcher::start_slice(Slice& slice, const ocs_trap_costs& costs, std::uint64_t string_ticks,
-                              double budget_left) {
+                              double budget_part) {
   const auto time_of = [&](std::uint64_t ticks) {
     return static_cast<double>(ticks * watching_.interval);
   };
@@ -136,7 +139,7 @@ void HeapWatcher::start_slice(Slice& slice, const ocs_trap_costs& costs, std::ui
     // samples awaited a minor collection.
     ended.traps = in_ns(costs) - slice.trap_ns_before;
     slice.trap_ns_before += ended.traps;
-    ended.budget_left = budget_left;
+    ended.budget_part = budget_part;
     slice.duty.observe(ended);
   }
   slice.scale = slice.duty.next_slice();
@@ -165,9 +168,15 @@ void HeapWatcher::update_load() {
   average(load_.fixed, fixed_ns - std::exchange(load_.fixed_ns, fixed_ns));
 }
 
-double HeapWatcher::budget_left() const {
-  return std::max(1 - load_.fixed / load_.basis() / (kMinorBudget * watching_.budget),
-                  kLeastBudgetLeft);
+double HeapWatcher::minor_budget_part() const {
+  const double others = load_.fixed / load_.basis() + major_.duty.spent();
+  return std::max(1 - others / (kWholeBudget * watching_.budget), kLeastMinorPart);
+}
+
+double HeapWatcher::major_budget_part() const {
+  const auto major = static_cast<double>(std::max<std::int64_t>(counter_.major_bytes(), 0));
+  const auto minor = static_cast<double>(8 * growth(first_minor_words_, counter_.state().minor()));
+  return std::max(major / (major + minor + 1), kLeastMajorPart);
 }
 
 // Timer ticks come at random intervals, so the threads count as idle only after four are missed. A
@@ -193,7 +202,7 @@ void HeapWatcher::start_minor_slice(HeapReading& totals) {
     return;
   }
   const ocs_heap_counts counts = shared_.counts();
-  start_slice(minor_, counts.minor_traps, counts.string_ticks, budget_left());
+  start_slice(minor_, counts.minor_traps, counts.string_ticks, minor_budget_part());
   const bool on = minor_.scale != 0;
   // Changing a breakpoint can block us, so none is changed between reading the counts and moving
   // the watchpoint.
@@ -209,9 +218,9 @@ void HeapWatcher::start_minor_slice(HeapReading& totals) {
   // budget is spread over as many distinct words. A move costs a thread only while that runs.
   const double move_ns =
       kTrapsPerMove * static_cast<double>(watching_.trap_ns) * load_.running / load_.basis();
-  const double budget = watching_.budget * minor_.duty.budget_left();
+  const double budget = watching_.budget * minor_.duty.budget_part();
   const double for_moves =
-      std::min(kMovesBudget * budget, kMinorBudget * budget - minor_.duty.spent());
+      std::min(kMovesBudget * budget, kWholeBudget * budget - minor_.duty.spent());
   const double affordable = move_ns * minor_.duty.share() / for_moves;
   const Time length = std::clamp(static_cast<Time>(affordable), kShortestSlice, kLongestSlice);
   minor_.next = now() + length;
@@ -251,7 +260,7 @@ void HeapWatcher::note_major_on() {
 }
 
 void HeapWatcher::start_major_slice(HeapReading& totals) {
-  start_slice(major_, shared_.counts().major_traps, 0, 1);
+  start_slice(major_, shared_.counts().major_traps, 0, major_budget_part());
   const bool on = major_.scale != 0;
   if (on) {
     read_counts(totals);

@@ -99,12 +99,13 @@ class HeapWatcher {
   [[nodiscard]] double in_ns(const ocs_trap_costs& costs) const;
   [[nodiscard]] double switching_ns(const ocs_heap_counts& counts) const;
   void start_slice(Slice& slice, const ocs_trap_costs& costs, std::uint64_t string_ticks,
-                   double budget_left);
+                   double budget_part);
   [[nodiscard]] std::uint64_t take_ticks_since(std::uint64_t& mark) const;
   // Adds to `totals` what the runtime has counted since the last reading.
   void read_counts(HeapReading& totals);
   void update_load();
-  [[nodiscard]] double budget_left() const;
+  [[nodiscard]] double minor_budget_part() const;
+  [[nodiscard]] double major_budget_part() const;
   [[nodiscard]] bool is_idle(HeapReading& totals);
   void start_minor_slice(HeapReading& totals);
   void start_major_slice(HeapReading& totals);
@@ -120,6 +121,7 @@ class HeapWatcher {
   std::map<Pid, ThreadBreakpoints> threads_;
   std::vector<Pid> all_threads_;  // Every thread that has used the heap, even if it has exited.
   HeapCounter counter_;
+  const std::uint64_t first_minor_words_;
   MinorEstimator minor_estimator_;
   MajorEstimator major_estimator_;
   Slice minor_;

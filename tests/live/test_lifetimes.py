@@ -17,6 +17,7 @@ BALLAST = """let kept = List.init (int_of_string Sys.argv.(1)) (fun _ -> Bytes.m
 let () = print_endline "ready"; while true do ignore (Sys.opaque_identity (List.rev kept)) done"""
 WRITER = """let kept = ref Bytes.empty
 let () =
+  while Sys.time () < 0.2 do ignore (Sys.opaque_identity (List.init 10_000 ref)) done;
   Printf.printf "%d\\n%!" (Unix.getpid ());
   while read_line () = "write" do
     kept := Bytes.make 8_000_000 'x';

@@ -55,8 +55,15 @@ TEST_CASE("the budget holds for traps that come in bursts, and for a program tha
 TEST_CASE("the breakpoints get only the part of the budget that other costs leave") {
   Random random(1);
   DutyCycle duty(kDutyBudget, random);
-  duty.observe({.wall = kSliceNs, .cpu = kSliceNs, .traps = 0.012 * kSliceNs, .budget_left = 0.4});
+  duty.observe({.wall = kSliceNs, .cpu = kSliceNs, .traps = 0.012 * kSliceNs, .budget_part = 0.4});
   CHECK(duty.spent() == Approx(0.4 * kDutyBudget.traps));
+}
+
+TEST_CASE("one long and costly slice does not turn the breakpoints off for long") {
+  Random random(1);
+  DutyCycle duty(kDutyBudget, random);
+  duty.observe({.wall = 10 * kSliceNs, .cpu = 10 * kSliceNs, .traps = 6 * kSliceNs});
+  CHECK(duty.spent() == Approx(kDutyBudget.traps / 3));
 }
 
 TEST_CASE("a slice stands for the work since the one before, however few ticks fall in it") {
