@@ -30,8 +30,10 @@ void send_process(const RecordedProcess& process, Time offset, const ReplySink& 
 void send_batch(const Batch& batch, const ReplySink& send) {
   const Time offset = batch.unix_offset;
   AllocationSampling sampling = batch.sampling;
-  for (Stratum& stratum : sampling.strata)
-    stratum = {stratum.from + offset, stratum.until + offset, stratum.bytes};
+  for (Stratum& stratum : sampling.strata) {
+    stratum.from += offset;
+    stratum.until += offset;
+  }
   send(reply::BatchHeader{batch.start + offset, batch.end + offset, batch.interval, batch.metadata,
                           batch.machine_speed, std::move(sampling)});
   for (const Diagnostic& diagnostic : batch.diagnostics) send(diagnostic);
