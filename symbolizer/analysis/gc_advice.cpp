@@ -44,7 +44,8 @@ std::pair<std::uint64_t, double> best_minor_heap(const CollectorState& state, do
       std::clamp<std::uint64_t>(8 * state.minor_heap_words, 4 << 20, kLargeMinorWords);
   for (std::uint64_t words = least; words <= kLargeMinorWords; words *= 2) {
     const double spared = 1 - live / (promoted_per_word * static_cast<double>(words));
-    if (spared >= 0.75) return {words, gc_share * spared - kCacheMissShare};
+    if (spared >= (2 * words > kLargeMinorWords ? 0.5 : 0.75))
+      return {words, gc_share * std::min(spared, share_died(state)) - kCacheMissShare};
   }
   if (minor_share < kLargeMinorShare) return {};
   return {least, gc_share * share_died(state) - kCacheMissShare};
@@ -56,11 +57,11 @@ std::string show_gc_settings(std::uint64_t minor_heap_words, std::uint64_t space
   const int shift = minor_heap_words % (1 << 20) == 0   ? 20
                     : minor_heap_words % (1 << 10) == 0 ? 10
                                                         : 0;
-  return fmt::format("s={}{},o={}", minor_heap_words >> shift,
+  return fmt::format("s={}{}{}", minor_heap_words >> shift,
                      shift == 20   ? "M"
                      : shift == 10 ? "k"
                                    : "",
-                     space_overhead);
+                     space_overhead == 0 ? "" : fmt::format(",o={}", space_overhead));
 }
 
 std::optional<GcAdvice> advise_on_gc(const Profile& profile, const GcTime& gc,
@@ -82,9 +83,11 @@ std::optional<GcAdvice> advise_on_gc(const Profile& profile, const GcTime& gc,
   const std::uint64_t words = state.minor_heap_words;
   const auto [larger_words, by_minor_heap] =
       best_minor_heap(state, share(gc.total()), share(gc.minor()));
-  // The major collector's work is about inversely proportional to the overhead.
-  const double by_overhead =
-      state.space_overhead < kLargeOverhead ? share(gc.total() - gc.minor()) / 2 : 0;
+  // The major collector's work is about inversely proportional to the overhead, which is 0 if it
+  // could not be read.
+  const double by_overhead = state.space_overhead != 0 && state.space_overhead < kLargeOverhead
+                                 ? share(gc.total() - gc.minor()) / 2
+                                 : 0;
   if (by_minor_heap >= kLeastTrialShare) {
     advice->trials.push_back(
         {show_gc_settings(larger_words, state.space_overhead),

@@ -1,6 +1,7 @@
 #include <random>
 
 #include "daemon/estimator/root_shares.h"
+#include "daemon/protocol/batch_messages.h"
 #include "symbolizer/analysis/gc_advice.h"
 #include "symbolizer/model/score_interval.h"
 #include "tests/unit/catch.h"
@@ -101,6 +102,28 @@ TEST_CASE("the advice on the collector is what was measured to help") {
         Settings{"s=256k,o=240"});
   CHECK(advice_for({kWords, 120, 747, 15, 201'200'000, 132'200'000}, 22, 7).empty());
   CHECK(advice_for({kWords, 120, 191, 18, 68'700'000, 19'500'000}, 5, 5).empty());
+  // A run of ocamldep may end just before a compaction, with a larger heap.
+  CHECK(advice_for({kWords, 120, 480, 41, 172'000'000, 31'200'000}, 21, 26) ==
+        Settings{"s=32M,o=120", "s=256k,o=240"});
+}
+
+TEST_CASE("the advice on the collector does not rest on what is unknown") {
+  constexpr std::uint64_t kWords = 256 << 10;
+  // A short run whose promoted blocks are all alive gains nothing from a larger minor heap.
+  CHECK(advice_for({kWords, 120, 40, 3, 70'000'000, 100'000'000}, 45, 5).empty());
+  CHECK(advice_for({kWords, 0, 480, 41, 172'000'000, 17'800'000}, 21, 26) ==
+        std::vector<std::string>{"s=32M"});
+}
+
+TEST_CASE("a batch keeps its strata on its way to a client") {
+  Batch batch;
+  batch.unix_offset = 100;
+  batch.sampling.strata = {{.from = 1, .until = 2, .bytes = 3, .unclaimed = 4}};
+  BatchReader reader;
+  send_batch(batch, [&](const Reply& reply) { reader.take(reply); });
+  const Stratum stratum = std::move(reader).finish().sampling.strata.at(0);
+  CHECK(std::vector{stratum.from, stratum.until, stratum.bytes, stratum.unclaimed} ==
+        std::vector<std::uint64_t>{101, 102, 3, 4});
 }
 
 }  // namespace
