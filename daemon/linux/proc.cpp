@@ -131,8 +131,9 @@ std::optional<BlockedCall> blocked_call(Pid thread) {
   std::istringstream fields(read(thread, "syscall"));
   BlockedCall call;
   fields >> call.number >> std::hex;
-  for (int i = 0; i < 7; i++) fields >> call.stack_pointer;
-  return fields >> call.pc && call.pc != 0 ? std::optional(call) : std::nullopt;
+  for (std::uint64_t& argument : call.arguments) fields >> argument;
+  return fields >> call.stack_pointer >> call.pc && call.pc != 0 ? std::optional(call)
+                                                                 : std::nullopt;
 }
 
 bool is_in_exec(Pid pid) {

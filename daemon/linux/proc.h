@@ -38,6 +38,7 @@ namespace proc {
 [[nodiscard]] std::uint64_t sleeps(Pid thread);
 struct BlockedCall {
   long number = 0;
+  std::array<std::uint64_t, 6> arguments{};
   std::uint64_t stack_pointer = 0;
   std::uint64_t pc = 0;
 };

@@ -1,6 +1,7 @@
 #include "daemon/snapshot/hold.h"
 
 #include <fmt/core.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 
 #include <set>
@@ -34,13 +35,22 @@ bool is_at(const heap::ThreadState& state, Address breakpoint) {
   return state.registers.pc - breakpoint < kBreakpointSkid;
 }
 
+// Returns whether a signal makes a call return the count so far, so that it cannot be restarted.
+bool can_end_partly(const proc::BlockedCall& call) {
+  constexpr std::array<long, 9> kWrites = {SYS_write,    SYS_writev,  SYS_pwritev2,
+                                           SYS_sendto,   SYS_sendmsg, SYS_sendmmsg,
+                                           SYS_sendfile, SYS_splice,  SYS_vmsplice};
+  if (call.number == SYS_recvfrom) return (call.arguments[3] & MSG_WAITALL) != 0;
+  if (call.number == SYS_recvmsg) return (call.arguments[2] & MSG_WAITALL) != 0;
+  return std::ranges::count(kWrites, call.number) != 0;
+}
+
 }  // namespace
 
 // A write to a disk sleeps uninterruptibly, so no signal cuts that short.
-bool is_blocked_in_write(Pid thread) {
-  constexpr std::array<long, 4> kCalls = {SYS_write, SYS_writev, SYS_sendto, SYS_sendmsg};
+bool is_blocked_in_transfer(Pid thread) {
   const auto call = proc::blocked_call(thread);
-  return call && std::ranges::count(kCalls, call->number) != 0 &&
+  return call && can_end_partly(*call) &&
          proc::field(proc::read(thread, "status"), "State").starts_with('S');
 }
 
@@ -48,7 +58,7 @@ bool is_blocked_in_write(Pid thread) {
 void seize_threads(Tracees& tracees, Pid process) {
   std::vector<Pid> threads = proc::threads(process);
   std::erase_if(threads, [&](Pid thread) {
-    return tracees.find(thread) != nullptr || is_blocked_in_write(thread);
+    return tracees.find(thread) != nullptr || is_blocked_in_transfer(thread);
   });
   if (threads.empty() || proc::is_in_exec(process)) return;
   for (const Pid thread : threads) tracees.seize(process, thread);

@@ -23,8 +23,9 @@ struct HoldOptions {
 };
 
 // A signal that a tracee ignores still wakes it, and would cut a blocked write short for good.
-[[nodiscard]] bool is_blocked_in_write(Pid thread);
-// Attaches to the threads of a process that are neither attached yet nor blocked in a write.
+// The same goes for a receive with MSG_WAITALL.
+[[nodiscard]] bool is_blocked_in_transfer(Pid thread);
+// Attaches to the threads of a process that are neither attached yet nor blocked in such a call.
 void seize_threads(Tracees& tracees, Pid process);
 
 // A running thread is stopped as it ends a minor collection, and one that wakes is stopped before

@@ -55,10 +55,13 @@ class CensusSeries {
   }
 
   [[nodiscard]] Error missed_exit() const {
+    if (plan_.is_attached)
+      return Error("it exited before the recording ended",
+                   "end the recording sooner, or let ocsampled start the program");
     if (has_blocked_in_write_)
       return Error("it exited right after a write that had blocked", "send its output to a file");
-    return Error("it exited before the recording ended",
-                 "end the recording sooner, or let ocsampled start the program");
+    return Error("it exited before ocsampled could attach to it",
+                 "record a longer run, with no debugger or strace");
   }
 
   // A command stays attached so that it stops at its exit, except while it is blocked in a write.
@@ -79,7 +82,7 @@ class CensusSeries {
     const Time start = now();
     if (start < next_write_check_) return false;
     const bool has_writer = std::ranges::any_of(
-        tracees.all(), [](const auto& entry) { return is_blocked_in_write(entry.first); });
+        tracees.all(), [](const auto& entry) { return is_blocked_in_transfer(entry.first); });
     next_write_check_ = start + kWriteCheckPacing * (now() - start);
     return has_writer;
   }
