@@ -58,7 +58,7 @@ std::vector<Diagnostic> diagnostics_of(const Statistics& statistics) {
   std::vector<Diagnostic> diagnostics;
   // Adds a diagnostic unless `figure` is 0. `text` is a format string whose argument is `figure`.
   const auto add = [&](Diagnostic::Kind kind, const char* name, auto figure,
-                       const std::string& text, const char* hint = "") {
+                       const std::string& text, const char* hint) {
     if (figure == 0) return;
     diagnostics.push_back({kind,
                            fmt::format(fmt::runtime(text), figure),
@@ -68,24 +68,29 @@ std::vector<Diagnostic> diagnostics_of(const Statistics& statistics) {
   const auto seconds = [](Time time) { return static_cast<double>(time) / kSecond; };
   const ocs_counters& kernel = statistics.kernel;
   constexpr const char* kBufferHint = "use a larger --buffer-size or a lower -F";
+  constexpr const char* kFewerHint = "record fewer processes at a time";
   add(kLostSamples, "samples", kernel.lost_weight, "{} samples were lost to a full buffer",
       kBufferHint);
   add(kLostWaits, "seconds", seconds(kernel.lost_wait_ns),
       "{:.2f} s of waits was lost to a full buffer", kBufferHint);
   add(kMissedWaits, "waits", kernel.missed_waits,
       fmt::format("{{}} waits were missed: at most {} threads can be followed at once",
-                  int{OCS_MAX_WAITING_THREADS}));
+                  int{OCS_MAX_WAITING_THREADS}),
+      kFewerHint);
   add(kDroppedWrites, "writes", kernel.dropped_writes,
-      "{} writes of output came too fast or were too many, and have no markers");
+      "{} writes of output came too fast or were too many, and have no markers",
+      "let the program print less, or buffer its output");
   add(kThrottled, "times", statistics.throttles,
       "the kernel throttled the timer {} times, so some CPU time has no samples",
       "use a -F well below /proc/sys/kernel/perf_event_max_sample_rate, which the kernel lowers "
       "when samples are slow");
   add(kCpuCameOnline, "times", statistics.cpu_starts,
-      "a CPU came online, and had no timer for a fraction of a second");
+      "a CPU came online, and had no timer for a fraction of a second",
+      "record again, if that moment matters");
   add(kMissedProcesses, "processes", kernel.missed_processes,
       fmt::format("{{}} processes were missed: at most {} can be followed at once",
-                  int{OCS_MAX_PROCESSES}));
+                  int{OCS_MAX_PROCESSES}),
+      kFewerHint);
   add(kUnexaminedProcesses, "processes", statistics.unexamined_processes,
       "{} processes were left out that may have been OCaml: their programs were damaged, or gone "
       "before they could be opened",
@@ -95,7 +100,8 @@ std::vector<Diagnostic> diagnostics_of(const Statistics& statistics) {
       "incomplete",
       "leave ocsampled more CPU time, as with a lower make -j");
   add(kSkipped32Bit, "seconds", seconds(kernel.skipped_32_bit * statistics.interval),
-      "{:.2f} s of CPU time in 32-bit processes was skipped");
+      "{:.2f} s of CPU time in 32-bit processes was skipped",
+      "use perf for those, or build them for 64 bits");
   return diagnostics;
 }
 

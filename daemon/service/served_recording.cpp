@@ -72,7 +72,10 @@ Recording record_for(const RecordRequest& request, const Connection& client,
   Recording recording = record(*host, request.settings, request.target, control);
   if (!control.interruption().empty()) {
     recording.batch.diagnostics.push_back(
-        {Diagnostic::Kind::kEndedEarly, "the recording ended early: " + control.interruption()});
+        {Diagnostic::Kind::kEndedEarly,
+         "the recording ended early: " + control.interruption(),
+         {},
+         "record again with sudo, which does not use the service"});
   }
   return recording;
 }
