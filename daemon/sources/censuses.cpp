@@ -5,8 +5,10 @@
 namespace ocs {
 namespace {
 
-// Each program with censuses has a copy of its heap in our memory.
-constexpr std::size_t kMostAtOnce = 4;
+// Each program with censuses has a copy of its heap in our memory. Old programs cannot take
+// all the places, or a large one that starts later would have none.
+constexpr std::size_t kMostAtOnce = 6;
+constexpr std::size_t kMostForTheirAge = 4;
 // Censuses of every process would slow a build down many times over. So beside the targets and the
 // first program, a process has them only if it is the largest yet by this factor, or is this old.
 constexpr double kLargerBy = 1.18;
@@ -27,10 +29,11 @@ void Censuses::consider(std::size_t program, Time now) {
   const std::uint64_t resident = trace_.host.resident_bytes(pid);
   if (!running_.contains(program)) {
     const bool is_target = pid == target.child || std::ranges::count(target.pids, pid) != 0;
-    const bool is_worthwhile =
-        static_cast<double>(resident) > kLargerBy * static_cast<double>(largest_resident_) ||
-        now > programs_[program].start + kLongLived;
-    if (!is_target && (!is_worthwhile || running_.size() >= kMostAtOnce)) return;
+    const bool is_largest =
+        static_cast<double>(resident) > kLargerBy * static_cast<double>(largest_resident_);
+    const bool is_old = now > programs_[program].start + kLongLived;
+    const std::size_t places = is_largest ? kMostAtOnce : is_old ? kMostForTheirAge : 0;
+    if (!is_target && running_.size() >= places) return;
     trace_.host.start_censuses({pid, target.child == 0, trace_.settings.pause});
     started_.push_back(program);
     running_.insert(program);
@@ -84,7 +87,7 @@ void Censuses::flush(Batch& batch, AllocationTotals& totals, BlockLifetimes& lif
            program.has_older_blocks && program.log.censuses.empty()
                ? ", and lack what it had before"
                : "",
-           has_failed ? program.log.failure : "it was not among the largest processes"),
+           has_failed ? program.log.failure : "other processes were larger or older"),
        {{"bytes", unsettled_bytes}},
        has_failed && !program.log.hint.empty() ? program.log.hint : "record that program alone",
        DiagnosticScope::kLifetimes});
