@@ -212,9 +212,12 @@ class TextReport {
     if (view_.measure.series != SeriesId::kLiveBytes || !report_.margins)
       return view_.measure.description;
     const std::uint64_t margin = report_.margins->of_total();
-    return fmt::format("{}{}, at {:.2f}s", margin == 0 ? "" : "+/- " + amount(margin) + " ",
-                       view_.measure.description,
-                       static_cast<double>(moment_of(profile_, view_.measure.with)) / kSecond);
+    const Labels label = view_.measure.with;
+    return fmt::format(
+        "{}{}, at {}", margin == 0 ? "" : "+/- " + amount(margin) + " ", view_.measure.description,
+        sums_several_moments(profile_, label)
+            ? "each process's end"
+            : fmt::format("{:.2f}s", static_cast<double>(moment_of(profile_, label)) / kSecond));
   }
   [[nodiscard]] std::string share(std::uint64_t weight) const {
     return percent(static_cast<double>(weight) / std::max(static_cast<double>(report_.total), 1.0));

@@ -83,12 +83,13 @@ void print_allocation_summary(const Profile& profile, const Statistics& statisti
     });
   };
   if (profile.has_samples(SeriesId::kLiveBytes)) {
-    print_live(kLiveBytes, "at the end");
+    const bool is_sum = sums_several_moments(profile, kLive);
+    print_live(kLiveBytes, is_sum ? "at each process's end, and added up" : "at the end");
     // A peak that is within 2% of the end would only repeat it.
-    if (total_of(weigh(profile, kPeakBytes)).sum / 51 >
-        total_of(weigh(profile, kLiveBytes)).sum / 50)
+    if (is_sum || total_of(weigh(profile, kPeakBytes)).sum / 51 >
+                      total_of(weigh(profile, kLiveBytes)).sum / 50)
       print_live(kPeakBytes,
-                 fmt::format("at {:.2f}s",
+                 fmt::format("at {:.2f}s, the most that was seen",
                              static_cast<double>(moment_of(profile, kLiveAtPeak)) / kSecond));
   }
   print_costs(statistics);

@@ -10,9 +10,10 @@ void for_each_live(auto& profile, auto visit) {
   }
 }
 
-Time find_peak(const Profile& profile) {
+Time find_peak(const Profile& profile, Time end) {
   std::vector<std::pair<Time, std::int64_t>> changes;
   for_each_live(profile, [&](const Sample& sample, const Stratum& stratum) {
+    if (stratum.from > end) return;
     changes.emplace_back(stratum.from, static_cast<std::int64_t>(sample.weight));
     changes.emplace_back(stratum.until, -changes.back().second);
   });
@@ -39,7 +40,7 @@ void add_live_bytes_of_tracked_blocks(Profile& profile) {
 }
 
 void mark_live(Profile& profile, std::optional<Time> end) {
-  const Time peak = find_peak(profile);
+  const Time peak = find_peak(profile, end.value_or(kForever));
   for_each_live(profile, [&](Sample& sample, const Stratum& stratum) {
     const auto counts_at = [&](Time time) { return stratum.from <= time && time < stratum.until; };
     const bool is_live =
@@ -56,6 +57,15 @@ Time moment_of(const Profile& profile, Labels label) {
     if ((sample.labels & label) != 0) moment = std::max(moment, stratum.from);
   });
   return moment;
+}
+
+bool sums_several_moments(const Profile& profile, Labels label) {
+  const Time moment = moment_of(profile, label);
+  bool has_earlier = false;
+  for_each_live(profile, [&](const Sample& sample, const Stratum& stratum) {
+    has_earlier |= (sample.labels & label) != 0 && stratum.until <= moment;
+  });
+  return has_earlier;
 }
 
 }  // namespace ocs

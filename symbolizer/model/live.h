@@ -16,10 +16,12 @@ namespace ocs {
 void add_live_bytes_of_tracked_blocks(Profile& profile);
 
 // Labels as kLive the samples that count at `end`, or by default at the end of their process.
-// Labels as kLiveAtPeak those that count when the live bytes are highest.
+// Labels as kLiveAtPeak those that count when the live bytes are highest until then.
 void mark_live(Profile& profile, std::optional<Time> end = {});
 
 // Returns the latest moment that the samples with `label` tell of.
 [[nodiscard]] Time moment_of(const Profile& profile, Labels label);
+// Returns whether some of them are of an earlier moment, as when processes have ended in turn.
+[[nodiscard]] bool sums_several_moments(const Profile& profile, Labels label);
 
 }  // namespace ocs

@@ -33,6 +33,8 @@ def test_the_peak_and_an_earlier_time(replayed):
     (temporary,) = (row["total"] for row in peak["rows"] if row["name"] == "Keepers.temporary")
     assert temporary == pytest.approx(peak["total"] - 48e6, rel=0.01)
     assert own_bytes(path, "--weight", "live", "--to", "500ms").keys() == {"Keepers.leak"}
+    early = report(path, "--weight", "peak", "--to", "500ms")
+    assert early["at_ms"] <= 500 and early["total"] < 49e6
 
 
 def test_every_summary_has_memory(replayed):
