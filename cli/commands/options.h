@@ -33,7 +33,7 @@ CLI::Option* add_parsed(CLI::App& app, const char* name, Value& value, Parse par
     const auto parsed = parse(text);
     if (!parsed)
       throw CLI::ValidationError(name, fmt::format("expected {}, not '{}'", expected, text));
-    value = *parsed;
+    value = *parsed;  // NOLINT(bugprone-optional-value-conversion): not every Value is optional.
   };
   return app.add_option_function<std::string>(name, set, help);
 }

@@ -62,7 +62,7 @@ void RecordingFiles::save_profile(const Profile& profile, const Statistics& stat
     try {
       write_and_summarise(profile, statistics, OutputFile(spare, user_));
     } catch (const Error&) {
-      throw failure;
+      throw Error(failure);
     }
     throw Error(failure.what(), "the profile is in " + spare.string() + " instead");
   }

@@ -25,7 +25,7 @@ Sources::Sources(const Profile& profile, std::vector<std::string> directories,
 std::optional<std::string> Sources::find(const std::string& name) const {
   if (!names_.contains(name)) return std::nullopt;
   for (const std::string& directory : directories_) {
-    const fs::path path = fs::path(directory) / name;
+    fs::path path = fs::path(directory) / name;
     std::error_code ignored;
     if (fs::is_regular_file(path, ignored) && access(path.c_str(), R_OK) == 0) return path;
   }

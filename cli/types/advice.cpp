@@ -21,6 +21,7 @@ constexpr double kSmallestGainBytes = 100'000;
 // Returns the start of what one of Debian's tools prints, which is nothing on another system.
 std::string output_of(const std::string& command) {
   const std::unique_ptr<FILE, int (*)(FILE*)> output(
+      // NOLINTNEXTLINE(bugprone-command-processor): the callers quote every argument.
       popen(fmt::format("/usr/bin/{} 2>/dev/null", command).c_str(), "re"), pclose);
   std::string text(4096, '\0');
   text.resize(output ? std::fread(text.data(), 1, text.size(), output.get()) : 0);

@@ -50,7 +50,7 @@ Fd open_if_same(const Fd& handle, Proof proof, const CodeMapping& mapping, Time 
   const bool same =
       proof == Proof::kNone ? same_inode || (!same_device && untouched) : same_inode && untouched;
   if (!same || is_since(nanoseconds(status.st_mtim), time) ||
-      !(same_device || (proof != Proof::kDevice && has_virtual_devices(handle)))) {
+      (!same_device && (proof == Proof::kDevice || !has_virtual_devices(handle)))) {
     errno = ESTALE;
     return {};
   }

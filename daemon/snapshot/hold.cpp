@@ -286,6 +286,7 @@ std::vector<heap::ThreadState> Hold::settle(Time deadline, const Survey& survey)
       throw Error("its threads never came to rest together where the heap is whole", "try again");
   }
   std::vector<heap::ThreadState> threads;
+  threads.reserve(resting_.size());
   for (const auto& [thread, resting] : resting_) threads.push_back(resting.state);
   return threads;
 }

@@ -39,8 +39,10 @@ class CensusSeries {
   // Returns once the process or the recording has ended, and says whether the heap was copied then.
   bool follow() {
     const Waiter wait = [&](int fd) {
-      plan_.is_attached ? (void)wait_for_input({&fd, 1}, now() + kGrowthPollInterval)
-                        : wait_as_tracer(fd);
+      if (plan_.is_attached)
+        wait_for_input({&fd, 1}, now() + kGrowthPollInterval);
+      else
+        wait_as_tracer(fd);
     };
     if (const ocaml::Kind kind = heap_.load_files(wait); kind != ocaml::Kind::kNative)
       throw not_native(kind, proc::name(plan_.pid));

@@ -61,6 +61,7 @@ Layouts::Form Layouts::build(TypeId id, char part) {
       return refused_.contains(type.item) ? Form() : build_declared(id, type);
     case Type::Kind::kTuple: {
       std::vector<Field> fields;
+      fields.reserve(type.parts.size());
       for (const Type::Part& each : type.parts)
         fields.push_back(
             {each.type, label(name_field("", each.name, fields.size(), type.parts.size()))});
@@ -117,6 +118,7 @@ std::vector<Field> Layouts::fields_of(const Type& type, const cmt::Constructor& 
   const cmt::Unit& unit = *type.module->unit;
   const Substitution variables = Types::bind_parameters(type, &constructor);
   std::vector<Field> fields;
+  fields.reserve(constructor.fields.size());
   for (const auto& [name, part] : constructor.fields) {
     fields.push_back({.type = types.instantiate(part, *type.module, variables),
                       .label = label(name_field(unit.names[constructor.name], unit.names[name],

@@ -42,8 +42,8 @@ void invert(Profile& profile, Measure measure) {
   Table<StackId, StackId> stacks(profile.stacks.size(), kNone<StackId>);
   for (Track& track : profile.tracks) {
     for (const SeriesId id : kSeriesIds) {
-      if (id != measure.series && !(measure.adds_cpu_time && id == kCpuTime.series))
-        track.series[id].clear();
+      const bool is_used = id == measure.series || (measure.adds_cpu_time && id == kCpuTime.series);
+      if (!is_used) track.series[id].clear();
     }
   }
   for_each_stack(profile, [&](StackId& stack) {

@@ -49,7 +49,7 @@ Symbols::Symbols(const ElfFile& elf) {
     try {
       const ElfFile inner(unpack_mini_debug_info(elf.read(*packed)));
       add_table(inner, find_table(inner, SHT_SYMTAB));
-    } catch (const Error&) {
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
       // A program runs without .gnu_debugdata, so damage to that section costs only names.
     }
   }

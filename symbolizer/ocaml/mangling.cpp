@@ -79,7 +79,7 @@ std::optional<SymbolParts> demangle(std::string_view symbol, const Units& units)
   const std::string_view rest = symbol.substr(kPrefix.size());
   const auto [length, separator] = find_unit(rest, units);
   if (length == kNowhere ||
-      !(is_upper(rest[0]) || (rest[0] != '_' && units.contains(rest.substr(0, length))))) {
+      (!is_upper(rest[0]) && (rest[0] == '_' || !units.contains(rest.substr(0, length))))) {
     return std::nullopt;
   }
   std::string_view name = rest.substr(length + separator);

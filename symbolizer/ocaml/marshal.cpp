@@ -192,6 +192,7 @@ std::vector<Value> Value::list() const {
 
 std::vector<Value> Value::array() const {
   std::vector<Value> items;
+  items.reserve(size());
   for (std::size_t i = 0; i < size(); i++) items.push_back((*this)[i]);
   return items;
 }

@@ -2,6 +2,7 @@
 
 #include <rapidcheck.h>
 
+#include <numeric>
 #include <random>
 #include <set>
 
@@ -29,8 +30,8 @@ Successors random_graph(heap::Node roots) {
 std::set<heap::Node> reached_without(const Successors& graph, heap::Node roots,
                                      heap::Node removed) {
   std::set<heap::Node> reached;
-  std::vector<heap::Node> pending;
-  for (heap::Node root = 0; root < roots; root++) pending.push_back(root);
+  std::vector<heap::Node> pending(roots);
+  std::iota(pending.begin(), pending.end(), 0);
   while (!pending.empty()) {
     const heap::Node node = pending.back();
     pending.pop_back();
@@ -82,6 +83,7 @@ TEST_CASE("a root has the bytes that would be freed without it, and nothing is c
     heap::Runtime runtime;
     runtime.spaces = runtime.chunks = {memory.regions[0].range};
     std::vector<heap::Root> roots;
+    roots.reserve(kRoots);
     for (heap::Node root = 0; root < kRoots; root++)
       roots.push_back({{std::to_string(root)}, heap::Root::Rank::kStack, {address_of(root)}});
     heap::Blocks blocks(program, memory, runtime);

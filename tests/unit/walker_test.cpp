@@ -30,6 +30,7 @@ class Fixture {
     rows.append(kCode.start + 16, kNoRule);
     rows.append(kRoot - 16, make_rule(OCS_RULE_ROOT));
     std::vector<ocaml::Descriptor> descriptors;
+    descriptors.reserve(kSites);
     for (std::size_t i = 0; i < kSites; i++) descriptors.push_back({site(i), 0, size_at(i)});
     const ocs_mapping mapping{kCode.start, kCode.end, kCode.start, sizeof mapping, OCS_WALKING};
     std::memcpy(pool_.data(), &mapping, sizeof mapping);

@@ -107,7 +107,7 @@ bool set_rsp(State& state, const Instruction& instruction, CodeImage& code) {
     state = state.from_frame_pointer();
     return true;
   }
-  return !(moves && state.copy == OCS_RBP) && rebase(state, state.copy);
+  return (!moves || state.copy != OCS_RBP) && rebase(state, state.copy);
 }
 
 // Applies one instruction to the frame state. Returns false if the state is then unknown.
