@@ -15,8 +15,6 @@ constexpr std::uint64_t kFewestGcSamples = 30;
 constexpr double kCacheMissShare = 0.12;
 // A larger minor heap than this gains little, as it only adds cache misses.
 constexpr std::uint64_t kLargeMinorWords = 32 << 20;
-// A program with fewer minor collections than this would not fill a much larger minor heap.
-constexpr std::uint64_t kFewestMinorCollections = 32;
 // Past this overhead, the major collector's work hardly falls.
 constexpr std::uint64_t kLargeOverhead = 800;
 // Minor collections that take this share of the time are worth a trial on weaker evidence.
@@ -32,23 +30,26 @@ double share_died(const CollectorState& state) {
 // minor heap whose collections would otherwise promote more than that is sure to spare the rest.
 std::pair<std::uint64_t, double> best_minor_heap(const CollectorState& state, double gc_share,
                                                  double minor_share) {
-  if (state.minor_heap_words >= kLargeMinorWords ||
-      state.minor_collections < kFewestMinorCollections)
-    return {};
+  if (state.minor_heap_words >= kLargeMinorWords) return {};
+  const auto allocated_words =
+      static_cast<double>(state.minor_collections * state.minor_heap_words + 1);
+  // Faulting in a word of the minor heap takes about as long as a program runs for each word that
+  // it allocates, so a short run cannot repay a large one.
+  const auto cost = [&](std::uint64_t words) {
+    return kCacheMissShare + static_cast<double>(words) / allocated_words;
+  };
   const double live =
       static_cast<double>(state.heap_bytes) * 100 / static_cast<double>(100 + state.space_overhead);
-  const double promoted_per_word =
-      static_cast<double>(state.promoted_bytes + 1) /
-      static_cast<double>(state.minor_collections * state.minor_heap_words + 1);
+  const double promoted_per_word = static_cast<double>(state.promoted_bytes + 1) / allocated_words;
   const std::uint64_t least =
       std::clamp<std::uint64_t>(8 * state.minor_heap_words, 4 << 20, kLargeMinorWords);
   for (std::uint64_t words = least; words <= kLargeMinorWords; words *= 2) {
     const double spared = 1 - live / (promoted_per_word * static_cast<double>(words));
     if (spared >= (2 * words > kLargeMinorWords ? 0.5 : 0.75))
-      return {words, gc_share * std::min(spared, share_died(state)) - kCacheMissShare};
+      return {words, gc_share * std::min(spared, share_died(state)) - cost(words)};
   }
   if (minor_share < kLargeMinorShare) return {};
-  return {least, gc_share * share_died(state) - kCacheMissShare};
+  return {least, gc_share * share_died(state) - cost(least)};
 }
 
 }  // namespace

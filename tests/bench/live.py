@@ -125,7 +125,7 @@ def advice(directory: Path) -> None:
     large = PREPARE["ocamlopt"](directory)
     commands = {
         "`ocamlc`": ["ocamlc.opt", *large[1:]],
-        "`ocamldep`": ["ocamldep.opt", *[large[-1]] * 10],
+        **{f"`ocamldep`, {count} files": ["ocamldep.opt", *[large[-1]] * count] for count in (10, 100)},
     }
     rows = []
     for name, command in commands.items():

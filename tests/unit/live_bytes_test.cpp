@@ -94,24 +94,27 @@ std::vector<std::string> advice_for(const CollectorState& state, std::uint64_t m
 TEST_CASE("the advice on the collector is what was measured to help") {
   using Settings = std::vector<std::string>;
   constexpr std::uint64_t kWords = 256 << 10;
-  // For ocamldep, s=4M saved 7% at best, s=32M 25% and o=240 5%.
-  CHECK(advice_for({kWords, 120, 191, 18, 68'700'000, 19'500'000}, 27, 22) ==
-        Settings{"s=32M,o=120", "s=256k,o=240"});
+  // For ocamldep on 100 files, s=4M lost time, s=32M saved 17% and o=240 5%. A run may end with its
+  // heap at any size.
+  for (const std::uint64_t heap_bytes : {13'500'000U, 35'900'000U}) {
+    CHECK(advice_for({kWords, 120, 4771, 290, 1'729'600'000, heap_bytes}, 18, 27) ==
+          Settings{"s=32M,o=120", "s=256k,o=240"});
+  }
+  // On 10 files, s=32M lost 6% to its page faults, and o=240 saved 7%.
+  CHECK(advice_for({kWords, 120, 438, 36, 158'600'000, 18'700'000}, 23, 28) ==
+        Settings{"s=256k,o=240"});
   // For coqchk and ocamlopt, s=4M lost time.
   CHECK(advice_for({kWords, 120, 13'071, 39, 648'800'000, 78'000'000}, 7, 16) ==
         Settings{"s=256k,o=240"});
   CHECK(advice_for({kWords, 120, 747, 15, 201'200'000, 132'200'000}, 22, 7).empty());
   CHECK(advice_for({kWords, 120, 191, 18, 68'700'000, 19'500'000}, 5, 5).empty());
-  // A run of ocamldep may end just before a compaction, with a larger heap.
-  CHECK(advice_for({kWords, 120, 480, 41, 172'000'000, 31'200'000}, 21, 26) ==
-        Settings{"s=32M,o=120", "s=256k,o=240"});
 }
 
 TEST_CASE("the advice on the collector does not rest on what is unknown") {
   constexpr std::uint64_t kWords = 256 << 10;
   // A short run whose promoted blocks are all alive gains nothing from a larger minor heap.
   CHECK(advice_for({kWords, 120, 40, 3, 70'000'000, 100'000'000}, 45, 5).empty());
-  CHECK(advice_for({kWords, 0, 480, 41, 172'000'000, 17'800'000}, 21, 26) ==
+  CHECK(advice_for({kWords, 0, 1438, 92, 520'300'000, 13'500'000}, 19, 26) ==
         std::vector<std::string>{"s=32M"});
 }
 
