@@ -1,6 +1,7 @@
 #include "daemon/estimator/duty_cycle.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace ocs {
 

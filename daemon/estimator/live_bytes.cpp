@@ -1,6 +1,7 @@
 #include "daemon/estimator/live_bytes.h"
 
 #include <cmath>
+#include <set>
 
 #include "daemon/estimator/root_shares.h"
 

@@ -1,5 +1,7 @@
 #include "daemon/estimator/unmarshalling.h"
 
+#include <numeric>
+
 #include "symbolizer/ocaml/runtime_functions.h"
 
 namespace ocs {

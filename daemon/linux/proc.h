@@ -1,6 +1,7 @@
 // Reads /proc and /sys. A process that has gone has no mappings, no name and no children.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
