@@ -126,7 +126,7 @@ def main() -> None:
         measure.print_table(rows)
 
         text = (PROGRAMS / "Peak.v").read_text()
-        (directory / "Peak.v").write_text(text.replace("DEPTH in", "26 in").replace("TURNS then", "1 then"))
+        (directory / "Peak.v").write_text(text.replace("DEPTH", "26").replace("TURNS", "1"))
         commands: dict[str, list[Word]] = {
             "`peak.ml`": [heaps.build(directory, "peak", "4.13"), 1000],
             "`coqc Peak.v`": ["coqc", "Peak.v"],

@@ -61,13 +61,13 @@ def test_a_program_that_is_killed(tmp_path, ocaml, compiler):
 @pytest.mark.parametrize(("depth", "turns"), [(23, 1), *matrix.full((26, 28))])
 def test_coqc_names_its_sentence(tmp_path, depth, turns):
     """The long run holds its tree for long enough that a snapshot must have all of it."""
-    source = (PROGRAMS / "Peak.v").read_text().replace("DEPTH in", f"{depth} in").replace("TURNS then", f"{turns} then")
+    source = (PROGRAMS / "Peak.v").read_text().replace("DEPTH", str(depth)).replace("TURNS", str(turns))
     (tmp_path / "Peak.v").write_text(source)
     path, result = heap_of(tmp_path, "--mark-output", "--", "coqc", "-time", "Peak.v")
-    assert "marker    Peak.v:8 Definition held" in result.stderr and "warning" not in result.stderr
+    assert "marker    Peak.v:10 Definition held" in result.stderr and "warning" not in result.stderr
     live = 8 * int(re.search(r"live_words: *(\d+)", result.stdout)[1]) + 24 * 2**depth
     assert (0.98 if turns > 1 else 0.5) * live < heap_bytes(path) < 1.02 * live
-    assert next(iter(rows(path, "--by", "marker"))).startswith("Peak.v:8")
+    assert next(iter(rows(path, "--by", "marker"))).startswith("Peak.v:10")
 
 
 @pytest.mark.full
