@@ -76,6 +76,10 @@ class Blocks {
   }
   // Returns the children of a continuation, each with the call site of the frame that holds it.
   [[nodiscard]] std::vector<Stack::Slot> held_by(Block continuation);
+  // Returns the call sites on a continuation's fibers, innermost first.
+  [[nodiscard]] std::vector<Address> suspended_calls(Block continuation) {
+    return stacks_.continuation(ocaml::fiber_of(fields(continuation))).calls;
+  }
   [[nodiscard]] bool is_young(Block block) const {
     return find_containing(young_, index(block)) != nullptr;
   }

@@ -1,10 +1,21 @@
 #include "heap/marks.h"
 
+#include <bit>
+
 namespace ocs::heap {
 
 std::optional<Block> Marks::unmarked(Word value) const {
   const auto [kind, block] = blocks_.resolve(value);
   return kind == Blocks::Kind::kBlock && !is_seen(block) ? std::optional(block) : std::nullopt;
+}
+
+void Marks::for_each_block(const std::function<void(Block)>& visit) const {
+  for (std::size_t word = 0; word < seen_.bits().size(); word++) {
+    for (std::uint64_t bits = seen_.bits()[word]; bits != 0; bits &= bits - 1) {
+      const Block block{64 * word + static_cast<unsigned>(std::countr_zero(bits))};
+      if (blocks_.as_buffer(block) == nullptr) visit(block);
+    }
+  }
 }
 
 void Marks::wake_ephemerons(Block marked) {

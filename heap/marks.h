@@ -41,6 +41,9 @@ class Marks {
   [[nodiscard]] bool is_seen(Block block) const { return seen_.contains(block); }
   [[nodiscard]] const BlockSet& shared() const { return shared_; }
 
+  // Visits each block of the heap that the roots reach.
+  void for_each_block(const std::function<void(Block)>& visit) const;
+
   // Calls `own` on each singly referenced block in the tree under `values`, and `shared` on each
   // shared block that the tree points to, both with its tag. `own` returns the tag for the block's
   // first child, or nothing to leave the children out.

@@ -89,6 +89,14 @@ struct Program {
   // `function_at` returns the OCaml function that contains an address. Its name is empty if
   // unknown.
   std::function<SourceFrame(Address)> function_at = [](Address) { return SourceFrame(); };
+  // `frames_at` also returns the functions that are inlined there, outermost first.
+  std::function<std::vector<SourceFrame>(Address)> frames_at = [](Address) {
+    return std::vector<SourceFrame>();
+  };
+  // `awaiter_at` names the function of a closure that an Lwt callback will run, with its first
+  // line.
+  std::function<SourceFrame(Address)> awaiter_at = [](Address) { return SourceFrame(); };
+  std::function<ocs_function_role(Address)> role_at = [](Address) { return OCS_NO_ROLE; };
   std::function<Function(Address)> function_around = [](Address) { return Function(); };
   // `calls_in` returns the calls and allocations that have debug records in a range of code.
   std::function<std::vector<Call>(AddressRange)> calls_in = [](AddressRange) {

@@ -12,7 +12,10 @@
 namespace ocs::heap {
 
 ProgramFiles::ProgramFiles() {
-  program_.function_at = [this](Address address) { return function_at(address); };
+  program_.function_at = [this](Address address) { return frames_at(address).front(); };
+  program_.frames_at = [this](Address address) { return frames_at(address); };
+  program_.awaiter_at = [this](Address address) { return frames_at(address, OCS_AWAITER).front(); };
+  program_.role_at = [this](Address address) { return role_at(address); };
   program_.function_around = [this](Address address) { return function_around(address); };
   program_.calls_in = [this](AddressRange code) { return calls_in(code); };
   program_.constant_at = [this](Address address) { return constant_at(address); };
@@ -166,11 +169,23 @@ ProgramFiles::File* ProgramFiles::file_of_code(Address address) {
   return &*file;
 }
 
-SourceFrame ProgramFiles::function_at(Address address) {
+std::vector<SourceFrame> ProgramFiles::frames_at(Address address, std::uint32_t detail) {
   File* file = file_of_code(address);
-  if (file == nullptr || file->binary.kind != ocaml::Kind::kNative) return {};
+  if (file == nullptr || file->binary.kind != ocaml::Kind::kNative) return {{}};
   if (!file->namer) file->namer = make_namer(file->binary, "", file->fd.get(), {});
-  return file->namer(address - file->bias, std::nullopt).frames.front();
+  return file->namer(address - file->bias, detail).frames;
+}
+
+ocs_function_role ProgramFiles::role_at(Address address) {
+  File* file = file_of_code(address);
+  if (file == nullptr) return OCS_NO_ROLE;
+  const Binary& binary = file->binary;
+  if (!file->roles)
+    file->roles = ocaml::find_function_roles(binary.data, binary.frame_tables, binary.symbols,
+                                             binary.functions);
+  const auto* found =
+      find_containing(*file->roles, address - file->bias, &ocaml::FunctionRole::code);
+  return found == nullptr ? OCS_NO_ROLE : found->role;
 }
 
 Program::Function ProgramFiles::function_around(Address address) {

@@ -6,6 +6,7 @@
 #include "heap/program.h"
 #include "symbolizer/binary/namer.h"
 #include "symbolizer/elf/debug_info.h"
+#include "symbolizer/ocaml/function_roles.h"
 #include "symbolizer/ocaml/mangling.h"
 
 namespace ocs::heap {
@@ -32,6 +33,7 @@ class ProgramFiles {
     Namer namer{};
     ocaml::Units units{};
     std::unique_ptr<LineTables> lines{};
+    std::optional<std::vector<ocaml::FunctionRole>> roles{};
   };
 
   void add_ocaml(File& file, const WordReader& read);
@@ -41,7 +43,9 @@ class ProgramFiles {
   void add_runtime(const File& file);
   // Returns the file whose code has `address`, with the bounds of its functions loaded, or null.
   [[nodiscard]] File* file_of_code(Address address);
-  [[nodiscard]] SourceFrame function_at(Address address);
+  [[nodiscard]] std::vector<SourceFrame> frames_at(Address address,
+                                                   std::uint32_t detail = OCS_NO_DETAIL);
+  [[nodiscard]] ocs_function_role role_at(Address address);
   [[nodiscard]] Program::Function function_around(Address address);
   [[nodiscard]] std::vector<Program::Call> calls_in(AddressRange code) const;
   [[nodiscard]] std::string constant_at(Address address) const;

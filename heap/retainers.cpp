@@ -4,6 +4,7 @@
 
 #include "symbolizer/model/retainer_name.h"
 #include "symbolizer/ocaml/custom_blocks.h"
+#include "symbolizer/ocaml/libraries.h"
 #include "symbolizer/ocaml/runtime_functions.h"
 #include "symbolizer/ocaml/structures.h"
 
@@ -36,7 +37,19 @@ std::string name_custom(std::string_view identifier) {
 
 }  // namespace
 
-RetainerTree::Shape RetainerTree::shape_of(Block block, const Typer::Typing& typing) const {
+// Returns the innermost call of the program's own on a continuation's fibers, or else the innermost
+// of all. A continuation that has been resumed has none.
+Address RetainerTree::suspended_at(Block continuation) {
+  const std::vector<Address> calls = blocks_.suspended_calls(continuation);
+  for (const Address call : calls) {
+    const auto [is_own, added] = own_calls_.try_emplace(call);
+    if (added) is_own->second = ocaml::is_programs_own(blocks_.program.function_at(call).function);
+    if (is_own->second) return call;
+  }
+  return calls.empty() ? 0 : calls.front();
+}
+
+RetainerTree::Shape RetainerTree::shape_of(Block block, const Typer::Typing& typing) {
   if (const Buffer* buffer = blocks_.as_buffer(block))
     return {Kind::kBuffer, static_cast<std::uint64_t>(buffer->kind)};
   const ocaml::Header header = blocks_.header(block);
@@ -51,6 +64,9 @@ RetainerTree::Shape RetainerTree::shape_of(Block block, const Typer::Typing& typ
   if (header.tag() == ocaml::kClosureTag) {
     if (const auto code = blocks_.program.release->closure_code(fields))
       return as(Kind::kClosure, *code);
+  }
+  if (blocks_.program.release->is_continuation(header)) {
+    if (const Address call = suspended_at(block)) return as(Kind::kContinuation, call);
   }
   if (shape.type != TypeId::kUnknown) return shape;
   if (type != nullptr) {
@@ -139,6 +155,8 @@ SourceFrame RetainerTree::name_shape(Shape shape) const {
   if (shape.kind == Kind::kCustom) return {name_custom(blocks_.buffers.identifier(shape.detail))};
   if (shape.kind == Kind::kBuffer) return {kBufferNames.at(shape.detail)};
   SourceFrame label = blocks_.program.function_at(shape.detail);
+  if (shape.kind == Kind::kContinuation)
+    return {"continuation in " + label.function, label.file, label.line};
   if (ocaml::is_partial_application(label.function)) return {"partial application"};
   label.function =
       label.function.empty() ? "closure" : std::string(kClosurePrefix) + label.function;
@@ -155,7 +173,7 @@ Retainer RetainerTree::retainer_of(const Entry& entry, std::uint32_t parent) con
   if (shape.skips_path) label.insert(0, has_label ? "... " : "...");
   if (shape.type != TypeId::kUnknown) {
     if (label.empty()) label = "value";
-    if (shape.kind == Kind::kClosure)
+    if (shape.kind == Kind::kClosure || shape.kind == Kind::kContinuation)
       label += fmt::format(
           " ({})", std::exchange(frame.function, describe(layouts_.types, shape.type).function));
     frame.function = fmt::format("{}{}{}", label, kTypeSeparator, frame.function);

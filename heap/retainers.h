@@ -56,12 +56,21 @@ class RetainerTree {
   } reached;
 
  private:
-  enum class Kind : std::uint8_t { kLabel, kTyped, kContainer, kBlock, kClosure, kCustom, kBuffer };
+  enum class Kind : std::uint8_t {
+    kLabel,
+    kTyped,
+    kContainer,
+    kBlock,
+    kClosure,
+    kContinuation,
+    kCustom,
+    kBuffer
+  };
   struct Shape {
     Kind kind;
     // By `kind`, `detail` is a label's index, nothing, a container's index, a
-    // block's header, a closure's code address, the address of a custom block's operations, or a
-    // buffer's kind.
+    // block's header, a closure's code address, a continuation's call, the address of a custom
+    // block's operations, or a buffer's kind.
     std::uint64_t detail = 0;
     TypeId type = TypeId::kUnknown;
     LabelId label = LabelId::kEmpty;
@@ -83,7 +92,8 @@ class RetainerTree {
     Id child = kNone<Id>;
   };
 
-  [[nodiscard]] Shape shape_of(Block block, const Typer::Typing& typing) const;
+  [[nodiscard, gnu::noinline]] Address suspended_at(Block continuation);
+  [[nodiscard]] Shape shape_of(Block block, const Typer::Typing& typing);
   [[nodiscard, gnu::noinline]] Id child(Id parent, Shape shape);
   [[nodiscard]] Sizes measure(Block block);
   [[nodiscard]] SourceFrame name_shape(Shape shape) const;
@@ -94,6 +104,7 @@ class RetainerTree {
   Table<Id, Entry> entries_;
   std::map<std::pair<Id, Shape>, Id> children_;
   std::vector<Step> recent_steps_ = std::vector<Step>(1 << 16);
+  std::unordered_map<Address, bool> own_calls_;
   std::map<std::string, std::size_t> label_indexes_;
   std::vector<std::pair<SourceFrame, Category>> labels_;
 };

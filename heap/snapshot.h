@@ -3,6 +3,7 @@
 
 #include "heap/marks.h"
 #include "heap/retainers.h"
+#include "heap/tasks/tasks.h"
 
 namespace ocs::heap {
 
@@ -28,6 +29,7 @@ class MarkedHeap {
     return marks_.heap_bytes + marks_.buffer_bytes;
   }
   [[nodiscard]] HeapSnapshot analyse(TypeFiles type_files);
+  [[nodiscard]] std::vector<TaskGroup> tasks() { return find_tasks(blocks_, marks_); }
 
  private:
   Blocks blocks_;

@@ -16,4 +16,6 @@ enum {
   OCS_ROOTS_ITEM_COUNT = 2,
   OCS_ROOTS_FIRST_TABLE = 3,
   OCS_CONTINUATION_TAG = 245,
+  // The runtime's thread-local variables are within this many words of the thread pointer.
+  OCS_THREAD_LOCAL_WORDS = 32,
 };

@@ -18,10 +18,23 @@ enum {
 // A stack is a sequence of 64-bit tokens, leaf first, told apart by their top 16 bits:
 //   0xffff      a kernel address
 //   1           a repeat: `count` more frames, each equal to the one `period` frames before it
+//   3           the entry of a function that awaits an Lwt callback
+//   5           an ocs_label
 //   otherwise   a user frame; the 16 bits hold its size if OCaml's frame tables gave one
 // A user frame's address is one past a byte of the instruction that it is running, as a return
 // address is.
-enum { OCS_TAG_REPEAT = 1, OCS_TAG_KERNEL = 0xffff };
+enum { OCS_TAG_REPEAT = 1, OCS_TAG_AWAITER = 3, OCS_TAG_LABEL = 5, OCS_TAG_KERNEL = 0xffff };
+
+// A frame that is no code. A callback's frame is followed by its awaiters, then by the reason if
+// their chain is cut, and then by OCS_AWAITED_BY.
+enum ocs_label {
+  OCS_AWAITED_BY,
+  OCS_CHAIN_TOO_LONG,
+  OCS_CHAIN_MOVING,
+  OCS_CHAIN_UNREADABLE,
+  OCS_NOT_SAMPLED,  // OCS_NOT_SAMPLED is the stack of a turn, until its handler is known.
+  OCS_LABEL_COUNT,
+};
 
 OCS_INLINE __u64 ocs_token_tag(__u64 token) { return token >> OCS_ADDRESS_BITS; }
 OCS_INLINE __u64 ocs_token_address(__u64 token) { return token & ((1ULL << OCS_ADDRESS_BITS) - 1); }
@@ -69,14 +82,20 @@ struct ocs_header {
 };
 OCS_ASSERT_SIZE(struct ocs_header, 24);
 
-// The kinds of sample, and two labels of allocation, numbered as in symbolizer/model/series.h.
-enum { OCS_SERIES_CPU, OCS_SERIES_ALLOCATION, OCS_SERIES_WAIT };
-enum { OCS_IN_MAJOR_HEAP = 1, OCS_COUNTED = 64 };
+// The kinds of sample, and some of their labels, numbered as in symbolizer/model/series.h.
+enum { OCS_SERIES_CPU, OCS_SERIES_ALLOCATION, OCS_SERIES_WAIT, OCS_SERIES_TURN };
+enum { OCS_IN_MAJOR_HEAP = 1, OCS_COUNTED = 64, OCS_START_UNSEEN = 1 << 11 };
 
 // A sample's `detail` refines its innermost user frame. OCS_FIRST_WORD + n says that the frame
 // wrote word n of an allocation by OCaml code, and OCS_FIRST_GC_PHASE + n that the GC was in phase
-// n.
-enum { OCS_NO_DETAIL, OCS_FIRST_WORD, OCS_FIRST_GC_PHASE = 504, OCS_DETAILS = 512 };
+// n. Userspace gives the frames of OCS_TAG_AWAITER the detail OCS_AWAITER.
+enum {
+  OCS_NO_DETAIL,
+  OCS_FIRST_WORD,
+  OCS_AWAITER = 503,
+  OCS_FIRST_GC_PHASE = 504,
+  OCS_DETAILS = 512
+};
 
 struct ocs_sample {
   struct ocs_header header;
@@ -195,5 +214,6 @@ struct ocs_counters {
   __u64 missed_waits;
   // `dropped_writes` counts output writes that exceeded the rate limit or found the ring full.
   __u64 dropped_writes;
+  __u64 lost_turns;
 };
-OCS_ASSERT_SIZE(struct ocs_counters, 64);
+OCS_ASSERT_SIZE(struct ocs_counters, 72);

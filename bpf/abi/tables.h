@@ -56,6 +56,21 @@ enum ocs_rule_kind {
   OCS_RULE_SIGNAL,
 };
 
+// The functions that matter to Lwt's chains of promises, and to the turns of an event loop. Only
+// the files of programs that have such a loop give any function a role.
+enum ocs_function_role {
+  OCS_NO_ROLE,
+  // A callback runs the function that a bind or a catch was given, and then resolves a promise. Its
+  // closure has both. In one that let%lwt made, another function precedes the program's own.
+  OCS_LWT_CALLBACK,
+  OCS_TRACED_LWT_CALLBACK,
+  OCS_INLINED_LWT_CALLBACK,  // flambda has inlined the program's function into the callback.
+  // A forwarder, such as a partial application, has the function that it calls last in its closure.
+  OCS_FORWARDER,
+  OCS_BLOCK_MOVER,  // While the collector moves blocks, a pointer may lead to half a copy.
+  OCS_POLLER,       // A system call that polls from here is the event loop's own.
+};
+
 // No aligned stack slot has offset 1 or 3, so `ocs_rule.saved` uses them as markers.
 enum { OCS_UNCHANGED = 1, OCS_CLOBBERED = 3 };
 
@@ -72,7 +87,10 @@ struct ocs_rule {
   __u8 loads;
   // `return_register` holds the return address, or is OCS_PC if the address is in `return_slot`.
   __u8 return_register;
-  __u32 padding;
+  __u16 role;
+  // While a callback of Lwt's runs the program's function, its closure is `closure_slot` bytes
+  // below the CFA. The value is 0 anywhere else, and OCS_CLOBBERED if the slot is unknown.
+  __u16 closure_slot;
 };
 OCS_ASSERT_SIZE(struct ocs_rule, 32);
 
@@ -111,7 +129,8 @@ struct ocs_space {
   __u32 mappings;  // `mappings` is the pool index of `count` mappings, sorted by address.
   __u32 count;
   // `ignored` is set for a process that runs no OCaml code, when only OCaml is to be sampled.
-  __u32 ignored;
+  __u16 ignored;
+  __u16 has_event_loop;
   // `gc_phase` is the address from which each CPU sample reads the GC's phase, or 0.
   __u64 gc_phase;
 };

@@ -24,7 +24,10 @@ struct ocs_thread {
   __u64 off_since;
   __u32 on_cpu;
   __u32 cause;
+  __u64 own_tid;    // `own_tid` is the thread's id in its own PID namespace, as a mutex records it.
+  __u64 stack_top;  // `stack_top` is the high end of the thread's C stack.
+  __u64 thread_locals;  // The executable's first OCS_THREAD_LOCAL_WORDS are at `thread_locals`.
   char name[OCS_NAME_BYTES];
   __u64 kernel_frames[OCS_WAIT_FRAMES];  // Unused entries of `kernel_frames` are 0.
 };
-OCS_ASSERT_SIZE(struct ocs_thread, sizeof(struct ocs_thread_state) + 40 + 8 * OCS_WAIT_FRAMES);
+OCS_ASSERT_SIZE(struct ocs_thread, sizeof(struct ocs_thread_state) + 64 + 8 * OCS_WAIT_FRAMES);

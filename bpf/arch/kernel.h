@@ -25,9 +25,17 @@ OCS_INLINE __s64 newest_form_of(__s64 call) {
   if (call == __NR_pause) return __NR_rt_sigsuspend;
   if (call == __NR_select) return __NR_pselect6;
   if (call == __NR_poll) return __NR_ppoll;
+  if (call == __NR_epoll_wait) return __NR_epoll_pwait;
   if (call == __NR_vfork) return __NR_clone;
 #endif
   return call;
+}
+
+// Whether an event loop could poll with this system call.
+OCS_INLINE bool is_poll(__s64 call) {
+  call = newest_form_of(call);
+  return call == __NR_epoll_pwait || call == __NR_epoll_pwait2 || call == __NR_ppoll ||
+         call == __NR_pselect6 || call == __NR_io_uring_enter;
 }
 
 OCS_INLINE enum system_call_kind system_call_of(const struct ocs_saved_registers* registers) {

@@ -12,7 +12,6 @@ const volatile __s64 only_user = -1;
 const volatile __s64 only_owner = -1;
 const volatile __u32 track_owners = false;
 const volatile __u32 watch_heaps = false;
-const volatile __u32 watch_waits = false;
 const volatile __u64 interval_ns = 1;
 
 // A map declared with SIZED_BY_SOURCE entries takes no memory. Userspace enlarges it before

@@ -38,6 +38,13 @@ OCS_INLINE __u32 visible_id(struct task_struct* task) {
   return (__u64)BPF_CORE_READ(id, ns) == own_namespace ? (__u32)BPF_CORE_READ(id, nr) : 0;
 }
 
+// Returns a thread's id in its own PID namespace.
+OCS_INLINE __u32 own_id(struct task_struct* task) {
+  struct pid* pid = BPF_CORE_READ(task, thread_pid);
+  struct upid* id = id_at_level(pid, BPF_CORE_READ(pid, level));
+  return (__u32)BPF_CORE_READ(id, nr);
+}
+
 OCS_INLINE __u32 visible_pid(struct task_struct* task) { return visible_id(task->group_leader); }
 
 // Returns how long a thread has waited for a CPU in all, or 0 if the kernel does not count that.

@@ -8,12 +8,14 @@
 
 enum {
   WARMED_FRAMES = 128,
+  LINKS_PER_CHARGE = 8,
   THREAD_STACK_BYTES = 8 << 20,
   // Stack copies wait in userspace until their unwind tables exist, so they have a budget in bytes.
   COPIED_BYTES_PER_TICK = 64 << 10,
 };
 
 const volatile __u64 address_mask = 0;
+const volatile __u32 scratches_per_cpu = 1;
 
 enum outcome { KEPT, SKIPPED, LOST };
 
@@ -23,18 +25,28 @@ struct scratch {
   __u32 outcome;
   __u32 kernel_frames;
   __u32 chunks_sent;
+  // The walk of a chain of promises began at `chain_start`, and may take `chain_budget_ns` before
+  // the sample is subsampled (again).
+  __u64 chain_start;
+  __u64 chain_budget_ns;
   struct subsampler subsampler;
   struct stack_copy stack_copy;
   struct ocs_walker walker;
 };
 
 // `scratches` is a plain array indexed by CPU, as a per-CPU map's values cannot be this large. The
-// timer can interrupt the walk of an off-CPU sample, so each CPU has two entries if those are on.
+// walks for ticks, polls and waits can interrupt each other, so each kind that is on has an entry.
 struct {
   __uint(type, BPF_MAP_TYPE_ARRAY);
   __type(key, __u32);
   __type(value, struct scratch);
 } scratches SEC(".maps");
+
+OCS_INLINE struct scratch* own_scratch(__u16 series) {
+  const __u32 entry = series == OCS_SERIES_WAIT ? scratches_per_cpu - 1 : series == OCS_SERIES_TURN;
+  const __u32 index = bpf_get_smp_processor_id() * scratches_per_cpu + entry;
+  return bpf_map_lookup_elem(&scratches, &index);
+}
 
 OCS_INLINE bool ocs_read(struct ocs_walker* w, void* to, __u32 size, __u64 address) {
   return bpf_probe_read_user(to, size, (const void*)address) == 0;
@@ -92,12 +104,29 @@ OCS_VERIFIED_ONCE int extend_budget(struct scratch* s) {
   return 0;
 }
 
+// A chain's length cannot be estimated in advance. So each time that its cost has doubled, one
+// sample in three goes on. The expected cost is then at most twice the first budget, at any length.
+OCS_VERIFIED_ONCE int charge_chain(struct scratch* s) {
+  if (!s) return 0;
+  __u32* weight = &s->walker.sample.weight;
+  const __u64 now = bpf_ktime_get_ns();
+  if (s->walker.chain.links == 0) {
+    s->chain_start = now;
+    s->chain_budget_ns = *weight * budget_ns / 3;
+  } else if (now - s->chain_start > s->chain_budget_ns) {
+    s->chain_budget_ns = 2 * (now - s->chain_start);
+    if (!keep_one_in(&s->subsampler, 3, weight)) s->outcome = SKIPPED;
+  }
+  return 0;
+}
+
 static long walk_loop(__u32 index, struct scratch** context) {
   struct scratch* s = *context;
   struct ocs_walker* w = &s->walker;
   ocs_walk_round(w);
   if (w->status != OCS_WALKING) return 1;
   if (w->bytes_copied > s->budget_bytes) extend_budget(s);
+  if (ocs_is_in_chain(w) && w->chain.links % LINKS_PER_CHARGE == 0) charge_chain(s);
   if (s->outcome == KEPT && ocs_chunk_is_full(w)) send_tokens(s, OCS_RECORD_TOKENS);
   return s->outcome != KEPT;
 }
@@ -145,8 +174,7 @@ OCS_INLINE struct scratch* begin_sample(__u16 series, __u64 value, __u16 labels,
   const __u32 pid = visible_pid(task);
   struct ocs_process* process = find_process(task, pid);
   if (!process) return 0;
-  const __u32 index = (bpf_get_smp_processor_id() << watch_waits) + (series == OCS_SERIES_WAIT);
-  struct scratch* s = bpf_map_lookup_elem(&scratches, &index);
+  struct scratch* s = own_scratch(series);
   if (!s) return 0;
   struct ocs_walker* w = &s->walker;
   struct ocs_sample* sample = &w->sample;
@@ -204,7 +232,8 @@ OCS_INLINE void finish_sample(struct scratch* s) {
 OCS_INLINE __u64 measure_sample(struct scratch* s) {
   const struct ocs_walker* w = &s->walker;
   const __u64 ns = bpf_ktime_get_ns() - w->sample.header.time;
-  if ((w->status == OCS_COMPLETE || w->status == OCS_TOO_DEEP) && w->bytes_copied > FREE_BYTES)
+  if ((w->status == OCS_COMPLETE || w->status == OCS_TOO_DEEP) && w->bytes_copied > FREE_BYTES &&
+      w->chain.links == 0)
     learn_cost(&s->subsampler, w->bytes_copied, ns);
   return ns;
 }

@@ -5,6 +5,7 @@
 #include "bpf/programs/sample.h"
 #include "bpf/programs/speed_probe.h"
 #include "bpf/programs/ticks.h"
+#include "bpf/programs/turns.h"
 #include "bpf/programs/unmarshalling.h"
 #include "bpf/programs/waits.h"
 

@@ -15,7 +15,6 @@ enum {
   // A noalloc call leaves a fiber's saved stack pointer stale, so a small fiber is copied whole.
   SMALL_FIBER_BYTES = 64 << 10,
   MAX_FIBERS = 256,
-  THREAD_LOCAL_WORDS = 32,
   PAGE_WORDS = OCS_PAGE_SIZE / 8,
   // The search of a C stack for its fiber must get past the 64 KiB buffers in the frames of the
   // runtime's I/O functions.
@@ -90,9 +89,9 @@ OCS_INLINE bool is_domain_state(struct stack_copy* s, __u64 state) {
 }
 
 static long thread_local_loop(__u32 index, struct stack_copy** s) {
-  __u64 slot = THREAD_LOCAL_WORDS - 1 - index;
+  __u64 slot = OCS_THREAD_LOCAL_WORDS - 1 - index;
   OCS_OPAQUE(slot);
-  const __u64 word = (*s)->words[slot % THREAD_LOCAL_WORDS];
+  const __u64 word = (*s)->words[slot % OCS_THREAD_LOCAL_WORDS];
   return stop_if(word != 0 && is_domain_state(*s, word));
 }
 
@@ -100,9 +99,9 @@ static long thread_local_loop(__u32 index, struct stack_copy** s) {
 OCS_INLINE void find_first_fiber(struct stack_copy* s, __u64 locals) {
   s->domain_state = s->first_fiber = s->other_stack = 0;
   if (is_domain_state(s, s->state.registers.general[OCS_DOMAIN_STATE])) return;
-  if (!read_words(s->words, THREAD_LOCAL_WORDS, locals)) return;
+  if (!read_words(s->words, OCS_THREAD_LOCAL_WORDS, locals)) return;
   struct stack_copy* context = s;
-  bpf_loop(THREAD_LOCAL_WORDS, thread_local_loop, &context, 0);
+  bpf_loop(OCS_THREAD_LOCAL_WORDS, thread_local_loop, &context, 0);
 }
 
 // Searches the C stack for the link that a call from OCaml to C leaves: a fiber, and its saved sp.
@@ -218,7 +217,7 @@ OCS_VERIFIED_ONCE int measure_stacks(struct stack_copy* s) {
   struct task_struct* task = bpf_get_current_task_btf();
   s->c_stack_high = top_of_c_stack(task);
   s->c_stack_low = s->state.registers.general[OCS_SP] - OCS_RED_ZONE;
-  find_first_fiber(s, first_thread_locals(&task->thread, 8 * THREAD_LOCAL_WORDS));
+  find_first_fiber(s, first_thread_locals(&task->thread, 8 * OCS_THREAD_LOCAL_WORDS));
   if (!is_on_c_stack(task, s->c_stack_low)) s->c_stack_high = s->c_stack_low + UNKNOWN_STACK_BYTES;
   s->pages_left = 0;
   visit_stacks(s);

@@ -272,6 +272,9 @@ int list_threads(struct bpf_iter__task* context) {
   listed.off_since = waits ? waits->off_since : first_followed(task);
   listed.cause =
       cause_of(waits ? waits->state : BPF_CORE_READ(task, __state), saved_registers_of(task));
+  listed.own_tid = own_id(task);
+  listed.stack_top = top_of_c_stack(task);
+  listed.thread_locals = first_thread_locals(&task->thread, 8 * OCS_THREAD_LOCAL_WORDS);
   __builtin_memcpy(listed.name, task->comm, OCS_NAME_BYTES);
   bpf_get_task_stack(task, listed.kernel_frames, sizeof listed.kernel_frames, 0);
   bpf_seq_write(context->meta->seq, &listed, sizeof listed);

@@ -74,8 +74,10 @@ OCS_VERIFIED_ONCE int ocs_find_entry(struct ocs_walker* w, __u64 map, __u64 offs
   return (int)(entry >> OCS_INDEX_SLOT_BITS);
 }
 
-// Returns the frame size or unwind rule for the instruction at `address`, or 0 if the walk ends.
-OCS_INLINE __u32 ocs_find_step(struct ocs_walker* w, __u64 address) {
+// Returns the frame size or unwind rule for the instruction at `address`, or 0 if the walk ends. A
+// frame descriptor holds only during its call, so an interrupted frame `needs_rule`.
+OCS_VERIFIED_ONCE __u32 ocs_find_step(struct ocs_walker* w, __u64 address, __u64 needs_rule) {
+  if (!w) return 0;
   if (address >> OCS_ADDRESS_BITS || !ocs_find_mapping(w, address)) {
     w->status = OCS_UNKNOWN_CODE;
     return 0;
@@ -89,8 +91,7 @@ OCS_INLINE __u32 ocs_find_step(struct ocs_walker* w, __u64 address) {
     w->status = OCS_NO_RULE;
     return 0;
   }
-  // A frame descriptor holds only during its call, so an interrupted frame needs an unwind rule.
-  __u32 step = w->interrupted || table->call_sites == 0
+  __u32 step = needs_rule || table->call_sites == 0
                    ? 0
                    : (__u32)ocs_find_entry(w, table->call_sites, offset, true);
   if (step == 0) {
@@ -99,4 +100,22 @@ OCS_INLINE __u32 ocs_find_step(struct ocs_walker* w, __u64 address) {
     step = (w->mapping.table + table->rules + rule * OCS_LINE_WORDS) | OCS_STEP_RULE;
   }
   return w->status == OCS_WALKING ? step : 0;
+}
+
+// Returns the role of the function that has `address`, or -1 if no unwind table has that address.
+OCS_VERIFIED_ONCE int ocs_find_role(struct ocs_walker* w, __u64 address) {
+  if (!w) return -1;
+  const __u32 status = w->status;
+  // The complement of an address is no return address, so the two kinds can share the cache.
+  struct ocs_cached_step* cached = ocs_cache_slot(w, ~address);
+  if (cached->pc != ~address || cached->serial != w->space.serial) {
+    cached->step = ocs_find_step(w, address, true);
+    cached->pc = ~address;
+    cached->serial = cached->step == 0 ? 0 : w->space.serial;
+  }
+  const struct ocs_rule* rule =
+      cached->step == 0 ? 0
+                        : (const struct ocs_rule*)ocs_pool_line(w, cached->step - OCS_STEP_RULE);
+  w->status = status;
+  return rule ? rule->role : -1;
 }

@@ -16,6 +16,8 @@ enum {
   OCS_STEP_RULE = 1 << 30,
   OCS_MAX_PERIOD = 128,
   OCS_CYCLE_ROUND = 64,
+  OCS_MAX_UNTRIED_LISTS = 8,
+  OCS_BLOCK_FIELDS = 16,
 };
 
 // A cached look-up of a return address in the unwind tables. A hit saves about five cache misses.
@@ -42,6 +44,34 @@ struct ocs_cycle {
   struct ocs_cycle_frame frames[OCS_MAX_PERIOD + OCS_CYCLE_ROUND];
 };
 
+enum ocs_chain_state {
+  OCS_NO_CALLBACK_YET,
+  OCS_BLOCKS_MOVING,  // No callback has been met yet, but a function that moves blocks has.
+  OCS_CHAIN_DONE,
+  // In the remaining states the chain is being read, and `ocs_chain.value` is one of these.
+  OCS_AT_RUNNING_CALLBACK,
+  OCS_AT_PROMISE_STATE,
+  OCS_AT_CALLBACK_LIST,
+};
+
+// The state of a walk along Lwt's promises, from a running callback to those that await it.
+struct ocs_chain {
+  __u64 value;
+  __u32 state;
+  __u32 links;  // `links` counts the rounds of the walk, each of which reads a few blocks.
+  // `untried` is a stack of the other callbacks of the current promise.
+  __u64 untried_count;
+  __u64 untried[OCS_MAX_UNTRIED_LISTS];
+  __u64 block[1 + OCS_BLOCK_FIELDS];  // The header and the first fields of the last block read.
+  // `ocs_scan_closure` leaves what a closure has captured in the remaining members.
+  __u64 captured[OCS_BLOCK_FIELDS];
+  __u32 promises;
+  __u32 functions;
+  __u64 promise_state;
+  __u64 first_functions[2];
+  __u64 last_function;
+};
+
 struct ocs_walker {
   // `registers`, `known` and `interrupted` describe the frame that is emitted next.
   struct ocs_registers registers;
@@ -62,6 +92,7 @@ struct ocs_walker {
   struct ocs_space space;
   struct ocs_mapping mapping;  // `mapping` caches the result of the last search by address.
   struct ocs_cycle cycle;
+  struct ocs_chain chain;
 
   // A BPF helper call costs as much as a dozen frames, so the stack is copied a page at a time.
   // `page` holds the bytes from address `window` to the end of its page, at their offsets in it.

@@ -4,6 +4,7 @@
 
 #include "bpf/walker/cycles.h"
 #include "bpf/walker/lookup.h"
+#include "bpf/walker/promises.h"
 #include "bpf/walker/rules.h"
 
 enum { OCS_ROUND_FRAMES = 32 };
@@ -32,7 +33,7 @@ OCS_VERIFIED_ONCE int ocs_step(struct ocs_walker* w) {
   struct ocs_cached_step* cached = ocs_cache_slot(w, pc);
   __u32 step = cached->step;
   if (w->interrupted || cached->pc != pc || cached->serial != w->space.serial) {
-    step = ocs_find_step(w, address);
+    step = ocs_find_step(w, address, w->interrupted);
     if (step == 0) {
       if (w->status != OCS_UNKNOWN_CODE) ocs_emit(w, address + 1);
       return 0;
@@ -50,6 +51,8 @@ OCS_VERIFIED_ONCE int ocs_step(struct ocs_walker* w) {
     if (!rule) return 0;
     if (rule->kind != OCS_RULE_HANDLER) ocs_emit(w, address + 1);
     const __u64 sp = w->registers.general[OCS_SP];
+    if (rule->role != OCS_NO_ROLE)
+      ocs_meet_role(w, rule->role, sp + (__u64)rule->offset, rule->closure_slot);
     ocs_apply_rule(w, rule);
     ocs_check_progress(w, sp);
   } else {
@@ -98,6 +101,8 @@ OCS_INLINE void ocs_walk_begin(struct ocs_walker* w) {
   w->callback_frame = 0;
   w->descents = 0;
   w->mapping.start = w->mapping.end = 0;
+  w->chain.state = OCS_NO_CALLBACK_YET;
+  w->chain.links = 0;
   w->cycle.period = 0;
   w->cycle.search_gap = OCS_MIN_SEARCH_GAP;
   w->cycle.search_depth = 2 * OCS_MIN_SEARCH_GAP;
@@ -108,6 +113,8 @@ OCS_INLINE void ocs_walk_begin(struct ocs_walker* w) {
 OCS_INLINE void ocs_walk_round(struct ocs_walker* w) {
   if (w->cycle.period != 0) {
     ocs_follow_cycle(w);
+  } else if (ocs_is_in_chain(w)) {
+    ocs_follow_chain(w);
   } else {
     if (w->interrupted || ocs_step_cached(w) < OCS_ROUND_FRAMES) ocs_step(w);
     // Following a recursion needs the slot of the current return address to be in the copied page.
@@ -121,7 +128,7 @@ OCS_INLINE void ocs_walk_round(struct ocs_walker* w) {
 }
 
 // Whether the token buffer must be drained before the next `ocs_walk_round`, which can emit
-// OCS_ROUND_FRAMES + 1 frames and start a recursion that needs one token more.
+// OCS_ROUND_FRAMES + 1 frames, and two tokens more for a recursion or the labels of a chain.
 OCS_INLINE bool ocs_chunk_is_full(const struct ocs_walker* w) {
-  return w->sample.header.size + OCS_ROUND_FRAMES + 2 > OCS_CHUNK_TOKENS && w->cycle.period == 0;
+  return w->sample.header.size + OCS_ROUND_FRAMES + 3 > OCS_CHUNK_TOKENS && w->cycle.period == 0;
 }

@@ -8,13 +8,14 @@
 namespace ocs {
 namespace {
 
+constexpr Time kLongestAnalysis = 600 * kSecond;
+
 Pid own_pid() { return static_cast<Pid>(getpid()); }
 
 // Collects the service's replies to a RecordRequest into a Recording.
 class RecordingReader {
  public:
-  explicit RecordingReader(Client& client, RecordingControl* control = nullptr)
-      : client_(client), control_(control) {}
+  RecordingReader(Client& client, RecordingControl& control) : client_(client), control_(control) {}
 
   // Reads the service's next reply, and returns false if there are no more.
   bool read() {
@@ -23,8 +24,8 @@ class RecordingReader {
     started_ |= std::holds_alternative<reply::Started>(*message);
     if (const auto* progress = std::get_if<Progress>(&*message)) progress_ = *progress;
     if (const auto* statistics = std::get_if<Statistics>(&*message)) statistics_ = *statistics;
-    const auto* coq = std::get_if<reply::CoqProcess>(&*message);
-    if (coq != nullptr && control_ != nullptr) control_->on_coq_process(coq->pid);
+    if (const auto* coq = std::get_if<reply::CoqProcess>(&*message))
+      control_.on_coq_process(coq->pid);
     batch_.take(std::move(*message));
     return true;
   }
@@ -42,7 +43,7 @@ class RecordingReader {
 
  private:
   Client& client_;
-  RecordingControl* control_;
+  RecordingControl& control_;
   BatchReader batch_;
   Progress progress_;
   Statistics statistics_;
@@ -60,7 +61,7 @@ Recording record_through(const std::string& socket, const Settings& settings, co
                 "leave them out, or run ocsampled with sudo");
   }
   Client client(socket, RecordRequest{own_pid(), target, settings});
-  RecordingReader reader(client, &control);
+  RecordingReader reader(client, control);
   while (!reader.has_started() && reader.read()) continue;
   control.on_start();
   while (control.should_continue(reader.progress())) {
@@ -72,10 +73,25 @@ Recording record_through(const std::string& socket, const Settings& settings, co
   return std::move(reader).finish(settings);
 }
 
-Recording dump_threads_through(const std::string& socket, const Settings& settings,
-                               const Target& target) {
+ThreadDump dump_threads_through(const std::string& socket, const Settings& settings,
+                                const Target& target) {
   Client client(socket, RecordRequest{own_pid(), target, settings, /*is_thread_dump=*/true});
-  return RecordingReader(client).finish(settings);
+  BatchReader reader;
+  std::vector<ThreadReading> readings;
+  while (std::optional<Reply> message = client.next()) {
+    if (const auto* reading = std::get_if<ThreadReading>(&*message)) readings.push_back(*reading);
+    reader.take(std::move(*message));
+  }
+  return {std::move(reader).finish(), std::move(readings)};
+}
+
+std::vector<TaskGroup> list_tasks_through(const std::string& socket, Pid pid, bool pause) {
+  Client client(socket, TasksRequest{own_pid(), pid, pause});
+  std::vector<TaskGroup> groups;
+  while (std::optional<Reply> message = client.next(kLongestAnalysis)) {
+    if (auto* group = std::get_if<TaskGroup>(&*message)) groups.push_back(std::move(*group));
+  }
+  return groups;
 }
 
 SnapshotResult take_snapshot_through(const std::string& socket, HeapRequest request,
@@ -97,7 +113,7 @@ SnapshotResult take_snapshot_through(const std::string& socket, HeapRequest requ
       if (!is_following) shutdown(client.channel().fd(), SHUT_WR);
       continue;
     }
-    std::optional<Reply> message = client.next(600 * kSecond);
+    std::optional<Reply> message = client.next(kLongestAnalysis);
     if (!message) break;
     if (const auto* sent = std::get_if<HeapSummary>(&*message)) summary = *sent;
     for (Fd& analyser : client.take_fds()) serve_type_files(std::move(analyser));

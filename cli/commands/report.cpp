@@ -9,6 +9,7 @@
 #include "cli/terminal/call_tree_view.h"
 #include "cli/terminal/memory_view.h"
 #include "cli/terminal/pause_list.h"
+#include "cli/terminal/stall_list.h"
 #include "cli/terminal/text_table.h"
 #include "daemon/model/heap_snapshot.h"
 #include "symbolizer/analysis/collections.h"
@@ -31,6 +32,7 @@ struct ReportOptions {
   std::optional<std::size_t> limit;  // `limit` is the number of rows to show, where 0 means all.
   bool json = false;
   bool pauses = false;
+  bool stalls = false;
   bool tree = false;
   bool inverted = false;
   std::string annotate;
@@ -316,6 +318,7 @@ int report(ReportOptions& options) {
   if (options.json) {
     nlohmann::json document = json_of(result, profile, options.view);
     if (options.pauses) document["pauses"] = json_of_pauses(profile, options.limit.value_or(0));
+    if (options.stalls) document["stalls"] = json_of_stalls(profile, options.limit.value_or(0));
     if (options.tree)
       document["tree"] = json_of_tree(profile, view.measure, options.limit.value_or(0));
     print_line(document.dump(1));
@@ -323,6 +326,8 @@ int report(ReportOptions& options) {
     print_tree(profile, view.measure, options.limit.value_or(kDefaultTreeRows), options.inverted);
   } else if (options.pauses) {
     print_pauses(profile, options.limit.value_or(kDefaultRows));
+  } else if (options.stalls) {
+    print_stalls(profile, options.limit.value_or(kDefaultRows));
   } else {
     TextReport(result, profile, options.view).print();
   }
@@ -346,12 +351,14 @@ void add_report(CLI::App& parent, Action& action) {
       ->type_name("FUNCTION");
   app.add_flag("--pauses", options.pauses, "The longest pauses of the garbage collector")
       ->excludes(by, callers, "--callees", "--weight");
+  app.add_flag("--stalls", options.stalls, "The longest turns of the event loop of Lwt or Eio")
+      ->excludes(by, callers, "--callees", "--pauses");
   auto* tree = app.add_flag("--tree", options.tree, "The call tree")
-                   ->excludes(callers, "--callees", "--pauses");
+                   ->excludes(callers, "--callees", "--pauses", "--stalls");
   app.add_flag("--inverted", options.inverted, "In the tree, put the leaves first")->needs(tree);
   auto* annotate = app.add_option("--annotate", options.annotate,
                                   "The source of a function or file, with each line's weight")
-                       ->excludes(by, callers, tree, "--callees", "--pauses")
+                       ->excludes(by, callers, tree, "--callees", "--pauses", "--stalls")
                        ->type_name("NAME");
   add_list(app, "--source-dir", options.source_directories, "DIR", "Look here for source files")
       ->needs(annotate);

@@ -78,6 +78,8 @@ CLI::Option* add_view(CLI::App& app, View& view, std::initializer_list<By> group
            "Only samples inside a matching marker");
   add_list(app, "--process", view.selection.processes, "PATTERN",
            "Only processes with this id, or a matching command line");
+  add_list(app, "--thread", view.selection.threads, "PATTERN",
+           "Only threads with this id, or a matching name");
   const auto time = [](const std::string& text) {
     return parse_moment(text, read_clock(CLOCK_REALTIME)) ? std::optional(text) : std::nullopt;
   };

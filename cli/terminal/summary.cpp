@@ -7,6 +7,7 @@
 #include "daemon/log/log.h"
 #include "symbolizer/analysis/pauses.h"
 #include "symbolizer/analysis/rows.h"
+#include "symbolizer/analysis/stalls.h"
 #include "symbolizer/base/quantities.h"
 #include "symbolizer/formats/profile_file.h"
 #include "symbolizer/model/location.h"
@@ -63,6 +64,14 @@ void print_unnamed(const Profile& profile, const StackWeights& weights) {
   }
 }
 
+void print_longest_stall(const Profile& profile) {
+  if (const std::vector<Stall> stalls = find_stalls(profile); !stalls.empty()) {
+    log::info(fmt::format(
+        "  stalls    the longest turn of the event loop took {} ({}); see report --stalls",
+        show_milliseconds(1000 * seconds(stalls[0].duration)), stalls[0].function));
+  }
+}
+
 void print_waits(const Profile& profile) {
   const StackWeights weights = weigh(profile, kWaitTime);
   const std::uint64_t total = total_of(weights).sum;
@@ -99,6 +108,7 @@ void print_summary(const Profile& profile, const Statistics& statistics, const s
   print_file(path, bytes);
   if (tally.samples == 0) {
     log::info("  no samples: nothing that was recorded used the CPU for long enough");
+    print_longest_stall(profile);
     print_memory_peak(profile);
     if (profile.has_samples(kWaitTime.series)) return print_waits(profile);
     log::info("  to see what it waits for, record with --wall, or run ocsampled stacks --pid PID");
@@ -140,6 +150,7 @@ void print_summary(const Profile& profile, const Statistics& statistics, const s
                           show_milliseconds(1000 * seconds(pauses[0].duration)), pauses[0].kind,
                           pauses[0].function));
   }
+  print_longest_stall(profile);
   if (gc.domain_sync() * 100 >= tally.weight)
     log::info(fmt::format("  domains   {} in stopping and waiting for each other",
                           share(gc.domain_sync())));

@@ -7,6 +7,13 @@
 #include "symbolizer/model/recursion.h"
 
 namespace ocs {
+namespace {
+
+constexpr std::array<std::string_view, OCS_LABEL_COUNT> kLabelNames = {
+    kAwaitedBy, "[chain cut: too long]", "[chain cut: collector moving blocks]",
+    "[chain cut: unreadable]", kNotSampled};
+
+}  // namespace
 
 void FrameNames::request(const CodeFile& file, bool dropped) {
   for (; scanned_ < batch_.frames.size(); scanned_++) {
@@ -80,6 +87,7 @@ Location FrameNames::location_of(const FrameKey& key) const {
     return label(name.empty() ? "[kernel]" : name, Role::kKernel);
   }
   if (key.kind == FrameKey::Kind::kFolded) return label(std::string(kFoldMarker));
+  if (key.kind == FrameKey::Kind::kLabel) return label(std::string(kLabelNames.at(key.value)));
   if (key.kind == FrameKey::Kind::kIncomplete)
     return label(fmt::format("{}{}]", kIncompletePrefix, kReasons.at(key.value)));
   const NamedFile& file = files_.at(key.file);

@@ -2,10 +2,11 @@
 
 #include "daemon/log/log.h"
 #include "daemon/sources/cpu_time_check.h"
+#include "daemon/sources/lock_holders.h"
 #include "daemon/sources/machine_speed.h"
 #include "daemon/sources/memory.h"
 #include "daemon/sources/output_markers.h"
-#include "daemon/sources/waiting_threads.h"
+#include "daemon/sources/turns.h"
 #include "daemon/tracer/tracer.h"
 
 namespace ocs {
@@ -29,6 +30,7 @@ Recording record(Host& host, const Settings& settings, const Target& target,
   tracer.add<MemorySource>(90 * kMillisecond, /*wakes_early=*/true);
   if (settings.marks_output)
     tracer.add<OutputMarkerSource>([&](Pid pid) { control.on_coq_process(pid); });
+  tracer.add<TurnSource>();
   tracer.add_series_sources();
 
   tracer.start(target);
@@ -44,13 +46,13 @@ Recording record(Host& host, const Settings& settings, const Target& target,
   return recording;
 }
 
-// The timer samples the running threads, and WaitingThreads the others. A running thread with a
+// The timer samples the running threads, and LockHolders the others. A running thread with a
 // very deep stack is subsampled, so its sample can take several ticks to come.
-Recording dump_threads(Host& host, const Settings& settings, const Target& target) {
+ThreadDump dump_threads(Host& host, const Settings& settings, const Target& target) {
   constexpr Time kTimeout = 5 * kSecond;
   Tracer tracer(host, settings);
   tracer.add<CpuTimeSource>();
-  auto& waiting = tracer.add<WaitingThreads>();
+  auto& waiting = tracer.add<LockHolders>();
 
   tracer.start(target, Tracer::Descendants::kIgnoreExisting);
   host.drop_privileges(/*will_open_events=*/false);
@@ -62,7 +64,8 @@ Recording dump_threads(Host& host, const Settings& settings, const Target& targe
     }
     tracer.step({}, host.now() + settings.interval());
   }
-  return tracer.finish();
+  std::vector<ThreadReading> readings = waiting.finish();
+  return {tracer.finish().batch, std::move(readings)};
 }
 
 }  // namespace ocs

@@ -3,6 +3,7 @@
 
 #include "daemon/host/host.h"
 #include "daemon/model/recording.h"
+#include "daemon/model/thread_dump.h"
 
 namespace ocs {
 
@@ -11,6 +12,6 @@ namespace ocs {
                                RecordingControl& control);
 
 // Samples each thread of the target once, whether it runs or waits.
-[[nodiscard]] Recording dump_threads(Host& host, const Settings& settings, const Target& target);
+[[nodiscard]] ThreadDump dump_threads(Host& host, const Settings& settings, const Target& target);
 
 }  // namespace ocs

@@ -75,7 +75,10 @@ class UnnamedFile {
                          .file_is_unchanged = true,
                          .file_name = std::string(base_name(library_.path))};
     for (const Location* location : locations_)
-      request.frames.push_back({.value = file_offset_of(*location, info_)});
+      request.frames.push_back({.detail = location->role == Role::kAwaiter
+                                              ? std::uint16_t{OCS_AWAITER}
+                                              : std::uint16_t{OCS_NO_DETAIL},
+                                .value = file_offset_of(*location, info_)});
     const auto open = [&] {
       ParserInput input;
       std::ranges::transform(debug_files, std::back_inserter(input.debug_files), duplicate);

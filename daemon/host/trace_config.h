@@ -11,10 +11,11 @@
 namespace ocs {
 
 struct TraceConfig {
-  std::set<std::string> programs;                  // Only the BPF programs in this set are loaded.
+  std::set<std::string> programs;           // Only the BPF programs in this set are loaded.
+  std::set<std::string> detached_programs;  // These are loaded too, for Host::attach_program().
   std::map<std::string, std::uint64_t> constants;  // Values for `const volatile` BPF variables.
   std::map<std::string, std::uint32_t> map_sizes;
-  // Each CPU needs a second scratch buffer if a timer tick can interrupt another BPF stack walk.
+  // Each CPU needs a scratch buffer for each kind of stack walk, as they can interrupt each other.
   std::uint32_t scratches_per_cpu = 1;
 
   Time ready_at = 0;  // Sampling starts no sooner than `ready_at`.

@@ -102,10 +102,13 @@ void BpfObject::configure(const TraceConfig& config, std::uint32_t ring_kib) {
     bpf_program__set_autoload(program, false);
   std::set<std::string> programs = config.programs;
   programs.insert({"find_own_namespace", "name_kernel_address"});
-  for (const std::string& name : programs)
-    bpf_program__set_autoload(
-        require_found(bpf_object__find_program_by_name(object_->obj, name.c_str()), name), true);
+  for (const std::string& name : programs) bpf_program__set_autoload(find_program(name), true);
+  for (const std::string& name : config.detached_programs) {
+    bpf_program__set_autoload(find_program(name), true);
+    bpf_program__set_autoattach(find_program(name), false);
+  }
 
+  object_->rodata->scratches_per_cpu = config.scratches_per_cpu;
   object_->rodata->address_mask = user_address_mask();
   object_->rodata->ring_bytes = ring_bytes(ring_kib);
   static_assert(std::endian::native == std::endian::little);
@@ -165,9 +168,25 @@ std::span<std::byte> BpfObject::shared(const std::string& name) {
   return memory = {static_cast<std::byte*>(mapped.get()), size};
 }
 
+bpf_program* BpfObject::find_program(const std::string& name) const {
+  return require_found(bpf_object__find_program_by_name(object_->obj, name.c_str()), name);
+}
+
+// The skeleton owns each program's link.
+bpf_link*& BpfObject::link_of(const std::string& name) const {
+  const std::span programs(object_->skeleton->progs,
+                           static_cast<std::size_t>(object_->skeleton->prog_cnt));
+  const auto found = std::ranges::find(programs, name, &bpf_prog_skeleton::name);
+  return *require_found(found == programs.end() ? nullptr : found->link, name);
+}
+
+void BpfObject::attach_program(const std::string& name) {
+  link_of(name) = bpf_program__attach(find_program(name));
+  check(link_of(name) != nullptr ? 0 : -1, "attach the BPF program " + name);
+}
+
 int BpfObject::program_fd(const std::string& name) const {
-  return bpf_program__fd(
-      require_found(bpf_object__find_program_by_name(object_->obj, name.c_str()), name));
+  return bpf_program__fd(find_program(name));
 }
 
 int BpfObject::map_fd(const std::string& name) const {
@@ -179,11 +198,7 @@ void BpfObject::count_missed_process() {
 }
 
 std::string BpfObject::iterate(const std::string& program) const {
-  const std::span programs(object_->skeleton->progs,
-                           static_cast<std::size_t>(object_->skeleton->prog_cnt));
-  const auto found = std::ranges::find(programs, program, &bpf_prog_skeleton::name);
-  const bpf_link* link = require_found(found == programs.end() ? nullptr : *found->link, program);
-  const Fd iterator(bpf_iter_create(bpf_link__fd(link)));
+  const Fd iterator(bpf_iter_create(bpf_link__fd(require_found(link_of(program), program))));
   check(iterator ? 0 : -1, "run the iterator " + program);
   std::string output;
   std::array<char, 4096> piece{};

@@ -10,6 +10,8 @@
 #include "daemon/linux/memory_map.h"
 #include "symbolizer/base/bytes.h"
 
+struct bpf_link;
+struct bpf_program;
 struct ring_buffer;
 struct sampler_bpf;
 
@@ -25,6 +27,7 @@ class BpfObject {
   BpfObject(const BpfObject&) = delete;
   BpfObject& operator=(const BpfObject&) = delete;
 
+  void attach_program(const std::string& name);
   [[nodiscard]] int program_fd(const std::string& name) const;
   [[nodiscard]] int map_fd(const std::string& name) const;
   // Returns the memory of a global variable, or of an array map that can be shared through mmap.
@@ -47,6 +50,8 @@ class BpfObject {
  private:
   void configure(const TraceConfig& config, std::uint32_t ring_kib);
   void attach();
+  [[nodiscard]] bpf_program* find_program(const std::string& name) const;
+  [[nodiscard]] bpf_link*& link_of(const std::string& name) const;
   [[nodiscard]] std::span<std::byte> find_variable(const char* section, void* data,
                                                    const std::string& name) const;
   static int on_record(void* self, void* data, std::size_t size);

@@ -7,12 +7,12 @@
 #include <functional>
 
 #include "daemon/model/memory_counters.h"
+#include "daemon/model/thread_roles.h"
+#include "daemon/model/turns.h"
 #include "daemon/model/waits.h"
 #include "symbolizer/base/text.h"
-#include "symbolizer/model/depth_first.h"
 #include "symbolizer/model/live.h"
 #include "symbolizer/model/namesakes.h"
-#include "symbolizer/model/stack_builder.h"
 
 namespace ocs {
 namespace {
@@ -34,46 +34,12 @@ std::string outcome_of(const RecordedProcess& recorded) {
 
 namespace {
 
-std::vector<bool> sampled_in(const Batch& batch) {
-  std::vector<bool> sampled(batch.stacks.size());
-  for (const SampledProcess& process : batch.processes) {
-    for (const auto& [tid, thread] : process.threads) {
-      for (const std::vector<RawSample>& samples : thread.series) {
-        for (const RawSample& sample : samples) sampled[index_of(sample.stack)] = true;
-      }
-    }
-  }
-  return sampled;
-}
-
 bool has_waits(const Batch& batch) {
   return std::ranges::any_of(batch.processes, [](const SampledProcess& process) {
     return std::ranges::any_of(process.threads, [](const auto& entry) {
       return !entry.second.series[SeriesId::kWait].empty();
     });
   });
-}
-
-using BuiltStacks = SparseTable<RawStackId, StackId>;
-
-// Adds the batch's stacks to the profile, and returns the profile's id for each sampled stack.
-BuiltStacks add_raw_stacks(Batch& batch, Profile& profile) {
-  StackBuilder builder(profile);
-  std::vector places(batch.frames.size(), kNone<PlaceId>);
-  const auto push = [&](StackBuilder::Tip caller, RawFrameId id) {
-    PlaceId& place = places[index_of(id)];
-    if (place == kNone<PlaceId>) {
-      auto& [key, location] = batch.frames[id];
-      const Library& library = batch.files.at(key.file).library;
-      place = builder.add_place(std::move(location), library.path.empty() ? nullptr : &library);
-    }
-    return builder.push(caller, place);
-  };
-  BuiltStacks stacks;
-  for (const auto& [raw, tip] :
-       fold_paths(batch.stacks, sampled_in(batch), StackBuilder::Tip{}, push))
-    stacks.add(raw, tip.stack);
-  return stacks;
 }
 
 class TrackWriter {
@@ -106,7 +72,7 @@ class TrackWriter {
       profile_.counters.push_back(std::move(counter));
     }
     for (const auto& [tid, thread] : sampled.threads) {
-      const std::string name = is_domain(thread) ? "domain" : thread.name;
+      const std::string name = name_of_thread(thread);
       add_samples(tid == recorded.pid ? profile_.tracks[main]
                                       : add_track(tid, fmt::format("{} {}", name, tid)),
                   tid, thread);
@@ -180,15 +146,12 @@ class TrackWriter {
     return run;
   }
 
-  [[nodiscard]] bool is_domain(const Thread& thread) const {
-    const auto starts_domain = [&](FrameId frame) {
-      return profile_.functions[profile_.frames[frame].function].name == "domain_thread_func";
-    };
+  [[nodiscard]] std::string name_of_thread(const Thread& thread) const {
     const std::vector<RawSample>& samples =
         *std::ranges::max_element(thread.series, {}, &std::vector<RawSample>::size);
-    if (samples.empty()) return false;
-    const RawSample& typical = samples[samples.size() / 2];
-    return std::ranges::any_of(profile_.stacks.path(stacks_[typical.stack]), starts_domain);
+    const std::string_view role =
+        samples.empty() ? "" : thread_role_of(profile_, stacks_[samples[samples.size() / 2].stack]);
+    return role.empty() ? thread.name : std::string(role);
   }
 
   void add_samples(Track& track, Pid tid, const Thread& thread) const {
@@ -216,7 +179,8 @@ void drop_idle_threads(Batch& batch, const BuiltStacks& stacks, const WaitKinds&
   };
   const auto is_idle = [&](const RawSample& wait) {
     const Category kind = kinds.kind_of({0, 0, stacks[wait.stack], wait.labels});
-    return kind == Category::kSleep || kind == Category::kMutex || kind == Category::kNoFreeCpu;
+    return kind == Category::kSleep || kind == Category::kMutex || kind == Category::kIdle ||
+           kind == Category::kNoFreeCpu;
   };
   for (SampledProcess& sampled : batch.processes) {
     if (std::ranges::none_of(sampled.threads, runs_ocaml)) continue;
@@ -224,6 +188,11 @@ void drop_idle_threads(Batch& batch, const BuiltStacks& stacks, const WaitKinds&
       if (entry.first != sampled.process->pid && !runs_ocaml(entry))
         std::erase_if(entry.second.series[SeriesId::kWait], is_idle);
     }
+  }
+}
+
+void drop_empty_threads(Batch& batch) {
+  for (SampledProcess& sampled : batch.processes) {
     std::erase_if(sampled.threads, [](const auto& entry) {
       return std::ranges::all_of(entry.second.series, &std::vector<RawSample>::empty);
     });
@@ -284,6 +253,8 @@ Profile build_profile(Batch batch, const ProfileOptions& options) {
   std::optional<WaitKinds> kinds;
   if (has_waits(batch)) kinds.emplace(profile);
   if (kinds && options.hides_idle_threads) drop_idle_threads(batch, stacks, *kinds);
+  attribute_turns(batch, stacks, profile);
+  drop_empty_threads(batch);
   TrackWriter writer(stacks, batch.start, profile);
   if (options.tracks == TrackMode::kProgram ||
       (options.tracks == TrackMode::kAuto && batch.processes.size() > kMaxSeparateProcesses)) {

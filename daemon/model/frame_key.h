@@ -18,10 +18,12 @@ struct FrameKey {
     kKernel,      // An instruction in the kernel, whose address is `value`.
     kIncomplete,  // The root of an incomplete stack, whose ocs_status is `value`.
     kFolded,      // The marker that replaces the middle of a deep recursion.
+    kLabel,       // A frame from the BPF programs that is no code, whose ocs_label is `value`.
   };
 
   Kind kind = Kind::kCode;
-  // For a leaf frame, `detail` is the GC's phase or which word of an allocation was hit.
+  // For a leaf frame, `detail` is the GC's phase or which word of an allocation was hit. For
+  // the entry of a function that awaits a callback, it is OCS_AWAITER.
   std::uint16_t detail = OCS_NO_DETAIL;
   FileId file{};
   std::uint64_t value = 0;

@@ -50,12 +50,12 @@ void transfer(auto& wire, ParseReply& m) {
 }
 void transfer(auto& wire, UnwindInfo& m) {
   wire(m.kind, m.ocaml_version, m.build_id, m.debug_link.name, m.debug_link.checksum, m.runtime,
-       m.segments, m.code, m.unwind_table, m.warning, m.name_bytes);
+       m.segments, m.code, m.unwind_table, m.warning, m.has_event_loop, m.name_bytes);
 }
 void transfer(auto& wire, ocaml::RuntimeSymbols& m) {
   wire(m.allocate_major, m.after_collection, m.allocated_words, m.minor_collections,
        m.major_collections, m.after_marking, m.compactions, m.colours, m.phase, m.space_overhead,
-       m.major_return, m.unmarshalled_table, m.unmarshalled_count, m.samples_phase,
+       m.state, m.major_return, m.unmarshalled_table, m.unmarshalled_count, m.samples_phase,
        m.compiled_code);
 }
 void transfer(auto& wire, Segment& m) { wire(m.range, m.offset, m.executable); }

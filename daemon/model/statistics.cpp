@@ -73,6 +73,8 @@ std::vector<Diagnostic> diagnostics_of(const Statistics& statistics) {
       kBufferHint);
   add(kLostWaits, "seconds", seconds(kernel.lost_wait_ns),
       "{:.2f} s of waits was lost to a full buffer", kBufferHint);
+  add(kLostTurns, "turns", kernel.lost_turns,
+      "{} turns of an event loop were lost to a full buffer", kBufferHint);
   add(kMissedWaits, "waits", kernel.missed_waits,
       fmt::format("{{}} waits were missed: at most {} threads can be followed at once",
                   int{OCS_MAX_WAITING_THREADS}),

@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "daemon/model/thread_roles.h"
 #include "symbolizer/model/depth_first.h"
+#include "symbolizer/ocaml/libraries.h"
 #include "symbolizer/ocaml/runtime_functions.h"
 
 namespace ocs {
@@ -12,8 +14,13 @@ WaitKinds::WaitKinds(Profile& profile) : profile_(profile) {
   contexts_ = fold_paths(profile.stacks, Context{}, [&](Context context, FrameId id) {
     const Frame& frame = profile.frames[id];
     const std::string& name = profile.functions[frame.function].name;
+    const std::string_view role = thread_role_of(name);
+    const bool awaits_work = role == kPoolWorker || role == kBackupThread ||
+                             (context.futex == Category::kIdle && ocaml::awaits_work(name));
     if (frame.category == Category::kOCaml && !ocaml::is_library_call(name))
-      context = {true, ocaml::is_event_loop(name)};
+      context = {true, ocaml::is_poller(name)};
+    if (awaits_work) context.futex = Category::kIdle;
+    context.is_idle |= role == kTickThread;
     context.has_ocaml |= frame.category == Category::kOCaml;
     if (ocaml::takes_runtime_lock(name)) context.futex = Category::kRuntimeLock;
     if (frame.activity == Activity::kDomainSync || name.starts_with("Stdlib.Domain.join"))
@@ -35,7 +42,7 @@ Category WaitKinds::kind_of(const Sample& wait) const {
       return context.futex;
     default:
       if (context.futex == Category::kOtherDomains) return context.futex;
-      if (context.in_event_loop) return Category::kIdle;
+      if (context.is_idle) return Category::kIdle;
       return cause_of(wait.labels) == WaitCause::kSleep ? Category::kSleep : Category::kInputOutput;
   }
 }

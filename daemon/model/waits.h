@@ -18,7 +18,7 @@ class WaitKinds {
  private:
   struct Context {
     bool has_ocaml = false;
-    bool in_event_loop = false;
+    bool is_idle = false;               // A sleep or a poll under this stack is a wait for work.
     Category futex = Category::kMutex;  // The kind of a futex wait under this stack.
   };
 

@@ -47,6 +47,9 @@ ocs_status Aggregator::expand(const Walk& walk, const Layout& layout) {
       const std::size_t period = ocs_repeat_period(token);
       if (period == 0 || period > frames_.size()) return OCS_UNREADABLE_STACK;
       repeat(period, ocs_repeat_count(token));
+    } else if (ocs_token_tag(token) == OCS_TAG_LABEL) {
+      frames_.push_back(intern(
+          {.kind = FrameKey::Kind::kLabel, .value = ocs_token_address(token) % OCS_LABEL_COUNT}));
     } else {
       const std::uint64_t address = ocs_token_address(token) - 1;
       const bool is_leaf = mapping == nullptr;
@@ -59,6 +62,7 @@ ocs_status Aggregator::expand(const Walk& walk, const Layout& layout) {
       const std::uint64_t offset = address - mapping->start + mapping->offset;
       FrameKey key{.file = mapping->file->id, .value = offset};
       if (is_leaf) key.detail = leaf_detail(walk, *mapping->file, offset);
+      if (ocs_token_tag(token) == OCS_TAG_AWAITER) key.detail = OCS_AWAITER;
       frames_.push_back(intern(key));
     }
   }

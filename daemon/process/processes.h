@@ -77,6 +77,8 @@ class Processes {
   // Returns whether any live process is being sampled, or may still be selected for sampling.
   [[nodiscard]] bool any_of_interest() const;
   void for_each_sampled(const std::function<void(const Process&)>& visit) const;
+  // Returns whether any sampled process has mapped the code of an event loop.
+  [[nodiscard]] bool has_had_event_loop() const { return has_had_event_loop_; }
   // Whether a process is known, and has not been seen to exit.
   [[nodiscard]] bool is_alive(Pid pid);
   // Updates a process's name, owner and command line from the BPF record of its exec.
@@ -108,6 +110,7 @@ class Processes {
   std::set<Pid> waiting_;  // The processes whose published mappings still lack an unwind table.
   Time known_to_ = 0;
   std::uint32_t serial_ = 0;
+  bool has_had_event_loop_ = false;
   std::uint64_t unexamined_ = 0;
   std::vector<std::shared_ptr<const RecordedProcess>> newly_unexamined_;
 };

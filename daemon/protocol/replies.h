@@ -6,6 +6,8 @@
 
 #include "daemon/model/heap_snapshot.h"
 #include "daemon/model/recording.h"
+#include "daemon/model/thread_dump.h"
+#include "symbolizer/model/task_group.h"
 
 namespace ocs {
 
@@ -113,10 +115,10 @@ struct CoqProcess {
 
 }  // namespace reply
 
-using Reply =
-    std::variant<reply::End, reply::Failure, reply::Warning, Diagnostic, reply::Status, reply::Page,
-                 reply::Extent, reply::Gap, reply::BatchHeader, reply::File, reply::NamedLocation,
-                 reply::Process, Counter, reply::Marker, reply::Bucket, reply::Started,
-                 reply::CoqProcess, Progress, Statistics, HeapSummary, reply::TypeFilesWanted>;
+using Reply = std::variant<reply::End, reply::Failure, reply::Warning, Diagnostic, reply::Status,
+                           reply::Page, reply::Extent, reply::Gap, reply::BatchHeader, reply::File,
+                           reply::NamedLocation, reply::Process, Counter, reply::Marker,
+                           reply::Bucket, reply::Started, reply::CoqProcess, Progress, Statistics,
+                           HeapSummary, reply::TypeFilesWanted, ThreadReading, TaskGroup>;
 
 }  // namespace ocs

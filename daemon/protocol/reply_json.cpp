@@ -25,12 +25,12 @@ namespace {
 
 // The JSON "type" of each alternative of Reply. A Diagnostic is a "warning" with more members.
 constexpr std::array<std::string_view, std::variant_size_v<Reply>> kReplyTypes = {
-    "end",    "error",   "warning", "warning",  "status",     "page",    "extent",
-    "gap",    "batch",   "file",    "location", "process",    "counter", "marker",
-    "bucket", "started", "coq",     "progress", "statistics", "heap",    "type_files"};
+    "end",   "error",    "warning",    "warning", "status",     "page",   "extent", "gap",
+    "batch", "file",     "location",   "process", "counter",    "marker", "bucket", "started",
+    "coq",   "progress", "statistics", "heap",    "type_files", "thread", "tasks"};
 // The JSON name of each frame role, in the order of the enum Role.
 constexpr std::array kRoleNames = {"label",  "ocaml",  "minor_gc", "major_gc", "runtime",
-                                   "bridge", "helper", "c",        "kernel"};
+                                   "bridge", "helper", "c",        "kernel",   "awaiter"};
 
 // Returns the enumerator with a given name, or `fallback` for a name from a later release.
 template <typename Enum>
@@ -120,6 +120,10 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TypeCoverage, typed_bytes, mismatched_blocks,
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HeapSummary, reached_bytes, blocks, major_bytes, minor_bytes,
                                    buffer_bytes, bigarray_bytes, resident_bytes, pause_ns, at_exit,
                                    stack, snapshots, elapsed_ns, types)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LockHolder, tid, state, is_confirmed)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ThreadReading, tid, domain, is_on_domain_lock, mutex,
+                                   runtime_lock)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TaskGroup, kind, count, frames, waits_for)
 
 namespace reply {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Failure, message, hint)

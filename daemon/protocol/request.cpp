@@ -9,8 +9,8 @@
 namespace ocs {
 namespace {
 
-enum class RequestType { kStatus, kExport, kRecord, kHeap };
-constexpr std::array kRequestTypeNames = {"status", "export", "record", "heap"};
+enum class RequestType { kStatus, kExport, kRecord, kHeap, kTasks };
+constexpr std::array kRequestTypeNames = {"status", "export", "record", "heap", "tasks"};
 // The JSON name of each way to treat recursion, in the order of the enum Recursion.
 constexpr std::array kRecursionNames = {"keep", "fold", "collapse"};
 // Heap requests of older protocol versions are refused, as those clients expect other replies.
@@ -69,6 +69,13 @@ Json request_fields(const HeapRequest& request) {
   if (request.moment)
     fields["at"] = kSnapshotMomentNames.at(static_cast<std::size_t>(*request.moment));
   return fields;
+}
+
+Json request_fields(const TasksRequest& request) {
+  return {{"type", "tasks"},
+          {"client", request.client},
+          {"pids", {request.pid}},
+          {"pause", request.pause}};
 }
 
 template <typename Enum>
@@ -133,11 +140,17 @@ RecordRequest read_recording(JsonObject& fields) {
   return request;
 }
 
-HeapRequest read_heap(JsonObject& fields) {
+// Reads the members that a HeapRequest and a TasksRequest share.
+template <typename Query>
+Query read_query(JsonObject& fields) {
   const std::vector<Pid> pids = read_pids(fields);
   const Pid client = fields.integer("client", 1, INT32_MAX);
   if (pids.size() != 1) throw fields.error("pids", "must have one process id");
-  HeapRequest request{client, pids.front(), fields.flag("pause")};
+  return {client, pids.front(), fields.flag("pause")};
+}
+
+HeapRequest read_heap(JsonObject& fields) {
+  auto request = read_query<HeapRequest>(fields);
   if (fields.has("at")) request.moment = choice<SnapshotMoment>(fields, "at", kSnapshotMomentNames);
   return request;
 }
@@ -152,6 +165,7 @@ Request read_request(JsonObject& fields) {
   if (type == RequestType::kStatus) return StatusRequest{};
   if (type == RequestType::kExport) return read_export(fields);
   if (type == RequestType::kRecord) return read_recording(fields);
+  if (type == RequestType::kTasks) return read_query<TasksRequest>(fields);
   if (version < kOldestHeapVersion) {
     throw Error(fmt::format("a heap snapshot needs version {} of the protocol", kOldestHeapVersion),
                 "use the ocsampled command of the service's own release");

@@ -55,7 +55,15 @@ struct HeapRequest {
   std::optional<SnapshotMoment> moment{};
 };
 
-using Request = std::variant<StatusRequest, ExportRequest, PageRequest, RecordRequest, HeapRequest>;
+// Asks for a process's pending promises and suspended fibers.
+struct TasksRequest {
+  Pid client = 0;
+  Pid pid = 0;
+  bool pause = false;
+};
+
+using Request = std::variant<StatusRequest, ExportRequest, PageRequest, RecordRequest, HeapRequest,
+                             TasksRequest>;
 
 // A recording's timers interrupt every user's programs, so the service limits their cost.
 constexpr std::uint32_t kMaxServedFrequency = 2000;

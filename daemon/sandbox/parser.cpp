@@ -12,7 +12,7 @@ bool is_sound(const ParseReply& reply, const ParseRequest& request) {
   const UnwindInfo& info = reply.info;
   const auto is_sound_location = [](const Location& location) {
     return !location.frames.empty() && location.frames.size() <= UINT8_MAX &&
-           location.role <= Role::kKernel &&
+           location.role <= Role::kAwaiter &&
            std::max(location.named, location.observed) <= Activity::kDomainSync;
   };
   const bool has_table =

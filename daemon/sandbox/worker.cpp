@@ -9,7 +9,6 @@
 #include "daemon/sandbox/messages.h"
 #include "daemon/sandbox/sandbox.h"
 #include "symbolizer/binary/namer.h"
-#include "symbolizer/ocaml/runtime_functions.h"
 
 namespace ocs {
 namespace {
@@ -99,14 +98,9 @@ class ParsedFiles {
     }
     std::vector<Location> locations;
     for (const FrameKey& frame : request.frames) {
-      const std::uint32_t detail = frame.detail;
       const auto address = file.binary.address_of(frame.value, 1);
-      const bool is_word = detail >= OCS_FIRST_WORD && detail < OCS_FIRST_GC_PHASE;
-      const auto word = is_word ? std::optional(detail - OCS_FIRST_WORD) : std::nullopt;
-      Location& location = locations.emplace_back(address ? file.namer(*address, word)
-                                                          : label(request.file_name, Role::kC));
-      if (detail >= OCS_FIRST_GC_PHASE && location.observed == Activity::kOther)
-        location.observed = ocaml::activity_in_phase(detail - OCS_FIRST_GC_PHASE);
+      locations.push_back(address ? file.namer(*address, frame.detail)
+                                  : label(request.file_name, Role::kC));
     }
     return locations;
   }

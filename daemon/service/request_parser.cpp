@@ -28,6 +28,7 @@ void transfer(auto& wire, RecordRequest& m) {
   wire(m.client, m.target.pids, m.target.child, m.settings, m.is_thread_dump);
 }
 void transfer(auto& wire, HeapRequest& m) { wire(m.client, m.pid, m.pause, m.moment); }
+void transfer(auto& wire, TasksRequest& m) { wire(m.client, m.pid, m.pause); }
 namespace reply {
 void transfer(auto& wire, Failure& m) { wire(m.message, m.hint); }
 }  // namespace reply

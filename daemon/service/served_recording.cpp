@@ -63,11 +63,6 @@ class ClientControl final : public RecordingControl {
 Recording record_for(const RecordRequest& request, const Connection& client,
                      const SnapshotContext& context) {
   const std::unique_ptr<Host> host = open_live_host(request.settings, context);
-  if (request.is_thread_dump) {
-    Recording recording = dump_threads(*host, request.settings, request.target);
-    client.send(reply::Started{});
-    return recording;
-  }
   ClientControl control(client, *host);
   Recording recording = record(*host, request.settings, request.target, control);
   if (!control.interruption().empty()) {
@@ -90,8 +85,16 @@ void serve_recording(const RecordRequest& request, const Connection& client,
   log::divert_warnings([&](const Error& problem) {
     client.send(reply::Warning{problem.what(), problem.hint()});
   });
+  const auto send = [&](const Reply& message) { client.send(message); };
+  if (request.is_thread_dump) {
+    const ThreadDump dump =
+        dump_threads(*open_live_host(request.settings, context), request.settings, request.target);
+    send_batch(dump.batch, send);
+    std::ranges::for_each(dump.readings, send);
+    return;
+  }
   auto [batch, statistics] = record_for(request, client, context);
-  send_batch(batch, [&](const Reply& message) { client.send(message); });
+  send_batch(batch, send);
   add_own_usage(statistics.costs);
   client.send(statistics);
 }

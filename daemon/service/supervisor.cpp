@@ -37,6 +37,7 @@ const Quota* quota_of(const Request& request) {
   if (std::holds_alternative<RecordRequest>(request)) return &kRecordQuota;
   if (const auto* heap = std::get_if<HeapRequest>(&request))
     return heap->moment ? &kHeapCommandQuota : &kHeapQuota;
+  if (std::holds_alternative<TasksRequest>(request)) return &kHeapQuota;
   return &kExportQuota;
 }
 

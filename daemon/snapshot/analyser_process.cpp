@@ -76,11 +76,13 @@ class StepRunner {
         reply.census = take_census(files_.program(), latest_->memory, std::move(latest_->runtime),
                                    step.sampled);
         break;
+      case HeapStep::Kind::kListTasks:
+        reply.tasks = kept_heap().tasks();
+        break;
       case HeapStep::Kind::kAnalyse:
-        if (!kept_->marked) throw Error("no copy of it was kept");
         latest_ = std::make_unique<HeapCopy>(helper_);
         reply.snapshot =
-            kept_->marked->analyse(ask_for_type_files(std::move(fds[0]), files_.program()));
+            kept_heap().analyse(ask_for_type_files(std::move(fds[0]), files_.program()));
         [[fallthrough]];
       case HeapStep::Kind::kDiscard:
         latest_ = std::make_unique<HeapCopy>(helper_);
@@ -98,6 +100,11 @@ class StepRunner {
   }
 
  private:
+  heap::MarkedHeap& kept_heap() {
+    if (!kept_->marked) throw Error("no copy of it was kept");
+    return *kept_->marked;
+  }
+
   ocaml::Kind add_file(Fd fd, const heap::CoreFile::CodeFile& file) {
     if (core_) core_->require_same_file(fd, file);
     struct stat status {};

@@ -47,7 +47,7 @@ std::uint64_t LiveHeap::allocated_bytes() const {
   };
   std::uint64_t words = 0;
   for (const Address state : ocaml_threads_.states)
-    words += read_heap_state(read, {&release_->state, {}}, state).value_or(HeapState()).major;
+    words += read_heap_state(read, {release_, {}}, state).value_or(HeapState()).major;
   return 8 * words;
 }
 

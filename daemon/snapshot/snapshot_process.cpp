@@ -2,6 +2,7 @@
 
 #include "daemon/linux/proc.h"
 #include "daemon/linux/signals.h"
+#include "daemon/log/log.h"
 #include "daemon/snapshot/live_heap.h"
 #include "daemon/snapshot/ptrace_thread.h"
 #include "daemon/snapshot/take_snapshot.h"
@@ -13,10 +14,9 @@ constexpr Time kLongestHold = 2 * kSecond;
 // The process runs at full speed until it is stopped, so waiting for a collection costs it nothing.
 constexpr Time kCollectionPatience = 300 * kMillisecond;
 
-}  // namespace
-
-SnapshotResult snapshot_process(const ProcessHandle& process, bool pause,
-                                const SnapshotContext& context) try {
+// Has an analyser copy and mark a process's heap, and returns `query(analyser, facts)`.
+auto query_heap(const ProcessHandle& process, bool pause, const SnapshotContext& context,
+                const auto& query) try {
   const Pid pid = process.pid();
   context.access.require_debuggable(process);
   const Time limit = pause ? kForever : kLongestHold;
@@ -38,10 +38,27 @@ SnapshotResult snapshot_process(const ProcessHandle& process, bool pause,
   });
   guard.reset();
   analyser.call({HeapStep::Kind::kMeasure}, block_on);
-  return result_of(analyser.analyse(block_on), std::move(facts));
+  return query(analyser, std::move(facts));
 } catch (const Error& error) {
   throw Error(fmt::format("cannot read the heap of process {}: {}", process.pid(), error.what()),
               error.hint());
+}
+
+}  // namespace
+
+SnapshotResult snapshot_process(const ProcessHandle& process, bool pause,
+                                const SnapshotContext& context) {
+  return query_heap(process, pause, context, [](Analyser& analyser, CopyFacts facts) {
+    return result_of(analyser.analyse(block_on), std::move(facts));
+  });
+}
+
+std::vector<TaskGroup> list_tasks(const ProcessHandle& process, bool pause,
+                                  const SnapshotContext& context) {
+  return query_heap(process, pause, context, [](Analyser& analyser, const CopyFacts& facts) {
+    for (const Diagnostic& doubt : facts.diagnostics) log::warning(Error(doubt.text, doubt.hint));
+    return analyser.call({HeapStep::Kind::kListTasks}, block_on).tasks;
+  });
 }
 
 }  // namespace ocs

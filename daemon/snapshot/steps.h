@@ -29,8 +29,9 @@ struct HeapStep {
     // kAnalyse turns the kept copy into a snapshot, and frees all copies. It passes the socket on
     // which to ask for .cmt files.
     kAnalyse,
-    kDiscard,  // kDiscard frees all copies.
-    kCensus,   // kCensus takes the census of the latest copy, with the roots of `sampled`.
+    kDiscard,    // kDiscard frees all copies.
+    kCensus,     // kCensus takes the census of the latest copy, with the roots of `sampled`.
+    kListTasks,  // kListTasks lists the tasks in the kept copy.
   } kind{};
   heap::CoreFile::CodeFile file{};
   std::vector<heap::MappedRange> mappings{};
@@ -61,11 +62,13 @@ struct HeapStepReply {
   std::uint64_t retained_bytes = 0;
   heap::HeapSnapshot snapshot;
   Census census;
+  std::vector<TaskGroup> tasks;
 };
 
 void transfer(auto& wire, MissingTypes& m) {
   wire(m.module, m.binary, m.path, m.refusal, m.is_later, m.bytes);
 }
+void transfer(auto& wire, TaskGroup& m) { wire(m.kind, m.count, m.frames, m.waits_for); }
 void transfer(auto& wire, HeapStep& m) {
   wire(m.kind, m.file, m.mappings, m.threads, m.longest_copy_ns, m.least_bytes, m.expects_more,
        m.sampled);
@@ -73,7 +76,7 @@ void transfer(auto& wire, HeapStep& m) {
 void transfer(auto& wire, HeapStepReply& m) {
   wire(m.error, m.hint, m.core.code, m.core.pid, m.core.program, m.core.command, m.file_kind,
        m.ocaml_version, m.safe_points, m.ocaml_threads, m.copy_ns, m.outcome, m.retained_bytes,
-       m.snapshot, m.census);
+       m.snapshot, m.census, m.tasks);
 }
 
 namespace heap {

@@ -5,6 +5,7 @@
 
 #include "daemon/access/access.h"
 #include "daemon/model/heap_snapshot.h"
+#include "symbolizer/model/task_group.h"
 
 namespace ocs {
 
@@ -21,6 +22,10 @@ struct SnapshotContext {
 // Takes a snapshot of a running process. `pause` lifts the limit on the hold.
 [[nodiscard]] SnapshotResult snapshot_process(const ProcessHandle& process, bool pause,
                                               const SnapshotContext& context);
+
+// Lists the pending promises and suspended fibers in such a snapshot.
+[[nodiscard]] std::vector<TaskGroup> list_tasks(const ProcessHandle& process, bool pause,
+                                                const SnapshotContext& context);
 
 // Follows a child that has yet to exec its command, and returns the largest snapshot of it or of
 // any descendant. `on_attach` may let it start. The command is followed until it exits, or until

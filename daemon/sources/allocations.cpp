@@ -195,7 +195,7 @@ void AllocationSource::scan_threads(Pid pid, Watched& watched) {
                             [&](const auto& entry) { return entry.second.has_thread(thread); }))
       continue;
     try {
-      if (watched.runtime->layout->has_domains()) {
+      if (watched.runtime->release->state.has_domains()) {
         watched.other_threads.emplace(thread, watch_collector(thread, *watched.runtime));
       } else if (!watched.heaps.empty()) {
         watched.heaps.begin()->second.add_thread(thread);

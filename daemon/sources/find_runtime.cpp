@@ -22,12 +22,13 @@ std::optional<ProcessRuntime> find_runtime(const Layout& layout) {
          {&symbols.allocate_major, &symbols.after_collection, &symbols.allocated_words,
           &symbols.minor_collections, &symbols.major_collections, &symbols.major_return,
           &symbols.after_marking, &symbols.compactions, &symbols.colours, &symbols.phase,
-          &symbols.space_overhead, &symbols.unmarshalled_table, &symbols.unmarshalled_count})
+          &symbols.space_overhead, &symbols.state, &symbols.unmarshalled_table,
+          &symbols.unmarshalled_count})
       *symbol += *symbol == 0 ? 0 : mapping->start - *address;
   }
   const ocaml::Release* release = ocaml::release_of(version);
-  if (release != nullptr && release->state.is_known()) runtime.layout = &release->state;
-  if (runtime.layout != nullptr && runtime.symbols.allocate_major != 0) return runtime;
+  if (release != nullptr && release->state.is_known()) runtime.release = release;
+  if (runtime.release != nullptr && runtime.symbols.allocate_major != 0) return runtime;
   if (!native || std::ranges::any_of(
                      layout, [](const Mapping* m) { return m->file->status == OCS_TABLE_PENDING; }))
     return std::nullopt;

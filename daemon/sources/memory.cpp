@@ -12,7 +12,7 @@ constexpr std::size_t kMaxStates = 256;
 
 void MemorySource::on_sample(const Walk& walk) {
   const Process* process = trace().processes.find(walk.header.pid, walk.header.time);
-  if (process == nullptr || process->ignored) return;
+  if (process == nullptr || process->ignored || walk.series == SeriesId::kTurn) return;
   Watched& watched = watched_[process->pid];
   if (watched.recorded != process->recorded) watched = {process->recorded};
   watched.is_sampled = true;

@@ -25,7 +25,8 @@ std::size_t WaitingThreads::sample(Time from, Time until, const std::set<Pid>& d
   std::size_t others = 0;
   // A stack copy is kept with its thread's count of context switches, to detect if the thread ran.
   std::map<Pid, std::pair<std::uint64_t, Walk>> copied;
-  for (const ocs_thread& thread : list_threads()) {
+  const std::vector<ocs_thread> threads = list_threads();
+  for (const ocs_thread& thread : threads) {
     const ocs_header& header = thread.state.header;
     if (done.contains(header.tid) || counted_at_.contains(header.tid)) continue;
     others++;
@@ -35,6 +36,7 @@ std::size_t WaitingThreads::sample(Time from, Time until, const std::set<Pid>& d
         std::make_shared<StackCopy>(StackCopy{header, thread.state.registers, {}});
     trace().unwinder.copy_stack(*stack_copy,
                                 std::bind_front(&Host::read_memory, &host(), header.tid));
+    on_stack_copied(thread, threads);
     copied[header.tid] = {
         thread.switches,
         {.header = header,

@@ -21,9 +21,14 @@ class WaitingThreads : public DataSource {
   // running, or ran meanwhile.
   std::size_t sample(Time from, Time until, const std::set<Pid>& done = {});
 
- private:
+ protected:
   [[nodiscard]] std::vector<ocs_thread> list_threads() const;
+  // sample() calls this for each thread whose stack it copies. It copies the stack again later if
+  // the thread turns out to have run meanwhile.
+  virtual void on_stack_copied(const ocs_thread& /*thread*/, std::span<const ocs_thread> /*all*/) {}
+  [[nodiscard]] bool is_counted(Pid thread) const { return counted_at_.contains(thread); }
 
+ private:
   std::map<Pid, Time> counted_at_;
 };
 

@@ -9,8 +9,7 @@ static_assert(SeriesId{OCS_SERIES_WAIT} == SeriesId::kWait &&
 void WaitSource::configure(TraceConfig& config) {
   WaitingThreads::configure(config);
   config.needs_tables_last = true;
-  config.scratches_per_cpu = 2;
-  config.constants["watch_waits"] = 1;
+  config.scratches_per_cpu++;
   config.map_sizes["thread_waits"] = OCS_MAX_WAITING_THREADS;
   config.programs.insert("on_switch");
   // A kernel without sched_exit_tp has a wait's stack walked when the thread returns to userspace.

@@ -63,6 +63,7 @@ Address StackReader::add_frames(Address slot, Address registers) {
   for (const ocaml::FrameRoots* frame = nullptr;
        (frame = frame_at(slot)) != nullptr && frame->frame_size != 0; slot += frame->frame_size) {
     const Address call = frame->return_address - 1;
+    if (lists_calls_) stack_.calls.push_back(call);
     if (stack_.slots.empty() || stack_.slots.back().call != call)
       stack_.slots.push_back({call, ocaml::kEmptyList});
     for (ByteReader live(frame->live); live.remaining() != 0;) {
@@ -187,6 +188,7 @@ void StackReader::add_local_roots(Address block) {
 Stack StackReader::thread(Address base, const ocaml::StackFields& fields,
                           const ThreadState* running) {
   saved_return_ = {};
+  lists_calls_ = false;
   const Address context = base + 8 * fields.stack;
   const Address registers = word(base + 8 * fields.registers);
   add_local_roots(word(base + 8 * fields.local_roots));
@@ -209,6 +211,7 @@ Stack StackReader::thread(Address base, const ocaml::StackFields& fields,
 }
 
 Stack StackReader::continuation(Address fiber) {
+  lists_calls_ = true;
   add_fibers(fiber, 0, 0);
   return std::exchange(stack_, {});
 }

@@ -13,6 +13,7 @@ struct Stack {
   };
   // `slots` is innermost first. A frame that holds no pointer has a slot with an integer.
   std::vector<Slot> slots;
+  std::vector<Address> calls;  // Only a continuation's stack lists each of its frames in `calls`.
   // A function that is between two calls has no frame descriptor, so all its registers and frame
   // are `guesses`. `guessed_call` is an address in that function.
   std::vector<Word> guesses;
@@ -52,6 +53,7 @@ class StackReader {
   // A corrupt stack could be scanned for ever, so the reader stops after this many words.
   std::uint64_t budget_;
   Stack stack_;
+  bool lists_calls_ = false;
   // A stack slot, and the saved return address that `frame_at` uses in place of its contents.
   std::pair<Address, Word> saved_return_;
 };

@@ -6,7 +6,7 @@
 
 #include "heap/roots/roots.h"
 #include "heap/roots/stack_reader.h"
-#include "symbolizer/ocaml/runtime_functions.h"
+#include "symbolizer/ocaml/libraries.h"
 #include "symbolizer/ocaml/structures.h"
 
 namespace ocs::heap {

@@ -4,7 +4,7 @@
 
 #include "symbolizer/analysis/weights.h"
 #include "symbolizer/base/text.h"
-#include "symbolizer/ocaml/runtime_functions.h"
+#include "symbolizer/ocaml/libraries.h"
 
 namespace ocs {
 namespace {

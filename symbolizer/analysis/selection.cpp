@@ -111,6 +111,29 @@ void select_processes(Profile& profile, std::vector<std::string> patterns) {
   for (Track& track : profile.tracks) keep_runs(track, is_wanted);
 }
 
+// A pattern that equals a thread's id selects that thread, and not names with that number.
+void select_threads(Profile& profile, std::vector<std::string> patterns) {
+  const auto id_of = [](const Track& track, const Sample& sample) {
+    return track.is_merged() ? std::to_string(sample.tid)
+                             : track.tid.substr(0, track.tid.find('.'));
+  };
+  std::vector<std::string_view> names;
+  std::set<std::string> ids;
+  for (const Track& track : profile.tracks) {
+    names.emplace_back(track.name);
+    for (const std::vector<Sample>& samples : track.series) {
+      for (const Sample& sample : samples) {
+        if (const std::string id = id_of(track, sample); std::erase(patterns, id) != 0)
+          ids.insert(id);
+      }
+    }
+  }
+  const std::set<std::string> wanted = matching(patterns, names, "thread");
+  drop_samples(profile, [&](const Track& track, const Sample& sample) {
+    return !wanted.contains(track.name) && !ids.contains(id_of(track, sample));
+  });
+}
+
 }  // namespace
 
 std::vector<std::string> select(Profile& profile, const Selection& selection) {
@@ -120,6 +143,7 @@ std::vector<std::string> select(Profile& profile, const Selection& selection) {
   }
   if (!selection.markers.empty()) select_markers(profile, selection.markers);
   if (!selection.processes.empty()) select_processes(profile, selection.processes);
+  if (!selection.threads.empty()) select_threads(profile, selection.threads);
   constexpr unsigned kInFocus = 1;
   constexpr unsigned kHidden = 4;
   constexpr unsigned kIgnored = 2;

@@ -1,4 +1,4 @@
-// Filters a profile's samples by function, time, marker or process.
+// Filters a profile's samples by function, time, marker, process or thread.
 #pragma once
 
 #include <optional>
@@ -19,16 +19,17 @@ struct Selection {
   // or command line that matches one of `processes`.
   std::vector<std::string> markers;
   std::vector<std::string> processes;
+  std::vector<std::string> threads;  // A selected sample's thread has such an id or name.
   std::vector<std::string> hide;  // Frames that match a pattern of `hide` are removed from stacks.
 
   [[nodiscard]] bool is_all() const {
     return focus.empty() && ignore.empty() && !from && !to && markers.empty() &&
-           processes.empty() && hide.empty();
+           processes.empty() && threads.empty() && hide.empty();
   }
 };
 
 // Drops the samples that are outside the selection, and returns the patterns that match no
-// function. Throws if a pattern for markers or processes matches none.
+// function. Throws if a pattern for markers, processes or threads matches none.
 std::vector<std::string> select(Profile& profile, const Selection& selection);
 
 // Drops the stacks that no sample has, and the frames, functions and libraries that only they used.

@@ -2,6 +2,7 @@
 
 #include "symbolizer/arch/arch.h"
 #include "symbolizer/binary/unwind_table.h"
+#include "symbolizer/ocaml/function_roles.h"
 #include "symbolizer/ocaml/version.h"
 #include "symbolizer/unwind/cfi.h"
 
@@ -95,7 +96,8 @@ void add_ocaml(const ElfFile& elf, CodeImage& code, const ocaml::Program& progra
                     find("caml_compactions_count"),
                     find("caml_global_heap_state"),
                     find("caml_gc_phase"),
-                    find("caml_percent_free")};
+                    find("caml_percent_free"),
+                    find("Caml_state")};
   if (const Symbol* allocator = binary.symbols.find("caml_alloc_shr"))
     binary.runtime.major_return = arch::find_only_return(code, binary.symbols, allocator->range);
   find_unmarshalling_variables(code, cfi, binary);
@@ -120,6 +122,24 @@ void add_ocaml(const ElfFile& elf, CodeImage& code, const ocaml::Program& progra
   } catch (const Error& error) {
     give_up_tables(error);
   }
+}
+
+// Copies each function's role into all of its unwind rules.
+void add_roles(std::span<const ocaml::FunctionRole> roles, Rows& rows) {
+  std::vector<Patch> patches;
+  for (const auto& [code, role, frame_size, closure_slot] : roles) {
+    for (auto row =
+             std::prev(std::ranges::upper_bound(rows.rows(), code.start, {}, &Rows::Row::start));
+         row != rows.rows().end() && row->start < code.end; ++row) {
+      Rule rule = rows.rules()[row->rule];
+      rule.role = role;
+      if (is_plain(rule) && rule.offset > frame_size) rule.closure_slot = closure_slot;
+      const Address end =
+          row + 1 == rows.rows().end() ? code.end : std::min(row[1].start, code.end);
+      patches.push_back({{std::max(row->start, code.start), end}, rule});
+    }
+  }
+  rows.apply(std::move(patches));
 }
 
 }  // namespace
@@ -159,6 +179,10 @@ Binary load_binary(const ElfFile& elf) {
   Cfi cfi = read_cfi(elf);
   if (program.kind == ocaml::Kind::kNative) add_ocaml(elf, code, program, cfi, binary);
   arch::fill_gaps(elf, code, binary.data, binary.symbols, cfi);
+  const auto roles =
+      ocaml::find_function_roles(binary.data, binary.frame_tables, binary.symbols, cfi.functions);
+  binary.has_event_loop = std::ranges::count(roles, OCS_POLLER, &ocaml::FunctionRole::role) != 0;
+  add_roles(roles, cfi.rows);
   binary.unwind_table = encode_table(binary.code, cfi.rows, binary.frame_tables.descriptors);
   binary.functions = std::move(cfi.functions);
   if (binary.frame_tables.descriptors.empty()) binary.data = {};

@@ -70,7 +70,7 @@ class FileNamer {
                {[this](Address start) { return find_line(start, start); },
                 [this](AddressRange function) { return makes_closure(function); }}) {}
 
-  Location locate(Address address, std::optional<std::uint32_t> word) {
+  Location locate(Address address, std::uint32_t detail) {
     const Symbol symbol = find_symbol(address);
     Location location{.frames = {},
                       .role = Role::kOCaml,
@@ -78,14 +78,15 @@ class FileNamer {
                       .address = address - base_};
     const auto call = binary_.frame_tables.within({address, address + 1});
     ocaml::Descriptor site = call.empty() ? ocaml::Descriptor() : call[0];
-    if (word) {
+    if (detail >= OCS_FIRST_WORD && detail < OCS_AWAITER) {
       const Allocation allocation = find_allocation(symbol.range, address);
-      site =
-          ocaml::describe_block(binary_.data, binary_.frame_tables, allocation.descriptor, *word);
+      site = ocaml::describe_block(binary_.data, binary_.frame_tables, allocation.descriptor,
+                                   detail - OCS_FIRST_WORD);
       location.is_mutation = allocation.is_initialised;
     }
     if (ocaml_.is_ocaml(symbol)) {
-      location.frames = ocaml_.frames_at(symbol, site);
+      location.frames = detail == OCS_AWAITER ? std::vector{ocaml_.awaiter_at(symbol)}
+                                              : ocaml_.frames_at(symbol, site);
     } else {
       const auto start = find_line(symbol.range.start, symbol.range.start);
       location.frames = {
@@ -99,6 +100,12 @@ class FileNamer {
     SourceFrame& function = location.frames.front();
     if (function.function.empty())
       function.function = fmt::format("{}+{:#x}", file_name_, location.function.start);
+    if (detail >= OCS_FIRST_GC_PHASE && location.observed == Activity::kOther)
+      location.observed = ocaml::activity_in_phase(detail - OCS_FIRST_GC_PHASE);
+    if (detail == OCS_AWAITER) {
+      location.role = Role::kAwaiter;
+      return location;
+    }
     // Skip DWARF at a call site: a call without OCaml debug info has no row, and would get the line
     // before it. A line in another file belongs to an inlined function whose name is unknown.
     const auto line = call.empty() && site.debug_offset == 0
@@ -232,9 +239,7 @@ Namer make_namer(const Binary& binary, std::string file_name, int own_file,
                  std::vector<Fd> debug_files, bool wants_lines) {
   return [namer = std::make_shared<FileNamer>(binary, std::move(file_name), own_file,
                                               std::move(debug_files), wants_lines)](
-             Address address, std::optional<std::uint32_t> word) {
-    return namer->locate(address, word);
-  };
+             Address address, std::uint32_t detail) { return namer->locate(address, detail); };
 }
 
 }  // namespace ocs

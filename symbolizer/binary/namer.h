@@ -4,15 +4,16 @@
 #include <functional>
 #include <string>
 
+#include "bpf/abi/records.h"
 #include "symbolizer/base/fd.h"
 #include "symbolizer/binary/binary.h"
 #include "symbolizer/model/location.h"
 
 namespace ocs {
 
-// A `Namer` symbolises the address of any byte of an instruction. For an allocation sample, `word`
-// is the written word's index in the combined allocation, and selects that block's source line.
-using Namer = std::function<Location(Address, std::optional<std::uint32_t> word)>;
+// A `Namer` symbolises the address of any byte of an instruction. `detail` is as in ocs_sample. For
+// an allocation it selects a block of a combined allocation, and so that block's source line.
+using Namer = std::function<Location(Address, std::uint32_t detail)>;
 
 // `file_name` stands in for missing symbols. Lines come from the first of `debug_files` that
 // matches the binary, or else from the descriptor `own_file`, unless that is -1. `binary` and

@@ -2,6 +2,9 @@
 
 #include <unordered_set>
 
+#include "symbolizer/ocaml/function_roles.h"
+#include "symbolizer/ocaml/libraries.h"
+
 namespace ocs {
 namespace {
 
@@ -174,6 +177,26 @@ std::vector<SourceFrame> OcamlNames::frames_at(const Symbol& symbol,
         {std::move(name), std::string(entry->file), entry->position.line, entry->position.column});
   }
   return frames;
+}
+
+SourceFrame OcamlNames::awaiter_at(const Symbol& symbol) {
+  if (const auto inlined =
+          ocaml::find_inlined_awaiter(binary_.data, binary_.frame_tables, symbol.range)) {
+    const auto [name, start] =
+        name_of(ocaml::split_scope(inlined->function), inlined->file, inlined->position);
+    return {name, std::string(inlined->file), (start ? start : inlined->position).line};
+  }
+  SourceFrame frame = frames_at(symbol, {}).front();
+  const auto module = modules_.find(module_of_function(symbol));
+  const ModuleNames::Function* function =
+      module == modules_.end() ? nullptr
+                               : names_of(module->first, module->second).at(symbol.range.start);
+  if (function == nullptr) return frame;
+  // flambda has copied one of Lwt's callbacks here, and left no trace of the function in it.
+  if (function->is_foreign_copy && ocaml::is_lwt_plumbing(frame.function))
+    return {module->first + ".(fun)"};
+  frame.line = function->definition.position().line;
+  return frame;
 }
 
 }  // namespace ocs

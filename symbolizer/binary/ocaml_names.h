@@ -27,6 +27,9 @@ class OcamlNames {
   [[nodiscard]] std::vector<SourceFrame> frames_at(const Symbol& symbol,
                                                    const ocaml::Descriptor& site);
 
+  // Returns the frame of a function that awaits a promise, at the function's first line.
+  [[nodiscard]] SourceFrame awaiter_at(const Symbol& symbol);
+
  private:
   struct Module {
     std::vector<Symbol> functions;

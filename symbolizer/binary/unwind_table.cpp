@@ -64,8 +64,11 @@ Words encode_table(AddressRange code, const Rows& rows,
   header.rows = row_map.finish();
 
   if (!descriptors.empty()) {
+    const bool has_callbacks = std::ranges::any_of(rows.rules(), &Rule::closure_slot);
     MapWriter call_sites(words, header.index_slots);
     for (const ocaml::Descriptor& descriptor : descriptors) {
+      // The walker's fast path would pass a running callback of Lwt's, so that is left to its rule.
+      if (has_callbacks && rows.at(descriptor.call()).closure_slot != 0) continue;
       call_sites.add(descriptor.call() - code.start, descriptor.frame_size);
     }
     header.call_sites = call_sites.finish();

@@ -13,7 +13,9 @@ constexpr const char* kSamplingMember = "ocsampledSampling";
 // The Firefox format has tables for time and allocation, and a snapshot uses that of time. Any
 // other series is a table under this member of a thread, which the viewer ignores.
 constexpr const char* kOtherSeriesMember = "ocsampledSeries";
-constexpr bool has_firefox_table(SeriesId id) { return id <= SeriesId::kRetained; }
+constexpr bool has_firefox_table(SeriesId id) {
+  return id <= SeriesId::kWait || id == SeriesId::kRetained;
+}
 constexpr int kFirefoxVersion = 70;
 constexpr const char* kRunMarker = "OcsampledRun";
 constexpr const char* kOutputMarker = "OcsampledOutput";

@@ -1,6 +1,7 @@
 #include "symbolizer/formats/firefox_tracks.h"
 
 #include "symbolizer/analysis/pauses.h"
+#include "symbolizer/analysis/stalls.h"
 #include "symbolizer/formats/firefox.h"
 #include "symbolizer/io/memory_json.h"
 #include "symbolizer/model/live.h"
@@ -9,8 +10,15 @@ namespace ocs::firefox {
 namespace {
 
 constexpr const char* kPauseMarker = "OcsampledPause";
-// Only the longest GC pauses become markers, as the shorter ones would only crowd the timeline.
-constexpr std::size_t kMaxPauseMarkers = 2000;
+constexpr const char* kStallMarker = "OcsampledStall";
+// Only the longest GC pauses and stalls become markers, as the shorter ones would crowd the
+// timeline.
+constexpr std::size_t kMaxDelayMarkers = 2000;
+
+struct Delays {
+  std::vector<GcPause> pauses;
+  std::vector<Stall> stalls;
+};
 
 // Adds the columns `run` and `tid` to a track that merges many processes, so that each sample keeps
 // its process and thread. The Firefox Profiler ignores both columns.
@@ -183,8 +191,7 @@ void write_counter(JsonStream& out, const Profile& profile, const Counter& count
   out.close('}');
 }
 
-void write_markers(JsonStream& out, const Track& track, std::span<const GcPause> pauses,
-                   Strings& strings) {
+void write_markers(JsonStream& out, const Track& track, const Delays& delays, Strings& strings) {
   struct Row {
     const char* name;
     Time start;
@@ -213,7 +220,7 @@ void write_markers(JsonStream& out, const Track& track, std::span<const GcPause>
                       Category::kOCaml,
                       {{"type", kOutputMarker}, {"text", text}, {"run", run}}});
   }
-  for (const GcPause& pause : pauses) {
+  for (const GcPause& pause : delays.pauses) {
     if (pause.track != &track) continue;
     rows.push_back(
         {"GC pause",
@@ -221,6 +228,14 @@ void write_markers(JsonStream& out, const Track& track, std::span<const GcPause>
          pause.start + pause.duration,
          pause.kind == std::string_view("minor") ? Category::kMinorGc : Category::kMajorGc,
          {{"type", kPauseMarker}, {"kind", pause.kind}, {"function", pause.function}}});
+  }
+  for (const Stall& stall : delays.stalls) {
+    if (stall.track != &track) continue;
+    rows.push_back({"Stall",
+                    stall.start,
+                    stall.start + stall.duration,
+                    Category::kOCaml,
+                    {{"type", kStallMarker}, {"function", stall.function}}});
   }
   TableWriter(out, "markers", rows)
       .column("name", [&](const Row& row) { return strings(row.name); })
@@ -232,8 +247,8 @@ void write_markers(JsonStream& out, const Track& track, std::span<const GcPause>
       .finish();
 }
 
-void write_track(JsonStream& out, const Profile& profile, const Track& track,
-                 std::span<const GcPause> pauses, Strings& strings) {
+void write_track(JsonStream& out, const Profile& profile, const Track& track, const Delays& delays,
+                 Strings& strings) {
   const bool is_number = !track.tid.empty() && track.tid.size() < 10 &&
                          track.tid.find_first_not_of("0123456789") == std::string::npos;
   const json end = track.end ? json(milliseconds(*track.end)) : json();
@@ -252,7 +267,7 @@ void write_track(JsonStream& out, const Profile& profile, const Track& track,
   write_samples(out, profile, track);
   if (!track.series[SeriesId::kAllocation].empty()) write_allocations(out, track);
   write_other_series(out, track);
-  write_markers(out, track, pauses, strings);
+  write_markers(out, track, delays, strings);
   out.close('}');
 }
 
@@ -285,14 +300,21 @@ json marker_schemas() {
       {"chartLabel", "{marker.data.text}"},
       {"tableLabel", "{marker.data.text}"},
       {"fields", json::array({field("text", "Text", "sanitized-string")})}};
-  return json::array({run, pause, output});
+  const json stall = {{"name", kStallMarker},
+                      {"description", "A long turn of the event loop, from one poll to the next"},
+                      {"display", {"marker-chart", "marker-table", "timeline-overview"}},
+                      {"chartLabel", "{marker.data.function}"},
+                      {"tableLabel", "{marker.data.function}"},
+                      {"fields", json::array({field("function", "Handler", "string")})}};
+  return json::array({run, pause, output, stall});
 }
 
 void write_tracks(JsonStream& out, const Profile& profile, Strings& strings) {
-  std::vector<GcPause> pauses = find_pauses(profile);
-  pauses.resize(std::min(pauses.size(), kMaxPauseMarkers));
+  Delays delays{find_pauses(profile), find_stalls(profile)};
+  delays.pauses.resize(std::min(delays.pauses.size(), kMaxDelayMarkers));
+  delays.stalls.resize(std::min(delays.stalls.size(), kMaxDelayMarkers));
   out.column("threads", profile.tracks,
-             [&](const Track& track) { write_track(out, profile, track, pauses, strings); });
+             [&](const Track& track) { write_track(out, profile, track, delays, strings); });
   out.column("counters", profile.counters,
              [&](const Counter& counter) { write_counter(out, profile, counter); });
 }

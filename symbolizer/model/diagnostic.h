@@ -17,6 +17,7 @@ struct Diagnostic {
     kOther,  // Profile files keep no kind, so a diagnostic that was read from one has kOther.
     kLostSamples,
     kLostWaits,
+    kLostTurns,
     kMissedWaits,
     kDroppedWrites,
     kThrottled,
@@ -53,6 +54,7 @@ struct Diagnostic {
 inline constexpr std::array kDiagnosticNames = {"other",
                                                 "lost_samples",
                                                 "lost_waits",
+                                                "lost_turns",
                                                 "missed_waits",
                                                 "dropped_writes",
                                                 "throttled",
@@ -69,10 +71,8 @@ inline constexpr std::array kDiagnosticNames = {"other",
                                                 "allocation_refused",
                                                 "untracked_samples",
                                                 "coverage",
-
                                                 "large_blocks_unseen",
                                                 "unwatched_start",
-
                                                 "unsettled",
                                                 "missed_peak",
                                                 "missing_roots",

@@ -29,6 +29,12 @@ enum class StackId : std::uint32_t {};
 constexpr std::string_view kIncompletePrefix = "[incomplete: ";
 // In a heap snapshot, what several roots hold together is under a frame that starts with this.
 constexpr std::string_view kSharedPrefix = "[shared: ";
+// The functions that await an Lwt callback stand between this frame and the callback's function.
+constexpr std::string_view kAwaitedBy = "[awaited by]";
+// kNotSampled is the stack of an event loop's turn that has too few samples to name its handler.
+constexpr std::string_view kNotSampled = "[not sampled]";
+// Only turns of at least kShortestStall are recorded, as shorter ones have too few samples.
+constexpr std::uint64_t kShortestStall = 5'000'000;
 
 struct Library {
   std::string path;

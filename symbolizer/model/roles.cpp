@@ -36,7 +36,7 @@ Category CallContext::category() const {
   using enum Category;
   // The Category of each Role, in the order of that enum.
   constexpr std::array kCategories = {kOther,   kOCaml, kMinorGc, kMajorGc, kRuntime,
-                                      kRuntime, kC,     kC,       kKernel};
+                                      kRuntime, kC,     kC,       kKernel,  kOCaml};
   return activity == Activity::kDomainSync ? kRuntime
                                            : kCategories.at(static_cast<std::size_t>(role));
 }

@@ -18,6 +18,7 @@ enum class Role : std::uint8_t {
   kHelper,  // Other C code in a file that holds OCaml code: the runtime's, or the program's own.
   kC,
   kKernel,
+  kAwaiter,  // An OCaml function that is on no stack, but awaits the promise of one that is.
 };
 
 // What a frame is doing, given its callers. Whatever the GC calls counts as GC, until OCaml code

@@ -23,6 +23,8 @@ constexpr Labels kLive = 16;
 constexpr Labels kLiveAtPeak = 32;
 constexpr Labels kCounted = 64;     // The sample's bytes were counted, and are no estimate.
 constexpr Labels kInStratum = 128;  // The sample is of live bytes, and has a stratum.
+// A turn of an event loop has kStartUnseen if the poll before it was not recorded.
+constexpr Labels kStartUnseen = 1 << 11;
 
 // A WaitCause is what the kernel can tell of why a thread was off the CPU. The sample of a wait has
 // the time at which the wait ended.
@@ -53,14 +55,15 @@ enum class SeriesId : std::uint8_t {
   kCpu,
   kAllocation,
   kWait,
+  kTurn,
   kRetained,
   kResident,
   kBlocks,
   kLiveBytes
 };
 inline constexpr std::array kSeriesIds = {
-    SeriesId::kCpu,      SeriesId::kAllocation, SeriesId::kWait,     SeriesId::kRetained,
-    SeriesId::kResident, SeriesId::kBlocks,     SeriesId::kLiveBytes};
+    SeriesId::kCpu,      SeriesId::kAllocation, SeriesId::kWait,   SeriesId::kTurn,
+    SeriesId::kRetained, SeriesId::kResident,   SeriesId::kBlocks, SeriesId::kLiveBytes};
 
 template <typename T>
 struct BySeries : std::array<T, kSeriesIds.size()> {
@@ -75,6 +78,7 @@ inline constexpr BySeries<Series> kSeries = {{{
     {"alloc", "alloc", Unit::kBytes, "allocation", "Also sample allocation and promotion",
      DiagnosticScope::kAllocation, 5'000'000, true},
     {"wait", "wall", Unit::kNanoseconds, "wait", "Also sample time off the CPU"},
+    {"turn", nullptr, Unit::kNanoseconds, "turn"},
     {"retained", nullptr, Unit::kBytes, "heap", "", DiagnosticScope::kEverything, 0, false, true},
     {"resident", nullptr, Unit::kBytes, "resident sizes", "", DiagnosticScope::kEverything, 0,
      false, true},

@@ -35,7 +35,7 @@ std::uint64_t from_double(std::uint64_t bits) {
 
 CollectorVariables locate_collector(const ProcessRuntime& runtime, Address state) {
   const ocaml::RuntimeSymbols& symbols = runtime.symbols;
-  const ocaml::StateLayout& layout = *runtime.layout;
+  const ocaml::StateLayout& layout = runtime.release->state;
   const bool has_domains = layout.has_domains();
   return {.young_pointer = state + 8 * layout.young_pointer,
           .minor_words = state + 8 * layout.minor_words,
@@ -57,7 +57,7 @@ std::uint64_t read_space_overhead(const ProcessReader& read, const ProcessRuntim
 
 std::optional<HeapState> read_heap_state(const ProcessReader& read, const ProcessRuntime& runtime,
                                          Address address) {
-  const ocaml::StateLayout& layout = *runtime.layout;
+  const ocaml::StateLayout& layout = runtime.release->state;
   const auto fields = read_words<ocaml::kStateWords>(read, address);
   HeapState state{.young_start = fields.at(layout.young_start),
                   .young_end = fields.at(layout.young_end()),

@@ -35,7 +35,7 @@ struct HeapState {
 
 // The OCaml runtime of one process.
 struct ProcessRuntime {
-  const ocaml::StateLayout* layout;
+  const ocaml::Release* release;
   ocaml::RuntimeSymbols symbols;  // The symbols are relocated to their addresses in the process.
 };
 

@@ -17,6 +17,7 @@ struct RuntimeSymbols {
   Address colours = 0;            // caml_global_heap_state, from 5.0
   Address phase = 0;              // caml_gc_phase
   Address space_overhead = 0;     // caml_percent_free
+  Address state = 0;              // Caml_state, which is a global variable only in OCaml 4
   Address major_return = 0;       // The return instruction of caml_alloc_shr, if it has just one.
   // OCaml 4's static variables intern_obj_table and obj_counter, which are found from its code.
   Address unmarshalled_table = 0;

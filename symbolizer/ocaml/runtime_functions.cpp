@@ -73,16 +73,15 @@ bool takes_runtime_lock(std::string_view symbol) {
                                   "st_thread_yield", "thread_lock_acquire", "thread_yield"});
 }
 
-bool is_library_call(std::string_view function) {
-  return starts_with_any(function, {"Stdlib.", "Unix.", "UnixLabels.", "Thread.", "Mutex.",
-                                    "Condition.", "Event.", "Semaphore.", "Camlinternal", "caml_"});
+bool locks_channel(std::string_view symbol) {
+  return starts_with_any(
+      symbol, {"caml_channel_lock", "channel_mutex_lock", "caml_io_mutex_lock", "caml_ml_output",
+               "caml_ml_input", "caml_ml_flush", "caml_output_value", "caml_input_value"});
 }
 
-bool is_event_loop(std::string_view function) {
-  return starts_with_any(
-      function, {"Lwt_engine.", "Async_unix.Epoll_file_descr_watcher.",
-                 "Async_unix.Select_file_descr_watcher.", "Linux_ext.Epoll.", "Eio_linux.Sched.",
-                 "Eio_posix.Sched.", "Uring.wait", "Iomux.Poll."});
+bool moves_blocks(std::string_view symbol) {
+  return symbol == "caml_oldify_one" || symbol == "caml_oldify_mopup" ||
+         symbol == "caml_empty_minor_heap_promote" || symbol == "caml_compact_heap";
 }
 
 }  // namespace ocs::ocaml

@@ -1,4 +1,4 @@
-// Classifies the functions of the OCaml runtime and common libraries by name, for every release.
+// Classifies the functions of the OCaml runtime by name, for every release.
 #pragma once
 
 #include "symbolizer/model/roles.h"
@@ -25,11 +25,10 @@ namespace ocs::ocaml {
 [[nodiscard]] bool runs_alarm(std::string_view function);
 // Returns whether a thread that blocks on a futex under this function waits for the runtime lock.
 [[nodiscard]] bool takes_runtime_lock(std::string_view symbol);
-// Returns whether a function is in the runtime or a library that ships with OCaml. A wait in such a
-// function is attributed to its caller.
-[[nodiscard]] bool is_library_call(std::string_view function);
-// Returns whether a function is where Lwt, Async or Eio waits when it has nothing to do.
-[[nodiscard]] bool is_event_loop(std::string_view function);
+// Returns whether a mutex that is locked under this function is a channel's.
+[[nodiscard]] bool locks_channel(std::string_view symbol);
+// Returns whether the collector copies or compacts blocks under this exported function.
+[[nodiscard]] bool moves_blocks(std::string_view symbol);
 
 // Whether a function of the runtime reads a marshalled value.
 [[nodiscard]] bool unmarshals(std::string_view symbol);

@@ -16,6 +16,11 @@ constexpr std::size_t kMaxDomainTableWords = 8192;
 // Each has a pointer to the main domain's state, or to one of its threads, among its first words.
 constexpr std::size_t kDomainTableHeadWords = 8;
 
+// Each thread of a domain has a thread-local pointer to its struct dom_internal. That has the
+// domain's Caml_state among its first words, and then the locks on which only the runtime waits.
+constexpr std::size_t kDomainRecordHeadWords = 3;
+constexpr std::size_t kDomainRecordWords = 36;
+
 // OCaml 5's struct caml_heap_state is one domain's part of the major heap. It points back to the
 // domain's Caml_state, and counts the words in pools and in large blocks.
 constexpr std::size_t kSharedHeapDomain = 131;

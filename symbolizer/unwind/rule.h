@@ -20,7 +20,8 @@ using Rule = ocs_rule;
           .base = OCS_SP,
           .loads = 0,
           .return_register = OCS_PC,
-          .padding = 0};
+          .role = OCS_NO_ROLE,
+          .closure_slot = 0};
 }
 
 constexpr Rule kNoRule = make_rule(OCS_RULE_NONE);

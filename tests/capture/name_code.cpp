@@ -17,7 +17,7 @@ Profile name_code(const std::string& path) {
   batch.processes.push_back({std::make_shared<RecordedProcess>()});
   std::vector<RawSample>& samples = batch.processes.back().threads[0].series[SeriesId::kCpu];
   const auto add = [&](Address address) {
-    const RawFrameId frame = batch.frames.add({{.file = kFile}, name(address, std::nullopt)});
+    const RawFrameId frame = batch.frames.add({{.file = kFile}, name(address, OCS_NO_DETAIL)});
     samples.push_back({0, 1, batch.stacks.intern(kNone<RawStackId>, frame)});
   };
   for (const ocaml::Descriptor& call : binary.frame_tables.within(binary.code))

@@ -139,6 +139,7 @@ class TapedHost : public Host {
   }
   void remove_segment(std::uint32_t number) override { tell(&Host::remove_segment, number); }
   void load(const TraceConfig& config) override { tell(&Host::load, config); }
+  void attach_program(const std::string& program) override { tell(&Host::attach_program, program); }
   void read_shared(const std::string& name, std::size_t offset,
                    std::span<std::byte> buffer) override {
     fill(question_of("shared", name, offset), buffer, [&] {

@@ -43,7 +43,7 @@ inline void walk_table(const std::vector<std::uint32_t>& table, AddressRange cod
   };
   for (const Address address : addresses) {
     std::vector<std::uint64_t> tokens;
-    walker.walk({0, 1, 0, 1, 0, 0}, {{}, address, 0}, zeroes, tokens);
+    walker.walk({0, 1, 0, 1, 0, 0, 0}, {{}, address, 0}, zeroes, tokens);
   }
 }
 
@@ -66,7 +66,8 @@ inline std::size_t read_elf(Bytes bytes) {
   walk_table(binary.unwind_table, binary.code, addresses);
   const Namer name = make_namer(binary, "input", fd.get(), {});
   for (const Address address : addresses)
-    name(address, address % 2 == 0 ? std::optional(3U) : std::nullopt);
+    name(address, std::array<std::uint32_t, 3>{OCS_NO_DETAIL, OCS_FIRST_WORD + 3, OCS_AWAITER}.at(
+                      address % 3));
   return addresses.size();
 }
 

@@ -70,7 +70,8 @@ class Code {
     const std::vector<ocs_mapping> mappings = encode_layout(layout_);
     published_ = pool_.store(std::as_bytes(std::span(mappings)));
     space_ = {
-        0, space_.serial + 1, published_->start, static_cast<std::uint32_t>(mappings.size()), 0, 0};
+        0, space_.serial + 1, published_->start, static_cast<std::uint32_t>(mappings.size()), 0, 0,
+        0};
   }
 
   Pid pid_;

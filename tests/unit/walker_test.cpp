@@ -57,7 +57,7 @@ class Fixture {
     registers.general[OCS_SP] = registers.general[OCS_FRAME_POINTER] = kStack;
     registers.general[ocs_tracked_register(0)] = kLeaf + 1;
     tokens.clear();
-    return walker_.walk({0, 1, 0, 1, 0, 0}, registers, read, tokens);
+    return walker_.walk({0, 1, 0, 1, 0, 0, 0}, registers, read, tokens);
   }
 
   [[nodiscard]] bool gave(const std::vector<std::size_t>& sites) const {

@@ -76,7 +76,7 @@ class Idioms {
       return true;
     };
     std::vector<std::uint64_t> tokens;
-    if (UserspaceWalker(pool_).walk({0, 1, 0, 1, 0, 0}, start, read, tokens) != OCS_COMPLETE)
+    if (UserspaceWalker(pool_).walk({0, 1, 0, 1, 0, 0, 0}, start, read, tokens) != OCS_COMPLETE)
       return std::nullopt;
     return tokens;
   }

@@ -1,0 +1,40 @@
+#include "daemon/sources/turns.h"
+
+namespace ocs {
+namespace {
+
+static_assert(SeriesId{OCS_SERIES_TURN} == SeriesId::kTurn && OCS_START_UNSEEN == kStartUnseen);
+
+constexpr std::array kTurnPrograms = {"after_poll", "before_poll", "on_loop_exit"};
+
+}  // namespace
+
+void TurnSource::configure(TraceConfig& config) {
+  config.detached_programs.insert(kTurnPrograms.begin(), kTurnPrograms.end());
+  config.programs.insert("end_turns");
+  config.constants["shortest_stall_ns"] = kShortestStall;
+  config.scratches_per_cpu++;
+}
+
+void TurnSource::start(Time now) {
+  is_started_ = true;
+  poll(now);
+}
+
+// Every system call on the machine pays for the tracepoints, so they wait for an event loop to run.
+Time TurnSource::poll(Time) {
+  if (!is_started_ || is_attached_ || !trace().processes.has_had_event_loop()) return kForever;
+  is_attached_ = true;
+  for (const char* program : kTurnPrograms) host().attach_program(program);
+  host().write_shared("turns_from", 0, bytes_of(host().now()));
+  return kForever;
+}
+
+void TurnSource::stop(Time) {
+  is_started_ = false;
+  if (!is_attached_) return;
+  std::ignore = host().iterate("end_turns");
+  host().write_shared("turns_from", 0, bytes_of(kForever / 2));
+}
+
+}  // namespace ocs

@@ -1,0 +1,20 @@
+// Lists the stalls of a profile: the long turns of its event loops, with the handler of each.
+#pragma once
+
+#include "symbolizer/model/profile.h"
+
+namespace ocs {
+
+struct Stall {
+  const Track* track;
+  std::uint64_t start;
+  std::uint64_t duration;
+  std::string function;  // The program's own function that has most of the turn's time.
+  // The program's own functions that called or awaited `function`, innermost first.
+  std::vector<std::string> callers;
+};
+
+// Returns the stalls, longest first.
+[[nodiscard]] std::vector<Stall> find_stalls(const Profile& profile);
+
+}  // namespace ocs

@@ -1,0 +1,84 @@
+#include "symbolizer/ocaml/libraries.h"
+
+#include <array>
+
+#include "symbolizer/base/text.h"
+
+namespace ocs::ocaml {
+
+bool is_library_call(std::string_view function) {
+  return starts_with_any(function, {"Stdlib.", "Unix.", "UnixLabels.", "Thread.", "Mutex.",
+                                    "Condition.", "Event.", "Semaphore.", "Camlinternal", "caml_"});
+}
+
+// Programs name modules of their own Lwt_something too, so the prefix alone says nothing.
+bool is_in_lwt(std::string_view function) {
+  return function.starts_with("Lwt") &&
+         starts_with_any(
+             function.substr(3),
+             {".",          "_bytes.",  "_condition.",  "_direct.",   "_engine.",  "_fmt.",
+              "_gc.",       "_io.",     "_list.",       "_main.",     "_mutex.",   "_mvar.",
+              "_pool.",     "_pqueue.", "_preemptive.", "_process.",  "_result.",  "_seq.",
+              "_sequence.", "_stream.", "_switch.",     "_throttle.", "_timeout.", "_unix."});
+}
+
+bool is_lwt_plumbing(std::string_view function) { return function.starts_with("Lwt."); }
+
+bool is_programs_own(std::string_view function) {
+  return !is_library_call(function) && !is_in_lwt(function) &&
+         !starts_with_any(function, {"Eio.", "Eio_linux.", "Eio_main.", "Eio_posix.", "Eio_unix.",
+                                     "Eio_utils.", "Domain_local_await.", "Iomux.", "Uring."});
+}
+
+bool is_poller(std::string_view function) {
+  return starts_with_any(
+      function, {"Lwt_engine.", "Async_unix.Epoll_file_descr_watcher.",
+                 "Async_unix.Select_file_descr_watcher.", "Linux_ext.Epoll.", "Eio_linux.Sched.",
+                 "Eio_posix.Sched.", "Uring.wait", "Uring.submit", "Iomux.Poll."});
+}
+
+bool runs_event_loop(std::string_view function) {
+  return is_poller(function) ||
+         starts_with_any(function, {"Lwt_main.", "Async_unix.Raw_scheduler."});
+}
+
+bool is_pool_worker(std::string_view function) {
+  return function == "Lwt_preemptive.worker_loop" || function == "lwt_unix_condition_wait" ||
+         function.starts_with("Eio_unix.Thread_pool.Free_pool.make_thread");
+}
+
+bool awaits_work(std::string_view function) {
+  return starts_with_any(function,
+                         {"Lwt_preemptive.CELL.get", "Eio_unix.Thread_pool.Mailbox.take"});
+}
+
+std::string_view event_awaited_in(std::string_view function) {
+  static constexpr auto kEvents = std::to_array<std::pair<std::string_view, std::string_view>>({
+      {"Lwt_unix.sleep", "a timer"},
+      {"Lwt_unix.register_action", "a descriptor"},
+      {"Lwt_unix.run_job", "a job in Lwt's thread pool"},
+      {"Lwt_unix.wait", "a child process"},
+      {"Lwt_preemptive.", "a thread of Lwt_preemptive"},
+      {"Lwt_condition.", "a condition"},
+      {"Lwt_mvar.", "an mvar"},
+      {"Lwt_pool.", "a member of a pool"},
+      {"Lwt_stream.", "a stream"},
+      {"Eio.Time.sleep", "a timer"},
+      {"Eio_posix.Low_level.sleep", "a timer"},
+      {"Eio_linux.Low_level.sleep", "a timer"},
+      {"Eio_posix.Low_level.await_", "a descriptor"},
+      {"Eio_linux.Low_level.", "io_uring"},
+      {"Eio.Eio_mutex.", "a mutex"},
+      {"Eio.Condition.", "a condition"},
+      {"Eio.Semaphore.", "a semaphore"},
+      {"Eio.Stream.", "a stream"},
+      {"Eio.Core.Promise.await", "a promise"},
+      {"Eio.Core.Switch.", "the fibers of its switch"},
+  });
+  for (const auto& [prefix, event] : kEvents) {
+    if (function.starts_with(prefix)) return event;
+  }
+  return {};
+}
+
+}  // namespace ocs::ocaml

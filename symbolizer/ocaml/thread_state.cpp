@@ -1,0 +1,42 @@
+#include "symbolizer/ocaml/thread_state.h"
+
+#include "symbolizer/ocaml/structures.h"
+
+namespace ocs {
+namespace {
+
+// Returns the words at `address`, or zeroes if they cannot be read.
+template <std::size_t kCount>
+std::array<ocaml::Word, kCount> words_at(const ProcessReader& read, Address address) {
+  std::array<ocaml::Word, kCount> words{};
+  if (!ocaml::is_pointer(address) || !read(address, std::as_writable_bytes(std::span(words))))
+    words.fill(0);
+  return words;
+}
+
+}  // namespace
+
+std::optional<ThreadDomain> read_thread_domain(const ProcessReader& read,
+                                               const ProcessRuntime& runtime,
+                                               Address thread_locals) {
+  const ocaml::Release& release = *runtime.release;
+  const auto field = [&](Address base, std::size_t index) {
+    return base == 0 ? 0 : words_at<1>(read, base + 8 * index)[0];
+  };
+  if (!release.state.has_domains())
+    return ThreadDomain{.holder_stack =
+                            field(field(runtime.symbols.state, 0), release.roots.anchor)};
+  // The thread-local Caml_state is null in a blocking call, but the pointer to the record stays.
+  for (const Address record : words_at<OCS_THREAD_LOCAL_WORDS>(read, thread_locals)) {
+    for (const Address state : words_at<ocaml::kDomainRecordHeadWords>(read, record)) {
+      const Address heap = field(state, release.state.shared_heap);
+      if (heap == 0 || field(heap, ocaml::kSharedHeapDomain) != state) continue;
+      return ThreadDomain{static_cast<std::uint32_t>(field(state, release.state.domain_id())),
+                          {record, record + 8 * ocaml::kDomainRecordWords},
+                          field(state, release.roots.anchor)};
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace ocs
