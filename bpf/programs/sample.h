@@ -8,7 +8,10 @@
 
 enum {
   WARMED_FRAMES = 128,
-  LINKS_PER_CHARGE = 8,
+  // A chain of up to FREE_LINKS, or about half as many awaiters, is always read.
+  FREE_LINKS = 64,
+  LINKS_PER_CHARGE = 16,
+  CHAIN_BURST_TICKS = 100,
   THREAD_STACK_BYTES = 8 << 20,
   // Stack copies wait in userspace until their unwind tables exist, so they have a budget in bytes.
   COPIED_BYTES_PER_TICK = 64 << 10,
@@ -25,10 +28,9 @@ struct scratch {
   __u32 outcome;
   __u32 kernel_frames;
   __u32 chunks_sent;
-  // The walk of a chain of promises began at `chain_start`, and may take `chain_budget_ns` before
-  // the sample is subsampled (again).
-  __u64 chain_start;
-  __u64 chain_budget_ns;
+  // Chains of promises share a leaky bucket. Those read so far are paid for by `chains_paid_at`.
+  __u64 chains_paid_at;
+  __u64 chain_charged_at;
   struct subsampler subsampler;
   struct stack_copy stack_copy;
   struct ocs_walker walker;
@@ -104,19 +106,22 @@ OCS_VERIFIED_ONCE int extend_budget(struct scratch* s) {
   return 0;
 }
 
-// A chain's length cannot be estimated in advance. So each time that its cost has doubled, one
-// sample in three goes on. The expected cost is then at most twice the first budget, at any length.
+// Cuts a long chain once chains have used up their three quarters of the budget. Subsampling would
+// keep such chains whole, but leave a loop that lengthens its chain for ever with hardly a sample.
 OCS_VERIFIED_ONCE int charge_chain(struct scratch* s) {
   if (!s) return 0;
-  __u32* weight = &s->walker.sample.weight;
   const __u64 now = bpf_ktime_get_ns();
-  if (s->walker.chain.links == 0) {
-    s->chain_start = now;
-    s->chain_budget_ns = *weight * budget_ns / 3;
-  } else if (now - s->chain_start > s->chain_budget_ns) {
-    s->chain_budget_ns = 2 * (now - s->chain_start);
-    if (!keep_one_in(&s->subsampler, 3, weight)) s->outcome = SKIPPED;
+  const __u64 oldest_credit = now - CHAIN_BURST_TICKS * interval_ns;
+  if (s->walker.chain.links != 0) {
+    s->chains_paid_at += (now - s->chain_charged_at) * interval_ns * 4 / (3 * budget_ns);
+  } else if (s->chains_paid_at < oldest_credit) {
+    s->chains_paid_at = oldest_credit;
+  } else if (s->chains_paid_at > now) {
+    s->chains_paid_at = now;
   }
+  s->chain_charged_at = now;
+  if (s->walker.chain.links >= FREE_LINKS && s->chains_paid_at > now)
+    ocs_cut_chain(&s->walker, OCS_CHAIN_TOO_LONG);
   return 0;
 }
 

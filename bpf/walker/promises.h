@@ -39,24 +39,26 @@ OCS_INLINE __u64 ocs_field(const struct ocs_walker* w, int index) {
   return w->chain.block[1 + index];
 }
 
-// Reads a block into `chain.block`, and returns its tag or OCS_NO_BLOCK. The first read stays
-// within the block's page, as the next page may not be mapped.
+// Reads a block into `chain.block`, and returns its tag or OCS_NO_BLOCK.
 OCS_VERIFIED_ONCE int ocs_load_block(struct ocs_walker* w, __u64 value) {
   if (!w || value % 8 != 0 || value < OCS_PAGE_SIZE) return OCS_NO_BLOCK;
-  const __u64 most = sizeof w->chain.block;
-  const __u64 in_page = OCS_PAGE_SIZE - (value - 8) % OCS_PAGE_SIZE;
-  __u64 bytes = ocs_select_less(in_page, most / 2, in_page, most / 2);
-  OCS_OPAQUE(bytes);
-  // A block that the collector has forwarded has the header 0.
-  if (bytes > most || !ocs_read(w, w->chain.block, (__u32)bytes, value - 8) ||
-      w->chain.block[0] == 0)
+  const __u64 offset = (value - 8) & (OCS_HEAP_LINE_BYTES - 8);
+  const __u64 start = value - 8 - offset;
+  struct ocs_heap_line* line = &w->chain.lines[start / OCS_HEAP_LINE_BYTES % OCS_HEAP_LINES];
+  if (line->address != start && !ocs_read(w, line->words, sizeof line->words, start))
     return OCS_NO_BLOCK;
+  line->address = start;
+  __builtin_memcpy(w->chain.block, __builtin_assume_aligned((const __u8*)line + 8 + offset, 8),
+                   sizeof w->chain.block);
+  // A block that the collector has forwarded has the header 0.
+  if (w->chain.block[0] == 0) return OCS_NO_BLOCK;
+  const __u64 most = sizeof w->chain.block;
   const int tag = (int)(w->chain.block[0] & 0xff);
   // The size in an infix header is an offset. Its function has up to three words.
   __u64 needed = tag == OCS_INFIX_TAG ? 32 : 8 + 8 * ocs_block_size(w);
   if (needed > most) needed = most;
   OCS_OPAQUE(needed);
-  if (needed <= bytes) return tag;
+  if (offset + needed <= OCS_HEAP_LINE_BYTES) return tag;
   return needed <= most && ocs_read(w, w->chain.block, (__u32)needed, value - 8) ? tag
                                                                                  : OCS_NO_BLOCK;
 }
@@ -222,6 +224,8 @@ OCS_VERIFIED_ONCE int ocs_meet_role(struct ocs_walker* w, __u64 role, __u64 cfa,
   if (w->chain.state == OCS_BLOCKS_MOVING) return ocs_cut_chain(w, OCS_CHAIN_MOVING);
   if (closure_slot == OCS_CLOBBERED || !ocs_load(w, cfa - closure_slot))
     return ocs_cut_chain(w, OCS_CHAIN_UNREADABLE);
+  OCS_UNROLLED
+  for (int i = 0; i < OCS_HEAP_LINES; i++) w->chain.lines[i].address = 0;
   w->chain.value = w->word;
   w->chain.state = OCS_AT_RUNNING_CALLBACK;
   return 0;

@@ -18,6 +18,8 @@ enum {
   OCS_CYCLE_ROUND = 64,
   OCS_MAX_UNTRIED_LISTS = 8,
   OCS_BLOCK_FIELDS = 16,
+  OCS_HEAP_LINE_BYTES = 256,
+  OCS_HEAP_LINES = 8,
 };
 
 // A cached look-up of a return address in the unwind tables. A hit saves about five cache misses.
@@ -54,6 +56,13 @@ enum ocs_chain_state {
   OCS_AT_CALLBACK_LIST,
 };
 
+// A copy of an aligned piece of the heap. Blocks that were allocated together lie together, so one
+// helper call serves several.
+struct ocs_heap_line {
+  __u64 address;
+  __u64 words[OCS_HEAP_LINE_BYTES / 8];
+};
+
 // The state of a walk along Lwt's promises, from a running callback to those that await it.
 struct ocs_chain {
   __u64 value;
@@ -62,9 +71,11 @@ struct ocs_chain {
   // `untried` is a stack of the other callbacks of the current promise.
   __u64 untried_count;
   __u64 untried[OCS_MAX_UNTRIED_LISTS];
+  // The copy of a block can run past the end of its line, so `lines` must not be the last member.
+  struct ocs_heap_line lines[OCS_HEAP_LINES];
+  __u64 captured[OCS_BLOCK_FIELDS];   // The fields of the closure that is being scanned.
   __u64 block[1 + OCS_BLOCK_FIELDS];  // The header and the first fields of the last block read.
   // `ocs_scan_closure` leaves what a closure has captured in the remaining members.
-  __u64 captured[OCS_BLOCK_FIELDS];
   __u32 promises;
   __u32 functions;
   __u64 promise_state;

@@ -8,6 +8,7 @@
 #include "symbolizer/arch/arch.h"
 #include "symbolizer/base/text.h"
 #include "symbolizer/binary/ocaml_names.h"
+#include "symbolizer/ocaml/function_roles.h"
 #include "symbolizer/ocaml/runtime_functions.h"
 #include "symbolizer/unwind/cfi.h"
 
@@ -68,7 +69,8 @@ class FileNamer {
         symbols_(debug_.symbols.stripped() ? binary.symbols : debug_.symbols),
         ocaml_(binary, symbols_,
                {[this](Address start) { return find_line(start, start); },
-                [this](AddressRange function) { return makes_closure(function); }}) {}
+                {[this](AddressRange function) { return makes_closure(function); },
+                 [this](AddressRange function) { return functions_used_by(function); }}}) {}
 
   Location locate(Address address, std::uint32_t detail) {
     const Symbol symbol = find_symbol(address);
@@ -133,6 +135,19 @@ class FileNamer {
     return code() == nullptr || arch::allocates_tag(*code(), function, kClosureTag);
   } catch (const Error&) {
     return true;
+  }
+
+  // Decoding every sampled module would add a fifth to the cost of naming Coq, for the scopes of
+  // functions that take next to no time. So it is done only where such functions await promises.
+  [[nodiscard]] std::vector<Address> functions_used_by(AddressRange function) try {
+    if (!uses_lwt_ || code() == nullptr) return {};
+    std::vector<Address> used = arch::find_references(*code(), function);
+    // A reference can be to a constant closure, and either can go through the global offset table.
+    for (std::size_t i = 0, direct = used.size(); i < 2 * direct; i++)
+      used.push_back(binary_.data.word_at(used[i]));
+    return used;
+  } catch (const Error&) {
+    return {};
   }
 
   // The OCaml runtime inlines its spin loops, so they are recognised by their code and not by name.
@@ -225,6 +240,7 @@ class FileNamer {
   std::string file_name_;
   Address base_;
   int own_file_;
+  bool uses_lwt_ = ocaml::uses_lwt(binary_.data);
   std::optional<ElfFile> elf_;
   std::optional<CodeImage> code_;
   DebugFile debug_;

@@ -116,8 +116,7 @@ const ModuleNames& OcamlNames::names_of(const std::string& name, Module& module)
           (entries.size() > 1 && ocaml::is_in_module(function.entries.back().scope, name));
     }
   }
-  return module.names.emplace(name, compiled, options, inlined_[last_part_of(name)],
-                              readers_.makes_closure);
+  return module.names.emplace(name, compiled, options, inlined_[last_part_of(name)], readers_.code);
 }
 
 std::pair<std::string, Position> OcamlNames::name_of(const Scope& scope, std::string_view file,

@@ -13,7 +13,7 @@ class OcamlNames {
   // The look-ups that need the ELF file itself or its debug file, and not just the `Binary`.
   struct Readers {
     std::function<std::optional<SourceLine>(Address)> start_of;
-    std::function<bool(AddressRange)> makes_closure;
+    CodeReaders code;
   };
 
   // `symbols` are the binary's own or its debug file's. Both `binary` and `symbols` must outlive

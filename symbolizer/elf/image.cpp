@@ -52,6 +52,21 @@ ByteReader DataImage::at(Address address) const {
   throw Error(fmt::format("address {:#x} is outside its data", address));
 }
 
+Address DataImage::word_at(Address address) const {
+  for (const Block& block : blocks_) {
+    if (const Address offset = address - block.address;
+        offset < block.bytes.size() && block.bytes.size() - offset >= sizeof(Address))
+      return at(address).read<Address>();
+  }
+  return 0;
+}
+
+bool DataImage::contains_text(std::string_view text) const {
+  return std::ranges::any_of(blocks_, [&](const Block& block) {
+    return memmem(block.bytes.data(), block.bytes.size(), text.data(), text.size()) != nullptr;
+  });
+}
+
 std::vector<ByteReader> DataImage::segments() const {
   std::vector<ByteReader> readers;
   readers.reserve(blocks_.size());

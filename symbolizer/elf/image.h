@@ -20,6 +20,9 @@ class DataImage {
 
   // Returns a reader from `address` to the end of its segment. Throws if no segment has `address`.
   [[nodiscard]] ByteReader at(Address address) const;
+  // Returns the word at `address`, or 0 if no segment has it.
+  [[nodiscard]] Address word_at(Address address) const;
+  [[nodiscard]] bool contains_text(std::string_view text) const;
   [[nodiscard]] std::vector<ByteReader> segments() const;
   [[nodiscard]] std::size_t size() const;
 

@@ -10,18 +10,6 @@
 namespace ocs::ocaml {
 namespace {
 
-// One search of the data saves decoding a debug record of every function in most programs.
-bool may_have_roles(const DataImage& data) {
-  return std::ranges::any_of(data.segments(), [](ByteReader segment) {
-    const Bytes bytes = segment.take(segment.remaining());
-    return std::ranges::any_of(
-        std::array<std::string_view, 3>{"Lwt.Sequential", "x__Sched.", "_file_descr_watcher."},
-        [&](std::string_view text) {
-          return memmem(bytes.data(), bytes.size(), text.data(), text.size()) != nullptr;
-        });
-  });
-}
-
 // Returns the path of a function in its source. Allocations are skipped, as that of a closure has
 // the closure's path.
 std::string path_of(const DataImage& data, const FrameTables& tables, AddressRange function) {
@@ -66,6 +54,8 @@ void find_closure_slot(std::span<const Descriptor> sites, std::span<const FrameR
 
 }  // namespace
 
+bool uses_lwt(const DataImage& data) { return data.contains_text("Lwt.Sequential_composition."); }
+
 std::optional<DebugEntry> find_inlined_awaiter(const DataImage& data, const FrameTables& tables,
                                                AddressRange callback) {
   for (const Descriptor& site : tables.within(callback)) {
@@ -82,7 +72,8 @@ std::optional<DebugEntry> find_inlined_awaiter(const DataImage& data, const Fram
 std::vector<FunctionRole> find_function_roles(const DataImage& data, const FrameTables& tables,
                                               const Symbols& symbols,
                                               std::span<const AddressRange> functions) {
-  if (!may_have_roles(data)) return {};
+  // These searches save decoding a debug record of every function in most programs.
+  if (!uses_lwt(data) && !data.contains_text("__Sched.")) return {};
   std::vector<FrameRoots> roots = read_frame_roots(data, tables);
   std::ranges::sort(roots, {}, &FrameRoots::return_address);
   std::vector<FunctionRole> roles;

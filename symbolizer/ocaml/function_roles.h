@@ -17,6 +17,9 @@ struct FunctionRole {
   std::uint16_t closure_slot = 0;
 };
 
+// Returns whether a file's debug records name Lwt's functions.
+[[nodiscard]] bool uses_lwt(const DataImage& data);
+
 // Returns the roles in address order, or none for a file without Lwt and without an event loop.
 [[nodiscard]] std::vector<FunctionRole> find_function_roles(
     const DataImage& data, const FrameTables& tables, const Symbols& symbols,

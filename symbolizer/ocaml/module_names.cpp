@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <numeric>
+#include <set>
 
 #include "symbolizer/base/text.h"
 
@@ -12,17 +13,22 @@ namespace {
 using Kind = Definition::Kind;
 using ocaml::Scope;
 
-std::string plain_name(const std::string& module, const Definition& definition, Address address) {
+// Returns a named function's name, or the path of the code around an anonymous function.
+std::string path_to(const std::string& module, const Definition& definition) {
   const Scope& scope = definition.scope;
   auto parts = std::span(scope).subspan(std::min<std::size_t>(scope.size(), 1));
-  if (definition.kind == Kind::kUnknown) return {};
   if (definition.kind != Kind::kAnonymous)
     return parts.empty() ? module + "." + definition.last_name : ocaml::join_scope(module, parts);
   if (!parts.empty() && parts.back() == ocaml::kAnonymousPart)
     parts = parts.first(parts.size() - 1);
+  return ocaml::join_scope(module, parts);
+}
+
+std::string plain_name(const std::string& path, const Definition& definition, Address address) {
+  if (definition.kind == Kind::kUnknown) return {};
+  if (definition.kind != Kind::kAnonymous) return path;
   const std::uint32_t line = definition.position().line;
-  return ocaml::join_scope(module, parts) +
-         (line != 0 ? fmt::format(".(fun:{})", line) : fmt::format(".(fun@{:#x})", address));
+  return path + (line != 0 ? fmt::format(".(fun:{})", line) : fmt::format(".(fun@{:#x})", address));
 }
 
 // Fills the gaps in `into` from `from`, where both describe the same source function.
@@ -41,12 +47,12 @@ void merge(Definition& into, const Definition& from) {
 
 ModuleNames::ModuleNames(std::string module, std::span<const CompiledFunction> compiled,
                          UnitOptions options, std::span<const ocaml::DebugEntry> inlined,
-                         const std::function<bool(AddressRange)>& makes_closure)
+                         const CodeReaders& code)
     : module_(std::move(module)), options_(options), originals_(compiled.size()) {
   for (const CompiledFunction& function : compiled) {
-    Function& added = functions_.emplace_back(
-        Function{function.code,
-                 find_definition(function, options, [&] { return makes_closure(function.code); })});
+    Function& added = functions_.emplace_back(Function{
+        function.code,
+        find_definition(function, options, [&] { return code.makes_closure(function.code); })});
     const Scope& scope = added.definition.scope;
     added.is_foreign_copy = !scope.empty() && !ocaml::is_in_module(scope, module_);
   }
@@ -60,7 +66,7 @@ ModuleNames::ModuleNames(std::string module, std::span<const CompiledFunction> c
       by_last_name_.emplace(definition.last_name, i);
   }
   learn_from_inlining(inlined);
-  choose_names();
+  choose_names(find_parents(code));
 }
 
 // Joins each compiler-made f_inner or f_dps to its f. Both have the same source position, so their
@@ -163,12 +169,46 @@ void ModuleNames::learn_from_inlining(std::span<const ocaml::DebugEntry> inlined
   }
 }
 
-void ModuleNames::choose_names() {
+// An anonymous function that makes only tail calls, as many after a bind do, has no debug record to
+// give its scope. Its parent is then the one earlier function that refers to it, as only flambda
+// inlines a function that defines another.
+std::map<std::size_t, std::size_t> ModuleNames::find_parents(const CodeReaders& code) const {
+  std::map<Address, std::size_t> orphans;
+  for (std::size_t i = 0; i < functions_.size() && !options_.flambda; i++) {
+    const Definition& definition = functions_[i].definition;
+    if (definition.kind == Kind::kAnonymous && definition.scope.empty())
+      orphans[functions_[i].code.start] = i;
+  }
+  std::map<std::size_t, std::set<std::size_t>> referrers;
+  for (std::size_t i = 0; i < functions_.size() && !orphans.empty(); i++) {
+    for (const Address target : code.functions_used_by(functions_[i].code)) {
+      if (const auto orphan = orphans.find(target); orphan != orphans.end() && orphan->second != i)
+        referrers[orphan->second].insert(i);
+    }
+  }
+  std::map<std::size_t, std::size_t> parents;
+  for (const auto& [orphan, all] : referrers) {
+    const Definition& parent = functions_[*all.begin()].definition;
+    // Functions that start on one line can be compiled in either order.
+    const Position start = functions_[orphan].definition.start;
+    const bool is_earlier = *all.begin() < orphan || (parent.start && parent.start < start);
+    if (all.size() == 1 && is_earlier &&
+        (parent.kind == Kind::kNamed || parent.kind == Kind::kAnonymous))
+      parents[orphan] = originals_[*all.begin()];
+  }
+  return parents;
+}
+
+void ModuleNames::choose_names(const std::map<std::size_t, std::size_t>& parents) {
   std::map<std::string, std::vector<Function*>> by_name;
   for (std::size_t i = 0; i < functions_.size(); i++) {
     Function& function = functions_[i];
     if (originals_[i] != i || function.is_foreign_copy) continue;
-    function.name = plain_name(module_, function.definition, function.code.start);
+    std::size_t scoped = i;
+    for (std::size_t hops = 0; hops < parents.size() && parents.contains(scoped); hops++)
+      scoped = parents.at(scoped);
+    function.name = plain_name(path_to(module_, functions_[scoped].definition), function.definition,
+                               function.code.start);
     if (!function.name.empty()) by_name[function.name].push_back(&function);
   }
   for (const auto& [name, namesakes] : by_name) {

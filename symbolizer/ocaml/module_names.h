@@ -8,6 +8,13 @@
 
 namespace ocs {
 
+// The questions about a function that only its machine code answers.
+struct CodeReaders {
+  std::function<bool(AddressRange)> makes_closure;
+  // Returns the entries of the functions that a function calls or makes closures of, among others.
+  std::function<std::vector<Address>(AddressRange)> functions_used_by;
+};
+
 class ModuleNames {
  public:
   struct Function {
@@ -21,8 +28,7 @@ class ModuleNames {
   // `compiled` must be sorted by address, which is also source order. `inlined` has the debug
   // entries of this module's functions wherever they are inlined, in any module.
   ModuleNames(std::string module, std::span<const CompiledFunction> compiled, UnitOptions options,
-              std::span<const ocaml::DebugEntry> inlined,
-              const std::function<bool(AddressRange)>& makes_closure);
+              std::span<const ocaml::DebugEntry> inlined, const CodeReaders& code);
 
   [[nodiscard]] const std::string& module() const { return module_; }
   [[nodiscard]] UnitOptions options() const { return options_; }
@@ -45,7 +51,8 @@ class ModuleNames {
   void join_copies();
   void learn_from_inlining(std::span<const ocaml::DebugEntry> inlined);
   void name_methods(std::span<const CompiledFunction> compiled);
-  void choose_names();
+  [[nodiscard]] std::map<std::size_t, std::size_t> find_parents(const CodeReaders& code) const;
+  void choose_names(const std::map<std::size_t, std::size_t>& parents);
   [[nodiscard]] Bounds bounds_of(std::size_t index) const;
   [[nodiscard]] std::optional<std::size_t> find_among(std::string_view key,
                                                       const ocaml::Scope& scope,

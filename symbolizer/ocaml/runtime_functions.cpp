@@ -80,8 +80,8 @@ bool locks_channel(std::string_view symbol) {
 }
 
 bool moves_blocks(std::string_view symbol) {
-  return symbol == "caml_oldify_one" || symbol == "caml_oldify_mopup" ||
-         symbol == "caml_empty_minor_heap_promote" || symbol == "caml_compact_heap";
+  return symbol == "caml_empty_minor_heap" || symbol == "caml_empty_minor_heap_promote" ||
+         symbol == "caml_compact_heap";
 }
 
 }  // namespace ocs::ocaml
