@@ -69,6 +69,7 @@ enum ocs_function_role {
   OCS_FORWARDER,
   OCS_BLOCK_MOVER,  // While the collector moves blocks, a pointer may lead to half a copy.
   OCS_POLLER,       // A system call that polls from here is the event loop's own.
+  OCS_RING_POLLER,  // A busy loop can also poll io_uring's ring from here, with no system call.
 };
 
 // No aligned stack slot has offset 1 or 3, so `ocs_rule.saved` uses them as markers.
@@ -130,7 +131,7 @@ struct ocs_space {
   __u32 count;
   // `ignored` is set for a process that runs no OCaml code, when only OCaml is to be sampled.
   __u16 ignored;
-  __u16 has_event_loop;
+  __u16 poller;  // `poller` is the role of the event loop that the process has linked, or 0.
   // `gc_phase` is the address from which each CPU sample reads the GC's phase, or 0.
   __u64 gc_phase;
 };

@@ -45,6 +45,9 @@ int on_timer(struct ocs_saved_registers* context) {
     note_phase(heap);
   }
   if (s->outcome == LOST) __sync_fetch_and_add(&counters.lost_weight, sample->weight);
+  if (shortest_stall_ns != 0 && s->walker.space.poller == OCS_RING_POLLER &&
+      s->walker.status == OCS_COMPLETE)
+    split_ring_turn(&s->walker);
   if (probes_speed) probe_speed();
   const __u64 ns = measure_sample(s);
   __sync_fetch_and_add(&counters.bpf_ns, ns);

@@ -4,7 +4,7 @@
 
 #include "bpf/programs/sample.h"
 
-enum { MAX_FRAMES_UNDER_POLLER = 16 };
+enum { MAX_FRAMES_UNDER_POLLER = 16, FINGERPRINT_WORDS = 32 };
 
 const volatile __u64 shortest_stall_ns = 0;
 __u64 turns_from = 0;  // Userspace sets `turns_from` once it has attached the programs.
@@ -16,6 +16,12 @@ struct loop {
   __u64 sp;
   __u64 return_slot;
   __u64 return_address;
+  __u64 may_use_ring;  // The loop's last system call was io_uring's, or it has made none.
+  // The remaining members are as of the turn's last tick, for `split_ring_turn`.
+  __u64 fingerprint;
+  __u64 last_tick;
+  __u64 ticks;
+  __u64 blocks;
 };
 
 struct {
@@ -30,7 +36,7 @@ OCS_INLINE const struct ocs_space* space_with_loop(struct task_struct* task, __u
   const __u32 pid = visible_pid(task);
   const struct ocs_process* process = find_process(task, pid);
   const struct ocs_space* space = process ? current_space(pid, process) : 0;
-  if (!space || !space->has_event_loop) return 0;
+  if (!space || space->poller == OCS_NO_ROLE) return 0;
   *since = process->since > turns_from ? process->since : turns_from;
   return space;
 }
@@ -92,13 +98,13 @@ OCS_INLINE const struct ocs_walker* walk_to_poller(struct task_struct* task) {
   struct ocs_walker* context = w;
   bpf_loop(MAX_FRAMES_UNDER_POLLER, poller_loop, &context, 0);
   const __u64 token = w->sample.tokens[0];
-  return ocs_is_sized_frame(token) && ocs_find_role(w, ocs_token_address(token) - 1) == OCS_POLLER
+  return ocs_is_sized_frame(token) && ocs_find_role(w, ocs_token_address(token) - 1) >= OCS_POLLER
              ? w
              : 0;
 }
 
 OCS_INLINE struct loop* create_loop(struct task_struct* task, __u64 turn_start) {
-  struct loop initial = {.turn_start = turn_start};
+  struct loop initial = {.turn_start = turn_start, .may_use_ring = true};
   return bpf_task_storage_get(&loops, task, &initial, BPF_LOCAL_STORAGE_GET_F_CREATE);
 }
 
@@ -117,7 +123,8 @@ int before_poll(__u64* arguments) {
     loop->return_address = ocs_token_address(w->sample.tokens[0]);
   }
   if (loop->turn_start != 0) send_turn(task, loop->turn_start, bpf_ktime_get_ns());
-  loop->turn_start = 0;
+  loop->turn_start = loop->ticks = 0;
+  loop->may_use_ring = arguments[1] == __NR_io_uring_enter;
   return 0;
 }
 
@@ -131,8 +138,47 @@ int after_poll(__u64* arguments) {
   struct loop* loop = bpf_task_storage_get(&loops, task, 0, 0);
   __u64 since = 0;
   if (!loop && space_with_loop(task, &since)) loop = create_loop(task, 0);
-  if (loop && (loop->turn_start == 0 || loop->return_slot == 0 || is_known_poll(loop, registers)))
+  if (loop && (loop->turn_start == 0 || (loop->return_slot == 0 && loop->ticks == 0) ||
+               is_known_poll(loop, registers)))
     loop->turn_start = bpf_ktime_get_ns();
+  return 0;
+}
+
+// Returns a hash of the dead frames under the scheduler's stack pointer. They have the addresses of
+// fresh blocks, so it changes whenever the scheduler runs, and not while a fiber does.
+OCS_INLINE __u64 fingerprint_scheduler(struct ocs_walker* w) {
+  __u64 hash = w->sample.header.time;
+  if (w->outermost_fiber_sp != 0 &&
+      read_words(w->page, FINGERPRINT_WORDS, w->outermost_fiber_sp - 8 * FINGERPRINT_WORDS)) {
+    hash = 0;
+    OCS_UNROLLED
+    for (int i = 0; i < FINGERPRINT_WORDS; i++) hash = hash * 0x100000001b3 ^ w->page[i];
+  }
+  return hash;
+}
+
+// While fibers are ready, Eio polls io_uring with no system call. So a tick ends the turn if the
+// scheduler has run since the last one, and a long turn is then one fiber's run.
+OCS_VERIFIED_ONCE int split_ring_turn(struct ocs_walker* w) {
+  if (!w) return 0;
+  struct task_struct* task = bpf_get_current_task_btf();
+  struct loop* loop =
+      w->outermost_fiber_sp == 0 ? bpf_task_storage_get(&loops, task, 0, 0) : create_loop(task, 1);
+  if (!loop || !loop->may_use_ring || loop->turn_start == 0) return 0;
+  const __u64 now = w->sample.header.time;
+  const __u64 fingerprint = fingerprint_scheduler(w);
+  if (loop->ticks != 0 && fingerprint != loop->fingerprint) {
+    // A thread gets no ticks while it is blocked, so such a turn has lasted about until this one.
+    const bool has_blocked = task->nvcsw != loop->blocks;
+    if (has_blocked || loop->ticks > 1)
+      send_turn(task, loop->turn_start, has_blocked ? now : loop->last_tick);
+    loop->turn_start = now;
+    loop->ticks = 0;
+  }
+  loop->fingerprint = fingerprint;
+  loop->last_tick = now;
+  loop->blocks = task->nvcsw;
+  loop->ticks++;
   return 0;
 }
 
@@ -140,7 +186,7 @@ int after_poll(__u64* arguments) {
 // recording.
 OCS_INLINE void end_last_turn(struct task_struct* task) {
   const struct loop* loop = bpf_task_storage_get(&loops, task, 0, 0);
-  const __u64 start = loop && loop->return_slot != 0 ? loop->turn_start : 1;
+  const __u64 start = loop && (loop->return_slot != 0 || loop->ticks != 0) ? loop->turn_start : 1;
   if (start != 0) send_turn(task, start, bpf_ktime_get_ns());
 }
 

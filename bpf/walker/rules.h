@@ -79,6 +79,7 @@ OCS_INLINE void ocs_leave_frame(struct ocs_walker* w, const struct ocs_rule* rul
     w->known &= ~(1U << (rule->return_register & (OCS_GENERAL_REGISTERS - 1)));
   w->registers.pc = ocs_strip_signature(w->word, w->address_mask);
   w->registers.general[OCS_SP] = cfa;
+  if (rule->loads == 2) w->outermost_fiber_sp = cfa;
   w->interrupted = rule->kind == OCS_RULE_HANDLER;
   if (w->interrupted) return;  // An exception handler starts with the registers as they are.
   if (rule->kind == OCS_RULE_CALLBACK) w->callback_frame = cfa;

@@ -92,7 +92,8 @@ struct ocs_walker {
   __u32 depth;
   // `callback_frame` is the frame of the last C function that called back into the current fiber.
   __u64 callback_frame;
-  __u64 word;  // `ocs_load` leaves its result in `word`.
+  __u64 outermost_fiber_sp;  // The sp of the last parent fiber that the walk has entered, or 0.
+  __u64 word;                // `ocs_load` leaves its result in `word`.
   // To detect loops, `descents` counts the unwind steps that did not raise the stack pointer, and
   // `descent_pc` and `descent_sp` record where one of them led.
   __u64 descents;

@@ -99,6 +99,7 @@ OCS_INLINE void ocs_walk_begin(struct ocs_walker* w) {
   w->status = OCS_WALKING;
   w->depth = 0;
   w->callback_frame = 0;
+  w->outermost_fiber_sp = 0;
   w->descents = 0;
   w->mapping.start = w->mapping.end = 0;
   w->chain.state = OCS_NO_CALLBACK_YET;

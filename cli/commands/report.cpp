@@ -307,6 +307,11 @@ int report(ReportOptions& options) {
     print_annotated(profile, view.measure, options.annotate, sources, options.limit == 0);
     return 0;
   }
+  if (options.stalls && !profile.times_turns) {
+    throw Error(
+        options.input + " has no turns of an event loop",
+        "record a program that runs Lwt or Eio, to a .json.gz file; the history has no turns");
+  }
   const Report result = make_report(profile, options);
   if (options.tree) {
     if (sample_namer(profile, view) || view.by == By::kLine)

@@ -2,6 +2,7 @@
 
 #include "daemon/log/log.h"
 #include "daemon/sources/cpu_time_check.h"
+#include "daemon/sources/domain_numbers.h"
 #include "daemon/sources/lock_holders.h"
 #include "daemon/sources/machine_speed.h"
 #include "daemon/sources/memory.h"
@@ -30,6 +31,7 @@ Recording record(Host& host, const Settings& settings, const Target& target,
   tracer.add<MemorySource>(90 * kMillisecond, /*wakes_early=*/true);
   if (settings.marks_output)
     tracer.add<OutputMarkerSource>([&](Pid pid) { control.on_coq_process(pid); });
+  tracer.add<DomainNumbers>();
   tracer.add<TurnSource>();
   tracer.add_series_sources();
 

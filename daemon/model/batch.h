@@ -86,6 +86,7 @@ struct Batch {
   std::vector<Metadata> metadata;
   std::vector<Diagnostic> diagnostics;
   std::optional<MachineSpeed> machine_speed;
+  bool times_turns = false;  // An event loop was watched, so each of its long turns has a sample.
   AllocationSampling sampling;
   std::vector<SampledProcess> processes;
   RawStacks stacks;

@@ -151,7 +151,8 @@ class TrackWriter {
         *std::ranges::max_element(thread.series, {}, &std::vector<RawSample>::size);
     const std::string_view role =
         samples.empty() ? "" : thread_role_of(profile_, stacks_[samples[samples.size() / 2].stack]);
-    return role.empty() ? thread.name : std::string(role);
+    // A domain whose number is known has that in its name.
+    return thread.name.starts_with(role) ? thread.name : std::string(role);
   }
 
   void add_samples(Track& track, Pid tid, const Thread& thread) const {
@@ -241,6 +242,7 @@ Profile build_profile(Batch batch, const ProfileOptions& options) {
   profile.diagnostics = std::move(batch.diagnostics);
   for (Diagnostic& diagnostic : profile.diagnostics) diagnostic.text = printable(diagnostic.text);
   profile.machine_speed = batch.machine_speed;
+  profile.times_turns = batch.times_turns;
   profile.sampling = std::move(batch.sampling);
   for (Stratum& stratum : profile.sampling.strata) {
     for (Time* time : {&stratum.from, &stratum.until})

@@ -50,7 +50,7 @@ void transfer(auto& wire, ParseReply& m) {
 }
 void transfer(auto& wire, UnwindInfo& m) {
   wire(m.kind, m.ocaml_version, m.build_id, m.debug_link.name, m.debug_link.checksum, m.runtime,
-       m.segments, m.code, m.unwind_table, m.warning, m.has_event_loop, m.name_bytes);
+       m.segments, m.code, m.unwind_table, m.warning, m.poller, m.name_bytes);
 }
 void transfer(auto& wire, ocaml::RuntimeSymbols& m) {
   wire(m.allocate_major, m.after_collection, m.allocated_words, m.minor_collections,

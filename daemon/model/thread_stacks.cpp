@@ -48,7 +48,7 @@ std::vector<ThreadStack> threads_of(const Profile& profile, Pid pid,
   for (const ThreadReading& reading : readings) by_thread[reading.tid] = reading;
   std::vector<ThreadStack> threads;
   for (const Track& track : profile.tracks) {
-    // A thread that was read as it waited may have run, and been sampled, since.
+    // A thread may have had a tick just before its wait, but its reading is of the wait.
     const std::vector<Sample>& samples =
         track.series[track.series[SeriesId::kWait].empty() ? SeriesId::kCpu : SeriesId::kWait];
     if (track.pid != std::to_string(pid) || samples.empty()) continue;

@@ -29,7 +29,7 @@ ocs_status DeferredUnwinder::walk_stack(const ocs_registers& registers, const La
                         .mappings = static_cast<std::uint32_t>(pool_.size() - kReservedWords),
                         .count = static_cast<std::uint32_t>(mappings.size()),
                         .ignored = 0,
-                        .has_event_loop = 0,
+                        .poller = OCS_NO_ROLE,
                         .gc_phase = 0};
   return walker_.walk(space, registers, read, tokens);
 }

@@ -240,10 +240,11 @@ void Processes::publish(Process& process) {
         known_to_ + (std::max(mappings.size(), kSmallList) - kSmallList) * kPausePerMapping;
     process.published = mappings;
   }
-  const bool has_event_loop = std::ranges::any_of(layout, [](const Mapping* each) {
-    return each->file->info && each->file->info->has_event_loop;
-  });
-  has_had_event_loop_ |= has_event_loop;
+  std::uint16_t poller = OCS_NO_ROLE;
+  for (const Mapping* mapping : layout) {
+    if (const auto& info = mapping->file->info) poller = std::max(poller, info->poller);
+  }
+  has_had_event_loop_ |= poller != OCS_NO_ROLE;
   const Pool::Block& block = process.published_block;
   host_.publish(process.pid,
                 {.as_of = known_to_,
@@ -251,7 +252,7 @@ void Processes::publish(Process& process) {
                  .mappings = block ? block->start : 0,
                  .count = block ? static_cast<std::uint32_t>(process.published.size()) : 0,
                  .ignored = static_cast<std::uint16_t>(process.ignored),
-                 .has_event_loop = static_cast<std::uint16_t>(has_event_loop),
+                 .poller = poller,
                  .gc_phase = find_gc_phase(layout)});
 }
 

@@ -35,7 +35,7 @@ void send_batch(const Batch& batch, const ReplySink& send) {
     stratum.until += offset;
   }
   send(reply::BatchHeader{batch.start + offset, batch.end + offset, batch.interval, batch.metadata,
-                          batch.machine_speed, std::move(sampling)});
+                          batch.machine_speed, std::move(sampling), batch.times_turns});
   for (const Diagnostic& diagnostic : batch.diagnostics) send(diagnostic);
   for (const auto& [id, file] : batch.files)
     send(reply::File{index_of(id), printable(file.library.path), file.library.build_id});
@@ -72,6 +72,7 @@ void BatchReader::add(reply::BatchHeader& header) {
   batch_.interval = header.interval_ns;
   batch_.metadata = std::move(header.figures);
   batch_.machine_speed = header.machine_speed;
+  batch_.times_turns = header.times_turns;
   batch_.sampling = std::move(header.sampling);
 }
 

@@ -67,6 +67,7 @@ struct BatchHeader {
   std::vector<Metadata> figures;
   std::optional<MachineSpeed> machine_speed;
   AllocationSampling sampling;
+  bool times_turns = false;
 };
 struct File {
   std::uint64_t id = 0;

@@ -135,7 +135,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Page, start_ns, end_ms, last_bucket, expired)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Extent, start_ns)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Gap, start_ns, end_ns, reason)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BatchHeader, start_ns, end_ns, interval_ns, figures,
-                                   machine_speed, sampling)
+                                   machine_speed, sampling, times_turns)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(File, id, path, build_id)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NamedLocation, id, file, location)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Process, pid, program, command, start_ns, end_ns, cpu_ns,

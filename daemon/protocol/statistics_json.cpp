@@ -20,6 +20,7 @@ void for_each_count(auto& statistics, auto visit) {
   visit("duration_ns", statistics.duration);
   visit("late_samples", statistics.tally.deferred_samples);
   visit("skipped_32_bit", statistics.kernel.skipped_32_bit);
+  visit("lost_turns", statistics.kernel.lost_turns);
   visit("lost_wait_ns", statistics.kernel.lost_wait_ns);
   visit("missed_waits", statistics.kernel.missed_waits);
   visit("dropped_writes", statistics.kernel.dropped_writes);

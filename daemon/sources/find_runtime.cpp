@@ -40,4 +40,10 @@ std::optional<ProcessRuntime> find_runtime(const Layout& layout) {
               "--alloc knows OCaml 4.11 to 5.5");
 }
 
+std::optional<ProcessRuntime> find_known_runtime(const Layout& layout) try {
+  return find_runtime(layout);
+} catch (const Error&) {
+  return std::nullopt;
+}
+
 }  // namespace ocs

@@ -52,13 +52,6 @@ std::optional<LockHolder> find_by_stack(const ocs_thread& waiter, std::span<cons
   return LockHolder{nearest->state.header.tid};
 }
 
-// A runtime whose layout is unknown has no domains to report, and its mutexes are still read.
-std::optional<ProcessRuntime> find_known_runtime(const Layout& layout) try {
-  return find_runtime(layout);
-} catch (const Error&) {
-  return std::nullopt;
-}
-
 }  // namespace
 
 std::optional<LockHolder> LockHolders::read_mutex(const ocs_thread& waiter,

@@ -77,12 +77,7 @@ void MemorySource::add_reading(Watched& watched, Time time, std::uint64_t reside
 
 // The counts grow by each domain's own growth, so that they do not fall when one ends.
 void MemorySource::read_heaps(const Process& process, Watched& watched) const {
-  std::optional<ProcessRuntime> runtime;
-  try {
-    runtime = find_runtime(process.space.at(host().now()));
-  } catch (const Error&) {
-    return;  // The heap of a runtime with an unknown layout gets no size.
-  }
+  const auto runtime = find_known_runtime(process.space.at(host().now()));
   if (!runtime) return;
   const ProcessReader read = std::bind_front(&Host::read_memory, &host(), process.pid);
   const auto allocated = [](const HeapState& state) {

@@ -34,6 +34,7 @@ void TurnSource::stop(Time) {
   is_started_ = false;
   if (!is_attached_) return;
   std::ignore = host().iterate("end_turns");
+  // No turn can now be long enough to count. The time leaves room to add a turn's length.
   host().write_shared("turns_from", 0, bytes_of(kForever / 2));
 }
 

@@ -13,6 +13,9 @@ class TurnSource final : public DataSource {
   void start(Time now) override;
   Time poll(Time now) override;
   void stop(Time now) override;
+  void flush(Batch& batch, Statistics& /*statistics*/) override {
+    batch.times_turns = is_attached_;
+  }
 
  private:
   bool is_started_ = false;

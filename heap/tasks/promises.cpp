@@ -188,6 +188,7 @@ class PromiseReader {
 }  // namespace
 
 std::vector<PendingPromise> read_pending_promises(Blocks& blocks, const Marks& marks) {
+  if (std::ranges::count(blocks.program.units, "Lwt", &Program::Unit::name) == 0) return {};
   PromiseReader reader(blocks);
   marks.for_each_block([&](Block block) { reader.add_block(block); });
   return reader.finish();

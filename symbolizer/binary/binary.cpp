@@ -181,7 +181,10 @@ Binary load_binary(const ElfFile& elf) {
   arch::fill_gaps(elf, code, binary.data, binary.symbols, cfi);
   const auto roles =
       ocaml::find_function_roles(binary.data, binary.frame_tables, binary.symbols, cfi.functions);
-  binary.has_event_loop = std::ranges::count(roles, OCS_POLLER, &ocaml::FunctionRole::role) != 0;
+  for (const ocaml::FunctionRole& function : roles) {
+    if (function.role >= OCS_POLLER)
+      binary.poller = std::max<std::uint16_t>(binary.poller, function.role);
+  }
   add_roles(roles, cfi.rows);
   binary.unwind_table = encode_table(binary.code, cfi.rows, binary.frame_tables.descriptors);
   binary.functions = std::move(cfi.functions);

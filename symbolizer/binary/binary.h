@@ -23,7 +23,7 @@ struct UnwindInfo {
   AddressRange code;
   std::vector<std::uint32_t> unwind_table;  // Address 0 of `unwind_table` is `code.start`.
   std::string warning;                      // `warning` says why the frame tables are unused.
-  bool has_event_loop = false;
+  std::uint16_t poller = 0;                 // `poller` is as in ocs_space.
   // `name_bytes` is the memory taken by the symbolisation data that `Binary` adds.
   std::uint64_t name_bytes = 0;
 

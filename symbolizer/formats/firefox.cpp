@@ -75,6 +75,7 @@ json meta(const Profile& profile) {
                                    {"cacheNs", speed->cache_ns},
                                    {"unsteadiness", speed->unsteadiness}};
   }
+  if (profile.times_turns) fields[kTimesTurnsMember] = true;
   if (profile.has_samples(SeriesId::kAllocation) || profile.has_samples(SeriesId::kLiveBytes))
     fields[kSamplingMember] = profile.sampling;
   return fields;

@@ -8,6 +8,7 @@
 
 namespace ocs {
 
+constexpr const char* kTimesTurnsMember = "ocsampledTimesTurns";
 constexpr const char* kMachineSpeedMember = "ocsampledMachineSpeed";
 constexpr const char* kSamplingMember = "ocsampledSampling";
 // The Firefox format has tables for time and allocation, and a snapshot uses that of time. Any

@@ -137,6 +137,7 @@ class Reader {
           read.unsteadiness < 0)
         throw Error(fmt::format("meta.{} is out of range", kMachineSpeedMember));
     }
+    profile_.times_turns = member(meta_, kTimesTurnsMember) == true;
     if (meta_.contains(kSamplingMember)) meta_[kSamplingMember].get_to(profile_.sampling);
     for (const Json& library : member(document_, "libs")) {
       std::string id = text_of(member(library, "codeId"));

@@ -22,6 +22,7 @@ std::string path_of(const DataImage& data, const FrameTables& tables, AddressRan
 }
 
 ocs_function_role role_of_path(std::string_view path) {
+  if (path.starts_with("Eio_linux.Sched.")) return OCS_RING_POLLER;
   if (!is_lwt_plumbing(path)) return is_poller(path) ? OCS_POLLER : OCS_NO_ROLE;
   if (path.ends_with("finalize.(fun)")) return OCS_FORWARDER;
   if (!path.ends_with(".callback")) return OCS_NO_ROLE;

@@ -67,6 +67,7 @@ std::string_view event_awaited_in(std::string_view function) {
       {"Eio_posix.Low_level.sleep", "a timer"},
       {"Eio_linux.Low_level.sleep", "a timer"},
       {"Eio_posix.Low_level.await_", "a descriptor"},
+      {"Eio_posix.Low_level.do_nonblocking", "a descriptor"},
       {"Eio_linux.Low_level.", "io_uring"},
       {"Eio.Eio_mutex.", "a mutex"},
       {"Eio.Condition.", "a condition"},

@@ -39,4 +39,17 @@ std::optional<ThreadDomain> read_thread_domain(const ProcessReader& read,
   return std::nullopt;
 }
 
+std::optional<std::uint32_t> read_domain_id(const ProcessReader& read,
+                                            const ProcessRuntime& runtime, Address state,
+                                            Address young_pointer) {
+  const ocaml::StateLayout& layout = runtime.release->state;
+  if (!layout.has_domains()) return std::nullopt;
+  const auto heap = read_heap_state(read, runtime, state);
+  std::uint32_t id = 0;
+  const bool is_known =
+      heap && AddressRange{heap->young_start, heap->young_end + 1}.contains(young_pointer) &&
+      read(state + 8 * layout.domain_id(), std::as_writable_bytes(std::span(&id, 1)));
+  return is_known ? std::optional(id) : std::nullopt;
+}
+
 }  // namespace ocs

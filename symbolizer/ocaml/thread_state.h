@@ -20,4 +20,10 @@ struct ThreadDomain {
                                                              const ProcessRuntime& runtime,
                                                              Address thread_locals);
 
+// Returns the Domain.id of a thread of OCaml 5, if these are the values of its registers in OCaml
+// code.
+[[nodiscard]] std::optional<std::uint32_t> read_domain_id(const ProcessReader& read,
+                                                          const ProcessRuntime& runtime,
+                                                          Address state, Address young_pointer);
+
 }  // namespace ocs

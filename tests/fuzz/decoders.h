@@ -39,7 +39,7 @@ inline std::string use(Profile profile) {
 }
 
 constexpr std::string_view kMessages =
-    R"({"type":"batch","start_ns":1,"end_ns":9000000,"interval_ns":1000,"figures":[["a",1,2]],"machine_speed":[1,2,3,0],"sampling":{"sample_bytes":1,"old_sample_bytes":1,"major_slice_bytes":0,"minor_bytes":0,"promoted_bytes":0,"strata":[[1,2,3,4]]}}
+    R"({"type":"batch","start_ns":1,"end_ns":9000000,"interval_ns":1000,"figures":[["a",1,2]],"machine_speed":[1,2,3,0],"times_turns":true,"sampling":{"sample_bytes":1,"old_sample_bytes":1,"major_slice_bytes":0,"minor_bytes":0,"promoted_bytes":0,"strata":[[1,2,3,4]]}}
 {"type":"file","id":1,"path":"/a","build_id":"ab"}
 {"type":"location","id":1,"file":1,"location":["ocaml",16,32,20,[["A.f","a.ml",1,2]]]}
 {"type":"location","id":2,"file":1,"location":["major_gc",32,48,40,[["mark","",0,0]],"Marking"]}

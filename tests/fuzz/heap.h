@@ -82,7 +82,9 @@ inline std::uint64_t read_heap(Bytes bytes, std::string_view version, bool is_ru
     if (binding.root != Census::Binding::kUnreached && binding.root >= census.roots.size())
       std::abort();
   }
-  return result_of(heap::MarkedHeap(program, memory, runtime).analyse({}), {}).summary.blocks;
+  heap::MarkedHeap marked(program, memory, runtime);
+  std::ignore = marked.tasks();
+  return result_of(marked.analyse({}), {}).summary.blocks;
 }
 
 // Takes `bytes` as they are for a process's memory, and returns its malloc chunks.

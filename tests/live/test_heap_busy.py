@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from support import OCSAMPLED, PROGRAMS, compilers, matrix
+from support import OCSAMPLED, PROGRAMS, compilers, lwt, matrix
 from support.commands import fails
-from support.heaps import THREADS, build, build_with_lwt, heap_bytes, ready, roots, snapshot, wait_until_blocked
+from support.heaps import THREADS, build, heap_bytes, ready, roots, snapshot, wait_until_blocked
 from support.recording import running, wait_until
 from support.service import ALICE
 
@@ -64,7 +64,7 @@ def test_busy_domains_and_fibers(tmp_path, program, mode, count):
 
 @pytest.mark.parametrize("count", COUNTS)
 def test_a_busy_lwt_server(tmp_path, count):
-    check_exact(tmp_path, [build_with_lwt(tmp_path, "busy_lwt")], count)
+    check_exact(tmp_path, [lwt.build(tmp_path, "busy_lwt")], count)
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,9 @@ import subprocess
 
 import pytest
 
-from support import PROGRAMS, compilers, matrix
+from support import PROGRAMS, compilers, lwt, matrix
 from support.commands import fails, report, rows, run
-from support.heaps import build_with_lwt, ready, roots, snapshot, stacks_of, typed_share
+from support.heaps import ready, roots, snapshot, stacks_of, typed_share
 
 ANNOTATED = ("-g", "-bin-annot")
 
@@ -110,7 +110,7 @@ def test_without_debug_information_globals_are_named_from_the_files(tmp_path):
 
 
 def test_containers_are_known_by_their_shapes(tmp_path):
-    program = build_with_lwt(tmp_path, "containers")
+    program = lwt.build(tmp_path, "containers")
     (tmp_path / "containers.cmi").unlink()
     with ready(program) as (process, _):
         path, summary = snapshot(tmp_path, process)

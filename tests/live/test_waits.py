@@ -2,13 +2,12 @@
 
 import os
 import re
-import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from support import PROGRAMS, chance, compilers, matrix
+from support import PROGRAMS, chance, compilers, lwt, matrix
 from support.commands import fails, report
 from support.recording import record, running, stolen_seconds, wait_until
 from support.service import ALICE
@@ -83,10 +82,7 @@ def test_short_waits_are_subsampled_fairly(tmp_path, ocaml):
 
 
 def test_lwt(tmp_path):
-    shutil.copy(PROGRAMS / "lwt_server.ml", tmp_path)
-    words = "ocamlfind ocamlopt -g -thread -package lwt.unix -linkpkg lwt_server.ml -o server"
-    subprocess.run(words.split(), cwd=tmp_path, check=True)
-    recording = record(tmp_path, "--wall", "--", tmp_path / "server")
+    recording = record(tmp_path, "--wall", "--", lwt.build(tmp_path, "lwt_server"))
     truth, loop = truths(recording.stdout), kinds(recording.path, "Lwt_main.run")
     # A timer can fire late, so each upper bound comes from the program's clock. Lwt's timers run on while the
     # program waits for a CPU, which shortens its idle time.

@@ -2,7 +2,6 @@
 
 import contextlib
 import re
-import shutil
 import subprocess
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -20,13 +19,6 @@ def build(directory: Path, name: str, compiler: str, libs: Sequence[str] = ()) -
     """Builds one of tests/programs, with its C stubs if it has any."""
     sources = [PROGRAMS / f"{name}.ml", *PROGRAMS.glob(f"{name}_stubs.c")]
     return compilers.find(compiler).build(directory / name, sources, libs=libs)
-
-
-def build_with_lwt(directory: Path, name: str) -> Path:
-    shutil.copy(PROGRAMS / f"{name}.ml", directory)
-    words = f"ocamlfind ocamlopt -g -thread -package lwt.unix -linkpkg {name}.ml -o {name}"
-    subprocess.run(words.split(), cwd=directory, check=True)
-    return directory / name
 
 
 def truths(text: str) -> dict[str, int]:

@@ -1,0 +1,54 @@
+"""Builds programs with Lwt, and reads the chains of awaiters in their profiles."""
+
+import subprocess
+from collections import Counter
+from pathlib import Path
+
+from . import PROGRAMS, compilers, fxprofile
+
+AWAITED_BY = "[awaited by]"
+CUT = "[chain cut"
+
+
+def build(directory: Path, name: str, packages: str = "lwt.unix", text: str = "") -> Path:
+    """Builds `text`, or else one of tests/programs, with the system's compiler and its Lwt."""
+    (directory / f"{name}.ml").write_text(text or (PROGRAMS / f"{name}.ml").read_text())
+    words = f"ocamlfind ocamlopt -g -thread -package {packages} -linkpkg {name}.ml -o {name}"
+    subprocess.run(words.split(), cwd=directory, check=True)
+    return directory / name
+
+
+def build_with_core(directory: Path, name: str, compiler: str) -> Path:
+    """Builds one of tests/programs with any compiler, from the source of the core of the system's Lwt."""
+    library = Path(subprocess.check_output(["ocamlfind", "query", "lwt"], text=True).strip())
+    core = [library / f"{unit}.{ending}" for unit in ("lwt_sequence", "lwt") for ending in ("mli", "ml")]
+    sources = [*core, PROGRAMS / f"{name}.ml"]
+    return compilers.find(compiler).build(directory / name, sources, ["-g", "-w", "-a"], ["unix"])
+
+
+def chains(profile: fxprofile.Profile, leaf: str, table: str = "samples") -> Counter[tuple[str, ...]]:
+    """Weighs the frames between [awaited by] and `leaf`, in the stacks that have `leaf`. Without it, they are ()."""
+
+    def step(state: tuple[tuple[str, ...] | None, bool], name: str) -> tuple[tuple[str, ...] | None, bool]:
+        chain, has_leaf = state
+        if has_leaf or name == leaf:
+            return chain, True
+        return (() if name == AWAITED_BY else None if chain is None else (*chain, name)), False
+
+    states = profile.fold((None, False), step)
+    found: Counter[tuple[str, ...]] = Counter()
+    for row, weight in profile.weights(table).items():
+        chain, has_leaf = states[row]
+        if has_leaf:
+            found[chain or ()] += weight
+    return found
+
+
+def is_cut(chain: tuple[str, ...]) -> bool:
+    return bool(chain) and chain[0].startswith(CUT)
+
+
+def enclosing(chain: tuple[str, ...] | list[str]) -> str:
+    """Returns the top-level function of each name, with one for a run of the same: "main serve"."""
+    names = [name.split(".")[1] for name in chain]
+    return " ".join(name for i, name in enumerate(names) if names[i - 1 : i] != [name])
