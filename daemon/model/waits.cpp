@@ -15,11 +15,12 @@ WaitKinds::WaitKinds(Profile& profile) : profile_(profile) {
     const Frame& frame = profile.frames[id];
     const std::string& name = profile.functions[frame.function].name;
     const std::string_view role = thread_role_of(name);
-    const bool awaits_work = role == kPoolWorker || role == kBackupThread ||
-                             (context.futex == Category::kIdle && ocaml::awaits_work(name));
+    const bool awaits_work =
+        role == kBackupThread || (context.is_pool_loop && ocaml::awaits_work(name));
     if (frame.category == Category::kOCaml && !ocaml::is_library_call(name))
       context = {true, ocaml::is_poller(name)};
     if (awaits_work) context.futex = Category::kIdle;
+    context.is_pool_loop = role == kPoolWorker;
     context.is_idle |= role == kTickThread;
     context.has_ocaml |= frame.category == Category::kOCaml;
     if (ocaml::takes_runtime_lock(name)) context.futex = Category::kRuntimeLock;

@@ -20,6 +20,7 @@ class WaitKinds {
     bool has_ocaml = false;
     bool is_idle = false;               // A sleep or a poll under this stack is a wait for work.
     Category futex = Category::kMutex;  // The kind of a futex wait under this stack.
+    bool is_pool_loop = false;          // The innermost frame is the main loop of a pool's worker.
   };
 
   Profile& profile_;

@@ -43,12 +43,14 @@ bool runs_event_loop(std::string_view function) {
 }
 
 bool is_pool_worker(std::string_view function) {
-  return function == "Lwt_preemptive.worker_loop" || function == "lwt_unix_condition_wait" ||
+  // Lwt_unix runs blocking system calls in a pool that is written in C.
+  return function == "Lwt_preemptive.worker_loop" || function == "worker_loop" ||
          function.starts_with("Eio_unix.Thread_pool.Free_pool.make_thread");
 }
 
 bool awaits_work(std::string_view function) {
-  return starts_with_any(function,
+  return function.find("pthread_cond_wait") != std::string_view::npos ||
+         starts_with_any(function,
                          {"Lwt_preemptive.CELL.get", "Eio_unix.Thread_pool.Mailbox.take"});
 }
 

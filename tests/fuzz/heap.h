@@ -51,7 +51,7 @@ inline std::uint64_t read_heap(Bytes bytes, std::string_view version, bool is_ru
   const Bytes live = std::as_bytes(std::span(kLive));
   const heap::Program program{
       .release = ocaml::release_of(version),
-      .units = {{"A", kHeapStart + 64}},
+      .units = {{"Lwt", kHeapStart + 64}},
       .files = {{}},
       .definitions = {{kHeapStart + 80, {{"A.x"}}}, {kHeapStart + 88, {{"A.B"}}}},
       .frames = {{kCalls, 0, {}}, {kCalls + 1, 16, live}, {kCalls + 2, 32, live}},

@@ -18,7 +18,8 @@ let () = ignore (Thread.create writer ()); ignore (Thread.create writer ()); pri
 DOMAINS = """let mutex = Mutex.create ()
 let[@inline never] spin () = while true do ignore (Sys.opaque_identity (ref 0)) done
 let[@inline never] wait () = Mutex.lock mutex; exit 1
-let () = Mutex.lock mutex; Domain.join (Domain.spawn ignore); ignore (Domain.spawn spin, Domain.spawn wait);
+let () = Mutex.lock mutex; Domain.join (Domain.spawn ignore); 
+  ignore (Domain.spawn spin); ignore (Domain.spawn wait);
   print_endline "ready"; Unix.sleepf (float_of_string Sys.argv.(1)); Unix._exit 0"""
 POOL = """let () = Lwt_main.run (Lwt.join (Lwt.map ignore (Lwt_unix.stat ".") :: List.init 3 (fun _ -> Lwt_preemptive.detach Unix.sleepf 0.01)));
   print_endline "ready"; Unix.sleepf 0.01; Lwt_main.run (Lwt_preemptive.detach (fun () -> Thread.join (Thread.create Unix.sleep 100)) ())"""
@@ -75,8 +76,8 @@ def test_a_deadlock(tmp_path, compiler, is_in_namespace):
 @pytest.mark.parametrize("compiler", matrix.of_compilers())
 def test_a_channel(ocaml, compiler):
     with heaps.ready(ocaml("channel", CHANNEL, compiler, libs=heaps.THREADS)) as (process, _):
-        found = dump_when(process.pid, lambda threads: any(t.get("wait") == "Input and output" for t in threads))
-        found = dump_when(process.pid, lambda threads: any(t.get("wait") == "Mutex or condition" for t in threads))
+        waits = {"Input and output", "Mutex or condition"}
+        found = dump_when(process.pid, lambda threads: waits <= {thread.get("wait") for thread in threads})
         text = run("stacks", "--pid", process.pid).stdout
     (writer,) = [thread["tid"] for thread in found["threads"] if thread.get("wait") == "Input and output"]
     assert f"the channel is held by thread {writer}\n" in text and found["deadlocks"] == []

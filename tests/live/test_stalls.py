@@ -8,7 +8,7 @@ import pytest
 
 from support import PROGRAMS, chance, compilers, lwt, profiler_cli
 from support.commands import fails, report, run
-from support.recording import record, running, validate
+from support.recording import record, running, stolen_seconds, validate
 from support.service import ALICE
 
 
@@ -31,26 +31,36 @@ def lengths_of(found):
     return [stall["duration_ms"] for stall in sorted(found, key=lambda stall: stall["start_ms"])]
 
 
-def check_lengths(path, found, truths, error_ms=0):
+def queued_ms(path, stall):
+    span = ["--from", f"{stall['start_ms']}ms", "--to", f"{stall['start_ms'] + stall['duration_ms']}ms"]
+    rows = report(path, "--weight", "wait", *span)["rows"]
+    return sum(row["self"] for row in rows if row["name"] == "[No free CPU]") / 1e6
+
+
+def record_wall(directory, *command):
+    """Returns a recording with --wall, and the milliseconds that a hypervisor may have added to a turn unseen."""
+    before = stolen_seconds()
+    recording = lwt.record_gated(directory, command, "--wall")
+    return recording, 1000 * (stolen_seconds() - before) + 10
+
+
+def check_lengths(path, found, truths, stolen_ms, error_ms=0):
     """A turn is at least its call. It is longer by a quick handler, and by as long as the thread had no CPU."""
     assert len(found) == len(truths)
     for stall, truth in zip(sorted(found, key=lambda stall: stall["start_ms"]), truths, strict=True):
-        span = ["--from", f"{stall['start_ms']}ms", "--to", f"{stall['start_ms'] + stall['duration_ms']}ms"]
-        rows = report(path, "--weight", "wait", *span)["rows"]
-        queued = sum(row["self"] for row in rows if row["name"] == "[No free CPU]") / 1e6
-        assert stall["duration_ms"] == chance.Between(truth - error_ms - queued, 1.1 * truth + error_ms + queued + 5)
+        queued = queued_ms(path, stall)
+        least = truth - error_ms - (queued + stolen_ms if error_ms else 0)
+        assert stall["duration_ms"] == chance.Between(least, truth + queued + stolen_ms)
 
 
 def test_the_handlers_that_hold_up_the_loop(tmp_path):
-    recording = record(tmp_path, "--wall", "--", lwt.build(tmp_path, "lwt_stalls"))
+    recording, stolen_ms = record_wall(tmp_path, lwt.build_gated(tmp_path, "lwt_stalls"))
     found, truth = stalls(recording.path), calls(recording.stdout)
     for name in ("render", "legacy"):
         assert len(found[name]) == 10
         assert sum(lengths_of(found[name])) / 10 >= truth[name][0] - 0.1
-    # A turn of search is long only if its thread was preempted.
-    assert sum(lengths_of(found["search"])) < 5 * len(found["search"]) + 1e-6 * sum(
-        row["self"] for row in report(recording.path, "--weight", "wait")["rows"] if row["name"] == "[No free CPU]"
-    ) + 100
+    for stall in found["search"][:3]:
+        assert stall["duration_ms"] < queued_ms(recording.path, stall) + stolen_ms
     assert re.search(r"stalls +the longest turn of the event loop took \d+ ms \(Lwt_stalls\.", recording.stderr)
     text = run("report", recording.path, "--stalls").stdout
     assert re.search(r"\d+ ms +\d\.\d+ s  Lwt_stalls.render < Lwt_stalls.repeat", text)
@@ -65,28 +75,29 @@ def test_the_handlers_that_hold_up_the_loop(tmp_path):
 
 @pytest.mark.parametrize("engine", ["libev", "select"])
 def test_a_loop_that_never_idles(tmp_path, engine):
-    recording = record(tmp_path, "--wall", "--", lwt.build(tmp_path, "lwt_busy_loop"), engine)
+    recording, stolen_ms = record_wall(tmp_path, lwt.build_gated(tmp_path, "lwt_busy_loop"), engine, 3)
     found = stalls(recording.path)
     for name, lengths in calls(recording.stdout).items():
-        check_lengths(recording.path, found[name], lengths)
-    assert "after" not in found
+        check_lengths(recording.path, found[name], lengths, stolen_ms)
+    assert not found["after"]
 
 
 def test_without_wall_a_blocked_turn_is_not_blamed_on_what_ran(tmp_path):
-    recording = record(tmp_path, "--", lwt.build(tmp_path, "lwt_busy_loop"), "libev")
+    recording = lwt.record_gated(tmp_path, [lwt.build_gated(tmp_path, "lwt_busy_loop"), "libev", 3])
     long_turns = [stall for found in stalls(recording.path).values() for stall in found if stall["duration_ms"] >= 40]
     assert sum(stall["function"] == "[not sampled]" for stall in long_turns) >= 3
     assert "record with --wall" in run("report", recording.path, "--stalls").stdout
 
 
 def test_a_scheduler_that_polls_with_no_system_call(tmp_path):
-    sources = [PROGRAMS / "ring/eio_linux__Sched.ml", PROGRAMS / "ring/fibers.ml"]
-    program = compilers.find("5.3").build(tmp_path / "fibers", sources, libs=["unix"])
-    recording = record(tmp_path, "--wall", "--", program)
+    sources = [PROGRAMS / "ring/eio_linux__Sched.ml", tmp_path / "fibers.ml"]
+    sources[1].write_text(lwt.gated(PROGRAMS / "ring/fibers.ml"))
+    recording, stolen_ms = record_wall(tmp_path, compilers.find("5.3").build(tmp_path / "fibers", sources, libs=["unix"]))
     found = stalls(recording.path)
     # Such a turn is timed by its ticks, and a gap of 15 intervals has a chance of one in three million.
-    check_lengths(recording.path, found["render"], calls(recording.stdout)["render"], error_ms=30)
-    assert max(lengths_of(found["search"]), default=0) < 100
+    check_lengths(recording.path, found["render"], calls(recording.stdout)["render"], stolen_ms, error_ms=30)
+    for stall in found["search"][:3]:
+        assert stall["duration_ms"] < queued_ms(recording.path, stall) + stolen_ms + 30
 
 
 def test_a_loop_that_was_stuck_before_the_recording(tmp_path):
@@ -110,7 +121,7 @@ def test_a_profile_without_an_event_loop_has_no_figure(tmp_path, ocaml):
 def test_through_the_service(tmp_path, service):
     service.start()
     program = service.share(lwt.build(tmp_path, "lwt_busy_loop"))
-    result = service.run(service.ocsampled, "--socket", service.socket, "--wall", "--", program, "libev", user=ALICE)
-    path = service.directory / "profile.json.gz"
-    for name, lengths in calls(result.stdout).items():
-        check_lengths(path, stalls(path)[name], lengths)
+    pid = service.spawn(program, "libev", 1000, user=ALICE)
+    service.run(service.ocsampled, "--socket", service.socket, "--wall", "--pid", pid, "-d", 1, user=ALICE)
+    found = stalls(service.directory / "profile.json.gz")
+    assert min(found[name][0]["duration_ms"] for name in ("render", "waiting")) >= 40

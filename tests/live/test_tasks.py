@@ -4,6 +4,7 @@ import contextlib
 import json
 import re
 import socket
+import subprocess
 
 import pytest
 
@@ -40,7 +41,8 @@ def test_pending_promises(tmp_path):
 @pytest.mark.parametrize("compiler", matrix.of_compilers("4.11"))
 def test_every_combinator(tmp_path, compiler):
     program = lwt.build_with_core(tmp_path, "lwt_shapes", compiler)
-    with running(program, "hang", stdout=-1) as process:
+    with heaps.ready(program, "hang") as (process, _):
+        print(file=process.stdin, flush=True)
         truths = [line.split() for line in iter(process.stdout.readline, "ready\n")]
         groups = tasks(process.pid)
     expected = [(1, [f"Lwt_shapes.{name}" for name in [*awaiters, leaf]]) for _, leaf, *awaiters in truths]
@@ -48,7 +50,7 @@ def test_every_combinator(tmp_path, compiler):
 
 
 def test_suspended_fibers(tmp_path):
-    with running(heaps.build(tmp_path, "fibers_hang", "5.3", ["unix"]), stdout=-1) as process:
+    with running(heaps.build(tmp_path, "fibers_hang", "5.3", ["unix"]), stdout=subprocess.PIPE) as process:
         printed = "".join(iter(process.stdout.readline, "ready\n"))
         groups = tasks(process.pid)
         path, _ = heaps.snapshot(tmp_path, process)

@@ -1,6 +1,6 @@
-(* usage: lwt_busy_loop libev|select
-   An event loop that never idles, as [search] is always ready. [render] holds it up three times for
-   40 ms, and so does [waiting], which calls select itself. Then the loop ends, and [after] computes
+(* usage: lwt_busy_loop libev|select ROUNDS
+   An event loop that never idles, as [search] is always ready. [render] holds it up for 40 ms in each
+   round, and so does [waiting], which calls select itself. Then the loop ends, and [after] computes
    outside it. Prints "truth NAME MILLISECONDS" for each call. *)
 
 open Lwt.Infix
@@ -28,6 +28,6 @@ let call (name, handler) =
 let () =
   if Sys.argv.(1) = "select" then Lwt_engine.set (new Lwt_engine.select);
   Lwt.async searches;
-  let calls = [ ("render", render); ("waiting", waiting) ] in
-  Lwt_main.run (Lwt_list.iter_s call (calls @ calls @ calls) >>= fun () -> Lwt_unix.sleep 0.01);
+  let rounds = List.init (int_of_string Sys.argv.(2)) (fun _ -> [ ("render", render); ("waiting", waiting) ]) in
+  Lwt_main.run (Lwt_list.iter_s call (List.concat rounds) >>= fun () -> Lwt_unix.sleep 0.01);
   after ()

@@ -2,12 +2,32 @@
 
 import subprocess
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
-from . import PROGRAMS, compilers, fxprofile
+from . import PROGRAMS, compilers, fxprofile, recording
+from .recording import Word
 
 AWAITED_BY = "[awaited by]"
 CUT = "[chain cut"
+
+
+def gated(path: Path) -> str:
+    """Returns a program's source, made to wait for `record_gated`. Its lines keep their numbers."""
+    return 'let () = print_endline "ready"; ignore (read_line ());; ' + path.read_text()
+
+
+def record_gated(directory: Path, command: Sequence[Word], *options: Word) -> recording.Recording:
+    """Records a gated program, which starts its work only once ocsampled has read its files and watches its loop."""
+    with recording.running(*command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as target:
+        assert target.stdout is not None and target.stdout.readline() == "ready\n"
+        with recording.sampling(directory, *options, "--pid", target.pid) as profiler:
+            printed, summary = target.communicate("\n")[0], profiler.communicate()[1]
+    return recording.read(directory, printed, summary)
+
+
+def build_gated(directory: Path, name: str) -> Path:
+    return build(directory, name, text=gated(PROGRAMS / f"{name}.ml"))
 
 
 def build(directory: Path, name: str, packages: str = "lwt.unix", text: str = "") -> Path:
@@ -19,10 +39,11 @@ def build(directory: Path, name: str, packages: str = "lwt.unix", text: str = ""
 
 
 def build_with_core(directory: Path, name: str, compiler: str) -> Path:
-    """Builds one of tests/programs with any compiler, from the source of the core of the system's Lwt."""
+    """Builds one of tests/programs, gated, with any compiler, from the source of the core of the system's Lwt."""
     library = Path(subprocess.check_output(["ocamlfind", "query", "lwt"], text=True).strip())
     core = [library / f"{unit}.{ending}" for unit in ("lwt_sequence", "lwt") for ending in ("mli", "ml")]
-    sources = [*core, PROGRAMS / f"{name}.ml"]
+    sources = [*core, directory / f"{name}.ml"]
+    sources[-1].write_text(gated(PROGRAMS / f"{name}.ml"))
     return compilers.find(compiler).build(directory / name, sources, ["-g", "-w", "-a"], ["unix"])
 
 
