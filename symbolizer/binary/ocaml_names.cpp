@@ -178,6 +178,15 @@ std::vector<SourceFrame> OcamlNames::frames_at(const Symbol& symbol,
   return frames;
 }
 
+SourceFrame OcamlNames::definition_of(const Symbol& symbol) {
+  SourceFrame frame = frames_at(symbol, {}).front();
+  const auto module = modules_.find(module_of_function(symbol));
+  if (module == modules_.end()) return frame;
+  if (const auto* function = names_of(module->first, module->second).at(symbol.range.start))
+    frame.line = function->definition.position().line;
+  return frame;
+}
+
 SourceFrame OcamlNames::awaiter_at(const Symbol& symbol) {
   if (const auto inlined =
           ocaml::find_inlined_awaiter(binary_.data, binary_.frame_tables, symbol.range)) {
@@ -185,17 +194,19 @@ SourceFrame OcamlNames::awaiter_at(const Symbol& symbol) {
         name_of(ocaml::split_scope(inlined->function), inlined->file, inlined->position);
     return {name, std::string(inlined->file), (start ? start : inlined->position).line};
   }
-  SourceFrame frame = frames_at(symbol, {}).front();
-  const auto module = modules_.find(module_of_function(symbol));
-  const ModuleNames::Function* function =
-      module == modules_.end() ? nullptr
-                               : names_of(module->first, module->second).at(symbol.range.start);
-  if (function == nullptr) return frame;
-  // flambda has copied one of Lwt's callbacks here, and left no trace of the function in it.
-  if (function->is_foreign_copy && ocaml::is_lwt_plumbing(frame.function))
-    return {module->first + ".(fun)"};
-  frame.line = function->definition.position().line;
-  return frame;
+  SourceFrame frame = definition_of(symbol);
+  const std::string module = module_of_function(symbol);
+  if (!ocaml::is_lwt_bind(frame.function) || module == "Lwt") return frame;
+  // flambda has copied Lwt's callback here, for one function, which the copy calls directly.
+  const std::vector<Address> used = readers_.code.functions_used_by(
+      {symbol.range.start, ocaml::find_guarded_call(binary_.frame_tables, symbol.range)});
+  for (auto address = used.rbegin(); address != used.rend(); ++address) {
+    const Symbol* callee = symbols_.preceding(*address);
+    if (callee == nullptr || callee->range.start != *address || !is_ocaml(*callee)) continue;
+    frame = definition_of(*callee);
+    if (!ocaml::is_lwt_plumbing(frame.function)) return frame;
+  }
+  return {module + ".(fun)"};
 }
 
 }  // namespace ocs

@@ -38,6 +38,7 @@ class OcamlNames {
 
   [[nodiscard]] std::string module_of_function(const Symbol& symbol) const;
   [[nodiscard]] std::vector<ocaml::DebugEntry> entries_of(const ocaml::Descriptor& site) const;
+  [[nodiscard]] SourceFrame definition_of(const Symbol& symbol);
   void index_functions();
   void index_inlined_entries();
   const ModuleNames& names_of(const std::string& name, Module& module);

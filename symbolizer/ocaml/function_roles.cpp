@@ -70,6 +70,15 @@ std::optional<DebugEntry> find_inlined_awaiter(const DataImage& data, const Fram
   return std::nullopt;
 }
 
+Address find_guarded_call(const FrameTables& tables, AddressRange callback) {
+  const std::span<const Descriptor> sites = tables.within(callback);
+  // An open exception handler makes the frame larger.
+  const auto call = std::ranges::max_element(sites, {}, &Descriptor::frame_size);
+  const bool is_guarded = std::ranges::any_of(
+      sites, [&](const Descriptor& site) { return site.frame_size < call->frame_size; });
+  return is_guarded ? call->return_address : callback.start;
+}
+
 std::vector<FunctionRole> find_function_roles(const DataImage& data, const FrameTables& tables,
                                               const Symbols& symbols,
                                               std::span<const AddressRange> functions) {

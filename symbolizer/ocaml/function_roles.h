@@ -25,6 +25,10 @@ struct FunctionRole {
     const DataImage& data, const FrameTables& tables, const Symbols& symbols,
     std::span<const AddressRange> functions);
 
+// Returns the end of a callback's call of the program's function, or its start if it has no such
+// call.
+[[nodiscard]] Address find_guarded_call(const FrameTables& tables, AddressRange callback);
+
 // Returns the debug entry of the program's function that flambda has inlined into a callback.
 [[nodiscard]] std::optional<DebugEntry> find_inlined_awaiter(const DataImage& data,
                                                              const FrameTables& tables,

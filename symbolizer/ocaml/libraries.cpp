@@ -24,6 +24,10 @@ bool is_in_lwt(std::string_view function) {
 
 bool is_lwt_plumbing(std::string_view function) { return function.starts_with("Lwt."); }
 
+bool is_lwt_bind(std::string_view function) {
+  return function.starts_with("Lwt.Sequential_composition.");
+}
+
 bool is_programs_own(std::string_view function) {
   return !is_library_call(function) && !is_in_lwt(function) &&
          !starts_with_any(function, {"Eio.", "Eio_linux.", "Eio_main.", "Eio_posix.", "Eio_unix.",

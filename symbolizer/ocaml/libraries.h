@@ -12,6 +12,8 @@ namespace ocs::ocaml {
 [[nodiscard]] bool is_in_lwt(std::string_view function);
 // Returns whether a function is in the module Lwt itself, which only connects promises.
 [[nodiscard]] bool is_lwt_plumbing(std::string_view function);
+// Returns whether a function is part of Lwt.bind or its like, which run a function of the caller's.
+[[nodiscard]] bool is_lwt_bind(std::string_view function);
 // Returns whether an OCaml function is in none of the libraries of OCaml, Lwt and Eio.
 [[nodiscard]] bool is_programs_own(std::string_view function);
 

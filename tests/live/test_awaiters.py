@@ -45,7 +45,7 @@ def test_a_shared_callback_counts_for_each_handler(tmp_path, is_stripped, record
         ("4.13", "sleep"),
         ("5.3", "compute"),
         ("5.3", "allocate"),
-        *matrix.full(("4.11", "compute"), ("4.14", "allocate"), ("5.3fp", "sleep")),
+        *matrix.full(("flambda", "compute"), ("4.11", "compute"), ("4.14", "allocate"), ("5.3fp", "sleep")),
     ],
 )
 def test_every_combinator(tmp_path, compiler, mode):

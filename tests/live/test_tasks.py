@@ -38,7 +38,7 @@ def test_pending_promises(tmp_path):
     assert "70 Lwt tasks, waiting for a mutex\n  Lwt_hang.take_connection.(fun:20)  lwt_hang.ml:20\n" in text
 
 
-@pytest.mark.parametrize("compiler", matrix.of_compilers("4.11"))
+@pytest.mark.parametrize("compiler", matrix.of_compilers("4.11", "flambda"))
 def test_every_combinator(tmp_path, compiler):
     program = lwt.build_with_core(tmp_path, "lwt_shapes", compiler)
     with heaps.ready(program, "hang") as (process, _):
@@ -46,7 +46,7 @@ def test_every_combinator(tmp_path, compiler):
         truths = [line.split() for line in iter(process.stdout.readline, "ready\n")]
         groups = tasks(process.pid)
     expected = [(1, [f"Lwt_shapes.{name}" for name in [*awaiters, leaf]]) for _, leaf, *awaiters in truths]
-    assert sorted((group["count"], group["frames"]) for group in groups) == sorted(expected)
+    assert sorted((group["count"], [*map(lwt.plain, group["frames"])]) for group in groups) == sorted(expected)
 
 
 def test_suspended_fibers(tmp_path):

@@ -87,7 +87,7 @@ def _with_flambda(plain: Compiler) -> Compiler:
     library = Path(subprocess.check_output([plain.command, "-where"], text=True).strip())
     # The standard library's .cmx files are left out, as flambda cannot read their format.
     (directory / "lib").mkdir(parents=True, exist_ok=True)
-    for pattern in ("*.cmi", "stdlib.cmxa", "stdlib.a", "std_exit.cmx", "std_exit.o", "libasmrun.a"):
+    for pattern in ("*.cmi", "*.cmxa", "*.a", "std_exit.cmx", "std_exit.o"):
         for file in library.glob(pattern):
             shutil.copy(file, directory / "lib")
     field = re.findall(r"^val (\w+)", (library / "compiler-libs/config.mli").read_text(), re.MULTILINE).index("flambda")

@@ -47,6 +47,11 @@ def build_with_core(directory: Path, name: str, compiler: str) -> Path:
     return compilers.find(compiler).build(directory / name, sources, ["-g", "-w", "-a"], ["unix"])
 
 
+def plain(name: str) -> str:
+    """Drops the suffix that tells the copies of a function apart, of which flambda makes some."""
+    return name.partition("@")[0]
+
+
 def chains(profile: fxprofile.Profile, leaf: str, table: str = "samples") -> Counter[tuple[str, ...]]:
     """Weighs the frames between [awaited by] and `leaf`, in the stacks that have `leaf`. Without it, they are ()."""
 
@@ -54,7 +59,7 @@ def chains(profile: fxprofile.Profile, leaf: str, table: str = "samples") -> Cou
         chain, has_leaf = state
         if has_leaf or name == leaf:
             return chain, True
-        return (() if name == AWAITED_BY else None if chain is None else (*chain, name)), False
+        return (() if name == AWAITED_BY else None if chain is None else (*chain, plain(name))), False
 
     states = profile.fold((None, False), step)
     found: Counter[tuple[str, ...]] = Counter()
