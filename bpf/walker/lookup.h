@@ -27,7 +27,8 @@ OCS_INLINE bool ocs_find_mapping(struct ocs_walker* w, __u64 address) {
   __u64 first = 0;
   __u64 count = w->space.count;
   if (count == 0) return false;
-  for (int i = 0; i < OCS_MAPPING_BITS && count > 1; i++) {
+  // A counter has 64 bits, as the verifier of Linux 6.1 forgets a narrower one that is spilled.
+  for (__u64 i = 0; i < OCS_MAPPING_BITS && count > 1; i++) {
     const __u64 half = count / 2;
     const struct ocs_mapping* middle = ocs_mapping_at(w, first + half);
     if (!middle) return false;
@@ -62,7 +63,7 @@ OCS_VERIFIED_ONCE int ocs_find_entry(struct ocs_walker* w, __u64 map, __u64 offs
   // The binary search includes the entry just before the index slot's first, which may still apply.
   __u64 found = (__u64)first - 1;
   __u64 count = (__u64)end - first + 1;
-  for (int i = 0; i <= OCS_INDEX_SLOT_BITS && count > 1; i++) {
+  for (__u64 i = 0; i <= OCS_INDEX_SLOT_BITS && count > 1; i++) {
     const __u64 half = count / 2;
     if (!ocs_read_table(w, found + half, &entry)) return 0;
     found = ocs_select_less(offset % OCS_INDEX_SLOT_BYTES, entry % OCS_INDEX_SLOT_BYTES, found,

@@ -10,7 +10,6 @@ from support.service import ALICE
 from support.waits import truths
 
 PARSE = "Lwt_handlers.parse"
-CHAINS = {"main serve_a handler_a query fetch", "main serve_b handler_b query fetch"}
 
 
 def check_handlers(profile, share_of_a=0.75, least_whole=0.97):
@@ -18,7 +17,7 @@ def check_handlers(profile, share_of_a=0.75, least_whole=0.97):
     whole = {chain: weight for chain, weight in found.items() if not lwt.is_cut(chain)}
     # A stripped program has no lines, which alone give the scope of one of handler_b's functions.
     shares = {lwt.enclosing([name for name in chain if not name.startswith("Lwt_handlers.(")]): whole[chain] for chain in whole}
-    assert len(whole) == 2 and shares.keys() == CHAINS
+    assert len(whole) == 2 and shares.keys() == lwt.HANDLER_CHAINS
     samples = sum(whole.values())
     assert samples / found.total() >= chance.share(least_whole, found.total()).low
     assert shares["main serve_a handler_a query fetch"] / samples == chance.share(share_of_a, samples, slack=0.01)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support import PROGRAMS, commands, compilers, heaps, matrix, vm, waits, workloads
+from support import PROGRAMS, commands, compilers, heaps, lwt, matrix, vm, waits, workloads
 from support.commands import rows
 from support.recording import read
 
@@ -37,12 +37,21 @@ def results(request, tmp_path_factory, workload):
             return f"{name} 1000 & sleep 1; {record(name, '--pid $! -d 8')}; kill $!"
         return record(name, "--", f"/bin/{name}", str(LONGER.get(name, 2)), *workloads.EXPECTED[name]["args"][1:])
 
+    def record_gated(name, option, arguments):
+        return (
+            f"mkfifo {name}.gate; {name} {arguments} 0<>{name}.gate >{name}.txt &\n"
+            f"until grep -qs ready {name}.txt; do sleep 0.2; done; {record(name, option, f'--pid $! 2>{name}.log')} &\n"
+            f"until grep -qs -e sampling -e error {name}.log; do sleep 0.2; done; echo >{name}.gate; wait $!"
+        )
+
     selected = {item.name for item in request.session.items}
     is_full = any(name.startswith(f"test_the_same_stacks_come_out[{rarer}]") for name in selected for rarer in RARER)
     script = [run(name) for _, name in RUNS if is_full or name not in RARER]
     script += [
         record("alloc", "--alloc -- survivors 3"),
         record("wall", "--wall -- waits 6 >waits.txt 2>&1"),
+        record_gated("lwt_handlers", "", 2),
+        record_gated("lwt_busy_loop", "--wall", "libev 3"),
         "ulimit -c unlimited; echo /tmp/core >/proc/sys/kernel/core_pattern",
         "sleep 1000 | retainers >truth & until grep -qs ready truth; do sleep 0.5; done",
         "ocsampled stacks --pid $! >stacks.txt",
@@ -77,6 +86,7 @@ def results(request, tmp_path_factory, workload):
         compilers.find("4.13").build(files[-1].with_name("waits"), [PROGRAMS / "waits.ml"], libs=["unix", "threads"])
     )
     files += [heaps.build(files[-1].parent, name, "4.13", heaps.THREADS) for name in ("busy", "peak")]
+    files += [lwt.build_gated(files[-1].parent, name) for name in ("lwt_handlers", "lwt_busy_loop")]
     files.append(Path(shutil.copy("/usr/bin/setpriv", files[-1].with_name("util-setpriv"))))
     return vm.run(tmp_path_factory.mktemp("vm"), "\n".join(script), files)
 
@@ -142,6 +152,18 @@ def test_waits(results):
         slack = 0.5 if name == "in_deep_sleep" else 0.05
         assert found[f"Waits.{name}"] == waits.possible_wait((results / "waits.txt").read_text(), name, slack), name
     assert "Retainers.hold" in (results / "stacks.txt").read_text()
+
+
+def test_lwts_awaiters(results):
+    found = lwt.chains(read(results / "lwt_handlers").profile, "Lwt_handlers.parse")
+    assert {lwt.enclosing(chain) for chain in found if not lwt.is_cut(chain)} == lwt.HANDLER_CHAINS
+
+
+def test_stalls(results):
+    stalls = commands.report(results / "lwt_busy_loop/profile.json.gz", "--stalls")["stalls"]
+    long_ones = [stall["function"] for stall in stalls if stall["duration_ms"] >= 40]
+    # The host can take the guest's CPU away, which lengthens a turn and leaves it with fewer samples.
+    assert len(long_ones) >= 6 and {"Lwt_busy_loop.render", "Lwt_busy_loop.waiting"} & set(long_ones)
 
 
 @pytest.mark.parametrize(

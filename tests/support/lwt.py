@@ -10,6 +10,8 @@ from .recording import Word
 
 AWAITED_BY = "[awaited by]"
 CUT = "[chain cut"
+# The chains that await `parse` in lwt_handlers.ml, as `enclosing` writes them.
+HANDLER_CHAINS = {"main serve_a handler_a query fetch", "main serve_b handler_b query fetch"}
 
 
 def gated(path: Path) -> str:
