@@ -14,15 +14,33 @@ ROUNDS = 15
 # The cost of a step is the slope between no awaiter and this many, which the default budget allows.
 SLOPE_STEPS = 50
 POLLS = """let rec turn n = if n = 0 then Lwt.return_unit else Lwt.bind (Lwt.pause ()) (fun () -> turn (n - 1))
-let () = Lwt_main.run (turn 500_000)"""
+let () = Lwt_main.run (turn (int_of_string Sys.argv.(1)))"""
 ECHO = """open Lwt.Infix
 let client, server = Lwt_unix.socketpair PF_UNIX SOCK_STREAM 0
 let byte = Bytes.create 1
 let rec echo () = Lwt_unix.read server byte 0 1 >>= fun _ -> Lwt_unix.write server byte 0 1 >>= fun _ -> echo ()
 let rec ask n = if n = 0 then Lwt.return_unit else
   Lwt_unix.write client byte 0 1 >>= fun _ -> Lwt_unix.read client byte 0 1 >>= fun _ -> ask (n - 1)
-let () = Lwt.async echo; Lwt_main.run (ask 40_000)"""
-SYSTEM_CALLS = "let () = Lwt_main.run (Lwt.pause ()); for _ = 1 to 3_000_000 do ignore (Unix.getppid ()) done"
+let () = Lwt.async echo; Lwt_main.run (ask (int_of_string Sys.argv.(1)))"""
+SYSTEM_CALLS = """let () = Lwt_main.run (Lwt.pause ());
+  for _ = 1 to int_of_string Sys.argv.(1) do ignore (Unix.getppid ()) done"""
+HTTP = """open Lwt.Infix
+open Cohttp_lwt_unix
+let socket = Lwt_unix.socket PF_INET SOCK_STREAM 0
+let rec ask uri n = if n = 0 then Lwt.return_unit else
+  Client.get uri >>= fun (_, body) -> Cohttp_lwt.Body.drain_body body >>= fun () -> ask uri (n - 1)
+let callback _ _ _ = Server.respond_string ~status:`OK ~body:"hello" ()
+let () = Lwt_main.run (Lwt_unix.bind socket (ADDR_INET (Unix.inet_addr_loopback, 0)) >>= fun () ->
+  Lwt_unix.listen socket 8;
+  Lwt.async (fun () -> Server.create ~mode:(`TCP (`Socket socket)) (Server.make ~callback ()));
+  let port = match Lwt_unix.getsockname socket with ADDR_INET (_, port) -> port | ADDR_UNIX _ -> 0 in
+  ask (Uri.make ~scheme:"http" ~host:"127.0.0.1" ~port ~path:"/" ()) (int_of_string Sys.argv.(1)))"""
+LOOPS = {
+    "`getppid`": (SYSTEM_CALLS, 3_000_000),
+    "A loop that only polls": (POLLS, 500_000),
+    "A byte back and forth, between two Lwt tasks": (ECHO, 40_000),
+    "A request from cohttp's client to its server": (HTTP, 1000),
+}
 
 
 def record_chain(program: Path, steps: int) -> dict[str, Any]:
@@ -51,18 +69,17 @@ def print_chains(directory: Path) -> None:
 
 
 def print_turns(directory: Path) -> None:
-    def over_the_timer(command: list[str]) -> float:
-        return 100 * (measure.ocsampled(directory, command).run / measure.floor(directory, command).run - 1)
-
-    cases = {
-        "A loop that only polls": ("polls", POLLS),
-        "A byte back and forth, between two Lwt tasks": ("echo", ECHO),
-        "`getppid` in a loop": ("system_calls", SYSTEM_CALLS),
-    }
     rows = []
-    for title, (name, text) in cases.items():
-        command = [str(lwt.build(directory, name, text=text))]
-        rows.append({"Workload": title, "Slowdown": measure.spread([over_the_timer(command) for _ in range(ROUNDS)], "%")})
+    for title, (text, count) in LOOPS.items():
+        command = [str(lwt.build(directory, "loop", "cohttp-lwt-unix", text)), str(count)]
+        pairs = [(measure.floor(directory, command).run, measure.ocsampled(directory, command).run) for _ in range(ROUNDS)]
+        rows.append(
+            {
+                "One round of": title,
+                "With the timer alone": measure.spread([alone / count * 1e6 for alone, _ in pairs], " µs", 2),
+                "Added": measure.spread([(timed - alone) / count * 1e6 for alone, timed in pairs], " µs", 2),
+            }
+        )
     measure.print_table(rows)
 
 
