@@ -72,7 +72,9 @@ def print_turns(directory: Path) -> None:
     rows = []
     for title, (text, count) in LOOPS.items():
         command = [str(lwt.build(directory, "loop", "cohttp-lwt-unix", text)), str(count)]
-        pairs = [(measure.floor(directory, command).run, measure.ocsampled(directory, command).run) for _ in range(ROUNDS)]
+        pairs = [
+            (measure.floor(directory, command).run, measure.ocsampled(directory, command).run) for _ in range(ROUNDS)
+        ]
         rows.append(
             {
                 "One round of": title,

@@ -16,7 +16,10 @@ def check_handlers(profile, share_of_a=0.75, least_whole=0.97):
     found = lwt.chains(profile, PARSE)
     whole = {chain: weight for chain, weight in found.items() if not lwt.is_cut(chain)}
     # A stripped program has no lines, which alone give the scope of one of handler_b's functions.
-    shares = {lwt.enclosing([name for name in chain if not name.startswith("Lwt_handlers.(")]): whole[chain] for chain in whole}
+    shares = {
+        lwt.enclosing([name for name in chain if not name.startswith("Lwt_handlers.(")]): whole[chain]
+        for chain in whole
+    }
     assert len(whole) == 2 and shares.keys() == lwt.HANDLER_CHAINS
     samples = sum(whole.values())
     assert samples / found.total() >= chance.share(least_whole, found.total()).low
@@ -33,7 +36,9 @@ def test_a_shared_callback_counts_for_each_handler(tmp_path, is_stripped, record
     calls = truths(recording.stdout)
     found = check_handlers(recording.profile, calls["handler_a"] / sum(calls.values()))
     record_property("figure", {lwt.enclosing(chain[lwt.is_cut(chain) :]): weight for chain, weight in found.items()})
-    callers = {recording.profile.callers[row] for row, name in enumerate(recording.profile.names) if name == lwt.AWAITED_BY}
+    callers = {
+        recording.profile.callers[row] for row, name in enumerate(recording.profile.names) if name == lwt.AWAITED_BY
+    }
     assert {recording.profile.names[row] for row in callers} == {"Lwt_main.run.run_loop"}
 
 

@@ -18,11 +18,13 @@ let () = ignore (Thread.create writer ()); ignore (Thread.create writer ()); pri
 DOMAINS = """let mutex = Mutex.create ()
 let[@inline never] spin () = while true do ignore (Sys.opaque_identity (ref 0)) done
 let[@inline never] wait () = Mutex.lock mutex; exit 1
-let () = Mutex.lock mutex; Domain.join (Domain.spawn ignore); 
+let () = Mutex.lock mutex; Domain.join (Domain.spawn ignore);
   ignore (Domain.spawn spin); ignore (Domain.spawn wait);
   print_endline "ready"; Unix.sleepf (float_of_string Sys.argv.(1)); Unix._exit 0"""
-POOL = """let () = Lwt_main.run (Lwt.join (Lwt.map ignore (Lwt_unix.stat ".") :: List.init 3 (fun _ -> Lwt_preemptive.detach Unix.sleepf 0.01)));
-  print_endline "ready"; Unix.sleepf 0.01; Lwt_main.run (Lwt_preemptive.detach (fun () -> Thread.join (Thread.create Unix.sleep 100)) ())"""
+POOL = """let jobs = List.init 3 (fun _ -> Lwt_preemptive.detach Unix.sleepf 0.01)
+let () = Lwt_main.run (Lwt.join (Lwt.map ignore (Lwt_unix.stat ".") :: jobs));
+  print_endline "ready"; Unix.sleepf 0.01;
+  Lwt_main.run (Lwt_preemptive.detach (fun () -> Thread.join (Thread.create Unix.sleep 100)) ())"""
 
 
 def dump(pid):
@@ -47,9 +49,13 @@ def waits_for_runtime_lock(threads):
 def check_deadlock(found, ids, quitter):
     """`ids` has the threads' ids as ocsampled sees them, and `quitter` that which only the program knew."""
     assert found["deadlocks"] == [[ids["first"], ids["second"], ids["third"]]]
-    holders = {thread["tid"]: (thread["holder"], thread["holder_ended"]) for thread in found["threads"] if "holder" in thread}
+    holders = {
+        thread["tid"]: (thread["holder"], thread["holder_ended"]) for thread in found["threads"] if "holder" in thread
+    }
     alive = {"first": "second", "second": "third", "third": "first", "bystander": "first", "main": "hog"}
-    assert holders == {ids[waiter]: (ids[holder], False) for waiter, holder in alive.items()} | {ids["heir"]: (quitter, True)}
+    assert holders == {ids[waiter]: (ids[holder], False) for waiter, holder in alive.items()} | {
+        ids["heir"]: (quitter, True)
+    }
 
 
 @pytest.mark.parametrize("is_in_namespace", [False, True])
@@ -67,7 +73,8 @@ def test_a_deadlock(tmp_path, compiler, is_in_namespace):
     check_deadlock(found, ids, truth["quitter"])
     assert text.startswith(
         "deadlock: 3 threads each wait for a lock that the next one holds\n"
-        f"  thread {ids['first']} waits for the mutex that thread {ids['second']} holds, in Deadlock.first  deadlock.ml:28\n"
+        f"  thread {ids['first']} waits for the mutex that thread {ids['second']} holds, "
+        "in Deadlock.first  deadlock.ml:28\n"
     )
     assert f"thread {truth['quitter']}{' of its own PID namespace' * is_in_namespace}, which has ended\n" in text
     assert f"the runtime lock is held by thread {ids['hog']}\n" in text
@@ -101,7 +108,9 @@ def test_domains_and_the_runtimes_threads(ocaml, is_stripped):
         subprocess.run(["strip", program], check=True)
 
     def has_settled(threads):
-        return sum(thread.get("wait") == "Idle" for thread in threads) == 3 and any("holder" in each for each in threads)
+        return sum(thread.get("wait") == "Idle" for thread in threads) == 3 and any(
+            "holder" in each for each in threads
+        )
 
     with heaps.ready(program, 100) as (process, _):
         found = dump_when(process.pid, has_settled)

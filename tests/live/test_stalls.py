@@ -92,7 +92,9 @@ def test_without_wall_a_blocked_turn_is_not_blamed_on_what_ran(tmp_path):
 def test_a_scheduler_that_polls_with_no_system_call(tmp_path):
     sources = [PROGRAMS / "ring/eio_linux__Sched.ml", tmp_path / "fibers.ml"]
     sources[1].write_text(lwt.gated(PROGRAMS / "ring/fibers.ml"))
-    recording, stolen_ms = record_wall(tmp_path, compilers.find("5.3").build(tmp_path / "fibers", sources, libs=["unix"]))
+    recording, stolen_ms = record_wall(
+        tmp_path, compilers.find("5.3").build(tmp_path / "fibers", sources, libs=["unix"])
+    )
     found = stalls(recording.path)
     # Such a turn is timed by its ticks, and a gap of 15 intervals has a chance of one in three million.
     check_lengths(recording.path, found["render"], calls(recording.stdout)["render"], stolen_ms, error_ms=30)

@@ -76,7 +76,9 @@ def test_stuck_requests_in_a_cohttp_server(tmp_path):
                 connection.sendall(f"GET {path} HTTP/1.1\r\n\r\n".encode())
                 server.stdout.readline()
         heaps.wait_until_blocked(server)
-        groups = [group for group in tasks(server.pid) if any("Http_server.handler" in name for name in group["frames"])]
+        groups = [
+            group for group in tasks(server.pid) if any("Http_server.handler" in name for name in group["frames"])
+        ]
     assert [(group["count"], group["waits_for"]) for group in groups] == [
         (200, ["a mutex"]),
         (50, ["a call of Lwt.wakeup"]),

@@ -12,6 +12,8 @@ AWAITED_BY = "[awaited by]"
 CUT = "[chain cut"
 # The chains that await `parse` in lwt_handlers.ml, as `enclosing` writes them.
 HANDLER_CHAINS = {"main serve_a handler_a query fetch", "main serve_b handler_b query fetch"}
+# The awaiters so far, if a chain has begun, and whether the leaf has been passed.
+ChainState = tuple[tuple[str, ...] | None, bool]
 
 
 def gated(path: Path) -> str:
@@ -57,13 +59,14 @@ def plain(name: str) -> str:
 def chains(profile: fxprofile.Profile, leaf: str, table: str = "samples") -> Counter[tuple[str, ...]]:
     """Weighs the frames between [awaited by] and `leaf`, in the stacks that have `leaf`. Without it, they are ()."""
 
-    def step(state: tuple[tuple[str, ...] | None, bool], name: str) -> tuple[tuple[str, ...] | None, bool]:
+    def step(state: ChainState, name: str) -> ChainState:
         chain, has_leaf = state
         if has_leaf or name == leaf:
             return chain, True
         return (() if name == AWAITED_BY else None if chain is None else (*chain, plain(name))), False
 
-    states = profile.fold((None, False), step)
+    root: ChainState = (None, False)
+    states = profile.fold(root, step)
     found: Counter[tuple[str, ...]] = Counter()
     for row, weight in profile.weights(table).items():
         chain, has_leaf = states[row]
