@@ -84,7 +84,7 @@ OCS_ASSERT_SIZE(struct ocs_header, 24);
 
 // The kinds of sample, and some of their labels, numbered as in symbolizer/model/series.h.
 enum { OCS_SERIES_CPU, OCS_SERIES_ALLOCATION, OCS_SERIES_WAIT, OCS_SERIES_TURN };
-enum { OCS_IN_MAJOR_HEAP = 1, OCS_COUNTED = 64, OCS_START_UNSEEN = 1 << 11 };
+enum { OCS_IN_MAJOR_HEAP = 1, OCS_COUNTED = 64, OCS_START_UNSEEN = 1 << 11, OCS_WAITED = 1 << 12 };
 
 // A sample's `detail` refines its innermost user frame. OCS_FIRST_WORD + n says that the frame
 // wrote word n of an allocation by OCaml code, and OCS_FIRST_GC_PHASE + n that the GC was in phase

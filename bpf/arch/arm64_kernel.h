@@ -58,6 +58,11 @@ OCS_INLINE bool is_in_string_instruction(const struct ocs_saved_registers* regis
   return false;
 }
 
+// A system call's result replaces its first argument.
+OCS_INLINE __u64 first_call_argument(const struct ocs_saved_registers* registers) {
+  return ((const struct kernel_registers*)registers)->original_x0;
+}
+
 OCS_INLINE __s64 system_call_number(const struct ocs_saved_registers* registers) {
   return ((const struct kernel_registers*)registers)->system_call;
 }

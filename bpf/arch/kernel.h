@@ -46,7 +46,7 @@ OCS_INLINE enum system_call_kind system_call_of(const struct ocs_saved_registers
     case __NR_rt_sigtimedwait:
       return SLEEP_CALL;
     case __NR_pselect6:
-      return (__u32)first_argument(registers) == 0 ? SLEEP_CALL : OTHER_CALL;
+      return (__u32)first_call_argument(registers) == 0 ? SLEEP_CALL : OTHER_CALL;
     case __NR_ppoll:
       return (__u32)second_argument(registers) == 0 ? SLEEP_CALL : OTHER_CALL;
     case __NR_wait4:

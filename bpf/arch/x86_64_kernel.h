@@ -27,6 +27,9 @@ OCS_INLINE bool in_kernel_mode(const struct ocs_saved_registers* registers) {
 OCS_INLINE __u64 first_argument(const struct ocs_saved_registers* registers) {
   return registers->rdi;
 }
+OCS_INLINE __u64 first_call_argument(const struct ocs_saved_registers* registers) {
+  return registers->rdi;
+}
 OCS_INLINE __u64 second_argument(const struct ocs_saved_registers* registers) {
   return registers->rsi;
 }

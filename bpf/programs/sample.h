@@ -218,20 +218,24 @@ OCS_INLINE struct scratch* begin_sample(__u16 series, __u64 value, __u16 labels,
   return s;
 }
 
-// Adds the user frames to the sample's kernel frames, if it has any, and sends the sample.
-OCS_INLINE void finish_sample(struct scratch* s) {
+// Adds the user frames to the sample's kernel frames, if it has any, and sends the sample. Without
+// `may_walk`, the stack is copied, and the program has no walker for the verifier to check.
+OCS_INLINE void send_sample(struct scratch* s, bool may_walk) {
   struct ocs_walker* w = &s->walker;
   w->bytes_copied = 0;
   s->outcome = KEPT;
   s->chunks_sent = 0;
   s->kernel_frames = w->sample.header.size;
   prepare_subsampler(&s->subsampler);
-  if (w->status == OCS_WALKING) walk(s);
+  if (w->status == OCS_WALKING && may_walk) walk(s);
+  if (w->status == OCS_WALKING && !may_walk) w->status = OCS_TABLE_PENDING;
   if (w->status == OCS_UNKNOWN_CODE || w->status == OCS_TABLE_PENDING) defer_walk(s);
   w->sample.as_of = w->space.as_of;
   w->sample.status = w->status;
   if (s->outcome == KEPT) send_tokens(s, OCS_RECORD_SAMPLE);
 }
+
+OCS_INLINE void finish_sample(struct scratch* s) { send_sample(s, true); }
 
 // Returns the nanoseconds spent on the sample, and updates the estimated cost of deep walks.
 OCS_INLINE __u64 measure_sample(struct scratch* s) {

@@ -2,11 +2,13 @@
 // can call poll or select too, so a system call counts only if the loop's own code has made it.
 #pragma once
 
-#include "bpf/programs/sample.h"
+#include "bpf/programs/waits.h"
 
 enum { MAX_FRAMES_UNDER_POLLER = 16, FINGERPRINT_WORDS = 32 };
 
 const volatile __u64 shortest_stall_ns = 0;
+// `samples_blocked_calls` is set unless the recording has all waits anyway.
+const volatile __u32 samples_blocked_calls = false;
 __u64 turns_from = 0;  // Userspace sets `turns_from` once it has attached the programs.
 
 struct loop {
@@ -17,6 +19,9 @@ struct loop {
   __u64 return_slot;
   __u64 return_address;
   __u64 may_use_ring;  // The loop's last system call was io_uring's, or it has made none.
+  // `sample_blocked_call` last saw `blocks_seen` blocks, and last took a sample at `sampled_at`.
+  __u64 blocks_seen;
+  __u64 sampled_at;
   // The remaining members are as of the turn's last tick, for `split_ring_turn`.
   __u64 fingerprint;
   __u64 last_tick;
@@ -128,19 +133,38 @@ int before_poll(__u64* arguments) {
   return 0;
 }
 
+// A turn gets no ticks while it is blocked, so its handler is sampled as the call returns. The
+// stack is copied, as a second walker would take the verifier longer than all the programs in this
+// file.
+OCS_INLINE void sample_blocked_call(struct task_struct* task, struct loop* loop,
+                                    const struct ocs_saved_registers* registers) {
+  const __u64 now = bpf_ktime_get_ns();
+  if (now - later_of(loop->turn_start, loop->sampled_at) < shortest_stall_ns / 2) return;
+  loop->sampled_at = now;
+  struct scratch* s = begin_sample(OCS_SERIES_TURN, 1,
+                                   OCS_WAITED | cause_of(TASK_SLEEPING, registers), OCS_NO_DETAIL);
+  if (s) send_sample(s, false);
+}
+
 // The start of a poll can be missed: it may precede the recording, and a preemptible kernel skips a
 // BPF program that another thread was interrupted in.
 SEC("tp_btf/sys_exit")
-int after_poll(__u64* arguments) {
+int after_call(__u64* arguments) {
   const struct ocs_saved_registers* registers = (const struct ocs_saved_registers*)arguments[0];
-  if (!is_poll(system_call_number(registers))) return 0;
   struct task_struct* task = bpf_get_current_task_btf();
   struct loop* loop = bpf_task_storage_get(&loops, task, 0, 0);
+  const bool is_polling = is_poll(system_call_number(registers));
   __u64 since = 0;
-  if (!loop && space_with_loop(task, &since)) loop = create_loop(task, 0);
-  if (loop && (loop->turn_start == 0 || (loop->return_slot == 0 && loop->ticks == 0) ||
-               is_known_poll(loop, registers)))
+  if (!loop && is_polling && space_with_loop(task, &since)) loop = create_loop(task, 0);
+  if (!loop) return 0;
+  if (is_polling && (loop->turn_start == 0 || (loop->return_slot == 0 && loop->ticks == 0) ||
+                     is_known_poll(loop, registers))) {
     loop->turn_start = bpf_ktime_get_ns();
+  } else if (samples_blocked_calls && task->nvcsw != loop->blocks_seen &&
+             (loop->return_slot != 0 || loop->ticks != 0)) {
+    sample_blocked_call(task, loop, registers);
+  }
+  loop->blocks_seen = task->nvcsw;
   return 0;
 }
 

@@ -6,6 +6,7 @@
 #include "bpf/programs/sample.h"
 
 enum {
+  TASK_SLEEPING = 1,
   TASK_STOPPED_OR_TRACED = 4 | 8,
   TASK_DEAD = 0x80,
   BUDGET_WINDOW_NS = 20 * 1000 * 1000,

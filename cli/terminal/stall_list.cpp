@@ -25,7 +25,7 @@ void print_turns(const std::vector<Stall>& stalls, std::size_t limit) {
       stalls, [&](const Stall& stall) { return stall.track != stalls[0].track; });
   TextTable table({"length", "from", "handler < its callers"});
   for (const Stall& stall : first_rows(stalls, limit)) {
-    std::string names = stall.function;
+    std::string names = stall.label();
     for (const std::string& caller : stall.callers) names += " < " + caller;
     if (has_several_loops)
       names += fmt::format(", in {} ({})", stall.track->name, stall.track->tid);
@@ -41,23 +41,23 @@ void print_turns(const std::vector<Stall>& stalls, std::size_t limit) {
 
 void print_handlers(const std::vector<Stall>& stalls, std::size_t limit) {
   struct Handler {
-    std::string_view name;
+    std::string name;
     Time longest;
     Time total = 0;
     std::size_t turns = 0;
   };
   std::vector<Handler> handlers;
-  std::map<std::string_view, std::size_t> indexes;
+  std::map<std::string, std::size_t> indexes;
   for (const Stall& stall : stalls) {
-    const auto [entry, added] = indexes.try_emplace(stall.function, handlers.size());
-    if (added) handlers.push_back({stall.function, stall.duration});
+    const auto [entry, added] = indexes.try_emplace(stall.label(), handlers.size());
+    if (added) handlers.push_back({stall.label(), stall.duration});
     handlers[entry->second].total += stall.duration;
     handlers[entry->second].turns++;
   }
   TextTable table({"turns", "longest", "total", "handler"});
   for (const Handler& handler : first_rows(handlers, limit)) {
     table.add({std::to_string(handler.turns), show_milliseconds(milliseconds_of(handler.longest)),
-               show_milliseconds(milliseconds_of(handler.total)), std::string(handler.name)});
+               show_milliseconds(milliseconds_of(handler.total)), handler.name});
   }
   print_line("");
   table.print();
@@ -85,7 +85,9 @@ nlohmann::json json_of_stalls(const Profile& profile, std::size_t limit) {
   for (const Stall& stall : first_rows(stalls, limit)) {
     list.push_back({{"start_ms", milliseconds_of(stall.start)},
                     {"duration_ms", milliseconds_of(stall.duration)},
-                    {"function", stall.function}});
+                    {"function", stall.function},
+                    {"callers", stall.callers}});
+    if (!stall.wait.empty()) list.back()["wait"] = stall.wait;
   }
   return list;
 }

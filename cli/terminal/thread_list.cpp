@@ -74,8 +74,9 @@ std::string describe_state(const ThreadStack& thread) {
     text += fmt::format(": {}", name_of(thread.wait.value_or(Category::kOther)));
   if (!thread.holder) return text;
   // The remark for each state of a holder, in the order of LockHolder::State.
-  constexpr std::array kRemarks = {"", ", which has ended",
-                                   " of its own PID namespace, which has ended"};
+  constexpr std::array kRemarks = {
+      "", ", which has ended or is from before a fork",
+      " of its own PID namespace, which has ended or is from before a fork"};
   return fmt::format("{}; {} is held by thread {}{}", text, thread.lock, thread.holder->tid,
                      kRemarks.at(static_cast<std::size_t>(thread.holder->state) % kRemarks.size()));
 }

@@ -34,10 +34,11 @@ std::string outcome_of(const RecordedProcess& recorded) {
 
 namespace {
 
-bool has_waits(const Batch& batch) {
+bool has_waits_or_turns(const Batch& batch) {
   return std::ranges::any_of(batch.processes, [](const SampledProcess& process) {
     return std::ranges::any_of(process.threads, [](const auto& entry) {
-      return !entry.second.series[SeriesId::kWait].empty();
+      return !entry.second.series[SeriesId::kWait].empty() ||
+             !entry.second.series[SeriesId::kTurn].empty();
     });
   });
 }
@@ -45,7 +46,7 @@ bool has_waits(const Batch& batch) {
 class TrackWriter {
  public:
   TrackWriter(const BuiltStacks& stacks, Time start, Profile& profile)
-      : stacks_(stacks), start_(start), profile_(profile) {}
+      : stacks_(stacks), start_(start), profile_(profile), roles_(profile) {}
 
   void add_process(const SampledProcess& sampled) {
     const RecordedProcess& recorded = *sampled.process;
@@ -150,9 +151,10 @@ class TrackWriter {
     const std::vector<RawSample>& samples =
         *std::ranges::max_element(thread.series, {}, &std::vector<RawSample>::size);
     const std::string_view role =
-        samples.empty() ? "" : thread_role_of(profile_, stacks_[samples[samples.size() / 2].stack]);
-    // A domain whose number is known has that in its name.
-    return thread.name.starts_with(role) ? thread.name : std::string(role);
+        samples.empty() ? "" : roles_.of(stacks_[samples[samples.size() / 2].stack]);
+    // A domain whose number is known has that in its name. The thread's id must not pass for one.
+    if (thread.name.starts_with(role)) return thread.name;
+    return role == kDomainThread ? std::string(kUnnumberedDomain) : std::string(role);
   }
 
   void add_samples(Track& track, Pid tid, const Thread& thread) const {
@@ -167,6 +169,7 @@ class TrackWriter {
   const BuiltStacks& stacks_;
   Time start_;
   Profile& profile_;
+  ThreadRoles roles_;
   std::map<Pid, unsigned> uses_of_pid_;
 };
 
@@ -253,7 +256,7 @@ Profile build_profile(Batch batch, const ProfileOptions& options) {
   separate_namesakes({&profile});
 
   std::optional<WaitKinds> kinds;
-  if (has_waits(batch)) kinds.emplace(profile);
+  if (has_waits_or_turns(batch)) kinds.emplace(profile);
   if (kinds && options.hides_idle_threads) drop_idle_threads(batch, stacks, *kinds);
   attribute_turns(batch, stacks, profile);
   drop_empty_threads(batch);
@@ -273,6 +276,11 @@ Profile build_profile(Batch batch, const ProfileOptions& options) {
       wait.stack = kinds->add_frame(wait.stack, kinds->kind_of(wait));
       // A wait that outlasts the recording is sampled just after the end, so its time is clamped.
       wait.time = std::min(wait.time, profile.duration_ns);
+    }
+    for (Sample& turn : kinds ? track.series[SeriesId::kTurn] : std::span<Sample>()) {
+      if ((turn.labels & kWaited) != 0)
+        turn.stack = kinds->add_frame(turn.stack, kinds->kind_of(turn));
+      turn.labels = 0;
     }
     for (std::vector<Sample>& samples : track.series) std::ranges::sort(samples, {}, &Sample::time);
   }

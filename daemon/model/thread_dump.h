@@ -27,7 +27,8 @@ struct ThreadReading {
   Pid tid = 0;
   std::optional<std::uint32_t> domain{};  // The Domain.id of a thread of OCaml 5.
   bool is_on_domain_lock = false;         // The thread waits on one of its domain's private locks.
-  std::optional<LockHolder> mutex{};      // The thread's futex has the layout of a locked mutex.
+  bool is_awake = false;              // The thread was running or runnable at the second reading.
+  std::optional<LockHolder> mutex{};  // The thread's futex has the layout of a locked mutex.
   std::optional<LockHolder> runtime_lock{};  // The thread of its domain that last ran OCaml code.
 };
 

@@ -1,5 +1,7 @@
 #include "daemon/model/thread_stacks.h"
 
+#include <set>
+
 #include "daemon/model/thread_roles.h"
 #include "symbolizer/ocaml/runtime_functions.h"
 
@@ -15,6 +17,11 @@ bool is_under(const Profile& profile, const ThreadStack& thread, bool (*test)(st
   return false;
 }
 
+bool has_ocaml(const Profile& profile, const ThreadStack& thread) {
+  return std::ranges::any_of(
+      thread.frames, [&](FrameId id) { return profile.frames[id].category == Category::kOCaml; });
+}
+
 // A wait on a condition ends by locking its mutex again. Other locks have other data at the futex.
 bool locks_mutex(std::string_view symbol) {
   return symbol.find("pthread_mutex_lock") != std::string_view::npos ||
@@ -23,10 +30,8 @@ bool locks_mutex(std::string_view symbol) {
 
 void apply_reading(const Profile& profile, const ThreadReading& reading, ThreadStack& thread) {
   thread.domain = reading.domain;
-  const bool has_ocaml = std::ranges::any_of(
-      thread.frames, [&](FrameId id) { return profile.frames[id].category == Category::kOCaml; });
   // A stripped program has no name for the backup thread's function.
-  if (!has_ocaml && reading.is_on_domain_lock && thread.wait == Category::kMutex) {
+  if (!has_ocaml(profile, thread) && reading.is_on_domain_lock && thread.wait == Category::kMutex) {
     thread.name = kBackupThread;
     thread.wait = Category::kIdle;
   } else if (thread.wait == Category::kRuntimeLock) {
@@ -37,6 +42,25 @@ void apply_reading(const Profile& profile, const ThreadReading& reading, ThreadS
   } else if (thread.wait == Category::kMutex && is_under(profile, thread, locks_mutex)) {
     thread.holder = reading.mutex;
     thread.lock = is_under(profile, thread, ocaml::locks_channel) ? "the channel" : "the mutex";
+  }
+}
+
+// A runtime lock that is free still shows its last holder. One of its waiters has then been woken,
+// and can wait long for a CPU. So a sleeping holder counts only if no such thread is awake.
+void drop_stale_holders(const Profile& profile, std::map<Pid, ThreadReading> readings,
+                        std::span<ThreadStack> threads) {
+  for (const ThreadStack& thread : threads) {
+    if (!has_ocaml(profile, thread) && !is_under(profile, thread, ocaml::takes_runtime_lock))
+      readings[thread.tid].is_awake = false;
+  }
+  std::set<std::optional<std::uint32_t>> awake_domains;
+  for (const auto& [tid, reading] : readings) {
+    if (reading.is_awake) awake_domains.insert(reading.domain);
+  }
+  for (ThreadStack& thread : threads) {
+    if (thread.wait == Category::kRuntimeLock && thread.holder &&
+        awake_domains.contains(thread.domain) && !readings[thread.holder->tid].is_awake)
+      thread.holder.reset();
   }
 }
 
@@ -60,8 +84,10 @@ std::vector<ThreadStack> threads_of(const Profile& profile, Pid pid,
       thread.wait = last;
       thread.frames.pop_back();
     }
+    if (thread.name == kUnnumberedDomain) thread.name = kDomainThread;
     apply_reading(profile, by_thread[thread.tid], thread);
   }
+  drop_stale_holders(profile, std::move(by_thread), threads);
   return threads;
 }
 

@@ -37,6 +37,7 @@ struct SampledSpan {
   Time end;
   Time weight;
   RawStackId stack;
+  Labels labels;
   LoopContext context;
 };
 
@@ -46,9 +47,11 @@ class TurnAttributor {
       : stacks_(stacks), contexts_(loop_contexts_of(profile)), interval_(profile.interval_ns) {}
 
   void attribute(Thread& thread) const {
-    const std::vector<SampledSpan> spans = spans_of(thread);
     std::vector<RawSample>& turns = thread.series[SeriesId::kTurn];
+    std::ranges::sort(turns, {}, &RawSample::time);
+    const std::vector<SampledSpan> spans = spans_of(thread);
     for (const RawSample& turn : std::exchange(turns, {})) {
+      if ((turn.labels & kWaited) != 0) continue;
       Part part{turn.time - turn.weight, turn.time, (turn.labels & kStartUnseen) == 0};
       for (auto span = std::ranges::upper_bound(spans, part.start, {}, &SampledSpan::end);
            span != spans.end() && span->start < turn.time; ++span) {
@@ -73,7 +76,7 @@ class TurnAttributor {
     bool has_start;  // A part that does not start with a poll starts with its first sample.
     Time sampled_until = 0;
     Time sampled = 0;
-    std::map<FunctionId, std::map<RawStackId, Time>> by_handler{};
+    std::map<FunctionId, std::map<std::pair<RawStackId, Labels>, Time>> by_handler{};
 
     void add(const SampledSpan& span) {
       if (!std::exchange(has_start, true)) start = std::max(start, span.start);
@@ -81,21 +84,33 @@ class TurnAttributor {
       const Time weight =
           span.start == span.end ? span.weight : sampled_until - std::max(span.start, start);
       sampled += weight;
-      by_handler[span.context.handler][span.stack] += weight;
+      by_handler[span.context.handler][{span.stack, span.labels}] += weight;
     }
   };
 
   [[nodiscard]] std::vector<SampledSpan> spans_of(const Thread& thread) const {
     std::vector<SampledSpan> spans;
-    const auto add = [&](const RawSample& sample, Time length, Time weight) {
-      spans.push_back({sample.time - length, sample.time, weight, sample.stack,
+    const auto add = [&](const RawSample& sample, Time length, Time weight, Labels labels) {
+      spans.push_back({sample.time - length, sample.time, weight, sample.stack, labels,
                        contexts_[stacks_[sample.stack]]});
     };
     for (const RawSample& tick : thread.series[SeriesId::kCpu])
-      add(tick, 0, tick.weight * interval_);
+      add(tick, 0, tick.weight * interval_, 0);
     for (const RawSample& wait : thread.series[SeriesId::kWait])
-      add(wait, wait.weight, wait.weight);
+      add(wait, wait.weight, wait.weight, wait.labels | kWaited);
     std::ranges::sort(spans, {}, &SampledSpan::end);
+    // A blocked call is not timed. It stands for the time since the thread was last seen.
+    const std::ptrdiff_t timed = std::ssize(spans);
+    Time last_seen = 0;
+    for (const RawSample& each : thread.series[SeriesId::kTurn]) {
+      const auto next = std::ranges::upper_bound(spans.begin(), spans.begin() + timed, each.time,
+                                                 {}, &SampledSpan::end);
+      if (next != spans.begin()) last_seen = std::max(last_seen, next[-1].end);
+      if ((each.labels & kWaited) != 0)
+        add(each, each.time - last_seen, each.time - last_seen, each.labels);
+      last_seen = each.time;
+    }
+    std::ranges::inplace_merge(spans, spans.begin() + timed, {}, &SampledSpan::end);
     return spans;
   }
 
@@ -108,7 +123,7 @@ class TurnAttributor {
       for (const auto& [stack, weight] : stacks) sum += weight;
       if (sum <= most || part.sampled < turn.weight / kLeastSampledPart) continue;
       most = sum;
-      turn.stack =
+      std::tie(turn.stack, turn.labels) =
           std::ranges::max_element(stacks, {}, [](const auto& each) { return each.second; })->first;
     }
     turns.push_back(turn);

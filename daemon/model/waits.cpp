@@ -11,10 +11,11 @@ namespace ocs {
 
 WaitKinds::WaitKinds(Profile& profile) : profile_(profile) {
   frames_.fill(kNone<FrameId>);
+  const ThreadRoles roles(profile);
   contexts_ = fold_paths(profile.stacks, Context{}, [&](Context context, FrameId id) {
     const Frame& frame = profile.frames[id];
     const std::string& name = profile.functions[frame.function].name;
-    const std::string_view role = thread_role_of(name);
+    const std::string_view role = roles.of(name);
     const bool awaits_work =
         role == kBackupThread || (context.is_pool_loop && ocaml::awaits_work(name));
     if (frame.category == Category::kOCaml && !ocaml::is_library_call(name))

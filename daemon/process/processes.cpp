@@ -244,7 +244,8 @@ void Processes::publish(Process& process) {
   for (const Mapping* mapping : layout) {
     if (const auto& info = mapping->file->info) poller = std::max(poller, info->poller);
   }
-  has_had_event_loop_ |= poller != OCS_NO_ROLE;
+  process.has_event_loop = poller != OCS_NO_ROLE;
+  has_had_event_loop_ |= process.has_event_loop;
   const Pool::Block& block = process.published_block;
   host_.publish(process.pid,
                 {.as_of = known_to_,

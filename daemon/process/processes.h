@@ -28,6 +28,7 @@ struct Process {
   std::optional<std::uint32_t> user{};
   bool unexamined = false;
   bool ignored = false;
+  bool has_event_loop = false;
   bool forked = false;  // The process has forked and not yet called exec.
 
   // The list of mappings that was last published to the BPF programs, and its place in the pool.

@@ -121,7 +121,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HeapSummary, reached_bytes, blocks, major_byt
                                    buffer_bytes, bigarray_bytes, resident_bytes, pause_ns, at_exit,
                                    stack, snapshots, elapsed_ns, types)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LockHolder, tid, state, is_confirmed)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ThreadReading, tid, domain, is_on_domain_lock, mutex,
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ThreadReading, tid, domain, is_on_domain_lock, is_awake, mutex,
                                    runtime_lock)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TaskGroup, kind, count, frames, waits_for)
 

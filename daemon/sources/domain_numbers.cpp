@@ -4,6 +4,7 @@
 
 #include "daemon/model/thread_roles.h"
 #include "daemon/sources/find_runtime.h"
+#include "daemon/sources/waiting_threads.h"
 #include "symbolizer/ocaml/thread_state.h"
 
 namespace ocs {
@@ -25,7 +26,26 @@ void DomainNumbers::on_sample(const Walk& walk) {
   }
 }
 
+// A thread that has only waited has had no sample in OCaml code.
+void DomainNumbers::read_waiting_threads() {
+  for (const ocs_thread& thread : list_threads(host())) {
+    const ocs_header& header = thread.state.header;
+    const Process* process = trace().processes.find(header.pid, header.time);
+    if (process == nullptr || header.tid == header.pid) continue;
+    std::optional<std::uint32_t>& domain = threads_[{process->recorded.get(), header.tid}].domain;
+    const auto runtime = find_known_runtime(process->space.at(header.time));
+    if (domain || !runtime || !runtime->release->state.has_domains()) continue;
+    if (const auto found =
+            read_thread_domain(std::bind_front(&Host::read_memory, &host(), header.tid), *runtime,
+                               thread.thread_locals))
+      domain = found->id;
+  }
+}
+
 void DomainNumbers::flush(Batch& batch, Statistics&) {
+  if (std::ranges::any_of(batch.processes,
+                          [](const SampledProcess& each) { return each.threads.size() > 1; }))
+    read_waiting_threads();
   for (auto& [process, threads] : batch.processes) {
     for (auto& [tid, thread] : threads) {
       if (const std::uint32_t domain = threads_[{process.get(), tid}].domain.value_or(0))

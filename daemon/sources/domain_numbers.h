@@ -9,6 +9,7 @@ class DomainNumbers final : public DataSource {
  public:
   using DataSource::DataSource;
 
+  void configure(TraceConfig& config) override { config.programs.insert("list_threads"); }
   void on_sample(const Walk& walk) override;
   void flush(Batch& batch, Statistics& statistics) override;
 
@@ -17,6 +18,8 @@ class DomainNumbers final : public DataSource {
     std::uint32_t attempts = 0;
     std::optional<std::uint32_t> domain;
   };
+
+  void read_waiting_threads();
 
   std::map<std::pair<const RecordedProcess*, Pid>, Search> threads_;
 };

@@ -75,6 +75,7 @@ LockHolders::Reading LockHolders::read(const ocs_thread& thread,
                                        std::span<const ocs_thread> all) const {
   const ocs_header& header = thread.state.header;
   Reading reading{{header.tid}, thread.switches, futex_of(thread)};
+  reading.thread.is_awake = thread.on_cpu != 0 || thread.cause == OCS_WAIT_CPU;
   if (reading.futex != 0) reading.thread.mutex = read_mutex(thread, all);
   const auto runtime = find_known_runtime(
       trace().processes.find_followed(header.pid, header.time).space.at(header.time));
@@ -92,38 +93,34 @@ LockHolders::Reading LockHolders::read(const ocs_thread& thread,
 
 std::vector<ThreadReading> LockHolders::finish() {
   std::map<Pid, Reading> second_readings;
-  const std::vector<ocs_thread> threads = list_threads();
+  const std::vector<ocs_thread> threads = list_threads(host());
   for (const ocs_thread& thread : threads)
     second_readings[thread.state.header.tid] = read(thread, threads);
   // The threads that have been blocked from before their first reading until after their second.
   std::set<Pid> unmoved;
-  for (const ocs_thread& thread : list_threads()) {
+  for (const ocs_thread& thread : list_threads(host())) {
     const auto first = first_readings_.find(thread.state.header.tid);
     if (first != first_readings_.end() && first->second.switches == thread.switches &&
         futex_of(thread) != 0)
       unmoved.insert(first->first);
   }
-  // A runtime lock that is free still shows its last holder, but one of its waiters has been woken.
-  std::set<Address> signalled;
-  for (const auto& [tid, first] : first_readings_) {
-    if (first.futex != 0 && !unmoved.contains(tid)) signalled.insert(first.futex);
-  }
 
   std::vector<ThreadReading> readings;
   for (const auto& [tid, second] : second_readings) {
     if (!is_counted(tid)) {
-      readings.push_back({tid, second.thread.domain});
+      readings.push_back(
+          {.tid = tid, .domain = second.thread.domain, .is_awake = second.thread.is_awake});
       continue;
     }
     ThreadReading& reading = readings.emplace_back(first_readings_.at(tid).thread);
+    reading.is_awake = second.thread.is_awake;
     if (auto& holder = reading.mutex) {
       holder->is_confirmed = unmoved.contains(tid) && holder == second.thread.mutex;
       // A holder that started after the threads were listed would pass for one that has ended.
       if (!holder->is_confirmed && holder->state != LockHolder::State::kAlive) holder.reset();
     }
     if (auto& holder = reading.runtime_lock) {
-      holder->is_confirmed = unmoved.contains(tid) && holder == second.thread.runtime_lock &&
-                             !signalled.contains(second.futex);
+      holder->is_confirmed = unmoved.contains(tid) && holder == second.thread.runtime_lock;
     }
   }
   return readings;

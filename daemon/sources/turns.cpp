@@ -3,15 +3,17 @@
 namespace ocs {
 namespace {
 
-static_assert(SeriesId{OCS_SERIES_TURN} == SeriesId::kTurn && OCS_START_UNSEEN == kStartUnseen);
+static_assert(SeriesId{OCS_SERIES_TURN} == SeriesId::kTurn && OCS_START_UNSEEN == kStartUnseen &&
+              OCS_WAITED == kWaited);
 
-constexpr std::array kTurnPrograms = {"after_poll", "before_poll", "on_loop_exit"};
+constexpr std::array kTurnPrograms = {"after_call", "before_poll", "on_loop_exit"};
 
 }  // namespace
 
 void TurnSource::configure(TraceConfig& config) {
   config.detached_programs.insert(kTurnPrograms.begin(), kTurnPrograms.end());
-  config.programs.insert("end_turns");
+  config.programs.insert({"end_turns", "list_threads"});
+  config.constants["samples_blocked_calls"] = trace().settings.series[SeriesId::kWait] ? 0 : 1;
   config.constants["shortest_stall_ns"] = kShortestStall;
   config.scratches_per_cpu++;
 }
@@ -30,9 +32,21 @@ Time TurnSource::poll(Time) {
   return kForever;
 }
 
-void TurnSource::stop(Time) {
+// A call that never returns would otherwise leave its turn with no sample.
+void TurnSource::sample_blocked_loops(Time now) {
+  std::set<Pid> others;
+  for (const ocs_thread& thread : list_threads(host())) {
+    const ocs_header& header = thread.state.header;
+    const Process* process = trace().processes.find(header.pid, header.time);
+    if (process == nullptr || !process->has_event_loop) others.insert(header.tid);
+  }
+  sample(0, now, others);
+}
+
+void TurnSource::stop(Time now) {
   is_started_ = false;
   if (!is_attached_) return;
+  if (!trace().settings.series[SeriesId::kWait]) sample_blocked_loops(now);
   std::ignore = host().iterate("end_turns");
   // No turn can now be long enough to count. The time leaves room to add a turn's length.
   host().write_shared("turns_from", 0, bytes_of(kForever / 2));

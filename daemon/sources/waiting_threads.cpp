@@ -13,8 +13,8 @@ bool WaitingThreads::on_record(const ocs_header& header, Bytes) {
          header.time > counted->second;
 }
 
-std::vector<ocs_thread> WaitingThreads::list_threads() const {
-  const std::string output = host().iterate("list_threads");
+std::vector<ocs_thread> list_threads(Host& host) {
+  const std::string output = host.iterate("list_threads");
   std::vector<ocs_thread> threads;
   for (ByteReader reader(std::as_bytes(std::span(output))); reader.remaining() != 0;)
     threads.push_back(reader.read<ocs_thread>());
@@ -25,7 +25,7 @@ std::size_t WaitingThreads::sample(Time from, Time until, const std::set<Pid>& d
   std::size_t others = 0;
   // A stack copy is kept with its thread's count of context switches, to detect if the thread ran.
   std::map<Pid, std::pair<std::uint64_t, Walk>> copied;
-  const std::vector<ocs_thread> threads = list_threads();
+  const std::vector<ocs_thread> threads = list_threads(host());
   for (const ocs_thread& thread : threads) {
     const ocs_header& header = thread.state.header;
     if (done.contains(header.tid) || counted_at_.contains(header.tid)) continue;
@@ -47,11 +47,11 @@ std::size_t WaitingThreads::sample(Time from, Time until, const std::set<Pid>& d
          .tokens = {thread.kernel_frames, std::ranges::find(thread.kernel_frames, 0)},
          .stack_copy = stack_copy,
          .value = until - start,
-         .series = SeriesId::kWait,
-         .labels = static_cast<Labels>(thread.cause)}};
+         .series = series_,
+         .labels = static_cast<Labels>(thread.cause | labels_)}};
   }
   // The stack copy of a thread that has run meanwhile may be torn, and is dropped.
-  for (const ocs_thread& thread : list_threads()) {
+  for (const ocs_thread& thread : list_threads(host())) {
     auto entry = copied.extract(thread.state.header.tid);
     if (!entry || thread.on_cpu != 0 || thread.switches != entry.mapped().first) continue;
     counted_at_[entry.key()] = entry.mapped().second.header.time;

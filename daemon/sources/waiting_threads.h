@@ -8,9 +8,14 @@
 
 namespace ocs {
 
+// Lists the threads of the sampled processes. The trace must have the program "list_threads".
+[[nodiscard]] std::vector<ocs_thread> list_threads(Host& host);
+
 class WaitingThreads : public DataSource {
  public:
-  using DataSource::DataSource;
+  // The samples are of `series`, and have `labels` beside the cause of the wait.
+  explicit WaitingThreads(TraceContext& trace, SeriesId series = SeriesId::kWait, Labels labels = 0)
+      : DataSource(trace), series_(series), labels_(labels) {}
 
   void configure(TraceConfig& config) override;
   // Drops the kernel's later samples of a thread that sample() has already counted.
@@ -22,13 +27,14 @@ class WaitingThreads : public DataSource {
   std::size_t sample(Time from, Time until, const std::set<Pid>& done = {});
 
  protected:
-  [[nodiscard]] std::vector<ocs_thread> list_threads() const;
   // sample() calls this for each thread whose stack it copies. It copies the stack again later if
   // the thread turns out to have run meanwhile.
   virtual void on_stack_copied(const ocs_thread& /*thread*/, std::span<const ocs_thread> /*all*/) {}
   [[nodiscard]] bool is_counted(Pid thread) const { return counted_at_.contains(thread); }
 
  private:
+  SeriesId series_;
+  Labels labels_;
   std::map<Pid, Time> counted_at_;
 };
 

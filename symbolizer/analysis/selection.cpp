@@ -15,15 +15,22 @@ namespace ocs {
 
 namespace {
 
-// Clips samples that are durations, such as waits, to the time range from `from` to `to`.
-void clip_spans(std::vector<Sample>& spans, Time from, Time to) {
-  for (Sample& span : spans) {
+// A wait is clipped to the time range. A turn that overlaps the range stays whole, as its length is
+// what matters about it.
+void keep_times(std::vector<Sample>& samples, SeriesId series, Time from, Time to) {
+  if (from == 0 && to == kForever) return;
+  if (kSeries[series].unit != Unit::kNanoseconds) {
+    std::erase_if(samples, [&](const Sample& each) { return each.time < from || each.time >= to; });
+    return;
+  }
+  for (Sample& span : samples) {
     const Time start = std::max(span.time - std::min(span.time, span.weight), from);
     const Time end = std::min(span.time, to);
+    if (series == SeriesId::kTurn && start < end) continue;
     span.weight = end - std::min(start, end);
     span.time = std::min(end, to - 1);
   }
-  std::erase_if(spans, [](const Sample& span) { return span.weight == 0; });
+  std::erase_if(samples, [](const Sample& span) { return span.weight == 0; });
 }
 
 void keep_runs(Track& track, const std::function<bool(const Run&)>& wanted) {
@@ -170,14 +177,11 @@ std::vector<std::string> select(Profile& profile, const Selection& selection) {
                                ? SparseTable<StackId, unsigned>()
                                : fold_stacks(profile, selection.focus.empty() ? kInFocus : 0, step);
   const auto unwanted = [&](const Sample& sample) {
-    return (stack_marks.value_or(sample.stack, kInFocus) & ~kHidden) != kInFocus ||
-           sample.time < selection.from.value_or(0) ||
-           (selection.to && sample.time >= *selection.to);
+    return (stack_marks.value_or(sample.stack, kInFocus) & ~kHidden) != kInFocus;
   };
   for (Track& track : profile.tracks) {
     for (const SeriesId id : kSeriesIds) {
-      if (kSeries[id].unit == Unit::kNanoseconds && (selection.from || selection.to))
-        clip_spans(track.series[id], selection.from.value_or(0), selection.to.value_or(kForever));
+      keep_times(track.series[id], id, selection.from.value_or(0), selection.to.value_or(kForever));
       std::erase_if(track.series[id], unwanted);
     }
     keep_runs(track, [&](const Run& run) {

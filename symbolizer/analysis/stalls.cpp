@@ -24,6 +24,8 @@ void name_handler(const Profile& profile, StackId stack, Stall& stall) {
   if (own.empty())
     own.push_back(innermost.empty() ? profile.functions[profile.frames[path.front()].function].name
                                     : innermost);
+  if (const Category last = profile.frames[path.back()].category; is_wait(last))
+    stall.wait = name_of(last);
   stall.function = own.front();
   stall.callers.assign(own.begin() + 1, own.end());
 }

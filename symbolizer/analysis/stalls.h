@@ -12,6 +12,12 @@ struct Stall {
   std::string function;  // The program's own function that has most of the turn's time.
   // The program's own functions that called or awaited `function`, innermost first.
   std::vector<std::string> callers;
+  std::string_view wait{};  // The kind of wait that has most of the time in `function`, if any has.
+
+  // Returns the function, and after it any kind of wait.
+  [[nodiscard]] std::string label() const {
+    return wait.empty() ? function : function + " [" + std::string(wait) + "]";
+  }
 };
 
 // Returns the stalls, longest first.

@@ -175,8 +175,9 @@ class Reader {
     std::map<double, Time> freed;
     for (std::size_t row = table.size(); row-- > 0;) {
       const StackId stack = stack_at(table, row);
-      const double weight = table.number("weight", row, 1, has_frees ? -kLargestNumber : 0) *
-                            (ends_in_wait(stack) ? static_cast<double>(file_interval_ns_) : scale);
+      const double weight =
+          table.number("weight", row, 1, has_frees ? -kLargestNumber : 0) *
+          (!has_frees && ends_in_wait(stack) ? static_cast<double>(file_interval_ns_) : scale);
       const double address = table.number("memoryAddress", row, -1, -1);
       if (weight < 0) freed[address] = time_of(times[row]);
       if (weight < 0.5) continue;

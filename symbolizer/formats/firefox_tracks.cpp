@@ -235,7 +235,7 @@ void write_markers(JsonStream& out, const Track& track, const Delays& delays, St
                     stall.start,
                     stall.start + stall.duration,
                     Category::kOCaml,
-                    {{"type", kStallMarker}, {"function", stall.function}}});
+                    {{"type", kStallMarker}, {"function", stall.label()}}});
   }
   TableWriter(out, "markers", rows)
       .column("name", [&](const Row& row) { return strings(row.name); })

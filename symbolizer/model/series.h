@@ -25,6 +25,8 @@ constexpr Labels kCounted = 64;     // The sample's bytes were counted, and are 
 constexpr Labels kInStratum = 128;  // The sample is of live bytes, and has a stratum.
 // A turn of an event loop has kStartUnseen if the poll before it was not recorded.
 constexpr Labels kStartUnseen = 1 << 11;
+// A sample of the series of turns has kWaited, and a WaitCause, if its stack is that of a wait.
+constexpr Labels kWaited = 1 << 12;
 
 // A WaitCause is what the kernel can tell of why a thread was off the CPU. The sample of a wait has
 // the time at which the wait ended.
@@ -32,7 +34,7 @@ enum class WaitCause : std::uint8_t { kIo, kSleep, kChild, kFutex, kCpu, kStoppe
 constexpr Labels labels_of(WaitCause cause) {
   return static_cast<Labels>(static_cast<int>(cause) << 8);
 }
-constexpr WaitCause cause_of(Labels labels) { return static_cast<WaitCause>(labels >> 8); }
+constexpr WaitCause cause_of(Labels labels) { return static_cast<WaitCause>(labels >> 8 & 7); }
 
 struct Series {
   const char* name;    // `name` identifies the series in the history and the protocol.

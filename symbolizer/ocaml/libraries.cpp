@@ -47,8 +47,7 @@ bool runs_event_loop(std::string_view function) {
 }
 
 bool is_pool_worker(std::string_view function) {
-  // Lwt_unix runs blocking system calls in a pool that is written in C.
-  return function == "Lwt_preemptive.worker_loop" || function == "worker_loop" ||
+  return function == "Lwt_preemptive.worker_loop" ||
          function.starts_with("Eio_unix.Thread_pool.Free_pool.make_thread");
 }
 
@@ -67,8 +66,9 @@ std::string_view event_awaited_in(std::string_view function) {
       {"Lwt_preemptive.", "a thread of Lwt_preemptive"},
       {"Lwt_condition.", "a condition"},
       {"Lwt_mvar.", "an mvar"},
-      {"Lwt_pool.", "a member of a pool"},
-      {"Lwt_stream.", "a stream"},
+      {"Lwt_pool.acquire", "a member of a pool"},
+      {"Lwt_pool.validate_and_return", "a member of a pool"},
+      {"Lwt_stream.bounded_push", "a stream"},
       {"Eio.Time.sleep", "a timer"},
       {"Eio_posix.Low_level.sleep", "a timer"},
       {"Eio_linux.Low_level.sleep", "a timer"},
@@ -86,6 +86,13 @@ std::string_view event_awaited_in(std::string_view function) {
     if (function.starts_with(prefix)) return event;
   }
   return {};
+}
+
+// A function of Lwt_stream's also awaits the promises of its caller's, but never protects those.
+std::string_view event_awaited_through(std::string_view inner, std::string_view function) {
+  const bool is_protected =
+      is_lwt_plumbing(inner) && inner.find(".protected.") != std::string_view::npos;
+  return is_protected && function.starts_with("Lwt_stream.") ? "a stream" : "";
 }
 
 }  // namespace ocs::ocaml

@@ -29,5 +29,8 @@ namespace ocs::ocaml {
 
 // Returns what a task waits for in this function, such as "a timer", or an empty string.
 [[nodiscard]] std::string_view event_awaited_in(std::string_view function);
+// Likewise, for a function that awaits its event through `inner`, which is one of Lwt's.
+[[nodiscard]] std::string_view event_awaited_through(std::string_view inner,
+                                                     std::string_view function);
 
 }  // namespace ocs::ocaml

@@ -76,7 +76,7 @@ def test_a_deadlock(tmp_path, compiler, is_in_namespace):
         f"  thread {ids['first']} waits for the mutex that thread {ids['second']} holds, "
         "in Deadlock.first  deadlock.ml:28\n"
     )
-    assert f"thread {truth['quitter']}{' of its own PID namespace' * is_in_namespace}, which has ended\n" in text
+    assert f"thread {truth['quitter']}{' of its own PID namespace' * is_in_namespace}, which has ended" in text
     assert f"the runtime lock is held by thread {ids['hog']}\n" in text
 
 
@@ -127,6 +127,13 @@ def test_a_recording_numbers_domains_and_selects_threads(tmp_path, ocaml):
         selected = rows(recording.path, "--weight", "wall", "--thread", pattern)
         assert "Domains.spin" in selected and not selected.keys() & {"Domains.wait", "Domains.entry"}
     assert "no thread in the profile matches" in run("report", recording.path, "--thread", "nobody", status=1).stderr
+
+
+def test_a_domain_that_only_waits_has_its_number_too(tmp_path, ocaml):
+    with heaps.ready(ocaml("domains", DOMAINS, "5.3", libs=["unix"]), 100) as (process, _):
+        dump_when(process.pid, lambda threads: any("holder" in each for each in threads))
+        recording = record(tmp_path, "--wall", "--pid", process.pid, "-d", 0.2)
+    assert "Domains.wait" in rows(recording.path, "--weight", "wall", "--thread", "domain 3,")
 
 
 def test_only_a_pool_worker_with_no_task_is_idle(tmp_path):

@@ -64,7 +64,7 @@ def test_the_handlers_that_hold_up_the_loop(tmp_path):
     assert re.search(r"stalls +the longest turn of the event loop took \d+ ms \(Lwt_stalls\.", recording.stderr)
     text = run("report", recording.path, "--stalls").stdout
     assert re.search(r"\d+ ms +\d\.\d+ s  Lwt_stalls.render < Lwt_stalls.repeat", text)
-    assert re.search(r"\n +10 +\d+ ms +\d+ ms  Lwt_stalls.legacy\n", text)
+    assert re.search(r"\n +10 +\d+ ms +\d+ ms  Lwt_stalls.legacy \[Sleep\]\n", text)
     assert stalls(recording.path, "--focus", "legacy").keys() == {"legacy"}
 
     validate(recording.profile.json, "profile.schema.json")
@@ -82,11 +82,38 @@ def test_a_loop_that_never_idles(tmp_path, engine):
     assert not found["after"]
 
 
-def test_without_wall_a_blocked_turn_is_not_blamed_on_what_ran(tmp_path):
+def test_without_wall_a_blocked_turn_has_its_handler_too(tmp_path):
     recording = lwt.record_gated(tmp_path, [lwt.build_gated(tmp_path, "lwt_busy_loop"), "libev", 3])
-    long_turns = [stall for found in stalls(recording.path).values() for stall in found if stall["duration_ms"] >= 40]
-    assert sum(stall["function"] == "[not sampled]" for stall in long_turns) >= 3
-    assert "record with --wall" in run("report", recording.path, "--stalls").stdout
+    found, truths = stalls(recording.path), calls(recording.stdout)["waiting"]
+    assert [stall["wait"] for stall in found["waiting"]] == ["Input and output"] * 3
+    assert all(length >= truth for length, truth in zip(lengths_of(found["waiting"]), truths, strict=True))
+    assert "[Input and output]" not in {row["name"] for row in report(recording.path)["rows"]}
+    fails(tmp_path, ["report", recording.path, "--weight", "wait"], "has no wait samples")
+    last = found["waiting"][-1]
+    span = ["--from", f"{last['start_ms'] + 1}ms", "--to", f"{last['start_ms'] + 2}ms"]
+    assert stalls(recording.path, *span) == {"waiting": [last]}
+
+
+@pytest.mark.parametrize("options", [[], ["--wall"]])
+def test_a_wait_outside_the_loop_is_no_stall(tmp_path, options):
+    (tmp_path / "outside.ml").write_text(
+        "let turn () = Lwt_main.run (Lwt_unix.sleep 0.01)\n"
+        "let () = turn (); Unix.sleepf 0.3; turn (); Unix.sleepf 0.3; print_endline \"done\""
+    )
+    program = lwt.build(tmp_path, "outside", text=lwt.gated(tmp_path / "outside.ml"))
+    recording = lwt.record_gated(tmp_path, [program], *options)
+    assert not [stall for stall in report(recording.path, "--stalls")["stalls"] if stall.get("wait") == "Sleep"]
+    assert "[not sampled]" not in stalls(recording.path) or stalls(recording.path)["[not sampled]"][0]["duration_ms"] < 300
+
+
+def test_a_turn_that_waits_for_the_runtime_lock_says_so(tmp_path):
+    (tmp_path / "crunch.ml").write_text(
+        "let crunch () = let stop = Sys.time () +. 0.5 in while Sys.time () < stop do ignore (Sys.opaque_identity (ref 0)) done\n"
+        "let rec tick () = Lwt.bind (Lwt_unix.sleep 0.001) tick\n"
+        "let () = Lwt.async tick; Lwt_main.run (Lwt_preemptive.detach crunch ())"
+    )
+    recording = lwt.record_gated(tmp_path, [lwt.build(tmp_path, "crunch", text=lwt.gated(tmp_path / "crunch.ml"))])
+    assert "Runtime lock" in {stall.get("wait") for stall in report(recording.path, "--stalls")["stalls"]}
 
 
 def test_a_scheduler_that_polls_with_no_system_call(tmp_path):
@@ -102,14 +129,15 @@ def test_a_scheduler_that_polls_with_no_system_call(tmp_path):
         assert stall["duration_ms"] < queued_ms(recording.path, stall) + stolen_ms + 30
 
 
-def test_a_loop_that_was_stuck_before_the_recording(tmp_path):
+@pytest.mark.parametrize("options", [[], ["--wall"]])
+def test_a_loop_that_was_stuck_before_the_recording(tmp_path, options):
     text = (
         'let[@inline never] forever () = print_endline "ready"; while true do Unix.sleep 100 done\n'
         "let () = Lwt_main.run (Lwt.map forever (Lwt_unix.sleep 0.01))"
     )
     with running(lwt.build(tmp_path, "stuck", text=text), stdout=subprocess.PIPE) as target:
         target.stdout.readline()
-        recording = record(tmp_path, "--wall", "--pid", target.pid, "-d", 0.3)
+        recording = record(tmp_path, *options, "--pid", target.pid, "-d", 0.3)
     ((stall,),) = stalls(recording.path).values()
     assert stall["function"] == "Stuck.forever" and stall["duration_ms"] > 200
 
@@ -124,6 +152,6 @@ def test_through_the_service(tmp_path, service):
     service.start()
     program = service.share(lwt.build(tmp_path, "lwt_busy_loop"))
     pid = service.spawn(program, "libev", 1000, user=ALICE)
-    service.run(service.ocsampled, "--socket", service.socket, "--wall", "--pid", pid, "-d", 1, user=ALICE)
+    service.run(service.ocsampled, "--socket", service.socket, "--pid", pid, "-d", 1, user=ALICE)
     found = stalls(service.directory / "profile.json.gz")
     assert min(found[name][0]["duration_ms"] for name in ("render", "waiting")) >= 40

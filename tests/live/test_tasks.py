@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import re
 import socket
 import subprocess
@@ -47,6 +48,32 @@ def test_every_combinator(tmp_path, compiler):
         groups = tasks(process.pid)
     expected = [(1, [f"Lwt_shapes.{name}" for name in [*awaiters, leaf]]) for _, leaf, *awaiters in truths]
     assert sorted((group["count"], [*map(lwt.plain, group["frames"])]) for group in groups) == sorted(expected)
+
+
+SHARED = [(1, "clean_up", ["a call of Lwt.wakeup"]), (20, "handler read", ["a timer"])]
+CYCLE = ["a cycle of promises that await each other"]
+TANGLES = {
+    "shared_first": SHARED,
+    "shared_last": SHARED,
+    "cycle": [(1, "load", CYCLE), (20, "request", CYCLE)],
+    "stream": [(20, "reader", ["a stream"])],
+    "consumer": [(1, "consumer", ["a call of Lwt.wakeup"])],
+    "pool": [(1, "borrower", ["a call of Lwt.wakeup"]), (19, "borrower", ["a member of a pool"])],
+    "job": [(1, "opener", ["a job in Lwt's thread pool"])],
+}
+
+
+def test_shared_promises_cycles_and_the_events_of_lwts_libraries(tmp_path):
+    program = lwt.build(tmp_path, "lwt_tangles")
+    os.mkfifo(tmp_path / "fifo")
+    for case, truth in TANGLES.items():
+        with heaps.ready(program, case, tmp_path / "fifo") as (process, _):
+            groups = tasks(process.pid)
+        for group in groups:
+            # A task may start at any promise of a cycle, so only the outermost function is certain there.
+            own = [name for name in group["frames"] if name.startswith("Lwt_tangles.")]
+            group["frames"] = own[:1] if case == "cycle" else own
+        assert sorted(summary(groups)) == truth, case
 
 
 def test_suspended_fibers(tmp_path):
