@@ -98,17 +98,20 @@ def test_without_wall_a_blocked_turn_has_its_handler_too(tmp_path):
 def test_a_wait_outside_the_loop_is_no_stall(tmp_path, options):
     (tmp_path / "outside.ml").write_text(
         "let turn () = Lwt_main.run (Lwt_unix.sleep 0.01)\n"
-        "let () = turn (); Unix.sleepf 0.3; turn (); Unix.sleepf 0.3; print_endline \"done\""
+        'let () = turn (); Unix.sleepf 0.3; turn (); Unix.sleepf 0.3; print_endline "done"'
     )
     program = lwt.build(tmp_path, "outside", text=lwt.gated(tmp_path / "outside.ml"))
     recording = lwt.record_gated(tmp_path, [program], *options)
     assert not [stall for stall in report(recording.path, "--stalls")["stalls"] if stall.get("wait") == "Sleep"]
-    assert "[not sampled]" not in stalls(recording.path) or stalls(recording.path)["[not sampled]"][0]["duration_ms"] < 300
+    assert (
+        "[not sampled]" not in stalls(recording.path) or stalls(recording.path)["[not sampled]"][0]["duration_ms"] < 300
+    )
 
 
 def test_a_turn_that_waits_for_the_runtime_lock_says_so(tmp_path):
     (tmp_path / "crunch.ml").write_text(
-        "let crunch () = let stop = Sys.time () +. 0.5 in while Sys.time () < stop do ignore (Sys.opaque_identity (ref 0)) done\n"
+        "let crunch () = let stop = Sys.time () +. 0.5 in\n"
+        "  while Sys.time () < stop do ignore (Sys.opaque_identity (ref 0)) done\n"
         "let rec tick () = Lwt.bind (Lwt_unix.sleep 0.001) tick\n"
         "let () = Lwt.async tick; Lwt_main.run (Lwt_preemptive.detach crunch ())"
     )

@@ -64,8 +64,9 @@ def test_modules_of_one_library_are_kept_apart(tmp_path):
 
 
 def test_two_parts_of_one_build_pair_by_name_alone(coq_list, tmp_path):
-    run("convert", coq_list.path, "--to", 1, "-o", tmp_path / "early.json")
-    run("convert", coq_list.path, "--from", 1, "-o", tmp_path / "late.json")
+    cut = f"{coq_list.sampled_seconds / 4:.2f}"
+    run("convert", coq_list.path, "--to", cut, "-o", tmp_path / "early.json")
+    run("convert", coq_list.path, "--from", cut, "-o", tmp_path / "late.json")
     assert (tmp_path / "early.json").stat().st_size < 0.7 * len(json.dumps(coq_list.profile.json, separators=",:"))
     assert [row for row in diff(tmp_path / "early.json", tmp_path / "late.json").values() if "old_name" in row] == []
 
