@@ -106,7 +106,7 @@ std::vector<std::vector<const ThreadStack*>> find_deadlocks(std::span<const Thre
     while (const auto entry = waiting.extract(next))
       next = path.emplace_back(entry.mapped())->holder.value_or(LockHolder()).tid;
     path.erase(path.begin(), std::ranges::find(path, next, &ThreadStack::tid));
-    std::ranges::rotate(path, std::ranges::min_element(path, {}, &ThreadStack::tid));
+    std::rotate(path.begin(), std::ranges::min_element(path, {}, &ThreadStack::tid), path.end());
     if (!path.empty()) cycles.push_back(std::move(path));
   }
   return cycles;

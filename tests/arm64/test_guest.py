@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from support import BUILD, PROGRAMS, arm64, commands, fxprofile, projects, waits, workloads
+from support import BUILD, PROGRAMS, arm64, commands, fxprofile, lwt, projects, waits, workloads
 from support.recording import read
 
 pytestmark = [pytest.mark.timeout(3600)]
@@ -50,6 +50,8 @@ def results(tmp_path_factory, version):
     files += [directory / "plugin_hot.cmxs", projects.large_file(directory)]
     files.append(compiler.build(directory / "retainers", [PROGRAMS / "retainers.ml"]))
     files.append(compiler.build(directory / "waits", [PROGRAMS / "waits.ml"], libs=["unix", "threads"]))
+    files.append(lwt.build_with_core(directory, "lwt_shapes", compiler))
+    files.append(compiler.build(directory / "deadlock", [PROGRAMS / "deadlock.ml"], libs=["unix", "threads"]))
     script = [
         "export XDG_CACHE_HOME=/tmp",
         "grep -m1 KernelPageSize /proc/self/smaps >page",
@@ -62,6 +64,13 @@ def results(tmp_path_factory, version):
         "sleep 1000 | retainers >truth & until grep -qs ready truth; do sleep 0.5; done",
         "ocsampled stacks --pid $! >stacks.txt",
         "for option in '' --pause; do ocsampled heap --pid $! $option -o heap$option.json.gz; done; kill $!",
+        lwt.script_for_gated(
+            "lwt_shapes", "compute", "mkdir lwt; ocsampled -o lwt/profile.json.gz --stats lwt/stats.json"
+        ),
+        "echo | lwt_shapes hang >hang.txt & until [ $(grep -c ready hang.txt) = 2 ]; do sleep 0.5; done",
+        "ocsampled stacks --pid $! --tasks --json >tasks.json; kill $!",
+        "deadlock >deadlock.txt & until grep -qs ready deadlock.txt; do sleep 0.5; done; sleep 2",
+        "ocsampled stacks --pid $! --json >deadlock.json; kill $!",
         "ocsampled daemon --socket /tmp/socket --state-dir /tmp/state &",
         "until ocsampled status --socket /tmp/socket; do sleep 1; done; split 5",
         "ocsampled export --socket /tmp/socket -o history.json",
@@ -116,6 +125,22 @@ def test_a_snapshot_of_the_heap(results, option):
     found |= {kind: sum(found[name] for name in found if name.startswith(f"[{kind}")) for kind in ("shared", "stack")}
     found["live"] = commands.report(path)["total"]
     assert {name: found.get(name) for name in truth} == pytest.approx(truth, rel=0.01)
+
+
+def test_lwts_promises(results):
+    printed = (results / "lwt_shapes.txt").read_text()
+    assert lwt.count_right_shapes(read(results / "lwt").profile, printed) == printed.count("truth")
+    truths = [line.split() for line in (results / "hang.txt").read_text().splitlines() if line != "ready"]
+    assert sorted(group["frames"] for group in json.loads((results / "tasks.json").read_text())["tasks"]) == sorted(
+        [f"Lwt_shapes.{name}" for name in [*awaiters, leaf]] for _, leaf, *awaiters in truths
+    )
+
+
+def test_a_deadlock(results):
+    ids = {name: int(tid) for name, tid in re.findall(r"truth (\w+) (\d+)", (results / "deadlock.txt").read_text())}
+    assert json.loads((results / "deadlock.json").read_text())["deadlocks"] == [
+        [ids["first"], ids["second"], ids["third"]]
+    ]
 
 
 def test_the_service(results):

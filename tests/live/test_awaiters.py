@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from support import chance, lwt, matrix
+from support import chance, compilers, lwt, matrix
 from support.recording import wait_until
 from support.service import ALICE
 from support.waits import truths
@@ -54,20 +54,19 @@ def test_a_shared_callback_counts_for_each_handler(tmp_path, is_stripped, record
 )
 def test_every_combinator(tmp_path, compiler, mode):
     options = {"compute": [], "sleep": ["--wall"], "allocate": ["--alloc"]}[mode]
-    recording = lwt.record_gated(tmp_path, [lwt.build_with_core(tmp_path, "lwt_shapes", compiler), mode], *options)
+    recording = lwt.record_gated(
+        tmp_path, [lwt.build_with_core(tmp_path, "lwt_shapes", compilers.find(compiler)), mode], *options
+    )
     table = "nativeAllocations" if mode == "allocate" else "samples"
-    seen = 0
-    for _, leaf, *awaiters in map(str.split, recording.stdout.splitlines()):
-        found = lwt.chains(recording.profile, f"Lwt_shapes.{leaf}", table)
-        whole = {chain for chain in found if not lwt.is_cut(chain)}
-        assert whole <= {tuple(f"Lwt_shapes.{name}" for name in awaiters)}, leaf
-        seen += len(whole)
+    seen = lwt.count_right_shapes(recording.profile, recording.stdout, table)
     # Allocation is watched only after some ticks, and only for part of the time.
     assert seen >= (7 if mode == "allocate" else len(recording.stdout.splitlines()))
 
 
 def test_a_waker_stays_on_the_stack(tmp_path):
-    profile = lwt.record_gated(tmp_path, [lwt.build_with_core(tmp_path, "lwt_shapes", "4.13"), "compute"]).profile
+    profile = lwt.record_gated(
+        tmp_path, [lwt.build_with_core(tmp_path, "lwt_shapes", compilers.find("4.13")), "compute"]
+    ).profile
     paths = profile.fold((), lambda path, name: (*path, name))
     (woken,) = {path for path in paths if path[-2:] == ("Lwt_shapes.inner", "Lwt_shapes.in_woken")}
     assert woken[woken.index("Lwt_shapes.waker") + 1 : -2] == ("Lwt.Resolving.wakeup", lwt.AWAITED_BY)

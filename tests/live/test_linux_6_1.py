@@ -37,21 +37,14 @@ def results(request, tmp_path_factory, workload):
             return f"{name} 1000 & sleep 1; {record(name, '--pid $! -d 8')}; kill $!"
         return record(name, "--", f"/bin/{name}", str(LONGER.get(name, 2)), *workloads.EXPECTED[name]["args"][1:])
 
-    def record_gated(name, option, arguments):
-        return (
-            f"mkfifo {name}.gate; {name} {arguments} 0<>{name}.gate >{name}.txt &\n"
-            f"until grep -qs ready {name}.txt; do sleep 0.2; done; {record(name, option, f'--pid $! 2>{name}.log')} &\n"
-            f"until grep -qs -e sampling -e error {name}.log; do sleep 0.2; done; echo >{name}.gate; wait $!"
-        )
-
     selected = {item.name for item in request.session.items}
     is_full = any(name.startswith(f"test_the_same_stacks_come_out[{rarer}]") for name in selected for rarer in RARER)
     script = [run(name) for _, name in RUNS if is_full or name not in RARER]
     script += [
         record("alloc", "--alloc -- survivors 3"),
         record("wall", "--wall -- waits 6 >waits.txt 2>&1"),
-        record_gated("lwt_handlers", "", 2),
-        record_gated("lwt_busy_loop", "--wall", "libev 3"),
+        lwt.script_for_gated("lwt_handlers", "2", record("lwt_handlers")),
+        lwt.script_for_gated("lwt_busy_loop", "libev 3", record("lwt_busy_loop")),
         "ulimit -c unlimited; echo /tmp/core >/proc/sys/kernel/core_pattern",
         "sleep 1000 | retainers >truth & until grep -qs ready truth; do sleep 0.5; done",
         "ocsampled stacks --pid $! >stacks.txt",

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from support import PROGRAMS, WORKLOADS, chance, compilers, fxprofile, workloads
+from support import PROGRAMS, WORKLOADS, chance, compilers, fxprofile, lwt, workloads
 from support.allocations import likely_shares, shares, survival_rates, totals
 from support.commands import run
 from support.history import programs, seconds
@@ -236,7 +236,11 @@ def test_requests_are_parsed_with_no_capability(service, tmp_path):
 def converse(service, request):
     """The replies and their payloads, each held to the schema. A recording is stopped once it has samples."""
     connection, client = service.connect_inside()
-    request = {"version": 1, **({"client": client} if request["type"] in ("record", "heap") else {}), **request}
+    request = {
+        "version": 1,
+        **({"client": client} if request["type"] in ("record", "heap", "tasks") else {}),
+        **request,
+    }
     validate(request, "protocol.schema.json", "request")
     connection.sendall(json.dumps(request).encode() + b"\r\n")
     received = []
@@ -266,7 +270,10 @@ def test_the_protocol_follows_its_schema(service, workload, ocaml, tmp_path):
     plain = service.spawn(workload("alloc_split"), 60)
     talk = 'let () = while true do print_endline "Chars 0 - 1 [a] 0. secs"; for _ = 1 to 5_000_000 do () done done'
     talker = service.spawn(ocaml("talk", talk))
+    hang = service.spawn(lwt.build(tmp_path, "lwt_hang"))
+    wait_until(lambda: "blocked: Idle" in service.client("stacks", "--pid", hang).stdout)
     batch = {"started", "progress", "batch", "file", "location", "process", "bucket", "statistics", "end"}
+    dump = {"batch", "file", "location", "process", "bucket", "thread", "end"}
     exchanges = [
         ({"type": "status"}, {"status", "end"}),
         ({"type": "export", "since_ms": 0}, {"extent", "gap", "process", "file", "location", "bucket", "end"}),
@@ -281,6 +288,8 @@ def test_the_protocol_follows_its_schema(service, workload, ocaml, tmp_path):
             {"type": "heap", "version": 3, "pids": [plain]},
             {"type_files", "batch", "file", "location", "process", "bucket", "heap", "end"},
         ),
+        ({"type": "record", "version": 3, "pids": [hang], "one_moment": True}, dump),
+        ({"type": "tasks", "version": 3, "pids": [hang]}, {"tasks", "end"}),
         ({"type": "record", "client": 1, "all": True}, {"error"}),
     ]
     for request, kinds in exchanges:

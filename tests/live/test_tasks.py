@@ -9,7 +9,7 @@ import subprocess
 
 import pytest
 
-from support import PROGRAMS, heaps, lwt, matrix
+from support import PROGRAMS, compilers, heaps, lwt, matrix
 from support.commands import rows, run
 from support.recording import running, wait_until
 from support.service import ALICE, BOB
@@ -41,7 +41,7 @@ def test_pending_promises(tmp_path):
 
 @pytest.mark.parametrize("compiler", matrix.of_compilers("4.11", "flambda"))
 def test_every_combinator(tmp_path, compiler):
-    program = lwt.build_with_core(tmp_path, "lwt_shapes", compiler)
+    program = lwt.build_with_core(tmp_path, "lwt_shapes", compilers.find(compiler))
     with heaps.ready(program, "hang") as (process, _):
         print(file=process.stdin, flush=True)
         truths = [line.split() for line in iter(process.stdout.readline, "ready\n")]

@@ -30,6 +30,15 @@ def record_gated(directory: Path, command: Sequence[Word], *options: Word) -> re
     return recording.read(directory, printed, summary)
 
 
+def script_for_gated(name: str, arguments: str, record: str) -> str:
+    """Like `record_gated`, as a guest's script. `record` starts ocsampled, and the program prints to NAME.txt."""
+    return (
+        f"mkfifo {name}.gate; {name} {arguments} 0<>{name}.gate >{name}.txt &\n"
+        f"until grep -qs ready {name}.txt; do sleep 0.2; done; {record} --pid $! 2>{name}.log &\n"
+        f"until grep -qs -e sampling -e error {name}.log; do sleep 0.2; done; echo >{name}.gate; wait $!"
+    )
+
+
 def build_gated(directory: Path, name: str) -> Path:
     return build(directory, name, text=gated(PROGRAMS / f"{name}.ml"))
 
@@ -42,13 +51,13 @@ def build(directory: Path, name: str, packages: str = "lwt.unix", text: str = ""
     return directory / name
 
 
-def build_with_core(directory: Path, name: str, compiler: str) -> Path:
+def build_with_core(directory: Path, name: str, compiler: compilers.Compiler) -> Path:
     """Builds one of tests/programs, gated, with any compiler, from the source of the core of the system's Lwt."""
     library = Path(subprocess.check_output(["ocamlfind", "query", "lwt"], text=True).strip())
     core = [library / f"{unit}.{ending}" for unit in ("lwt_sequence", "lwt") for ending in ("mli", "ml")]
     sources = [*core, directory / f"{name}.ml"]
     sources[-1].write_text(gated(PROGRAMS / f"{name}.ml"))
-    return compilers.find(compiler).build(directory / name, sources, ["-g", "-w", "-a"], ["unix"])
+    return compiler.build(directory / name, sources, ["-g", "-w", "-a"], ["unix"])
 
 
 def plain(name: str) -> str:
@@ -73,6 +82,16 @@ def chains(profile: fxprofile.Profile, leaf: str, table: str = "samples") -> Cou
         if has_leaf:
             found[chain or ()] += weight
     return found
+
+
+def count_right_shapes(profile: fxprofile.Profile, printed: str, table: str = "samples") -> int:
+    """Returns how many cases of lwt_shapes.ml have a whole chain, and asserts that none has a wrong one."""
+    seen = 0
+    for _, leaf, *awaiters in (line.split() for line in printed.splitlines() if line.startswith("truth")):
+        whole = {chain for chain in chains(profile, f"Lwt_shapes.{leaf}", table) if not is_cut(chain)}
+        assert whole <= {tuple(f"Lwt_shapes.{name}" for name in awaiters)}, (leaf, whole)
+        seen += len(whole)
+    return seen
 
 
 def is_cut(chain: tuple[str, ...]) -> bool:
