@@ -75,6 +75,22 @@ std::string_view read_name(ByteReader reader) {
   return ByteReader(reader.take(std::min(reader.remaining(), kMaxNameBytes))).read_string();
 }
 
+// OCaml's emitter for arm64 writes a long name in pieces of 80 bytes, and ends each with a NUL. A
+// name of just that length is followed by padding, or by the negative offset of the next record.
+std::string_view read_function_name(const DataImage& data, const FrameTables& tables,
+                                    Address start) {
+  constexpr std::size_t kPieceBytes = 80;
+  std::string_view piece = read_name(data.at(start));
+  if (piece.size() != kPieceBytes) return piece;
+  const auto [entry, added] = tables.joined_names.try_emplace(start, piece);
+  while (added && piece.size() == kPieceBytes && entry->second.size() < kMaxNameBytes) {
+    piece = read_name(data.at(start += kPieceBytes + 1));
+    if (piece.find('\xff') != std::string_view::npos) break;
+    entry->second += piece;
+  }
+  return entry->second;
+}
+
 // For a line that does not fit its bit field, such as -1, the compiler writes the largest value.
 Position position_of(std::uint64_t word, BitField line, std::uint32_t column) {
   if (line.of(word) == 0 || line.of(word) == line.max()) return {};
@@ -82,8 +98,9 @@ Position position_of(std::uint64_t word, BitField line, std::uint32_t column) {
 }
 
 // Decodes one debug record into `entry`, and returns the address of its inlining caller's, or 0.
-Address read_debug_entry(const DataImage& data, Address record, const Format& format,
+Address read_debug_entry(const DataImage& data, Address record, const FrameTables& tables,
                          DebugEntry& entry) {
+  const Format& format = *tables.format;
   ByteReader reader = data.at(record);
   const auto word = reader.read<std::uint64_t>();
   entry.position = position_of(word, format.line, format.column.of(word));
@@ -99,7 +116,7 @@ Address read_debug_entry(const DataImage& data, Address record, const Format& fo
     // Skip the column and the file offset at which the source range ends.
     names.skip(sizeof(std::uint16_t) + sizeof(std::int32_t));
   }
-  entry.function = read_name(names);
+  entry.function = read_function_name(data, tables, names.address());
   return (word & 1) != 0 ? reader.address() : 0;
 }
 
@@ -204,7 +221,7 @@ std::vector<DebugEntry> read_debug_entries(const DataImage& data, const FrameTab
     for (Address record = tables.data_start + descriptor.debug_offset; record != 0;) {
       if (entries.size() == kMaxInlineDepth) return {};
       DebugEntry& entry = entries.emplace_back();
-      record = read_debug_entry(data, record, *tables.format, entry);
+      record = read_debug_entry(data, record, tables, entry);
       if (entry.file.empty() || entry.file == kNoFile) entry = {entry.function, {}};
     }
   } catch (const Error&) {

@@ -1,6 +1,7 @@
 // Reads OCaml's frame tables, which give each call's frame size and source position.
 #pragma once
 
+#include <map>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -40,6 +41,8 @@ struct FrameTables {
   std::vector<Descriptor> descriptors;  // One frame descriptor for each call, sorted by address.
   std::vector<MergedAllocation> merged;
   std::vector<Address> boundaries;  // The addresses where OCaml code returns into the runtime.
+  // The names that the compiler has split, by their addresses. They are joined when first read.
+  mutable std::map<Address, std::string> joined_names{};
 
   // Returns the range from the first described call to the last. The linker keeps OCaml code
   // together, so the range holds little else.
