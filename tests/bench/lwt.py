@@ -39,7 +39,7 @@ LOOPS = {
     "`getppid`": (SYSTEM_CALLS, 3_000_000),
     "A loop that only polls": (POLLS, 500_000),
     "A byte back and forth, between two Lwt tasks": (ECHO, 40_000),
-    "A request from cohttp's client to its server": (HTTP, 1000),
+    "A request from cohttp's client to its server": (HTTP, 5000),
 }
 
 
