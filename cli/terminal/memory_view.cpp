@@ -12,14 +12,12 @@ namespace {
 // The times of a longer profile are shown on the clock.
 constexpr Time kLongestInSeconds = 60 * kSecond;
 
-double as_milliseconds(Time time) { return static_cast<double>(time) / kMillisecond; }
-
 // Returns a time as --from and --to take it, rounded down or up.
 std::string show_offset(const Profile& profile, Time time, bool rounds_up = false) {
   if (profile.duration_ns <= kLongestInSeconds) {
     constexpr Time kStep = 10 * kMillisecond;
-    return fmt::format(
-        "{:.2f}s", as_milliseconds((time + (rounds_up ? kStep - 1 : 0)) / kStep * kStep) / 1000);
+    return fmt::format("{:.2f}s",
+                       milliseconds((time + (rounds_up ? kStep - 1 : 0)) / kStep * kStep) / 1000);
   }
   std::string moment = show_moment(profile.start_unix_ns + time + (rounds_up ? kSecond - 1 : 0));
   const std::size_t space = moment.find(' ');
@@ -64,13 +62,13 @@ nlohmann::json json_of_memory(const Profile& profile, Time from, Time to) {
   if (!peak) return nullptr;
   nlohmann::json fields = {{"process", peak->track->process_name},
                            {"peak_bytes", peak->resident.bytes},
-                           {"peak_ms", as_milliseconds(peak->resident.time)}};
+                           {"peak_ms", milliseconds(peak->resident.time)}};
   if (peak->heap_bytes) fields["heap_bytes"] = *peak->heap_bytes;
   if (const std::optional<MemoryGrowth> growth = find_memory_growth(profile, from, to)) {
     fields["growth"] = {{"process", growth->track->process_name},
                         {"bytes", growth->bytes},
-                        {"from_ms", as_milliseconds(growth->from)},
-                        {"to_ms", as_milliseconds(growth->to)}};
+                        {"from_ms", milliseconds(growth->from)},
+                        {"to_ms", milliseconds(growth->to)}};
   }
   return fields;
 }

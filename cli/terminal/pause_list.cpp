@@ -9,25 +9,16 @@
 #include "symbolizer/base/quantities.h"
 
 namespace ocs {
-namespace {
-
-double in_ms(Time time) { return static_cast<double>(time) / kMillisecond; }
-
-std::span<const GcPause> longest(std::span<const GcPause> pauses, std::size_t limit) {
-  return limit == 0 ? pauses : pauses.first(std::min(limit, pauses.size()));
-}
-
-}  // namespace
 
 void print_pauses(const Profile& profile, std::size_t limit) {
   const std::vector<GcPause> pauses = find_pauses(profile);
   print_line(fmt::format("{}: {} pauses of two samples or more, each right to about {:.3g} ms",
-                         profile.title, pauses.size(), in_ms(3 * profile.interval_ns)));
+                         profile.title, pauses.size(), milliseconds(3 * profile.interval_ns)));
   if (pauses.empty()) return;
   TextTable table({"length", "from", "kind", "met by"});
-  for (const GcPause& pause : longest(pauses, limit)) {
-    table.add({show_milliseconds(in_ms(pause.duration)),
-               fmt::format("{:.3f} s", in_ms(pause.start) / 1000), pause.kind,
+  for (const GcPause& pause : first_rows(pauses, limit)) {
+    table.add({show_milliseconds(milliseconds(pause.duration)),
+               fmt::format("{:.3f} s", milliseconds(pause.start) / 1000), pause.kind,
                profile.tracks.size() == 1
                    ? pause.function
                    : fmt::format("{}, in {}", pause.function, pause.track->name)});
@@ -39,9 +30,9 @@ void print_pauses(const Profile& profile, std::size_t limit) {
 nlohmann::json json_of_pauses(const Profile& profile, std::size_t limit) {
   const std::vector<GcPause> pauses = find_pauses(profile);
   nlohmann::json list = nlohmann::json::array();
-  for (const GcPause& pause : longest(pauses, limit)) {
-    list.push_back({{"start_ms", in_ms(pause.start)},
-                    {"duration_ms", in_ms(pause.duration)},
+  for (const GcPause& pause : first_rows(pauses, limit)) {
+    list.push_back({{"start_ms", milliseconds(pause.start)},
+                    {"duration_ms", milliseconds(pause.duration)},
                     {"kind", pause.kind},
                     {"function", pause.function}});
   }

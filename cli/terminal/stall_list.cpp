@@ -13,13 +13,6 @@
 namespace ocs {
 namespace {
 
-double milliseconds_of(Time time) { return static_cast<double>(time) / kMillisecond; }
-
-template <typename Row>
-std::span<const Row> first_rows(const std::vector<Row>& rows, std::size_t limit) {
-  return std::span(rows).first(limit == 0 ? rows.size() : std::min(limit, rows.size()));
-}
-
 void print_turns(const std::vector<Stall>& stalls, std::size_t limit) {
   const bool has_several_loops = std::ranges::any_of(
       stalls, [&](const Stall& stall) { return stall.track != stalls[0].track; });
@@ -29,8 +22,8 @@ void print_turns(const std::vector<Stall>& stalls, std::size_t limit) {
     for (const std::string& caller : stall.callers) names += " < " + caller;
     if (has_several_loops)
       names += fmt::format(", in {} ({})", stall.track->name, stall.track->tid);
-    table.add({show_milliseconds(milliseconds_of(stall.duration)),
-               fmt::format("{:.3f} s", milliseconds_of(stall.start) / 1000), names});
+    table.add({show_milliseconds(milliseconds(stall.duration)),
+               fmt::format("{:.3f} s", milliseconds(stall.start) / 1000), names});
   }
   print_line("");
   table.print();
@@ -56,8 +49,8 @@ void print_handlers(const std::vector<Stall>& stalls, std::size_t limit) {
   }
   TextTable table({"turns", "longest", "total", "handler"});
   for (const Handler& handler : first_rows(handlers, limit)) {
-    table.add({std::to_string(handler.turns), show_milliseconds(milliseconds_of(handler.longest)),
-               show_milliseconds(milliseconds_of(handler.total)), handler.name});
+    table.add({std::to_string(handler.turns), show_milliseconds(milliseconds(handler.longest)),
+               show_milliseconds(milliseconds(handler.total)), handler.name});
   }
   print_line("");
   table.print();
@@ -83,8 +76,8 @@ nlohmann::json json_of_stalls(const Profile& profile, std::size_t limit) {
   const std::vector<Stall> stalls = find_stalls(profile);
   nlohmann::json list = nlohmann::json::array();
   for (const Stall& stall : first_rows(stalls, limit)) {
-    list.push_back({{"start_ms", milliseconds_of(stall.start)},
-                    {"duration_ms", milliseconds_of(stall.duration)},
+    list.push_back({{"start_ms", milliseconds(stall.start)},
+                    {"duration_ms", milliseconds(stall.duration)},
                     {"function", stall.function},
                     {"callers", stall.callers}});
     if (!stall.wait.empty()) list.back()["wait"] = stall.wait;

@@ -68,7 +68,7 @@ void print_longest_stall(const Profile& profile) {
   if (const std::vector<Stall> stalls = find_stalls(profile); !stalls.empty()) {
     log::info(fmt::format(
         "  stalls    the longest turn of the event loop took {} ({}); see report --stalls",
-        show_milliseconds(1000 * seconds(stalls[0].duration)), stalls[0].label()));
+        show_milliseconds(milliseconds(stalls[0].duration)), stalls[0].label()));
   }
 }
 

@@ -1,12 +1,20 @@
 // Prints tables and lines of results to standard output.
 #pragma once
 
+#include <algorithm>
+#include <span>
 #include <string>
 #include <vector>
 
 namespace ocs {
 
 enum class Colour { kPlain, kBold, kDim, kRed, kGreen };
+
+// Returns the rows that --limit keeps, which are all for a `limit` of 0.
+template <typename Row>
+std::span<const Row> first_rows(const std::vector<Row>& rows, std::size_t limit) {
+  return std::span(rows).first(limit == 0 ? rows.size() : std::min(limit, rows.size()));
+}
 
 // A TextTable right-aligns every column but the last, which holds names of any width.
 class TextTable {

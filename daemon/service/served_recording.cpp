@@ -77,14 +77,18 @@ Recording record_for(const RecordRequest& request, const Connection& client,
 
 }  // namespace
 
+void forward_warnings(const Connection& client) {
+  log::divert_warnings([&client](const Error& problem) {
+    client.send(reply::Warning{problem.what(), problem.hint()});
+  });
+}
+
 void serve_recording(const RecordRequest& request, const Connection& client,
                      const SnapshotContext& context) {
   const Access& access = context.access;
   for (const Pid pid : request.target.pids) access.require_own(ProcessHandle(pid));
   if (request.target.child != 0) access.require_own(ProcessHandle(request.target.child));
-  log::divert_warnings([&](const Error& problem) {
-    client.send(reply::Warning{problem.what(), problem.hint()});
-  });
+  forward_warnings(client);
   const auto send = [&](const Reply& message) { client.send(message); };
   if (request.is_thread_dump) {
     const ThreadDump dump =

@@ -7,6 +7,9 @@
 
 namespace ocs {
 
+// Sends this process's warnings to the client from now on, and not to the service's log.
+void forward_warnings(const Connection& client);
+
 void serve_recording(const RecordRequest& request, const Connection& client,
                      const SnapshotContext& context);
 

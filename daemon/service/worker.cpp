@@ -4,7 +4,6 @@
 
 #include "daemon/history/reader.h"
 #include "daemon/linux/capabilities.h"
-#include "daemon/log/log.h"
 #include "daemon/protocol/batch_messages.h"
 #include "daemon/service/sampler_process.h"
 #include "daemon/service/served_recording.h"
@@ -74,9 +73,7 @@ class Worker {
 
   void operator()(const TasksRequest& request) const {
     client_.access.require_same_pid_namespace(request.client);
-    log::divert_warnings([&](const Error& problem) {
-      client_.connection.send(reply::Warning{problem.what(), problem.hint()});
-    });
+    forward_warnings(client_.connection);
     for (const TaskGroup& group :
          list_tasks(ProcessHandle(request.pid), request.pause, snapshot_context()))
       client_.connection.send(group);

@@ -74,9 +74,10 @@ std::optional<LockHolder> LockHolders::read_mutex(const ocs_thread& waiter,
 LockHolders::Reading LockHolders::read(const ocs_thread& thread,
                                        std::span<const ocs_thread> all) const {
   const ocs_header& header = thread.state.header;
-  Reading reading{{header.tid}, thread.switches, futex_of(thread)};
+  const Address futex = futex_of(thread);
+  Reading reading{{header.tid}, thread.switches};
   reading.thread.is_awake = thread.on_cpu != 0 || thread.cause == OCS_WAIT_CPU;
-  if (reading.futex != 0) reading.thread.mutex = read_mutex(thread, all);
+  if (futex != 0) reading.thread.mutex = read_mutex(thread, all);
   const auto runtime = find_known_runtime(
       trace().processes.find_followed(header.pid, header.time).space.at(header.time));
   const auto domain =
@@ -85,9 +86,8 @@ LockHolders::Reading LockHolders::read(const ocs_thread& thread,
               : std::nullopt;
   if (!domain) return reading;
   reading.thread.domain = domain->id;
-  reading.thread.is_on_domain_lock = domain->record.contains(reading.futex);
-  if (reading.futex != 0)
-    reading.thread.runtime_lock = find_by_stack(thread, all, domain->holder_stack);
+  reading.thread.is_on_domain_lock = domain->record.contains(futex);
+  if (futex != 0) reading.thread.runtime_lock = find_by_stack(thread, all, domain->holder_stack);
   return reading;
 }
 

@@ -18,7 +18,6 @@ class LockHolders final : public WaitingThreads {
   struct Reading {
     ThreadReading thread;
     std::uint64_t switches = 0;
-    Address futex = 0;  // The address is 0 unless the thread is blocked on a futex.
   };
 
   void on_stack_copied(const ocs_thread& thread, std::span<const ocs_thread> all) override {

@@ -11,5 +11,8 @@ using Time = std::uint64_t;
 constexpr Time kMillisecond = 1'000'000;
 constexpr Time kSecond = 1000 * kMillisecond;
 constexpr Time kForever = ~Time{0};
+[[nodiscard]] constexpr double milliseconds(Time time) {
+  return static_cast<double>(time) / kMillisecond;
+}
 
 }  // namespace ocs

@@ -6,14 +6,13 @@
 #include <unordered_map>
 
 #include "symbolizer/base/table.h"
+#include "symbolizer/base/time.h"
 #include "symbolizer/io/json_stream.h"
 
 namespace ocs::firefox {
 
 using nlohmann::json;
 using Number = std::optional<std::int64_t>;
-
-inline double milliseconds(std::uint64_t ns) { return static_cast<double>(ns) / 1e6; }
 
 template <typename Id>
 Number index_or_null(Id id) {

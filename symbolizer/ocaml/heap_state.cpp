@@ -8,14 +8,6 @@
 namespace ocs {
 namespace {
 
-// Reads `kCount` words of the process's memory, or returns zeroes if they cannot be read.
-template <std::size_t kCount>
-std::array<std::uint64_t, kCount> read_words(const ProcessReader& read, Address address) {
-  std::array<std::uint64_t, kCount> words{};
-  if (address == 0 || !read(address, std::as_writable_bytes(std::span(words)))) return {};
-  return words;
-}
-
 // Returns the size of an OCaml 5 domain's major heap, or 0 if `shared_heap` is not that domain's.
 std::uint64_t read_heap_words(const ProcessReader& read, Address shared_heap, Address state) {
   constexpr std::size_t kFirst = ocaml::kSharedHeapDomain;

@@ -1,6 +1,7 @@
 // Reads the allocation counters of a running OCaml program from its Caml_state.
 #pragma once
 
+#include <array>
 #include <functional>
 #include <optional>
 #include <span>
@@ -56,6 +57,14 @@ struct CollectorVariables {
 
 // A ProcessReader fills a buffer from the process's memory, or returns false.
 using ProcessReader = std::function<bool(Address, std::span<std::byte>)>;
+
+// Reads `kCount` words of the process's memory, or returns zeroes if they cannot be read.
+template <std::size_t kCount>
+std::array<std::uint64_t, kCount> read_words(const ProcessReader& read, Address address) {
+  std::array<std::uint64_t, kCount> words{};
+  if (address == 0 || !read(address, std::as_writable_bytes(std::span(words)))) return {};
+  return words;
+}
 
 // Reads the Caml_state at `address`. Returns nothing if the memory there does not look like one.
 [[nodiscard]] std::optional<HeapState> read_heap_state(const ProcessReader& read,

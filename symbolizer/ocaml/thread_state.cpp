@@ -5,13 +5,10 @@
 namespace ocs {
 namespace {
 
-// Returns the words at `address`, or zeroes if they cannot be read.
+// Most of the words that the search follows are no pointers, and are not worth a read.
 template <std::size_t kCount>
-std::array<ocaml::Word, kCount> words_at(const ProcessReader& read, Address address) {
-  std::array<ocaml::Word, kCount> words{};
-  if (!ocaml::is_pointer(address) || !read(address, std::as_writable_bytes(std::span(words))))
-    words.fill(0);
-  return words;
+auto words_at(const ProcessReader& read, Address address) {
+  return read_words<kCount>(read, ocaml::is_pointer(address) ? address : 0);
 }
 
 }  // namespace
