@@ -1,6 +1,7 @@
 -- Upgrades a history of version 2, which had no readings of memory. No row is rewritten.
 BEGIN;
 ALTER TABLE processes ADD COLUMN collector TEXT;
+ALTER TABLE processes ADD COLUMN launchers TEXT;
 CREATE TABLE memory (
   process INTEGER NOT NULL REFERENCES processes ON DELETE CASCADE,
   time INTEGER NOT NULL,

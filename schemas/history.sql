@@ -28,6 +28,7 @@ CREATE TABLE locations (
 -- root for a process that was ever set-uid or not dumpable. `start` is 0 if it was before the
 -- service's. `program` is the process's name, and `executable` that of its file. `heap_bytes` is the
 -- size of its major heap when it was last sampled, and `collector` is as in protocol.schema.json.
+-- `launchers` has the names of the programs that are fronts for it, each followed by a slash.
 CREATE TABLE processes (
   id INTEGER PRIMARY KEY AUTOINCREMENT,
   owner INTEGER NOT NULL,
@@ -41,7 +42,8 @@ CREATE TABLE processes (
   wait_status INTEGER,
   last_used INTEGER NOT NULL,
   heap_bytes INTEGER,
-  collector TEXT
+  collector TEXT,
+  launchers TEXT
 );
 CREATE INDEX processes_by_time ON processes (last_used);
 

@@ -45,11 +45,11 @@ Database open_to_read(const std::string& path, Database::Access access) {
   if (version != 1 && version != 2) return database;
   // A migration needs disk space, so until then temporary objects emulate the current schema.
   database.run_script(
-      fmt::format(
-          "PRAGMA temp_store = MEMORY;"
-          "CREATE TEMP TABLE memory (process, time, resident, heap, allocated);"
-          "CREATE TEMP VIEW processes AS SELECT *, {} NULL AS collector FROM main.processes",
-          version == 1 ? "NULL AS heap_bytes," : "")
+      fmt::format("PRAGMA temp_store = MEMORY;"
+                  "CREATE TEMP TABLE memory (process, time, resident, heap, allocated);"
+                  "CREATE TEMP VIEW processes AS SELECT *, {} NULL AS collector, NULL AS launchers"
+                  " FROM main.processes",
+                  version == 1 ? "NULL AS heap_bytes," : "")
           .c_str());
   if (version == 1)
     database.run_script(

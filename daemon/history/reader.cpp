@@ -1,9 +1,21 @@
 #include "daemon/history/reader.h"
 
+#include <sstream>
+
 #include "daemon/protocol/bucket.h"
 #include "daemon/protocol/reply_json.h"
 
 namespace ocs {
+namespace {
+
+std::vector<std::string> split_launchers(const std::string& text) {
+  std::vector<std::string> names;
+  std::istringstream stream(text);
+  for (std::string name; std::getline(stream, name, '/');) names.push_back(name);
+  return names;
+}
+
+}  // namespace
 
 void HistoryReader::send(const ExportRequest& request) {
   if (const auto start = database_.run("SELECT start FROM extent"))
@@ -60,12 +72,16 @@ std::vector<std::uint64_t> HistoryReader::find_processes(const ExportRequest& re
   };
   std::vector<std::uint64_t> ids;
   for (Query rows = database_.query(
-           "SELECT id, pid, program, executable FROM processes WHERE coalesce(?1, owner) = owner"
+           "SELECT id, pid, program, executable, launchers FROM processes"
+           " WHERE coalesce(?1, owner) = owner"
            " AND last_used >= ?2 AND coalesce(end, ?2) >= ?2 AND start <= ?3 ORDER BY id",
            owner_, request.since, request.until);
        rows.next();) {
-    if (admits(request.pids, rows.number(1)) &&
-        (admits(request.programs, rows.text(2)) || admits(request.programs, rows.text(3))))
+    std::vector<std::string> names = split_launchers(rows.text(4));
+    names.insert(names.end(), {rows.text(2), rows.text(3)});
+    if (admits(request.pids, rows.number(1)) && std::ranges::any_of(names, [&](const auto& name) {
+          return admits(request.programs, name);
+        }))
       ids.push_back(rows.number(0));
   }
   return ids;
@@ -99,16 +115,16 @@ std::vector<MemoryReading> HistoryReader::read_memory(std::uint64_t process, Tim
 void HistoryReader::send_process(std::uint64_t id, std::span<const std::uint64_t> buckets,
                                  const std::vector<MemoryReading>& memory) {
   for (Query row = database_.query(
-           "SELECT pid, program, command, start, end, cpu_ns, wait_status, heap_bytes, collector"
-           " FROM processes WHERE id = ?1 AND coalesce(?2, owner) = owner",
+           "SELECT pid, program, command, start, end, cpu_ns, wait_status, heap_bytes, collector,"
+           " launchers FROM processes WHERE id = ?1 AND coalesce(?2, owner) = owner",
            id, owner_);
        row.next();) {
     const auto status = row.number_or_null(6);
-    pending_.emplace_back(
-        reply::Process{static_cast<Pid>(row.number(0)), row.text(1), row.text(2), row.number(3),
-                       row.number_or_null(4), row.number_or_null(5),
-                       status ? std::optional(static_cast<int>(*status)) : std::nullopt,
-                       row.number_or_null(7), decode_collector(row.text(8)), memory});
+    pending_.emplace_back(reply::Process{
+        static_cast<Pid>(row.number(0)), row.text(1), row.text(2), row.number(3),
+        row.number_or_null(4), row.number_or_null(5),
+        status ? std::optional(static_cast<int>(*status)) : std::nullopt, row.number_or_null(7),
+        decode_collector(row.text(8)), memory, split_launchers(row.text(9))});
   }
   if (pending_.empty()) return;
   flush();

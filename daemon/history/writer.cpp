@@ -57,6 +57,8 @@ std::uint64_t HistoryWriter::store_process(RecordedProcess& recorded, Time unix_
   const std::string program = printable(recorded.program);
   const std::string command = printable(recorded.command);
   const std::string collector = recorded.collector ? encode_collector(*recorded.collector) : "";
+  std::string launchers;
+  for (const std::string& name : recorded.launchers) launchers += printable(name) + "/";
   // A process that was running when the service restarted already has a row.
   if (recorded.stored.id == 0 && recorded.start == 0) {
     for (Query row = database_.query("SELECT id, start FROM processes WHERE last_used > ? AND pid "
@@ -75,10 +77,11 @@ std::uint64_t HistoryWriter::store_process(RecordedProcess& recorded, Time unix_
   }
   recorded.stored.start = recorded.start == 0 ? 0 : recorded.start + unix_offset;
   return recorded.stored.id = *database_.run(
-             "INSERT INTO processes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+             "INSERT INTO processes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING "
+             "id",
              owner, recorded.pid, program, printable(recorded.executable), command,
              recorded.stored.start, end, recorded.cpu_ns, recorded.wait_status, unix_now_,
-             recorded.heap_bytes, collector);
+             recorded.heap_bytes, collector, launchers);
 }
 
 void HistoryWriter::write(const Batch& batch, std::uint64_t unix_now) {

@@ -58,6 +58,7 @@ struct RecordedProcess {
   std::vector<Counter> counters{};
   std::vector<OutputMarker> markers{};  // A marker that is still open ends at kForever.
   std::optional<std::uint32_t> owner{};
+  std::vector<std::string> launchers{};  // As in Process.
   // The key of the process's row in the history, once it has one.
   struct {
     std::uint64_t id = 0;

@@ -140,6 +140,7 @@ class TrackWriter {
             recorded.cpu_ns,
             outcome_of(recorded),
             recorded.collector};
+    run.launchers = printable(recorded.launchers);
     for (const Marker& marker : recorded.markers) {
       run.markers.push_back({std::min(since_start(marker.start), end),
                              std::min(since_start(marker.end), end), printable(marker.text)});

@@ -61,7 +61,8 @@ void transfer(auto& wire, ocaml::RuntimeSymbols& m) {
 void transfer(auto& wire, Segment& m) { wire(m.range, m.offset, m.executable); }
 void transfer(auto& wire, AddressRange& m) { wire(m.start, m.end); }
 void transfer(auto& wire, Location& m) {
-  wire(m.frames, m.role, m.named, m.observed, m.function, m.address, m.is_mutation);
+  wire(m.frames, m.role, m.named, m.observed, m.function, m.address, m.is_mutation, m.calls_closure,
+       m.callee);
 }
 void transfer(auto& wire, SourceFrame& m) { wire(m.function, m.file, m.line, m.column); }
 

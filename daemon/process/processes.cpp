@@ -5,10 +5,14 @@
 namespace ocs {
 namespace {
 
-void name_recorded_process(const Process& process) {
+std::string program_name(const Process& process) {
   const bool name_is_cut =
       process.name.size() + 1 == OCS_NAME_BYTES && process.executable.starts_with(process.name);
-  process.recorded->program = name_is_cut ? process.executable : process.name;
+  return name_is_cut ? process.executable : process.name;
+}
+
+void name_recorded_process(const Process& process) {
+  process.recorded->program = program_name(process);
   process.recorded->executable = process.executable;
 }
 
@@ -66,7 +70,8 @@ Process& Processes::read_from_proc(Pid pid, Time unsure_from) {
   const auto [listed, name, arguments] = host_.describe(pid);
   if (!listed.empty()) {
     process->recorded->program = process->name = name;
-    process->recorded->command = command_line(arguments.substr(0, OCS_COMMAND_BYTES));
+    process->recorded->command = process->command =
+        command_line(arguments.substr(0, OCS_COMMAND_BYTES));
     process->program = nullptr;
   }
   std::vector<Mapping> present;
@@ -104,6 +109,7 @@ void Processes::apply(const ProcessEvent& event) {
     child.name = process->name;
     child.executable = process->executable;
     child.program = process->program;
+    child.recorded->launchers = child.launchers = process->launchers;
     child.recorded->program = process->recorded->program;
     child.recorded->executable = process->recorded->executable;
     child.recorded->command = process->recorded->command;
@@ -121,11 +127,32 @@ void Processes::apply(const ProcessEvent& event) {
   }
 }
 
+// A program that execs what its arguments name, as `env` and `dune exec` do, is no front for that.
+// Nor is the parent of a fork.
+void Processes::note_launchers(Process& process) {
+  constexpr std::size_t kMostLaunchers = 4;
+  const std::list<Process>& history = by_pid_.at(process.pid);
+  const auto previous = std::ranges::find_if(history, [&](const Process& each) {
+    return &each != &process && each.last_active == process.start;
+  });
+  if (previous != history.end() && !previous->forked && !previous->command.empty()) {
+    process.launchers = previous->launchers;
+    const std::string& command = previous->command;
+    const bool is_named = command.find(process.name, command.find(' ')) != std::string::npos;
+    const std::string name = program_name(*previous);
+    if (!is_named && process.launchers.size() < kMostLaunchers &&
+        std::ranges::count(process.launchers, name) == 0)
+      process.launchers.push_back(name);
+  }
+  process.recorded->launchers = process.launchers;
+}
+
 void Processes::note_exec(const ocs_header& header, std::string_view arguments) {
-  const Process& process = find_followed(header.pid, header.time);
+  Process& process = find_followed(header.pid, header.time);
   name_recorded_process(process);
   process.recorded->note_owner(header.owner);
-  if (!arguments.empty()) process.recorded->command = command_line(arguments);
+  if (!arguments.empty()) process.recorded->command = process.command = command_line(arguments);
+  note_launchers(process);
   republish(header.pid);
 }
 
@@ -183,7 +210,8 @@ Process& Processes::find_followed(Pid pid, Time time) {
 Processes::Selection Processes::select(Process& process, Time time) {
   if (!settings_.all) return Selection::kWanted;
   const auto is_its_name = [&](const std::string& name) {
-    return name == process.executable || name == process.name;
+    return name == process.executable || name == process.name ||
+           std::ranges::count(process.launchers, name) != 0;
   };
   if ((!settings_.only_programs.empty() &&
        std::ranges::none_of(settings_.only_programs, is_its_name)) ||

@@ -20,8 +20,12 @@ struct Process {
   Time start;
   std::shared_ptr<RecordedProcess> recorded;
   AddressSpace space{};
-  std::string name{};           // The process's `comm`, which the kernel cuts to 15 bytes.
-  std::string executable{};     // The base name of the executable file.
+  std::string name{};        // The process's `comm`, which the kernel cuts to 15 bytes.
+  std::string executable{};  // The base name of the executable file.
+  std::string command{};
+  // The names of the earlier programs of this process that are fronts for it, as Rocq's coqc is for
+  // rocqworker. Users know the program by these names too.
+  std::vector<std::string> launchers{};
   Time last_active = kForever;  // kForever while the program runs, and then its last record's time.
   std::shared_ptr<CodeFile> program{};
   // The user whose quota of the pool the process's unwind tables count against.
@@ -96,6 +100,7 @@ class Processes {
   Process& read_from_proc(Pid pid, Time unsure_from);
   void apply(const ProcessEvent& event);
   Mapping open(Process& process, const CodeMapping& mapping, Time mapped_at);
+  void note_launchers(Process& process);
   void recover_from_loss(Time lost_from);
   void publish(Process& process);
   [[nodiscard]] std::uint32_t user_of(Process& process);

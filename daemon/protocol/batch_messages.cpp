@@ -13,7 +13,7 @@ void send_process(const RecordedProcess& process, Time offset, const ReplySink& 
                       process.start == 0 ? 0 : process.start + offset,
                       process.end ? std::optional(*process.end + offset) : std::nullopt,
                       process.cpu_ns, process.wait_status, process.heap_bytes, process.collector,
-                      std::move(memory)});
+                      std::move(memory), printable(process.launchers)});
   for (const OutputMarker& marker : process.markers) {
     send(reply::Marker{marker.start + offset,
                        marker.end == kForever ? std::nullopt : std::optional(marker.end + offset),
@@ -93,7 +93,8 @@ void BatchReader::add(reply::Process& process) {
                            .command = std::move(process.command),
                            .heap_bytes = process.heap_bytes,
                            .collector = process.collector,
-                           .memory = std::move(process.memory)};
+                           .memory = std::move(process.memory),
+                           .launchers = std::move(process.launchers)};
   if (process.end_ns && *process.end_ns <= until) {
     recorded.end = process.end_ns;
     recorded.cpu_ns = process.cpu_ns;

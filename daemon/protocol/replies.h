@@ -90,6 +90,7 @@ struct Process {
   std::optional<std::uint64_t> heap_bytes;
   std::optional<CollectorState> collector{};
   std::vector<MemoryReading> memory{};
+  std::vector<std::string> launchers{};
 };
 struct Marker {
   Time start_ns = 0;

@@ -32,6 +32,9 @@ constexpr std::array<std::string_view, std::variant_size_v<Reply>> kReplyTypes =
 constexpr std::array kRoleNames = {"label",  "ocaml",  "minor_gc", "major_gc", "runtime",
                                    "bridge", "helper", "c",        "kernel",   "awaiter"};
 
+// A location has kClosure in place of its callee, if it calls one.
+constexpr const char* kClosure = "closure";
+
 // Returns the enumerator with a given name, or `fallback` for a name from a later release.
 template <typename Enum>
 Enum enum_named(const auto& names, const json& name, Enum fallback) {
@@ -51,7 +54,11 @@ void from_json(const json& fields, SourceFrame& frame) {
 void to_json(json& fields, const Location& location) {
   fields = {kRoleNames.at(static_cast<std::size_t>(location.role)), location.function.start,
             location.function.end, location.address, location.frames};
-  if (location.observed != Activity::kOther) fields.push_back(name_of(location.observed));
+  const bool has_callee = !location.callee.function.empty();
+  if (location.observed != Activity::kOther || has_callee || location.calls_closure)
+    fields.push_back(name_of(location.observed));
+  if (has_callee || location.calls_closure)
+    fields.push_back(has_callee ? json(location.callee) : json(kClosure));
 }
 
 void from_json(const json& fields, Location& location) {
@@ -61,6 +68,10 @@ void from_json(const json& fields, Location& location) {
               .function = {fields.at(1), fields.at(2)},
               .address = fields.at(3)};
   if (location.frames.empty()) throw Error("a location has no frames");
+  if (fields.size() > 6) {
+    location.calls_closure = fields[6] == kClosure;
+    if (!location.calls_closure) fields[6].get_to(location.callee);
+  }
   location.named = ocaml::activity_of(location.frames[0].function);
 }
 
@@ -139,7 +150,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BatchHeader, start_ns, end_ns, interval_ns, f
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(File, id, path, build_id)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NamedLocation, id, file, location)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Process, pid, program, command, start_ns, end_ns, cpu_ns,
-                                   wait_status, heap_bytes, collector, memory)
+                                   wait_status, heap_bytes, collector, memory, launchers)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Marker, start_ns, end_ns, text, coq_offset)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Bucket, tid, thread_name, series, labels, start_ns, interval_ns)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CoqProcess, pid)

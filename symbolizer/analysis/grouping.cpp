@@ -146,6 +146,7 @@ void regroup(Profile& profile, const Grouping& grouping) {
   profile.libraries = {};
   profile.symbols = {};
   profile.functions = {};
+  profile.tail_callers = {};
   Table<GroupId, FrameId> frames(grouping.names.size(), kNone<FrameId>);
   const auto push = [&](StackId stack, GroupId group, Category category) {
     if (frames[group] == kNone<FrameId>)

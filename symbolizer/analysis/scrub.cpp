@@ -14,6 +14,7 @@ void for_each_personal_text(Profile& profile, Visit visit) {
   visit(profile.command);
   for (Library& library : profile.libraries) visit(library.path);
   for (Function& function : profile.functions) visit(function.file);
+  for (SourceFrame& caller : profile.tail_callers) visit(caller.file);
   for (Metadata& entry : profile.metadata) {
     if (auto* text = std::get_if<std::string>(&entry.value)) visit(*text);
   }
@@ -23,6 +24,7 @@ void for_each_personal_text(Profile& profile, Visit visit) {
     visit(track.process_name);
     for (Run& run : track.runs) {
       visit(run.command);
+      for (std::string& name : run.launchers) visit(name);
       for (Marker& marker : run.markers) visit(marker.text);
     }
   }

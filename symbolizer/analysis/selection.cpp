@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <functional>
+#include <map>
 #include <set>
 
 #include "symbolizer/analysis/markers.h"
@@ -90,20 +91,34 @@ void select_markers(Profile& profile, const std::vector<std::string>& patterns) 
   });
 }
 
+// Returns a run's command line, also with each launcher in place of its program.
+std::vector<std::string> commands_of(const Run& run) {
+  std::vector<std::string> commands = {run.command};
+  for (const std::string& name : run.launchers)
+    commands.push_back(name +
+                       run.command.substr(std::min(run.command.find(' '), run.command.size())));
+  return commands;
+}
+
 // A pattern that equals a pid selects that process, and not command lines with that number.
 void select_processes(Profile& profile, std::vector<std::string> patterns) {
+  std::map<const Run*, std::vector<std::string>> commands_by_run;
   std::vector<std::string_view> commands;
   std::set<std::uint32_t> pids;
   for (const Track& track : profile.tracks) {
     for (const Run& run : track.runs) {
-      commands.emplace_back(run.command);
+      for (const std::string& command : commands_by_run[&run] = commands_of(run))
+        commands.emplace_back(command);
       if (pids.contains(run.pid) || std::erase(patterns, std::to_string(run.pid)) != 0)
         pids.insert(run.pid);
     }
   }
   const std::set<std::string> wanted = matching(patterns, commands, "process");
   const auto is_wanted = [&](const Run& run) {
-    return pids.contains(run.pid) || wanted.contains(run.command);
+    return pids.contains(run.pid) ||
+           std::ranges::any_of(commands_by_run.at(&run), [&](const std::string& command) {
+             return wanted.contains(command);
+           });
   };
   const Origins origins(profile);
   drop_samples(profile, [&](const Track& track, const Sample& sample) {
@@ -213,7 +228,9 @@ void drop_unsampled(Profile& profile) {
       keeper(profile.symbols, [&](NativeSymbol& row) { row.library = library(row.library); });
   auto function =
       keeper(profile.functions, [&](Function& row) { row.library = library(row.library); });
+  auto tail_caller = keeper(profile.tail_callers, [](SourceFrame&) {});
   auto frame = keeper(profile.frames, [&](Frame& row) {
+    row.tail_caller = tail_caller(row.tail_caller);
     row.function = function(row.function);
     row.symbol = symbol(row.symbol);
   });

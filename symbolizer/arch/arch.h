@@ -29,6 +29,8 @@ void fill_gaps(const ElfFile& elf, CodeImage& code, const DataImage& data, const
 [[nodiscard]] bool allocates_tag(CodeImage& code, AddressRange function, std::int64_t tag);
 // Returns the target if the instruction at `address` is a jump, and otherwise `address` itself.
 [[nodiscard]] std::optional<Address> follow_jump(CodeImage& code, Address address);
+// Returns the target of the call that returns to `return_address`, or 0 if the call is indirect.
+[[nodiscard]] Address find_call_target(CodeImage& code, Address return_address);
 // Returns whether `range` of the function is part of one basic block: nothing leaves or enters it.
 [[nodiscard]] bool is_straight_line(CodeImage& code, AddressRange function, AddressRange range);
 // Returns the address of the function's only return instruction, perhaps after one tail call, or 0.

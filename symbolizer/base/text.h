@@ -4,12 +4,14 @@
 #include <initializer_list>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace ocs {
 
 // Returns valid UTF-8 with no control characters: any other byte becomes \xNN. Text from the
 // profiled program must pass through `printable` before it reaches a terminal or a file.
 [[nodiscard]] std::string printable(std::string_view text);
+[[nodiscard]] std::vector<std::string> printable(std::vector<std::string> texts);
 
 // Returns the bytes in the first UTF-8 character of `text`, or 0 if `printable` would escape it.
 [[nodiscard]] std::size_t printable_length(std::string_view text);

@@ -89,6 +89,7 @@ class FileNamer {
     if (ocaml_.is_ocaml(symbol)) {
       location.frames = detail == OCS_AWAITER ? std::vector{ocaml_.awaiter_at(symbol)}
                                               : ocaml_.frames_at(symbol, site);
+      if (!call.empty() && !call[0].allocation) add_callee(location, call[0].return_address);
     } else {
       const auto start = find_line(symbol.range.start, symbol.range.start);
       location.frames = {
@@ -127,6 +128,18 @@ class FileNamer {
   [[nodiscard]] CodeImage* code() {
     if (own_file_ >= 0 && !code_) code_.emplace(elf_.emplace(own_file_));
     return code_ ? &*code_ : nullptr;
+  }
+
+  void add_callee(Location& location, Address return_address) try {
+    if (code() == nullptr) return;
+    const Address target = arch::find_call_target(*code(), return_address);
+    const Symbol* callee = symbols_.preceding(target);
+    if (target != 0 && (callee == nullptr || callee->range.start != target)) return;
+    location.calls_closure = target == 0 || ocaml::applies_closure(callee->name);
+    if (!location.calls_closure && ocaml_.is_ocaml(*callee))
+      location.callee = ocaml_.definition_of(*callee);
+  } catch (const Error&) {
+    return;  // The ELF file has been truncated since it was loaded.
   }
 
   // Whether the function allocates a closure. The answer is true if its code cannot be read.

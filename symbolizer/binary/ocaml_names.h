@@ -27,6 +27,8 @@ class OcamlNames {
   [[nodiscard]] std::vector<SourceFrame> frames_at(const Symbol& symbol,
                                                    const ocaml::Descriptor& site);
 
+  // Returns the frame of a function at its first line.
+  [[nodiscard]] SourceFrame definition_of(const Symbol& symbol);
   // Returns the frame of a function that awaits a promise, at the function's first line.
   [[nodiscard]] SourceFrame awaiter_at(const Symbol& symbol);
 
@@ -38,7 +40,6 @@ class OcamlNames {
 
   [[nodiscard]] std::string module_of_function(const Symbol& symbol) const;
   [[nodiscard]] std::vector<ocaml::DebugEntry> entries_of(const ocaml::Descriptor& site) const;
-  [[nodiscard]] SourceFrame definition_of(const Symbol& symbol);
   void index_functions();
   void index_inlined_entries();
   const ModuleNames& names_of(const std::string& name, Module& module);

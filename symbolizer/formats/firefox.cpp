@@ -75,6 +75,10 @@ json meta(const Profile& profile) {
                                    {"cacheNs", speed->cache_ns},
                                    {"unsteadiness", speed->unsteadiness}};
   }
+  for (const SourceFrame& caller : profile.tail_callers)
+    fields[kTailCallersMember].push_back({caller.function, caller.file, caller.line});
+  if (const auto& libraries = profile.installed)
+    fields[kLibrariesMember] = {{"modules", libraries->modules}, {"isGuess", libraries->is_guess}};
   if (profile.times_turns) fields[kTimesTurnsMember] = true;
   if (profile.has_samples(SeriesId::kAllocation) || profile.has_samples(SeriesId::kLiveBytes))
     fields[kSamplingMember] = profile.sampling;
@@ -122,6 +126,8 @@ void write_frames(JsonStream& out, const Profile& profile) {
       .column("column", [](const Frame& frame) { return known(frame.column); })
       .column("subcategory",
               [](const Frame& frame) { return Number(static_cast<int>(frame.activity)); })
+      .column("tailCaller", [](const Frame& frame) { return index_or_null(frame.tail_caller); })
+      .column("callsClosure", [](const Frame& frame) { return Number(frame.calls_closure); })
       .constant("innerWindowID", "0")
       .constant("originalLocation", "null")
       .finish();

@@ -137,6 +137,13 @@ class Reader {
           read.unsteadiness < 0)
         throw Error(fmt::format("meta.{} is out of range", kMachineSpeedMember));
     }
+    for (const Json& caller : member(meta_, kTailCallersMember))
+      profile_.tail_callers.add({text_of(caller.at(0)), text_of(caller.at(1)), caller.at(2)});
+    if (const Json& libraries = member(meta_, kLibrariesMember); !libraries.is_null()) {
+      profile_.installed = {.is_guess = libraries.at("isGuess")};
+      for (const Json& module : libraries.at("modules"))
+        profile_.installed->modules.insert(text_of(module));
+    }
     profile_.times_turns = member(meta_, kTimesTurnsMember) == true;
     if (meta_.contains(kSamplingMember)) meta_[kSamplingMember].get_to(profile_.sampling);
     for (const Json& library : member(document_, "libs")) {
@@ -236,6 +243,8 @@ class Reader {
            data.contains("cpu") ? std::optional(nanoseconds_in(number_or_zero(data["cpu"])))
                                 : std::nullopt,
            text_of(data.at("outcome"))});
+      for (const Json& name : member(data, "launchers"))
+        track.runs.back().launchers.push_back(text_of(name));
       if (data.contains("collector"))
         track.runs.back().collector = data["collector"].get<CollectorState>();
     }

@@ -155,7 +155,10 @@ std::vector<FirefoxStacks::FrameRow> FirefoxStacks::read_frames(const Json& pare
          .line = optional_position(frames, "line", row, kFrameHasLine),
          .column = optional_position(frames, "column", row, kFrameHasColumn),
          .symbol = symbol == kNoRow ? kNone<SymbolId> : symbols[symbol],
-         .address = optional_position(frames, "address", row, kFrameHasAddress)});
+         .address = optional_position(frames, "address", row, kFrameHasAddress),
+         .tail_caller =
+             frames.index<TailCallerId>("tailCaller", row, profile_.tail_callers.size(), true),
+         .calls_closure = frames.position("callsClosure", row) != 0});
     rows.push_back({id, from, inlined});
   }
   return rows;

@@ -210,6 +210,7 @@ void write_markers(JsonStream& out, const Track& track, const Delays& delays, St
                      {"pid", run.pid},
                      {"outcome", run.outcome}}});
     if (run.cpu_ns) rows.back().data["cpu"] = milliseconds(*run.cpu_ns);
+    if (!run.launchers.empty()) rows.back().data["launchers"] = run.launchers;
     if (run.collector) rows.back().data["collector"] = *run.collector;
   }
   for (std::size_t run = 0; run < track.runs.size(); run++) {

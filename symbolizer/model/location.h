@@ -7,15 +7,9 @@
 #include "symbolizer/base/bytes.h"
 #include "symbolizer/base/text.h"
 #include "symbolizer/model/roles.h"
+#include "symbolizer/model/source_frame.h"
 
 namespace ocs {
-
-struct SourceFrame {
-  std::string function;
-  std::string file{};  // An unknown file is empty, and an unknown line or column is 0.
-  std::uint32_t line = 0;
-  std::uint32_t column = 0;
-};
 
 struct Location {
   // The containing function comes first, then those inlined into it.
@@ -29,6 +23,10 @@ struct Location {
   Address address = 0;
   // The instruction was sampled as an allocation, but does not initialise a new block.
   bool is_mutation = false;
+  // A call in OCaml code is of a closure, or of `callee`, which is at the line of its definition.
+  // Its name is empty for a call of C code, or of a function that has no name.
+  bool calls_closure = false;
+  SourceFrame callee{};
 };
 
 // Returns whether a name has the form libc.so.6+0x27249, which a function with no symbol gets.

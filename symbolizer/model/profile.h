@@ -3,6 +3,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -16,6 +17,7 @@
 #include "symbolizer/model/memory.h"
 #include "symbolizer/model/prefix_tree.h"
 #include "symbolizer/model/series.h"
+#include "symbolizer/model/source_frame.h"
 
 namespace ocs {
 
@@ -24,6 +26,7 @@ enum class SymbolId : std::uint32_t {};
 enum class FunctionId : std::uint32_t {};
 enum class FrameId : std::uint32_t {};
 enum class StackId : std::uint32_t {};
+enum class TailCallerId : std::uint32_t {};
 
 // The root frame of an incomplete stack has a name that starts with kIncompletePrefix.
 constexpr std::string_view kIncompletePrefix = "[incomplete: ";
@@ -62,6 +65,10 @@ struct Frame {
   std::uint32_t column = 0;
   SymbolId symbol = kNone<SymbolId>;
   std::uint32_t address = 0;  // `address` is relative to the library of `symbol`.
+  // The caller's instruction calls `tail_caller`, and not this frame's function. So that function
+  // ran first, and has left the stack by a tail call.
+  TailCallerId tail_caller = kNone<TailCallerId>;
+  bool calls_closure = false;  // The frame's call does not show which function it enters.
 };
 
 // A Lifetime bounds the lifetime of a sampled block, as the GC reveals deaths only once a major
@@ -106,6 +113,8 @@ struct Run {
   std::string outcome{};
   std::optional<CollectorState> collector{};
   std::vector<Marker> markers{};  // `markers` are in time order, and do not overlap.
+  // The earlier programs of the process that are fronts for it, as Rocq's coqc is for rocqworker.
+  std::vector<std::string> launchers{};
 };
 
 // A Track holds the samples of one thread, or of all the threads of many merged processes.
@@ -151,6 +160,13 @@ struct Metadata {
   std::variant<double, std::string> value;
 };
 
+// InstalledLibraries names the top-level OCaml modules that are not the program's own code.
+struct InstalledLibraries {
+  std::set<std::string, std::less<>> modules{};
+  // With `is_guess`, a program's sources were not found, so only well-known libraries are named.
+  bool is_guess = false;
+};
+
 // Folded stacks have no sampling rate, so a count of 1 is taken for one sample at 999 Hz.
 constexpr std::uint64_t kFoldedIntervalNs = 1'000'000'000 / 999;
 
@@ -165,11 +181,13 @@ struct Profile {
   std::optional<MachineSpeed> machine_speed;
   bool times_turns = false;  // An event loop was watched, so each of its long turns has a sample.
   AllocationSampling sampling;
+  std::optional<InstalledLibraries> installed;
 
   Table<LibraryId, Library> libraries;
   Table<SymbolId, NativeSymbol> symbols;
   Table<FunctionId, Function> functions;
   Table<FrameId, Frame> frames;
+  Table<TailCallerId, SourceFrame> tail_callers;  // Each is at the line of its definition.
   PrefixTree<StackId, FrameId> stacks;
   std::vector<Track> tracks;
   std::vector<Counter> counters;

@@ -33,11 +33,26 @@ SymbolId StackBuilder::add_symbol(const Location& location, LibraryId library) {
   return entry->second;
 }
 
-FrameId StackBuilder::first_frame(Place& place, CallContext context) {
+TailCallerId StackBuilder::find_tail_caller(PlaceId caller, const Location& callee) {
+  if (caller == kNone<PlaceId> || callee.function.size() == 0) return kNone<TailCallerId>;
+  const SourceFrame& called = places_[caller].location.callee;
+  if (called.function.empty() || called.function == callee.frames.front().function)
+    return kNone<TailCallerId>;
+  const auto [entry, added] = tail_callers_.try_emplace({called.function, called.file});
+  if (added) {
+    entry->second = profile_.tail_callers.add(
+        {printable(called.function), printable(called.file), called.line});
+  }
+  return entry->second;
+}
+
+FrameId StackBuilder::first_frame(Place& place, CallContext context, TailCallerId tail_caller) {
   const Category category = context.category();
   for (const FrameId id : place.first_frames) {
     const Frame& frame = profile_.frames[id];
-    if (frame.category == category && frame.activity == context.activity) return id;
+    if (frame.category == category && frame.activity == context.activity &&
+        frame.tail_caller == tail_caller)
+      return id;
   }
   const auto first = static_cast<FrameId>(profile_.frames.size());
   const SymbolId symbol = add_symbol(place.location, place.library);
@@ -52,14 +67,19 @@ FrameId StackBuilder::first_frame(Place& place, CallContext context) {
                          .symbol = symbol,
                          .address = static_cast<std::uint32_t>(place.location.address)});
   }
+  profile_.frames[first].tail_caller = tail_caller;
+  profile_.frames[FrameId{index_of(first) + depth - 1}].calls_closure =
+      place.location.calls_closure;
   return place.first_frames.emplace_back(first);
 }
 
 StackBuilder::Tip StackBuilder::push(Tip caller, PlaceId place) {
   const Location& location = places_[place].location;
-  Tip tip{caller.stack, caller.context.enter(location.role, location.named, location.observed)};
+  Tip tip{caller.stack, caller.context.enter(location.role, location.named, location.observed),
+          place};
   const FrameId first =
-      first_frame(places_[place], location.role == Role::kLabel ? CallContext{} : tip.context);
+      first_frame(places_[place], location.role == Role::kLabel ? CallContext{} : tip.context,
+                  find_tail_caller(caller.place, location));
   for (std::uint32_t i = 0; i < location.frames.size(); i++)
     tip.stack = profile_.stacks.intern(tip.stack, FrameId{index_of(first) + i});
   return tip;

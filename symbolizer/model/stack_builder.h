@@ -19,6 +19,7 @@ class StackBuilder {
   struct Tip {
     StackId stack = kNone<StackId>;
     CallContext context{};
+    PlaceId place = kNone<PlaceId>;  // The place of the stack's leaf.
   };
 
   explicit StackBuilder(Profile& profile) : profile_(profile) {}
@@ -30,12 +31,14 @@ class StackBuilder {
   struct Place {
     Location location;
     LibraryId library;
-    // A code address has a set of frames for each category and activity that it is seen in. A set
-    // has consecutive ids, one for each level of inlining, and `first_frames` has each set's first.
+    // A code address has a set of frames for each category, activity and tail caller that it is
+    // seen with. A set has consecutive ids, one for each level of inlining, and `first_frames` has
+    // each set's first.
     std::vector<FrameId> first_frames{};
   };
 
-  FrameId first_frame(Place& place, CallContext context);
+  FrameId first_frame(Place& place, CallContext context, TailCallerId tail_caller);
+  TailCallerId find_tail_caller(PlaceId caller, const Location& callee);
   FunctionId add_function(const SourceFrame& frame, const Place& place);
   SymbolId add_symbol(const Location& location, LibraryId library);
 
@@ -45,6 +48,7 @@ class StackBuilder {
   std::map<std::tuple<LibraryId, Address, std::string>, SymbolId> symbols_;
   // Functions are keyed by library, name, source file and whether they are the kernel's.
   std::map<std::tuple<LibraryId, std::string, std::string, bool>, FunctionId> functions_;
+  std::map<std::pair<std::string, std::string>, TailCallerId> tail_callers_;
 };
 
 }  // namespace ocs

@@ -59,6 +59,10 @@ bool is_glue(std::string_view symbol) {
   return role == Role::kOCaml || role == Role::kBridge;
 }
 
+bool applies_closure(std::string_view symbol) {
+  return starts_with_any(symbol, {"caml_apply", "caml_send"});
+}
+
 bool is_partial_application(std::string_view symbol) { return symbol.starts_with("caml_curry"); }
 
 bool unmarshals(std::string_view symbol) {

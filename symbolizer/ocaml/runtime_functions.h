@@ -19,6 +19,8 @@ namespace ocs::ocaml {
 
 // Returns whether a function is glue that only forwards a call, like caml_apply2 and caml_c_call.
 [[nodiscard]] bool is_glue(std::string_view symbol);
+// Returns whether a function is the glue through which a closure or a method gets its arguments.
+[[nodiscard]] bool applies_closure(std::string_view symbol);
 // Returns whether a closure with this function as its code is a partial application.
 [[nodiscard]] bool is_partial_application(std::string_view symbol);
 // Returns whether a function is the finaliser with which Gc.create_alarm runs an alarm.

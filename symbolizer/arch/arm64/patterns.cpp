@@ -25,6 +25,11 @@ std::optional<Address> follow_jump(CodeImage& code, Address address) {
 }
 
 // Only allocation sampling needs the next three functions, and arm64 does not support that.
+Address find_call_target(CodeImage& code, Address return_address) {
+  const Instruction call = arm64::decode(code, return_address - arm64::kInstructionBytes);
+  return call.op == Op::kCall ? call.target : 0;
+}
+
 bool is_straight_line(CodeImage& /*code*/, AddressRange /*function*/, AddressRange /*range*/) {
   return true;
 }

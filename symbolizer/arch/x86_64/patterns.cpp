@@ -21,6 +21,12 @@ std::optional<Address> follow_jump(CodeImage& code, Address address) {
   return instruction->op == x86::Op::kJump ? instruction->target : address;
 }
 
+Address find_call_target(CodeImage& code, Address return_address) {
+  constexpr Address kDirectCallBytes = 5;
+  const auto call = x86::decode(code, return_address - kDirectCallBytes);
+  return call && call->op == x86::Op::kCall && call->range.end == return_address ? call->target : 0;
+}
+
 bool is_straight_line(CodeImage& code, AddressRange function, AddressRange range) {
   return std::ranges::none_of(x86::decode_all(code, function), [&](const x86::Instruction& each) {
     const bool jumps = each.op == x86::Op::kJump || each.op == x86::Op::kBranch;
