@@ -4,8 +4,10 @@
 #include <fmt/ranges.h>
 #include <sys/stat.h>
 
+#include <charconv>
 #include <sstream>
 
+#include "cli/terminal/own_code_view.h"
 #include "cli/terminal/text_table.h"
 #include "daemon/linux/clock.h"
 #include "daemon/log/log.h"
@@ -25,24 +27,27 @@ struct Annotated {
   std::string library;
 
   // An annotated function also covers its local and anonymous functions, which lie in its source.
-  [[nodiscard]] bool covers(const Function& other) const {
-    return other.file == file &&
-           (function.empty() || other.name == function || other.name.starts_with(function + "."));
+  [[nodiscard]] bool covers(const std::string& name, const std::string& its_file) const {
+    return its_file == file &&
+           (function.empty() || name == function || name.starts_with(function + "."));
   }
 };
 
 Annotated find_annotated(const Profile& profile, const std::string& name) {
+  std::vector<Function> functions(profile.functions.begin(), profile.functions.end());
+  for (const SourceFrame& caller : profile.tail_callers)
+    functions.push_back({caller.function, caller.file});
   std::set<std::string> files;
-  for (const Function& each : profile.functions) {
+  for (const Function& each : functions) {
     if (each.file.ends_with("/" + name) || (!each.file.empty() && name.ends_with("/" + each.file)))
       files.insert(each.file);
   }
-  if (std::ranges::count(profile.functions, name, &Function::file) != 0) files = {name};
+  if (std::ranges::count(functions, name, &Function::file) != 0) files = {name};
   if (files.size() > 1)
     throw Error(fmt::format("{} files are named {}", files.size(), name),
                 fmt::format("name one of {}", fmt::join(files, " or ")));
   const std::string function = files.empty() ? find_function(profile, name) : "";
-  const Function& found = *std::ranges::find_if(profile.functions, [&](const Function& each) {
+  const Function& found = *std::ranges::find_if(functions, [&](const Function& each) {
     return files.empty() ? each.name == function : files.contains(each.file);
   });
   if (found.file.empty())
@@ -50,6 +55,13 @@ Annotated find_annotated(const Profile& profile, const std::string& name) {
                 "build it with -g, and do not strip it");
   return {found.file, function,
           found.library == kNone<LibraryId> ? "" : profile.libraries[found.library].path};
+}
+
+// The rows of the annotated lines are named by their numbers.
+std::optional<std::uint32_t> line_of(const std::string& row) {
+  std::uint32_t line = 0;
+  const auto result = std::from_chars(row.data(), row.data() + row.size(), line);
+  return result.ec == std::errc() ? std::optional(line) : std::nullopt;
 }
 
 Time modified_at(const std::string& path) {
@@ -85,19 +97,49 @@ std::vector<std::string> read_lines(const Profile& profile, const Annotated& sub
   return lines;
 }
 
+// Returns the callers that tail calls hide, by the line that a remark on each goes under.
+std::multimap<std::uint32_t, MissingCaller> find_remarks(const Profile& profile,
+                                                         const Annotated& subject,
+                                                         Grouping by_number,
+                                                         const StackWeights& weights) {
+  const Grouping all = group_frames(profile, [](const Frame&) { return ""; });
+  std::vector<MissingCaller> callers = find_missing_callers(profile, all, weights);
+  const OwnCode own(profile);
+  credit_own_code(profile, own, by_number);
+  std::ranges::copy_if(find_missing_own_callers(profile, own, by_number, weights),
+                       std::back_inserter(callers),
+                       [](const MissingCaller& each) { return !each.callee.empty(); });
+  std::multimap<std::uint32_t, MissingCaller> remarks;
+  const std::uint64_t total = total_of(weights).sum;
+  for (const MissingCaller& missing : callers) {
+    if (!is_notable(missing, 0, total)) continue;
+    if (subject.covers(missing.function.function, missing.function.file)) {
+      remarks.emplace(missing.function.line, missing);
+    } else if (const auto line = line_of(missing.row)) {
+      remarks.emplace(*line, missing);
+    }
+  }
+  return remarks;
+}
+
 }  // namespace
 
-void print_annotated(const Profile& profile, Measure measure, const std::string& name,
+void print_annotated(const Profile& profile, const View& view, const std::string& name,
                      const Sources& sources, bool all_lines) {
   const Annotated subject = find_annotated(profile, name);
-  const Grouping by_number = group_frames(profile, [&](const Frame& frame) {
-    return subject.covers(profile.functions[frame.function]) ? std::to_string(frame.line) : "";
+  const Measure measure = view.measure;
+  Grouping by_number = group_frames(profile, [&](const Frame& frame) {
+    const Function& function = profile.functions[frame.function];
+    return subject.covers(function.name, function.file) ? std::to_string(frame.line) : "";
   });
+  if (view.mine) credit_own_code(profile, OwnCode(profile), by_number);
   const StackWeights weights = weigh(profile, measure);
   std::map<std::uint32_t, ReportRow> rows;
   for (const ReportRow& row : sum_groups(profile, by_number, weights)) {
-    if (!row.name.empty()) rows[static_cast<std::uint32_t>(std::stoul(row.name))] = row;
+    if (const auto line = line_of(row.name)) rows[*line] = row;
   }
+  const auto remarks = find_remarks(profile, subject, by_number, weights);
+  for (const auto& [line, missing] : remarks) rows.try_emplace(line);
   if (rows.empty())
     throw Error(name + " has no weight in this selection",
                 "choose another with ocsampled report FILE");
@@ -112,7 +154,8 @@ void print_annotated(const Profile& profile, Measure measure, const std::string&
       shown.insert(near);
   }
   for (std::uint32_t line = 1; all_lines && line <= lines.size(); line++) shown.insert(line);
-  const auto total = static_cast<double>(total_of(weights).sum);
+  const std::uint64_t whole = total_of(weights).sum;
+  const auto total = static_cast<double>(whole);
   const auto share = [&](const Weight& weight) {
     return weight.sum == 0 ? "" : percent(static_cast<double>(weight.sum) / total);
   };
@@ -131,8 +174,13 @@ void print_annotated(const Profile& profile, Measure measure, const std::string&
                : line <= lines.size() ? lines[line - 1]
                                       : ""},
               static_cast<double>(row.self.sum) >= total / 20 ? Colour::kRed : Colour::kPlain);
+    for (auto [remark, end] = remarks.equal_range(line); remark != end; ++remark)
+      table.add_remark("^ " + show_missing_caller(remark->second, whole), Colour::kBold);
   }
   table.print();
+  print_line(
+      "a line that ends in a tail call has left the stack, so it has none of that call's weight",
+      Colour::kDim);
 }
 
 }  // namespace ocs

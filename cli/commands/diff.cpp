@@ -6,6 +6,7 @@
 #include "cli/commands/commands.h"
 #include "cli/commands/view.h"
 #include "cli/terminal/growth_view.h"
+#include "cli/terminal/own_code_view.h"
 #include "cli/terminal/text_table.h"
 #include "daemon/linux/sudo_user.h"
 #include "daemon/log/log.h"
@@ -17,7 +18,6 @@
 #include "symbolizer/analysis/types.h"
 #include "symbolizer/base/quantities.h"
 #include "symbolizer/formats/flame_graph.h"
-#include "symbolizer/model/recursion.h"
 
 namespace ocs {
 namespace {
@@ -31,6 +31,7 @@ struct DiffOptions {
   std::string flame_graph;
   std::optional<std::size_t> limit;  // `limit` is the number of rows to show, where 0 means all.
   bool json = false;
+  bool by_total = false;
 };
 
 struct Comparison {
@@ -44,6 +45,8 @@ struct Comparison {
   bool gc_is_measured = false;
   std::vector<Move> moves{};
   std::vector<Growth> growth{};
+  nlohmann::json own_code{};
+  std::string own_code_text{};
 };
 
 void print_json(const Comparison& comparison, const DiffOptions& options) {
@@ -63,6 +66,7 @@ void print_json(const Comparison& comparison, const DiffOptions& options) {
       {"drift", comparison.drift},
       {"measured_drift", nullptr},
       {"rows", nlohmann::json::array()}};
+  if (options.view.mine) document["mine"] = comparison.own_code;
   if (comparison.measured_drift) document["measured_drift"] = comparison.measured_drift->expected;
   if (options.view.measure.is_cpu_time()) {
     for (const char* phase : kGcPhaseNames) document["gc"][phase] = json_of({phase});
@@ -82,8 +86,8 @@ void print_json(const Comparison& comparison, const DiffOptions& options) {
   print_line(document.dump(1));
 }
 
-void print_table(std::span<const Change> changes, const char* heading, const Comparison& comparison,
-                 Measure measure) {
+void print_table(std::span<const Change> changes, const std::string& heading,
+                 const Comparison& comparison, Measure measure) {
   const auto amount = [&](double value) { return show_amount(value, measure); };
   TextTable table({"old", "new", "change", "noise", "", heading});
   for (const Change& change : changes) {
@@ -128,7 +132,10 @@ void print_text(const Comparison& comparison, const DiffOptions& options) {
     if (limit == 0 || rank++ < limit || (change.significant() && !options.limit))
       shown.push_back(change);
   }
-  print_table(shown, kByNames.at(static_cast<std::size_t>(view.by)), comparison, view.measure);
+  if (view.mine) print_line(comparison.own_code_text + "\n", Colour::kDim);
+  const std::string heading = fmt::format("{}{}", kByNames.at(static_cast<std::size_t>(view.by)),
+                                          options.by_total ? ", with all that it calls" : "");
+  print_table(shown, heading, comparison, view.measure);
   print_line(fmt::format("* marks the {} of {} rows whose change exceeds the noise",
                          std::ranges::count_if(comparison.rows, &Change::significant),
                          comparison.rows.size()),
@@ -171,15 +178,30 @@ int check_fail_above(const Comparison& comparison, double limit_percent, Measure
   return 0;
 }
 
+Measured measure_view(const Profile& profile, const View& view, Weight ReportRow::*column) {
+  if (const SampleNamer namer = sample_namer(profile, view))
+    return measure_rows(sum_samples(profile, view.measure, namer), unit_of(profile, view.measure));
+  Grouping grouping = group(profile, view);
+  if (column == &ReportRow::total && !kSeries[view.measure.series].is_snapshot)
+    drop_start_up(profile, grouping);
+  return measure_rows(profile, grouping, view.measure, column);
+}
+
 int diff(DiffOptions& options) {
   View& view = options.view;
   std::optional<OutputFile> picture;
   if (!options.flame_graph.empty()) picture.emplace(options.flame_graph, sudo_user());
   Profile old = load(options.old, view);
   Profile current = load(options.current, view);
-  if (!old.has_times() || !current.has_times())
+  if (old.is_rate_assumed || current.is_rate_assumed) {
     log::warning(
         Error("folded stacks have no rate or weights, and are taken for plain samples at 999 Hz"));
+  } else if ((!old.has_times() || !current.has_times()) &&
+             !kSeries[view.measure.series].is_snapshot) {
+    log::warning(Error(
+        "a pprof file has only the sum of each stack's samples, so the noise is a rough estimate"));
+  }
+  if (view.mine) share_libraries(old, current);
   const bool is_snapshot = kSeries[view.measure.series].is_snapshot;
   auto former_names = view.by == By::kFunction ? pair_functions(old, current, view.measure)
                                                : std::map<std::string, std::string>();
@@ -198,16 +220,8 @@ int diff(DiffOptions& options) {
     drop_element_counts(old);
     drop_element_counts(current);
   }
-  const Grouping old_groups = group(old, view);
-  const Grouping new_groups = group(current, view);
-  const auto rows_of = [&](const Profile& profile, const Grouping& groups) {
-    const SampleNamer namer = sample_namer(profile, view);
-    return namer ? measure_rows(sum_samples(profile, view.measure, namer),
-                                unit_of(profile, view.measure))
-                 : measure_rows(profile, groups, view.measure);
-  };
-  const Measured old_rows = rows_of(old, old_groups);
-  const Measured new_rows = rows_of(current, new_groups);
+  const Measured old_rows = measure_view(old, view, &ReportRow::self);
+  const Measured new_rows = measure_view(current, view, &ReportRow::self);
   const bool is_time = view.measure.is_cpu_time();
   const std::optional<double> max_drift = is_time ? options.max_drift_percent : 0;
   const std::optional<Drift> measured = is_time ? measure_drift(old, current) : std::nullopt;
@@ -227,16 +241,25 @@ int diff(DiffOptions& options) {
     };
     comparison.gc_is_measured = measures_gc(old) && measures_gc(current);
   }
+  if (view.mine) {
+    const OwnCode own(current);
+    comparison.own_code = json_of_own_code(current, own);
+    comparison.own_code_text = show_own_code(current, own);
+  }
+  // --fail-above tests self weights, whatever is shown, as work that only moves changes totals.
+  Comparison shown = comparison;
+  if (options.by_total) {
+    shown.rows = comparer.rows(measure_view(old, view, &ReportRow::total),
+                               measure_view(current, view, &ReportRow::total));
+  }
   if (picture) {
-    for (const auto& [profile, groups] : {std::pair(&old, &old_groups), {&current, &new_groups}}) {
-      if (view.by != By::kFunction && !sample_namer(*profile, view)) regroup(*profile, *groups);
-      shorten_recursion(*profile, Recursion::kFold);
-    }
+    reshape(old, view);
+    reshape(current, view);
     picture->write([&](const Sink& sink) {
       write_differential_flame_graph(old, current, view.measure, sink);
     });
   }
-  if (options.flame_graph != "-") (options.json ? print_json : print_text)(comparison, options);
+  if (options.flame_graph != "-") (options.json ? print_json : print_text)(shown, options);
   return options.fail_above_percent
              ? check_fail_above(comparison, *options.fail_above_percent, view.measure)
              : 0;
@@ -270,6 +293,8 @@ void add_diff(CLI::App& parent, Action& action) {
   app.add_option("--format", "The format of the output, which is always svg")
       ->check(CLI::IsMember({"svg"}))
       ->type_name("");
+  add_choice(app, "--sort", options.by_total, {{"self", false}, {"total", true}},
+             "Compare each row's self weight (default), or its total with all that it calls");
   add_table_options(app, options);
 }
 

@@ -42,7 +42,10 @@ void try_sampling() {
 }
 
 int doctor(const DoctorOptions& options) {
-  bool machine = examine("kernel", true, require_safe_running_kernel);
+  const KernelIdentity kernel = running_kernel();
+  // An old kernel is left to the check of BPF, as a distribution may have backported to it.
+  bool machine = !examine("version", false, [&] { require_recent_kernel(kernel); }) ||
+                 examine("kernel", true, [&] { require_safe_kernel(kernel); });
   machine &= examine("BTF", true, require_btf);
   machine &= examine("/proc", true, require_own_proc);
 
@@ -53,7 +56,9 @@ int doctor(const DoctorOptions& options) {
     if (history.paused)
       throw Error("it is paused: " + *history.paused, "see journalctl -u ocsampled");
   });
-  const bool able = examine("privileges", !served, require_privileges) && machine &&
+  // A user of the service needs no privileges.
+  const bool able = (!served || has_privileges()) &&
+                    examine("privileges", true, require_privileges) && machine &&
                     examine("BPF", true, try_sampling);
   if (able || served) examine("memory", false, [&] { require_readable_memory(!able); });
   print_line(able     ? "You can record."

@@ -9,6 +9,7 @@
 #include "daemon/linux/sudo_user.h"
 #include "daemon/log/log.h"
 #include "daemon/protocol/request.h"
+#include "symbolizer/analysis/own_code.h"
 #include "symbolizer/base/quantities.h"
 #include "symbolizer/formats/profile_file.h"
 
@@ -27,7 +28,8 @@ int export_history(const ExportOptions& options) {
   const OutputFile file(options.output.path, sudo_user());
   Batch batch = fetch_batch(options.socket, options.request);
   add_missing_names(batch, true);
-  const Profile profile = profile_of_history(std::move(batch), options.tracks);
+  Profile profile = profile_of_history(std::move(batch), options.tracks);
+  profile.installed = find_installed_libraries(profile);
   constexpr std::size_t kMostGaps = 5;
   const std::span gaps(profile.diagnostics);
   for (const Diagnostic& gap : gaps.first(std::min(gaps.size(), kMostGaps)))

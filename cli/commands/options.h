@@ -102,8 +102,8 @@ inline void add_tracks(CLI::App& app, TrackMode& mode) {
              "Merge the runs of each program, keep them apart, or go by their number (default)");
 }
 
-inline void add_recursion(CLI::App& app, Recursion& recursion) {
-  add_choice(
+inline CLI::Option* add_recursion(CLI::App& app, Recursion& recursion) {
+  return add_choice(
       app, "--recursion", recursion,
       {{"keep", Recursion::kKeep}, {"fold", Recursion::kFold}, {"collapse", Recursion::kCollapse}},
       recursion == Recursion::kKeep

@@ -145,7 +145,9 @@ void add_recording(CLI::App& app, Action& action, std::vector<std::string> comma
                  "Subsample deep stacks to stay within this (default 2)")
       ->check(number_between(0.01, 100))
       ->type_name("PERCENT");
-  add_recursion(app, settings.recursion);
+  add_recursion(app, settings.recursion)->each([&options](const std::string&) {
+    options.save.output.picture.recursion = true;
+  });
   app.add_option("--socket", options.socket, "Record through the service at this socket")
       ->type_name("PATH");
   add_list(app, "--debug-dir", settings.debug_directories, "DIR",

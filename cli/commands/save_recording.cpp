@@ -9,6 +9,7 @@
 #include "cli/terminal/summary.h"
 #include "daemon/linux/own_usage.h"
 #include "daemon/protocol/reply_json.h"
+#include "symbolizer/analysis/own_code.h"
 
 namespace ocs {
 namespace {
@@ -74,6 +75,7 @@ Profile RecordingFiles::save(Recording recording, const Job& job, Recursion recu
   Profile profile = build_profile(std::move(recording.batch), {recursion, options_.tracks});
   profile.title = printable(job.title);
   profile.command = printable(job.command);
+  profile.installed = find_installed_libraries(profile);
   save_profile(profile, recording.statistics);
   if (!statistics_file_) return profile;
   add_own_usage(recording.statistics.costs);

@@ -54,7 +54,8 @@ std::pair<std::int64_t, std::string> resident_of(const Profile& profile, const T
 }
 
 std::vector<ProcessRow> rows_of(Profile profile) {
-  const Grouping functions = by_function(profile);
+  Grouping functions = by_function(profile);
+  drop_start_up(profile, functions);
   std::map<std::string, std::pair<std::int64_t, std::string>> residents;
   for (const Track& track : profile.tracks) {
     if (track.main) residents[track.pid] = resident_of(profile, track);
@@ -164,7 +165,7 @@ class Top {
       return percent(static_cast<double>(weight.sum) / process.weight);
     };
     for (const ReportRow& function : process.functions) {
-      if (row >= screen_.rows() - 1) break;
+      if (row >= screen_.rows() - 1 || (!by_total_ && function.self.sum == 0)) break;
       screen_.put(row++, fmt::format("{:>9} {:>7}  {}", share(function.self), share(function.total),
                                      function.name));
     }

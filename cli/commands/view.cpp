@@ -6,6 +6,8 @@
 #include "daemon/log/log.h"
 #include "symbolizer/analysis/components.h"
 #include "symbolizer/analysis/markers.h"
+#include "symbolizer/analysis/own_code.h"
+#include "symbolizer/analysis/reshape.h"
 #include "symbolizer/analysis/types.h"
 #include "symbolizer/base/quantities.h"
 #include "symbolizer/formats/profile_file.h"
@@ -70,6 +72,11 @@ CLI::Option* add_view(CLI::App& app, View& view, std::initializer_list<By> group
   const CLI::Option* weight =
       add_choice(app, "--weight", view.measure, measures,
                  "What to count (default time, or for a snapshot of a heap, retained)");
+  app.add_flag(
+      "--mine", view.mine,
+      "Count the kernel, C, the GC and libraries for the program's own code that called them");
+  add_list(app, "--source-dir", view.source_directories, "DIR",
+           "Also look here for the program's source files");
   add_list(app, "--focus", view.selection.focus, "PATTERN", "Only stacks with a matching function");
   add_list(app, "--ignore", view.selection.ignore, "PATTERN", "No stacks with a matching function");
   add_list(app, "--hide", view.selection.hide, "PATTERN",
@@ -115,6 +122,10 @@ Profile load(const std::string& path, View& view) {
   const Series& series = kSeries[view.measure.series];
   if (view.by == By::kType && !series.is_snapshot)
     throw Error(path + " is no snapshot of a heap", "--by type is for the files of ocsampled heap");
+  if (view.mine && series.is_snapshot)
+    throw Error(path + " is a snapshot of a heap, which has no calls",
+                "--mine is for recordings; try --by module");
+  if (view.mine) adopt_modules(profile, view.source_directories);
   warn(profile, path, view.measure);
   if (series.is_snapshot && !profile.has_samples(view.measure.series))
     throw Error(fmt::format("{} has no {}, as an older release wrote it", path, series.noun),
@@ -172,7 +183,15 @@ Grouping group(const Profile& profile, const View& view) {
   if (view.by == By::kType) return by_type(profile);
   Grouping grouping = group_frames(profile, view);
   if (is_snapshot) credit_roots(profile, grouping, view.by == By::kFunction);
+  if (view.mine) credit_own_code(profile, OwnCode(profile), grouping);
   return grouping;
+}
+
+void reshape(Profile& profile, const View& view) {
+  const SampleNamer namer = sample_namer(profile, view);
+  if (!namer && view.by != By::kFunction) return regroup(profile, group(profile, view));
+  if (view.mine) keep_own_code(profile, OwnCode(profile));
+  if (namer) add_roots(profile, namer);
 }
 
 SampleNamer sample_namer(const Profile& profile, const View& view) {

@@ -39,6 +39,8 @@ struct View {
   By by = By::kFunction;
   // `rules` is the path of the --rules file, or empty for the built-in component rules.
   std::string rules;
+  bool mine = false;
+  std::vector<std::string> source_directories;
 };
 
 // Adds the command-line options that fill in `view`, and returns the --by option.
@@ -60,5 +62,8 @@ void add_table_options(CLI::App& app, Options& options) {
 [[nodiscard]] SampleNamer sample_namer(const Profile& profile, const View& view);
 // Groups frames as --by asks, or by function if --by groups samples rather than frames.
 [[nodiscard]] Grouping group(const Profile& profile, const View& view);
+// Rewrites the stacks as --by and --mine ask, for a call tree or a file. A row that groups samples,
+// such as a marker, becomes the root of their stacks.
+void reshape(Profile& profile, const View& view);
 
 }  // namespace ocs

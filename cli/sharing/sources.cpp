@@ -15,6 +15,7 @@ Sources::Sources(const Profile& profile, std::vector<std::string> directories,
     : directories_(std::move(directories)) {
   directories_.insert(directories_.end(), {".", fs::path(profile_path).parent_path()});
   for (const Function& function : profile.functions) names_.insert(function.file);
+  for (const SourceFrame& caller : profile.tail_callers) names_.insert(caller.file);
   for (const Library& library : profile.libraries) {
     for (fs::path above = fs::path(library.path).parent_path(); above.has_relative_path();
          above = above.parent_path())

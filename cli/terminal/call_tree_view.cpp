@@ -82,7 +82,7 @@ class TreeView {
   std::uint64_t whole = 0;
 
  private:
-  CallTree tree_{false};
+  CallTree tree_{{.glue = false}};
   Table<CallId, std::uint64_t> self_;
   Table<CallId, std::uint64_t> totals_;
   // `by_total_` lists the calls by descending total weight, with a caller before its callees.

@@ -1,10 +1,14 @@
 #include "cli/terminal/summary.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "cli/terminal/allocation_summary.h"
 #include "cli/terminal/memory_view.h"
+#include "cli/terminal/own_code_view.h"
+#include "cli/terminal/text_table.h"
 #include "daemon/log/log.h"
+#include "symbolizer/analysis/intervals.h"
 #include "symbolizer/analysis/pauses.h"
 #include "symbolizer/analysis/rows.h"
 #include "symbolizer/analysis/stalls.h"
@@ -27,15 +31,45 @@ std::string main_reason(const Tally& tally) {
                      *(kReasons.begin() + (heaviest - weights.begin())));
 }
 
+// Lists the functions as --mine does, unless most of the time is outside the program's OCaml code.
 void print_top_functions(const Profile& profile, const StackWeights& weights) {
-  const auto total = static_cast<double>(total_of(weights).sum);
-  const char* heading = "self time";
-  std::size_t count = kTopFunctions;
-  for (const ReportRow& row : sum_groups(profile, by_function(profile), weights)) {
-    if (row.self.sum == 0 || count-- == 0) return;
-    log::info(fmt::format("  {:9} {:>6}  {}", std::exchange(heading, ""),
-                          percent(static_cast<double>(row.self.sum) / total), row.name));
+  const std::uint64_t total = total_of(weights).sum;
+  const auto share = [&](std::uint64_t weight) {
+    return percent(static_cast<double>(weight) / static_cast<double>(total));
+  };
+  const OwnCode own(profile);
+  Grouping grouping = by_function(profile);
+  credit_own_code(profile, own, grouping);
+  std::vector<ReportRow> rows = sum_groups(profile, grouping, weights);
+  const bool is_mine =
+      !rows.empty() && (rows[0].name != kOutsideProgram || rows[0].self.sum < total / 2);
+  std::map<std::string, Charged> charged;
+  std::vector<MissingCaller> missing_callers;
+  if (is_mine) {
+    charged = sum_charged(profile, own, kCpuTime, group_namer(profile, grouping, kCpuTime));
+    missing_callers = find_missing_own_callers(profile, own, grouping, weights);
+  } else {
+    rows = sum_groups(profile, by_function(profile), weights);
   }
+  const char* heading = "self time";
+  for (const ReportRow& row : first_rows(rows, kTopFunctions)) {
+    if (row.self.sum == 0) break;
+    std::vector<std::string> parts;
+    const auto [gc, other] = charged[row.name];
+    if (gc > row.self.sum / 10) parts.push_back(share(gc) + " in GC");
+    if (other > row.self.sum / 10) parts.push_back(share(other) + " in other code");
+    log::info(fmt::format("  {:9} {:>6}  {}{}", std::exchange(heading, ""), share(row.self.sum),
+                          row.name,
+                          parts.empty() ? "" : fmt::format(" ({})", fmt::join(parts, ", "))));
+    for (const MissingCaller& missing : missing_callers) {
+      if (missing.row == row.name && missing.callee.empty() &&
+          is_notable(missing, row.self.sum, total))
+        log::info(fmt::format("{:22}{}", "", show_missing_caller(missing, total)));
+    }
+  }
+  if (is_mine)
+    log::info(
+        "            libraries, C and the GC count for their callers; see report --mine --by line");
 }
 
 void print_memory_peak(const Profile& profile) {

@@ -24,6 +24,12 @@ class TextTable {
   void add(std::vector<std::string> cells, Colour colour = Colour::kPlain) {
     rows_.emplace_back(std::move(cells), colour);
   }
+  // Adds a line that is about the row above it, in the last column.
+  void add_remark(const std::string& text, Colour colour = Colour::kPlain) {
+    std::vector<std::string> cells(rows_.front().first.size());
+    cells.back() = "  " + text;
+    add(std::move(cells), colour);
+  }
   void print() const;
 
  private:

@@ -57,10 +57,19 @@ void require_safe_kernel(const KernelIdentity& kernel) {
   }
 }
 
-void require_safe_running_kernel() {
+void require_recent_kernel(const KernelIdentity& kernel) {
+  const Version version = upstream_version(kernel);
+  if (version >= Version{6, 1, 0}) return;
+  throw Error(fmt::format("Linux {} is older than 6.1, whose BPF features ocsampled needs",
+                          fmt::join(version, ".")),
+              "boot Linux 6.1.36 or later: on Ubuntu 22.04 install linux-generic-hwe-22.04, and on "
+              "WSL run wsl --update");
+}
+
+KernelIdentity running_kernel() {
   utsname names{};
   uname(&names);
-  require_safe_kernel({names.release, names.version, proc::read_file("/proc/version_signature")});
+  return {names.release, names.version, proc::read_file("/proc/version_signature")};
 }
 
 void require_btf() {
@@ -90,7 +99,7 @@ void require_privileges() {
 }
 
 void require_usable_system() {
-  require_safe_running_kernel();
+  require_safe_kernel(running_kernel());
   require_btf();
   require_own_proc();
   require_privileges();

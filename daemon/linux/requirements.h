@@ -15,7 +15,11 @@ struct KernelIdentity {
 // features are not checked here, but found by trying them.
 void require_safe_kernel(const KernelIdentity& kernel);
 
-void require_safe_running_kernel();
+// Throws if the kernel's version is too old. A recording does not ask, as a distribution may have
+// backported the features.
+void require_recent_kernel(const KernelIdentity& kernel);
+
+[[nodiscard]] KernelIdentity running_kernel();
 void require_btf();
 void require_own_proc();
 [[nodiscard]] bool has_privileges();

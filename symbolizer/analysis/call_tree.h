@@ -12,8 +12,15 @@ enum class CallId : std::uint32_t {};
 
 class CallTree {
  public:
-  // Without `keeps_glue`, frames such as caml_apply2 and caml_c_call are merged into their callers.
-  explicit CallTree(bool keeps_glue = true) : keeps_glue_(keeps_glue) {}
+  struct Detail {
+    // Without `glue`, frames such as caml_apply2 and caml_c_call are merged into their callers.
+    bool glue = true;
+    // Without `recursion`, a function that is on the stack already is left out, unless it is the
+    // leaf or calls one that is not. So every function keeps its weights, and its first caller.
+    bool recursion = true;
+  };
+
+  explicit CallTree(Detail detail) : detail_(detail) {}
 
   // Adds a profile's stacks to the tree, and returns each node's self weight in that profile. The
   // result has no entry for nodes that later profiles add.
@@ -22,13 +29,17 @@ class CallTree {
   [[nodiscard]] const PrefixTree<CallId, GroupId>& calls() const { return calls_; }
   [[nodiscard]] const GroupNames& names() const { return names_; }
   [[nodiscard]] Category category(CallId call) const { return categories_[call]; }
+  [[nodiscard]] bool has_collapsed() const { return has_collapsed_; }
   [[nodiscard]] std::vector<CallId> in_name_order() const;
   void sort_by_name(std::vector<CallId>& calls) const;
   // Returns the chain of calls that nearly every stack starts with, except for its last few calls.
   [[nodiscard]] std::vector<CallId> shared_start(const Table<CallId, double>& totals) const;
 
  private:
-  bool keeps_glue_;
+  CallId add_call(CallId caller, GroupId name, Category category);
+
+  Detail detail_;
+  bool has_collapsed_ = false;
   GroupNames names_;
   PrefixTree<CallId, GroupId> calls_;
   Table<CallId, Category> categories_;

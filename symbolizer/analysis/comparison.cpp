@@ -65,20 +65,20 @@ std::vector<RowRatio> collect_ratios(const Measured& old, const Measured& curren
 
 }  // namespace
 
-Measured measure_rows(std::span<const ReportRow> rows, double unit) {
+Measured measure_rows(std::span<const ReportRow> rows, double unit, Weight ReportRow::*column) {
   Measured measured{{}, unit};
   for (const ReportRow& row : rows) {
-    if (row.self.sum != 0)
-      measured.rows[row.name] = {static_cast<double>(row.self.sum) * unit,
-                                 row.self.variance * unit * unit};
+    if (const auto [sum, variance] = row.*column; sum != 0)
+      measured.rows[row.name] = {static_cast<double>(sum) * unit, variance * unit * unit};
   }
   return measured;
 }
 
-Measured measure_rows(const Profile& profile, const Grouping& grouping, Measure measure) {
+Measured measure_rows(const Profile& profile, const Grouping& grouping, Measure measure,
+                      Weight ReportRow::*column) {
   StackWeights weights = weigh(profile, measure);
   const double unit = unit_of(profile, measure);
-  Measured measured = measure_rows(sum_groups(profile, grouping, weights), unit);
+  Measured measured = measure_rows(sum_groups(profile, grouping, weights), unit, column);
   const auto page_allocators = fold_stacks(profile, 0, [&](int above, FrameId frame) {
     return above | static_cast<int>(starts_with_any(
                        profile.functions[profile.frames[frame].function].name,
@@ -88,8 +88,8 @@ Measured measure_rows(const Profile& profile, const Grouping& grouping, Measure 
     if (page_allocators[stack] == 0) weight = {};
   }
   for (const ReportRow& row : sum_groups(profile, grouping, weights)) {
-    if (row.self.sum != 0)
-      measured.rows[row.name].in_fresh_pages = static_cast<double>(row.self.sum) * unit;
+    if (const std::uint64_t sum = (row.*column).sum; sum != 0)
+      measured.rows[row.name].in_fresh_pages = static_cast<double>(sum) * unit;
   }
   return measured;
 }
@@ -118,7 +118,8 @@ Comparer::Comparer(const Measured& old, const Measured& current, Drift machine,
       std::numbers::pi / 2 * static_cast<double>(ratios.size()) / (precision * precision);
 }
 
-Change Comparer::compare(const std::string& name, const Amount& old, const Amount& current) const {
+Change Comparer::compare(const std::string& name, const Amount& old, const Amount& current,
+                         double all_rows) const {
   const double expected = drift_ * old.value;
   // The profile with the longer sampling interval may have no sample of a row, and so no variance.
   // The variance therefore has a floor that follows from the row's mean in both profiles.
@@ -127,9 +128,7 @@ Change Comparer::compare(const std::string& name, const Amount& old, const Amoun
   const double variance = drift_ * sampling + drift_variance_ * expected * expected;
   // Weighted Bonferroni correction: the total gets half of the false alarm rate, and the rows share
   // the other half by their size.
-  const double share = old.value + current.value == 0
-                           ? 1
-                           : (old.value + current.value) / (old_total_.value + new_total_.value);
+  const double share = old.value + current.value == 0 ? 1 : (old.value + current.value) / all_rows;
   const double deviations = deviations_for(kFalseAlarmRate / 2 * share);
 
   Change change{name, old.value, current.value};
@@ -146,12 +145,19 @@ Change Comparer::compare(const std::string& name, const Amount& old, const Amoun
   return change;
 }
 
-Change Comparer::total() const { return compare("total", old_total_, new_total_); }
+Change Comparer::total() const {
+  return compare("total", old_total_, new_total_, old_total_.value + new_total_.value);
+}
 
 std::vector<Change> Comparer::rows(const Measured& old, const Measured& current) const {
   std::vector<Change> changes;
-  for (const auto& [name, pair] : pair_rows(old, current))
-    changes.push_back(compare(name, pair.old, pair.current));
+  const std::map<std::string, Pair> pairs = pair_rows(old, current);
+  // Totals overlap, so their sum exceeds that of the profiles.
+  double sum = 0;
+  for (const auto& [name, pair] : pairs) sum += pair.old.value + pair.current.value;
+  sum = std::max(sum, old_total_.value + new_total_.value);
+  for (const auto& [name, pair] : pairs)
+    changes.push_back(compare(name, pair.old, pair.current, sum));
   std::ranges::stable_sort(changes, std::greater{},
                            [](const Change& change) { return std::abs(change.growth()); });
   return changes;

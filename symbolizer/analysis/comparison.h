@@ -23,7 +23,7 @@ struct Change {
   [[nodiscard]] bool significant() const { return std::abs(growth()) > noise; }
 };
 
-// The self weight of a report row in one profile, in milliseconds or bytes.
+// The self or total weight of a report row in one profile, in milliseconds or bytes.
 struct Amount {
   double value = 0;
   double variance = 0;
@@ -45,9 +45,10 @@ struct Measured {
 };
 
 [[nodiscard]] Measured measure_rows(const Profile& profile, const Grouping& grouping,
-                                    Measure measure);
+                                    Measure measure, Weight ReportRow::*column = &ReportRow::self);
 
-[[nodiscard]] Measured measure_rows(std::span<const ReportRow> rows, double unit);
+[[nodiscard]] Measured measure_rows(std::span<const ReportRow> rows, double unit,
+                                    Weight ReportRow::*column = &ReportRow::self);
 
 // Tests the changes between two profiles for significance. For two runs of the same program, the
 // probability that sampling error makes any row significant is at most 1%.
@@ -65,8 +66,9 @@ class Comparer {
   [[nodiscard]] std::vector<Change> rows(const Measured& old, const Measured& current) const;
 
  private:
-  [[nodiscard]] Change compare(const std::string& name, const Amount& old,
-                               const Amount& current) const;
+  // `all_rows` is the sum of both profiles' rows, among which the false alarms are shared.
+  [[nodiscard]] Change compare(const std::string& name, const Amount& old, const Amount& current,
+                               double all_rows) const;
 
   double units_;  // The sum of both profiles' `Measured::unit`.
   bool excuses_fresh_pages_;

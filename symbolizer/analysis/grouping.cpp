@@ -140,6 +140,17 @@ void credit_roots(const Profile& profile, Grouping& grouping, bool keeps_frames)
   depth_first(profile.stacks, enter, [](StackId) {});
 }
 
+void drop_start_up(const Profile& profile, Grouping& grouping) {
+  std::vector<bool> has_ocaml(profile.stacks.size());
+  for (const StackId stack : profile.stacks.ids()) {
+    const auto [frame, parent] = profile.stacks[stack];
+    has_ocaml[index_of(stack)] =
+        (parent != kNone<StackId> && has_ocaml[index_of(parent)]) ||
+        !module_of(profile.functions[profile.frames[frame].function].name).empty();
+    if (!has_ocaml[index_of(stack)]) grouping.last_frames[stack] = kNone<GroupId>;
+  }
+}
+
 void regroup(Profile& profile, const Grouping& grouping) {
   const auto old_stacks = std::exchange(profile.stacks, {});
   const auto old_frames = std::exchange(profile.frames, {});

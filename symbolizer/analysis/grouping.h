@@ -58,6 +58,10 @@ struct Grouping {
 // `keeps_frames`, the other frames are removed from their groups.
 void credit_roots(const Profile& profile, Grouping& grouping, bool keeps_frames);
 
+// Takes the frames above each stack's outermost OCaml function, such as `_start`, out of their
+// groups. Their totals say nothing, and their self weights stay.
+void drop_start_up(const Profile& profile, Grouping& grouping);
+
 // Returns Stdlib.List for Stdlib.List.map, and "" for a name that is not an OCaml function's.
 [[nodiscard]] std::string_view module_of(std::string_view function);
 

@@ -5,8 +5,9 @@
 
 namespace ocs {
 
-[[nodiscard]] constexpr bool is_estimate(Measure measure) {
-  return kSeries[measure.series].cluster_ns != 0;
+// An interval needs each sample, and a profile without times has only their sums.
+[[nodiscard]] inline bool has_intervals(const Profile& profile, Measure measure) {
+  return kSeries[measure.series].cluster_ns != 0 && profile.has_times();
 }
 
 // Returns a SampleNamer that gives a sample the row whose self weight has it. The namer must not

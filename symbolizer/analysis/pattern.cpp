@@ -78,12 +78,14 @@ bool Pattern::matches(const std::string& name) const {
 }
 
 std::string find_function(const Profile& profile, const std::string& text) {
-  const Pattern pattern(text, profile);
+  std::vector<std::string_view> all = function_names(profile);
+  for (const SourceFrame& caller : profile.tail_callers) all.emplace_back(caller.function);
+  const Pattern pattern(text, all);
   std::array<std::set<std::string>, 3> by_closeness;
-  for (const Function& function : profile.functions) {
-    if (function.name == text) by_closeness[0].insert(function.name);
-    if (function.name.ends_with("." + text)) by_closeness[1].insert(function.name);
-    if (pattern.matches(function.name)) by_closeness[2].insert(function.name);
+  for (const std::string_view name : all) {
+    if (name == text) by_closeness[0].emplace(name);
+    if (name.ends_with("." + text)) by_closeness[1].emplace(name);
+    if (pattern.matches(std::string(name))) by_closeness[2].emplace(name);
   }
   for (const std::set<std::string>& names : by_closeness) {
     if (names.empty()) continue;

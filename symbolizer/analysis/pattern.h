@@ -26,8 +26,9 @@ class Pattern {
   std::shared_ptr<regex_t> compiled_;  // The regular expression is null for a plain text pattern.
 };
 
-// Returns the full name of the one function that `text` means. An exact name is preferred, then a
-// name that ends in "." and `text`, then a pattern match. Throws if there are none or several.
+// Returns the full name of the one function or tail caller that `text` means. An exact name is
+// preferred, then a name that ends in "." and `text`, then a pattern match. Throws if there are
+// none or several.
 [[nodiscard]] std::string find_function(const Profile& profile, const std::string& text);
 
 }  // namespace ocs

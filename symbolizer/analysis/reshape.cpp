@@ -6,13 +6,9 @@
 
 namespace ocs {
 
-void hide_frames(Profile& profile, const std::function<bool(const Frame&)>& is_hidden) {
+void hide_frames(Profile& profile, const std::function<Visibility(const Frame&)>& visibility_of,
+                 std::string_view rest) {
   const auto old = std::exchange(profile.stacks, {});
-  const auto name_of_frame = [&](FrameId id) -> const std::string& {
-    return profile.functions[profile.frames[id].function].name;
-  };
-  // A "[recursion folded]" frame is kept only if a visible frame follows it. Otherwise all the
-  // frames that it stands for are hidden too.
   struct Path {
     StackId visible = kNone<StackId>;
     FrameId marker = kNone<FrameId>;
@@ -20,8 +16,11 @@ void hide_frames(Profile& profile, const std::function<bool(const Frame&)>& is_h
   const auto paths = fold_paths(old, Path{}, [&](Path caller, FrameId id) -> Path {
     const Frame& frame = profile.frames[id];
     if (is_wait(frame.category)) return {profile.stacks.intern(caller.visible, id)};
-    if (is_hidden(frame) && !name_of_frame(id).starts_with(kIncompletePrefix)) return caller;
-    if (name_of_frame(id) == kFoldMarker) return {caller.visible, id};
+    const std::string& name = profile.functions[frame.function].name;
+    const Visibility visibility =
+        name.starts_with(kIncompletePrefix) ? Visibility::kShown : visibility_of(frame);
+    if (visibility == Visibility::kHidden) return caller;
+    if (visibility == Visibility::kIfFollowed || name == kFoldMarker) return {caller.visible, id};
     if (caller.marker != kNone<FrameId>)
       caller.visible = profile.stacks.intern(caller.visible, caller.marker);
     return {profile.stacks.intern(caller.visible, id)};
@@ -31,10 +30,31 @@ void hide_frames(Profile& profile, const std::function<bool(const Frame&)>& is_h
     stack = paths[stack].visible;
     if (stack != kNone<StackId>) return;
     if (nothing == stack)
-      nothing =
-          profile.stacks.intern(stack, profile.frames.add({profile.functions.add({"[hidden]"})}));
+      nothing = profile.stacks.intern(
+          stack, profile.frames.add({profile.functions.add({std::string(rest)})}));
     stack = nothing;
   });
+}
+
+void add_roots(Profile& profile, const SampleNamer& name_of) {
+  const auto old = std::exchange(profile.stacks, {});
+  std::map<std::string, FrameId> roots;
+  std::map<std::pair<FrameId, StackId>, StackId> stacks;
+  for (Track& track : profile.tracks) {
+    for (std::vector<Sample>& samples : track.series) {
+      for (Sample& sample : samples) {
+        const auto [root, is_new_root] = roots.try_emplace(name_of(track, sample));
+        if (is_new_root) root->second = profile.frames.add({profile.functions.add({root->first})});
+        const auto [stack, is_new] = stacks.try_emplace({root->second, sample.stack});
+        if (is_new) {
+          std::vector<FrameId> frames = old.path(sample.stack);
+          frames.insert(frames.begin(), root->second);
+          stack->second = profile.stacks.intern(frames);
+        }
+        sample.stack = stack->second;
+      }
+    }
+  }
 }
 
 void invert(Profile& profile, Measure measure) {

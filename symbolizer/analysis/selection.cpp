@@ -160,8 +160,9 @@ void select_threads(Profile& profile, std::vector<std::string> patterns) {
 
 std::vector<std::string> select(Profile& profile, const Selection& selection) {
   if ((selection.from || selection.to) && !profile.has_times()) {
-    throw Error("cannot take a time range: the profile was made from folded stacks, with no times",
-                "use the .json.gz file of the recording");
+    throw Error(
+        "cannot take a time range: the profile was made from folded stacks or pprof, with no times",
+        "use the .json.gz file of the recording");
   }
   if (!selection.markers.empty()) select_markers(profile, selection.markers);
   if (!selection.processes.empty()) select_processes(profile, selection.processes);
@@ -204,8 +205,12 @@ std::vector<std::string> select(Profile& profile, const Selection& selection) {
     });
   }
   if (!selection.hide.empty())
-    hide_frames(profile,
-                [&](const Frame& frame) { return (marks[frame.function] & kHidden) != 0; });
+    hide_frames(
+        profile,
+        [&](const Frame& frame) {
+          return (marks[frame.function] & kHidden) != 0 ? Visibility::kHidden : Visibility::kShown;
+        },
+        "[hidden]");
   mark_live(profile, selection.to);
   return unused;
 }

@@ -1,5 +1,6 @@
 #include "symbolizer/analysis/stalls.h"
 
+#include "symbolizer/analysis/own_code.h"
 #include "symbolizer/ocaml/libraries.h"
 
 namespace ocs {
@@ -9,7 +10,7 @@ constexpr std::size_t kMostStallCallers = 3;
 
 // A stack that has none of the program's functions in the loop is named by its innermost OCaml
 // function, or else by its root.
-void name_handler(const Profile& profile, StackId stack, Stall& stall) {
+void name_handler(const Profile& profile, const OwnCode& code, StackId stack, Stall& stall) {
   std::vector<std::string> own;
   std::string innermost;
   const std::vector<FrameId> path = profile.stacks.path(stack);
@@ -19,7 +20,8 @@ void name_handler(const Profile& profile, StackId stack, Stall& stall) {
     if (frame.category != Category::kOCaml) continue;
     if (innermost.empty()) innermost = name;
     if (ocaml::runs_event_loop(name)) break;
-    if (ocaml::is_programs_own(name) && std::ranges::count(own, name) == 0) own.push_back(name);
+    if (code.has(frame) && ocaml::is_programs_own(name) && std::ranges::count(own, name) == 0)
+      own.push_back(name);
   }
   if (own.empty())
     own.push_back(innermost.empty() ? profile.functions[profile.frames[path.front()].function].name
@@ -34,11 +36,13 @@ void name_handler(const Profile& profile, StackId stack, Stall& stall) {
 
 std::vector<Stall> find_stalls(const Profile& profile) {
   std::vector<Stall> stalls;
+  if (!profile.has_samples(SeriesId::kTurn)) return stalls;
+  const OwnCode own(profile);
   for (const Track& track : profile.tracks) {
     for (const Sample& turn : track.series[SeriesId::kTurn]) {
       // Times are cut to microseconds, as in a profile file, so that both give the same stalls.
       const std::uint64_t end = turn.time / 1000 * 1000;
-      name_handler(profile, turn.stack,
+      name_handler(profile, own, turn.stack,
                    stalls.emplace_back(
                        Stall{&track, end - std::min(end, turn.weight), turn.weight, {}, {}}));
     }

@@ -74,7 +74,8 @@ StackWeights weigh(const Profile& profile, Measure measure) {
 
 Measure default_measure(const Profile& profile) {
   const auto* found = std::ranges::find_if(kMeasures, [&](const Measure& each) {
-    return kSeries[each.series].is_snapshot && profile.has_samples(each.series);
+    return (kSeries[each.series].is_snapshot || !profile.has_times()) &&
+           profile.has_samples(each.series);
   });
   return found == kMeasures.end() ? kMeasures.front() : *found;
 }

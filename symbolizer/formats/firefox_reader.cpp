@@ -81,6 +81,7 @@ class Reader {
       add_diagnostic(fmt::format("{:.0f}% of its time is of threads that were not using the CPU",
                                  100 * idle_weight_ / time_weight_));
     }
+    profile_.is_rate_assumed = !profile_.has_times() && profile_.start_unix_ns == 0;
     add_live_bytes_of_tracked_blocks(profile_);
     mark_live(profile_);
     return std::move(profile_);

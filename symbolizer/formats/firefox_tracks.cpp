@@ -35,13 +35,15 @@ class CpuDeltas {
  public:
   explicit CpuDeltas(Time interval) : interval_(interval) {}
 
-  Time next(Time time, std::uint64_t weight, bool is_last) {
+  // `waited` is the part of the gap before `time` for which the thread was off the CPU.
+  Time next(Time time, std::uint64_t weight, Time waited, bool is_last) {
     constexpr std::uint64_t kMostCarriedTicks = 16;
     const Time available = carried_ + saturating_product(weight, interval_);
     // Times are cut to the file's whole microseconds, so that converting the file again gives the
     // same CPU deltas.
     time -= time % 1000;
-    const Time gap = time - std::exchange(last_time_, time);
+    Time gap = time - std::exchange(last_time_, time);
+    gap -= std::min(gap, waited);
     carried_ = is_last ? 0
                        : std::min(available - std::min(available, gap),
                                   saturating_product(kMostCarriedTicks, interval_));
@@ -55,8 +57,9 @@ class CpuDeltas {
 };
 
 // Waits are written among the CPU samples, weighted in sampling intervals, so that the Firefox
-// Profiler's call tree shows wall time. The timeline is coloured up to halfway to the next sample,
-// so a long wait also has a row of weight 0 at its start.
+// Profiler's call tree shows wall time. A wait uses no CPU time, so the timeline is empty there.
+// The stack chart draws a sample up to the next one, so a long wait also has a row of weight 0 at
+// its start.
 void write_samples(JsonStream& out, const Profile& profile, const Track& track) {
   struct Row {
     Time time;
@@ -82,11 +85,13 @@ void write_samples(JsonStream& out, const Profile& profile, const Track& track) 
                                  static_cast<double>(profile.interval_ns)))
                 : out.value(Number(row.weight));
   });
-  // A track with waits gets no threadCPUDelta, or the Firefox Profiler would not draw its waits.
-  if (!in_bytes && track.series[SeriesId::kWait].empty()) {
+  if (!in_bytes) {
     CpuDeltas deltas(profile.interval_ns);
     table.column("threadCPUDelta", [&](const Row& row) {
-      return Number(deltas.next(row.time, row.weight, &row == &rows.back()) / 1000);
+      const bool is_last = &row == &rows.back();
+      return Number((row.is_wait ? deltas.next(row.time, 0, row.weight, is_last)
+                                 : deltas.next(row.time, row.weight, 0, is_last)) /
+                    1000);
     });
   }
   add_origins(table, track);

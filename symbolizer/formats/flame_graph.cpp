@@ -3,161 +3,93 @@
 #include <fmt/core.h>
 
 #include <cmath>
-#include <nlohmann/json.hpp>
+#include <map>
 
-#include "embedded/flame_graph.js.h"
-#include "symbolizer/analysis/call_tree.h"
-#include "symbolizer/base/text.h"
+#include "symbolizer/formats/flame_picture.h"
 #include "symbolizer/model/depth_first.h"
 
 namespace ocs {
 namespace {
 
-// The flame graph's row height and top margin are in pixels, and must match flame_graph.js.
-constexpr int kRowHeight = 17;
-constexpr int kTop = 56;
-// The pre-rendered view cannot ask for the window's width, so it assumes these sizes in pixels.
-constexpr double kAssumedWidth = 1200;
-constexpr double kCharacterWidth = 7.3;
-// Only the widest boxes of a flame graph are in the file. The pre-rendered view has fewer still, as
-// a box takes more bytes there.
-constexpr std::size_t kMaxBoxes = 12'000;
-constexpr std::size_t kMaxFirstBoxes = 1'500;
+using Box = FlamePicture::Box;
 
-struct Box {
-  std::uint32_t depth;
-  GroupId name;
-  double width;
-  std::string colour;
-  std::vector<double> amounts;  // The box's total weight, or in a diff the old and the new total.
-};
+constexpr std::size_t kMaxBoxes = 12'000;  // Only the widest boxes are in the file.
+constexpr std::uint32_t kGrey = 0xcccccc;
+constexpr std::uint32_t kGrown = 0xf55b55;
+constexpr std::uint32_t kShrunk = 0x5596f5;
+constexpr std::uint32_t kUnchanged = 0xe6e6e6;
 
-struct Graph {
-  std::string title;
-  std::string unit;
-  GroupNames names;
-  std::vector<Box> boxes;  // The boxes are in depth-first preorder, and the first is "all".
-  std::size_t left_out = 0;
-};
+// The colour of each Category, in the order of that enum.
+constexpr std::array<std::uint32_t, kCategoryNames.size()> kColours = {
+    kGrey,    0xf6cc5a, 0xee726e, 0xee726e, 0xb07fd8, 0x72ace5, 0xf6985a, 0x8cc2dd,
+    0x7dd3cc, 0xc6a689, 0xdc8fd0, 0xf47ba3, 0x9fd68b, 0xa8a8a8, 0x8f9aa6, 0xdde5ea};
 
-std::string escape(std::string_view text) {
-  return replace_all(replace_all(replace_all(text, "&", "&amp;"), "<", "&lt;"), ">", "&gt;");
+// Returns the colour that lies `part` of the way from one to another. Not every viewer reads hsl().
+std::string mix(std::uint32_t from, std::uint32_t to, double part) {
+  std::string text = "#";
+  for (const int shift : {16, 8, 0})
+    text += fmt::format("{:02x}",
+                        std::lround(std::lerp(from >> shift & 0xff, to >> shift & 0xff, part)));
+  return text;
 }
 
+// Neighbours differ a little in lightness, so that their edges show.
 std::string category_colour(Category category, const std::string& name) {
-  // The hue and saturation of each Category, in the order of that enum.
-  constexpr std::array<std::array<int, 2>, kCategoryNames.size()> kColours = {{{0, 0},
-                                                                               {44, 90},
-                                                                               {120, 50},
-                                                                               {2, 80},
-                                                                               {275, 55},
-                                                                               {208, 70},
-                                                                               {24, 90},
-                                                                               {200, 60},
-                                                                               {175, 50},
-                                                                               {28, 35},
-                                                                               {310, 60},
-                                                                               {340, 85},
-                                                                               {250, 60},
-                                                                               {0, 0},
-                                                                               {0, 0},
-                                                                               {200, 20}}};
-  const auto [hue, saturation] = kColours.at(static_cast<std::size_t>(category));
-  return fmt::format("hsl({},{}%,{}%)", hue, saturation, 66 + std::hash<std::string>()(name) % 16);
+  return mix(kColours.at(static_cast<std::size_t>(category)), 0xffffff,
+             static_cast<double>(std::hash<std::string>()(name) % 16) / 48);
 }
 
 std::string change_colour(double old, double current) {
   const double change = std::abs(current - old) / std::max({old, current, 1e-9});
-  return fmt::format("hsl({},{:.0f}%,{:.0f}%)", current > old ? 2 : 215, 90 * std::sqrt(change),
-                     90 - 26 * change);
+  return mix(kUnchanged, current > old ? kGrown : kShrunk, change);
 }
 
-// Truncates a name to a width in pixels, at a UTF-8 character boundary.
-std::string fit(const std::string& name, double pixels) {
-  const auto room = static_cast<std::size_t>(std::max((pixels - 6) / kCharacterWidth, 0.0));
-  if (name.size() <= room) return name;
-  std::size_t end = room < 3 ? 0 : room - 1;
-  while (end > 0 && (name[end] & 0xc0) == 0x80) end--;
-  return end == 0 ? "" : name.substr(0, end) + "…";
+// A group such as a component can have frames of both collections, so they share a colour.
+std::string meaning_of(Category category, Measure measure) {
+  if (kSeries[measure.series].is_snapshot)
+    return category == Category::kOCaml ? "Root or function" : "What it holds";
+  if (category == Category::kMinorGc || category == Category::kMajorGc) return "GC";
+  return category == Category::kOther ? "No function" : name_of(category);
 }
 
-// Returns the SVG elements of the flame graph's pre-rendered view, and its number of rows.
-std::pair<std::string, std::uint32_t> first_view(const Graph& graph) {
-  std::string picture;
-  std::uint32_t rows = 0;
-  std::vector<double> next_x = {0};
-  std::vector<double> widths;
-  widths.reserve(graph.boxes.size());
-  for (const Box& box : graph.boxes) widths.push_back(box.width);
-  std::ranges::sort(widths, std::greater{});
-  const double narrowest = widths[std::min(widths.size(), kMaxFirstBoxes) - 1];
-  std::size_t count = 0;
-  for (const Box& box : graph.boxes) {
-    const double width = 100 * box.width / graph.boxes[0].width;
-    next_x.resize(box.depth + 1);
-    next_x.push_back(next_x.back());
-    next_x[box.depth] += width;
-    const double pixels = width * kAssumedWidth / 100;
-    if (!(pixels >= 1) || box.width < narrowest || count++ >= 2 * kMaxFirstBoxes) continue;
-    rows = std::max(rows, box.depth + 1);
-    const std::string& name = graph.names[box.name];
-    const std::string amount =
-        box.amounts.size() == 1
-            ? fmt::format("{:.0f} {}, {:.2f}%", box.amounts[0], graph.unit, width)
-            : fmt::format("{:.0f} to {:.0f} {}", box.amounts[0], box.amounts[1], graph.unit);
-    picture += fmt::format(
-        R"(<g><title>{0} ({1})</title><rect x="{2:.3f}%" y="{3}" width="{4:.3f}%" height="16" fill="{5}"/>)"
-        R"(<text x="{2:.3f}%" y="{3}" dx="3" dy="12">{6}</text></g>)"
-        "\n",
-        escape(name), amount, next_x.back(), kTop + box.depth * kRowHeight, width, box.colour,
-        escape(fit(name, pixels)));
+std::string title_of(const Profile& profile) {
+  return profile.command.empty() ? profile.title : profile.command;
+}
+
+const char* order_of(Measure measure) {
+  return kSeries[measure.series].is_snapshot ? "each is above what it holds"
+                                             : "callers are above callees";
+}
+
+// Marks the calls that are above an OCaml function, and neither are one nor are below one.
+std::vector<bool> find_start_up(const CallTree& tree) {
+  std::vector<bool> is_ocaml;
+  std::vector<bool> is_in_ocaml;
+  for (const CallId call : tree.calls().ids()) {
+    const auto [name, caller] = tree.calls()[call];
+    is_ocaml.push_back(tree.category(call) == Category::kOCaml &&
+                       !module_of(tree.names()[name]).empty());
+    is_in_ocaml.push_back(is_ocaml.back() ||
+                          (caller != kNone<CallId> && is_in_ocaml[index_of(caller)]));
   }
-  return {picture, rows};
-}
-
-void write_data(const Graph& graph, const Sink& sink) {
-  nlohmann::json names = nlohmann::json::array();
-  for (const GroupId name : graph.names.ids()) names.push_back(graph.names[name]);
-  sink(fmt::format(R"(<metadata id="data">{{"unit":"{}","leftOut":{},"names":{},"boxes":[)",
-                   graph.unit, graph.left_out, escape(names.dump())));
-  const char* separator = "";
-  for (const Box& box : graph.boxes) {
-    std::string row = fmt::format(R"({}[{},{},{:.15g},"{}")", std::exchange(separator, ",\n"),
-                                  box.depth, index_of(box.name), box.width, box.colour);
-    for (const double amount : box.amounts.size() > 1 ? box.amounts : std::span<const double>())
-      row += fmt::format(",{:.0f}", amount);
-    sink(row + "]");
+  std::vector<bool> is_start_up = with_ancestors(tree.calls(), std::move(is_ocaml));
+  for (const CallId call : tree.calls().ids()) {
+    if (is_in_ocaml[index_of(call)] || tree.category(call) == Category::kOther)
+      is_start_up[index_of(call)] = false;
   }
-  sink("]}</metadata>\n");
-}
-
-void write_graph(const Graph& graph, const Sink& sink) {
-  const auto [picture, rows] = first_view(graph);
-  sink(fmt::format(R"svg(<?xml version="1.0" encoding="UTF-8"?>
-<svg xmlns="http://www.w3.org/2000/svg" width="100%" height="{}" font-family="monospace" font-size="12">
-<style>#boxes g {{ cursor: pointer }} #boxes g:hover rect {{ stroke: black }} #boxes rect {{ stroke: white; stroke-width: .5 }}
-#boxes .match rect {{ fill: #e6e }} #boxes .above {{ opacity: .55 }}</style>
-<rect width="100%" height="100%" fill="white"/>
-<text x="6" y="22" font-size="16" font-weight="bold">{}</text>
-<text id="status" x="6" y="46" fill="#555"></text>
-<foreignObject x="60%" y="4" width="40%" height="28"><div xmlns="http://www.w3.org/1999/xhtml" style="text-align: right; padding-right: 6px"><input id="search" type="search" placeholder="Search" size="30"/></div></foreignObject>
-<g id="boxes">
-{}</g>
-)svg",
-                   kTop + (rows + 1) * kRowHeight, escape(graph.title), picture));
-  write_data(graph, sink);
-  sink(fmt::format("<script><![CDATA[\n{}]]></script>\n</svg>\n", embedded::flame_graph_js));
+  return is_start_up;
 }
 
 // Turns a call tree into a flame graph's boxes. `describe(call, box)` sets a box's colour and
 // amounts, and gets kNone for the root box "all".
 template <typename Describe>
-Graph lay_out(const CallTree& tree, const Table<CallId, double>& self_widths, Describe describe) {
-  Graph graph;
+FlamePicture lay_out(const CallTree& tree, const Table<CallId, double>& self_widths,
+                     Describe describe) {
+  FlamePicture picture;
   const auto widths = sum_subtrees(tree.calls(), self_widths);
-  graph.boxes.push_back({0, graph.names.add("all"), 0, {}, {}});
-  for (const double width : self_widths) graph.boxes[0].width += width;
-  describe(kNone<CallId>, graph.boxes[0]);
+  picture.boxes.push_back({0, picture.names.add("all")});
+  for (const double width : self_widths) picture.boxes[0].width += width;
+  describe(kNone<CallId>, picture.boxes[0]);
 
   // Only the widest calls are kept. They still form a tree, as a caller is at least as wide as its
   // callee, and wins a tie by its lower id.
@@ -168,19 +100,23 @@ Graph lay_out(const CallTree& tree, const Table<CallId, double>& self_widths, De
     const auto end = calls.begin() + std::ssize(shared) + kMaxBoxes;
     std::ranges::nth_element(calls, end, {},
                              [&](CallId call) { return std::pair(-widths[call], call); });
-    graph.left_out = static_cast<std::size_t>(calls.end() - end);
+    picture.left_out = static_cast<std::size_t>(calls.end() - end);
     calls.erase(end, calls.end());
   }
   tree.sort_by_name(calls);
   const auto is_shown = [&](CallId call) { return !std::ranges::binary_search(shared, call); };
+  const std::vector<bool> is_start_up = find_start_up(tree);
   std::uint32_t depth = 0;
   const auto enter = [&](CallId call) {
     if (!is_shown(call)) return;
-    const GroupId name = graph.names.add(tree.names()[tree.calls()[call].key]);
-    describe(call, graph.boxes.emplace_back(Box{++depth, name, widths[call], {}, {}}));
+    const GroupId name = picture.names.add(tree.names()[tree.calls()[call].key]);
+    describe(call, picture.boxes.emplace_back(Box{.depth = ++depth,
+                                                  .name = name,
+                                                  .width = widths[call],
+                                                  .is_start_up = is_start_up[index_of(call)]}));
   };
   depth_first(tree.calls(), calls, enter, [&](CallId call) { depth -= is_shown(call) ? 1U : 0U; });
-  return graph;
+  return picture;
 }
 
 Table<CallId, double> scale(const Table<CallId, std::uint64_t>& weights, double unit,
@@ -192,23 +128,36 @@ Table<CallId, double> scale(const Table<CallId, std::uint64_t>& weights, double 
 
 }  // namespace
 
-void write_flame_graph(const Profile& profile, Measure measure, const Sink& sink, bool keeps_glue) {
-  CallTree tree(keeps_glue);
+void write_flame_graph(const Profile& profile, Measure measure, const Sink& sink,
+                       CallTree::Detail detail) {
+  CallTree tree(detail);
   const auto weights = tree.add(profile, measure);
-  Graph graph = lay_out(tree, scale(weights, 1, tree), [&](CallId call, Box& box) {
+  std::set<Category> categories;
+  FlamePicture picture = lay_out(tree, scale(weights, 1, tree), [&](CallId call, Box& box) {
     box.amounts = {box.width};
     box.colour = call == kNone<CallId>
                      ? "#ddd"
                      : category_colour(tree.category(call), tree.names()[tree.calls()[call].key]);
+    if (call != kNone<CallId>) categories.insert(tree.category(call));
   });
-  graph.title = profile.title;
-  graph.unit = measure.unit_name();
-  write_graph(graph, sink);
+  for (const Category category : categories) {
+    const std::string meaning = meaning_of(category, measure);
+    if (std::ranges::count(picture.legend, meaning, &FlamePicture::Swatch::meaning) == 0)
+      picture.legend.push_back(
+          {mix(kColours.at(static_cast<std::size_t>(category)), 0xffffff, 0.15), meaning});
+  }
+  picture.title = title_of(profile);
+  picture.caption = fmt::format(
+      "{} {}; {}{}", show_amount(picture.boxes[0].width * unit_of(profile, measure), measure),
+      measure.description, order_of(measure),
+      tree.has_collapsed() ? "; recursion is collapsed" : "");
+  picture.unit = measure.unit_name();
+  write_flame_picture(picture, sink);
 }
 
 void write_differential_flame_graph(const Profile& old, const Profile& current, Measure measure,
                                     const Sink& sink) {
-  CallTree tree(false);
+  CallTree tree({.glue = false, .recursion = false});
   const auto old_weights = tree.add(old, measure);
   const auto new_weights = tree.add(current, measure);
   const std::array self = {scale(old_weights, unit_of(old, measure), tree),
@@ -221,13 +170,24 @@ void write_differential_flame_graph(const Profile& old, const Profile& current, 
     widths.add(std::max(self[0][call], self[1][call]));
     for (const std::size_t side : {0U, 1U}) whole[side] += self.at(side)[call];
   }
-  Graph graph = lay_out(tree, widths, [&](CallId call, Box& box) {
+  FlamePicture picture = lay_out(tree, widths, [&](CallId call, Box& box) {
     box.amounts = call == kNone<CallId> ? whole : std::vector{totals[0][call], totals[1][call]};
     box.colour = change_colour(box.amounts[0], box.amounts[1]);
   });
-  graph.title = current.title + ": red has grown, blue has shrunk";
-  graph.unit = measure.is_time() ? "ms" : measure.unit_name();
-  write_graph(graph, sink);
+  picture.title = title_of(old) == title_of(current)
+                      ? title_of(old)
+                      : fmt::format("{} → {}", title_of(old), title_of(current));
+  picture.caption =
+      fmt::format("from {} to {} {}; {}{}", show_amount(whole[0], measure),
+                  show_amount(whole[1], measure), measure.description, order_of(measure),
+                  tree.has_collapsed() ? "; recursion is collapsed" : "");
+  picture.legend = {{change_colour(0, 1), "New"},
+                    {change_colour(1, 2), "Doubled"},
+                    {change_colour(1, 1), "Unchanged"},
+                    {change_colour(2, 1), "Halved"},
+                    {change_colour(1, 0), "Gone"}};
+  picture.unit = measure.is_time() ? "ms" : measure.unit_name();
+  write_flame_picture(picture, sink);
 }
 
 }  // namespace ocs

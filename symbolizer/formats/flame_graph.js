@@ -1,15 +1,17 @@
-// Zoom and search for the flame graph that flame_graph.cpp writes.
+// Zoom and search for the flame graph that flame_picture.cpp writes.
 "use strict";
-const ROW_HEIGHT = 17, TOP = 56, CHARACTER_WIDTH = 7.3;
+const svg = document.documentElement;
 const byId = (id) => document.getElementById(id);
-const { unit, leftOut, names, boxes: rows } = JSON.parse(byId("data").textContent);
+const data = JSON.parse(byId("data").textContent);
+const { rowHeight, mostHeight, characterWidth, unit, leftOut, names } = data;
 
 const path = [];
-const boxes = rows.map(([depth, name, width, colour, ...amounts]) => {
+const boxes = data.boxes.map(([depth, name, width, height, colour, ...amounts]) => {
   const parent = path[depth - 1];
   const x = parent ? parent.nextX : 0;
+  const y = parent ? parent.y + parent.height : data.top;
   if (parent) parent.nextX += width;
-  return (path[depth] = { depth, name, width, colour, amounts, parent, x, nextX: x });
+  return (path[depth] = { depth, name, width, height, colour, amounts, parent, x, y, nextX: x });
 });
 const whole = boxes[0];
 let zoomed = whole;
@@ -23,38 +25,42 @@ function describe(box) {
 }
 
 function add(parent, tag, attributes, text = "") {
-  const element = document.createElementNS(parent.namespaceURI, tag);
+  const element = document.createElementNS(tag === "input" ? "http://www.w3.org/1999/xhtml" : svg.namespaceURI, tag);
   for (const [key, value] of Object.entries(attributes)) element.setAttribute(key, value);
   element.textContent = text;
   return parent.appendChild(element);
 }
 
+// Draws a box, and returns its bottom. From the box that is zoomed to on down, none is thin.
 function drawBox(box, left, share, above) {
+  const isOverview = zoomed === whole || above;
+  const y = isOverview ? box.y : zoomed.y + (box.depth - zoomed.depth) * rowHeight;
+  const height = isOverview ? box.height : rowHeight;
+  if (zoomed === whole && y + height > mostHeight) return 0;
   const classes = `${matches[box.name] ? "match" : ""} ${above ? "above" : ""}`.trim();
   const group = add(byId("boxes"), "g", { class: classes });
-  const place = { x: `${100 * left}%`, y: TOP + box.depth * ROW_HEIGHT };
+  const place = { x: `${100 * left}%`, y };
   add(group, "title", {}, describe(box));
-  add(group, "rect", { ...place, width: `${100 * share}%`, height: 16, fill: box.colour });
-  const room = Math.floor((share * innerWidth - 6) / CHARACTER_WIDTH);
+  add(group, "rect", { ...place, width: `${100 * share}%`, height, fill: box.colour });
+  const room = Math.floor((share * innerWidth - 6) / characterWidth);
   const letters = [...names[box.name]];
   const label = letters.length <= room ? letters : [...letters.slice(0, room - 1), "…"];
-  if (room >= 3) add(group, "text", { ...place, dx: 3, dy: 12 }, label.join(""));
+  if (room >= 3 && height === rowHeight) add(group, "text", { ...place, dx: 3, dy: 13 }, label.join(""));
   group.onclick = () => draw(box);
+  return y + height;
 }
 
 function draw(focus = zoomed) {
   zoomed = focus;
   byId("boxes").replaceChildren();
   for (let box = zoomed.parent; box; box = box.parent) drawBox(box, 0, 1, true);
-  let deepest = 0;
+  let bottom = data.top;
   const first = boxes.indexOf(zoomed);
   for (let i = first; i < boxes.length && (i === first || boxes[i].depth > zoomed.depth); i++) {
     const share = boxes[i].width / zoomed.width;
-    if (!(share * innerWidth >= 2)) continue;
-    drawBox(boxes[i], (boxes[i].x - zoomed.x) / zoomed.width, share, false);
-    deepest = Math.max(deepest, boxes[i].depth);
+    if (share * innerWidth >= 2) bottom = Math.max(bottom, drawBox(boxes[i], (boxes[i].x - zoomed.x) / zoomed.width, share, false));
   }
-  document.documentElement.setAttribute("height", TOP + (deepest + 2) * ROW_HEIGHT);
+  svg.setAttribute("height", bottom + rowHeight);
 }
 
 // Highlights the frames that match the search box. The matched share includes frames that are too
@@ -86,11 +92,17 @@ function search() {
   }
   byId("status").textContent =
     text === ""
-      ? `Click a frame to zoom in, and press Escape to zoom out${leftOut ? `. The ${leftOut} thinnest are left out` : ""}`
+      ? `Click to zoom in, Escape to zoom out${leftOut ? `. The ${leftOut} thinnest are left out` : ""}`
       : `Matched: ${leftOut ? "at least " : ""}${percent(matched)}`;
   draw();
 }
 
+// Only a browser gets here, so the picture can take the window's width, and gain its controls.
+svg.removeAttribute("viewBox");
+svg.setAttribute("width", "100%");
+add(svg, "text", { id: "status", x: "100%", dx: -6, y: 64, fill: "#555", "text-anchor": "end" });
+const corner = add(svg, "foreignObject", { x: "100%", y: 4, width: 240, height: 28, transform: "translate(-246)" });
+add(corner, "input", { id: "search", type: "search", placeholder: "Search", style: "width: 100%" });
 byId("search").oninput = search;
 addEventListener("resize", () => draw());
 addEventListener("keydown", (event) => {

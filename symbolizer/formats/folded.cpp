@@ -54,7 +54,7 @@ bool roots_are_processes(const std::vector<FoldedLine>& lines, const FoldedPlace
 }  // namespace
 
 void write_folded(const Profile& profile, Measure measure, const Sink& sink) {
-  CallTree tree;
+  CallTree tree({});
   const auto weights = tree.add(profile, measure);
   std::string path;
   std::vector<std::size_t> lengths;
@@ -75,6 +75,7 @@ Profile read_folded(std::string_view text, const std::string& title) {
   Profile profile;
   profile.title = printable(title);
   profile.interval_ns = kFoldedIntervalNs / scale;
+  profile.is_rate_assumed = true;
   if (scale != 1) {
     profile.diagnostics.push_back(
         {.text = fmt::format("its counts have fractions, so all were multiplied by {}", scale)});

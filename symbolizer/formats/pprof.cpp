@@ -5,26 +5,13 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "symbolizer/analysis/grouping.h"
+#include "symbolizer/formats/pprof_message.h"
 
 namespace ocs {
 namespace {
 
 using protozero::pbf_writer;
-
-// The field numbers of the Profile message in pprof's profile.proto.
-enum Field : protozero::pbf_tag_type {
-  kSampleType = 1,
-  kSample,
-  kMapping,
-  kLocation,
-  kFunction,
-  kStringTable,
-  kTimeNanos = 9,
-  kDurationNanos,
-  kPeriodType,
-  kPeriod,
-  kDefaultSampleType = 14,
-};
+using enum pprof::Field;
 
 // pprof's ids count from 1, and 0 means none.
 template <typename Id>
@@ -53,9 +40,7 @@ class Writer {
       // pprof's tools expect the sample type for CPU time to follow one that counts the samples.
       if (each.is_cpu_time()) add_column(each, 1, "samples", "count");
       add_column(each, each.is_cpu_time() ? profile_.interval_ns : 1, each.pprof_type,
-                 each.is_time()                 ? "nanoseconds"
-                 : each.unit() == Unit::kBlocks ? "count"
-                                                : "bytes");
+                 pprof_unit(each));
     }
     add_message(out_, kPeriodType, {string(kMeasures[0].pprof_type), string("nanoseconds")});
     out_.add_uint64(kPeriod, profile_.interval_ns);
@@ -114,16 +99,22 @@ class Writer {
     });
     // Parca needs the mappings' ids to run from 1 in order.
     std::map<LibraryId, std::uint64_t> mappings = {{kNone<LibraryId>, 0}};
-    for (const LibraryId id : libraries) {
-      const auto& [path, build_id] = profile_.libraries[id];
-      const std::uint64_t mapping = mappings.emplace(id, mappings.size()).first->second;
+    const auto add_mapping = [&](std::uint64_t mapping, const Library& library) {
       const std::uint64_t start = mapping << 32;
       add_message(out_, kMapping,
-                  {mapping, start, start + UINT32_MAX, 0, string(path), string(build_id), 1, 1, 1});
-    }
+                  {mapping, start, start + UINT32_MAX, 0, string(library.path),
+                   string(library.build_id), 1, 1, 1});
+    };
+    for (const LibraryId id : libraries)
+      add_mapping(mappings.emplace(id, mappings.size()).first->second, profile_.libraries[id]);
+    const std::uint64_t kernel = mappings.size();
+    if (std::ranges::count(profile_.frames, Category::kKernel, &Frame::category) != 0)
+      add_mapping(kernel, {std::string(pprof::kKernelMapping), ""});
     for (const FrameId id : profile_.frames.ids()) {
       const Frame& frame = profile_.frames[id];
-      const std::uint64_t mapping = mappings.at(profile_.functions[frame.function].library);
+      const std::uint64_t mapping = frame.category == Category::kKernel
+                                        ? kernel
+                                        : mappings.at(profile_.functions[frame.function].library);
       pbf_writer location =
           add_message(out_, kLocation, {id_of(id), mapping, mapping << 32 | frame.address});
       add_message(location, 4, {id_of(frame.function), frame.line});

@@ -12,13 +12,15 @@ namespace ocs {
 namespace {
 
 Profile parse_profile(std::string text, const std::string& path) {
+  if (is_pprof(text)) return read_pprof(text, std::string(base_name(path)));
   const std::string_view start =
       std::string_view(text).substr(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
   // A leading "[" alone does not mean JSON, as folded stacks may start with a name like [unknown].
   if (starts_with_any(start, {"{", "[[", "[{", "//", "/*"})) return read_firefox(std::move(text));
   if (start.starts_with("<?xml") || text.substr(0, 4096).find('\0') != std::string_view::npos) {
-    throw Error("it is neither a Firefox profile nor folded stacks",
-                "ocsampled writes SVG and pprof but does not read them: use the .json.gz file");
+    throw Error(
+        "it is not a Firefox profile in JSON, a whole pprof file or folded stacks",
+        "use the recording's .json.gz file; from the Firefox Profiler, download it as JSON");
   }
   return read_folded(text, std::string(base_name(path)));
 }
@@ -43,7 +45,7 @@ std::uint64_t write_profile(const Profile& profile, Measure measure, const Outpu
       case FileFormat::kFolded:
         return write_folded(profile, measure, sink);
       case FileFormat::kFlameGraph:
-        return write_flame_graph(profile, measure, sink, output.keeps_glue);
+        return write_flame_graph(profile, measure, sink, output.picture);
       case FileFormat::kPprof:
         return write_pprof(profile, measure, sink);
     }
@@ -56,7 +58,8 @@ Profile read_profile(const std::string& path) {
     separate_namesakes({&profile});
     return profile;
   } catch (const Error& error) {
-    throw cannot_read(path, error, "give a whole profile that ocsampled wrote, or folded stacks");
+    throw cannot_read(path, error,
+                      "give a whole profile that ocsampled wrote, a pprof file or folded stacks");
   }
 }
 

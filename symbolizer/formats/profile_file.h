@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "symbolizer/analysis/weights.h"
+#include "symbolizer/analysis/call_tree.h"
 #include "symbolizer/io/output_file.h"
 
 namespace ocs {
@@ -20,8 +20,8 @@ constexpr std::size_t kMaxProfileBytes = 512 << 20;
 struct Output {
   std::string path;
   std::optional<FileFormat> chosen_format{};
-  // Whether a flame graph shows glue frames such as caml_apply2. Other formats always keep them.
-  bool keeps_glue = false;
+  CallTree::Detail picture{.glue = false,
+                           .recursion = false};  // The other formats have every frame.
 
   [[nodiscard]] FileFormat format() const {
     return chosen_format.value_or(format_of(path).value_or(FileFormat::kFirefox));
@@ -33,7 +33,7 @@ struct Output {
 std::uint64_t write_profile(const Profile& profile, Measure measure, const OutputFile& file,
                             const Output& output = {});
 
-// Reads a file of Firefox JSON or folded stacks, and tells the two apart by their contents.
+// Reads a file of Firefox JSON, pprof or folded stacks, and tells them apart by their contents.
 [[nodiscard]] Profile read_profile(const std::string& path);
 
 }  // namespace ocs

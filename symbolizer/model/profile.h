@@ -176,6 +176,7 @@ struct Profile {
   std::uint64_t start_unix_ns = 0;
   std::uint64_t duration_ns = 0;
   std::uint64_t interval_ns = 0;
+  bool is_rate_assumed = false;  // The file had counts of samples, and not their interval.
   std::vector<Metadata> metadata;
   std::vector<Diagnostic> diagnostics;
   std::optional<MachineSpeed> machine_speed;
@@ -192,7 +193,8 @@ struct Profile {
   std::vector<Track> tracks;
   std::vector<Counter> counters;
 
-  // A profile read from folded stacks has no times, and each of its samples is the sum of many.
+  // A profile read from folded stacks or pprof has no times, and each of its samples is the sum of
+  // many.
   [[nodiscard]] bool has_times() const { return duration_ns != 0; }
   [[nodiscard]] bool has_samples(SeriesId id) const {
     return std::ranges::any_of(tracks,

@@ -68,8 +68,7 @@ FrameId StackBuilder::first_frame(Place& place, CallContext context, TailCallerI
                          .address = static_cast<std::uint32_t>(place.location.address)});
   }
   profile_.frames[first].tail_caller = tail_caller;
-  profile_.frames[FrameId{index_of(first) + depth - 1}].calls_closure =
-      place.location.calls_closure;
+  std::prev(profile_.frames.end())->calls_closure = place.location.calls_closure;
   return place.first_frames.emplace_back(first);
 }
 

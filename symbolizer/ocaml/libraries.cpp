@@ -1,5 +1,6 @@
 #include "symbolizer/ocaml/libraries.h"
 
+#include <algorithm>
 #include <array>
 
 #include "symbolizer/base/text.h"
@@ -32,6 +33,30 @@ bool is_programs_own(std::string_view function) {
   return !is_library_call(function) && !is_in_lwt(function) &&
          !starts_with_any(function, {"Eio.", "Eio_linux.", "Eio_main.", "Eio_posix.", "Eio_unix.",
                                      "Eio_utils.", "Domain_local_await.", "Iomux.", "Uring."});
+}
+
+bool is_standard_library(std::string_view module) {
+  return module == "Stdlib" || module == "Std_exit" || module.starts_with("Camlinternal");
+}
+
+bool is_well_known_library(std::string_view module, std::string_view file) {
+  // The standard library's modules were top-level ones before OCaml 4.07.
+  static constexpr auto kOfCompiler = std::to_array<std::string_view>(
+      {"Array",      "Bigarray", "Buffer", "Bytes",  "Condition", "Digest",     "Event", "Filename",
+       "Format",     "Hashtbl",  "Lexing", "List",   "Map",       "Marshal",    "Mutex", "Parsing",
+       "Pervasives", "Printf",   "Queue",  "Random", "Scanf",     "Semaphore",  "Set",   "Stack",
+       "Str",        "String",   "Sys",    "Thread", "Unix",      "UnixLabels", "Weak"});
+  // A family, such as Cohttp, also has the modules that start with its name and an underscore.
+  static constexpr auto kFamilies = std::to_array<std::string_view>(
+      {"Angstrom", "Astring", "Async",   "Base",      "Base64", "Bigstringaf", "Cmdliner",
+       "Cohttp",   "Conduit", "Core",    "Cstruct",   "Ctypes", "Digestif",    "Domainslib",
+       "Dynlink",  "Eio",     "Faraday", "Findlib",   "Fl",     "Fmt",         "Iomux",
+       "Ipaddr",   "Logs",    "Lwt",     "MenhirLib", "Mtime",  "Ppxlib",      "Ptime",
+       "Q",        "Re",      "Sexplib", "Sexplib0",  "Ssl",    "Stdio",       "Stringext",
+       "Uri",      "Uring",   "Uutf",    "Yojson",    "Z"});
+  const bool is_in_compiler = base_name(file) == file || file.starts_with("otherlibs/");
+  return (is_in_compiler && std::ranges::count(kOfCompiler, module) != 0) ||
+         std::ranges::count(kFamilies, module.substr(0, module.find('_'))) != 0;
 }
 
 bool is_poller(std::string_view function) {

@@ -17,6 +17,12 @@ namespace ocs::ocaml {
 // Returns whether an OCaml function is in none of the libraries of OCaml, Lwt and Eio.
 [[nodiscard]] bool is_programs_own(std::string_view function);
 
+// Returns whether a top-level module is the standard library's, by a name that no program can use.
+[[nodiscard]] bool is_standard_library(std::string_view module);
+// Returns whether a top-level module with this source file has the name of one of the compiler's
+// other libraries, or of a popular one. `file` is empty if it is unknown.
+[[nodiscard]] bool is_well_known_library(std::string_view module, std::string_view file);
+
 // Returns whether a function is where Lwt, Async or Eio waits when it has nothing to do.
 [[nodiscard]] bool is_poller(std::string_view function);
 // Returns whether a function is on the stack for as long as an event loop runs.

@@ -11,6 +11,7 @@
 #include "daemon/protocol/request.h"
 #include "daemon/sandbox/parser.h"
 #include "symbolizer/analysis/rows.h"
+#include "symbolizer/analysis/tail_calls.h"
 #include "symbolizer/base/gzip.h"
 #include "symbolizer/binary/unwind_table.h"
 #include "symbolizer/formats/firefox.h"
@@ -29,10 +30,14 @@ inline std::string use(Profile profile) {
   separate_namesakes({&profile});
   for (const Measure& measure : kMeasures) {
     std::ignore = sum_groups(profile, by_module(profile), weigh(profile, measure));
+    Grouping functions = by_function(profile);
+    const OwnCode own(profile);
+    credit_own_code(profile, own, functions);
+    std::ignore = find_missing_own_callers(profile, own, functions, weigh(profile, measure));
     for (const auto write : {write_folded, write_pprof})
       write(profile, measure, [](std::string_view) {});
-    write_flame_graph(
-        profile, measure, [](std::string_view) {}, false);
+    write_flame_graph(profile, measure, [](std::string_view) {},
+                      {.glue = false, .recursion = false});
   }
   write_firefox(profile, [&](std::string_view piece) { json += piece; });
   return json;
@@ -41,9 +46,9 @@ inline std::string use(Profile profile) {
 constexpr std::string_view kMessages =
     R"({"type":"batch","start_ns":1,"end_ns":9000000,"interval_ns":1000,"figures":[["a",1,2]],"machine_speed":[1,2,3,0],"times_turns":true,"sampling":{"sample_bytes":1,"old_sample_bytes":1,"major_slice_bytes":0,"minor_bytes":0,"promoted_bytes":0,"strata":[[1,2,3,4]]}}
 {"type":"file","id":1,"path":"/a","build_id":"ab"}
-{"type":"location","id":1,"file":1,"location":["ocaml",16,32,20,[["A.f","a.ml",1,2]]]}
+{"type":"location","id":1,"file":1,"location":["ocaml",16,32,20,[["A.f","a.ml",1,2]],"Other",["A.g","a.ml",3,0]]}
 {"type":"location","id":2,"file":1,"location":["major_gc",32,48,40,[["mark","",0,0]],"Marking"]}
-{"type":"process","pid":7,"program":"a","command":"a","start_ns":1,"end_ns":9,"cpu_ns":5,"wait_status":0,"heap_bytes":null,"collector":null,"memory":[[2,3,4,5]]}
+{"type":"process","pid":7,"program":"a","command":"a","start_ns":1,"end_ns":9,"cpu_ns":5,"wait_status":0,"heap_bytes":null,"collector":null,"memory":[[2,3,4,5]],"launchers":["b"]}
 {"type":"counter","name":"c","description":"d","in_bytes":true,"is_rate":false,"changes":[[2,3]]}
 {"type":"bucket","tid":7,"thread_name":"a","series":"cpu","labels":0,"start_ns":2,"interval_ns":1000})";
 // kStacks is the encoding of a bucket with two stacks, which have one and two samples.

@@ -22,9 +22,13 @@ Names shorten(const Names& names, Recursion mode, const std::set<std::string>& h
   }
   profile.tracks.emplace_back().series[SeriesId::kCpu].push_back({0, 1, stack});
   shorten_recursion(profile, mode);
-  hide_frames(profile, [&](const Frame& frame) {
-    return hidden.contains(profile.functions[frame.function].name);
-  });
+  hide_frames(
+      profile,
+      [&](const Frame& frame) {
+        return hidden.contains(profile.functions[frame.function].name) ? Visibility::kHidden
+                                                                       : Visibility::kShown;
+      },
+      "[hidden]");
   Names result;
   for (const FrameId frame :
        profile.stacks.path(profile.tracks[0].series[SeriesId::kCpu][0].stack)) {
