@@ -25,7 +25,9 @@ struct ConvertOptions {
 int convert(ConvertOptions& options) {
   const OutputFile file(options.output.path, sudo_user());
   Profile profile = load(options.input, options.view);
-  if (options.view.mine) log::info(show_own_code(profile, OwnCode(profile)));
+  if (options.view.mine) {
+    for (const std::string& line : show_own_code(profile, OwnCode(profile))) log::info(line);
+  }
   reshape(profile, options.view);
   shorten_recursion(profile, options.recursion);
   if (options.inverted && options.view.measure.unit() == Unit::kNanoseconds &&

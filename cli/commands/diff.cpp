@@ -46,7 +46,7 @@ struct Comparison {
   std::vector<Move> moves{};
   std::vector<Growth> growth{};
   nlohmann::json own_code{};
-  std::string own_code_text{};
+  std::vector<std::string> own_code_text{};
 };
 
 void print_json(const Comparison& comparison, const DiffOptions& options) {
@@ -132,7 +132,7 @@ void print_text(const Comparison& comparison, const DiffOptions& options) {
     if (limit == 0 || rank++ < limit || (change.significant() && !options.limit))
       shown.push_back(change);
   }
-  if (view.mine) print_line(comparison.own_code_text + "\n", Colour::kDim);
+  for (const std::string& line : comparison.own_code_text) print_line(line, Colour::kDim);
   const std::string heading = fmt::format("{}{}", kByNames.at(static_cast<std::size_t>(view.by)),
                                           options.by_total ? ", with all that it calls" : "");
   print_table(shown, heading, comparison, view.measure);

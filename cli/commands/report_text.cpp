@@ -25,13 +25,22 @@ class TextReport {
         kSeries[view_.measure.series].is_snapshot
             ? ""
             : fmt::format("; {} of the stacks are incomplete", share(report_.incomplete))));
-    if (view_.mine) print_line(show_own_code(profile_, OwnCode(profile_)), Colour::kDim);
+    if (view_.mine) {
+      for (const std::string& line : show_own_code(profile_, OwnCode(profile_)))
+        print_line(line, Colour::kDim);
+    }
     if (const auto& subject = report_.subject) {
       print_line(fmt::format("{}: {} self, {} total", subject->name, share(subject->self.sum),
                              share(subject->total.sum)));
     }
     print_line("");
     print_rows();
+    if (report_.inferred != 0) {
+      print_line(fmt::format("{} is in the engine alone, and is inferred to be for the component "
+                             "that the samples around it show",
+                             share(report_.inferred)),
+                 Colour::kDim);
+    }
     const bool shows_gc =
         (view_.by == By::kFunction || view_.by == By::kCategory) && !report_.subject;
     if (shows_gc && !report_.collections.by_trigger.empty()) print_collections();

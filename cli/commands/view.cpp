@@ -4,7 +4,7 @@
 
 #include "daemon/linux/clock.h"
 #include "daemon/log/log.h"
-#include "symbolizer/analysis/components.h"
+#include "symbolizer/analysis/engine_users.h"
 #include "symbolizer/analysis/markers.h"
 #include "symbolizer/analysis/own_code.h"
 #include "symbolizer/analysis/reshape.h"
@@ -111,6 +111,8 @@ CLI::Option* add_view(CLI::App& app, View& view, std::initializer_list<By> group
 
 Profile load(const std::string& path, View& view) {
   Profile profile = read_profile(path);
+  if (!view.rules.empty() && !view.component_rules)
+    view.component_rules = read_component_rules(view.rules);
   const Measure usual = default_measure(profile);
   if (!std::exchange(view.has_measure, true)) view.measure = usual;
   if (kSeries[usual.series].is_snapshot != kSeries[view.measure.series].is_snapshot) {
@@ -151,14 +153,12 @@ Profile load(const std::string& path, View& view) {
                   "record with --mark-output, a program that prints lines");
     split_waits_at_markers(profile);
   }
+  if (view.by == By::kComponent && !series.is_snapshot)
+    infer_engine_users(profile, view.component_rules);
   select_times(profile, path, view);
   for (const std::string& pattern : select(profile, view.selection))
     log::warning(Error(fmt::format("no function in {} matches '{}'", path, pattern)));
   return profile;
-}
-
-static std::optional<ComponentRules> rules_of(const View& view) {
-  return view.rules.empty() ? std::nullopt : std::optional(read_component_rules(view.rules));
 }
 
 static Grouping group_frames(const Profile& profile, const View& view) {
@@ -170,7 +170,7 @@ static Grouping group_frames(const Profile& profile, const View& view) {
     case By::kCategory:
       return by_category(profile);
     case By::kComponent:
-      return by_component(profile, rules_of(view));
+      return by_component(profile, view.component_rules);
     default:
       return by_function(profile);
   }
@@ -179,7 +179,7 @@ static Grouping group_frames(const Profile& profile, const View& view) {
 Grouping group(const Profile& profile, const View& view) {
   const bool is_snapshot = kSeries[view.measure.series].is_snapshot;
   if (is_snapshot && view.by == By::kComponent)
-    return by_holding_component(profile, rules_of(view));
+    return by_holding_component(profile, view.component_rules);
   if (view.by == By::kType) return by_type(profile);
   Grouping grouping = group_frames(profile, view);
   if (is_snapshot) credit_roots(profile, grouping, view.by == By::kFunction);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "cli/commands/options.h"
+#include "symbolizer/analysis/components.h"
 #include "symbolizer/analysis/rows.h"
 #include "symbolizer/analysis/selection.h"
 
@@ -39,6 +40,7 @@ struct View {
   By by = By::kFunction;
   // `rules` is the path of the --rules file, or empty for the built-in component rules.
   std::string rules;
+  std::optional<ComponentRules> component_rules;  // `load` reads them from that file.
   bool mine = false;
   std::vector<std::string> source_directories;
 };

@@ -19,16 +19,18 @@ std::string list_some(std::span<const std::string> names) {
 
 }  // namespace
 
-std::string show_own_code(const Profile& profile, const OwnCode& own) {
+std::vector<std::string> show_own_code(const Profile& profile, const OwnCode& own) {
   const std::vector<std::string> modules = own.modules(profile);
-  if (modules.empty()) return "no frame is of the program's own OCaml code";
+  if (modules.empty()) return {"no frame is of the program's own OCaml code"};
   std::vector<std::string> libraries;
   std::ranges::remove_copy_if(own.libraries().modules, std::back_inserter(libraries),
                               ocaml::is_standard_library);
   libraries.emplace(libraries.begin(), "Stdlib");
-  return fmt::format(
-      "the program: {}\nits libraries: {}{}", list_some(modules), list_some(libraries),
-      own.libraries().is_guess ? " (only well-known ones, as its sources were not found)" : "");
+  return {"the program: " + list_some(modules),
+          fmt::format("its libraries: {}{}", list_some(libraries),
+                      own.libraries().is_guess
+                          ? " (only well-known ones, as its sources were not found)"
+                          : "")};
 }
 
 nlohmann::json json_of_own_code(const Profile& profile, const OwnCode& own) {

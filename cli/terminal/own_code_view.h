@@ -8,7 +8,7 @@
 namespace ocs {
 
 // Returns two lines that name the program's modules and its libraries.
-[[nodiscard]] std::string show_own_code(const Profile& profile, const OwnCode& own);
+[[nodiscard]] std::vector<std::string> show_own_code(const Profile& profile, const OwnCode& own);
 [[nodiscard]] nlohmann::json json_of_own_code(const Profile& profile, const OwnCode& own);
 
 // Returns whether a missing caller is a large enough part of its row and of the whole to mention.

@@ -119,6 +119,7 @@ void Processes::apply(const ProcessEvent& event) {
     // recorded with its OCaml one.
     Process& next = begin(event.pid, event.time, settings_.all ? nullptr : process->recorded);
     next.name = event.name;
+    next.replaces_previous = process != nullptr;
     // For a client of the service, the name waits for the BPF exec record, which shows that the
     // client's user still owns the process.
     if (!only_owner_) next.recorded->command = next.recorded->program = next.name;
@@ -132,10 +133,10 @@ void Processes::apply(const ProcessEvent& event) {
 void Processes::note_launchers(Process& process) {
   constexpr std::size_t kMostLaunchers = 4;
   const std::list<Process>& history = by_pid_.at(process.pid);
-  const auto previous = std::ranges::find_if(history, [&](const Process& each) {
-    return &each != &process && each.last_active == process.start;
-  });
-  if (previous != history.end() && !previous->forked && !previous->command.empty()) {
+  const auto previous = std::ranges::adjacent_find(
+      history, [&](const Process&, const Process& next) { return &next == &process; });
+  if (process.replaces_previous && previous != history.end() && !previous->forked &&
+      !previous->command.empty()) {
     process.launchers = previous->launchers;
     const std::string& command = previous->command;
     const bool is_named = command.find(process.name, command.find(' ')) != std::string::npos;

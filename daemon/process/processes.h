@@ -33,7 +33,8 @@ struct Process {
   bool unexamined = false;
   bool ignored = false;
   bool has_event_loop = false;
-  bool forked = false;  // The process has forked and not yet called exec.
+  bool forked = false;             // The process has forked and not yet called exec.
+  bool replaces_previous = false;  // The pid's previous Process has exec'd this one.
 
   // The list of mappings that was last published to the BPF programs, and its place in the pool.
   std::vector<ocs_mapping> published{};

@@ -19,6 +19,9 @@ ComponentRules parse_rules(const std::string& text) {
     JsonObject fields(entry, text);
     rules.components.push_back({printable(fields.string("name")), fields.strings("modules"),
                                 fields.strings("files"), fields.flag("fallback")});
+    using enum ComponentRules::Component::Role;
+    if (fields.flag("uses_engine")) rules.components.back().role = kEngineUser;
+    if (fields.flag("engine")) rules.components.back().role = kEngine;
     fields.refuse_others();
   }
   top.refuse_others();

@@ -92,6 +92,7 @@ class Classifier {
   struct Choice {
     GroupId group = kNone<GroupId>;
     bool fallback = false;
+    bool is_engine = false;
   };
   struct Context {
     // A plugin inherits the component rules of the program that calls it.
@@ -118,6 +119,9 @@ class Classifier {
     const std::string& name = profile_.functions[frame.function].name;
     // An incomplete stack's callers are unknown, so its "[incomplete: ...]" root is a component.
     if (name.starts_with(kIncompletePrefix)) return {grouping_.names.add(name)};
+    if (name.starts_with(kInferredPrefix) && name.ends_with(']'))
+      return {grouping_.names.add(
+          name.substr(kInferredPrefix.size(), name.size() - kInferredPrefix.size() - 1))};
     const std::string module = module_in(name);
     if (module.empty()) return {};
     if (rules == nullptr) {
@@ -129,7 +133,8 @@ class Classifier {
     }
     const auto [entry, added] = by_module_.try_emplace({rules, module});
     if (const Component* component = added ? find_component(*rules, module) : nullptr)
-      entry->second = {grouping_.names.add(component->name), component->fallback};
+      entry->second = {grouping_.names.add(component->name), component->fallback,
+                       component->role == Component::Role::kEngine};
     return entry->second;
   }
 
@@ -138,13 +143,14 @@ class Classifier {
     const Frame& frame = profile_.frames[id];
     const auto detected = by_library_.find(profile_.functions[frame.function].library);
     if (context.rules == nullptr && detected != by_library_.end()) context.rules = detected->second;
-    const auto [group, fallback] = choose(context.rules, frame);
+    const auto [group, fallback, is_engine] = choose(context.rules, frame);
     const GroupId last_frame = fallback && context.in_regular_component ? kNone<GroupId> : group;
     grouping_.last_frames.add(last_frame);
     if (last_frame == kNone<GroupId>) return context;
     context.attribution.innermost = group;
     if (!context.in_regular_component) context.attribution.outermost = group;
-    context.in_regular_component = !fallback;
+    // An engine is above each of its users, so it would fill the outermost column.
+    context.in_regular_component |= !fallback && !is_engine;
     return context;
   }
 

@@ -10,12 +10,19 @@
 
 namespace ocs {
 
+// A frame whose name starts with kInferredPrefix names a component, and is no function.
+constexpr std::string_view kInferredPrefix = "[inferred: ";
+
 struct ComponentRules {
   struct Component {
+    // An engine runs the work of its users from continuations, and so without their frames.
+    enum class Role { kNone, kEngine, kEngineUser };
+
     std::string name;
     std::vector<std::string> modules;
     std::vector<std::string> files;
     bool fallback = false;  // A fallback component gets only the stacks that are in no other.
+    Role role = Role::kNone;
   };
 
   std::vector<std::string> detect;  // The rules apply to a program that has one of these modules.

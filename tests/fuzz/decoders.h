@@ -97,6 +97,9 @@ struct Decoder {
 
 inline std::vector<Decoder> decoders() {
   using Text = std::string_view;
+  std::string pprof;
+  write_pprof(read_firefox(read_batch(kMessages, kStacks)), kCpuTime,
+              [&](Text piece) { pprof += piece; });
   return {
       {"parser_reply", sound_reply(), read_reply},
       {"request",
@@ -106,6 +109,7 @@ inline std::vector<Decoder> decoders() {
       {"bucket", std::string(kStacks), [](Text text) { read_batch(kMessages, text); }},
       {"profile", read_batch(kMessages, kStacks),
        [](Text text) { use(read_firefox(std::string(text))); }},
+      {"pprof", pprof, [](Text text) { use(read_pprof(text, "title")); }},
       {"folded", "a;camlA__f_12+0x1f;read_[k] 12\r\n# note\na;A.(fun:3) 0.5\n",
        [](Text text) { use(read_folded(text, "title")); }},
   };
