@@ -36,6 +36,10 @@ def list_v(directory: Path) -> None:
     workloads.coq_file("List.v", directory)
 
 
+def components_v(directory: Path) -> None:
+    shutil.copy(PROGRAMS / "Components.v", directory)
+
+
 def bytecode(directory: Path) -> None:
     subprocess.run(["ocamlc", shutil.copy(SMALL / "ring.ml", directory), "-o", directory / "ring"], check=True)
 
@@ -56,6 +60,7 @@ COUNT = "i=0; while [ $i -lt 50000 ]; do i=$((i+1)); done"
 # Each capture has the shell commands that record it, and what they need built.
 CATALOGUE: dict[str, tuple[str, list[Callable[[Path], None]]]] = {
     "coq_list": (recording("--mark-output -- coqc -q -time List.v"), [list_v]),
+    "coq_components": (recording("-F 499 --mark-output -- coqc -q -time Components.v"), [components_v]),
     "split": (recording("-- ./split 1.5 --password=hunter2"), [SPLIT]),
     "split_moved": (
         recording("-F 1999 -- ./split 1.5"),
@@ -76,9 +81,11 @@ CATALOGUE: dict[str, tuple[str, list[Callable[[Path], None]]]] = {
     "keepers": (recording("--alloc -- ./keepers 0.5"), [program(PROGRAMS / "keepers.ml", libs=("unix",))]),
     "waits": (recording("--wall -- ./waits 3"), [program(PROGRAMS / "waits.ml", libs=THREADS)]),
     "contention": (recording("--wall -- ./contention 2 1"), [program(PROGRAMS / "contention.ml", "5.3", libs=THREADS)]),
+    "join": (recording("--wall -- ./join"), [program(SMALL / "join.ml", "5.3")]),
     "compaction": (recording("-- ./pause"), [program(SMALL / "pause.ml", libs=("unix",))]),
     "service_idle": (service("sleep 0.1"), []),
     "service_split": (service("./split 2"), [SPLIT]),
+    "service_launched": (service("./front 0.5; env ./gc_heavy 0.3"), [SPLIT, HEAVY, program(SMALL / "front.ml", libs=("unix",))]),
     "service_heavy": (service("./gc_heavy 0.5"), [HEAVY]),
     "service_jump": (service("./jump"), [program(SMALL / "jump.ml")]),
     "service_mixed": (service("./split 0.5; sleep 2.2; ./gc_heavy 0.5; sh count"), [SPLIT, HEAVY]),

@@ -10,6 +10,7 @@ Class A (n : nat) := {}.
 #[local] Instance one n `{A n} : A (S n) := {}.
 #[local] Instance two n `{A n} : A (S n) := {}.
 Ltac count n := lazymatch n with O => idtac | S ?m => count m; count m end.
+Fixpoint premises (n : nat) : Prop := match n with O => True | S m => True -> premises m end.
 Fixpoint pairs (n : nat) : Set := match n with O => unit | S m => pairs m * pairs m end.
 Fixpoint big (n : nat) : pairs n := match n with O => tt | S m => (big m, big m) end.
 Definition wide := Eval vm_compute in big 11.
@@ -36,10 +37,14 @@ Goal True.
   let t := eval cbv delta [wide] in wide in do 12 (let u := open_constr:((_, _)) in unify u t).
   (* pretyping *)
   do 1000 (let t := constr:(fun x : nat => match x with 0 => 1 | 1 => 2 | S (S y) => y end) in idtac).
-  (* tactics *)
-  do 800 (assert (True /\ True) as [_ _] by (split; constructor)).
   exact I.
 Qed.
+
+Goal premises 1500.
+  cbv.
+  (* tactics *)
+  intros.
+Abort.
 
 Goal tree 18 = true.
   exact_no_check (eq_refl true).
