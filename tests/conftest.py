@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from support import Missing, captures, compilers, workloads
+from support import Missing, captures, compilers, pictures, workloads
 from support.pyroscope import Pyroscope, serving
 
 # Under sudo, ocsampled would run every command as the person who started the tests.
@@ -44,6 +44,12 @@ def replayed(tmp_path_factory):
 def coq_list(replayed):
     """A recording of coqc -time on List.v."""
     return replayed("coq_list")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with pictures.chromium() as made:
+        yield made
 
 
 @pytest.fixture

@@ -47,8 +47,9 @@ std::string show_missing_caller(const MissingCaller& missing, std::uint64_t whol
   const std::string share =
       percent(static_cast<double>(missing.weight) / static_cast<double>(whole));
   if (!missing.callee.empty()) {
-    return fmt::format("{} in {}, under a closure that {} calls: a tail call may hide that closure",
-                       share, missing.callee, missing.caller);
+    return fmt::format(
+        "{} in {}, after an indirect call in {}: a tail call may hide a caller there", share,
+        missing.callee, missing.caller);
   }
   const SourceFrame& function = missing.function;
   return fmt::format(

@@ -158,8 +158,11 @@ std::vector<Change> Comparer::rows(const Measured& old, const Measured& current)
   sum = std::max(sum, old_total_.value + new_total_.value);
   for (const auto& [name, pair] : pairs)
     changes.push_back(compare(name, pair.old, pair.current, sum));
-  std::ranges::stable_sort(changes, std::greater{},
-                           [](const Change& change) { return std::abs(change.growth()); });
+  // Of a chain of callers whose totals have changed alike, the innermost has the least, and says
+  // most.
+  std::ranges::stable_sort(changes, std::greater{}, [](const Change& change) {
+    return std::pair(std::abs(change.growth()), -change.old);
+  });
   return changes;
 }
 

@@ -111,8 +111,13 @@ void write_frames(JsonStream& out, const Profile& profile) {
     return frame.symbol == kNone<SymbolId> ? Number(-1)
                                            : index_of(profile.symbols[frame.symbol].library);
   };
-  TableWriter(out, "frameTable", profile.frames)
-      .column("func", [](const Frame& frame) { return index_or_null(frame.function); })
+  TableWriter table(out, "frameTable", profile.frames);
+  // The Firefox Profiler ignores these two columns, and drops them from what it saves.
+  if (profile.tail_callers.size() != 0)
+    table.column("tailCaller", [](const Frame& frame) { return index_or_null(frame.tail_caller); });
+  if (std::ranges::any_of(profile.frames, &Frame::calls_closure))
+    table.column("callsClosure", [](const Frame& frame) { return Number(frame.calls_closure); });
+  table.column("func", [](const Frame& frame) { return index_or_null(frame.function); })
       .column("address",
               [](const Frame& frame) {
                 return frame.symbol == kNone<SymbolId> ? Number(-1) : frame.address;
@@ -126,8 +131,6 @@ void write_frames(JsonStream& out, const Profile& profile) {
       .column("column", [](const Frame& frame) { return known(frame.column); })
       .column("subcategory",
               [](const Frame& frame) { return Number(static_cast<int>(frame.activity)); })
-      .column("tailCaller", [](const Frame& frame) { return index_or_null(frame.tail_caller); })
-      .column("callsClosure", [](const Frame& frame) { return Number(frame.calls_closure); })
       .constant("innerWindowID", "0")
       .constant("originalLocation", "null")
       .finish();

@@ -21,7 +21,7 @@ constexpr std::uint32_t kUnchanged = 0xe6e6e6;
 
 // The colour of each Category, in the order of that enum.
 constexpr std::array<std::uint32_t, kCategoryNames.size()> kColours = {
-    kGrey,    0xf6cc5a, 0xee726e, 0xee726e, 0xb07fd8, 0x72ace5, 0xf6985a, 0x8cc2dd,
+    kGrey,    0xf6cc5a, 0xee726e, 0xee726e, 0xc39fe3, 0x72ace5, 0xf6985a, 0x8cc2dd,
     0x7dd3cc, 0xc6a689, 0xdc8fd0, 0xf47ba3, 0x9fd68b, 0xa8a8a8, 0x8f9aa6, 0xdde5ea};
 
 // Returns the colour that lies `part` of the way from one to another. Not every viewer reads hsl().
@@ -41,15 +41,18 @@ std::string category_colour(Category category, const std::string& name) {
 
 std::string change_colour(double old, double current) {
   const double change = std::abs(current - old) / std::max({old, current, 1e-9});
-  return mix(kUnchanged, current > old ? kGrown : kShrunk, change);
+  return mix(kUnchanged, current > old ? kGrown : kShrunk, std::sqrt(change));
 }
 
 // A group such as a component can have frames of both collections, so they share a colour.
 std::string meaning_of(Category category, Measure measure) {
-  if (kSeries[measure.series].is_snapshot)
-    return category == Category::kOCaml ? "Root or function" : "What it holds";
+  if (kSeries[measure.series].is_snapshot) {
+    return category == Category::kOCaml   ? "Top-level value or function"
+           : category == Category::kOther ? "Other root"
+                                          : "Field or block";
+  }
   if (category == Category::kMinorGc || category == Category::kMajorGc) return "GC";
-  return category == Category::kOther ? "No function" : name_of(category);
+  return name_of(category);
 }
 
 std::string title_of(const Profile& profile) {

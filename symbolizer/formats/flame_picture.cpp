@@ -82,7 +82,7 @@ int place_down(const FlamePicture& picture, std::vector<Placement>& places, doub
     Placement& place = places[i];
     const Placement& parent = places[place.parent];
     const bool is_thin =
-        picture.boxes[i].is_start_up || place.width < label_width ||
+        picture.boxes[i].is_start_up || (place.width < label_width && place.parent != 0) ||
         (only_passes(place) && only_passes(parent) && place.width == parent.widest_callee);
     place.y = parent.y + parent.height;
     place.height = is_thin ? kThinRowHeight : kRowHeight;

@@ -85,7 +85,10 @@ CATALOGUE: dict[str, tuple[str, list[Callable[[Path], None]]]] = {
     "compaction": (recording("-- ./pause"), [program(SMALL / "pause.ml", libs=("unix",))]),
     "service_idle": (service("sleep 0.1"), []),
     "service_split": (service("./split 2"), [SPLIT]),
-    "service_launched": (service("./front 0.5; env ./gc_heavy 0.3"), [SPLIT, HEAVY, program(SMALL / "front.ml", libs=("unix",))]),
+    "service_launched": (
+        service("./front 0.5; env ./gc_heavy 0.3"),
+        [SPLIT, HEAVY, program(SMALL / "front.ml", libs=("unix",))],
+    ),
     "service_heavy": (service("./gc_heavy 0.5"), [HEAVY]),
     "service_jump": (service("./jump"), [program(SMALL / "jump.ml")]),
     "service_mixed": (service("./split 0.5; sleep 2.2; ./gc_heavy 0.5; sh count"), [SPLIT, HEAVY]),

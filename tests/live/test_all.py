@@ -37,6 +37,15 @@ def test_a_later_process_that_is_deleted_while_it_runs(tmp_path, workload):
     assert recording.sampled_seconds == chance.seconds(1.5)
 
 
+def test_a_worker_is_selected_by_its_own_name_or_its_launchers(tmp_path, workload):
+    shutil.copy(workload("split"), tmp_path)
+    compilers.find("4.13").build(tmp_path / "front", [PROGRAMS / "captured/front.ml"], libs=["unix"])
+    during = f"./front 0.5; env {workload('gc_heavy')} 0.3"
+    for names in (["front", "env", "sh"], ["split"]):
+        recording = record_all(tmp_path, during, *(f"--exe={name}" for name in names))
+        assert "split" in programs(recording) and "gc_heavy" not in programs(recording)
+
+
 def test_every_ocaml_process_and_nothing_else(tmp_path, workload):
     secret = "sh -c 'while :; do :; done' secret-argument"
     before = f"{workload('split')} 60 & {secret} &"

@@ -2,7 +2,8 @@
 
 import re
 
-from support import workloads
+from support import pictures, workloads
+from support.commands import run
 from support.recording import record
 
 
@@ -23,3 +24,11 @@ def test_deep_v(tmp_path, budget):
     # The deepest stacks are rare, and at the default budget may all be skipped.
     assert recording.stats["max_depth"] > (20_000 if budget else 1000)
     assert max(profile.fold(0, lambda depth, _: depth + 1)) <= 1000
+
+
+def test_the_picture_of_a_heap_fits(tmp_path, browser):
+    (tmp_path / "Small.v").write_text("Require Import List.")
+    run("heap", "--at", "exit", "-o", "heap.svg", "--", "coqc", "-q", "Small.v", cwd=tmp_path)
+    pictures.assert_fits(tmp_path / "heap.svg", browser)
+    title, caption, *rest = pictures.texts(tmp_path / "heap.svg")
+    assert title == "coqc -q Small.v" and re.match(r"[\d.]+ MB reached", caption) and "Field or block" in rest

@@ -309,12 +309,25 @@ def test_the_protocol_follows_its_schema(service, workload, ocaml, tmp_path):
     assert {kind for _, kinds in exchanges for kind in kinds} == in_schema("reply")
 
 
+@pytest.mark.parametrize(("setting", "expected"), [("include", "split"), ("exclude", "gc_heavy")])
+def test_the_settings_take_a_launchers_name(service, workload, setting, expected):
+    service.share(workload("split"))
+    compilers.find("4.13").build(service.directory / "front", [PROGRAMS / "captured/front.ml"], libs=["unix"])
+    service.start(**{setting: ["front", "env"]})
+    service.run("sh", "-c", f"./front 1; env {workload('gc_heavy')} 1")
+    assert programs(service.export()) - {"front"} == {expected}
+
+
 def test_doctor(service):
     result = service.client("doctor", user=ALICE, status=1).stdout
     assert re.search("FAILED +service .*\n +remedy: .*systemctl.*\nFAILED +privileges .*\n +remedy: ", result)
     assert re.search("ok +BPF", service.client("doctor").stdout)
     service.start()
-    assert "through the service" in service.client("doctor", user=ALICE).stdout
+    served = service.client("doctor", user=ALICE).stdout
+    assert "through the service" in served and "install" not in served
+    # The kernel gives this process the version 2.6, and works all the same.
+    old = service.run("setarch", "--uname-2.6", service.ocsampled, "doctor", "--socket", service.socket).stdout
+    assert re.search("no +version +Linux 2.6.* is older than 6.1", old) and not re.search("ok +kernel", old)
 
 
 @pytest.mark.sanitized
@@ -342,6 +355,10 @@ def test_top_in_a_terminal(service, workload, tmp_path):
         shows(r" 0\.0% +[\d.]+ [kM]B +[\d.]+ MB +split.*of gc_heavy")
         tmux("send-keys", "Down")
         shows(r"FUNCTION of split[^\n]*\n[^\n]*Split\.burn_50")
+        assert not re.search(r"^ +0\.0% +[\d.]+%  ", tmux("capture-pane", "-p"), re.M)
+        tmux("send-keys", "t")
+        shows(r"FUNCTION of split[^\n]*\n[^\n]*Split\.entry")
+        tmux("send-keys", "t")
         tmux("resize-window", "-x", 40, "-y", 9)
         shows(r"\A(?:[^\n]{0,40}\n){6}[^\n]*Split\.burn_50\n[^\n]*\nq quit[^\n]*\n\Z")
         tmux("resize-window", "-x", 100, "-y", 30)

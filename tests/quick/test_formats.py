@@ -2,20 +2,16 @@
 
 import gzip
 import json
-import os
 import re
-import shutil
 import subprocess
 from xml.etree import ElementTree
 
 import pytest
-from selenium import webdriver
-from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
-from selenium.webdriver.common.keys import Keys
 
-from support import CAPTURE, Missing, captures, fxprofile, profiler_cli
+from support import CAPTURE, captures, fxprofile, profiler_cli
 from support.commands import folded, report, rows, run
+from support.pictures import boxes
 from support.pyroscope import Fields
 from support.recording import validate
 
@@ -27,26 +23,6 @@ def pprof(path, *options):
     text = subprocess.check_output([*command, *options, path], text=True)
     lines = re.findall(r"^ *(\d+)B? +\S+% +\S+% +(\d+)B? +\S+% +(.*)$", text, re.M)
     return {name: (int(own), int(total)) for own, total, name in lines}
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not shutil.which("chromedriver") or not shutil.which("chromium"):
-        raise Missing("chromium and chromedriver are not on PATH")
-    options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which("chromium")
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
-    for flag in [*flags.split(), "disable-sync", "window-size=1200,900", *["no-sandbox"] * (os.geteuid() == 0)]:
-        options.add_argument(f"--{flag}")
-    with webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options) as driver:
-        yield driver
-
-
-def boxes(browser):
-    """By name: the element, and its width in pixels."""
-    script = """return [...document.querySelectorAll('#boxes g')].map(g =>
-        [g.firstChild.textContent, g.children[1], g.children[1].getBoundingClientRect().width / innerWidth])"""
-    return {title.rpartition(" (")[0]: (element, width) for title, element, width in browser.execute_script(script)}
 
 
 def test_every_format_carries_the_same_weight(coq_list, tmp_path, browser):
@@ -105,38 +81,6 @@ def test_pprof_ids_run_from_1_in_order(tmp_path, coq_list):
     assert profile.strings[6][mappings[files[b"__libc_start_main"] - 1].numbers[5]].endswith(b"libc.so.6")
 
 
-def test_zoom_and_search(tmp_path, browser):
-    stacks = {"main;M.a;M.hot": 6000, "main;M.b;M.hot;M.hot": 2000, "main;M.b;M.small": 1999, "main;M.b;M.tiny": 1}
-    run("convert", folded(tmp_path / "in", stacks), "-o", tmp_path / "out.svg")
-    browser.get((tmp_path / "out.svg").as_uri())
-    assert boxes(browser)["M.b"][1] == pytest.approx(0.4, abs=0.01)
-
-    boxes(browser)["M.b"][0].click()
-    assert "M.a" not in boxes(browser)
-    assert [boxes(browser)[name][1] for name in ("M.b", "M.small")] == pytest.approx([1, 0.5], abs=0.01)
-    webdriver.ActionChains(browser).send_keys(Keys.ESCAPE).perform()
-    assert "M.a" in boxes(browser)
-
-    webdriver.ActionChains(browser).click(browser.find_element(By.ID, "search")).send_keys("hot|tiny").perform()
-    assert browser.find_element(By.ID, "status").text == "Matched: 80.01%"
-    assert len(browser.find_elements(By.CSS_SELECTOR, ".match")) == 3
-    browser.get((tmp_path / "out.svg").as_uri() + "?s=[Idle]")
-    assert browser.find_elements(By.CSS_SELECTOR, ".match") == []
-
-
-def test_a_differential_flame_graph(tmp_path, browser):
-    old = folded(tmp_path / "old", {"main;M.gone": 100, "main;M.grown": 100, "main;M.same": 100})
-    new = folded(tmp_path / "new", {"main;M.grown": 200, "main;M.same": 100})
-    run("diff", old, new, "-o", tmp_path / "diff.svg")
-    browser.get((tmp_path / "diff.svg").as_uri())
-
-    def redness(name):
-        red, _, blue = map(int, re.findall(r"\d+", boxes(browser)[name][0].value_of_css_property("fill")))
-        return red - blue
-
-    assert redness("M.gone") < redness("M.same") == 0 < redness("M.grown")
-
-
 def test_odd_names_stay_text(tmp_path, browser):
     raw = [*(name.replace(";", r"\x3b").encode() for name in ODD_NAMES[:3]), b"bad\xff\x1b[2J\xef\xbf\xbf"]
     source = tmp_path / "<odd>&.folded"
@@ -185,3 +129,12 @@ def test_a_busy_thread_is_drawn_as_busy(replayed):
     assert drawn / 1000 > 0.9 * recording.sampled_seconds
     assert sum(samples["threadCPUDelta"]) / 1e6 == pytest.approx(recording.sampled_seconds, rel=0.002)
     assert recording.stats["cpu_time_mismatches"] == 0
+
+
+def test_a_sleeping_domain_is_drawn_as_idle(replayed):
+    with profiler_cli.loaded(replayed("join").path) as query:
+        (process,) = query("profile", "info")["processes"]
+    cpu = {thread["name"].partition(",")[0]: thread["cpuMs"] for thread in process["threads"]}
+    life = process["endTime"] - process["startTime"]
+    assert cpu["join"] < 0.05 * life and cpu["domain 1"] > 0.9 * life
+    assert rows(replayed("join").path, "--weight", "wait")["[Other domains]"][0] > 0.9e6 * life

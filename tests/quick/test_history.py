@@ -215,3 +215,13 @@ def test_the_history_shows_when_memory_jumped(service):
     )
     whole, part = rows(path), rows(path, *span.split())
     assert part["Jump.jump"] == whole["Jump.jump"] and part["Jump.work"][1] < whole["Jump.work"][1] * 2 / 3
+
+
+def test_a_worker_is_exported_by_its_own_name_or_its_launchers(service):
+    service.fill("launched")
+    service.start()
+    by_launcher = service.export("--exe", "front")
+    assert weight(by_launcher, "burn_50") == weight(service.export("--exe", "split"), "burn_50") > 0
+    assert "gc_heavy" not in programs(by_launcher) and "gc_heavy" not in programs(service.export("--exe", "env"))
+    service.export()
+    assert "Split.burn_50" in rows(service.directory / "export0.json.gz", "--process", "^front 0.5$")

@@ -79,7 +79,7 @@ DAMAGE = {
     "not a processed": lambda _: b'{"meta": {"version": 36}}',
     "line 2 does not end": lambda _: b"a;b 1\na;c\n",
     "counts are too large": lambda _: b"a " + b"9" * 30,
-    "neither": lambda _: b"\x7fELF\0\0",
+    "not a Firefox profile": lambda _: b"\x7fELF\0\0",
 }
 
 

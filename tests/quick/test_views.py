@@ -1,9 +1,7 @@
-"""--tree, --inverted, --hide, --annotate, the flame graph's pruning, and standard output."""
+"""--tree, --inverted, --hide, --annotate, and standard output."""
 
 import os
-import random
 import re
-from xml.etree import ElementTree
 
 import pytest
 
@@ -15,10 +13,6 @@ STACKS = {"main;M.a;Stdlib.List.map;caml_apply2;M.hot": 60, "main;M.b;M.b;M.b;M.
 
 def output(*words):
     return run(*words).stdout.splitlines()
-
-
-def titles(path):
-    return dict(title.text.rsplit(" (", 1) for title in ElementTree.parse(path).findall(".//{*}title"))
 
 
 def test_hide_keeps_the_total(coq_list):
@@ -80,26 +74,3 @@ def test_annotate(tmp_path):
     result = run("report", path, "--annotate", "work")
     assert "is missing" in result.stderr and re.search(r"% +4 *\n", result.stdout)
     fails(tmp_path, ["report", path, "--annotate", "nowhere.ml"], "no function")
-
-
-def test_the_flame_graph_starts_below_shared_frames_and_has_no_glue(tmp_path):
-    source = folded(
-        tmp_path / "in", {f"_start;start2;start3;start4;{stack}": weight for stack, weight in STACKS.items()}
-    )
-    run("convert", source, "-o", tmp_path / "out.svg")
-    shown = titles(tmp_path / "out.svg")
-    assert not {"_start", "caml_apply2"} & set(shown) and shown["M.a"] == "60 samples, 60.00%)"
-    run("convert", source, "--keep-glue", "-o", tmp_path / "out.svg")
-    assert "caml_apply2" in titles(tmp_path / "out.svg")
-
-
-def test_flame_graphs_stay_small(tmp_path, coq_list):
-    run("convert", coq_list.path, "-o", tmp_path / "coq.svg")
-    assert (tmp_path / "coq.svg").stat().st_size < 1e6
-    choices = random.Random(1).choices
-    names = [f"M.f{index}" for index in range(4)]
-    stacks = {";".join(choices(names, k=24)): 1 for _ in range(100_000)}
-    run("convert", folded(tmp_path / "many", stacks), "-o", tmp_path / "many.svg")
-    assert (tmp_path / "many.svg").stat().st_size < 1e6
-    first = sum(stack.startswith("M.f0;") for stack in stacks)
-    assert f"M.f0 ({first} samples" in (tmp_path / "many.svg").read_text()

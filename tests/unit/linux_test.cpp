@@ -44,5 +44,14 @@ TEST_CASE("kernels that sampling can freeze are refused") {
   CHECK(classify({"7.0-rc1", "#1 SMP", ""}) == "safe");
 }
 
+TEST_CASE("kernels before 6.1 are too old") {
+  CHECK_THROWS_AS(require_recent_kernel({"5.15.0-125-generic", "#135-Ubuntu",
+                                         "Ubuntu 5.15.0-125.135-generic 5.15.167\n"}),
+                  Error);
+  CHECK_THROWS_AS(require_recent_kernel({"6.0.12", "#1 SMP", ""}), Error);
+  CHECK_NOTHROW(
+      require_recent_kernel({"6.1.0-10-amd64", "#1 SMP PREEMPT_DYNAMIC Debian 6.1.37-1", ""}));
+}
+
 }  // namespace
 }  // namespace ocs
