@@ -28,6 +28,7 @@ int convert(ConvertOptions& options) {
   if (options.view.mine) {
     for (const std::string& line : show_own_code(profile, OwnCode(profile))) log::info(line);
   }
+  if (const auto inferred = show_inferred(profile, options.view)) log::info(*inferred);
   reshape(profile, options.view);
   shorten_recursion(profile, options.recursion);
   if (options.inverted && options.view.measure.unit() == Unit::kNanoseconds &&

@@ -46,7 +46,7 @@ struct Comparison {
   std::vector<Move> moves{};
   std::vector<Growth> growth{};
   nlohmann::json own_code{};
-  std::vector<std::string> own_code_text{};
+  std::vector<std::string> notes{};
 };
 
 void print_json(const Comparison& comparison, const DiffOptions& options) {
@@ -132,7 +132,7 @@ void print_text(const Comparison& comparison, const DiffOptions& options) {
     if (limit == 0 || rank++ < limit || (change.significant() && !options.limit))
       shown.push_back(change);
   }
-  for (const std::string& line : comparison.own_code_text) print_line(line, Colour::kDim);
+  for (const std::string& line : comparison.notes) print_line(line, Colour::kDim);
   const std::string heading = fmt::format("{}{}", kByNames.at(static_cast<std::size_t>(view.by)),
                                           options.by_total ? ", with all that it calls" : "");
   print_table(shown, heading, comparison, view.measure);
@@ -244,8 +244,10 @@ int diff(DiffOptions& options) {
   if (view.mine) {
     const OwnCode own(current);
     comparison.own_code = json_of_own_code(current, own);
-    comparison.own_code_text = show_own_code(current, own);
+    comparison.notes = show_own_code(current, own);
   }
+  if (const auto inferred = show_inferred(current, view); inferred && (options.by_total || picture))
+    comparison.notes.push_back("in the new profile, " + *inferred);
   // --fail-above tests self weights, whatever is shown, as work that only moves changes totals.
   Comparison shown = comparison;
   if (options.by_total) {

@@ -30,7 +30,6 @@ struct Report {
   std::string heading;
   std::uint64_t total = 0;
   std::uint64_t incomplete = 0;
-  std::uint64_t inferred = 0;  // The weight whose component was inferred from other samples.
   std::vector<ReportRow> rows;
   std::size_t omitted = 0;
   // `subject` is the row of the function that --callers or --callees names.

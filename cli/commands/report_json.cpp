@@ -44,7 +44,8 @@ nlohmann::json json_of_report(const Report& report, const Profile& profile, cons
     for (const MissingCaller& missing : report.missing_in(row))
       fields["tail_calls"].push_back(json_of_missing_caller(missing));
   }
-  if (view.by == By::kComponent) document["inferred"] = report.inferred;
+  if (view.by == By::kComponent)
+    document["inferred"] = weight_under(profile, weigh(profile, view.measure), kInferredPrefix);
   if (view.mine) document["mine"] = json_of_own_code(profile, OwnCode(profile));
   if (report.subject) document["function"] = json_row(*report.subject, report.subject_margins);
   if (view.measure.series == SeriesId::kLiveBytes && report.margins) {

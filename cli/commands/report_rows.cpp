@@ -9,24 +9,12 @@ namespace {
 constexpr Measure kYoungBytes{
     .name = "young", .series = SeriesId::kAllocation, .without = kInMajorHeap};
 
-// Returns the weight of the stacks with a frame whose name starts with `prefix`.
-std::uint64_t weight_under(const Profile& profile, const StackWeights& weights,
-                           std::string_view prefix) {
-  const auto marked = fold_stacks(profile, 0, [&](int above, FrameId frame) {
-    const std::string& name = profile.functions[profile.frames[frame].function].name;
-    return above | static_cast<int>(name.starts_with(prefix));
-  });
-  std::uint64_t sum = 0;
-  for (const auto& [stack, weight] : weights) sum += marked[stack] != 0 ? weight.sum : 0;
-  return sum;
-}
-
 // Adds what lies beside the rows, which needs the frames that --mine removes.
 void add_totals(Report& report, const Profile& profile, const View& view) {
   const StackWeights weights = weigh(profile, view.measure);
   report.total = total_of(weights).sum;
   report.incomplete = weight_under(profile, weights, kIncompletePrefix);
-  if (view.by == By::kComponent) report.inferred = weight_under(profile, weights, kInferredPrefix);
+
   if (view.by == By::kType) report.declarations = find_type_declarations(profile);
   if (view.measure.unit() == Unit::kNanoseconds)
     report.waiters = sum_groups(profile, by_waiter(profile), weights);

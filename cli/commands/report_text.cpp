@@ -35,12 +35,7 @@ class TextReport {
     }
     print_line("");
     print_rows();
-    if (report_.inferred != 0) {
-      print_line(fmt::format("{} is in the engine alone, and is inferred to be for the component "
-                             "that the samples around it show",
-                             share(report_.inferred)),
-                 Colour::kDim);
-    }
+    if (const auto inferred = show_inferred(profile_, view_)) print_line(*inferred, Colour::kDim);
     const bool shows_gc =
         (view_.by == By::kFunction || view_.by == By::kCategory) && !report_.subject;
     if (shows_gc && !report_.collections.by_trigger.empty()) print_collections();

@@ -161,6 +161,16 @@ Profile load(const std::string& path, View& view) {
   return profile;
 }
 
+std::optional<std::string> show_inferred(const Profile& profile, const View& view) {
+  if (view.by != By::kComponent) return std::nullopt;
+  const StackWeights weights = weigh(profile, view.measure);
+  const std::uint64_t inferred = weight_under(profile, weights, kInferredPrefix);
+  if (inferred == 0) return std::nullopt;
+  return fmt::format(
+      "{} shows only the engine, and is inferred to be for the component of the samples around it",
+      percent(static_cast<double>(inferred) / static_cast<double>(total_of(weights).sum)));
+}
+
 static Grouping group_frames(const Profile& profile, const View& view) {
   switch (view.by) {
     case By::kModule:

@@ -59,6 +59,9 @@ void add_table_options(CLI::App& app, Options& options) {
 // Reads a profile, keeps the samples that `view` selects, and prints two diagnostics at most.
 [[nodiscard]] Profile load(const std::string& path, View& view);
 
+// Returns a sentence on how much of the profile has an inferred component, or nothing if none has.
+[[nodiscard]] std::optional<std::string> show_inferred(const Profile& profile, const View& view);
+
 // Returns the function that gives a sample's row for --by process, thread, run or marker. For the
 // groupings that go by stack, the function is empty.
 [[nodiscard]] SampleNamer sample_namer(const Profile& profile, const View& view);

@@ -156,6 +156,7 @@ std::vector<Change> Comparer::rows(const Measured& old, const Measured& current)
   double sum = 0;
   for (const auto& [name, pair] : pairs) sum += pair.old.value + pair.current.value;
   sum = std::max(sum, old_total_.value + new_total_.value);
+  changes.reserve(pairs.size());
   for (const auto& [name, pair] : pairs)
     changes.push_back(compare(name, pair.old, pair.current, sum));
   // Of a chain of callers whose totals have changed alike, the innermost has the least, and says

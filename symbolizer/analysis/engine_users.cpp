@@ -51,7 +51,7 @@ class EngineUsers {
         settle(std::exchange(stretch, {marker}));
       if (user != kNone<GroupId>) {
         stretch.users.push_back(user);
-      } else if (engine != kNone<StackId>) {
+      } else if (engine != kNone<StackId> && engine != sample.stack) {
         stretch.unknown.emplace_back(&sample, stretch.users.size());
       }
     }
@@ -82,7 +82,11 @@ class EngineUsers {
         return 3 * std::ranges::count(voters, user) >=
                2 * std::max<std::ptrdiff_t>(std::ssize(voters), 3);
       });
-      if (winner != voters.end()) sample->stack = with_user(sample->stack, *winner);
+      if (winner == voters.end()) continue;
+      // Between two samples of other users, the winner has probably paused.
+      if (users[std::max<std::size_t>(position, 1) - 1] == *winner ||
+          users[std::min(position, users.size() - 1)] == *winner)
+        sample->stack = with_user(sample->stack, *winner);
     }
   }
 

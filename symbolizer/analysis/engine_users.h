@@ -7,8 +7,9 @@
 namespace ocs {
 
 // Finds each sample that is in an engine and in none of its users. If two thirds of its thread's
-// nearest samples that show a user show the same one, its stack gains a frame with kInferredPrefix
-// for that user. Only samples in the same marker and the same stay in the engine count.
+// nearest samples that show a user show the same one, as does one of the two beside it, its stack
+// gains a frame with kInferredPrefix for that user. Only samples in the same marker and the same
+// stay in the engine count.
 void infer_engine_users(Profile& profile, const std::optional<ComponentRules>& rules);
 
 }  // namespace ocs

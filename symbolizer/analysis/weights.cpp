@@ -86,6 +86,17 @@ Weight total_of(const StackWeights& weights) {
   return total;
 }
 
+std::uint64_t weight_under(const Profile& profile, const StackWeights& weights,
+                           std::string_view prefix) {
+  const auto marked = fold_stacks(profile, 0, [&](int above, FrameId frame) {
+    const std::string& name = profile.functions[profile.frames[frame].function].name;
+    return above | static_cast<int>(name.starts_with(prefix));
+  });
+  std::uint64_t sum = 0;
+  for (const auto& [stack, weight] : weights) sum += marked[stack] != 0 ? weight.sum : 0;
+  return sum;
+}
+
 std::string show_amount(double amount, Measure measure) {
   if (measure.unit() == Unit::kBlocks) return std::to_string(std::llround(amount));
   return measure.is_time() ? show_milliseconds(amount) : show_bytes(amount);

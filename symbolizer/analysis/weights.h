@@ -71,6 +71,9 @@ void for_each_subtree(const Profile& profile, const StackWeights& weights, Enter
 // Returns the weight of the samples that are attributed to each sampled stack, with its variance.
 [[nodiscard]] StackWeights weigh(const Profile& profile, Measure measure);
 [[nodiscard]] Weight total_of(const StackWeights& weights);
+// Returns the weight of the stacks that have a frame whose name starts with `prefix`.
+[[nodiscard]] std::uint64_t weight_under(const Profile& profile, const StackWeights& weights,
+                                         std::string_view prefix);
 
 // Returns how many milliseconds or bytes a sample weight of 1 stands for.
 [[nodiscard]] double unit_of(const Profile& profile, Measure measure);

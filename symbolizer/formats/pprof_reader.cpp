@@ -155,8 +155,8 @@ class ProfileReader {
     if (location.role == Role::kHelper && library.path.find(".so") != std::string::npos)
       location.role = Role::kC;
     Place place{kNone<PlaceId>, location.frames.size()};
-    for (std::uint8_t index = 0; index < kCategoryNames.size(); index++) {
-      const Category kind{index};
+    for (std::size_t index = 0; index < kCategoryNames.size(); index++) {
+      const auto kind = static_cast<Category>(index);
       if (is_wait(kind) && location.frames[0].function == fmt::format("[{}]", name_of(kind)))
         place.wait =
             profile_.frames.add({profile_.functions.add({location.frames[0].function}), kind});

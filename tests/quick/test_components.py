@@ -47,4 +47,5 @@ def test_the_engines_work_goes_only_to_a_clear_majority(tmp_path):
     assert outermost("eaeaebeae") == (5, {"Auto": 8, "Rewrite": 1})
     assert outermost("aebeaebe") == (0, {"Auto": 2, "Rewrite": 2, "engine": 4})
     assert outermost("aea-ee-beb") == (2, {"Auto": 3, "Rewrite": 3, "engine": 2, "[other]": 2})
+    assert outermost("aaaabebaaaa") == (0, {"Auto": 8, "Rewrite": 2, "engine": 1})
     assert outermost("aeeee") == (0, {"Auto": 1, "engine": 4})

@@ -25,7 +25,7 @@ def chromium() -> Iterator[Any]:
     options.binary_location = program
     flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
     for flag in [*flags.split(), "disable-sync", "window-size=1200,900", *["no-sandbox"] * (os.geteuid() == 0)]:
-        options.add_argument(f"--{flag}")
+        options.arguments.append(f"--{flag}")
     with webdriver.Chrome(service=Service(driver), options=options) as browser:
         yield browser
 
