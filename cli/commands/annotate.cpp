@@ -20,6 +20,8 @@ namespace ocs {
 namespace {
 
 constexpr std::uint32_t kContextLines = 3;
+// A caller that may be missing under other code may still be one of the annotated lines.
+constexpr std::uint32_t kElsewhere = UINT32_MAX;
 
 struct Annotated {
   std::string file;
@@ -108,7 +110,7 @@ std::multimap<std::uint32_t, MissingCaller> find_remarks(const Profile& profile,
   credit_own_code(profile, own, by_number);
   std::ranges::copy_if(find_missing_own_callers(profile, own, by_number, weights),
                        std::back_inserter(callers),
-                       [](const MissingCaller& each) { return !each.callee.empty(); });
+                       [](const MissingCaller& each) { return !each.is_certain(); });
   std::multimap<std::uint32_t, MissingCaller> remarks;
   const std::uint64_t total = total_of(weights).sum;
   for (const MissingCaller& missing : callers) {
@@ -117,6 +119,8 @@ std::multimap<std::uint32_t, MissingCaller> find_remarks(const Profile& profile,
       remarks.emplace(missing.function.line, missing);
     } else if (const auto line = line_of(missing.row)) {
       remarks.emplace(*line, missing);
+    } else if (!missing.is_certain() && missing.weight > total / 20) {
+      remarks.emplace(kElsewhere, missing);
     }
   }
   return remarks;
@@ -139,7 +143,9 @@ void print_annotated(const Profile& profile, const View& view, const std::string
     if (const auto line = line_of(row.name)) rows[*line] = row;
   }
   const auto remarks = find_remarks(profile, subject, by_number, weights);
-  for (const auto& [line, missing] : remarks) rows.try_emplace(line);
+  for (const auto& [line, missing] : remarks) {
+    if (line != kElsewhere) rows.try_emplace(line);
+  }
   if (rows.empty())
     throw Error(name + " has no weight in this selection",
                 "choose another with ocsampled report FILE");
@@ -181,6 +187,8 @@ void print_annotated(const Profile& profile, const View& view, const std::string
   print_line(
       "a line that ends in a tail call has left the stack, so it has none of that call's weight",
       Colour::kDim);
+  for (auto remark = remarks.lower_bound(kElsewhere); remark != remarks.end(); ++remark)
+    print_line("elsewhere, " + show_missing_caller(remark->second, whole));
 }
 
 }  // namespace ocs

@@ -178,6 +178,29 @@ int check_fail_above(const Comparison& comparison, double limit_percent, Measure
   return 0;
 }
 
+void warn_of_sums(const Profile& old, const Profile& current, const DiffOptions& options) {
+  const Measure measure = options.view.measure;
+  if ((old.has_times() && current.has_times()) || kSeries[measure.series].is_snapshot) return;
+  const auto lacks_sample_size = [&](const Profile& profile) {
+    return !profile.has_times() && measure.unit() == Unit::kBytes &&
+           profile.sampling.sample_bytes == 0;
+  };
+  if (old.is_rate_assumed() || current.is_rate_assumed()) {
+    log::warning(
+        Error("folded stacks have no rate or weights, and are taken for plain samples at 999 Hz"));
+  } else if (lacks_sample_size(old) || lacks_sample_size(current)) {
+    const Error problem(
+        "a pprof file does not say how many samples its bytes are from, so no change can be told "
+        "from noise",
+        "compare the recordings' .json.gz files");
+    if (options.fail_above_percent) throw Error(problem);
+    log::warning(problem);
+  } else {
+    log::warning(Error(
+        "a pprof file has only the sum of each stack's samples, so the noise is a rough estimate"));
+  }
+}
+
 Measured measure_view(const Profile& profile, const View& view, Weight ReportRow::*column) {
   if (const SampleNamer namer = sample_namer(profile, view))
     return measure_rows(sum_samples(profile, view.measure, namer), unit_of(profile, view.measure));
@@ -193,14 +216,7 @@ int diff(DiffOptions& options) {
   if (!options.flame_graph.empty()) picture.emplace(options.flame_graph, sudo_user());
   Profile old = load(options.old, view);
   Profile current = load(options.current, view);
-  if (old.is_rate_assumed || current.is_rate_assumed) {
-    log::warning(
-        Error("folded stacks have no rate or weights, and are taken for plain samples at 999 Hz"));
-  } else if ((!old.has_times() || !current.has_times()) &&
-             !kSeries[view.measure.series].is_snapshot) {
-    log::warning(Error(
-        "a pprof file has only the sum of each stack's samples, so the noise is a rough estimate"));
-  }
+  warn_of_sums(old, current, options);
   if (view.mine) share_libraries(old, current);
   const bool is_snapshot = kSeries[view.measure.series].is_snapshot;
   auto former_names = view.by == By::kFunction ? pair_functions(old, current, view.measure)
@@ -225,7 +241,11 @@ int diff(DiffOptions& options) {
   const bool is_time = view.measure.is_cpu_time();
   const std::optional<double> max_drift = is_time ? options.max_drift_percent : 0;
   const std::optional<Drift> measured = is_time ? measure_drift(old, current) : std::nullopt;
-  const Comparer comparer(old_rows, new_rows,
+  // The machine's drift shows best in the many rows that --mine merges.
+  View whole = view;
+  whole.mine = false;
+  const Comparer comparer(view.mine ? measure_view(old, whole, &ReportRow::self) : old_rows,
+                          view.mine ? measure_view(current, whole, &ReportRow::self) : new_rows,
                           max_drift ? Drift{1, 1 + *max_drift / 100} : measured.value_or(Drift()),
                           max_drift != 0);
   Comparison comparison{

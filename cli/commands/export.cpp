@@ -9,7 +9,7 @@
 #include "daemon/linux/sudo_user.h"
 #include "daemon/log/log.h"
 #include "daemon/protocol/request.h"
-#include "symbolizer/analysis/own_code.h"
+#include "symbolizer/analysis/installed_libraries.h"
 #include "symbolizer/base/quantities.h"
 #include "symbolizer/formats/profile_file.h"
 

@@ -20,6 +20,7 @@ int report(ReportOptions& options) {
   Profile profile = load(options.input, options.view);
   if (!options.annotate.empty()) {
     const Sources sources(profile, view.source_directories, options.input);
+    print_own_code(profile, view);
     print_annotated(profile, view, options.annotate, sources, options.limit == 0);
     return 0;
   }
@@ -29,15 +30,18 @@ int report(ReportOptions& options) {
         "record a program that runs Lwt or Eio, to a .json.gz file; the history has no turns");
   }
   const Report result = make_report(profile, options);
+  nlohmann::json document = options.json ? json_of_report(result, profile, view) : nlohmann::json();
   if (options.tree) {
     if (sample_namer(profile, view) || view.by == By::kLine)
       throw Error("a tree is by function, module, category, component or type", "leave out --by");
+    if (!options.json) print_own_code(profile, view);
+    if (const auto inferred = show_inferred(profile, view); inferred && !options.json)
+      print_line(*inferred, Colour::kDim);
     reshape(profile, view);
     shorten_recursion(profile, Recursion::kCollapse);
     if (options.inverted) invert(profile, view.measure);
   }
   if (options.json) {
-    nlohmann::json document = json_of_report(result, profile, options.view);
     if (options.pauses) document["pauses"] = json_of_pauses(profile, options.limit.value_or(0));
     if (options.stalls) document["stalls"] = json_of_stalls(profile, options.limit.value_or(0));
     if (options.tree)

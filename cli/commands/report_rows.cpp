@@ -24,14 +24,16 @@ void add_totals(Report& report, const Profile& profile, const View& view) {
 }
 
 // Returns the grouping of --callers or --callees, and gives the report their function's own row.
-Grouping group_calls(Report& report, const Profile& profile, const ReportOptions& options) {
+Grouping group_calls(Report& report, Profile& profile, const ReportOptions& options) {
   const Measure measure = options.view.measure;
-  const Grouping functions = group(profile, options.view);
   const std::string name = find_function(profile, options.callers + options.callees);
   if (std::ranges::count(profile.functions, name, &Function::name) == 0) {
     throw Error(name + " is on no stack, as it has always left by a tail call",
                 "--annotate gives the weight that came through it");
   }
+  if (options.view.mine) keep_own_code(profile, OwnCode(profile), name);
+  const Grouping functions =
+      options.view.mine ? by_function(profile) : group(profile, options.view);
   report.subject = {name};
   for (ReportRow& row : sum_groups(profile, functions, weigh(profile, measure))) {
     if (row.name == name) report.subject = std::move(row);
@@ -50,7 +52,6 @@ Report make_report(Profile& profile, const ReportOptions& options) {
   report.heading = kByNames.at(static_cast<std::size_t>(view.by));
   add_totals(report, profile, view);
   const bool lists_calls = !options.callers.empty() || !options.callees.empty();
-  if (view.mine && lists_calls) keep_own_code(profile, OwnCode(profile));
   const Grouping grouping =
       lists_calls ? group_calls(report, profile, options) : group(profile, view);
   const SampleNamer namer = sample_namer(profile, view);

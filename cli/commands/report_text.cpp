@@ -21,14 +21,11 @@ class TextReport {
   void print() const {
     print_line(fmt::format(
         "{}: {} {}{}{}", profile_.title, amount(report_.total), describe_total(),
-        profile_.is_rate_assumed ? ", if it was sampled at 999 Hz" : "",
+        profile_.is_rate_assumed() ? ", if it was sampled at 999 Hz" : "",
         kSeries[view_.measure.series].is_snapshot
             ? ""
             : fmt::format("; {} of the stacks are incomplete", share(report_.incomplete))));
-    if (view_.mine) {
-      for (const std::string& line : show_own_code(profile_, OwnCode(profile_)))
-        print_line(line, Colour::kDim);
-    }
+    print_own_code(profile_, view_);
     if (const auto& subject = report_.subject) {
       print_line(fmt::format("{}: {} self, {} total", subject->name, share(subject->self.sum),
                              share(subject->total.sum)));
@@ -36,8 +33,9 @@ class TextReport {
     print_line("");
     print_rows();
     if (const auto inferred = show_inferred(profile_, view_)) print_line(*inferred, Colour::kDim);
-    const bool shows_gc =
-        (view_.by == By::kFunction || view_.by == By::kCategory) && !report_.subject;
+    const bool shows_gc = (view_.by == By::kFunction || view_.by == By::kCategory ||
+                           (view_.mine && view_.by == By::kLine)) &&
+                          !report_.subject;
     if (shows_gc && !report_.collections.by_trigger.empty()) print_collections();
     if (shows_gc && !report_.waiters.empty()) print_waiters();
     if (shows_gc && report_.advice) print_gc_advice(*report_.advice);
@@ -135,10 +133,7 @@ class TextReport {
     };
     add(report_.collections.all, "any function");
     const auto& triggers = report_.collections.by_trigger;
-    // With --mine, the rows above say which code the collections count for.
-    if (!view_.mine) {
-      for (const GcTime& time : first_rows(triggers, kTriggersShown)) add(time, time.trigger);
-    }
+    for (const GcTime& time : first_rows(triggers, kTriggersShown)) add(time, time.trigger);
     print_line("");
     table.print();
   }

@@ -9,7 +9,7 @@
 #include "cli/terminal/summary.h"
 #include "daemon/linux/own_usage.h"
 #include "daemon/protocol/reply_json.h"
-#include "symbolizer/analysis/own_code.h"
+#include "symbolizer/analysis/installed_libraries.h"
 
 namespace ocs {
 namespace {

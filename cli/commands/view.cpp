@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "cli/terminal/own_code_view.h"
+#include "cli/terminal/text_table.h"
 #include "daemon/linux/clock.h"
 #include "daemon/log/log.h"
 #include "symbolizer/analysis/engine_users.h"
@@ -132,6 +134,11 @@ Profile load(const std::string& path, View& view) {
   if (series.is_snapshot && !profile.has_samples(view.measure.series))
     throw Error(fmt::format("{} has no {}, as an older release wrote it", path, series.noun),
                 "take the snapshot again");
+  if (!profile.has_times() && total_of(weigh(profile, view.measure)).sum == 0 &&
+      total_of(weigh(profile, usual)).sum != 0) {
+    throw Error(fmt::format("{} has no samples for --weight {}", path, view.measure.name),
+                "use the recording's .json.gz file, or leave out --weight");
+  }
   const bool is_live = view.measure.series == SeriesId::kLiveBytes;
   if (!view.measure.is_cpu_time() && !profile.has_samples(view.measure.series)) {
     if (is_live && profile.has_samples(SeriesId::kAllocation))
@@ -159,6 +166,12 @@ Profile load(const std::string& path, View& view) {
   for (const std::string& pattern : select(profile, view.selection))
     log::warning(Error(fmt::format("no function in {} matches '{}'", path, pattern)));
   return profile;
+}
+
+void print_own_code(const Profile& profile, const View& view) {
+  if (!view.mine) return;
+  for (const std::string& line : show_own_code(profile, OwnCode(profile)))
+    print_line(line, Colour::kDim);
 }
 
 std::optional<std::string> show_inferred(const Profile& profile, const View& view) {

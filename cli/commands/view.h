@@ -59,6 +59,8 @@ void add_table_options(CLI::App& app, Options& options) {
 // Reads a profile, keeps the samples that `view` selects, and prints two diagnostics at most.
 [[nodiscard]] Profile load(const std::string& path, View& view);
 
+// With --mine, prints what is taken as the program.
+void print_own_code(const Profile& profile, const View& view);
 // Returns a sentence on how much of the profile has an inferred component, or nothing if none has.
 [[nodiscard]] std::optional<std::string> show_inferred(const Profile& profile, const View& view);
 

@@ -4,6 +4,7 @@
 
 #include "daemon/log/log.h"
 #include "symbolizer/analysis/intervals.h"
+#include "symbolizer/analysis/own_code.h"
 #include "symbolizer/base/quantities.h"
 #include "symbolizer/model/live.h"
 
@@ -67,7 +68,9 @@ void print_allocation_summary(const Profile& profile, const Statistics& statisti
   const AllocationTotals& totals = statistics.allocation;
   if (totals.watched_processes == 0)
     return log::info("  allocated not measured: no heap of a native OCaml program was watched");
-  const Grouping functions = by_function(profile);
+  std::optional<Grouping> mine =
+      by_own_function(profile, OwnCode(profile), weigh(profile, kAllocatedBytes));
+  const Grouping functions = mine ? std::move(*mine) : by_function(profile);
   print_measure(profile, functions, kAllocatedBytes, [&](std::uint64_t, std::uint64_t) {
     return fmt::format("  allocated {} minor, {} major; {} samples", show_coverage(totals.minor),
                        show_coverage(totals.major), totals.samples);

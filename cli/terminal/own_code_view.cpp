@@ -26,11 +26,11 @@ std::vector<std::string> show_own_code(const Profile& profile, const OwnCode& ow
   std::ranges::remove_copy_if(own.libraries().modules, std::back_inserter(libraries),
                               ocaml::is_standard_library);
   libraries.emplace(libraries.begin(), "Stdlib");
-  return {"the program: " + list_some(modules),
-          fmt::format("its libraries: {}{}", list_some(libraries),
-                      own.libraries().is_guess
-                          ? " (only well-known ones, as its sources were not found)"
-                          : "")};
+  return {
+      "the program: " + list_some(modules),
+      fmt::format(
+          "its libraries: {}{}", list_some(libraries),
+          own.libraries().is_guess ? " (only well-known ones where no sources were found)" : "")};
 }
 
 nlohmann::json json_of_own_code(const Profile& profile, const OwnCode& own) {
@@ -46,19 +46,20 @@ bool is_notable(const MissingCaller& missing, std::uint64_t row, std::uint64_t w
 std::string show_missing_caller(const MissingCaller& missing, std::uint64_t whole) {
   const std::string share =
       percent(static_cast<double>(missing.weight) / static_cast<double>(whole));
-  if (!missing.callee.empty()) {
+  if (!missing.is_certain()) {
     return fmt::format(
         "{} in {}, after an indirect call in {}: a tail call may hide a caller there", share,
         missing.callee, missing.caller);
   }
   const SourceFrame& function = missing.function;
   return fmt::format(
-      "{} through {}{}, which left the stack by a tail call", share, function.function,
-      function.line == 0 ? "" : fmt::format(" ({}:{})", function.file, function.line));
+      "{} through {}{}, which left the stack by a tail call{}", share, function.function,
+      function.line == 0 ? "" : fmt::format(" ({}:{})", function.file, function.line),
+      missing.callee.empty() ? "" : "; mostly in " + missing.callee);
 }
 
 nlohmann::json json_of_missing_caller(const MissingCaller& missing) {
-  if (!missing.callee.empty())
+  if (!missing.is_certain())
     return {{"weight", missing.weight}, {"closure_in", missing.caller}, {"callee", missing.callee}};
   return {{"weight", missing.weight},
           {"through", missing.function.function},

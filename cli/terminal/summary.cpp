@@ -38,18 +38,14 @@ void print_top_functions(const Profile& profile, const StackWeights& weights) {
     return percent(static_cast<double>(weight) / static_cast<double>(total));
   };
   const OwnCode own(profile);
-  Grouping grouping = by_function(profile);
-  credit_own_code(profile, own, grouping);
-  std::vector<ReportRow> rows = sum_groups(profile, grouping, weights);
-  const bool is_mine =
-      !rows.empty() && (rows[0].name != kOutsideProgram || rows[0].self.sum < total / 2);
+  const std::optional<Grouping> mine = by_own_function(profile, own, weights);
+  const std::vector<ReportRow> rows =
+      sum_groups(profile, mine ? *mine : by_function(profile), weights);
   std::map<std::string, Charged> charged;
   std::vector<MissingCaller> missing_callers;
-  if (is_mine) {
-    charged = sum_charged(profile, own, kCpuTime, group_namer(profile, grouping, kCpuTime));
-    missing_callers = find_missing_own_callers(profile, own, grouping, weights);
-  } else {
-    rows = sum_groups(profile, by_function(profile), weights);
+  if (mine) {
+    charged = sum_charged(profile, own, kCpuTime, group_namer(profile, *mine, kCpuTime));
+    missing_callers = find_missing_own_callers(profile, own, *mine, weights);
   }
   const char* heading = "self time";
   for (const ReportRow& row : first_rows(rows, kTopFunctions)) {
@@ -62,12 +58,12 @@ void print_top_functions(const Profile& profile, const StackWeights& weights) {
                           row.name,
                           parts.empty() ? "" : fmt::format(" ({})", fmt::join(parts, ", "))));
     for (const MissingCaller& missing : missing_callers) {
-      if (missing.row == row.name && missing.callee.empty() &&
+      if (missing.row == row.name && (missing.is_certain() || missing.weight > total / 10) &&
           is_notable(missing, row.self.sum, total))
         log::info(fmt::format("{:22}{}", "", show_missing_caller(missing, total)));
     }
   }
-  if (is_mine)
+  if (mine)
     log::info(
         "            libraries, C and the GC count for their callers; see report --mine --by line");
 }

@@ -58,6 +58,11 @@ std::string_view module_of(std::string_view function) {
   return function.substr(0, end);
 }
 
+std::string_view top_module_of(std::string_view function) {
+  const std::string_view module = module_of(function);
+  return module.substr(0, module.find('.'));
+}
+
 Grouping group_frames(const Profile& profile,
                       const std::function<std::string(const Frame&)>& name_of) {
   Grouping grouping{{}, {profile.stacks.size(), kNone<GroupId>}};

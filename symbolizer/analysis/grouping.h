@@ -64,6 +64,7 @@ void drop_start_up(const Profile& profile, Grouping& grouping);
 
 // Returns Stdlib.List for Stdlib.List.map, and "" for a name that is not an OCaml function's.
 [[nodiscard]] std::string_view module_of(std::string_view function);
+[[nodiscard]] std::string_view top_module_of(std::string_view function);
 
 // Rewrites the profile so that each group is a function, and merges adjacent frames of one group.
 void regroup(Profile& profile, const Grouping& grouping);

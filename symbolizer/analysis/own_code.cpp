@@ -1,130 +1,20 @@
 #include "symbolizer/analysis/own_code.h"
 
-#include <filesystem>
-#include <map>
-
 #include "symbolizer/analysis/collections.h"
+#include "symbolizer/analysis/components.h"
 #include "symbolizer/analysis/reshape.h"
 #include "symbolizer/model/recursion.h"
-#include "symbolizer/ocaml/libraries.h"
 
 namespace ocs {
 namespace {
 
-namespace fs = std::filesystem;
-
-std::string_view top_module_of(std::string_view function) {
-  const std::string_view module = module_of(function);
-  return module.substr(0, module.find('.'));
-}
-
-struct Module {
-  std::set<std::string_view> files;
-  // A stack starts in an outermost module, as in that of the program's top-level code.
-  bool is_outermost = false;
-
-  // Half of the files suffice, as some are generated, and another project may have one such path.
-  [[nodiscard]] bool is_in(const fs::path& directory) const {
-    std::error_code ignored;
-    const auto found = std::ranges::count_if(
-        files, [&](std::string_view file) { return fs::exists(directory / file, ignored); });
-    return found != 0 && 2 * found >= std::ssize(files);
-  }
-};
-using Modules = std::map<std::string_view, Module>;
-
-std::map<LibraryId, Modules> modules_by_binary(const Profile& profile) {
-  std::map<LibraryId, Modules> binaries;
-  const auto add = [&](LibraryId binary, const std::string& function, const std::string& file) {
-    const std::string_view name = top_module_of(function);
-    if (name.empty()) return;
-    Module& module = binaries[binary][name];
-    if (!file.empty()) module.files.insert(file);
-  };
-  Table<FunctionId, char> may_be_own;
-  for (const Function& function : profile.functions) {
-    add(function.library, function.name, function.file);
-    const std::string_view name = top_module_of(function.name);
-    may_be_own.add(!name.empty() && !ocaml::is_standard_library(name) ? 1 : 0);
-  }
-  for (const Frame& frame : profile.frames) {
-    if (frame.tail_caller == kNone<TailCallerId>) continue;
-    const SourceFrame& caller = profile.tail_callers[frame.tail_caller];
-    add(profile.functions[frame.function].library, caller.function, caller.file);
-  }
-  const auto outermost = fold_stacks(profile, kNone<FunctionId>, [&](FunctionId above, FrameId id) {
-    const FunctionId function = profile.frames[id].function;
-    return above == kNone<FunctionId> && may_be_own[function] != 0 ? function : above;
-  });
-  for (const auto& [stack, id] : outermost) {
-    if (id == kNone<FunctionId>) continue;
-    const Function& function = profile.functions[id];
-    binaries[function.library][top_module_of(function.name)].is_outermost = true;
-  }
-  return binaries;
-}
-
-// Returns the directories above an executable that have the source of an outermost module. dune
-// has the generated sources too, in _build/default.
-std::vector<fs::path> find_source_trees(const fs::path& executable, const Modules& modules) {
-  std::vector<fs::path> trees;
-  for (fs::path above = executable.parent_path(); above.has_relative_path();
-       above = above.parent_path()) {
-    for (const fs::path& tree : {above, above / "_build/default"}) {
-      if (std::ranges::any_of(modules, [&](const auto& entry) {
-            return entry.second.is_outermost && entry.second.is_in(tree);
-          }))
-        trees.push_back(tree);
-    }
-  }
-  return trees;
+// A label at the root, as of an incomplete stack, stands for callers that may be the program's.
+bool is_root_label(const Profile& profile, const Frame& frame, bool is_root) {
+  return is_root && frame.category == Category::kOther &&
+         profile.functions[frame.function].name.starts_with('[');
 }
 
 }  // namespace
-
-InstalledLibraries find_installed_libraries(const Profile& profile) {
-  InstalledLibraries libraries;
-  std::set<std::string_view> own;
-  for (const auto& [binary, modules] : modules_by_binary(profile)) {
-    const std::vector<fs::path> trees = find_source_trees(
-        binary == kNone<LibraryId> ? "" : profile.libraries[binary].path, modules);
-    for (const auto& entry : modules) {
-      const auto& [name, module] = entry;
-      const bool is_guess = trees.empty() || module.files.empty();
-      const bool is_own = !ocaml::is_standard_library(name) &&
-                          (is_guess ? !ocaml::is_well_known_library(
-                                          name, module.files.empty() ? "" : *module.files.begin())
-                                    : std::ranges::any_of(trees, [&](const fs::path& tree) {
-                                        return entry.second.is_in(tree);
-                                      }));
-      libraries.modules.emplace(name);
-      libraries.is_guess |= is_own && trees.empty();
-      if (is_own) own.insert(name);
-    }
-  }
-  std::erase_if(libraries.modules, [&](const std::string& name) { return own.contains(name); });
-  return libraries;
-}
-
-void adopt_modules(Profile& profile, std::span<const std::string> directories) {
-  if (!profile.installed) profile.installed = find_installed_libraries(profile);
-  if (directories.empty()) return;
-  for (const auto& [binary, modules] : modules_by_binary(profile)) {
-    for (const auto& [name, module] : modules) {
-      for (const std::string& directory : directories) {
-        if (module.is_in(directory)) profile.installed->modules.erase(std::string(name));
-      }
-    }
-  }
-}
-
-void share_libraries(Profile& old, Profile& current) {
-  InstalledLibraries both = OwnCode(old).libraries();
-  InstalledLibraries added = OwnCode(current).libraries();
-  both.modules.merge(added.modules);
-  both.is_guess &= added.is_guess;
-  old.installed = current.installed = both;
-}
 
 OwnCode::OwnCode(const Profile& profile)
     : libraries_(profile.installed ? *profile.installed : find_installed_libraries(profile)) {
@@ -137,40 +27,64 @@ bool OwnCode::has(std::string_view function) const {
 }
 
 std::vector<std::string> OwnCode::modules(const Profile& profile) const {
-  std::map<std::string, std::size_t> frames;
-  for (const Frame& frame : profile.frames) {
-    if (has(frame)) frames[std::string(top_module_of(profile.functions[frame.function].name))]++;
+  std::map<std::string, std::uint64_t> weights;
+  for (const Function& function : profile.functions) {
+    if (has(function.name)) weights.emplace(top_module_of(function.name), 0);
+  }
+  const auto innermost = fold_stacks(profile, kNone<FunctionId>, [&](FunctionId above, FrameId id) {
+    return has(profile.frames[id]) ? profile.frames[id].function : above;
+  });
+  for (const auto& [stack, weight] : weigh(profile, default_measure(profile))) {
+    if (innermost[stack] != kNone<FunctionId>)
+      weights[std::string(top_module_of(profile.functions[innermost[stack]].name))] += weight.sum;
   }
   std::vector<std::string> names;
-  names.reserve(frames.size());
-  for (const auto& [name, count] : frames) names.push_back(name);
+  names.reserve(weights.size());
+  for (const auto& [name, weight] : weights) names.push_back(name);
   std::ranges::stable_sort(names, std::greater{},
-                           [&](const std::string& name) { return frames[name]; });
+                           [&](const std::string& name) { return weights[name]; });
   return names;
 }
 
-// The root of an incomplete stack keeps its group, as the frames that it stands for may be the
-// program's.
 void credit_own_code(const Profile& profile, const OwnCode& own, Grouping& grouping) {
   const GroupId outside = grouping.names.add(std::string(kOutsideProgram));
   Table<StackId, GroupId> innermost;
+  std::vector<bool> is_left(grouping.names.size());
   for (const StackId stack : profile.stacks.ids()) {
     const auto [id, parent] = profile.stacks[stack];
     const Frame& frame = profile.frames[id];
     const bool is_root = parent == kNone<StackId>;
     GroupId& group = grouping.last_frames[stack];
-    if (!own.has(frame) &&
-        !(is_root && profile.functions[frame.function].name.starts_with(kIncompletePrefix)))
+    if (!own.has(frame) && !is_root_label(profile, frame, is_root) &&
+        !profile.functions[frame.function].name.starts_with(kInferredPrefix))
       group = kNone<GroupId>;
+    if (group != kNone<GroupId>) is_left[index_of(group)] = true;
     innermost.add(group != kNone<GroupId> ? group : is_root ? outside : innermost[parent]);
   }
-  for (auto& [stack, attribution] : grouping.attributions) attribution.innermost = innermost[stack];
+  for (auto& [stack, groups] : grouping.attributions) {
+    groups.innermost = innermost[stack];
+    if (groups.outermost != kNone<GroupId> &&
+        (groups.innermost == outside || !is_left[index_of(groups.outermost)]))
+      groups.outermost = groups.innermost;
+  }
 }
 
-void keep_own_code(Profile& profile, const OwnCode& own) {
-  const auto visibility_of = [&](const Frame& frame) {
-    if (own.has(frame)) return Visibility::kShown;
+std::optional<Grouping> by_own_function(const Profile& profile, const OwnCode& own,
+                                        const StackWeights& weights) {
+  Grouping grouping = by_function(profile);
+  credit_own_code(profile, own, grouping);
+  std::uint64_t outside = 0;
+  for (const auto& [stack, weight] : weights)
+    outside +=
+        grouping.names[grouping.attributions[stack].innermost] == kOutsideProgram ? weight.sum : 0;
+  return outside > total_of(weights).sum / 2 ? std::nullopt : std::optional(std::move(grouping));
+}
+
+void keep_own_code(Profile& profile, const OwnCode& own, std::string_view also) {
+  const auto visibility_of = [&](const Frame& frame, bool is_root) {
     const std::string& name = profile.functions[frame.function].name;
+    if (own.has(frame) || name == also || is_root_label(profile, frame, is_root))
+      return Visibility::kShown;
     return name == kAwaitedBy || name == kFoldMarker ? Visibility::kIfFollowed
                                                      : Visibility::kHidden;
   };

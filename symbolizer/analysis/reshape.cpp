@@ -6,19 +6,22 @@
 
 namespace ocs {
 
-void hide_frames(Profile& profile, const std::function<Visibility(const Frame&)>& visibility_of,
+void hide_frames(Profile& profile,
+                 const std::function<Visibility(const Frame&, bool is_root)>& visibility_of,
                  std::string_view rest) {
   const auto old = std::exchange(profile.stacks, {});
   struct Path {
     StackId visible = kNone<StackId>;
     FrameId marker = kNone<FrameId>;
+    bool is_root = false;
   };
-  const auto paths = fold_paths(old, Path{}, [&](Path caller, FrameId id) -> Path {
+  const auto paths = fold_paths(old, Path{.is_root = true}, [&](Path caller, FrameId id) -> Path {
     const Frame& frame = profile.frames[id];
     if (is_wait(frame.category)) return {profile.stacks.intern(caller.visible, id)};
     const std::string& name = profile.functions[frame.function].name;
-    const Visibility visibility =
-        name.starts_with(kIncompletePrefix) ? Visibility::kShown : visibility_of(frame);
+    const Visibility visibility = name.starts_with(kIncompletePrefix)
+                                      ? Visibility::kShown
+                                      : visibility_of(frame, std::exchange(caller.is_root, false));
     if (visibility == Visibility::kHidden) return caller;
     if (visibility == Visibility::kIfFollowed || name == kFoldMarker) return {caller.visible, id};
     if (caller.marker != kNone<FrameId>)
@@ -44,7 +47,9 @@ void add_roots(Profile& profile, const SampleNamer& name_of) {
     for (std::vector<Sample>& samples : track.series) {
       for (Sample& sample : samples) {
         const auto [root, is_new_root] = roots.try_emplace(name_of(track, sample));
-        if (is_new_root) root->second = profile.frames.add({profile.functions.add({root->first})});
+        if (is_new_root)
+          root->second =
+              profile.frames.add({profile.functions.add({root->first, std::string(kLabelFile)})});
         const auto [stack, is_new] = stacks.try_emplace({root->second, sample.stack});
         if (is_new) {
           std::vector<FrameId> frames = old.path(sample.stack);

@@ -13,7 +13,8 @@ enum class Visibility { kShown, kHidden, kIfFollowed };
 // Removes the hidden frames, and gives their self weight to their callers. A stack with no frame
 // left gets one named `rest`. The root that marks an incomplete stack, and the leaf that gives a
 // wait's kind, are never hidden.
-void hide_frames(Profile& profile, const std::function<Visibility(const Frame&)>& visibility_of,
+void hide_frames(Profile& profile,
+                 const std::function<Visibility(const Frame&, bool is_root)>& visibility_of,
                  std::string_view rest);
 
 // Puts each sample's stack under a root with the name that `name_of` gives the sample.

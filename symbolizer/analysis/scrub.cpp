@@ -13,7 +13,8 @@ void for_each_personal_text(Profile& profile, Visit visit) {
   visit(profile.title);
   visit(profile.command);
   for (Library& library : profile.libraries) visit(library.path);
-  for (Function& function : profile.functions) visit(function.file);
+  for (Function& function : profile.functions)
+    visit(function.file == kLabelFile ? function.name : function.file);
   for (SourceFrame& caller : profile.tail_callers) visit(caller.file);
   for (Metadata& entry : profile.metadata) {
     if (auto* text = std::get_if<std::string>(&entry.value)) visit(*text);
@@ -104,12 +105,17 @@ void scrub_arguments(Profile& profile) {
     command = first_word(command);
     if (command.starts_with('\'')) command = command.substr(1, command.find_first_of(" '", 1) - 1);
   };
+  const auto keep_first_word = [](std::string& text) {
+    text.resize(std::min(text.find_first_of(" =\\"), text.size()));
+  };
   scrub(profile.command);
+  for (Function& function : profile.functions) {
+    if (function.file == kLabelFile) keep_first_word(function.name);
+  }
   for (Track& track : profile.tracks) {
     for (Run& run : track.runs) {
       scrub(run.command);
-      for (Marker& marker : run.markers)
-        marker.text.resize(std::min(marker.text.find_first_of(" =\\"), marker.text.size()));
+      for (Marker& marker : run.markers) keep_first_word(marker.text);
     }
   }
 }

@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "symbolizer/analysis/components.h"
 #include "symbolizer/analysis/markers.h"
 #include "symbolizer/analysis/pattern.h"
 #include "symbolizer/analysis/reshape.h"
@@ -176,7 +177,8 @@ std::vector<std::string> select(Profile& profile, const Selection& selection) {
     const Pattern pattern(text, profile);
     bool used = false;
     for (const FunctionId function : profile.functions.ids()) {
-      if (!pattern.matches(profile.functions[function].name)) continue;
+      const std::string& name = profile.functions[function].name;
+      if (!pattern.matches(name) || name.starts_with(kInferredPrefix)) continue;
       marks[function] |= bit;
       used = true;
     }
@@ -207,7 +209,7 @@ std::vector<std::string> select(Profile& profile, const Selection& selection) {
   if (!selection.hide.empty())
     hide_frames(
         profile,
-        [&](const Frame& frame) {
+        [&](const Frame& frame, bool) {
           return (marks[frame.function] & kHidden) != 0 ? Visibility::kHidden : Visibility::kShown;
         },
         "[hidden]");

@@ -9,17 +9,37 @@ namespace {
 
 // What lies below a stack's innermost frame of the program's own.
 struct Below {
-  TailCallerId own_tail_caller = kNone<TailCallerId>;
-  // The first call of a closure, and the function that follows it on the stack.
+  TailCallerId tail_caller = kNone<TailCallerId>;  // The tail caller is the program's own too.
+  FunctionId after_tail_call = kNone<FunctionId>;
+  // `open_call` has made an indirect call that has yet to reach an OCaml function.
+  FunctionId open_call = kNone<FunctionId>;
   FunctionId caller = kNone<FunctionId>;
   FunctionId callee = kNone<FunctionId>;
-
-  auto operator<=>(const Below&) const = default;
 };
+
+// The program's closures go to the first library that it calls, and to the standard library's
+// iterators. Other indirect calls are a library's own business.
+Below descend(const Profile& profile, const OwnCode& own, Below below, const Frame& frame) {
+  const std::string& name = profile.functions[frame.function].name;
+  if (own.has(frame)) {
+    below = {};
+  } else if (frame.tail_caller != kNone<TailCallerId> &&
+             own.has(profile.tail_callers[frame.tail_caller].function)) {
+    below = {frame.tail_caller, frame.function};
+  } else if (below.open_call != kNone<FunctionId> && !module_of(name).empty()) {
+    const FunctionId caller = std::exchange(below.open_call, kNone<FunctionId>);
+    // An anonymous function can only be called as a closure, so it is most likely that closure.
+    if (name.find(".(fun") == std::string::npos)
+      std::tie(below.caller, below.callee) = std::pair(caller, frame.function);
+  }
+  if (frame.calls_closure && (below.callee == kNone<FunctionId> || name.starts_with("Stdlib.")))
+    below.open_call = frame.function;
+  return below;
+}
 
 std::vector<MissingCaller> surest_first(std::vector<MissingCaller> callers) {
   std::ranges::stable_sort(callers, std::greater{}, [](const MissingCaller& each) {
-    return std::pair(each.callee.empty(), each.weight);
+    return std::pair(each.is_certain(), each.weight);
   });
   return callers;
 }
@@ -29,41 +49,35 @@ std::vector<MissingCaller> surest_first(std::vector<MissingCaller> callers) {
 std::vector<MissingCaller> find_missing_own_callers(const Profile& profile, const OwnCode& own,
                                                     const Grouping& grouping,
                                                     const StackWeights& weights) {
-  const auto belows = fold_stacks(profile, Below{}, [&](Below below, FrameId id) {
-    const Frame& frame = profile.frames[id];
-    if (own.has(frame)) {
-      below = {};
-    } else if (frame.tail_caller != kNone<TailCallerId> &&
-               own.has(profile.tail_callers[frame.tail_caller].function)) {
-      below = {frame.tail_caller};
-    } else if (below.caller != kNone<FunctionId> && below.callee == kNone<FunctionId> &&
-               !module_of(profile.functions[frame.function].name).empty()) {
-      below.callee = frame.function;
-    }
-    if (frame.calls_closure && below.callee == kNone<FunctionId>) below.caller = frame.function;
-    return below;
+  const auto belows = fold_stacks(profile, Below{}, [&](const Below& below, FrameId id) {
+    return descend(profile, own, below, profile.frames[id]);
   });
-  std::map<std::pair<GroupId, Below>, std::uint64_t> sums;
+  std::map<std::pair<GroupId, TailCallerId>, std::map<FunctionId, std::uint64_t>> certain;
+  std::map<std::tuple<GroupId, TailCallerId, FunctionId, FunctionId>, std::uint64_t> possible;
   for (const auto& [stack, weight] : weights) {
     const GroupId row = grouping.attributions[stack].innermost;
-    const Below below = belows[stack];
+    const Below& below = belows[stack];
     if (row == kNone<GroupId> || weight.sum == 0) continue;
-    if (below.own_tail_caller != kNone<TailCallerId>)
-      sums[{row, {below.own_tail_caller}}] += weight.sum;
-    // An anonymous function can only be called as a closure, so it is most likely that closure.
-    if (below.callee != kNone<FunctionId> &&
-        profile.functions[below.callee].name.find(".(fun") == std::string::npos)
-      sums[{row, below}] += weight.sum;
+    if (below.tail_caller != kNone<TailCallerId>)
+      certain[{row, below.tail_caller}][below.after_tail_call] += weight.sum;
+    if (below.callee != kNone<FunctionId>)
+      possible[{row, below.tail_caller, below.caller, below.callee}] += weight.sum;
   }
   std::vector<MissingCaller> callers;
-  for (const auto& [key, weight] : sums) {
-    const auto& [row, below] = key;
-    MissingCaller& missing = callers.emplace_back(MissingCaller{grouping.names[row], weight});
-    if (below.own_tail_caller != kNone<TailCallerId>)
-      missing.function = profile.tail_callers[below.own_tail_caller];
-    if (below.callee == kNone<FunctionId>) continue;
-    missing.caller = profile.functions[below.caller].name;
-    missing.callee = profile.functions[below.callee].name;
+  for (const auto& [key, callees] : certain) {
+    MissingCaller& missing = callers.emplace_back(
+        MissingCaller{grouping.names[key.first], 0, profile.tail_callers[key.second]});
+    for (const auto& [callee, weight] : callees) missing.weight += weight;
+    for (const auto& [callee, weight] : callees) {
+      if (2 * weight > missing.weight) missing.callee = profile.functions[callee].name;
+    }
+  }
+  for (const auto& [key, weight] : possible) {
+    const auto& [row, tail_caller, caller, callee] = key;
+    callers.push_back(
+        {grouping.names[row], weight,
+         tail_caller == kNone<TailCallerId> ? SourceFrame() : profile.tail_callers[tail_caller],
+         profile.functions[caller].name, profile.functions[callee].name});
   }
   return surest_first(std::move(callers));
 }

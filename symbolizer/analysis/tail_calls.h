@@ -10,13 +10,15 @@ namespace ocs {
 struct MissingCaller {
   std::string row;
   std::uint64_t weight = 0;
-  // `function` is the one that the code calls there. Its name is empty if the code does not show
-  // it.
+  // `function` is the one that the code calls there, and has no name if the code does not show it.
   SourceFrame function{};
-  // With `callee`, the weight is under a call of a closure in `caller`, and `callee` is the next
-  // function on the stack. It is either that closure, or what the closure tail-called.
+  // With `caller`, the weight is under an indirect call in that function. `callee` is next on the
+  // stack, and is either what was called, or what that tail-called.
   std::string caller{};
+  // Without `caller`, `callee` is the function that has most of the weight, if one has.
   std::string callee{};
+
+  [[nodiscard]] bool is_certain() const { return caller.empty(); }
 };
 
 // Finds the program's functions that are, or may be, missing between each stack's innermost frame

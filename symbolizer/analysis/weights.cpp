@@ -16,6 +16,18 @@ static StackId site_in(const Profile& profile, SeriesId series, StackId stack) {
   return stack;
 }
 
+// Returns the weight of the samples that a profile without times has summed, or 0 if it is unknown.
+// Sums with fractions were scaled up to integers, which must not make them seem more precise.
+static std::uint64_t summed_sample_weight(const Profile& profile, Measure measure) {
+  if (profile.has_times()) return 0;
+  if (!measure.is_time()) return profile.sampling.sample_bytes;
+  const std::uint64_t length =
+      profile.is_rate_assumed() ? kFoldedIntervalNs : profile.summed_sample_ns;
+  return measure.is_cpu_time()
+             ? std::max<std::uint64_t>(length / std::max<std::uint64_t>(profile.interval_ns, 1), 1)
+             : length;
+}
+
 StackId site_of(const Profile& profile, Measure measure, StackId stack) {
   return site_in(profile, measure.series, stack);
 }
@@ -43,19 +55,16 @@ StackWeights weigh(const Profile& profile, Measure measure) {
   // The start time and the weight of each stack's latest cluster of samples. Samples within
   // `cluster_ns` may have one cause, so a cluster adds to the variance as one event.
   std::unordered_map<StackId, std::pair<std::uint64_t, double>> clusters;
-  // Fractional counts in folded stacks were scaled up to integers, which must not make them seem
-  // more precise. `count_weight` is the weight of an original count of 1.
-  const auto count_weight = static_cast<double>(std::max<std::uint64_t>(
-      kFoldedIntervalNs / std::max<std::uint64_t>(profile.interval_ns, 1), 1));
+  const auto summed_weight = static_cast<double>(summed_sample_weight(profile, measure));
 
   for (const Track& track : profile.tracks) {
     for_each_sample(profile, track, measure, [&](const Sample& sample) {
       // A sample is one Poisson event, so its variance is its weight squared. In a profile without
-      // times, a sample is the sum of many events of weight `count_weight`.
+      // times, a sample is the sum of many events of weight `summed_weight`.
       const auto weight = static_cast<double>(sample.weight);
       const StackId site = site_of(profile, measure, sample.stack);
-      if (cluster_ns == 0) {
-        const double variance = weight * (profile.has_times() ? weight : count_weight);
+      if (cluster_ns == 0 || summed_weight != 0) {
+        const double variance = weight * (summed_weight == 0 ? weight : summed_weight);
         weights[site] += {sample.weight, kSeries[measure.series].is_snapshot ? 0 : variance};
         return;
       }

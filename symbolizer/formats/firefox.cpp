@@ -79,6 +79,8 @@ json meta(const Profile& profile) {
     fields[kTailCallersMember].push_back({caller.function, caller.file, caller.line});
   if (const auto& libraries = profile.installed)
     fields[kLibrariesMember] = {{"modules", libraries->modules}, {"isGuess", libraries->is_guess}};
+  if (profile.summed_sample_ns != 0)
+    fields[kSummedSampleMember] = milliseconds(profile.summed_sample_ns);
   if (profile.times_turns) fields[kTimesTurnsMember] = true;
   if (profile.has_samples(SeriesId::kAllocation) || profile.has_samples(SeriesId::kLiveBytes))
     fields[kSamplingMember] = profile.sampling;

@@ -12,6 +12,7 @@ constexpr const char* kTimesTurnsMember = "ocsampledTimesTurns";
 constexpr const char* kMachineSpeedMember = "ocsampledMachineSpeed";
 constexpr const char* kTailCallersMember = "ocsampledTailCallers";
 constexpr const char* kLibrariesMember = "ocsampledLibraries";
+constexpr const char* kSummedSampleMember = "ocsampledSummedSample";
 constexpr const char* kSamplingMember = "ocsampledSampling";
 // The Firefox format has tables for time and allocation, and a snapshot uses that of time. Any
 // other series is a table under this member of a thread, which the viewer ignores.

@@ -81,7 +81,6 @@ class Reader {
       add_diagnostic(fmt::format("{:.0f}% of its time is of threads that were not using the CPU",
                                  100 * idle_weight_ / time_weight_));
     }
-    profile_.is_rate_assumed = !profile_.has_times() && profile_.start_unix_ns == 0;
     add_live_bytes_of_tracked_blocks(profile_);
     mark_live(profile_);
     return std::move(profile_);
@@ -145,6 +144,7 @@ class Reader {
       for (const Json& module : libraries.at("modules"))
         profile_.installed->modules.insert(text_of(module));
     }
+    profile_.summed_sample_ns = nanoseconds_in(number_or_zero(member(meta_, kSummedSampleMember)));
     profile_.times_turns = member(meta_, kTimesTurnsMember) == true;
     if (meta_.contains(kSamplingMember)) meta_[kSamplingMember].get_to(profile_.sampling);
     for (const Json& library : member(document_, "libs")) {

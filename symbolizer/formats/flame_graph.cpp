@@ -41,7 +41,7 @@ std::string category_colour(Category category, const std::string& name) {
 
 std::string change_colour(double old, double current) {
   const double change = std::abs(current - old) / std::max({old, current, 1e-9});
-  return mix(kUnchanged, current > old ? kGrown : kShrunk, std::sqrt(change));
+  return mix(kUnchanged, current > old ? kGrown : kShrunk, std::pow(change, 0.75));
 }
 
 // A group such as a component can have frames of both collections, so they share a colour.

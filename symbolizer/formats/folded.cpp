@@ -75,7 +75,6 @@ Profile read_folded(std::string_view text, const std::string& title) {
   Profile profile;
   profile.title = printable(title);
   profile.interval_ns = kFoldedIntervalNs / scale;
-  profile.is_rate_assumed = true;
   if (scale != 1) {
     profile.diagnostics.push_back(
         {.text = fmt::format("its counts have fractions, so all were multiplied by {}", scale)});

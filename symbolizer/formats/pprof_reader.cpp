@@ -16,6 +16,8 @@ namespace ocs::pprof {
 namespace {
 
 constexpr std::size_t kMostInlinedFrames = 255;
+// A file refers to each name and location many times, so what it may expand to has a limit.
+constexpr std::size_t kMostGrowth = 64;
 constexpr std::uint64_t kMostWeight = std::uint64_t{1} << 62;
 constexpr std::uint64_t kShortestIntervalNs = 1000;
 
@@ -30,7 +32,7 @@ const Row& find_row(const std::unordered_map<std::uint64_t, Row>& rows, std::uin
 class ProfileReader {
  public:
   ProfileReader(std::string_view bytes, const std::string& title)
-      : file_(bytes), frames_left_(16 * bytes.size()) {
+      : file_(bytes), budget_(kMostGrowth * bytes.size() + (1 << 24)) {
     file_.for_each(kStringTable, [&](std::string_view text) { strings_.push_back(text); });
     profile_.title = printable(title);
     profile_.start_unix_ns = file_.number(kTimeNanos);
@@ -40,8 +42,8 @@ class ProfileReader {
     read_columns();
     choose_interval();
     read_locations();
-    // Live bytes come in strata of time, so the peak gets one before that of the end.
-    profile_.sampling.strata = {{0, 1}, {1, kForever}};
+    // The peak is the only stratum of time. What is alive at the end has an empty one.
+    profile_.sampling.strata = {{0, 1}, {1, 1}};
     file_.for_each(kSample, [&](std::string_view bytes) { read_sample(Message(bytes)); });
     if (profile_.tracks.empty()) throw Error("it has no samples");
     mark_live(profile_);
@@ -55,14 +57,21 @@ class ProfileReader {
     FrameId wait = kNone<FrameId>;  // ocsampled ends the stack of a wait with its kind.
   };
 
-  [[nodiscard]] std::string_view string(const Message& message,
-                                        protozero::pbf_tag_type field) const {
+  void spend(std::size_t bytes) {
+    if (bytes > budget_)
+      throw Error(
+          fmt::format("its names and stacks expand to over {} times its size", kMostGrowth));
+    budget_ -= bytes;
+  }
+
+  [[nodiscard]] std::string_view string(const Message& message, protozero::pbf_tag_type field) {
     const std::uint64_t index = message.number(field);
     if (index >= strings_.size()) throw Error(fmt::format("its string {} is missing", index));
+    spend(strings_[index].size());
     return strings_[index];
   }
 
-  [[nodiscard]] std::string type_of(std::string_view bytes) const {
+  [[nodiscard]] std::string type_of(std::string_view bytes) {
     return fmt::format("{}/{}", string(Message(bytes), 1), string(Message(bytes), 2));
   }
 
@@ -80,37 +89,37 @@ class ProfileReader {
       if (column && !measure.adds_cpu_time) columns_.emplace_back(measure, *column);
     }
     promoted_ = column_of("promoted/bytes");
-    counts_samples_ =
-        columns_.empty() && column_of("samples/count") && !column_of("wall/nanoseconds");
-    if (counts_samples_) columns_.emplace_back(kCpuTime, *column_of("samples/count"));
+    // Counts may be of wall time too, which the period's type or another column then says.
+    file_.for_each(kPeriodType, [&](std::string_view bytes) { period_type_ = type_of(bytes); });
+    counts_samples_ = types_ == std::vector<std::string>{"samples/count"} &&
+                      starts_with_any(period_type_, {"cpu/", "samples/", "/"});
+    if (counts_samples_) columns_.emplace_back(kCpuTime, 0);
     if (columns_.empty()) {
       throw Error(
-          fmt::format("its sample types are {:.200}",
-                      printable(fmt::format("{}", fmt::join(types_, ", ")))),
+          fmt::format("its sample types are {:.200}, with a period of {:.50}",
+                      printable(fmt::format("{}", fmt::join(types_, ", "))),
+                      printable(period_type_)),
           "ocsampled reads cpu, samples, alloc_space, inuse_space and the others that it writes");
-    }
-    if (column_of("inuse_space/bytes") && !column_of("peak_space/bytes")) {
-      profile_.diagnostics.push_back(
-          {.text = "it has no peak, so --weight peak gives what is alive",
-           .scope = DiagnosticScope::kLifetimes});
     }
   }
 
   // CPU time is kept as a count of intervals, so the interval must divide every sample's time. A
   // server that has merged several rates may give a period that does not.
   void choose_interval() {
-    std::uint64_t period = 0;
-    file_.for_each(kPeriodType, [&](std::string_view bytes) {
-      if (type_of(bytes).ends_with("/nanoseconds")) period = file_.number(kPeriod);
-    });
+    const std::uint64_t period = file_.number(kPeriod);
+    if (period > kMostWeight) throw Error("its period is out of range");
+    if (period_type_.ends_with("/bytes")) profile_.sampling.sample_bytes = period;
+    std::uint64_t interval = profile_.summed_sample_ns =
+        period_type_.ends_with("/nanoseconds") ? period : 0;
     if (const auto column = column_of("cpu/nanoseconds")) {
       file_.for_each(kSample, [&](std::string_view bytes) {
-        period = std::gcd(period, values_of(Message(bytes))[*column]);
+        interval = std::gcd(interval, values_of(Message(bytes))[*column]);
       });
     }
-    if (period > kMostWeight) throw Error("its period is out of range");
-    profile_.is_rate_assumed = period == 0 && counts_samples_;
-    profile_.interval_ns = period == 0 ? kFoldedIntervalNs : std::max(period, kShortestIntervalNs);
+    profile_.interval_ns =
+        interval == 0 ? kFoldedIntervalNs : std::max(interval, kShortestIntervalNs);
+    if (profile_.summed_sample_ns == 0 && !counts_samples_)
+      profile_.summed_sample_ns = std::max(interval, kFoldedIntervalNs);
   }
 
   void read_locations() {
@@ -130,6 +139,7 @@ class ProfileReader {
     file_.for_each(kLocation, [&](std::string_view bytes) {
       const Message message(bytes);
       const Library& library = find_row(libraries, message.number(2), "mapping");
+      spend(library.path.size());
       // A location's last line is that of the function into which the others are inlined.
       std::vector<SourceFrame> frames;
       Location location;
@@ -137,6 +147,7 @@ class ProfileReader {
         if (frames.size() == kMostInlinedFrames)
           throw Error("a location has too many inlined frames");
         const auto [index, file] = find_row(functions, Message(line).number(1), "function");
+        spend(names[index].size() + file.size());
         location = named[index];
         frames.insert(frames.begin(), {location.frames[0].function, std::string(file),
                                        static_cast<std::uint32_t>(Message(line).number(2))});
@@ -181,8 +192,7 @@ class ProfileReader {
     StackBuilder::Tip tip;
     for (auto id = ids.rbegin(); id != ids.rend(); ++id) {
       const Place& place = find_row(places_, *id, "location");
-      if (place.frames > frames_left_) throw Error("its stacks have too many inlined frames");
-      frames_left_ -= place.frames;
+      spend(place.frames * sizeof(FrameId));
       if (is_wait && place.wait != kNone<FrameId>)
         return profile_.stacks.intern(tip.stack, place.wait);
       tip = builder_.push(tip, place.id);
@@ -201,8 +211,11 @@ class ProfileReader {
     const std::string& thread = labels.try_emplace("thread", process).first->second;
     const auto [entry, added] = tracks_.try_emplace({process, thread}, tracks_.size());
     if (added)
-      profile_.tracks.push_back({thread, process, "of " + process,
-                                 fmt::format("track-{}", tracks_.size()), thread == process});
+      profile_.tracks.push_back(
+          {thread, process,
+           fmt::format("process-{}",
+                       processes_.try_emplace(process, processes_.size()).first->second),
+           fmt::format("track-{}", tracks_.size()), thread == process});
     return profile_.tracks[entry->second];
   }
 
@@ -229,11 +242,12 @@ class ProfileReader {
   }
 
   Message file_;
-  std::size_t frames_left_;  // Inlining multiplies a file's frames, so their number has a limit.
+  std::size_t budget_;
   std::vector<std::string_view> strings_;
   std::vector<std::string> types_;
   std::vector<std::pair<Measure, std::size_t>> columns_;
   std::optional<std::size_t> promoted_;
+  std::string period_type_ = "/";
   bool counts_samples_ = false;
   std::uint64_t total_weight_ = 0;
   Profile profile_;
@@ -241,6 +255,7 @@ class ProfileReader {
   PlaceId no_stack_ = builder_.add_place(label(fmt::format("{}no stack]", kIncompletePrefix)));
   std::unordered_map<std::uint64_t, Place> places_;
   std::map<std::pair<std::string, std::string>, std::size_t> tracks_;
+  std::map<std::string, std::size_t> processes_;
 };
 
 }  // namespace

@@ -34,6 +34,8 @@ constexpr std::string_view kIncompletePrefix = "[incomplete: ";
 constexpr std::string_view kSharedPrefix = "[shared: ";
 // The functions that await an Lwt callback stand between this frame and the callback's function.
 constexpr std::string_view kAwaitedBy = "[awaited by]";
+// A frame with the file kLabelFile is named by a marker, a command or a thread, and not by code.
+constexpr std::string_view kLabelFile = "[label]";
 // kNotSampled is the stack of an event loop's turn that has too few samples to name its handler.
 constexpr std::string_view kNotSampled = "[not sampled]";
 // Only turns of at least kShortestStall are recorded, as shorter ones have too few samples.
@@ -176,7 +178,8 @@ struct Profile {
   std::uint64_t start_unix_ns = 0;
   std::uint64_t duration_ns = 0;
   std::uint64_t interval_ns = 0;
-  bool is_rate_assumed = false;  // The file had counts of samples, and not their interval.
+  // In a profile without times, each sample is a sum of samples of this length, or 0 if unknown.
+  std::uint64_t summed_sample_ns = 0;
   std::vector<Metadata> metadata;
   std::vector<Diagnostic> diagnostics;
   std::optional<MachineSpeed> machine_speed;
@@ -196,6 +199,7 @@ struct Profile {
   // A profile read from folded stacks or pprof has no times, and each of its samples is the sum of
   // many.
   [[nodiscard]] bool has_times() const { return duration_ns != 0; }
+  [[nodiscard]] bool is_rate_assumed() const { return !has_times() && summed_sample_ns == 0; }
   [[nodiscard]] bool has_samples(SeriesId id) const {
     return std::ranges::any_of(tracks,
                                [&](const Track& track) { return !track.series[id].empty(); });

@@ -27,7 +27,7 @@ def test_the_first_row_is_the_line_to_change(tmp_path, ocaml, name, compiler):
         assert first["name"].startswith(f"{name}.ml:{hot} ")
         assert re.search(rf"self time +\S+% +{re.escape(first['name'].split()[-1])} \(", recording.stderr)
         return
-    through, closure = (next(each for each in first["tail_calls"] if key in each) for key in ("through", "callee"))
+    through, closure = (next(each for each in first["tail_calls"] if key in each) for key in ("through", "closure_in"))
     assert (through["through"], through["line"]) == ("Concatenation.render", hot - 1)
     assert (closure["closure_in"], closure["callee"]) == ("Stdlib.List.fold_left", "Stdlib.(^)")
     remark = f"through Concatenation.render (concatenation.ml:{hot - 1}), which left the stack by a tail call"
@@ -50,6 +50,15 @@ def test_a_tail_caller_is_named_and_is_no_frame(tmp_path, compiler):
     # A tick can fall in the few instructions of a function that forwards, which is then a leaf.
     stacks = run("convert", path, "-o", "-", "--format", "folded").stdout
     assert not re.search("forwards[^ ]*;Tail_calls", stacks)
+
+
+def test_a_remark_names_the_innermost_indirect_call(tmp_path, ocaml):
+    text = """let[@inline never] phase f x = Sys.opaque_identity (f x)
+let render rows = List.fold_left (fun text row -> text ^ row) "" rows
+let () = print_int (String.length (phase render (List.init 14_000 (fun _ -> "twelve bytes"))))
+"""
+    recording = record(tmp_path, "--", ocaml("wrapped", text))
+    assert "in Stdlib.(^), after an indirect call in Stdlib.List.fold_left" in recording.stderr
 
 
 def test_an_installed_library_is_told_by_its_sources(tmp_path):

@@ -30,7 +30,7 @@ def test_other_code_counts_for_its_caller(tmp_path):
         "guessed": True,
     }
     assert (mine["total"], mine["gc"]) == (100, report(source)["gc"])
-    assert "its sources were not found" in run("report", source, "--mine").stdout
+    assert "no sources were found" in run("report", source, "--mine").stdout
     assert rows(source, "--mine", "--callers", "Parse.item") == {"Main.entry": (15, 15)}
     assert run("convert", source, "--mine", "-o", "-", "--format", "folded").stdout.splitlines() == [
         "Main.entry;Main.emit 70",
@@ -85,3 +85,30 @@ def test_a_diff_of_own_code(tmp_path):
     found = json.loads(run("diff", old, new, "--mine", "--json").stdout)
     assert [row["name"] for row in found["rows"] if row["significant"]] == ["Main.emit"]
     assert found["total"] == json.loads(run("diff", old, new, "--json").stdout)["total"]
+
+
+def test_which_of_the_programs_functions_call_a_librarys(tmp_path):
+    source = folded(tmp_path / "in", STACKS)
+    assert rows(source, "--mine", "--callers", "memcpy") == {"Parse.item": (15, 15)}
+    assert report(source, "--mine", "--callers", "Stdlib.(@)")["function"]["total"] == 60
+
+
+def test_components_keep_their_sums(coq_list):
+    whole, mine = (report(coq_list.path, "--by", "component", *options) for options in ([], ["--mine"]))
+    assert whole["inferred"] == mine["inferred"] > 0
+    assert sum(row["outermost"] for row in mine["rows"]) == mine["total"]
+    assert all(row["outermost"] <= row["total"] for row in mine["rows"])
+    focus = [coq_list.path, "--focus", "infer"]
+    assert report(*focus, "--by", "component")["total"] == report(*focus)["total"]
+
+
+def test_bytes_that_a_root_holds_keep_their_row(replayed):
+    words = [replayed("keepers").path, "--weight", "live"]
+    held = {name: weights for name, weights in rows(*words).items() if name.startswith("[held by")}
+    assert held and held.items() <= rows(*words, "--mine").items()
+
+
+def test_the_drift_is_that_of_the_whole_profiles(replayed):
+    words = ["diff", replayed("coq_list").path, replayed("coq_components").path, "--json", "--max-drift", 900]
+    whole, mine = (json.loads(run(*words, *options).stdout) for options in ([], ["--mine"]))
+    assert (whole["total"], whole["gc"]) == (mine["total"], mine["gc"])

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from support import OCSAMPLED
 from support.commands import fails, report, rows, run
 from support.push import push
 
@@ -24,9 +25,9 @@ def message(*fields):
     )
 
 
-def profile(samples, kind=b"cpu", period=10_000_000):
+def profile(samples, kind=b"cpu", period=10_000_000, unit=b"nanoseconds"):
     """Location 1 is Main.run, and location 2 is Stdlib.List.map with Main.inner inlined into it."""
-    strings = [b"", kind, b"nanoseconds", b"camlMain__run_12", b"Stdlib.List.map", b"Main.inner", b"main.ml"]
+    strings = [b"", kind, unit, b"camlMain__run_12", b"Stdlib.List.map", b"Main.inner", b"main.ml"]
     lines = [[message((1, 1), (2, 7))], [message((1, 3), (2, 9)), message((1, 2))]]
     return message(
         (1, message((1, 1), (2, 2))),
@@ -81,7 +82,35 @@ def test_inlined_frames_and_values_that_the_period_does_not_divide(tmp_path):
     ]
 
 
+def test_the_noise_follows_the_period(tmp_path):
+    def status(old, new, *options, **kind):
+        for name, value in (("old", old), ("new", new)):
+            (tmp_path / name).write_bytes(profile([([1], value)], **kind))
+        command = [OCSAMPLED, "diff", tmp_path / "old", tmp_path / "new", "--fail-above", "5", *options]
+        return subprocess.run(command, capture_output=True, text=True, check=False)
+
+    # 118 samples against 100 are within chance, and 300 are not.
+    assert status(1_000_000_001, 1_180_000_001).returncode == 0
+    assert "grew by" in status(1_000_000_001, 3_000_000_001).stderr
+    heap = {"kind": b"alloc_space", "unit": b"bytes"}
+    assert status(100 << 19, 118 << 19, period=1 << 19, **heap).returncode == 0
+    assert "grew by" in status(100 << 19, 300 << 19, period=1 << 19, **heap).stderr
+    assert "error: a pprof file does not say" in status(100 << 19, 300 << 19, period=0, **heap).stderr
+
+
+def test_a_weight_that_the_file_lacks_is_no_zero(tmp_path):
+    (tmp_path / "in").write_bytes(profile([([1], 5000)], b"inuse_space", unit=b"bytes"))
+    assert rows(tmp_path / "in") == {"Main.run": (5000, 5000)}
+    for weight in ("time", "peak", "promoted"):
+        fails(tmp_path, ["report", "in", "--weight", weight], f"no samples for --weight {weight}")
+
+
 BAD = {
+    "expand to over": message(
+        (1, message((1, 1), (2, 2))),
+        *[(5, message((1, 1), (2, 3)))] * 1000,
+        *((6, text) for text in [b"", b"cpu", b"nanoseconds", b"f" * 100_000]),
+    ),
     "negative values": profile([([1], -5)]),
     "location 9 is missing": profile([([9], 10_000_000)]),
     "sample types are delay/nanoseconds": profile([([1], 5)], b"delay"),

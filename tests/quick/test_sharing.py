@@ -107,6 +107,14 @@ def test_output_is_scrubbed_as_command_lines_are(tmp_path, store, upload):
         assert text in gzip.decompress(store.profiles.popitem()[1]).decode()
 
 
+@pytest.mark.parametrize(("name", "by"), [("shell", "marker"), ("split", "run")])
+def test_a_root_from_output_or_a_command_line_is_scrubbed(tmp_path, store, upload, name, by):
+    run("convert", captures.replay(name, tmp_path).path, "--by", by, "-o", tmp_path / "roots.json")
+    assert any("hunter2" in row for row in rows(tmp_path / "roots.json"))
+    upload(tmp_path / "roots.json", "--yes")
+    assert b"hunter2" not in gzip.decompress(store.profiles.popitem()[1])
+
+
 def test_what_counts_as_a_home(tmp_path, store, upload):
     names = {"load /home/carol/x.ml": "load ~/x.ml", "/c/Users/Some One/y": "/c/Users/USER/y", "./root_x": "./root_x"}
     upload(folded(tmp_path / "in", dict.fromkeys(names, 1)), "--yes")

@@ -24,7 +24,7 @@ Names shorten(const Names& names, Recursion mode, const std::set<std::string>& h
   shorten_recursion(profile, mode);
   hide_frames(
       profile,
-      [&](const Frame& frame) {
+      [&](const Frame& frame, bool) {
         return hidden.contains(profile.functions[frame.function].name) ? Visibility::kHidden
                                                                        : Visibility::kShown;
       },

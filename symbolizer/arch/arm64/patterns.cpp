@@ -24,12 +24,12 @@ std::optional<Address> follow_jump(CodeImage& code, Address address) {
   return instruction.op == Op::kJump ? instruction.target : address;
 }
 
-// Only allocation sampling needs the next three functions, and arm64 does not support that.
 Address find_call_target(CodeImage& code, Address return_address) {
   const Instruction call = arm64::decode(code, return_address - arm64::kInstructionBytes);
   return call.op == Op::kCall ? call.target : 0;
 }
 
+// Only allocation sampling needs the next three functions, and arm64 does not support that.
 bool is_straight_line(CodeImage& /*code*/, AddressRange /*function*/, AddressRange /*range*/) {
   return true;
 }
