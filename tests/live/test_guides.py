@@ -136,6 +136,8 @@ def test_a_leak(terminal):
     compilers.find("4.13").build(terminal.directory / "leak", [PROGRAMS / "leak.ml"], libs=["unix"])
     text = (PROGRAMS / "Peak.v").read_text()
     (terminal.directory / "Peak.v").write_text(text.replace("DEPTH", "18").replace("TURNS", "20"))
+    shutil.copy(PROGRAMS / "Search.v", terminal.directory / "Big.v")
+    terminal.follow("allocations")
     assert "Leak.leak_a" in terminal.follow("leaks")["ocsampled report profile.json.gz --weight live"]
 
 
