@@ -10,6 +10,9 @@ namespace {
 
 constexpr Time kThreadScanInterval = 20 * kMillisecond;
 constexpr Time kCounterInterval = 20 * kMillisecond;
+// A closed breakpoint keeps its debug register while a helper that another thread is spawning has a
+// copy of its descriptor, which is until that helper's exec.
+constexpr Time kLongestRelease = kSecond;
 constexpr const char* kInstead = "ocsampled heap shows what fills the heap";
 
 static_assert(SeriesId{OCS_SERIES_ALLOCATION} == SeriesId::kAllocation &&
@@ -112,8 +115,10 @@ void AllocationSource::watch(Process& process, Watched& watched, const Walk& wal
     if (!watched.heaps.contains(walk.domain_state)) add_heap(process, watched, walk);
     heap = watched.heaps.find(walk.domain_state);
     if (heap == watched.heaps.end()) return;
-    watched.other_threads.erase(thread);
+    if (watched.other_threads.erase(thread) != 0)
+      watched.released_until.try_emplace(thread, walk.header.time + kLongestRelease);
     heap->second.add_thread(thread);
+    watched.released_until.erase(thread);
   }
   if (heap->first == walk.domain_state && is_in_ocaml_code(walk))
     heap->second.note_tick(walk.header.time, walk.young_pointer);
@@ -131,6 +136,8 @@ void AllocationSource::on_sample(const Walk& walk) {
   try {
     if (!watched.refused) watch(*process, watched, walk);
   } catch (const Error& error) {
+    const auto release = watched.released_until.find(walk.header.tid);
+    if (release != watched.released_until.end() && walk.header.time < release->second) return;
     if (host().exists(walk.header.tid)) refuse(watched, error);
   }
 }

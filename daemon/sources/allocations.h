@@ -34,6 +34,8 @@ class AllocationSource final : public DataSource {
     // Breakpoints in the GC for threads with no heap of their own, such as OCaml 5's backup
     // threads, which may still run a collection.
     std::map<Pid, std::array<PerfEvent, 2>> other_threads{};
+    // Until this time, a thread's debug registers may still be taken by its closed `other_threads`.
+    std::map<Pid, Time> released_until{};
     std::optional<std::size_t> program{};  // The number in `censuses_`, once a heap is found.
     HeapReading totals{};
     Time next_scan = 0;

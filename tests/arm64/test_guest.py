@@ -78,12 +78,15 @@ def results(tmp_path_factory, version):
     return arm64.run(directory, version, "\n".join(script), files)
 
 
+def exiting(recording):
+    """These kernels free an exiting process's memory before any tracepoint can copy its stack."""
+    return recording.stats["incomplete"].get("exit or exec", 0) / recording.stats["weight"]
+
+
 def problems(directory):
     recording = read(directory)
-    # These kernels free an exiting process's memory before any tracepoint can copy its stack.
-    exiting = recording.stats["incomplete"].get("exit or exec", 0) / recording.stats["weight"]
     found = workloads.problems(
-        recording.profile, directory.name, shares=False, incomplete=workloads.INCOMPLETE_SHARE + exiting
+        recording.profile, directory.name, shares=False, incomplete=workloads.INCOMPLETE_SHARE + exiting(recording)
     )
     return found + re.findall("warning: .*", (directory / "log").read_text())
 
@@ -102,7 +105,8 @@ def test_the_compiler(results, record_property):
         "figure", f"{recording.profile.complete_share():.2%} of {recording.stats['samples']} stacks are whole"
     )
     assert workloads.share(recording.profile, "caml_program") > 0.5
-    assert recording.profile.complete_share() >= 0.995, recording.stats["incomplete"]
+    assert recording.profile.complete_share() + exiting(recording) >= 0.995, recording.stats["incomplete"]
+    assert exiting(recording) < 0.05
 
 
 def test_waits(results):

@@ -1,3 +1,4 @@
+import ctypes
 import functools
 import os
 import re
@@ -17,7 +18,7 @@ from support.allocations import (
     totals,
 )
 from support.commands import report, rows
-from support.recording import read, record, running, sampling, wait_until
+from support.recording import cpu_seconds, read, record, running, sampling, wait_until
 
 # With this, the runtime prints its own counters as the program exits.
 COUNTERS = {"OCAMLRUNPARAM": "v=0x400"}
@@ -189,6 +190,39 @@ def test_nothing_stays_armed_after_a_kill(tmp_path, workload):
         recording = record(tmp_path, "--alloc", "--pid", target.pid, "-d", 0.7)
         assert totals(recording)["site_60"] > 0
         assert target.wait() == 0 and len(target.stdout.readlines()) == 4
+
+
+def test_a_domain_whose_debug_registers_are_freed_late(tmp_path, ocaml):
+    """A helper that ocsampled spawns has copies of its descriptors until its exec. The test keeps such copies."""
+    text = """let gate = Semaphore.Binary.make false and stop = Atomic.make false
+let[@inline never] work () = while not (Atomic.get stop) do ignore (Sys.opaque_identity (ref 1)) done
+let worker = Domain.spawn (fun () -> Semaphore.Binary.acquire gate; work ())
+let pause text = print_endline text; ignore (read_line ())
+let () = pause "ready"; for i = 1 to 100_000_000 do ignore (Sys.opaque_identity (ref i)) done
+let () = pause "warm"; Semaphore.Binary.release gate; pause "open"; Atomic.set stop true; Domain.join worker
+"""
+    pidfd_getfd = functools.partial(ctypes.CDLL(None).syscall, 438)
+    with running(ocaml("late", text, "5.3"), stdin=subprocess.PIPE, stdout=subprocess.PIPE) as target:
+        assert target.stdout.readline() == "ready\n"
+        with sampling(tmp_path, "--alloc", "--pid", target.pid) as profiler:
+            print(file=target.stdin, flush=True)
+            assert target.stdout.readline() == "warm\n"
+            handle = os.pidfd_open(profiler.pid)
+            copies = [pidfd_getfd(handle, int(name), 0) for name in os.listdir(f"/proc/{profiler.pid}/fd")]
+            before = cpu_seconds_of_threads(target.pid)
+            print(file=target.stdin, flush=True)
+            wait_until(lambda: cpu_seconds_of_threads(target.pid) > before + 0.1)
+            for fd in [handle, *(copy for copy in copies if copy >= 0)]:
+                os.close(fd)
+            before = cpu_seconds_of_threads(target.pid)
+            wait_until(lambda: cpu_seconds_of_threads(target.pid) > before + 0.5)
+            print(file=target.stdin, flush=True)
+            summary = profiler.communicate()[1]
+    assert "registers are taken" not in summary and totals(read(tmp_path))["work"] > 0
+
+
+def cpu_seconds_of_threads(pid):
+    return sum(cpu_seconds(int(thread.name)) for thread in Path(f"/proc/{pid}/task").iterdir())
 
 
 def test_time_is_still_sampled_where_allocation_cannot_be(tmp_path, workload):
