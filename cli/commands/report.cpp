@@ -34,9 +34,10 @@ int report(ReportOptions& options) {
   if (options.tree) {
     if (sample_namer(profile, view) || view.by == By::kLine)
       throw Error("a tree is by function, module, category, component or type", "leave out --by");
-    if (!options.json) print_own_code(profile, view);
-    if (const auto inferred = show_inferred(profile, view); inferred && !options.json)
-      print_line(*inferred, Colour::kDim);
+    if (!options.json) {
+      print_own_code(profile, view);
+      if (const auto inferred = show_inferred(profile, view)) print_line(*inferred, Colour::kDim);
+    }
     reshape(profile, view);
     shorten_recursion(profile, Recursion::kCollapse);
     if (options.inverted) invert(profile, view.measure);

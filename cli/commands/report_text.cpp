@@ -110,8 +110,7 @@ class TextReport {
 
   void print_waiters() const {
     TextTable table({"wait", "", "for"});
-    for (const ReportRow& row :
-         std::span(report_.waiters).first(std::min(2 * kTriggersShown, report_.waiters.size())))
+    for (const ReportRow& row : first_rows(report_.waiters, 2 * kTriggersShown))
       table.add({share(row.self.sum), amount(row.self.sum), row.name});
     print_line("");
     table.print();

@@ -134,8 +134,8 @@ Profile load(const std::string& path, View& view) {
   if (series.is_snapshot && !profile.has_samples(view.measure.series))
     throw Error(fmt::format("{} has no {}, as an older release wrote it", path, series.noun),
                 "take the snapshot again");
-  if (!profile.has_times() && total_of(weigh(profile, view.measure)).sum == 0 &&
-      total_of(weigh(profile, usual)).sum != 0) {
+  if (!profile.has_times() && std::string_view(view.measure.name) != usual.name &&
+      total_of(weigh(profile, view.measure)).sum == 0 && total_of(weigh(profile, usual)).sum != 0) {
     throw Error(fmt::format("{} has no samples for --weight {}", path, view.measure.name),
                 "use the recording's .json.gz file, or leave out --weight");
   }

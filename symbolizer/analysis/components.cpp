@@ -6,7 +6,7 @@
 
 #include "symbolizer/analysis/component_rules.h"
 #include "symbolizer/analysis/weights.h"
-#include "symbolizer/base/text.h"
+#include "symbolizer/ocaml/libraries.h"
 
 namespace ocs {
 namespace {
@@ -127,8 +127,7 @@ class Classifier {
     if (rules == nullptr) {
       const std::string library = module.substr(0, module.find('.'));
       // The standard library's time counts for its caller, so Stdlib is only a fallback component.
-      if (starts_with_any(library, {"Camlinternal", "Std_exit"}) || library == "Stdlib")
-        return {grouping_.names.add("Stdlib"), true};
+      if (ocaml::is_standard_library(library)) return {grouping_.names.add("Stdlib"), true};
       return {grouping_.names.add(library)};
     }
     const auto [entry, added] = by_module_.try_emplace({rules, module});

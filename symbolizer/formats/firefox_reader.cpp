@@ -160,7 +160,7 @@ class Reader {
         table.index("stack", row, stacks_.size(), table.cell("stack", row).is_null());
     if (index != kNone<std::uint32_t>) return stacks_[index];
     if (no_stack_ == kNone<StackId>) {
-      const auto name = fmt::format("{}no stack]", kIncompletePrefix);
+      const auto name = std::string(kNoStack);
       no_stack_ =
           profile_.stacks.intern(no_stack_, profile_.frames.add({profile_.functions.add({name})}));
     }

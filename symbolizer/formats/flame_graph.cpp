@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include <cmath>
-#include <map>
+#include <set>
 
 #include "symbolizer/formats/flame_picture.h"
 #include "symbolizer/model/depth_first.h"
@@ -59,9 +59,11 @@ std::string title_of(const Profile& profile) {
   return profile.command.empty() ? profile.title : profile.command;
 }
 
-const char* order_of(Measure measure) {
-  return kSeries[measure.series].is_snapshot ? "each is above what it holds"
-                                             : "callers are above callees";
+std::string caption_of(const std::string& total, Measure measure, const CallTree& tree) {
+  return fmt::format("{} {}; {}{}", total, measure.description,
+                     kSeries[measure.series].is_snapshot ? "each is above what it holds"
+                                                         : "callers are above callees",
+                     tree.has_collapsed() ? "; recursion is collapsed" : "");
 }
 
 // Marks the calls that are above an OCaml function, and neither are one nor are below one.
@@ -150,10 +152,8 @@ void write_flame_graph(const Profile& profile, Measure measure, const Sink& sink
           {mix(kColours.at(static_cast<std::size_t>(category)), 0xffffff, 0.15), meaning});
   }
   picture.title = title_of(profile);
-  picture.caption = fmt::format(
-      "{} {}; {}{}", show_amount(picture.boxes[0].width * unit_of(profile, measure), measure),
-      measure.description, order_of(measure),
-      tree.has_collapsed() ? "; recursion is collapsed" : "");
+  picture.caption = caption_of(
+      show_amount(picture.boxes[0].width * unit_of(profile, measure), measure), measure, tree);
   picture.unit = measure.unit_name();
   write_flame_picture(picture, sink);
 }
@@ -180,10 +180,9 @@ void write_differential_flame_graph(const Profile& old, const Profile& current, 
   picture.title = title_of(old) == title_of(current)
                       ? title_of(old)
                       : fmt::format("{} → {}", title_of(old), title_of(current));
-  picture.caption =
-      fmt::format("from {} to {} {}; {}{}", show_amount(whole[0], measure),
-                  show_amount(whole[1], measure), measure.description, order_of(measure),
-                  tree.has_collapsed() ? "; recursion is collapsed" : "");
+  picture.caption = caption_of(
+      fmt::format("from {} to {}", show_amount(whole[0], measure), show_amount(whole[1], measure)),
+      measure, tree);
   picture.legend = {{change_colour(0, 1), "New"},
                     {change_colour(1, 2), "Doubled"},
                     {change_colour(1, 1), "Unchanged"},

@@ -81,7 +81,7 @@ Profile read_folded(std::string_view text, const std::string& title) {
   }
   StackBuilder builder(profile);
   const FoldedPlaces places = add_places(lines, builder);
-  const PlaceId no_stack = builder.add_place(label(fmt::format("{}no stack]", kIncompletePrefix)));
+  const PlaceId no_stack = builder.add_place(label(std::string(kNoStack)));
   const bool has_processes = roots_are_processes(lines, places);
   std::unordered_map<std::string_view, std::size_t> tracks;
   for (auto [stack, weight] : lines) {

@@ -252,7 +252,7 @@ class ProfileReader {
   std::uint64_t total_weight_ = 0;
   Profile profile_;
   StackBuilder builder_{profile_};
-  PlaceId no_stack_ = builder_.add_place(label(fmt::format("{}no stack]", kIncompletePrefix)));
+  PlaceId no_stack_ = builder_.add_place(label(std::string(kNoStack)));
   std::unordered_map<std::uint64_t, Place> places_;
   std::map<std::pair<std::string, std::string>, std::size_t> tracks_;
   std::map<std::string, std::size_t> processes_;

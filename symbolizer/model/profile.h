@@ -30,6 +30,9 @@ enum class TailCallerId : std::uint32_t {};
 
 // The root frame of an incomplete stack has a name that starts with kIncompletePrefix.
 constexpr std::string_view kIncompletePrefix = "[incomplete: ";
+// kNoStack is the stack of another profiler's sample that has none.
+constexpr std::string_view kNoStack = "[incomplete: no stack]";
+static_assert(kNoStack.starts_with(kIncompletePrefix));
 // In a heap snapshot, what several roots hold together is under a frame that starts with this.
 constexpr std::string_view kSharedPrefix = "[shared: ";
 // The functions that await an Lwt callback stand between this frame and the callback's function.
