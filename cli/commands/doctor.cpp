@@ -44,7 +44,8 @@ void try_sampling() {
 int doctor(const DoctorOptions& options) {
   const KernelIdentity kernel = running_kernel();
   // An old kernel is left to the check of BPF, as a distribution may have backported to it.
-  bool machine = !examine("version", false, [&] { require_recent_kernel(kernel); }) ||
+  const bool is_recent = examine("version", false, [&] { require_recent_kernel(kernel); });
+  bool machine = (!is_recent && !can_freeze(kernel)) ||
                  examine("kernel", true, [&] { require_safe_kernel(kernel); });
   machine &= examine("BTF", true, require_btf);
   machine &= examine("/proc", true, require_own_proc);

@@ -42,19 +42,21 @@ Version upstream_version(const KernelIdentity& kernel) {
 
 }  // namespace
 
-void require_safe_kernel(const KernelIdentity& kernel) {
+// In these kernels, copy_from_user_nofault can deadlock in an interrupt: hardened usercopy takes a
+// lock that the interrupted code may hold.
+bool can_freeze(const KernelIdentity& kernel) {
   const Version version = upstream_version(kernel);
-  const std::string name = fmt::format("Linux {}", fmt::join(version, "."));
-  // In the kernels refused here, copy_from_user_nofault can deadlock in an interrupt: hardened
-  // usercopy takes a lock that the interrupted code may hold.
-  if ((version >= Version{5, 19, 0} && version < Version{6, 1, 36}) ||
-      (version >= Version{6, 2, 0} && version < Version{6, 3, 10})) {
-    throw Error(
-        name +
-            " has a bug by which reading a program's stack from an interrupt can freeze the "
-            "machine",
-        "boot a kernel that has the fix: 6.1.36 or later in the 6.1 series, or 6.3.10 or later");
-  }
+  return (version >= Version{5, 19, 0} && version < Version{6, 1, 36}) ||
+         (version >= Version{6, 2, 0} && version < Version{6, 3, 10});
+}
+
+void require_safe_kernel(const KernelIdentity& kernel) {
+  if (!can_freeze(kernel)) return;
+  throw Error(
+      fmt::format("Linux {} has a bug by which reading a program's stack from an interrupt can "
+                  "freeze the machine",
+                  fmt::join(upstream_version(kernel), ".")),
+      "boot a kernel that has the fix: 6.1.36 or later in the 6.1 series, or 6.3.10 or later");
 }
 
 void require_recent_kernel(const KernelIdentity& kernel) {

@@ -11,6 +11,7 @@ struct KernelIdentity {
   std::string signature;  // The contents of Ubuntu's /proc/version_signature.
 };
 
+[[nodiscard]] bool can_freeze(const KernelIdentity& kernel);
 // Throws if the kernel's version has a bug by which sampling can freeze the machine. Missing
 // features are not checked here, but found by trying them.
 void require_safe_kernel(const KernelIdentity& kernel);

@@ -49,6 +49,7 @@ TEST_CASE("kernels before 6.1 are too old") {
                                          "Ubuntu 5.15.0-125.135-generic 5.15.167\n"}),
                   Error);
   CHECK_THROWS_AS(require_recent_kernel({"6.0.12", "#1 SMP", ""}), Error);
+  CHECK(can_freeze({"6.0.12", "#1 SMP", ""}));
   CHECK_NOTHROW(
       require_recent_kernel({"6.1.0-10-amd64", "#1 SMP PREEMPT_DYNAMIC Debian 6.1.37-1", ""}));
 }
