@@ -61,8 +61,8 @@ void ProgramFiles::add_units(File& file, const WordReader& read) {
   std::ranges::sort(program_.units.begin() + first, program_.units.end(), {},
                     &Program::Unit::globals);
   const auto variables = std::ranges::find(elf.sections(), ".bss", &Section::name);
-  if (variables != elf.sections().end() && (symbols.find(ocaml::kGlobalRootSymbols[0]) != nullptr ||
-                                            symbols.find(ocaml::kThreadLibrarySymbol) != nullptr)) {
+  if (variables != elf.sections().end() &&
+      (symbols.find(ocaml::kGlobalRootSymbols[0]) || symbols.find(ocaml::kThreadLibrarySymbol))) {
     program_.variables.push_back({variables->range.start + file.bias,
                                   variables->range.start + variables->size_in_memory + file.bias});
   }
@@ -70,9 +70,9 @@ void ProgramFiles::add_units(File& file, const WordReader& read) {
 
 // A program whose digests cannot be read gets no types, as no file can be shown to be its own.
 void ProgramFiles::add_digests(const File& file) try {
-  if (const Symbol* map = file.binary.symbols.find(ocaml::kGlobalsMapSymbol))
+  if (const std::optional<Symbol> map = file.binary.symbols.find(ocaml::kGlobalsMapSymbol))
     read_globals_map(file.binary.data.at(map->range.start), program_.digests);
-  if (const Symbol* header = file.binary.symbols.find(ocaml::kPluginHeaderSymbol))
+  if (const std::optional<Symbol> header = file.binary.symbols.find(ocaml::kPluginHeaderSymbol))
     read_plugin_header(file.binary.data.at(header->range.start), program_.digests);
 } catch (const Error&) {
   return;
@@ -80,10 +80,9 @@ void ProgramFiles::add_digests(const File& file) try {
 
 void ProgramFiles::add_runtime(const File& file) {
   const auto find = [&](std::string_view name) {
-    const Symbol* symbol = file.binary.symbols.find(name);
-    return symbol == nullptr
-               ? AddressRange()
-               : AddressRange{symbol->range.start + file.bias, symbol->range.end + file.bias};
+    const std::optional<Symbol> symbol = file.binary.symbols.find(name);
+    return !symbol ? AddressRange()
+                   : AddressRange{symbol->range.start + file.bias, symbol->range.end + file.bias};
   };
   if (find(ocaml::kGlobalRootSymbols[0]).start == 0) return;
   program_.c_roots.clear();
@@ -149,7 +148,7 @@ ocaml::Kind ProgramFiles::add(Fd fd, Program::File facts, AddressRange code, std
   } catch (const Error&) {
     return ocaml::Kind::kOther;
   }
-  Binary binary = load_names(fd.get(), {}, true);
+  Binary binary = load_names(fd.get());
   const ocaml::Kind kind = binary.kind;
   const auto address = binary.address_of(offset, code.size());
   if (!address || std::ranges::count(files_, code.start - *address, &File::bias) != 0) return kind;
@@ -190,9 +189,9 @@ ocs_function_role ProgramFiles::role_at(Address address) {
 
 Program::Function ProgramFiles::function_around(Address address) {
   File* file = file_of_code(address);
-  const Symbol* symbol =
-      file == nullptr ? nullptr : file->binary.symbols.preceding(address - file->bias);
-  if (symbol == nullptr || !symbol->range.contains(address - file->bias)) return {};
+  const std::optional<Symbol> symbol =
+      file == nullptr ? std::nullopt : file->binary.symbols.preceding(address - file->bias);
+  if (!symbol || !symbol->range.contains(address - file->bias)) return {};
   const Address start = symbol->range.start;
   const std::optional<ocaml::SymbolParts> parts = ocaml::demangle(symbol->name, file->units);
   if (!parts) return {};
@@ -239,9 +238,9 @@ std::vector<Address> ProgramFiles::references_of(Address function) {
   const ElfFile elf(file->fd.get());
   const AddressRange* range = find_function(file->binary.functions, function - file->bias);
   // The runtime's exported functions are left out, as they use the collector's own variables.
-  const Symbol* symbol = file->binary.symbols.preceding(function - file->bias);
+  const std::optional<Symbol> symbol = file->binary.symbols.preceding(function - file->bias);
   if (range == nullptr || range->start != function - file->bias ||
-      (symbol != nullptr && symbol->range.start == range->start && symbol->global &&
+      (symbol && symbol->range.start == range->start && symbol->global &&
        symbol->name.starts_with("caml_") && function != program_.memprof_roots)) {
     return {};
   }

@@ -29,8 +29,10 @@ struct {
   __uint(value_size, sizeof(__u32));
 } pool SEC(".maps");
 
+// The maps of processes grow with the job. Preallocated, they would take 3 MiB.
 struct {
   __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(map_flags, BPF_F_NO_PREALLOC);
   __uint(max_entries, OCS_MAX_PROCESSES);
   __type(key, __u32);
   __type(value, struct ocs_process);
@@ -38,6 +40,7 @@ struct {
 
 struct {
   __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(map_flags, BPF_F_NO_PREALLOC);
   __uint(max_entries, OCS_MAX_PROCESSES);
   __type(key, __u32);
   __type(value, struct ocs_space);

@@ -1,5 +1,7 @@
 #include "cli/commands/report.h"
 
+#include <future>
+
 #include "symbolizer/analysis/pattern.h"
 #include "symbolizer/analysis/types.h"
 
@@ -50,8 +52,10 @@ Report make_report(Profile& profile, const ReportOptions& options) {
   const View& view = options.view;
   Report report;
   report.heading = kByNames.at(static_cast<std::size_t>(view.by));
-  add_totals(report, profile, view);
+  // The totals and the rows each take a pass over all the stacks, so another core sums the totals.
+  auto totals = std::async(std::launch::async, [&] { add_totals(report, profile, view); });
   const bool lists_calls = !options.callers.empty() || !options.callees.empty();
+  if (lists_calls) totals.wait();  // group_calls() can change the profile.
   const Grouping grouping =
       lists_calls ? group_calls(report, profile, options) : group(profile, view);
   const SampleNamer namer = sample_namer(profile, view);
@@ -61,6 +65,7 @@ Report make_report(Profile& profile, const ReportOptions& options) {
                  : sum_groups(profile, grouping, weigh(profile, measure));
   };
   report.rows = rows_of(view.measure);
+  totals.get();
   if (has_intervals(profile, view.measure)) report.margins.emplace(profile, view.measure, row_of);
   if (options.by_total || report.subject)
     std::ranges::stable_sort(report.rows, std::greater{},

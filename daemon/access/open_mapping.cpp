@@ -8,6 +8,7 @@
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
 
+#include <array>
 #include <cerrno>
 
 #include "daemon/access/unprivileged.h"
@@ -63,12 +64,26 @@ bool modified_since(const FileStamp& stamp, Time time) { return is_since(stamp.m
 
 FileStamp stamp_of(const Fd& fd) {
   struct statx status {};
-  statx(fd.get(), "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_BASIC_STATS, &status);
+  statx(fd.get(), "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_BASIC_STATS | STATX_BTIME, &status);
+  const auto time_of = [](statx_timestamp time) {
+    return nanoseconds({time.tv_sec, time.tv_nsec});
+  };
   return {makedev(status.stx_dev_major, status.stx_dev_minor),
           status.stx_ino,
           status.stx_size,
-          nanoseconds({status.stx_mtime.tv_sec, status.stx_mtime.tv_nsec}),
-          {status.stx_uid, (status.stx_mode & (S_IWGRP | S_IWOTH)) != 0}};
+          time_of(status.stx_mtime),
+          {status.stx_uid, (status.stx_mode & (S_IWGRP | S_IWOTH)) != 0},
+          time_of(status.stx_ctime),
+          (status.stx_mask & STATX_BTIME) != 0 ? time_of(status.stx_btime) : 0};
+}
+
+bool is_on_remote_mount(const Fd& file) {
+  constexpr std::array<std::uint32_t, 7> kRemote = {
+      NFS_SUPER_MAGIC,  FUSE_SUPER_MAGIC, CIFS_SUPER_MAGIC, SMB2_SUPER_MAGIC,
+      CEPH_SUPER_MAGIC, V9FS_MAGIC,       AFS_FS_MAGIC};
+  struct statfs system {};
+  return fstatfs(file.get(), &system) != 0 ||
+         std::ranges::count(kRemote, static_cast<std::uint32_t>(system.f_type)) != 0;
 }
 
 Fd open_mapping(const CodeMapping& mapping, Time time, bool serves_others) {

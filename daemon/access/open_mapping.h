@@ -9,6 +9,8 @@ namespace ocs {
 
 // Returns a file's stamp from the kernel's cached attributes, so that a hung mount cannot block.
 [[nodiscard]] FileStamp stamp_of(const Fd& fd);
+// Returns whether a file is on a network or FUSE mount, whose server can say anything of it.
+[[nodiscard]] bool is_on_remote_mount(const Fd& file);
 // Returns whether the file was written after `time`, or false if `time` is 0 (unknown).
 [[nodiscard]] bool modified_since(const FileStamp& stamp, Time time);
 

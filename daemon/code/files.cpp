@@ -136,6 +136,7 @@ void Files::accept(CodeFile& file, ParseReply reply) {
   log::debug(fmt::format("{}: a table of {} words", file.path, info.unwind_table.size()));
   if (!info.ocaml_version.empty() && !file.secret && ocaml_versions_.size() < 64)
     ocaml_versions_.insert(info.ocaml_version);
+  has_poller_ |= info.poller != OCS_NO_ROLE;
   warnings_.check_compiler(file, info);
   if (store_table(file)) return;
   unusable_++;

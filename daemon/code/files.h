@@ -40,6 +40,7 @@ class Files final : public FileSource {
   void drop_all();
 
   [[nodiscard]] std::size_t peak_open() const { return peak_open_; }
+  [[nodiscard]] bool has_poller() const { return has_poller_; }
   [[nodiscard]] std::size_t unusable() const { return unusable_; }
   [[nodiscard]] const std::set<std::string>& ocaml_versions() const { return ocaml_versions_; }
 
@@ -75,6 +76,7 @@ class Files final : public FileSource {
   std::uint32_t last_id_ = 0;
   std::size_t peak_open_ = 0;
   std::size_t unusable_ = 0;
+  bool has_poller_ = false;
   std::set<std::string> ocaml_versions_;
   FileWarnings warnings_;
 };

@@ -7,13 +7,14 @@
 #include <filesystem>
 #include <map>
 
-#include "daemon/linux/clock.h"
 #include "daemon/linux/open_file.h"
 #include "daemon/sandbox/digest.h"
 #include "symbolizer/elf/elf_file.h"
 
 namespace ocs {
 namespace {
+
+constexpr std::uint64_t kBlockBytes = 4096;
 
 // Opens or creates a directory. Returns an empty Fd unless only our user can write to it.
 Fd open_own_directory(int parent, const char* name) {
@@ -41,47 +42,43 @@ Fd open_cache_directory() {
 }
 
 Cache::Cache() {
-  const Fd self(open("/proc/self/exe", O_RDONLY | O_CLOEXEC));
+  const Fd self(::open("/proc/self/exe", O_RDONLY | O_CLOEXEC));
   if (self) build_ = ElfFile(self.get()).build_id();
   if (!build_.empty()) directory_ = open_cache_directory();
 }
 
-std::string Cache::name_of(const std::string& key) const {
-  return Digest().add(build_).add(key).finish();
-}
-
-// A cache file starts with a SHA-256 digest of its name and its value, which detects corruption.
-std::optional<std::string> Cache::get(const std::string& key) const {
-  const std::string name = name_of(key);
-  const Fd fd(
-      openat(directory_.get(), name.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
+CacheFile Cache::open(const std::string& key, Use use) const {
+  if (!directory_) return {};
+  CacheFile file{.name = Digest().add(build_).add(key).finish()};
+  const int access = use == Use::kRead ? O_RDONLY : O_RDWR | O_APPEND | O_CREAT;
+  file.fd = Fd(openat(directory_.get(), file.name.c_str(),
+                      access | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600));
   struct stat status {};
-  if (fstat(fd.get(), &status) != 0 || status.st_uid != geteuid() ||
-      std::cmp_less(status.st_size, Digest::kTextBytes) ||
-      std::cmp_greater(status.st_size, kMaxBytes))
-    return std::nullopt;
-  std::string entry(static_cast<std::size_t>(status.st_size), '\0');
-  if (read(fd.get(), entry.data(), entry.size()) != status.st_size ||
-      !entry.starts_with(
-          Digest().add(name).add(std::string_view(entry).substr(Digest::kTextBytes)).finish()))
-    return std::nullopt;
-  futimens(fd.get(), nullptr);
-  entry.erase(0, Digest::kTextBytes);
-  return entry;
+  if (fstat(file.fd.get(), &status) != 0) return {};
+  if (!S_ISREG(status.st_mode) || status.st_uid != geteuid()) {
+    unlinkat(directory_.get(), file.name.c_str(), 0);
+    return {};
+  }
+  futimens(file.fd.get(), nullptr);
+  file.size_at_open = static_cast<std::uint64_t>(status.st_size);
+  return file;
 }
 
-void Cache::put(const std::string& key, std::string_view value) {
-  const std::lock_guard lock(writing_);
-  if (!directory_) return;
-  const std::string name = name_of(key);
-  const std::string draft = fmt::format("{}.{}", name, now());
-  const std::string entry = Digest().add(name).add(value).finish().append(value);
-  const Fd fd(
-      openat(directory_.get(), draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
-  if (write(fd.get(), entry.data(), entry.size()) != std::ssize(entry) ||
-      renameat(directory_.get(), draft.c_str(), directory_.get(), name.c_str()) != 0)
-    unlinkat(directory_.get(), draft.c_str(), 0);
-  if ((written_since_trim_ += entry.size()) < kMaxBytes / 8) return;
+void Cache::close(CacheFile file, bool is_damaged) {
+  struct stat status {};
+  if (fstat(file.fd.get(), &status) != 0) return;
+  const auto size = static_cast<std::uint64_t>(status.st_size);
+  if (is_damaged || size == 0) {
+    unlinkat(directory_.get(), file.name.c_str(), 0);
+    return;
+  }
+  // Most runs add a little to some entries, and listing the cache would cost them more than that.
+  constexpr std::uint64_t kStepBytes = 1 << 20;
+  const bool is_new = file.size_at_open == 0;
+  if (!is_new && size / kStepBytes <= file.size_at_open / kStepBytes) return;
+  const std::lock_guard lock(trimming_);
+  written_since_trim_ += std::max(size - file.size_at_open, is_new ? kBlockBytes : kStepBytes);
+  if (written_since_trim_ < kMaxBytes / 8) return;
   written_since_trim_ = 0;
   trim();
 }
@@ -97,7 +94,8 @@ void Cache::trim() const {
   std::uint64_t bytes = 0;
   for (const auto& [time, entry] : entries) {
     if (entry.is_regular_file(error) &&
-        (bytes += entry.file_size(error)) > kMaxBytes - kMaxBytes / 8)
+        (bytes += std::max<std::uint64_t>(entry.file_size(error), kBlockBytes)) >
+            kMaxBytes - kMaxBytes / 8)
       fs::remove(entry.path(), error);
   }
 }

@@ -1,10 +1,9 @@
-// A disk cache of the ELF parser's results, such as unwind tables. A failure of the cache only
-// makes a run slower.
+// The directory of the disk cache, whose files hold the ELF parser's results. A failure of the
+// cache only makes a run slower.
 #pragma once
 
 #include <cstdint>
 #include <mutex>
-#include <optional>
 #include <string>
 
 #include "symbolizer/base/fd.h"
@@ -15,23 +14,32 @@ namespace ocs {
 // can write to.
 [[nodiscard]] Fd open_cache_directory();
 
+// A file of the cache, for a CacheEntry. It has no descriptor if the cache cannot be used.
+struct CacheFile {
+  Fd fd{};
+  std::string name{};
+  std::uint64_t size_at_open = 0;
+};
+
 class Cache {
  public:
-  static constexpr std::uint64_t kMaxBytes = 128 << 20;
+  enum class Use : std::uint8_t { kRead, kAppend };
+
+  static constexpr std::uint64_t kMaxBytes = 256 << 20;
 
   Cache();
 
-  // Returns the value for `key`, but only if this same build of ocsampled stored it.
-  [[nodiscard]] std::optional<std::string> get(const std::string& key) const;
-  void put(const std::string& key, std::string_view value);
+  // Opens the file that this build of ocsampled keeps for `key`. To append, it is made if need be.
+  [[nodiscard]] CacheFile open(const std::string& key, Use use) const;
+  // Removes a file that is damaged, or else makes room for what has been appended to it.
+  void close(CacheFile file, bool is_damaged);
 
  private:
-  [[nodiscard]] std::string name_of(const std::string& key) const;
   void trim() const;
 
   Fd directory_;
   std::string build_;
-  std::mutex writing_;  // Every parser's thread may call put().
+  std::mutex trimming_;  // Every parser's thread may call close().
   std::uint64_t written_since_trim_ = kMaxBytes;
 };
 

@@ -2,9 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <linux/magic.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 
 #include <thread>
 
@@ -19,15 +17,6 @@ namespace {
 constexpr std::chrono::milliseconds kOpenPatience{100};
 // Every blocked open holds a thread, so each user's number of them is limited.
 constexpr std::ptrdiff_t kMaxSlowOpensOfUser = 16;
-
-bool is_on_remote_mount(const Fd& file) {
-  constexpr std::array<std::uint32_t, 7> kRemote = {
-      NFS_SUPER_MAGIC,  FUSE_SUPER_MAGIC, CIFS_SUPER_MAGIC, SMB2_SUPER_MAGIC,
-      CEPH_SUPER_MAGIC, V9FS_MAGIC,       AFS_FS_MAGIC};
-  struct statfs system {};
-  return fstatfs(file.get(), &system) != 0 ||
-         std::ranges::count(kRemote, static_cast<std::uint32_t>(system.f_type)) != 0;
-}
 
 OpenedFile open_blocking(const Access& access, FileId id, const CodeMapping& mapping, Time time) {
   OpenedFile file{{id}, std::string(mapping.path_before_deletion())};

@@ -3,12 +3,12 @@
 #include <fmt/core.h>
 
 #include "daemon/access/open_mapping.h"
+#include "daemon/files/cached_file.h"
 #include "daemon/files/debug_files.h"
 #include "daemon/files/downloader.h"
 #include "daemon/linux/open_file.h"
 #include "daemon/log/log.h"
 #include "daemon/model/settings.h"
-#include "daemon/sandbox/parser.h"
 #include "symbolizer/base/text.h"
 
 namespace ocs {
@@ -64,7 +64,9 @@ class UnnamedFile {
   // Loads a file into the parser, and returns whether its build id is that of the sampled file.
   bool load(const Fd& file) {
     id_ = FileId{index_of(id_) + 1};
-    info_ = parser_.call({ParseRequest::Kind::kLoad, id_}, file).info;
+    info_ = file_.emplace(std::make_shared<Fd>(duplicate(file)), std::make_shared<Cache>())
+                .load(parser_, id_)
+                .info;
     return info_.build_id == library_.build_id && !info_.segments.empty();
   }
 
@@ -80,11 +82,11 @@ class UnnamedFile {
                                               : std::uint16_t{OCS_NO_DETAIL},
                                 .value = file_offset_of(*location, info_)});
     const auto open = [&] {
-      ParserInput input;
-      std::ranges::transform(debug_files, std::back_inserter(input.debug_files), duplicate);
-      return input;
+      std::vector<Fd> copies;
+      std::ranges::transform(debug_files, std::back_inserter(copies), duplicate);
+      return copies;
     };
-    std::vector<Location> named = parser_.call(request, open).locations;
+    std::vector<Location> named = file_->name(parser_, request, open).locations;
     for (std::size_t i = 0; i < named.size(); i++) {
       Location& location = *locations_[i];
       // A debug file from another build yields no symbol, and the frame then stays as it is.
@@ -98,6 +100,7 @@ class UnnamedFile {
   std::span<Location* const> locations_;
   Parser parser_{Settings().parser_timeout};
   FileId id_{};
+  std::optional<CachedFile> file_;
   UnwindInfo info_;
 };
 

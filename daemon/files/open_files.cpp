@@ -3,7 +3,6 @@
 #include <elf.h>
 
 #include "daemon/access/open_mapping.h"
-#include "daemon/files/cached_load.h"
 
 namespace ocs {
 
@@ -33,10 +32,12 @@ OpenResult OpenFiles::keep(OpenedFile opened) {
     if (!root) roots_[opened.root_identity] = root = std::make_shared<Fd>(std::move(opened.root));
   }
   const FileStamp& stamp = opened.result.stamp;
-  files_[opened.result.file] = {std::make_shared<Fd>(std::move(opened.handle)),
+  const auto handle = std::make_shared<const Fd>(std::move(opened.handle));
+  files_[opened.result.file] = {handle,
                                 stamp,
                                 {stamp.writers, opened.is_remote ? stamp.device : 0},
-                                {.path = opened.path, .owner = stamp.writers.owner, .root = root}};
+                                {.path = opened.path, .owner = stamp.writers.owner, .root = root},
+                                std::make_shared<CachedFile>(handle, cache_)};
   return opened.result;
 }
 
@@ -69,26 +70,23 @@ void OpenFiles::close(FileId id) {
 void OpenFiles::parse(ParseJob job) {
   ParseRequest& request = job.request;
   File& file = files_.at(request.file);
-  std::function<ParserInput()> open = [handle = file.handle] {
-    return ParserInput{open_regular(*handle)};
-  };
   if (request.kind == ParseRequest::Kind::kLoad) {
     file.is_loaded = true;
     loads_[job.number] = request.file;
-  } else if (request.kind == ParseRequest::Kind::kName) {
-    // A restarted parser must load the file again, so the request carries the file unless it has
-    // been rewritten.
-    request.file_is_unchanged = is_unchanged(request.file, 0);
-    open = [handle = request.file_is_unchanged ? file.handle : nullptr,
-            search = DebugFileSearch(file.identity, debug_directories_, access_)] {
-      return ParserInput{handle ? open_regular(*handle) : Fd(), search.open()};
-    };
   }
-  const auto run = [number = job.number, request = std::move(request), open, stamp = file.stamp,
-                    cache = cache_](Parser& parser) {
-    return ParseResult{number, request.kind == ParseRequest::Kind::kLoad
-                                   ? load_with_cache(parser, *cache, request.file, stamp, open)
-                                   : parser.call(request, open)};
+  request.file_is_unchanged = is_unchanged(request.file, 0);
+  const auto run = [number = job.number, request = std::move(request), handle = file.handle,
+                    cached = file.cached,
+                    search = DebugFileSearch(file.identity, debug_directories_, access_)](
+                       Parser& parser) {
+    switch (request.kind) {
+      case ParseRequest::Kind::kLoad:
+        return ParseResult{number, cached->load(parser, request.file)};
+      case ParseRequest::Kind::kName:
+        return ParseResult{number, cached->name(parser, request, [&] { return search.open(); })};
+      default:
+        return ParseResult{number, parser.call(request, *handle)};
+    }
   };
   parsers_.submit(file.parser, run, job.urgent);
 }

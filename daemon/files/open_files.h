@@ -1,7 +1,7 @@
 // The files that a LiveHost holds open, and the parser jobs on them. Host describes the methods.
 #pragma once
 
-#include "daemon/files/cache.h"
+#include "daemon/files/cached_file.h"
 #include "daemon/files/debug_files.h"
 #include "daemon/files/file_opener.h"
 #include "daemon/files/parser_pool.h"
@@ -33,6 +33,7 @@ class OpenFiles {
     FileStamp stamp;
     ParserKey parser;
     StrippedFile identity;
+    std::shared_ptr<CachedFile> cached;  // Only the thread of the file's parser uses `cached`.
     bool is_loaded = false;  // A parser holds a loaded file's symbols until it gets a kDrop.
   };
 

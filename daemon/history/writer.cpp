@@ -10,7 +10,7 @@ namespace ocs {
 
 HistoryWriter::FileRows& HistoryWriter::store_file(FileId id, const Batch::File& file,
                                                    std::uint32_t user) {
-  const auto [device, inode, size, modified, writers] = file.stamp;
+  const auto [device, inode, size, modified, writers, changed, created] = file.stamp;
   const FileKey key{id, writers.owner == 0 ? 0 : user};
   const auto [entry, added] = files_.try_emplace(key);
   FileRows& rows = entry->second;

@@ -84,7 +84,10 @@ class Host : public ProcessHost, public PoolMemory {
   [[nodiscard]] virtual std::span<std::uint32_t> pool_words() = 0;
   // Loads and attaches the BPF programs, which takes tens of milliseconds.
   virtual void load(const TraceConfig& config) = 0;
-  // Attaches one of TraceConfig::detached_programs to its tracepoint.
+  // Loads more programs, which share the maps of the first. It is called at most once, and takes
+  // tens of milliseconds.
+  virtual void load_detached(const std::vector<std::string>& programs) = 0;
+  // Attaches one of the programs of load_detached().
   virtual void attach_program(const std::string& program) = 0;
   // Reads or writes part of a BPF global variable, or of an array map that is shared through mmap.
   virtual void read_shared(const std::string& name, std::size_t offset,

@@ -11,8 +11,7 @@
 namespace ocs {
 
 struct TraceConfig {
-  std::set<std::string> programs;           // Only the BPF programs in this set are loaded.
-  std::set<std::string> detached_programs;  // These are loaded too, for Host::attach_program().
+  std::set<std::string> programs;                  // Only the BPF programs in this set are loaded.
   std::map<std::string, std::uint64_t> constants;  // Values for `const volatile` BPF variables.
   std::map<std::string, std::uint32_t> map_sizes;
   // Each CPU needs a scratch buffer for each kind of stack walk, as they can interrupt each other.

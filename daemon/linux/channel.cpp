@@ -11,7 +11,7 @@
 namespace ocs {
 namespace {
 
-constexpr std::size_t kMaxFds = 8;
+constexpr std::size_t kMaxFds = 10;
 using Control =
     std::array<cmsghdr, 1 + (kMaxFds * sizeof(int) + sizeof(cmsghdr) - 1) / sizeof(cmsghdr)>;
 
@@ -75,6 +75,7 @@ void Channel::fill(Time deadline) {
 }
 
 std::string Channel::receive(std::size_t size, Time deadline) {
+  buffer_.reserve(size);
   while (buffer_.size() < size) fill(deadline);
   std::string taken = std::exchange(buffer_, buffer_.substr(size));
   taken.resize(size);

@@ -1,5 +1,5 @@
-// Loads a shared library with dlopen at its first use. The networking libraries depend on 30
-// others, so linking them would slow the start of every command.
+// Loads a shared library with dlopen at its first use. The libraries for the network and for
+// systemd depend on 30 others, so linking them would slow the start of every command.
 #pragma once
 
 #include <dlfcn.h>

@@ -63,6 +63,10 @@ T* require_found(T* found, const std::string& name) {
   return found;
 }
 
+std::span<const bpf_prog_skeleton> programs_of(const sampler_bpf& object) {
+  return {object.skeleton->progs, static_cast<std::size_t>(object.skeleton->prog_cnt)};
+}
+
 }  // namespace
 
 bool kernel_has_tracepoint(const std::string& name) {
@@ -71,16 +75,24 @@ bool kernel_has_tracepoint(const std::string& name) {
          btf__find_by_name_kind(types.get(), ("btf_trace_" + name).c_str(), BTF_KIND_TYPEDEF) > 0;
 }
 
-BpfObject::BpfObject(const TraceConfig& config, std::uint32_t ring_kib, int pool)
-    : object_(nullptr, sampler_bpf__destroy), ring_(nullptr, ring_buffer__free) {
+BpfObject::Skeleton BpfObject::open(const std::set<std::string>& programs) {
   libbpf_set_print(log_libbpf);
   bpf_object_open_opts options{};
   options.sz = sizeof options;
   // Without btf_custom_path, libbpf 1.1 looks for a missing type in the BTF of kernel modules,
   // which needs CAP_SYS_ADMIN.
   if (!has_capability(CAP_SYS_ADMIN)) options.btf_custom_path = "/sys/kernel/btf/vmlinux";
-  object_.reset(sampler_bpf__open_opts(&options));
-  check(object_ ? 0 : -1, "open the BPF programs");
+  Skeleton object(sampler_bpf__open_opts(&options), sampler_bpf__destroy);
+  check(object ? 0 : -1, "open the BPF programs");
+  for (const bpf_prog_skeleton& program : programs_of(*object))
+    bpf_program__set_autoload(*program.prog, programs.contains(program.name));
+  return object;
+}
+
+BpfObject::BpfObject(const TraceConfig& config, std::uint32_t ring_kib, int pool)
+    : object_(open(config.programs)),
+      detached_(nullptr, sampler_bpf__destroy),
+      ring_(nullptr, ring_buffer__free) {
   configure(config, ring_kib);
   check(bpf_map__reuse_fd(object_->maps.pool, pool), "use the table pool");
   if (const int result = sampler_bpf__load(object_.get()); result < 0) {
@@ -97,17 +109,8 @@ BpfObject::BpfObject(const TraceConfig& config, std::uint32_t ring_kib, int pool
 BpfObject::~BpfObject() = default;
 
 void BpfObject::configure(const TraceConfig& config, std::uint32_t ring_kib) {
-  for (bpf_program* program = nullptr;
-       (program = bpf_object__next_program(object_->obj, program)) != nullptr;)
-    bpf_program__set_autoload(program, false);
-  std::set<std::string> programs = config.programs;
-  programs.insert({"find_own_namespace", "name_kernel_address"});
-  for (const std::string& name : programs) bpf_program__set_autoload(find_program(name), true);
-  for (const std::string& name : config.detached_programs) {
-    bpf_program__set_autoload(find_program(name), true);
-    bpf_program__set_autoattach(find_program(name), false);
-  }
-
+  bpf_program__set_autoload(object_->progs.find_own_namespace, true);
+  bpf_program__set_autoload(object_->progs.name_kernel_address, true);
   object_->rodata->scratches_per_cpu = config.scratches_per_cpu;
   object_->rodata->address_mask = user_address_mask();
   object_->rodata->ring_bytes = ring_bytes(ring_kib);
@@ -168,25 +171,35 @@ std::span<std::byte> BpfObject::shared(const std::string& name) {
   return memory = {static_cast<std::byte*>(mapped.get()), size};
 }
 
-bpf_program* BpfObject::find_program(const std::string& name) const {
-  return require_found(bpf_object__find_program_by_name(object_->obj, name.c_str()), name);
+const bpf_prog_skeleton& BpfObject::find_program(const std::string& name) const {
+  for (const sampler_bpf* object : {object_.get(), detached_.get()}) {
+    if (object == nullptr) continue;
+    for (const bpf_prog_skeleton& program : programs_of(*object)) {
+      if (program.name == name && bpf_program__autoload(*program.prog)) return program;
+    }
+  }
+  throw std::logic_error("no BPF program is loaded as " + name);
 }
 
-// The skeleton owns each program's link.
-bpf_link*& BpfObject::link_of(const std::string& name) const {
-  const std::span programs(object_->skeleton->progs,
-                           static_cast<std::size_t>(object_->skeleton->prog_cnt));
-  const auto found = std::ranges::find(programs, name, &bpf_prog_skeleton::name);
-  return *require_found(found == programs.end() ? nullptr : found->link, name);
+void BpfObject::load_detached(const std::vector<std::string>& programs) {
+  Skeleton object = open({programs.begin(), programs.end()});
+  // The sections of global variables are maps too, so the constants keep their values.
+  for (int i = 0; i < object->skeleton->map_cnt; i++) {
+    const int fd = bpf_map__fd(*object_->skeleton->maps[i].map);
+    check(bpf_map__reuse_fd(*object->skeleton->maps[i].map, fd), "share the BPF maps");
+  }
+  check(bpf_object__load(object->obj), "load the BPF programs");
+  detached_ = std::move(object);
 }
 
 void BpfObject::attach_program(const std::string& name) {
-  link_of(name) = bpf_program__attach(find_program(name));
-  check(link_of(name) != nullptr ? 0 : -1, "attach the BPF program " + name);
+  const bpf_prog_skeleton& program = find_program(name);
+  *program.link = bpf_program__attach(*program.prog);
+  check(*program.link != nullptr ? 0 : -1, "attach the BPF program " + name);
 }
 
 int BpfObject::program_fd(const std::string& name) const {
-  return bpf_program__fd(find_program(name));
+  return bpf_program__fd(*find_program(name).prog);
 }
 
 int BpfObject::map_fd(const std::string& name) const {
@@ -198,7 +211,8 @@ void BpfObject::count_missed_process() {
 }
 
 std::string BpfObject::iterate(const std::string& program) const {
-  const Fd iterator(bpf_iter_create(bpf_link__fd(require_found(link_of(program), program))));
+  const Fd iterator(
+      bpf_iter_create(bpf_link__fd(require_found(*find_program(program).link, program))));
   check(iterator ? 0 : -1, "run the iterator " + program);
   std::string output;
   std::array<char, 4096> piece{};
@@ -261,12 +275,13 @@ std::uint64_t BpfObject::map_bytes() const {
 
 std::map<std::string, std::uint32_t> BpfObject::verified_instructions() const {
   std::map<std::string, std::uint32_t> counts;
-  for (bpf_program* program = nullptr;
-       (program = bpf_object__next_program(object_->obj, program)) != nullptr;) {
-    bpf_prog_info info{};
-    std::uint32_t size = sizeof info;
-    if (bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0) {
-      counts[bpf_program__name(program)] = info.verified_insns;
+  for (const sampler_bpf* object : {object_.get(), detached_.get()}) {
+    if (object == nullptr) continue;
+    for (const bpf_prog_skeleton& program : programs_of(*object)) {
+      bpf_prog_info info{};
+      std::uint32_t size = sizeof info;
+      if (bpf_obj_get_info_by_fd(bpf_program__fd(*program.prog), &info, &size) == 0)
+        counts[program.name] = info.verified_insns;
     }
   }
   return counts;

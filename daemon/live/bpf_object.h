@@ -10,8 +10,7 @@
 #include "daemon/linux/memory_map.h"
 #include "symbolizer/base/bytes.h"
 
-struct bpf_link;
-struct bpf_program;
+struct bpf_prog_skeleton;
 struct ring_buffer;
 struct sampler_bpf;
 
@@ -27,6 +26,7 @@ class BpfObject {
   BpfObject(const BpfObject&) = delete;
   BpfObject& operator=(const BpfObject&) = delete;
 
+  void load_detached(const std::vector<std::string>& programs);
   void attach_program(const std::string& name);
   [[nodiscard]] int program_fd(const std::string& name) const;
   [[nodiscard]] int map_fd(const std::string& name) const;
@@ -48,15 +48,21 @@ class BpfObject {
   [[nodiscard]] std::map<std::string, std::uint32_t> verified_instructions() const;
 
  private:
+  using Skeleton = std::unique_ptr<sampler_bpf, void (*)(sampler_bpf*)>;
+
+  // Opens the BPF object, with only `programs` to be loaded.
+  [[nodiscard]] static Skeleton open(const std::set<std::string>& programs);
   void configure(const TraceConfig& config, std::uint32_t ring_kib);
   void attach();
-  [[nodiscard]] bpf_program* find_program(const std::string& name) const;
-  [[nodiscard]] bpf_link*& link_of(const std::string& name) const;
+  // Returns the skeleton's entry for a loaded program, which has the program and its link.
+  [[nodiscard]] const bpf_prog_skeleton& find_program(const std::string& name) const;
   [[nodiscard]] std::span<std::byte> find_variable(const char* section, void* data,
                                                    const std::string& name) const;
   static int on_record(void* self, void* data, std::size_t size);
 
-  std::unique_ptr<sampler_bpf, void (*)(sampler_bpf*)> object_;
+  Skeleton object_;
+  // libbpf loads an object only once, so later programs come from a second copy of it.
+  Skeleton detached_;
   std::unique_ptr<ring_buffer, void (*)(ring_buffer*)> ring_;
   std::vector<MemoryMap> mapped_arrays_;
   std::map<std::string, std::span<std::byte>> shared_;

@@ -121,6 +121,9 @@ class LiveHost final : public Host {
     bpf_ = std::make_unique<BpfObject>(config, ring_kib_, pool_.fd());
     ring_fd_ = bpf_->map_fd("ring");
   }
+  void load_detached(const std::vector<std::string>& programs) override {
+    bpf_->load_detached(programs);
+  }
   void attach_program(const std::string& program) override { bpf_->attach_program(program); }
   void read_shared(const std::string& name, std::size_t offset,
                    std::span<std::byte> buffer) override {

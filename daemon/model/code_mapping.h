@@ -41,6 +41,8 @@ struct FileStamp {
   std::uint64_t size = 0;
   std::uint64_t modified = 0;
   Writers writers{};
+  std::uint64_t changed = 0;  // The ctime also changes when the file is renamed or deleted.
+  std::uint64_t created = 0;  // `created` is 0 if the file system does not keep it.
 
   [[nodiscard]] bool has_content_of(const FileStamp& other) const {
     return device == other.device && inode == other.inode && size == other.size &&

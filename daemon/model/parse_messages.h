@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/model/frame_key.h"
-#include "daemon/model/wire.h"
+#include "symbolizer/base/wire.h"
 #include "symbolizer/binary/binary.h"
 #include "symbolizer/model/location.h"
 
@@ -13,17 +13,10 @@ struct ParseRequest {
     kClassify,
     kDigest,
     kLoad,
-    kLoadCopy,   // Like kLoad, but parses a private copy of the file, and returns its digest too.
-    kLoadNames,  // Loads only what naming frames needs, as the cache has the unwind table.
     kName,
     kDrop,
   } kind{};
   FileId file{};
-  // With `has_file`, the first descriptor of the request is the file. Others are debug files.
-  bool has_file = false;
-  // In a kLoadNames request, `functions` and `has_frame_tables` come from the cache.
-  std::vector<AddressRange> functions{};
-  bool has_frame_tables = false;
   // The remaining members are for a kName request, which asks for the names of `frames`.
   bool file_is_unchanged = false;
   bool wants_lines = true;
@@ -33,24 +26,26 @@ struct ParseRequest {
 
 struct ParseReply {
   std::string error;
-  UnwindInfo info;
-  std::vector<Location> locations;
-  // A load also returns the functions' address ranges, for the cache.
-  std::vector<AddressRange> functions{};
+  UnwindInfo info{};
+  std::vector<Location> locations{};
   std::string digest{};
+  bool cache_is_damaged = false;
 };
 
 void transfer(auto& wire, FrameKey& m) { wire(m.kind, m.detail, m.file, m.value); }
 void transfer(auto& wire, ParseRequest& m) {
-  wire(m.kind, m.file, m.has_file, m.functions, m.has_frame_tables, m.file_is_unchanged,
-       m.wants_lines, m.file_name, m.frames);
+  wire(m.kind, m.file, m.file_is_unchanged, m.wants_lines, m.file_name, m.frames);
 }
 void transfer(auto& wire, ParseReply& m) {
-  wire(m.error, m.info, m.locations, m.functions, m.digest);
+  wire(m.error, m.info, m.locations, m.digest, m.cache_is_damaged);
 }
 void transfer(auto& wire, UnwindInfo& m) {
   wire(m.kind, m.ocaml_version, m.build_id, m.debug_link.name, m.debug_link.checksum, m.runtime,
        m.segments, m.code, m.unwind_table, m.warning, m.poller, m.name_bytes);
+}
+void transfer(auto& wire, Binary& m) {
+  wire(static_cast<UnwindInfo&>(m), m.entry, m.functions, m.symbols, m.frame_tables, m.data,
+       m.uses_lwt);
 }
 void transfer(auto& wire, ocaml::RuntimeSymbols& m) {
   wire(m.allocate_major, m.after_collection, m.allocated_words, m.minor_collections,
@@ -59,7 +54,6 @@ void transfer(auto& wire, ocaml::RuntimeSymbols& m) {
        m.compiled_code);
 }
 void transfer(auto& wire, Segment& m) { wire(m.range, m.offset, m.executable); }
-void transfer(auto& wire, AddressRange& m) { wire(m.start, m.end); }
 void transfer(auto& wire, Location& m) {
   wire(m.frames, m.role, m.named, m.observed, m.function, m.address, m.is_mutation, m.calls_closure,
        m.callee);

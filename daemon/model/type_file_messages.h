@@ -2,7 +2,7 @@
 // it. An analyser can get no other file, and learns of a source file only whether it has changed.
 #pragma once
 
-#include "daemon/model/wire.h"
+#include "symbolizer/base/wire.h"
 
 namespace ocs {
 

@@ -4,11 +4,11 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
-#include <systemd/sd-daemon.h>
 
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
+#include "daemon/linux/systemd.h"
 #include "daemon/protocol/reply_json.h"
 
 namespace ocs {
@@ -74,7 +74,8 @@ Reply Connection::receive(Time timeout) {
 Fd connect_to(const std::string& path) { return open_socket(path, connect); }
 
 Fd listen_at(const std::string& path) {
-  Fd fd = sd_listen_fds(1) == 1 ? Fd(SD_LISTEN_FDS_START) : make_listener(path);
+  Fd fd = take_activated_socket();
+  if (!fd) fd = make_listener(path);
   fcntl(fd.get(), F_SETFL, O_NONBLOCK);
   return fd;
 }

@@ -2,16 +2,20 @@
 #pragma once
 
 #include "daemon/linux/channel.h"
-#include "daemon/model/wire.h"
+#include "symbolizer/base/wire.h"
 
 namespace ocs {
 
 template <typename Message>
 void send_message(const Channel& channel, Message& message, Time deadline,
                   std::span<const int> fds = {}) {
-  std::string body = encode_message(message);
-  std::uint64_t size = body.size();
-  channel.send(body.insert(0, encode_message(size)), deadline, fds);
+  // The length is filled in afterwards, so that a large message is not copied.
+  std::uint64_t size = 0;
+  WireWriter writer;
+  writer(size, message);
+  size = writer.bytes.size() - sizeof size;
+  std::memcpy(writer.bytes.data(), &size, sizeof size);
+  channel.send(writer.bytes, deadline, fds);
 }
 
 template <typename Message>

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "daemon/linux/proc.h"
+#include "daemon/sandbox/messages.h"
 #include "daemon/sandbox/worker.h"
 #include "symbolizer/binary/unwind_table.h"
 
@@ -15,8 +16,7 @@ bool is_sound(const ParseReply& reply, const ParseRequest& request) {
            location.role <= Role::kAwaiter &&
            std::max(location.named, location.observed) <= Activity::kDomainSync;
   };
-  const bool has_table =
-      request.kind == ParseRequest::Kind::kLoad || request.kind == ParseRequest::Kind::kLoadCopy;
+  const bool has_table = request.kind == ParseRequest::Kind::kLoad;
   return info.kind <= ocaml::Kind::kNative &&
          info.build_id.find_first_not_of("0123456789abcdef") == std::string::npos &&
          (!has_table || is_sound_table(info.unwind_table)) &&
@@ -24,16 +24,7 @@ bool is_sound(const ParseReply& reply, const ParseRequest& request) {
          std::ranges::all_of(reply.locations, is_sound_location);
 }
 
-static void send_request(const Channel& channel, ParseRequest& request, const ParserInput& input,
-                         Time deadline) {
-  request.has_file = static_cast<bool>(input.file);
-  std::vector<int> fds;
-  if (input.file) fds.push_back(input.file.get());
-  for (const Fd& each : input.debug_files) fds.push_back(each.get());
-  send_message(channel, request, deadline, fds);
-}
-
-ParseReply Parser::call(ParseRequest request, const std::function<ParserInput()>& open) {
+ParseReply Parser::call(const ParseRequest& request, const std::function<ParserInput()>& open) {
   while (true) {
     const bool fresh = !sandbox_;
     if (fresh && request.kind == ParseRequest::Kind::kDrop) return {};
@@ -42,14 +33,15 @@ ParseReply Parser::call(ParseRequest request, const std::function<ParserInput()>
       const Time deadline = now() + timeout_;
       send_request(sandbox_->channel, request, open ? open() : ParserInput(), deadline);
       auto reply = receive_message<ParseReply>(sandbox_->channel, deadline);
-      if (!reply.error.empty()) return {reply.error.substr(0, 1000), {}, {}};
+      if (fresh) shared_bytes_ = proc::status_bytes(static_cast<Pid>(pid_), "RssFile");
+      if (!reply.error.empty()) return {reply.error.substr(0, 1000)};
       if (!is_sound(reply, request)) throw Error("its results make no sense");
       return reply;
     } catch (const Error& error) {
       pid_ = 0;
       sandbox_.reset();
       // An earlier file may have corrupted the parser, so a failed request is retried in a new one.
-      if (fresh) return {fmt::format("the parser process failed on it: {}", error.what()), {}, {}};
+      if (fresh) return {fmt::format("the parser process failed on it: {}", error.what())};
     }
   }
 }
@@ -58,10 +50,8 @@ ResourceUsage Parser::usage() const {
   const pid_t pid = pid_;
   const std::optional<Time> cpu_ns = pid == 0 ? std::nullopt : read_cpu_clock(pid);
   if (!cpu_ns) return {};
-  // The parser's file-backed pages are left out: they are our own executable and libraries.
-  const auto id = static_cast<Pid>(pid);
-  const std::uint64_t shared = proc::status_bytes(id, "RssFile");
-  return {*cpu_ns, std::max(proc::status_bytes(id, "VmHWM"), shared) - shared};
+  const std::uint64_t peak = proc::status_bytes(static_cast<Pid>(pid), "VmHWM");
+  return {*cpu_ns, peak - std::min<std::uint64_t>(peak, shared_bytes_)};
 }
 
 }  // namespace ocs

@@ -48,13 +48,15 @@ Sandbox::~Sandbox() {
   for (int i = 0; i < 1000 && waitpid(pid_, nullptr, WNOHANG) == 0; i++) usleep(1000);
 }
 
-void enter_sandbox(const char* name, rlim_t more_bytes,
+void enter_sandbox(const char* name, SandboxLimits limits,
                    const std::function<void()>& start_threads) {
   close_range(STDERR_FILENO, ~0U, 0);
   close(STDOUT_FILENO);
   rlim_t pages = 0;
   std::ifstream("/proc/self/statm") >> pages;
-  lower_limit(RLIMIT_AS, pages * page_bytes() + more_bytes);
+  lower_limit(RLIMIT_AS, pages * page_bytes() + limits.more_bytes);
+  lower_limit(RLIMIT_FSIZE, limits.file_bytes);
+  std::ignore = signal(SIGXFSZ, SIG_IGN);
   lower_limit(RLIMIT_CORE, 0);
   std::ofstream("/proc/self/oom_score_adj") << 1000;
   // Switching to `nobody` works only for root. For the service's own user, dropping capabilities
@@ -75,6 +77,7 @@ void enter_sandbox(const char* name, rlim_t more_bytes,
                            "read",       "recvmsg",       "restart_syscall", "sendmsg"}) {
     seccomp_rule_add(filter.get(), SCMP_ACT_ALLOW, seccomp_syscall_resolve_name(call), 0);
   }
+  if (limits.file_bytes != 0) seccomp_rule_add(filter.get(), SCMP_ACT_ALLOW, SCMP_SYS(writev), 0);
   seccomp_attr_set(filter.get(), SCMP_FLTATR_CTL_TSYNC, 1);
   // AddressSanitizer calls sigaltstack at each `throw`.
   seccomp_rule_add(filter.get(), SCMP_ACT_ALLOW, SCMP_SYS(sigaltstack), 0);

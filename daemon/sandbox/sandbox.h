@@ -27,10 +27,16 @@ class Sandbox {
   pid_t pid_ = 0;
 };
 
+struct SandboxLimits {
+  rlim_t more_bytes;  // The process may map this much more memory.
+  // The process may write to the files that it is sent, while each is under this size.
+  rlim_t file_bytes = 0;
+};
+
 // Confines the calling process, and must be a sandbox's first call. Afterwards the process can only
-// compute, use the descriptors that it is sent, and map `more_bytes` more of memory. Only
-// `start_threads` can start threads, which are confined too.
+// compute, and use the descriptors that it is sent. Only `start_threads` can start threads, which
+// are confined too.
 void enter_sandbox(
-    const char* name, rlim_t more_bytes, const std::function<void()>& start_threads = [] {});
+    const char* name, SandboxLimits limits, const std::function<void()>& start_threads = [] {});
 
 }  // namespace ocs

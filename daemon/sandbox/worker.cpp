@@ -1,19 +1,20 @@
 #include "daemon/sandbox/worker.h"
 
 #include <malloc.h>
+#include <sys/stat.h>
 
 #include <map>
 
-#include "daemon/model/parse_messages.h"
 #include "daemon/sandbox/digest.h"
 #include "daemon/sandbox/messages.h"
+#include "daemon/sandbox/parser_input.h"
 #include "daemon/sandbox/sandbox.h"
 #include "symbolizer/binary/namer.h"
 
 namespace ocs {
 namespace {
 
-constexpr rlim_t kParserMemory = rlim_t{1} << 30;
+constexpr SandboxLimits kParserLimits{.more_bytes = rlim_t{1} << 30, .file_bytes = 128 << 20};
 
 std::string digest_of(const Fd& file) {
   Digest digest;
@@ -26,47 +27,44 @@ std::string digest_of(const Fd& file) {
   return digest.finish();
 }
 
+// The key of an entry has the file's digest, so what was read after a write must not be stored.
+CacheEntry open_entry(ParserInput::Entry entry, const Fd& file, std::uint64_t changed) {
+  return {std::move(entry.fd), entry.name, [fd = file.get(), changed] {
+            struct stat status {};
+            return fstat(fd, &status) == 0 && nanoseconds(status.st_ctim) == changed;
+          }};
+}
+
 struct ParsedFile {
   Fd fd;
   Binary binary;
+  CacheEntry names{};
   Namer namer{};
 };
 
 class ParsedFiles {
  public:
-  ParseReply answer(const ParseRequest& request, std::vector<Fd> fds) {
-    Fd file;
-    if (request.has_file && !fds.empty()) {
-      file = std::move(fds.front());
-      fds.erase(fds.begin());
-    }
+  ParseReply answer(const ParseRequest& request, ParserInput input) {
     ParseReply reply;
     switch (request.kind) {
       case ParseRequest::Kind::kClassify:
-        reply.info.kind = classify_binary(file.get());
+        reply.info.kind = classify_binary(input.file.get());
         break;
       case ParseRequest::Kind::kDigest:
-        reply.digest = digest_of(file);
+        reply.digest = digest_of(input.file);
         break;
-      case ParseRequest::Kind::kLoadNames: {
-        Binary binary = load_names(file.get(), request.functions, request.has_frame_tables);
-        files_.emplace(request.file, ParsedFile{std::move(file), std::move(binary)});
-        break;
-      }
       case ParseRequest::Kind::kLoad:
-        take_table(load(request.file, std::move(file)).binary, reply);
+        files_.erase(request.file);
+        reply = load(request.file, input);
         break;
-      case ParseRequest::Kind::kLoadCopy: {
-        std::vector<std::byte> copy = ElfFile(file.get()).read_all();
-        reply.digest = Digest().add(as_text(copy)).finish();
-        Binary binary = load_binary(ElfFile(std::move(copy)));
-        take_table(binary, reply);
-        files_.emplace(request.file, ParsedFile{std::move(file), std::move(binary)});
+      case ParseRequest::Kind::kName: {
+        // A parser that has replaced another loads each file again when it is first asked about it.
+        if (!files_.contains(request.file)) std::ignore = load(request.file, input);
+        ParsedFile& file = files_.at(request.file);
+        reply.locations = name(request, file, input);
+        reply.cache_is_damaged = file.names.is_damaged();
         break;
       }
-      case ParseRequest::Kind::kName:
-        reply.locations = name(request, load(request.file, std::move(file)), std::move(fds));
-        break;
       case ParseRequest::Kind::kDrop:
         files_.erase(request.file);
     }
@@ -74,29 +72,27 @@ class ParsedFiles {
   }
 
  private:
-  // Moves the unwind table into the reply, as the parser keeps only what it needs to name frames.
-  static void take_table(Binary& binary, ParseReply& reply) {
+  // The unwind table moves into the reply, as the parser keeps only what it needs to name frames.
+  ParseReply load(FileId id, ParserInput& input) {
+    const CacheEntry entry = open_entry(std::move(input.binary_entry), input.file, input.changed);
+    Binary binary = entry.get("binary", [&] { return load_binary(ElfFile(input.file.get())); });
     std::vector<std::uint32_t> table = std::exchange(binary.unwind_table, {});
-    reply.info = binary;
+    ParseReply reply{.error = {}, .info = binary, .cache_is_damaged = entry.is_damaged()};
     reply.info.unwind_table = std::move(table);
-    reply.functions = binary.functions;
-  }
-
-  // A parser that has replaced a crashed one loads each file again when it is first asked about it.
-  ParsedFile& load(FileId id, Fd fd) {
-    if (const auto known = files_.find(id); known != files_.end()) return known->second;
-    Binary binary = load_binary(ElfFile(fd.get()));
-    return files_.emplace(id, ParsedFile{std::move(fd), std::move(binary)}).first->second;
+    files_.emplace(id, ParsedFile{std::move(input.file), std::move(binary)});
+    return reply;
   }
 
   static std::vector<Location> name(const ParseRequest& request, ParsedFile& file,
-                                    std::vector<Fd> debug_files) {
+                                    ParserInput& input) {
     if (!file.namer) {
+      file.names = open_entry(std::move(input.names_entry), file.fd, input.changed);
       file.namer =
           make_namer(file.binary, request.file_name, request.file_is_unchanged ? file.fd.get() : -1,
-                     std::move(debug_files), request.wants_lines);
+                     std::move(input.debug_files), request.wants_lines, file.names);
     }
     std::vector<Location> locations;
+    locations.reserve(request.frames.size());
     for (const FrameKey& frame : request.frames) {
       const auto address = file.binary.address_of(frame.value, 1);
       locations.push_back(address ? file.namer(*address, frame.detail)
@@ -111,14 +107,14 @@ class ParsedFiles {
 }  // namespace
 
 int run_parser() {
-  enter_sandbox("ocsampled-parse", kParserMemory);
+  enter_sandbox("ocsampled-parse", kParserLimits);
   Channel channel{Fd(STDIN_FILENO)};
   ParsedFiles files;
   while (true) {
-    const auto request = receive_message<ParseRequest>(channel, kForever);
+    auto [request, input] = receive_request(channel);
     ParseReply reply;
     try {
-      reply = files.answer(request, channel.take_fds());
+      reply = files.answer(request, std::move(input));
     } catch (const Error& error) {
       reply.error = error.what();
     }

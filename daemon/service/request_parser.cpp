@@ -41,7 +41,7 @@ constexpr Time kParseTimeout = 5 * kSecond;
 constexpr rlim_t kRequestParserMemory = 256 << 20;
 
 int run_request_parser(std::string_view line) {
-  enter_sandbox("ocsampled-req", kRequestParserMemory);
+  enter_sandbox("ocsampled-req", {kRequestParserMemory});
   ParsedRequest parsed;
   try {
     parsed = parse_request(line);

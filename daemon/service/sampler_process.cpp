@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 #include <malloc.h>
 #include <sys/socket.h>
-#include <systemd/sd-daemon.h>
 
 #include "daemon/drivers/continuous.h"
 #include "daemon/linux/signals.h"
+#include "daemon/linux/systemd.h"
 #include "daemon/log/log.h"
 
 namespace ocs {
@@ -30,7 +30,7 @@ class SamplerProcess {
         history_(history_path(state_directory), config.retention, unix_now()) {}
 
   void run(const StopSignals& signals, Channel& control) {
-    sd_notify(0, "READY=1");
+    notify_systemd("READY=1");
     log::info(fmt::format("ocsampled: sampling all OCaml processes at {} Hz",
                           config_.settings.frequency));
     const std::array fds = {signals.fd(), control.fd()};
@@ -70,7 +70,7 @@ class SamplerProcess {
 
   void store(Kind kind) {
     const Time time = last_batch_ = host_.now();
-    sd_notify(0, "WATCHDOG=1");
+    notify_systemd("WATCHDOG=1");
     // The disk is synced once in each kBatchInterval, however many batches clients have asked for.
     const bool syncs = kind != Kind::kForClient || time >= last_sync_ + kBatchInterval;
     if (syncs) last_sync_ = time;

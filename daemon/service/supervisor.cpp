@@ -7,12 +7,12 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
-#include <systemd/sd-daemon.h>
 
 #include <filesystem>
 
 #include "daemon/linux/requirements.h"
 #include "daemon/linux/signals.h"
+#include "daemon/linux/systemd.h"
 #include "daemon/log/log.h"
 #include "daemon/service/sampler_process.h"
 #include "daemon/service/worker.h"
@@ -200,7 +200,7 @@ class Supervisor {
   // A recording gets SIGTERM rather than SIGKILL, so that it still sends what it has sampled.
   void stop() {
     if (std::exchange(stopping_, true)) return;
-    sd_notify(0, "STOPPING=1");
+    notify_systemd("STOPPING=1");
     listener_.reset();
     for (const Helper& child : children_)
       kill(child.pid(), child.is_sampler() || child.quota == &kRecordQuota ? SIGTERM : SIGKILL);

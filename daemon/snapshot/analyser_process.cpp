@@ -193,7 +193,7 @@ void run_steps(HelperThread& helper) {
 int run_analyser() {
   std::optional<HelperThread> helper;
   try {
-    enter_sandbox("ocsampled-heap", 8 * kMaxWritableBytes, [&] { helper.emplace(); });
+    enter_sandbox("ocsampled-heap", {8 * kMaxWritableBytes}, [&] { helper.emplace(); });
     run_steps(helper.value());
   } catch (const Error&) {
     std::_Exit(0);

@@ -17,6 +17,7 @@ struct TraceContext {
   Random random;
   std::vector<int> cpus;  // The CPUs that are online.
   Target target{};
+  bool has_event_loop_code = false;  // A file that has been loaded has a function that polls.
 };
 
 class DataSource {

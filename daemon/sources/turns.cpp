@@ -1,21 +1,30 @@
 #include "daemon/sources/turns.h"
 
+#include "daemon/log/log.h"
+
 namespace ocs {
 namespace {
 
 static_assert(SeriesId{OCS_SERIES_TURN} == SeriesId::kTurn && OCS_START_UNSEEN == kStartUnseen &&
               OCS_WAITED == kWaited);
 
-constexpr std::array kTurnPrograms = {"after_call", "before_poll", "on_loop_exit"};
+constexpr std::array kTurnPrograms = {"after_call", "before_poll", "on_loop_exit", "end_turns"};
 
 }  // namespace
 
 void TurnSource::configure(TraceConfig& config) {
-  config.detached_programs.insert(kTurnPrograms.begin(), kTurnPrograms.end());
-  config.programs.insert({"end_turns", "list_threads"});
+  config.programs.insert("list_threads");
   config.constants["samples_blocked_calls"] = trace().settings.series[SeriesId::kWait] ? 0 : 1;
   config.constants["shortest_stall_ns"] = kShortestStall;
   config.scratches_per_cpu++;
+}
+
+void TurnSource::load() try {
+  host().load_detached({kTurnPrograms.begin(), kTurnPrograms.end()});
+  state_ = State::kLoaded;
+} catch (const Error& error) {
+  state_ = State::kFailed;
+  log::warning(Error(std::string("stalls are not measured: ") + error.what(), error.hint()));
 }
 
 void TurnSource::start(Time now) {
@@ -23,10 +32,13 @@ void TurnSource::start(Time now) {
   poll(now);
 }
 
-// Every system call on the machine pays for the tracepoints, so they wait for an event loop to run.
+// The programs take as long to load as all the others, so they wait for a file with an event loop.
+// Every system call on the machine pays for the tracepoints, so those wait for one to run.
 Time TurnSource::poll(Time) {
-  if (!is_started_ || is_attached_ || !trace().processes.has_had_event_loop()) return kForever;
-  is_attached_ = true;
+  if (state_ == State::kUnloaded && trace().has_event_loop_code) load();
+  if (!is_started_ || state_ != State::kLoaded || !trace().processes.has_had_event_loop())
+    return kForever;
+  state_ = State::kAttached;
   for (const char* program : kTurnPrograms) host().attach_program(program);
   host().write_shared("turns_from", 0, bytes_of(host().now()));
   return kForever;
@@ -45,7 +57,7 @@ void TurnSource::sample_blocked_loops(Time now) {
 
 void TurnSource::stop(Time now) {
   is_started_ = false;
-  if (!is_attached_) return;
+  if (state_ != State::kAttached) return;
   if (!trace().settings.series[SeriesId::kWait]) sample_blocked_loops(now);
   std::ignore = host().iterate("end_turns");
   // No turn can now be long enough to count. The time leaves room to add a turn's length.

@@ -16,14 +16,17 @@ class TurnSource final : public WaitingThreads {
   Time poll(Time now) override;
   void stop(Time now) override;
   void flush(Batch& batch, Statistics& /*statistics*/) override {
-    batch.times_turns = is_attached_;
+    batch.times_turns = state_ == State::kAttached;
   }
 
  private:
+  enum class State : std::uint8_t { kUnloaded, kFailed, kLoaded, kAttached };
+
+  void load();
   void sample_blocked_loops(Time now);
 
   bool is_started_ = false;
-  bool is_attached_ = false;
+  State state_ = State::kUnloaded;
 };
 
 }  // namespace ocs

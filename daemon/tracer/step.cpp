@@ -11,6 +11,7 @@ void Tracer::step(std::span<const int> others, Time deadline) {
 
   read_process_events();
   if (files_.collect()) pipeline_.retry();
+  context_.has_event_loop_code = files_.has_poller();
   processes().publish();
   ring_is_empty_ = host_.read_records([this](Bytes record) { handle_record(record); });
   const Time now = host_.now();

@@ -1,24 +1,26 @@
 #include "symbolizer/base/text.h"
 
 #include <fmt/core.h>
-#include <unicode/uchar.h>
-#include <unicode/utf8.h>
 
 #include <algorithm>
 #include <cctype>
-#include <cstdint>
+#include <locale>
 
 namespace ocs {
 
 std::size_t printable_length(std::string_view text) {
-  const auto* bytes = reinterpret_cast<const std::uint8_t*>(text.data());
-  std::size_t length = 0;
-  UChar32 code = 0;
-  U8_NEXT(bytes, length, text.size(), code);
-  // U+FFFE and U+FFFF count as unprintable, because XML forbids them.
-  return code < 0 || u_charType(code) == U_CONTROL_CHAR || code == 0xfffe || code == 0xffff
-             ? 0
-             : length;
+  static const auto& utf8 =
+      std::use_facet<std::codecvt<char32_t, char8_t, std::mbstate_t>>(std::locale::classic());
+  const auto* start = reinterpret_cast<const char8_t*>(text.data());
+  const char8_t* end = start;
+  char32_t code = 0;
+  char32_t* written = nullptr;
+  std::mbstate_t state{};
+  utf8.in(state, start, start + text.size(), end, &code, &code + 1, written);
+  // Control characters and surrogates are unprintable. So are U+FFFE and U+FFFF, which XML forbids.
+  const bool is_printable = code >= 0x20 && (code < 0x7f || code > 0x9f) &&
+                            (code < 0xd800 || code > 0xdfff) && code != 0xfffe && code != 0xffff;
+  return is_printable ? static_cast<std::size_t>(end - start) : 0;
 }
 
 std::string printable(std::string_view text) {

@@ -9,12 +9,6 @@
 namespace ocs {
 namespace {
 
-DataImage read_data(const ElfFile& elf) {
-  DataImage data(elf);
-  data.relocate(elf);
-  return data;
-}
-
 Binary read_layout(const ElfFile& elf) {
   Binary binary;
   binary.build_id = elf.build_id();
@@ -23,7 +17,8 @@ Binary read_layout(const ElfFile& elf) {
   binary.code = elf.code_range();
   binary.entry = elf.entry();
   binary.symbols = Symbols(elf);
-  binary.data = read_data(elf);
+  binary.data = DataImage(elf);
+  binary.uses_lwt = ocaml::uses_lwt(binary.data);
   return binary;
 }
 
@@ -54,13 +49,12 @@ std::vector<Patch> reconcile(const ocaml::FrameTables& tables, const Rows& rows)
 // OCaml 4 unmarshals in a static function that caml_input_val calls, and that alone appends to a
 // global array. Neither has a symbol in a stripped file.
 void find_unmarshalling_variables(CodeImage& code, const Cfi& cfi, Binary& binary) {
-  const Symbol* reader = binary.symbols.find("caml_input_val");
-  if (reader == nullptr || binary.runtime.allocated_words == 0) return;
+  const std::optional<Symbol> reader = binary.symbols.find("caml_input_val");
+  if (!reader || binary.runtime.allocated_words == 0) return;
   for (const Address callee : arch::find_references(code, reader->range)) {
     const AddressRange* function = find_function(cfi.functions, callee);
-    const Symbol* symbol = binary.symbols.preceding(callee);
-    if (function == nullptr ||
-        (symbol != nullptr && symbol->global && symbol->range.contains(callee)))
+    const std::optional<Symbol> symbol = binary.symbols.preceding(callee);
+    if (function == nullptr || (symbol && symbol->global && symbol->range.contains(callee)))
       continue;
     if (const auto array = arch::find_global_array(code, *function)) {
       binary.runtime.unmarshalled_table = array->pointer;
@@ -84,8 +78,8 @@ void add_ocaml(const ElfFile& elf, CodeImage& code, const ocaml::Program& progra
 
   const ocaml::FrameTables& tables = binary.frame_tables;
   const auto find = [&](std::string_view name) {
-    const Symbol* symbol = binary.symbols.find(name);
-    return symbol == nullptr ? 0 : symbol->range.start;
+    const std::optional<Symbol> symbol = binary.symbols.find(name);
+    return !symbol ? 0 : symbol->range.start;
   };
   binary.runtime = {find("caml_alloc_shr"),
                     find("caml_final_empty_young"),
@@ -98,7 +92,7 @@ void add_ocaml(const ElfFile& elf, CodeImage& code, const ocaml::Program& progra
                     find("caml_gc_phase"),
                     find("caml_percent_free"),
                     find("Caml_state")};
-  if (const Symbol* allocator = binary.symbols.find("caml_alloc_shr"))
+  if (const std::optional<Symbol> allocator = binary.symbols.find("caml_alloc_shr"))
     binary.runtime.major_return = arch::find_only_return(code, binary.symbols, allocator->range);
   find_unmarshalling_variables(code, cfi, binary);
   const ocaml::Release* release = ocaml::release_of(binary.ocaml_version);
@@ -113,9 +107,12 @@ void add_ocaml(const ElfFile& elf, CodeImage& code, const ocaml::Program& progra
   cfi.rows.apply(std::move(patches));
   // The walker expects the return address at the top of any frame with a frame descriptor. A
   // function whose only call is for a failed bounds check may not have saved it there.
-  std::erase_if(binary.frame_tables.descriptors, [&](const ocaml::Descriptor& descriptor) {
-    return cfi.rows.at(descriptor.call()).return_register != OCS_PC;
-  });
+  std::vector<ocaml::Descriptor> usable;
+  usable.reserve(tables.descriptors.size());
+  for (const ocaml::Descriptor& descriptor : tables.descriptors) {
+    if (cfi.rows.at(descriptor.call()).return_register == OCS_PC) usable.push_back(descriptor);
+  }
+  binary.frame_tables.descriptors = std::move(usable);
 
   try {
     cfi.rows.apply(reconcile(tables, cfi.rows));
@@ -156,16 +153,15 @@ std::optional<Address> UnwindInfo::address_of(std::uint64_t offset, std::uint64_
 
 ocaml::Kind classify_binary(int fd) {
   const ElfFile elf(fd);
-  return ocaml::recognise(elf, Symbols(elf), read_data(elf)).kind;
+  return ocaml::recognise(elf, Symbols(elf), DataImage(elf)).kind;
 }
 
-Binary load_names(int fd, std::vector<AddressRange> functions, bool has_frame_tables) {
+Binary load_names(int fd) {
   const ElfFile elf(fd);
   Binary binary = read_layout(elf);
   const ocaml::Program program = ocaml::recognise(elf, binary.symbols, binary.data);
   binary.kind = program.kind;
-  binary.functions = std::move(functions);
-  if (program.kind == ocaml::Kind::kNative && has_frame_tables) read_tables(elf, program, binary);
+  if (program.kind == ocaml::Kind::kNative) read_tables(elf, program, binary);
   if (binary.frame_tables.descriptors.empty()) binary.data = {};
   return binary;
 }
@@ -189,9 +185,9 @@ Binary load_binary(const ElfFile& elf) {
   binary.unwind_table = encode_table(binary.code, cfi.rows, binary.frame_tables.descriptors);
   binary.functions = std::move(cfi.functions);
   if (binary.frame_tables.descriptors.empty()) binary.data = {};
-  binary.name_bytes = binary.functions.capacity() * sizeof(AddressRange) + binary.symbols.bytes() +
+  binary.name_bytes = binary.functions.size() * sizeof(AddressRange) + binary.symbols.bytes() +
                       binary.data.size() +
-                      binary.frame_tables.descriptors.capacity() * sizeof(ocaml::Descriptor);
+                      binary.frame_tables.descriptors.size() * sizeof(ocaml::Descriptor);
   return binary;
 }
 

@@ -36,17 +36,17 @@ struct UnwindInfo {
 // during the recording.
 struct Binary : UnwindInfo {
   Address entry = 0;
-  std::vector<AddressRange> functions;
+  SharedArray<AddressRange> functions;
   Symbols symbols;
   ocaml::FrameTables frame_tables;
   DataImage data;  // `data` is empty if the file has no frame tables.
+  bool uses_lwt = false;
 };
 
 // The loading functions throw an `Error` whose message calls the file "it", for the caller to name.
 [[nodiscard]] ocaml::Kind classify_binary(int fd);
 [[nodiscard]] Binary load_binary(const ElfFile& elf);
-// Loads only the data for symbolisation, without decoding any code. `functions` and
-// `has_frame_tables` come from an earlier `load_binary` of the same file.
-[[nodiscard]] Binary load_names(int fd, std::vector<AddressRange> functions, bool has_frame_tables);
+// Loads only the data for symbolisation, without decoding any code or CFI. So `functions` is empty.
+[[nodiscard]] Binary load_names(int fd);
 
 }  // namespace ocs

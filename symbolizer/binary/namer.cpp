@@ -8,6 +8,7 @@
 #include "symbolizer/arch/arch.h"
 #include "symbolizer/base/text.h"
 #include "symbolizer/binary/ocaml_names.h"
+#include "symbolizer/elf/debug_info.h"
 #include "symbolizer/ocaml/function_roles.h"
 #include "symbolizer/ocaml/runtime_functions.h"
 #include "symbolizer/unwind/cfi.h"
@@ -26,8 +27,9 @@ std::string demangle_cxx(std::string_view symbol) {
 // The source of a binary's DWARF lines, and of the symbols that stripping removed. A debug file
 // that cannot be read gives none.
 struct DebugFile {
-  DebugFile(const Binary& binary, int own_file, std::vector<Fd> candidates, bool with_lines)
-      : wants_lines(with_lines) {
+  DebugFile(const Binary& binary, int own_file, std::vector<Fd> candidates, bool with_lines,
+            CacheEntry entry)
+      : wants_lines(with_lines), cache(std::move(entry)) {
     for (Fd& candidate : candidates) {
       if (!read(binary, candidate.get(), true)) continue;
       fd = std::move(candidate);
@@ -38,12 +40,14 @@ struct DebugFile {
 
   bool read(const Binary& binary, int from, bool is_separate) {
     try {
-      elf.emplace(from);
-      if (elf->build_id() != binary.build_id) return false;
-      if (is_separate && binary.build_id.empty() && elf->checksum() != binary.debug_link.checksum)
+      ElfFile elf(from);
+      if (elf.build_id() != binary.build_id) return false;
+      if (is_separate && binary.build_id.empty() && elf.checksum() != binary.debug_link.checksum)
         return false;
-      if (is_separate && binary.symbols.stripped()) symbols = Symbols(*elf);
-      if (wants_lines && elf->find_section(".debug_line") != nullptr) lines.emplace(*elf);
+      if (is_separate && binary.symbols.stripped())
+        symbols = cache.get("symbols", [&] { return Symbols(elf); });
+      if (wants_lines && elf.find_section(".debug_line") != nullptr)
+        lines.emplace(std::move(elf), cache);
       return true;
     } catch (const Error&) {
       return false;
@@ -52,7 +56,7 @@ struct DebugFile {
 
   Fd fd;
   bool wants_lines;
-  std::optional<ElfFile> elf;
+  CacheEntry cache;
   std::optional<LineTables> lines;
   Symbols symbols;
 };
@@ -60,17 +64,18 @@ struct DebugFile {
 class FileNamer {
  public:
   FileNamer(const Binary& binary, std::string file_name, int own_file, std::vector<Fd> debug_files,
-            bool wants_lines)
+            bool wants_lines, const CacheEntry& cache)
       : binary_(binary),
         file_name_(std::move(file_name)),
         base_(binary.segments.empty() ? 0 : binary.segments.front().range.start),
         own_file_(own_file),
-        debug_(binary, own_file, std::move(debug_files), wants_lines),
+        debug_(binary, own_file, std::move(debug_files), wants_lines, cache),
         symbols_(debug_.symbols.stripped() ? binary.symbols : debug_.symbols),
         ocaml_(binary, symbols_,
                {[this](Address start) { return find_line(start, start); },
                 {[this](AddressRange function) { return makes_closure(function); },
-                 [this](AddressRange function) { return functions_used_by(function); }}}) {}
+                 [this](AddressRange function) { return functions_used_by(function); }}},
+               cache) {}
 
   Location locate(Address address, std::uint32_t detail) {
     const Symbol symbol = find_symbol(address);
@@ -120,21 +125,23 @@ class FileNamer {
   }
 
  private:
-  [[nodiscard]] std::optional<SourceLine> find_line(Address address, Address function) const {
+  [[nodiscard]] std::optional<SourceLine> find_line(Address address, Address function) {
     return debug_.lines ? debug_.lines->find(address, function) : std::nullopt;
   }
 
   // Returns the binary's machine code, or null if its file has been rewritten since it was loaded.
   [[nodiscard]] CodeImage* code() {
-    if (own_file_ >= 0 && !code_) code_.emplace(elf_.emplace(own_file_));
+    // Sampled addresses are scattered, so a read takes little more than it needs.
+    constexpr std::uint64_t kPieceBytes = 1024;
+    if (own_file_ >= 0 && !code_) code_.emplace(elf_.emplace(own_file_), kPieceBytes);
     return code_ ? &*code_ : nullptr;
   }
 
   void add_callee(Location& location, Address return_address) try {
     if (code() == nullptr) return;
     const Address target = arch::find_call_target(*code(), return_address);
-    const Symbol* callee = symbols_.preceding(target);
-    if (target != 0 && (callee == nullptr || callee->range.start != target)) return;
+    const std::optional<Symbol> callee = symbols_.preceding(target);
+    if (target != 0 && (!callee || callee->range.start != target)) return;
     location.calls_closure = target == 0 || ocaml::applies_closure(callee->name);
     if (!location.calls_closure && ocaml_.is_ocaml(*callee))
       location.callee = ocaml_.definition_of(*callee);
@@ -153,7 +160,7 @@ class FileNamer {
   // Decoding every sampled module would add a fifth to the cost of naming Coq, for the scopes of
   // functions that take next to no time. So it is done only where such functions await promises.
   [[nodiscard]] std::vector<Address> functions_used_by(AddressRange function) try {
-    if (!uses_lwt_ || code() == nullptr) return {};
+    if (!binary_.uses_lwt || code() == nullptr) return {};
     std::vector<Address> used = arch::find_references(*code(), function);
     // A reference can be to a constant closure, and either can go through the global offset table.
     for (std::size_t i = 0, direct = used.size(); i < 2 * direct; i++)
@@ -221,17 +228,19 @@ class FileNamer {
   // Returns the function that holds `address`. In stripped code that is a nameless one, and not the
   // nearest earlier symbol.
   [[nodiscard]] Symbol find_symbol(Address address) const {
-    const Symbol* symbol = symbols_.preceding(address);
-    if (symbol != nullptr && symbol->range.contains(address)) return *symbol;
+    const std::optional<Symbol> symbol = symbols_.preceding(address);
+    if (symbol && symbol->range.contains(address)) return *symbol;
     const AddressRange* function = find_function(binary_.functions, address);
     const AddressRange range = function != nullptr ? *function : gap_around(address);
     // Assembly often gives its symbols no size.
-    if (symbol != nullptr && symbol->range.size() == 0 && symbol->range.start == range.start) {
+    if (symbol && symbol->range.size() == 0 && symbol->range.start == range.start) {
       return {symbol->name, range, symbol->global};
     }
     // An OCaml function's stub that grows the stack can lie just before its symbol.
-    const Symbol* last = function != nullptr ? symbols_.preceding(range.end - 1) : nullptr;
-    if (last != nullptr && last != symbol && ocaml_.is_ocaml(*last)) return *last;
+    const std::optional<Symbol> last =
+        function != nullptr ? symbols_.preceding(range.end - 1) : std::nullopt;
+    if (last && (!symbol || last->range.start != symbol->range.start) && ocaml_.is_ocaml(*last))
+      return *last;
     return {range.start == binary_.entry ? "_start" : "", range, true};
   }
 
@@ -243,7 +252,7 @@ class FileNamer {
     AddressRange range = binary_.code;
     if (next != binary_.functions.end()) range.end = next->start;
     if (next != binary_.functions.begin()) range.start = std::prev(next)->end;
-    if (const Symbol* symbol = symbols_.preceding(address))
+    if (const std::optional<Symbol> symbol = symbols_.preceding(address))
       range.start = std::max(range.start, symbol->range.end);
     if (binary_.entry <= address) range.start = std::max(range.start, binary_.entry);
     return range;
@@ -253,7 +262,6 @@ class FileNamer {
   std::string file_name_;
   Address base_;
   int own_file_;
-  bool uses_lwt_ = ocaml::uses_lwt(binary_.data);
   std::optional<ElfFile> elf_;
   std::optional<CodeImage> code_;
   DebugFile debug_;
@@ -265,9 +273,9 @@ class FileNamer {
 }  // namespace
 
 Namer make_namer(const Binary& binary, std::string file_name, int own_file,
-                 std::vector<Fd> debug_files, bool wants_lines) {
+                 std::vector<Fd> debug_files, bool wants_lines, const CacheEntry& cache) {
   return [namer = std::make_shared<FileNamer>(binary, std::move(file_name), own_file,
-                                              std::move(debug_files), wants_lines)](
+                                              std::move(debug_files), wants_lines, cache)](
              Address address, std::uint32_t detail) { return namer->locate(address, detail); };
 }
 

@@ -1,7 +1,5 @@
 #include "symbolizer/binary/ocaml_names.h"
 
-#include <unordered_set>
-
 #include "symbolizer/ocaml/function_roles.h"
 #include "symbolizer/ocaml/libraries.h"
 
@@ -10,14 +8,6 @@ namespace {
 
 using ocaml::DebugEntry;
 using ocaml::Scope;
-
-std::string last_part_of(std::string_view module) {
-  return std::string(module.substr(module.rfind('.') + 1));
-}
-
-std::string module_of_scope(std::string_view scope) {
-  return ocaml::source_path(scope.substr(0, scope.find('.')));
-}
 
 // The compiler turns a local function with one call site into a jump. The debug info of its calls
 // keeps the local function's scope, and has no entry for the enclosing function.
@@ -29,15 +19,11 @@ bool is_local_function(const Scope& enclosing, const Scope& scope) {
 
 }  // namespace
 
-OcamlNames::OcamlNames(const Binary& binary, const Symbols& symbols, Readers readers)
-    : binary_(binary), symbols_(symbols), readers_(std::move(readers)) {
-  if (binary.kind != ocaml::Kind::kNative) return;
-  for (const Symbol& label : symbols.ocaml_labels()) {
-    if (const auto unit = ocaml::unit_of_label(label.name, "frametable")) units_.insert(*unit);
-    flambda_ |= ocaml::is_flambda_label(label.name);
-  }
-  index_functions();
-  index_inlined_entries();
+OcamlNames::OcamlNames(const Binary& binary, const Symbols& symbols, Readers readers,
+                       CacheEntry cache)
+    : binary_(binary), symbols_(symbols), readers_(std::move(readers)), cache_(std::move(cache)) {
+  if (binary.kind == ocaml::Kind::kNative)
+    index_ = cache_.get("modules", [&] { return ModuleIndex(binary, symbols); });
 }
 
 std::vector<DebugEntry> OcamlNames::entries_of(const ocaml::Descriptor& site) const {
@@ -47,65 +33,23 @@ std::vector<DebugEntry> OcamlNames::entries_of(const ocaml::Descriptor& site) co
 bool OcamlNames::is_ocaml(const Symbol& symbol) const {
   if (binary_.kind != ocaml::Kind::kNative) return false;
   return symbol.name.empty() ? binary_.frame_tables.call_range().contains(symbol.range.start)
-                             : ocaml::demangle(symbol.name, units_).has_value();
+                             : index_.module_at(symbol.range.start).has_value();
 }
 
-// Returns the function's OCaml module, from its symbol or its debug info, or an empty string.
-std::string OcamlNames::module_of_function(const Symbol& symbol) const {
-  if (!symbol.name.empty()) {
-    const auto parts = ocaml::demangle(symbol.name, units_);
-    return parts ? parts->module : "";
-  }
-  for (const ocaml::Descriptor& descriptor : binary_.frame_tables.within(symbol.range)) {
-    const auto entries = entries_of(descriptor);
-    if (!entries.empty()) return module_of_scope(entries.back().function);
-  }
-  return {};
-}
-
-void OcamlNames::index_functions() {
-  const auto add = [&](const Symbol& symbol) {
-    std::string module = module_of_function(symbol);
-    if (!module.empty()) modules_[std::move(module)].functions.push_back(symbol);
-  };
-  for (const Symbol& symbol : symbols_.functions()) add(symbol);
-  for (const AddressRange& code : binary_.functions) {
-    // An OCaml function's stub that grows the stack can lie just before its symbol.
-    const Symbol* symbol = symbols_.preceding(code.end - 1);
-    if (symbol == nullptr || symbol->range.end <= code.start) add({"", code});
-  }
-  for (auto& [name, module] : modules_) {
-    std::ranges::sort(module.functions, {},
-                      [](const Symbol& symbol) { return symbol.range.start; });
-    by_last_part_.emplace(last_part_of(name), name);
-  }
-}
-
-void OcamlNames::index_inlined_entries() {
-  // A compilation unit has one copy of each scope's name, so that string's address and the line
-  // identify an inlined debug entry.
-  std::unordered_set<std::uint64_t> seen;
-  for (const ocaml::Descriptor& descriptor : binary_.frame_tables.descriptors) {
-    if (!ocaml::has_inlined_entries(binary_.data, binary_.frame_tables, descriptor)) continue;
-    const auto entries = entries_of(descriptor);
-    for (std::size_t i = 0; i + 1 < entries.size(); i++) {
-      const DebugEntry& entry = entries[i];
-      const auto text = reinterpret_cast<std::uintptr_t>(entry.function.data());
-      if (!entry.function.empty() && seen.insert(text << 20 ^ entry.position.line).second)
-        inlined_[last_part_of(module_of_scope(entry.function))].push_back(entry);
-    }
-  }
-}
-
-const ModuleNames& OcamlNames::names_of(const std::string& name, Module& module) {
-  if (module.names) return *module.names;
-  UnitOptions options{.flambda = flambda_};
+ModuleNames OcamlNames::compute_names(ModuleIndex::Module module) {
+  if (!units_) units_ = units_of(symbols_);
+  const std::string& name = index_.name_of(module);
+  UnitOptions options{.flambda = index_.flambda()};
   std::vector<CompiledFunction> compiled;
-  for (const Symbol& symbol : module.functions) {
-    CompiledFunction& function = compiled.emplace_back(CompiledFunction{
-        symbol.range, ocaml::demangle(symbol.name, units_), readers_.start_of(symbol.range.start)});
+  for (const AddressRange code : index_.functions_of(module)) {
+    const std::optional<Symbol> symbol = symbols_.preceding(code.start);
+    const bool is_named =
+        symbol && symbol->range.start == code.start && symbol->range.end == code.end;
+    CompiledFunction& function = compiled.emplace_back(
+        CompiledFunction{code, ocaml::demangle(is_named ? symbol->name : "", *units_),
+                         readers_.start_of(code.start)});
     options.debug |= function.start.has_value();
-    for (const ocaml::Descriptor& descriptor : binary_.frame_tables.within(symbol.range)) {
+    for (const ocaml::Descriptor& descriptor : binary_.frame_tables.within(code)) {
       const auto entries = entries_of(descriptor);
       if (entries.empty()) continue;
       const auto [scope, file, position] = entries.back();
@@ -116,16 +60,22 @@ const ModuleNames& OcamlNames::names_of(const std::string& name, Module& module)
           (entries.size() > 1 && ocaml::is_in_module(function.entries.back().scope, name));
     }
   }
-  return module.names.emplace(name, compiled, options, inlined_[last_part_of(name)], readers_.code);
+  return name_module(name, compiled, options, index_.inlined_from(module, binary_), readers_.code);
+}
+
+const ModuleNames& OcamlNames::names_of(ModuleIndex::Module module) {
+  if (const auto known = modules_.find(module); known != modules_.end()) return known->second;
+  return modules_[module] =
+             cache_.get("module " + index_.name_of(module), [&] { return compute_names(module); });
 }
 
 std::pair<std::string, Position> OcamlNames::name_of(const Scope& scope, std::string_view file,
                                                      Position position) {
   std::string module = ocaml::source_path(scope.front());
   std::vector<const ModuleNames*> candidates;
-  for (auto [entry, end] = by_last_part_.equal_range(last_part_of(module)); entry != end; ++entry) {
-    if (ocaml::is_in_module(scope, entry->second))
-      candidates.push_back(&names_of(entry->second, modules_.at(entry->second)));
+  for (const ModuleIndex::Module namesake : index_.namesakes_of(module)) {
+    if (ocaml::is_in_module(scope, index_.name_of(namesake)))
+      candidates.push_back(&names_of(namesake));
   }
   if (candidates.size() > 1)
     std::erase_if(candidates, [&](const ModuleNames* names) { return !names->has_file(file); });
@@ -140,9 +90,9 @@ std::pair<std::string, Position> OcamlNames::name_of(const Scope& scope, std::st
 
 std::vector<SourceFrame> OcamlNames::frames_at(const Symbol& symbol,
                                                const ocaml::Descriptor& site) {
-  const auto module = modules_.find(module_of_function(symbol));
-  if (module == modules_.end()) return {{}};
-  const ModuleNames& names = names_of(module->first, module->second);
+  const auto module = index_.module_at(symbol.range.start);
+  if (!module) return {{}};
+  const ModuleNames& names = names_of(*module);
   const ModuleNames::Function* function = names.at(symbol.range.start);
   if (function == nullptr) return {{}};
   const Definition& definition = function->definition;
@@ -171,7 +121,7 @@ std::vector<SourceFrame> OcamlNames::frames_at(const Symbol& symbol,
        ++entry) {
     auto [name, start] = name_of(ocaml::split_scope(entry->function), entry->file, entry->position);
     // A debug entry at a function's very start belongs to flambda's wrapper or closure for it.
-    if (flambda_ && start && start == entry->position) continue;
+    if (index_.flambda() && start && start == entry->position) continue;
     frames.push_back(
         {std::move(name), std::string(entry->file), entry->position.line, entry->position.column});
   }
@@ -180,9 +130,9 @@ std::vector<SourceFrame> OcamlNames::frames_at(const Symbol& symbol,
 
 SourceFrame OcamlNames::definition_of(const Symbol& symbol) {
   SourceFrame frame = frames_at(symbol, {}).front();
-  const auto module = modules_.find(module_of_function(symbol));
-  if (module == modules_.end()) return frame;
-  if (const auto* function = names_of(module->first, module->second).at(symbol.range.start))
+  const auto module = index_.module_at(symbol.range.start);
+  if (!module) return frame;
+  if (const auto* function = names_of(*module).at(symbol.range.start))
     frame.line = function->definition.position().line;
   return frame;
 }
@@ -195,14 +145,15 @@ SourceFrame OcamlNames::awaiter_at(const Symbol& symbol) {
     return {name, std::string(inlined->file), (start ? start : inlined->position).line};
   }
   SourceFrame frame = definition_of(symbol);
-  const std::string module = module_of_function(symbol);
+  const auto owner = index_.module_at(symbol.range.start);
+  const std::string module = owner ? index_.name_of(*owner) : "";
   if (!ocaml::is_lwt_bind(frame.function) || module == "Lwt") return frame;
   // flambda has copied Lwt's callback here, for one function, which the copy calls directly.
   const std::vector<Address> used = readers_.code.functions_used_by(
       {symbol.range.start, ocaml::find_guarded_call(binary_.frame_tables, symbol.range)});
   for (auto address = used.rbegin(); address != used.rend(); ++address) {
-    const Symbol* callee = symbols_.preceding(*address);
-    if (callee == nullptr || callee->range.start != *address || !is_ocaml(*callee)) continue;
+    const std::optional<Symbol> callee = symbols_.preceding(*address);
+    if (!callee || callee->range.start != *address || !is_ocaml(*callee)) continue;
     frame = definition_of(*callee);
     if (!ocaml::is_lwt_plumbing(frame.function)) return frame;
   }

@@ -1,10 +1,11 @@
 // Names the OCaml functions of one file, and the functions inlined into them. A module's names are
-// computed lazily, when one of its functions is first asked for.
+// computed when one of its functions is first asked for, and the cache keeps them.
 #pragma once
 
-#include "symbolizer/binary/binary.h"
+#include "symbolizer/base/cache_entry.h"
+#include "symbolizer/binary/module_index.h"
 #include "symbolizer/model/location.h"
-#include "symbolizer/ocaml/module_names.h"
+#include "symbolizer/ocaml/name_module.h"
 
 namespace ocs {
 
@@ -18,7 +19,7 @@ class OcamlNames {
 
   // `symbols` are the binary's own or its debug file's. Both `binary` and `symbols` must outlive
   // the `OcamlNames`.
-  OcamlNames(const Binary& binary, const Symbols& symbols, Readers readers);
+  OcamlNames(const Binary& binary, const Symbols& symbols, Readers readers, CacheEntry cache);
 
   [[nodiscard]] bool is_ocaml(const Symbol& symbol) const;
 
@@ -33,16 +34,9 @@ class OcamlNames {
   [[nodiscard]] SourceFrame awaiter_at(const Symbol& symbol);
 
  private:
-  struct Module {
-    std::vector<Symbol> functions;
-    std::optional<ModuleNames> names;
-  };
-
-  [[nodiscard]] std::string module_of_function(const Symbol& symbol) const;
   [[nodiscard]] std::vector<ocaml::DebugEntry> entries_of(const ocaml::Descriptor& site) const;
-  void index_functions();
-  void index_inlined_entries();
-  const ModuleNames& names_of(const std::string& name, Module& module);
+  [[nodiscard]] ModuleNames compute_names(ModuleIndex::Module module);
+  const ModuleNames& names_of(ModuleIndex::Module module);
   // Returns the name of the function with that scope and position, and its start if that is known.
   std::pair<std::string, Position> name_of(const ocaml::Scope& scope, std::string_view file,
                                            Position position);
@@ -50,13 +44,10 @@ class OcamlNames {
   const Binary& binary_;
   const Symbols& symbols_;
   Readers readers_;
-  ocaml::Units units_;
-  bool flambda_ = false;
-  std::map<std::string, Module> modules_;
-  // `by_last_part_` and `inlined_` are keyed by the last part of a module's name, as a scope in
-  // OCaml's debug info omits the enclosing `-pack` modules.
-  std::multimap<std::string, std::string> by_last_part_;
-  std::map<std::string, std::vector<ocaml::DebugEntry>> inlined_;
+  CacheEntry cache_;
+  ModuleIndex index_;
+  std::optional<ocaml::Units> units_;
+  std::map<ModuleIndex::Module, ModuleNames> modules_;
 };
 
 }  // namespace ocs

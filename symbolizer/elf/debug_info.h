@@ -1,15 +1,18 @@
-// Finds source lines in DWARF line tables.
+// Finds source lines in DWARF line tables. A compilation unit's table is decoded when an address in
+// it is first asked for, and the cache keeps the result.
 #pragma once
 
-#include <elfutils/libdw.h>
-
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "symbolizer/base/cache_entry.h"
 #include "symbolizer/base/position.h"
 #include "symbolizer/elf/elf_file.h"
+
+struct Dwarf;
 
 namespace ocs {
 
@@ -23,22 +26,43 @@ struct SourceLine {
 class LineTables {
  public:
   // A file without DWARF gives no lines.
-  explicit LineTables(const ElfFile& elf);
+  explicit LineTables(ElfFile elf, CacheEntry cache = {});
 
   // Returns the source line of `address`. Only a row at or after `function_start` counts, or code
   // without rows of its own would get the last line of the function before it.
-  [[nodiscard]] std::optional<SourceLine> find(Address address, Address function_start) const;
+  [[nodiscard]] std::optional<SourceLine> find(Address address, Address function_start);
 
  private:
-  struct Unit {
+  struct UnitRange {
     AddressRange range;
-    Dwarf_Die die;
+    std::uint64_t offset;  // `offset` is that of the unit's first entry in .debug_info.
   };
-  std::vector<std::byte> image_;
-  std::unique_ptr<Elf, decltype(&elf_end)> elf_;
-  std::unique_ptr<Dwarf, decltype(&dwarf_end)> dwarf_;
-  // `units_` indexes the compilation units by address, as not every compiler writes .debug_aranges.
-  std::vector<Unit> units_;
+  struct Row {
+    Address address;
+    Position position;  // The position is empty for code that has no source.
+    std::uint32_t file;
+    std::uint32_t ends_sequence;
+  };
+  struct Unit {
+    std::vector<std::string> files;
+    SharedArray<Row> rows;  // The end of one sequence comes before the start of the next.
+
+    friend void transfer(auto& wire, Unit& m) { wire(m.files, m.rows); }
+  };
+
+  [[nodiscard]] Dwarf* dwarf();
+  [[nodiscard]] SharedArray<UnitRange> read_ranges();
+  [[nodiscard]] Unit read_unit(std::uint64_t offset);
+  [[nodiscard]] const Unit* unit_at(Address address);
+
+  ElfFile file_;
+  CacheEntry cache_;
+  SharedArray<std::byte> image_;
+  std::shared_ptr<Elf> elf_;
+  std::shared_ptr<Dwarf> dwarf_;
+  // `ranges_` indexes the units by address, as not every compiler writes .debug_aranges.
+  SharedArray<UnitRange> ranges_;
+  std::map<std::uint64_t, Unit> units_;
 };
 
 }  // namespace ocs

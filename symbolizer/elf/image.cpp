@@ -8,24 +8,10 @@ namespace {
 constexpr std::uint64_t kPieceBytes = 4096 * sizeof(Elf64_Rela);
 constexpr std::uint64_t kMaxDataBytes = 512 << 20;
 
-}  // namespace
+using Copies = std::vector<std::pair<Address, std::vector<std::byte>>>;
 
-DataImage::DataImage(const ElfFile& elf) {
-  for (const Segment& segment : elf.segments()) {
-    if (!segment.writable) continue;
-    if (blocks_.size() == 16 || size() + segment.range.size() > kMaxDataBytes) {
-      throw Error("its data is over the limit of 16 segments or 512 MiB");
-    }
-    blocks_.push_back({segment.range.start, elf.read(segment.offset, segment.range.size())});
-  }
-}
-
-DataImage::DataImage(Address address, std::vector<std::byte> bytes) {
-  blocks_.push_back({address, std::move(bytes)});
-}
-
-void DataImage::relocate(const ElfFile& elf) {
-  // Pointers with RELR relocations, or in a program linked at a fixed address, are already right.
+// Pointers with RELR relocations, or in a program linked at a fixed address, are already right.
+void relocate(const ElfFile& elf, Copies& segments) {
   const Section* section = elf.find_section(".rela.dyn");
   const std::uint64_t size = section == nullptr ? 0 : section->range.size();
   for (std::uint64_t done = 0; done < size; done += kPieceBytes) {
@@ -33,15 +19,32 @@ void DataImage::relocate(const ElfFile& elf) {
     for (ByteReader reader(piece); reader.remaining() > 0;) {
       const auto relocation = reader.read<Elf64_Rela>();
       if (ELF64_R_TYPE(relocation.r_info) != OCS_RELATIVE_RELOCATION) continue;
-      for (Block& block : blocks_) {
-        const std::uint64_t offset = relocation.r_offset - block.address;
-        if (offset < block.bytes.size() &&
-            block.bytes.size() - offset >= sizeof relocation.r_addend) {
-          std::memcpy(&block.bytes[offset], &relocation.r_addend, sizeof relocation.r_addend);
-        }
+      for (auto& [address, bytes] : segments) {
+        const std::uint64_t offset = relocation.r_offset - address;
+        if (offset < bytes.size() && bytes.size() - offset >= sizeof relocation.r_addend)
+          std::memcpy(&bytes[offset], &relocation.r_addend, sizeof relocation.r_addend);
       }
     }
   }
+}
+
+}  // namespace
+
+DataImage::DataImage(const ElfFile& elf) {
+  Copies copies;
+  std::uint64_t total = 0;
+  for (const Segment& segment : elf.segments()) {
+    if (!segment.writable) continue;
+    if (copies.size() == 16 || (total += segment.range.size()) > kMaxDataBytes)
+      throw Error("its data is over the limit of 16 segments or 512 MiB");
+    copies.emplace_back(segment.range.start, elf.read(segment.offset, segment.range.size()));
+  }
+  relocate(elf, copies);
+  for (auto& [address, bytes] : copies) blocks_.push_back({address, std::move(bytes)});
+}
+
+DataImage::DataImage(Address address, std::vector<std::byte> bytes) {
+  blocks_.push_back({address, std::move(bytes)});
 }
 
 ByteReader DataImage::at(Address address) const {
@@ -88,7 +91,7 @@ Bytes CodeImage::at(Address address, std::uint64_t size) {
     if (segment == elf_.segments().end()) return {};
     size = std::min(size, segment->range.end - address);
     if (!window_.contains(address) || size > window_.end - address) {
-      window_ = {address, std::min(address + std::max(size, kPieceBytes), segment->range.end)};
+      window_ = {address, std::min(address + std::max(size, piece_bytes_), segment->range.end)};
       bytes_ = elf_.read(segment->offset + (address - segment->range.start), window_.size());
     }
   }

@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "symbolizer/base/shared_array.h"
 #include "symbolizer/elf/elf_file.h"
 
 namespace ocs {
@@ -11,12 +12,10 @@ namespace ocs {
 class DataImage {
  public:
   DataImage() = default;
+  // The relative relocations are applied, so that pointers hold their link-time values. lld leaves
+  // zeroes in their place.
   explicit DataImage(const ElfFile& elf);
   DataImage(Address address, std::vector<std::byte> bytes);
-
-  // Applies the relative relocations, so that pointers hold their link-time values. lld leaves
-  // zeroes in their place.
-  void relocate(const ElfFile& elf);
 
   // Returns a reader from `address` to the end of its segment. Throws if no segment has `address`.
   [[nodiscard]] ByteReader at(Address address) const;
@@ -26,10 +25,14 @@ class DataImage {
   [[nodiscard]] std::vector<ByteReader> segments() const;
   [[nodiscard]] std::size_t size() const;
 
+  friend void transfer(auto& wire, DataImage& m) { wire(m.blocks_); }
+
  private:
   struct Block {
     Address address;
-    std::vector<std::byte> bytes;
+    SharedArray<std::byte> bytes;
+
+    friend void transfer(auto& wire, Block& m) { wire(m.address, m.bytes); }
   };
   std::vector<Block> blocks_;
 };
@@ -37,7 +40,9 @@ class DataImage {
 // An ELF file's executable segments, read a piece at a time as they are needed.
 class CodeImage {
  public:
-  explicit CodeImage(const ElfFile& elf) : elf_(elf) {}
+  // Each read takes at least `piece_bytes`. The default suits a pass over all the code.
+  explicit CodeImage(const ElfFile& elf, std::uint64_t piece_bytes = 96 << 10)
+      : elf_(elf), piece_bytes_(piece_bytes) {}
 
   // Returns up to `size` bytes of code, valid until the next call. The result stops at the end of a
   // segment, and is empty outside one.
@@ -45,6 +50,7 @@ class CodeImage {
 
  private:
   const ElfFile& elf_;
+  std::uint64_t piece_bytes_;
   AddressRange window_;
   std::vector<std::byte> bytes_;
 };

@@ -14,12 +14,6 @@ const Section* find_table(const ElfFile& elf, std::uint32_t type) {
   return found == elf.sections().end() ? nullptr : &*found;
 }
 
-// Orders the aliases of one function so that `malloc` is preferred to `__libc_malloc`.
-auto preference(const Symbol& symbol) {
-  return std::tuple(symbol.range.start, !symbol.global, symbol.name.find_first_not_of('_'),
-                    symbol.name.size(), symbol.name);
-}
-
 // Fedora keeps the symbols that stripping removes in .gnu_debugdata, an ELF file compressed by xz.
 std::vector<std::byte> unpack_mini_debug_info(const std::vector<std::byte>& packed) {
   constexpr std::size_t kMaxBytes = 256 << 20;
@@ -40,72 +34,93 @@ std::vector<std::byte> unpack_mini_debug_info(const std::vector<std::byte>& pack
 
 }  // namespace
 
+// The entries of one or two symbol tables, whose string tables are joined.
+struct Symbols::Tables {
+  std::vector<std::byte> strings;
+  std::vector<Entry> functions;
+  std::vector<Entry> labels;
+
+  void add(const ElfFile& elf, const Section* table) {
+    if (table == nullptr) return;
+    if (table->link >= elf.sections().size()) throw Error("its symbol table is corrupt");
+    const std::size_t first = strings.size();
+    std::vector<std::byte> more = elf.read(elf.sections()[table->link]);
+    more.insert(more.begin(), strings.begin(), strings.end());
+    strings = std::move(more);
+
+    const auto entries = elf.read(*table);
+    for (ByteReader reader(entries); reader.remaining() > 0;) {
+      const auto symbol = reader.read<Elf64_Sym>();
+      if (symbol.st_shndx == SHN_UNDEF || symbol.st_name == 0) continue;
+      const std::size_t offset = first + symbol.st_name;
+      if (offset >= strings.size()) throw Error("its symbol table is corrupt");
+      const std::string_view rest = as_text(strings).substr(offset, kMaxNameBytes);
+      const std::string_view versioned = rest.substr(0, rest.find('\0'));
+      const std::string_view name = versioned.substr(0, versioned.find('@'));
+      const Entry entry{{symbol.st_value, symbol.st_value + symbol.st_size},
+                        static_cast<std::uint32_t>(offset),
+                        static_cast<std::uint16_t>(name.size()),
+                        static_cast<std::uint16_t>(ELF64_ST_BIND(symbol.st_info) != STB_LOCAL)};
+      const int type = ELF64_ST_TYPE(symbol.st_info);
+      if (type == STT_FUNC || type == STT_GNU_IFUNC) {
+        functions.push_back(entry);
+      } else if (name.starts_with("caml") || name == "Caml_state") {
+        labels.push_back(entry);
+      }
+    }
+  }
+};
+
 Symbols::Symbols(const ElfFile& elf) {
+  Tables tables;
   const Section* table = find_table(elf, SHT_SYMTAB);
   stripped_ = table == nullptr;
-  if (stripped_) table = find_table(elf, SHT_DYNSYM);
-  add_table(elf, table);
+  tables.add(elf, stripped_ ? find_table(elf, SHT_DYNSYM) : table);
   if (const Section* packed = stripped_ ? elf.find_section(".gnu_debugdata") : nullptr) {
     try {
       const ElfFile inner(unpack_mini_debug_info(elf.read(*packed)));
-      add_table(inner, find_table(inner, SHT_SYMTAB));
+      tables.add(inner, find_table(inner, SHT_SYMTAB));
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
       // A program runs without .gnu_debugdata, so damage to that section costs only names.
     }
   }
-  std::ranges::sort(functions_, [](const Symbol& a, const Symbol& b) {
+  strings_ = std::move(tables.strings);
+  ocaml_labels_ = std::move(tables.labels);
+
+  // The aliases of one function are ordered so that `malloc` is preferred to `__libc_malloc`.
+  const auto preference = [&](const Entry& entry) {
+    const auto [name, range, global] = symbol_of(entry);
+    return std::tuple(!global, name.find_first_not_of('_'), name.size(), name);
+  };
+  std::vector<Entry>& functions = tables.functions;
+  std::ranges::sort(functions, [&](const Entry& a, const Entry& b) {
     return a.range.start != b.range.start ? a.range.start < b.range.start
                                           : preference(a) < preference(b);
   });
-  const auto same_start = [](const Symbol& a, const Symbol& b) {
+  const auto same_start = [](const Entry& a, const Entry& b) {
     return a.range.start == b.range.start;
   };
-  functions_.erase(std::unique(functions_.begin(), functions_.end(), same_start), functions_.end());
+  functions.erase(std::unique(functions.begin(), functions.end(), same_start), functions.end());
+  functions_ = std::move(functions);
 }
 
-void Symbols::add_table(const ElfFile& elf, const Section* table) {
-  if (table == nullptr) return;
-  if (table->link >= elf.sections().size()) throw Error("its symbol table is corrupt");
-  const std::string_view strings =
-      as_text(strings_.emplace_back(elf.read(elf.sections()[table->link])));
-
-  const auto entries = elf.read(*table);
-  for (ByteReader reader(entries); reader.remaining() > 0;) {
-    const auto entry = reader.read<Elf64_Sym>();
-    if (entry.st_shndx == SHN_UNDEF || entry.st_name == 0) continue;
-    if (entry.st_name >= strings.size()) throw Error("its symbol table is corrupt");
-    const std::string_view rest = strings.substr(entry.st_name, kMaxNameBytes);
-    const std::string_view versioned = rest.substr(0, rest.find('\0'));
-    const Symbol symbol{.name = versioned.substr(0, versioned.find('@')),
-                        .range = {entry.st_value, entry.st_value + entry.st_size},
-                        .global = ELF64_ST_BIND(entry.st_info) != STB_LOCAL};
-    const int type = ELF64_ST_TYPE(entry.st_info);
-    if (type == STT_FUNC || type == STT_GNU_IFUNC) {
-      functions_.push_back(symbol);
-    } else if (symbol.name.starts_with("caml") || symbol.name == "Caml_state") {
-      ocaml_labels_.push_back(symbol);
+std::optional<Symbol> Symbols::find(std::string_view name) const {
+  for (const auto* entries : {&ocaml_labels_, &functions_}) {
+    for (const Entry& entry : *entries) {
+      if (entry.name_size == name.size() && symbol_of(entry).name == name) return symbol_of(entry);
     }
   }
+  return std::nullopt;
 }
 
-const Symbol* Symbols::find(std::string_view name) const {
-  for (const auto* symbols : {&ocaml_labels_, &functions_}) {
-    const auto found = std::ranges::find(*symbols, name, &Symbol::name);
-    if (found != symbols->end()) return &*found;
-  }
-  return nullptr;
-}
-
-const Symbol* Symbols::preceding(Address address) const {
-  const auto after = std::ranges::upper_bound(functions_, address, {},
-                                              [](const Symbol& s) { return s.range.start; });
-  return after == functions_.begin() ? nullptr : &*std::prev(after);
+std::optional<Symbol> Symbols::preceding(Address address) const {
+  const Entry* after = std::ranges::upper_bound(
+      functions_, address, {}, [](const Entry& entry) { return entry.range.start; });
+  return after == functions_.begin() ? std::nullopt : std::optional(symbol_of(after[-1]));
 }
 
 std::size_t Symbols::bytes() const {
-  std::size_t bytes = (functions_.capacity() + ocaml_labels_.capacity()) * sizeof(Symbol);
-  for (const std::vector<std::byte>& strings : strings_) bytes += strings.size();
-  return bytes;
+  return strings_.size() + functions_.bytes().size() + ocaml_labels_.bytes().size();
 }
 
 }  // namespace ocs

@@ -179,6 +179,7 @@ class Reader {
     const double usual_run = track.runs.size() > 1 ? kNoRun : 0;
     const std::vector<double> times = table.times();
     std::vector<Sample> samples;
+    samples.reserve(table.size());
     // `freed` maps a block's address to the time of its deallocation.
     std::map<double, Time> freed;
     for (std::size_t row = table.size(); row-- > 0;) {
@@ -221,7 +222,8 @@ class Reader {
       profile_.duration_ns = std::max(profile_.duration_ns, samples.back().time);
     }
     std::ranges::reverse(samples);
-    std::ranges::stable_sort(samples, {}, &Sample::time);
+    if (!std::ranges::is_sorted(samples, {}, &Sample::time))
+      std::ranges::stable_sort(samples, {}, &Sample::time);
     return samples;
   }
 

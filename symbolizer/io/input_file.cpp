@@ -2,9 +2,8 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <iconv.h>
 #include <sys/stat.h>
-#include <unicode/ucnv.h>
-#include <unicode/unistr.h>
 #include <zlib.h>
 
 #include <cstdint>
@@ -12,6 +11,7 @@
 #include <vector>
 
 #include "symbolizer/base/fd.h"
+#include "symbolizer/base/text.h"
 
 namespace ocs {
 namespace {
@@ -20,15 +20,21 @@ Error too_large(std::size_t max_bytes) {
   return Error(fmt::format("it is too large: the limit is {} MiB, uncompressed", max_bytes >> 20));
 }
 
-// Converts text to UTF-8 from the encoding that its byte order mark gives, if it has one.
+// Returns the text of a file as UTF-8, without its byte order mark.
 std::string to_utf8(std::string bytes) {
-  const auto size = static_cast<std::int32_t>(bytes.size());
-  std::int32_t mark = 0;
-  UErrorCode status = U_ZERO_ERROR;
-  const char* encoding = ucnv_detectUnicodeSignature(bytes.data(), size, &mark, &status);
-  if (encoding == nullptr) return bytes;
-  std::string text;
-  return icu::UnicodeString(bytes.data() + mark, size - mark, encoding).toUTF8String(text);
+  if (bytes.starts_with("\ufeff")) bytes.erase(0, 3);
+  if (!starts_with_any(bytes, {"\xff\xfe", "\xfe\xff"})) return bytes;
+  const std::unique_ptr<void, decltype(&iconv_close)> converter(iconv_open("UTF-8", "UTF-16"),
+                                                                iconv_close);
+  std::string text(bytes.size() / 2 * 3, '\0');
+  char* from = bytes.data();
+  char* to = text.data();
+  std::size_t unread = bytes.size();
+  std::size_t room = text.size();
+  if (iconv(converter.get(), &from, &unread, &to, &room) != 0)
+    throw Error("it starts as UTF-16, but cannot be read as that", "save it as UTF-8");
+  text.resize(text.size() - room);
+  return text;
 }
 
 }  // namespace

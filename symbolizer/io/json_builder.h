@@ -7,9 +7,11 @@
 #include <bit>
 #include <cstdint>
 #include <cstring>
+#include <map>
 #include <nlohmann/json.hpp>
 #include <vector>
 
+#include "symbolizer/io/index_arrays.h"
 #include "symbolizer/io/json_text.h"
 
 namespace ocs {
@@ -20,6 +22,7 @@ class PackedIndexes {
   static constexpr std::int32_t kNull = -1;
   static constexpr std::int32_t kNoIndex = -2;
 
+  explicit PackedIndexes(const IndexArray& bytes) : bytes_(bytes) {}
   explicit PackedIndexes(const nlohmann::json& column) : bytes_(column.get_binary()) {}
   [[nodiscard]] std::size_t size() const { return bytes_.size() / sizeof(std::int32_t); }
   [[nodiscard]] std::int32_t operator[](std::size_t row) const {
@@ -29,12 +32,14 @@ class PackedIndexes {
   }
 
  private:
-  const std::vector<std::uint8_t>& bytes_;
+  const IndexArray& bytes_;
 };
 
 class JsonBuilder {
  public:
-  JsonBuilder(Json& document, const JsonTables& tables) : next_(&document), tables_(tables) {}
+  // `taken` has the cells that were taken out of the text, by the number of earlier arrays.
+  JsonBuilder(Json& document, const JsonTables& tables, std::map<std::size_t, IndexArray> taken)
+      : next_(&document), tables_(tables), taken_(std::move(taken)) {}
 
   bool null() { return scalar(PackedIndexes::kNull, nullptr); }
   bool number_integer(std::int64_t value) { return scalar(static_cast<double>(value), value); }
@@ -55,7 +60,15 @@ class JsonBuilder {
   bool end_object() { return close(); }
   bool start_array(std::size_t /*size*/) {
     const bool packs = !open_.empty() && open_.back() == table_ && table_->is_object();
-    return open(packs ? Json::binary({}) : Json::array());
+    auto taken = taken_.extract(arrays_++);
+    IndexArray cells = taken ? std::move(taken.mapped()) : IndexArray();
+    if (packs) return open(Json::binary(std::move(cells)));
+    open(Json::array());
+    const PackedIndexes indexes(cells);
+    if (large_table_ != nullptr) open_.back()->get_ref<Json::array_t&>().reserve(indexes.size());
+    for (std::size_t row = 0; row < indexes.size(); row++)
+      number_unsigned(static_cast<std::uint64_t>(indexes[row]));
+    return true;
   }
   bool end_array() { return close(); }
 
@@ -112,6 +125,8 @@ class JsonBuilder {
   const Json* large_table_ = nullptr;
   std::size_t loose_values_ = 0;
   const JsonTables& tables_;
+  std::map<std::size_t, IndexArray> taken_;
+  std::size_t arrays_ = 0;
 };
 
 }  // namespace ocs

@@ -24,10 +24,21 @@ std::size_t skip_text(std::string_view text, std::size_t at) {
          (text.substr(at, 2) == "//" ? 0 : 1);
 }
 
-void check_nesting(std::string_view text) {
+// The text of a JSON document with its long arrays of indexes emptied, and their cells.
+struct SplitJson {
+  std::string rest;  // `rest` is empty if nothing was taken out.
+  std::map<std::size_t, IndexArray> arrays;
+};
+
+// Checks the limits on nesting in the same pass.
+SplitJson take_index_arrays(std::string_view text) {
   // A JSON array or object takes some 50 bytes of memory, for as few as two of text.
   constexpr std::size_t kMaxContainers = 4'000'000;
+  SplitJson split;
   std::size_t containers = 0;
+  std::size_t arrays = 0;
+  std::size_t copied = 0;
+  std::size_t next_close = 0;
   std::int64_t depth = 0;
   for (std::size_t at = 0; at < text.size(); at = skip_text(text, at) + 1) {
     if (text[at] == ']' || text[at] == '}') depth--;
@@ -38,7 +49,20 @@ void check_nesting(std::string_view text) {
       throw Error(fmt::format("line {}: its nesting is too deep: the limit is {} levels",
                               line_at(text, at), kMaxJsonNesting));
     }
+    if (text[at] != '[') continue;
+    const std::size_t number = arrays++;
+    // An array inside one that has been tried is left alone, so that no text is searched twice.
+    if (at < next_close) continue;
+    next_close = std::min(text.find(']', at), text.size());
+    IndexArray cells = read_index_array(text.substr(at + 1, next_close - at - 1));
+    if (cells.empty()) continue;
+    split.arrays[number] = std::move(cells);
+    split.rest += text.substr(copied, at + 1 - copied);
+    copied = next_close;
+    at = next_close - 1;
   }
+  if (copied != 0) split.rest += text.substr(copied);
+  return split;
 }
 
 // Returns JSON text with each invalid or unprintable non-ASCII byte escaped as \xNN, or an empty
@@ -62,12 +86,13 @@ std::string escape_stray_bytes(std::string_view text) {
 }  // namespace
 
 Json parse_json(std::string_view text, const JsonTables& tables) {
-  check_nesting(text);
+  SplitJson split = take_index_arrays(text);
+  if (!split.rest.empty()) text = split.rest;
   const std::string escaped = escape_stray_bytes(text);
   if (!escaped.empty()) text = escaped;
   try {
     Json document;
-    JsonBuilder builder(document, tables);
+    JsonBuilder builder(document, tables, std::move(split.arrays));
     Json::sax_parse(text, &builder, Json::input_format_t::json, true, true);
     return document;
   } catch (const Json::parse_error& error) {

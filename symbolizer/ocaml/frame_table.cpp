@@ -35,8 +35,17 @@ Address read_trailer(ByteReader& reader, std::uint16_t flags, const Format& form
   return first;
 }
 
+// The frame tables that have been parsed so far.
+struct ParsedTables {
+  Format format;
+  Address data_start;
+  std::vector<Descriptor> descriptors{};
+  std::vector<MergedAllocation> merged{};
+  std::vector<Address> boundaries{};
+};
+
 void parse_table(const DataImage& data, ByteReader& reader, AddressRange code,
-                 FrameTables& tables) {
+                 ParsedTables& tables) {
   const auto count = reader.read<std::uint64_t>();
   if (count > reader.remaining() / kMinDescriptorBytes)
     throw Error("a frame table's count is too large");
@@ -57,10 +66,10 @@ void parse_table(const DataImage& data, ByteReader& reader, AddressRange code,
     descriptor.allocation = (flags & kIsAllocation) != 0;
     if (descriptor.frame_size < OCS_CALL_PUSHES || descriptor.frame_size % 8 != 0)
       throw Error("a frame has an impossible size");
-    descriptor.is_poll = descriptor.allocation && tables.format->compact &&
+    descriptor.is_poll = descriptor.allocation && tables.format.compact &&
                          ByteReader(reader).read<std::uint8_t>() == 0;
     ByteReader trailer = reader;
-    if (const Address record = read_trailer(reader, flags, *tables.format)) {
+    if (const Address record = read_trailer(reader, flags, tables.format)) {
       if (const Address lengths = trailer.address();
           descriptor.allocation && trailer.read<std::uint8_t>() > 1)
         tables.merged.push_back({descriptor.return_address, lengths});
@@ -100,7 +109,7 @@ Position position_of(std::uint64_t word, BitField line, std::uint32_t column) {
 // Decodes one debug record into `entry`, and returns the address of its inlining caller's, or 0.
 Address read_debug_entry(const DataImage& data, Address record, const FrameTables& tables,
                          DebugEntry& entry) {
-  const Format& format = *tables.format;
+  const Format& format = tables.format;
   ByteReader reader = data.at(record);
   const auto word = reader.read<std::uint64_t>();
   entry.position = position_of(word, format.line, format.column.of(word));
@@ -135,11 +144,9 @@ std::span<const Descriptor> FrameTables::within(AddressRange range) const {
 
 FrameTables parse_frame_tables(const DataImage& data, std::span<const Address> tables,
                                AddressRange code, const Format& format) {
-  FrameTables result;
-  result.format = &format;
   if (tables.empty() || data.segments().empty()) throw Error("no frame table was found");
-  result.data_start = data.segments().front().address();
-  std::vector<Address>& sorted = result.starts = {tables.begin(), tables.end()};
+  ParsedTables result{format, data.segments().front().address()};
+  std::vector<Address> sorted(tables.begin(), tables.end());
   std::ranges::sort(sorted);
   sorted.erase(std::unique(sorted.begin(), sorted.end()), sorted.end());
   Address parsed_to = 0;
@@ -164,7 +171,12 @@ FrameTables parse_frame_tables(const DataImage& data, std::span<const Address> t
   result.descriptors.shrink_to_fit();
   result.merged.shrink_to_fit();
   std::ranges::sort(result.merged, {}, &MergedAllocation::return_address);
-  return result;
+  return {format,
+          result.data_start,
+          std::move(sorted),
+          std::move(result.descriptors),
+          std::move(result.merged),
+          std::move(result.boundaries)};
 }
 
 std::vector<FrameRoots> read_frame_roots(const DataImage& data, const FrameTables& tables) {
@@ -177,7 +189,7 @@ std::vector<FrameRoots> read_frame_roots(const DataImage& data, const FrameTable
       frames.push_back({return_address, flags == kBoundary ? 0 : flags & 0xfffcU,
                         reader.take(reader.read<std::uint16_t>() * sizeof(std::uint16_t))});
       if (flags != kBoundary && frames.back().frame_size == 0) frames.pop_back();
-      read_trailer(reader, flags == kBoundary ? 0 : flags, *tables.format);
+      read_trailer(reader, flags == kBoundary ? 0 : flags, tables.format);
     }
   }
   return frames;
@@ -185,8 +197,8 @@ std::vector<FrameRoots> read_frame_roots(const DataImage& data, const FrameTable
 
 Descriptor describe_block(const DataImage& data, const FrameTables& tables, Descriptor allocation,
                           std::uint32_t word) {
-  const auto merged = std::ranges::lower_bound(tables.merged, allocation.return_address, {},
-                                               &MergedAllocation::return_address);
+  const auto* merged = std::ranges::lower_bound(tables.merged, allocation.return_address, {},
+                                                &MergedAllocation::return_address);
   if (merged == tables.merged.end() || merged->return_address != allocation.return_address)
     return allocation;
   ByteReader reader = data.at(merged->lengths);
@@ -209,7 +221,7 @@ Descriptor describe_block(const DataImage& data, const FrameTables& tables, Desc
 bool has_inlined_entries(const DataImage& data, const FrameTables& tables,
                          const Descriptor& descriptor) {
   return descriptor.debug_offset != 0 &&
-         (!tables.format->compact ||
+         (!tables.format.compact ||
           data.at(tables.data_start + descriptor.debug_offset).read<std::uint64_t>() % 2 == 1);
 }
 

@@ -35,11 +35,11 @@ struct MergedAllocation {
 };
 
 struct FrameTables {
-  const Format* format = &kFormat411;
+  Format format = kFormat411;
   Address data_start = 0;
   std::vector<Address> starts;
-  std::vector<Descriptor> descriptors;  // One frame descriptor for each call, sorted by address.
-  std::vector<MergedAllocation> merged;
+  SharedArray<Descriptor> descriptors;  // One frame descriptor for each call, sorted by address.
+  SharedArray<MergedAllocation> merged;
   std::vector<Address> boundaries;  // The addresses where OCaml code returns into the runtime.
   // The names that the compiler has split, by their addresses. They are joined when first read.
   mutable std::map<Address, std::string> joined_names{};
@@ -49,6 +49,13 @@ struct FrameTables {
   [[nodiscard]] AddressRange call_range() const;
   [[nodiscard]] std::span<const Descriptor> within(AddressRange range) const;
 };
+
+void transfer(auto& wire, BitField& m) { wire(m.shift, m.width); }
+void transfer(auto& wire, FrameTables& m) {
+  Format& format = m.format;
+  wire(format.compact, format.long_records, format.line, format.column, format.long_line,
+       m.data_start, m.starts, m.descriptors, m.merged, m.boundaries);
+}
 
 // Throws unless every frame table is well formed in `format`, and describes only calls in `code`.
 [[nodiscard]] FrameTables parse_frame_tables(const DataImage& data, std::span<const Address> tables,

@@ -93,8 +93,8 @@ std::vector<FunctionRole> find_function_roles(const DataImage& data, const Frame
       find_closure_slot(tables.within(code), roots, found);
       if (find_inlined_awaiter(data, tables, code)) found.role = OCS_INLINED_LWT_CALLBACK;
     }
-    if (const Symbol* symbol = symbols.preceding(code.end - 1);
-        symbol != nullptr && code.contains(symbol->range.start)) {
+    if (const std::optional<Symbol> symbol = symbols.preceding(code.end - 1);
+        symbol && code.contains(symbol->range.start)) {
       if (is_partial_application(symbol->name)) found.role = OCS_FORWARDER;
       if (moves_blocks(symbol->name)) found.role = OCS_BLOCK_MOVER;
     }

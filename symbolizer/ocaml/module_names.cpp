@@ -1,308 +1,65 @@
 #include "symbolizer/ocaml/module_names.h"
 
-#include <fmt/core.h>
-
-#include <numeric>
-#include <set>
-
-#include "symbolizer/base/text.h"
+#include "symbolizer/base/wire.h"
+#include "symbolizer/ocaml/definition_search.h"
 
 namespace ocs {
-namespace {
 
-using Kind = Definition::Kind;
-using ocaml::Scope;
-
-// Returns a named function's name, or the path of the code around an anonymous function.
-std::string path_to(const std::string& module, const Definition& definition) {
-  const Scope& scope = definition.scope;
-  auto parts = std::span(scope).subspan(std::min<std::size_t>(scope.size(), 1));
-  if (definition.kind != Kind::kAnonymous)
-    return parts.empty() ? module + "." + definition.last_name : ocaml::join_scope(module, parts);
-  if (!parts.empty() && parts.back() == ocaml::kAnonymousPart)
-    parts = parts.first(parts.size() - 1);
-  return ocaml::join_scope(module, parts);
+void transfer(auto& wire, Position& m) { wire(m.line, m.column); }
+void transfer(auto& wire, ModuleNames::Function& m) {
+  Definition& source = m.definition;
+  wire(m.code, m.name, m.is_foreign_copy, source.kind, source.last_name, source.scope, source.file,
+       source.start, source.first_call, source.last_call);
 }
 
-std::string plain_name(const std::string& path, const Definition& definition, Address address) {
-  if (definition.kind == Kind::kUnknown) return {};
-  if (definition.kind != Kind::kAnonymous) return path;
-  const std::uint32_t line = definition.position().line;
-  return path + (line != 0 ? fmt::format(".(fun:{})", line) : fmt::format(".(fun@{:#x})", address));
+ModuleNames::ModuleNames(std::string module, bool flambda, std::span<Function> functions,
+                         std::vector<std::uint32_t> by_last_name)
+    : module_(std::move(module)), flambda_(flambda), by_last_name_(std::move(by_last_name)) {
+  WireWriter writer;
+  std::vector<Place> places;
+  for (Function& each : functions) {
+    places.push_back({each.code.start, writer.bytes.size()});
+    writer(each);
+  }
+  places_ = std::move(places);
+  encoded_ = std::vector(writer.bytes.begin(), writer.bytes.end());
 }
 
-// Fills the gaps in `into` from `from`, where both describe the same source function.
-void merge(Definition& into, const Definition& from) {
-  if (into.scope.empty()) {
-    into.scope = from.scope;
-    if (!from.file.empty()) into.file = from.file;
-  }
-  if (!into.start) into.start = from.start;
-  if (!into.first_call || (from.first_call && from.first_call < into.first_call))
-    into.first_call = from.first_call;
-  into.last_call = std::max(into.last_call, from.last_call);
+const ModuleNames::Function& ModuleNames::function(std::size_t index) const {
+  if (index >= places_.size()) throw Error("its names are corrupt");
+  const auto [entry, added] = decoded_.try_emplace(index);
+  if (added) WireReader{ByteReader(encoded_.bytes()).skip(places_[index].offset)}(entry->second);
+  return entry->second;
 }
 
-}  // namespace
-
-ModuleNames::ModuleNames(std::string module, std::span<const CompiledFunction> compiled,
-                         UnitOptions options, std::span<const ocaml::DebugEntry> inlined,
-                         const CodeReaders& code)
-    : module_(std::move(module)), options_(options), originals_(compiled.size()) {
-  for (const CompiledFunction& function : compiled) {
-    Function& added = functions_.emplace_back(Function{
-        function.code,
-        find_definition(function, options, [&] { return code.makes_closure(function.code); })});
-    const Scope& scope = added.definition.scope;
-    added.is_foreign_copy = !scope.empty() && !ocaml::is_in_module(scope, module_);
-  }
-  std::iota(originals_.begin(), originals_.end(), 0);
-  join_twins(compiled);
-  if (options.flambda) join_copies();
-  name_methods(compiled);
-  for (std::size_t i = 0; i < functions_.size(); i++) {
-    const Definition& definition = functions_[i].definition;
-    if (originals_[i] == i && !functions_[i].is_foreign_copy && definition.kind != Kind::kTopLevel)
-      by_last_name_.emplace(definition.last_name, i);
-  }
-  learn_from_inlining(inlined);
-  choose_names(find_parents(code));
-}
-
-// Joins each compiler-made f_inner or f_dps to its f. Both have the same source position, so their
-// code is adjacent. A programmer can write f_inner too, but the compiler's own names have higher
-// stamps than all those of the source.
-void ModuleNames::join_twins(std::span<const CompiledFunction> compiled) {
-  std::uint64_t last_written = 0;
-  for (std::size_t i = 0; i < compiled.size(); i++) {
-    const Definition& definition = functions_[i].definition;
-    const auto& symbol = compiled[i].symbol;
-    if (symbol && !symbol->name.empty() && !definition.scope.empty() &&
-        definition.last_name == symbol->name)
-      last_written = std::max(last_written, symbol->stamp);
-  }
-  constexpr std::size_t kMostTwins = 4;
-  for (std::size_t i = 0; i < compiled.size(); i++) {
-    Definition& twin = functions_[i].definition;
-    const auto& symbol = compiled[i].symbol;
-    if (!symbol || twin.kind != Kind::kNamed || split_from(symbol->name).empty()) continue;
-    const bool proved = twin.last_name != symbol->name;
-    if (!proved && (!twin.scope.empty() || (!twin.start && symbol->stamp < last_written))) continue;
-    std::string_view name = proved ? twin.last_name : split_from(symbol->name);
-    while (!proved && !split_from(name).empty()) name = split_from(name);
-    const auto is_original = [&](std::size_t j) {
-      if (j >= compiled.size() || !compiled[j].symbol || compiled[j].symbol->name != name)
-        return false;
-      const Definition& other = functions_[j].definition;
-      return other.start == twin.start &&
-             (other.scope.empty() || twin.scope.empty() || other.scope == twin.scope);
-    };
-    for (std::size_t distance = 1; distance < kMostTwins && originals_[i] == i; distance++) {
-      for (const std::size_t j : {i + distance, i - distance}) {
-        if (originals_[i] == i && is_original(j)) originals_[i] = j;
-      }
-    }
-    if (originals_[i] != i) merge(functions_[originals_[i]].definition, twin);
-  }
-}
-
-// Joins flambda's copies of a function. They have the same name and start position, or without
-// DWARF, the same first or last call.
-void ModuleNames::join_copies() {
-  std::map<std::tuple<std::string, std::string, int, Position>, std::size_t> seen;
-  for (std::size_t i = 0; i < functions_.size(); i++) {
-    const Definition& copy = functions_[i].definition;
-    if (originals_[i] != i || functions_[i].is_foreign_copy) continue;
-    int which = 0;
-    for (const Position position : {copy.start, copy.first_call, copy.last_call}) {
-      if (!position || (copy.start && which > 0)) {
-        which++;
-        continue;
-      }
-      const std::string file(which == 0 ? "" : copy.file);
-      const auto [first, added] =
-          seen.try_emplace({copy.last_name, file, which++, position}, originals_[i]);
-      if (!added && originals_[i] == i) originals_[i] = first->second;
-    }
-    if (originals_[i] != i) merge(functions_[originals_[i]].definition, copy);
-  }
-  for (std::size_t& original : originals_) original = originals_[original];
-}
-
-// Names the methods, whose symbols are anonymous. A method shares its scope with the lazy values
-// and the like inside it, so the first function of that scope is taken for the method.
-void ModuleNames::name_methods(std::span<const CompiledFunction> compiled) {
-  std::map<Scope, std::size_t> methods;
-  const auto order = [&](std::size_t i) {
-    return std::pair(functions_[i].definition.start,
-                     compiled[i].symbol ? compiled[i].symbol->stamp : 0);
-  };
-  for (std::size_t i = 0; i < functions_.size(); i++) {
-    const Definition& definition = functions_[i].definition;
-    if (definition.kind != Kind::kAnonymous || definition.scope.empty() ||
-        !ocaml::is_method(definition.scope.back()) || originals_[i] != i) {
-      continue;
-    }
-    const auto [method, added] = methods.try_emplace(definition.scope, i);
-    if (order(i) < order(method->second)) method->second = i;
-  }
-  for (const auto& [scope, i] : methods) {
-    functions_[i].definition.kind = Kind::kNamed;
-    functions_[i].definition.last_name = scope.back();
-  }
-}
-
-// Fills in missing scopes from inlined copies. A function whose calls are all tail calls has no
-// debug record of its own, but gets one wherever it is inlined.
-void ModuleNames::learn_from_inlining(std::span<const ocaml::DebugEntry> inlined) {
-  for (const ocaml::DebugEntry& entry : inlined) {
-    Scope scope = ocaml::split_scope(entry.function);
-    if (scope.size() < 2 || !ocaml::is_in_module(scope, module_)) continue;
-    const auto found =
-        find_among(scope.back() == ocaml::kAnonymousPart ? "" : ocaml::as_written(scope.back()),
-                   scope, entry.file, entry.position, true);
-    if (!found || !functions_[*found].definition.scope.empty()) continue;
-    merge(functions_[*found].definition, {.scope = std::move(scope),
-                                          .file = std::string(entry.file),
-                                          .first_call = entry.position,
-                                          .last_call = entry.position});
-  }
-}
-
-// An anonymous function that makes only tail calls, as many after a bind do, has no debug record to
-// give its scope. Its parent is then the one earlier function that refers to it, as only flambda
-// inlines a function that defines another.
-std::map<std::size_t, std::size_t> ModuleNames::find_parents(const CodeReaders& code) const {
-  std::map<Address, std::size_t> orphans;
-  for (std::size_t i = 0; i < functions_.size() && !options_.flambda; i++) {
-    const Definition& definition = functions_[i].definition;
-    if (definition.kind == Kind::kAnonymous && definition.scope.empty())
-      orphans[functions_[i].code.start] = i;
-  }
-  std::map<std::size_t, std::set<std::size_t>> referrers;
-  for (std::size_t i = 0; i < functions_.size() && !orphans.empty(); i++) {
-    for (const Address target : code.functions_used_by(functions_[i].code)) {
-      if (const auto orphan = orphans.find(target); orphan != orphans.end() && orphan->second != i)
-        referrers[orphan->second].insert(i);
-    }
-  }
-  std::map<std::size_t, std::size_t> parents;
-  for (const auto& [orphan, all] : referrers) {
-    const Definition& parent = functions_[*all.begin()].definition;
-    // Functions that start on one line can be compiled in either order.
-    const Position start = functions_[orphan].definition.start;
-    const bool is_earlier = *all.begin() < orphan || (parent.start && parent.start < start);
-    if (all.size() == 1 && is_earlier &&
-        (parent.kind == Kind::kNamed || parent.kind == Kind::kAnonymous))
-      parents[orphan] = originals_[*all.begin()];
-  }
-  return parents;
-}
-
-void ModuleNames::choose_names(const std::map<std::size_t, std::size_t>& parents) {
-  std::map<std::string, std::vector<Function*>> by_name;
-  for (std::size_t i = 0; i < functions_.size(); i++) {
-    Function& function = functions_[i];
-    if (originals_[i] != i || function.is_foreign_copy) continue;
-    std::size_t scoped = i;
-    for (std::size_t hops = 0; hops < parents.size() && parents.contains(scoped); hops++)
-      scoped = parents.at(scoped);
-    function.name = plain_name(path_to(module_, functions_[scoped].definition), function.definition,
-                               function.code.start);
-    if (!function.name.empty()) by_name[function.name].push_back(&function);
-  }
-  for (const auto& [name, namesakes] : by_name) {
-    // Among functions of one name, a function with no known scope has the weakest claim to the
-    // plain name, as it may well be in a submodule.
-    const auto claim = [](const Function* function) {
-      return function->definition.kind == Kind::kTopLevel ? 2
-             : function->definition.scope.empty()         ? 0
-                                                          : 1;
-    };
-    const int strongest = claim(std::ranges::max(namesakes, {}, claim));
-    const bool has_winner = std::ranges::count(namesakes, strongest, claim) == 1;
-    for (std::size_t i = 0; i < namesakes.size(); i++) {
-      if (!has_winner || claim(namesakes[i]) != strongest)
-        namesakes[i]->name += fmt::format("@{}/{}", i + 1, namesakes.size());
-    }
-  }
-  for (std::size_t i = 0; i < functions_.size(); i++) {
-    if (originals_[i] == i) continue;
-    functions_[i].definition = functions_[originals_[i]].definition;
-    functions_[i].name = functions_[originals_[i]].name;
-  }
-}
-
-ModuleNames::Bounds ModuleNames::bounds_of(std::size_t index) const {
-  const Definition& own = functions_[index].definition;
-  if (own.position()) return {own.position(), std::max(own.position(), own.last_call)};
-  const auto is_placed = [](const Function& function) {
-    return function.definition.kind != Kind::kTopLevel && function.definition.position();
-  };
-  const auto here = functions_.begin() + static_cast<std::ptrdiff_t>(index);
-  const auto before = std::find_if(std::make_reverse_iterator(here), functions_.rend(), is_placed);
-  const auto after = std::find_if(here, functions_.end(), is_placed);
-  Bounds bounds{{}, {UINT32_MAX}};
-  if (after != functions_.end()) bounds.last = after->definition.position();
-  if (before != functions_.rend())
-    bounds.first = std::min(before->definition.position(), bounds.last);
-  return bounds;
-}
-
-// Returns the function named `key` that is nearest to a source position, or nothing on a tie. The
-// distance is from the function's DWARF start line, or without DWARF, from its nearest call.
-std::optional<std::size_t> ModuleNames::find_among(std::string_view key, const Scope& scope,
-                                                   std::string_view file, Position position,
-                                                   bool or_without_scope) const {
-  const auto as_number = [](Position at) { return std::int64_t{at.line} * 65536 + at.column; };
-  std::optional<std::size_t> best;
-  std::pair<std::int64_t, bool> least{INT64_MAX, true};
-  for (auto [entry, end] = by_last_name_.equal_range(key); entry != end; ++entry) {
-    const Definition& definition = functions_[entry->second].definition;
-    const bool scopeless = definition.scope.empty();
-    if (scopeless ? !or_without_scope : definition.scope != scope) continue;
-    const bool in_file = definition.file.empty() || base_name(definition.file) == base_name(file);
-    if ((scopeless && !in_file) || (in_file && position && position < definition.start)) continue;
-    const auto [first, last] = bounds_of(entry->second);
-    const std::int64_t outside = std::max<std::int64_t>(
-        {as_number(first) - as_number(position), as_number(position) - as_number(last), 0});
-    // flambda deletes a function that it has inlined everywhere, so the nearest anonymous function
-    // may be the wrong one.
-    const bool needs_proof = key.empty() && (options_.flambda || (scopeless && !definition.start));
-    if (needs_proof && outside != 0 && position.line != definition.start.line) continue;
-    const std::pair distance(!in_file           ? INT64_MAX - 1
-                             : definition.start ? as_number(position) - as_number(definition.start)
-                                                : outside,
-                             scopeless);
-    if (distance == least) best.reset();
-    if (distance < least) std::tie(best, least) = std::pair(entry->second, distance);
-  }
-  return best;
-}
-
-const ModuleNames::Function* ModuleNames::find(const Scope& scope, std::string_view file,
+const ModuleNames::Function* ModuleNames::find(const ocaml::Scope& scope, std::string_view file,
                                                Position position) const {
   if (scope.size() < 2) return nullptr;
+  const DefinitionSearch search{
+      places_.size(), [&](std::size_t i) -> const Definition& { return function(i).definition; },
+      by_last_name_, flambda_};
   const std::string_view last = scope.back();
   std::optional<std::size_t> found;
   if (last != ocaml::kAnonymousPart)
-    found = find_among(ocaml::is_method(last) ? std::string(last) : ocaml::as_written(last), scope,
-                       file, position, false);
+    found =
+        search.find_nearest(ocaml::is_method(last) ? std::string(last) : ocaml::as_written(last),
+                            scope, file, position, false);
   // A function with a named scope can still have an anonymous symbol, as in `let f x = ... in f`.
-  if (!found) found = find_among("", scope, file, position, false);
-  return found ? &functions_[*found] : nullptr;
+  if (!found) found = search.find_nearest("", scope, file, position, false);
+  return found ? &function(*found) : nullptr;
 }
 
 const ModuleNames::Function* ModuleNames::at(Address start) const {
-  const auto found = std::ranges::lower_bound(
-      functions_, start, {}, [](const Function& function) { return function.code.start; });
-  return found != functions_.end() && found->code.start == start ? &*found : nullptr;
+  const Place* found = std::ranges::lower_bound(places_, start, {}, &Place::start);
+  if (found == places_.end() || found->start != start) return nullptr;
+  return &function(static_cast<std::size_t>(found - places_.begin()));
 }
 
 bool ModuleNames::has_file(std::string_view file) const {
-  return std::ranges::any_of(functions_, [&](const Function& function) {
-    return !function.is_foreign_copy && function.definition.file == file;
-  });
+  for (std::size_t i = 0; i < places_.size(); i++) {
+    if (!function(i).is_foreign_copy && function(i).definition.file == file) return true;
+  }
+  return false;
 }
 
 }  // namespace ocs

@@ -1,19 +1,13 @@
-// Names all the functions of one OCaml module together, so that no two get the same name whichever
-// of them are sampled. docs/profiles.md has the rules.
+// The names of one OCaml module's functions. They are kept encoded, as the cache holds them, and a
+// function is decoded when it is first looked at.
 #pragma once
 
-#include <map>
+#include <unordered_map>
 
+#include "symbolizer/base/shared_array.h"
 #include "symbolizer/ocaml/definition.h"
 
 namespace ocs {
-
-// The questions about a function that only its machine code answers.
-struct CodeReaders {
-  std::function<bool(AddressRange)> makes_closure;
-  // Returns the entries of the functions that a function calls or makes closures of, among others.
-  std::function<std::vector<Address>(AddressRange)> functions_used_by;
-};
 
 class ModuleNames {
  public:
@@ -25,13 +19,12 @@ class ModuleNames {
     bool is_foreign_copy = false;
   };
 
-  // `compiled` must be sorted by address, which is also source order. `inlined` has the debug
-  // entries of this module's functions wherever they are inlined, in any module.
-  ModuleNames(std::string module, std::span<const CompiledFunction> compiled, UnitOptions options,
-              std::span<const ocaml::DebugEntry> inlined, const CodeReaders& code);
+  ModuleNames() = default;
+  // `functions` must be sorted by address. `by_last_name` is as in DefinitionSearch.
+  ModuleNames(std::string module, bool flambda, std::span<Function> functions,
+              std::vector<std::uint32_t> by_last_name);
 
   [[nodiscard]] const std::string& module() const { return module_; }
-  [[nodiscard]] UnitOptions options() const { return options_; }
   [[nodiscard]] bool has_file(std::string_view file) const;
 
   // Returns the function whose code starts at `start`, or null.
@@ -40,31 +33,24 @@ class ModuleNames {
   [[nodiscard]] const Function* find(const ocaml::Scope& scope, std::string_view file,
                                      Position position) const;
 
+  friend void transfer(auto& wire, ModuleNames& m) {
+    wire(m.module_, m.flambda_, m.places_, m.by_last_name_, m.encoded_);
+  }
+
  private:
-  // The source range of a function, or if that is unknown, the range between its neighbours.
-  struct Bounds {
-    Position first;
-    Position last;
+  struct Place {
+    Address start;
+    std::uint64_t offset;  // The function's encoding starts at `offset` in `encoded_`.
   };
 
-  void join_twins(std::span<const CompiledFunction> compiled);
-  void join_copies();
-  void learn_from_inlining(std::span<const ocaml::DebugEntry> inlined);
-  void name_methods(std::span<const CompiledFunction> compiled);
-  [[nodiscard]] std::map<std::size_t, std::size_t> find_parents(const CodeReaders& code) const;
-  void choose_names(const std::map<std::size_t, std::size_t>& parents);
-  [[nodiscard]] Bounds bounds_of(std::size_t index) const;
-  [[nodiscard]] std::optional<std::size_t> find_among(std::string_view key,
-                                                      const ocaml::Scope& scope,
-                                                      std::string_view file, Position position,
-                                                      bool or_without_scope) const;
+  [[nodiscard]] const Function& function(std::size_t index) const;
 
   std::string module_;
-  UnitOptions options_;
-  std::vector<Function> functions_;
-  // For each function, the index of the one that it was split or copied from, or its own index.
-  std::vector<std::size_t> originals_;
-  std::multimap<std::string, std::size_t, std::less<>> by_last_name_;
+  bool flambda_ = false;
+  SharedArray<Place> places_;
+  SharedArray<std::uint32_t> by_last_name_;
+  SharedArray<char> encoded_;
+  mutable std::unordered_map<std::size_t, Function> decoded_;
 };
 
 }  // namespace ocs

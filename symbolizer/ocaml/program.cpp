@@ -74,9 +74,9 @@ Program recognise(const ElfFile& elf, const Symbols& symbols, const DataImage& d
       if (!program.frame_tables.empty()) break;
     }
   }
-  if (!program.frame_tables.empty() || symbols.find("caml_program") != nullptr) {
+  if (!program.frame_tables.empty() || symbols.find("caml_program")) {
     program.kind = Kind::kNative;
-  } else if (symbols.find("caml_builtin_cprim") != nullptr) {
+  } else if (symbols.find("caml_builtin_cprim")) {
     program.kind = Kind::kBytecode;
   }
   return program;
@@ -95,7 +95,7 @@ FrameTables read_frame_tables(const ElfFile& elf, const DataImage& data, const P
     return parse(kFormat406);
   }
   for (const Format* format : {&kFormat52, &kFormat411, &kFormatWithoutLines}) {
-    tables.format = format;
+    tables.format = *format;
     if (places_stdlib(data, tables)) break;
   }
   return tables;

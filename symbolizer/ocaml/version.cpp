@@ -24,8 +24,7 @@ std::string_view version_in_sys(const Symbols& symbols, const DataImage& data) {
   AddressRange range = data_of_unit(symbols, "Stdlib__Sys");
   if (range.size() == 0) range = data_of_unit(symbols, "Stdlib__sys");
   // Where there is a Stdlib, a unit named Sys is the program's own, and has no version string.
-  if (range.size() == 0 && symbols.find("camlStdlib") == nullptr)
-    range = data_of_unit(symbols, "Sys");
+  if (range.size() == 0 && !symbols.find("camlStdlib")) range = data_of_unit(symbols, "Sys");
   if (range.size() == 0) return {};
   for (ByteReader reader(data.at(range.start).take(range.size())); reader.remaining() >= 8;) {
     const Header header{reader.read<Word>()};
@@ -41,8 +40,8 @@ std::string_view version_in_sys(const Symbols& symbols, const DataImage& data) {
 // A .cmxs plugin has a marshalled header, whose magic number identifies the OCaml release.
 std::string_view version_of_plugin(const Symbols& symbols, const DataImage& data) {
   constexpr std::string_view kMagic = "Caml1999D";
-  const Symbol* header = symbols.find("caml_plugin_header");
-  if (header == nullptr) return {};
+  const std::optional<Symbol> header = symbols.find("caml_plugin_header");
+  if (!header) return {};
   ByteReader reader = data.at(header->range.start);
   std::string_view text = as_text(reader.take(std::min<std::size_t>(reader.remaining(), 128)));
   const std::size_t at = text.find(kMagic);
@@ -62,7 +61,7 @@ std::string_view version_of_runtime(const Symbols& symbols) {
   for (const Release& release : kReleases) {
     const bool follows = newest == nullptr || newest + 1 == &release ||
                          newest->version.front() != release.version.front();
-    if (follows && !release.new_symbol.empty() && symbols.find(release.new_symbol) != nullptr)
+    if (follows && !release.new_symbol.empty() && symbols.find(release.new_symbol))
       newest = &release;
   }
   const bool proved =
@@ -75,8 +74,7 @@ std::string_view version_of_runtime(const Symbols& symbols) {
 std::string find_version(const Symbols& symbols, const DataImage& data) {
   std::string_view version = version_in_sys(symbols, data);
   if (version.empty()) version = version_of_plugin(symbols, data);
-  if (version.empty() && symbols.find("caml_call_gc") != nullptr)
-    version = version_of_runtime(symbols);
+  if (version.empty() && symbols.find("caml_call_gc")) version = version_of_runtime(symbols);
   return std::string(version);
 }
 

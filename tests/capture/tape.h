@@ -9,7 +9,7 @@
 #include <map>
 #include <vector>
 
-#include "daemon/model/wire.h"
+#include "symbolizer/base/wire.h"
 
 namespace ocs::capture {
 

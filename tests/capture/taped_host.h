@@ -139,6 +139,9 @@ class TapedHost : public Host {
   }
   void remove_segment(std::uint32_t number) override { tell(&Host::remove_segment, number); }
   void load(const TraceConfig& config) override { tell(&Host::load, config); }
+  void load_detached(const std::vector<std::string>& programs) override {
+    tell(&Host::load_detached, programs);
+  }
   void attach_program(const std::string& program) override { tell(&Host::attach_program, program); }
   void read_shared(const std::string& name, std::size_t offset,
                    std::span<std::byte> buffer) override {

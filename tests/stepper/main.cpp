@@ -35,8 +35,8 @@ class Code {
     if (mapping == nullptr) return {"?", {pc, pc}};
     const std::uint64_t bias =
         mapping->start - *mapping->file->info->address_of(mapping->offset, OCS_PAGE_SIZE);
-    const Symbol* symbol = symbols_.at(mapping->file->path).preceding(pc - bias);
-    if (symbol == nullptr || (symbol->range.size() != 0 && !symbol->range.contains(pc - bias))) {
+    const std::optional<Symbol> symbol = symbols_.at(mapping->file->path).preceding(pc - bias);
+    if (!symbol || (symbol->range.size() != 0 && !symbol->range.contains(pc - bias))) {
       return {base_name(mapping->file->path), {bias, bias}};
     }
     // OCaml 4.06's assembly gives its symbols no size.
@@ -76,7 +76,7 @@ class Code {
 
   Pid pid_;
   std::string tables_;
-  std::map<std::string, std::vector<AddressRange>> functions_;
+  std::map<std::string, SharedArray<AddressRange>> functions_;
   std::vector<std::uint32_t> words_ = std::vector<std::uint32_t>(OCS_SEGMENT_WORDS);
   Pool pool_{words_};
   std::map<std::string, std::shared_ptr<CodeFile>> files_;

@@ -50,7 +50,7 @@ std::string first_entry(const Buffer& bytes, const ocaml::Format& format) {
   const DataImage data(fuzz::kDataAddress, bytes);
   const auto tables =
       ocaml::parse_frame_tables(data, std::array{fuzz::kDataAddress}, fuzz::kCode, format);
-  const auto entry = ocaml::read_debug_entries(data, tables, tables.descriptors.at(0)).at(0);
+  const auto entry = ocaml::read_debug_entries(data, tables, tables.descriptors.front()).at(0);
   return std::string(entry.function) + " " + std::string(entry.file) + ":" +
          std::to_string(entry.position.line) + ":" + std::to_string(entry.position.column) + " " +
          std::to_string(tables.descriptors[0].frame_size);

@@ -47,8 +47,8 @@ Address find_only_return(CodeImage& code, const Symbols& symbols, AddressRange f
     if (exits[0].op == x86::Op::kReturn) return exits[0].range.start;
     // Follow a tail call only to a global function, as the GC may allocate through a static one
     // too.
-    const Symbol* callee = symbols.preceding(exits[0].target);
-    if (callee == nullptr || callee->range.start != exits[0].target || !callee->global) break;
+    const std::optional<Symbol> callee = symbols.preceding(exits[0].target);
+    if (!callee || callee->range.start != exits[0].target || !callee->global) break;
     function = callee->range;
   }
   return 0;

@@ -31,8 +31,7 @@ Agreement compare_with_cfi(const std::string& path) {
   const Fd fd(open(path.c_str(), O_RDONLY));
   const ElfFile elf(fd.get());
   CodeImage code(elf);
-  DataImage data(elf);
-  data.relocate(elf);
+  const DataImage data(elf);
   const Cfi stated = read_cfi(elf);
   Cfi derived;
   arch::fill_gaps(elf, code, data, Symbols(), derived);

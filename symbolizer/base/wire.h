@@ -1,11 +1,13 @@
-// A binary encoding for messages between processes of the same executable. Numbers are written as
-// they are in memory. A struct lists its fields in a `transfer` overload, which serves both the
-// writer and the reader.
+// A binary encoding for the cache, and for messages between processes of the same executable.
+// Numbers are written as they are in memory. A struct lists its fields in a `transfer` overload,
+// which serves both the writer and the reader.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <variant>
+#include <vector>
 
 #include "symbolizer/base/bytes.h"
 #include "symbolizer/base/error.h"
@@ -18,6 +20,8 @@ template <typename T>
 concept Sequence = requires(T& sequence) {
   sequence.resize(0);
 };
+
+void transfer(auto& wire, AddressRange& m) { wire(m.start, m.end); }
 
 template <typename T>
 void transfer(auto& wire, std::optional<T>& value) {
@@ -39,6 +43,7 @@ void transfer(auto& wire, std::variant<Ts...>& value) {
 
 struct WireWriter {
   std::string bytes;
+  std::vector<Bytes> arrays;  // cache_entry.h explains `arrays`, which a message does not have.
 
   void operator()(auto&... fields) { (write(fields), ...); }
 
@@ -46,7 +51,7 @@ struct WireWriter {
   void write(T& field) {
     if constexpr (Number<T>) {
       bytes += as_text(std::as_bytes(std::span(&field, 1)));
-    } else if constexpr (Sequence<T>) {
+    } else if constexpr (Sequence<T> || std::is_same_v<T, std::string_view>) {
       std::uint64_t size = field.size();
       write(size);
       if constexpr (Number<typename T::value_type>) {
@@ -62,6 +67,8 @@ struct WireWriter {
 
 struct WireReader {
   ByteReader reader;
+  ByteReader arrays{Bytes()};
+  std::shared_ptr<const void> owner{};  // `owner` keeps the bytes of `arrays` valid.
 
   void operator()(auto&... fields) { (read(fields), ...); }
 
@@ -71,6 +78,8 @@ struct WireReader {
       field = reader.read<std::uint8_t>() != 0;
     } else if constexpr (Number<T>) {
       field = reader.read<T>();
+    } else if constexpr (std::is_same_v<T, std::string_view>) {
+      field = as_text(reader.take(reader.read<std::uint64_t>()));
     } else if constexpr (requires { requires Sequence<T> && Number<typename T::value_type>; }) {
       const std::uint64_t count = std::min(reader.read<std::uint64_t>(), std::uint64_t{UINT32_MAX});
       const Bytes items = reader.take(count * sizeof(typename T::value_type));
