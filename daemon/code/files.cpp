@@ -146,10 +146,10 @@ void Files::accept(CodeFile& file, ParseReply reply) {
 bool Files::store_table(CodeFile& file) {
   const bool is_for_ocaml = file.kind == ocaml::Kind::kNative || file.serves_ocaml;
   file.table =
-      pool_.store(std::as_bytes(std::span(file.info->unwind_table)),
+      pool_.store(file.info->unwind_table.bytes(),
                   is_for_ocaml ? Pool::Priority::kOCaml : Pool::Priority::kOther, file.user);
   file.status = file.table ? OCS_WALKING : OCS_POOL_FULL;
-  if (file.table) file.info->unwind_table = std::vector<std::uint32_t>();
+  if (file.table) file.info->unwind_table = {};
   return file.table != nullptr;
 }
 

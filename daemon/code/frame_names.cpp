@@ -31,6 +31,8 @@ void FrameNames::request(const CodeFile& file, bool dropped) {
   std::vector<FrameKey>& frames = sampled.mapped();
   std::erase_if(frames, [&](const FrameKey& key) { return named.locations.contains(key); });
   if (frames.empty() || named.failed) return;
+  // In address order, the parser finds most of what a frame needs in the CPU's cache.
+  std::ranges::sort(frames, {}, &FrameKey::value);
   outstanding_++;
   named.requests++;
   queue_.submit(

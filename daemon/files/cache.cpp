@@ -8,7 +8,9 @@
 #include <map>
 
 #include "daemon/linux/open_file.h"
+#include "daemon/linux/proc.h"
 #include "daemon/sandbox/digest.h"
+#include "symbolizer/base/cache_entry.h"
 #include "symbolizer/elf/elf_file.h"
 
 namespace ocs {
@@ -81,6 +83,17 @@ void Cache::close(CacheFile file, bool is_damaged) {
   if (written_since_trim_ < kMaxBytes / 8) return;
   written_since_trim_ = 0;
   trim();
+}
+
+std::string Cache::get_for_this_boot(const std::string& key,
+                                     const std::function<std::string()>& compute,
+                                     const std::function<bool()>& is_current) {
+  static const std::string boot = proc::read_file("/proc/sys/kernel/random/boot_id");
+  CacheFile file = boot.empty() ? CacheFile() : open(boot + key, Use::kAppend);
+  const CacheEntry entry(duplicate(file.fd), file.name, is_current);
+  std::string value = entry.get("", compute);
+  close(std::move(file), entry.is_damaged());
+  return value;
 }
 
 // Removes the least recently used cache entries, leaving room for the writes until the next trim.

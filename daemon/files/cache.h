@@ -1,8 +1,9 @@
-// The directory of the disk cache, whose files hold the ELF parser's results. A failure of the
-// cache only makes a run slower.
+// The directory of the disk cache, whose files hold the ELF parser's results, above all. A failure
+// of the cache only makes a run slower.
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <mutex>
 #include <string>
 
@@ -33,6 +34,12 @@ class Cache {
   [[nodiscard]] CacheFile open(const std::string& key, Use use) const;
   // Removes a file that is damaged, or else makes room for what has been appended to it.
   void close(CacheFile file, bool is_damaged);
+
+  // Returns `compute()`, or what it gave for `key` since the machine started. A new value is stored
+  // only if `is_current` then holds.
+  [[nodiscard]] std::string get_for_this_boot(
+      const std::string& key, const std::function<std::string()>& compute,
+      const std::function<bool()>& is_current = [] { return true; });
 
  private:
   void trim() const;

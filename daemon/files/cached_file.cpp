@@ -3,8 +3,6 @@
 #include <fmt/core.h>
 
 #include "daemon/access/open_mapping.h"
-#include "daemon/linux/proc.h"
-#include "symbolizer/base/cache_entry.h"
 
 namespace ocs {
 namespace {
@@ -44,14 +42,9 @@ std::string CachedFile::find_digest(Parser& parser, FileId id, const FileStamp& 
     if (!reply.error.empty()) throw Error(reply.error);
     return std::move(reply.digest);
   };
-  static const std::string boot = proc::read_file("/proc/sys/kernel/random/boot_id");
-  if (boot.empty() || !is_known_by_version(*handle_, stamp)) return hash();
-  CacheFile file = cache_->open(boot + describe_version(stamp), Cache::Use::kAppend);
-  const CacheEntry entry(duplicate(file.fd), file.name,
-                         [&] { return stamp_of(*handle_).changed == stamp.changed; });
-  std::string digest = entry.get("digest", hash);
-  cache_->close(std::move(file), entry.is_damaged());
-  return digest;
+  if (!is_known_by_version(*handle_, stamp)) return hash();
+  return cache_->get_for_this_boot(describe_version(stamp), hash,
+                                   [&] { return stamp_of(*handle_).changed == stamp.changed; });
 }
 
 CacheFile CachedFile::open_entry(const std::string& suffix, Cache::Use use) const {

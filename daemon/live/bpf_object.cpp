@@ -10,10 +10,11 @@
 
 #include "bpf/abi/waits.h"
 #include "bpf/walker/userspace_walker.h"
-#include "daemon/linux/capabilities.h"
 #include "daemon/linux/clock.h"
+#include "daemon/linux/open_file.h"
 #include "daemon/linux/proc.h"
 #include "daemon/linux/requirements.h"
+#include "daemon/live/kernel_btf.h"
 #include "daemon/log/log.h"
 #include "symbolizer/base/fd.h"
 
@@ -63,6 +64,14 @@ T* require_found(T* found, const std::string& name) {
   return found;
 }
 
+Fd open_wanted_btf() {
+  libbpf_set_print(log_libbpf);
+  const std::unique_ptr<sampler_bpf, decltype(&sampler_bpf__destroy)> object(sampler_bpf__open(),
+                                                                             sampler_bpf__destroy);
+  check(object ? 0 : -1, "open the BPF programs");
+  return open_kernel_btf(*bpf_object__btf(object->obj));
+}
+
 std::span<const bpf_prog_skeleton> programs_of(const sampler_bpf& object) {
   return {object.skeleton->progs, static_cast<std::size_t>(object.skeleton->prog_cnt)};
 }
@@ -75,13 +84,11 @@ bool kernel_has_tracepoint(const std::string& name) {
          btf__find_by_name_kind(types.get(), ("btf_trace_" + name).c_str(), BTF_KIND_TYPEDEF) > 0;
 }
 
-BpfObject::Skeleton BpfObject::open(const std::set<std::string>& programs) {
-  libbpf_set_print(log_libbpf);
+BpfObject::Skeleton BpfObject::open(const std::set<std::string>& programs) const {
   bpf_object_open_opts options{};
   options.sz = sizeof options;
-  // Without btf_custom_path, libbpf 1.1 looks for a missing type in the BTF of kernel modules,
-  // which needs CAP_SYS_ADMIN.
-  if (!has_capability(CAP_SYS_ADMIN)) options.btf_custom_path = "/sys/kernel/btf/vmlinux";
+  const std::string btf_path = path_of(kernel_btf_);
+  options.btf_custom_path = btf_path.c_str();
   Skeleton object(sampler_bpf__open_opts(&options), sampler_bpf__destroy);
   check(object ? 0 : -1, "open the BPF programs");
   for (const bpf_prog_skeleton& program : programs_of(*object))
@@ -90,7 +97,8 @@ BpfObject::Skeleton BpfObject::open(const std::set<std::string>& programs) {
 }
 
 BpfObject::BpfObject(const TraceConfig& config, std::uint32_t ring_kib, int pool)
-    : object_(open(config.programs)),
+    : kernel_btf_(open_wanted_btf()),
+      object_(open(config.programs)),
       detached_(nullptr, sampler_bpf__destroy),
       ring_(nullptr, ring_buffer__free) {
   configure(config, ring_kib);

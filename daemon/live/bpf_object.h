@@ -9,6 +9,7 @@
 #include "daemon/host/trace_config.h"
 #include "daemon/linux/memory_map.h"
 #include "symbolizer/base/bytes.h"
+#include "symbolizer/base/fd.h"
 
 struct bpf_prog_skeleton;
 struct ring_buffer;
@@ -51,7 +52,7 @@ class BpfObject {
   using Skeleton = std::unique_ptr<sampler_bpf, void (*)(sampler_bpf*)>;
 
   // Opens the BPF object, with only `programs` to be loaded.
-  [[nodiscard]] static Skeleton open(const std::set<std::string>& programs);
+  [[nodiscard]] Skeleton open(const std::set<std::string>& programs) const;
   void configure(const TraceConfig& config, std::uint32_t ring_kib);
   void attach();
   // Returns the skeleton's entry for a loaded program, which has the program and its link.
@@ -60,6 +61,7 @@ class BpfObject {
                                                    const std::string& name) const;
   static int on_record(void* self, void* data, std::size_t size);
 
+  Fd kernel_btf_;
   Skeleton object_;
   // libbpf loads an object only once, so later programs come from a second copy of it.
   Skeleton detached_;

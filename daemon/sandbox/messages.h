@@ -9,13 +9,13 @@ namespace ocs {
 template <typename Message>
 void send_message(const Channel& channel, Message& message, Time deadline,
                   std::span<const int> fds = {}) {
-  // The length is filled in afterwards, so that a large message is not copied.
   std::uint64_t size = 0;
   WireWriter writer;
   writer(size, message);
-  size = writer.bytes.size() - sizeof size;
+  size = writer.size() - sizeof size;
   std::memcpy(writer.bytes.data(), &size, sizeof size);
-  channel.send(writer.bytes, deadline, fds);
+  for (const Bytes piece : writer.pieces())
+    channel.send(as_text(piece), deadline, std::exchange(fds, {}));
 }
 
 template <typename Message>

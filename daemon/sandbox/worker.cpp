@@ -76,9 +76,8 @@ class ParsedFiles {
   ParseReply load(FileId id, ParserInput& input) {
     const CacheEntry entry = open_entry(std::move(input.binary_entry), input.file, input.changed);
     Binary binary = entry.get("binary", [&] { return load_binary(ElfFile(input.file.get())); });
-    std::vector<std::uint32_t> table = std::exchange(binary.unwind_table, {});
     ParseReply reply{.error = {}, .info = binary, .cache_is_damaged = entry.is_damaged()};
-    reply.info.unwind_table = std::move(table);
+    binary.unwind_table = {};
     files_.emplace(id, ParsedFile{std::move(input.file), std::move(binary)});
     return reply;
   }

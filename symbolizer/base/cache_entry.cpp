@@ -10,23 +10,16 @@
 namespace ocs {
 namespace {
 
-// A record is this header, the key, the value's fields and its arrays, each padded to a word. The
-// checksum is the CRC-32 of the entry's name and of all that follows the checksum in the record.
+// A record is this header, the key and the value, each padded to a word. The checksum is the CRC-32
+// of the entry's name, the key and the value.
 struct RecordHeader {
   std::uint32_t checksum;
   std::uint32_t key_bytes;
-  std::uint32_t field_bytes;
-  std::uint32_t array_bytes;
+  std::uint64_t value_bytes;
 };
 
 std::uint32_t add_to_checksum(std::uint32_t checksum, Bytes bytes) {
   return bytes.empty() ? checksum : libdeflate_crc32(checksum, bytes.data(), bytes.size());
-}
-
-Bytes take_padded(ByteReader& reader, std::uint64_t size) {
-  const Bytes bytes = reader.take(size);
-  reader.align(sizeof(Address));
-  return bytes;
 }
 
 }  // namespace
@@ -34,9 +27,7 @@ Bytes take_padded(ByteReader& reader, std::uint64_t size) {
 struct CacheEntry::File {
   struct StoredRecord {
     std::uint32_t checksum;
-    Bytes checked;
-    Bytes fields;
-    Bytes arrays;
+    Bytes value;
   };
 
   Fd fd;
@@ -46,16 +37,21 @@ struct CacheEntry::File {
   std::unordered_map<std::string_view, StoredRecord> records{};
   bool is_damaged = false;
 
+  [[nodiscard]] std::uint32_t checksum_of(std::string_view key,
+                                          std::span<const Bytes> value) const {
+    std::uint32_t checksum = add_to_checksum(name_checksum, std::as_bytes(std::span(key)));
+    for (const Bytes piece : value) checksum = add_to_checksum(checksum, piece);
+    return checksum;
+  }
+
   // Only the headers are read here. A record's checksum is tested when its value is needed.
   void index_records(Bytes contents) try {
     for (ByteReader reader(contents); reader.remaining() > 0;) {
-      const Address checked_from = reader.address() + sizeof RecordHeader::checksum;
       const auto header = reader.read<RecordHeader>();
-      const std::string_view key = as_text(take_padded(reader, header.key_bytes));
-      const Bytes fields = take_padded(reader, header.field_bytes);
-      const Bytes arrays = take_padded(reader, header.array_bytes);
-      const Bytes checked = contents.first(reader.address()).subspan(checked_from);
-      records.try_emplace(key, StoredRecord{header.checksum, checked, fields, arrays});
+      const std::string_view key = as_text(reader.take(header.key_bytes));
+      reader.align(sizeof(Address));
+      records.try_emplace(key, StoredRecord{header.checksum, reader.take(header.value_bytes)});
+      reader.align(sizeof(Address));
     }
   } catch (const Error&) {
     is_damaged = true;
@@ -83,41 +79,26 @@ std::optional<WireReader> CacheEntry::find(const std::string& key) const {
   if (!file_) return std::nullopt;
   const auto found = file_->records.find(key);
   if (found == file_->records.end()) return std::nullopt;
-  const auto& [checksum, checked, fields, arrays] = found->second;
-  if (add_to_checksum(file_->name_checksum, checked) == checksum)
-    return WireReader{ByteReader(fields), ByteReader(arrays), file_->mapping};
-  file_->is_damaged = true;
-  return std::nullopt;
+  const auto& [checksum, value] = found->second;
+  if (file_->checksum_of(key, {&value, 1}) != checksum) {
+    file_->is_damaged = true;
+    return std::nullopt;
+  }
+  return WireReader{ByteReader(value), file_->mapping};
 }
 
 // One write appends the whole record, so several processes can add to an entry at once.
 void CacheEntry::append(const std::string& key, const WireWriter& value) const {
-  if (file_->is_damaged || !file_->is_current()) return;
-  static constexpr std::array<std::byte, sizeof(Address)> kZeroes{};
-  std::vector<Bytes> pieces;
-  const auto add_padded = [&](Bytes bytes) {
-    pieces.push_back(bytes);
-    pieces.push_back(Bytes(kZeroes).first(-bytes.size() % kZeroes.size()));
-    return bytes.size() + pieces.back().size();
-  };
-  RecordHeader header{0, static_cast<std::uint32_t>(key.size()),
-                      static_cast<std::uint32_t>(value.bytes.size()), 0};
-  std::uint64_t size = sizeof header + add_padded(std::as_bytes(std::span(key)));
-  size += add_padded(std::as_bytes(std::span(value.bytes)));
-  const std::uint64_t before_arrays = size;
-  for (const Bytes array : value.arrays) size += add_padded(array);
-  if (size > kMaxValueBytes) return;
-  header.array_bytes = static_cast<std::uint32_t>(size - before_arrays);
-
-  const Bytes sizes = std::as_bytes(std::span(&header, 1)).subspan(sizeof header.checksum);
-  header.checksum = add_to_checksum(file_->name_checksum, sizes);
-  std::vector<iovec> parts = {{&header, sizeof header}};
-  for (const Bytes piece : pieces) {
-    header.checksum = add_to_checksum(header.checksum, piece);
+  if (value.size() > kMaxValueBytes || file_->is_damaged || !file_->is_current()) return;
+  const std::vector<Bytes> pieces = value.pieces();
+  RecordHeader header{file_->checksum_of(key, pieces), static_cast<std::uint32_t>(key.size()),
+                      value.size()};
+  std::string padded_key = key + std::string(-key.size() % sizeof(Address), '\0');
+  std::vector<iovec> parts = {{&header, sizeof header}, {padded_key.data(), padded_key.size()}};
+  for (const Bytes piece : pieces)
     parts.push_back({const_cast<std::byte*>(piece.data()), piece.size()});
-  }
   const ssize_t written = writev(file_->fd.get(), parts.data(), static_cast<int>(parts.size()));
-  file_->is_damaged = std::cmp_not_equal(written, size);
+  file_->is_damaged = std::cmp_not_equal(written, sizeof header + padded_key.size() + value.size());
 }
 
 }  // namespace ocs

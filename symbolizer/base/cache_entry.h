@@ -8,24 +8,9 @@
 #include <optional>
 
 #include "symbolizer/base/fd.h"
-#include "symbolizer/base/shared_array.h"
 #include "symbolizer/base/wire.h"
 
 namespace ocs {
-
-// In a cached value, the items of each SharedArray follow the other fields, aligned.
-template <typename T>
-void transfer(WireWriter& wire, SharedArray<T>& array) {
-  std::uint64_t size = array.bytes().size();
-  wire(size);
-  wire.arrays.push_back(array.bytes());
-}
-template <typename T>
-void transfer(WireReader& wire, SharedArray<T>& array) {
-  const Bytes items = wire.arrays.take(wire.reader.read<std::uint64_t>());
-  wire.arrays.align(sizeof(Address));
-  array = {{reinterpret_cast<const T*>(items.data()), items.size() / sizeof(T)}, wire.owner};
-}
 
 // Copies of a CacheEntry share one file. A failure of the file only makes get() slower.
 class CacheEntry {
@@ -52,6 +37,7 @@ class CacheEntry {
     if (file_) {
       WireWriter writer;
       writer(value);
+      writer.align();
       append(key, writer);
     }
     return value;

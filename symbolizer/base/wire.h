@@ -1,6 +1,7 @@
 // A binary encoding for the cache, and for messages between processes of the same executable.
 // Numbers are written as they are in memory. A struct lists its fields in a `transfer` overload,
-// which serves both the writer and the reader.
+// which serves both the writer and the reader. A SharedArray is aligned, so that neither has to
+// copy it.
 #pragma once
 
 #include <memory>
@@ -11,6 +12,7 @@
 
 #include "symbolizer/base/bytes.h"
 #include "symbolizer/base/error.h"
+#include "symbolizer/base/shared_array.h"
 
 namespace ocs {
 
@@ -43,7 +45,34 @@ void transfer(auto& wire, std::variant<Ts...>& value) {
 
 struct WireWriter {
   std::string bytes;
-  std::vector<Bytes> arrays;  // cache_entry.h explains `arrays`, which a message does not have.
+  // The items of each SharedArray, with the place in `bytes` before which they belong.
+  std::vector<std::pair<std::size_t, Bytes>> arrays;
+  std::size_t array_bytes = 0;
+
+  [[nodiscard]] std::size_t size() const { return bytes.size() + array_bytes; }
+  void align() { bytes.append(-size() % sizeof(Address), '\0'); }
+
+  // Returns all that has been written, in order. It refers to the writer and to the arrays.
+  [[nodiscard]] std::vector<Bytes> pieces() const {
+    const Bytes fields = std::as_bytes(std::span(bytes));
+    std::vector<Bytes> all;
+    std::size_t done = 0;
+    for (const auto& [place, items] : arrays) {
+      all.insert(all.end(), {fields.subspan(done, place - done), items});
+      done = place;
+    }
+    all.push_back(fields.subspan(done));
+    return all;
+  }
+
+  template <typename T>
+  void write(SharedArray<T>& array) {
+    std::uint64_t count = array.size();
+    write(count);
+    align();
+    arrays.emplace_back(bytes.size(), array.bytes());
+    array_bytes += array.bytes().size();
+  }
 
   void operator()(auto&... fields) { (write(fields), ...); }
 
@@ -67,8 +96,15 @@ struct WireWriter {
 
 struct WireReader {
   ByteReader reader;
-  ByteReader arrays{Bytes()};
-  std::shared_ptr<const void> owner{};  // `owner` keeps the bytes of `arrays` valid.
+  // `owner` keeps the bytes valid for the SharedArrays that are read. They must start on a word.
+  std::shared_ptr<const void> owner{};
+
+  template <typename T>
+  void read(SharedArray<T>& array) {
+    const std::uint64_t count = std::min(reader.read<std::uint64_t>(), std::uint64_t{UINT32_MAX});
+    reader.align(sizeof(Address));
+    array = {{reinterpret_cast<const T*>(reader.take(count * sizeof(T)).data()), count}, owner};
+  }
 
   void operator()(auto&... fields) { (read(fields), ...); }
 
@@ -101,13 +137,16 @@ template <typename Message>
 [[nodiscard]] std::string encode_message(Message& message) {
   WireWriter writer;
   writer(message);
-  return std::move(writer.bytes);
+  std::string bytes;
+  for (const Bytes piece : writer.pieces()) bytes += as_text(piece);
+  return bytes;
 }
 
 template <typename Message>
-[[nodiscard]] Message decode_message(std::string_view bytes) {
+[[nodiscard]] Message decode_message(std::string bytes) {
+  const auto owner = std::make_shared<const std::string>(std::move(bytes));
   Message message{};
-  WireReader{ByteReader(std::as_bytes(std::span(bytes)))}(message);
+  WireReader{ByteReader(std::as_bytes(std::span(*owner))), owner}(message);
   return message;
 }
 

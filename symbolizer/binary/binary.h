@@ -21,7 +21,7 @@ struct UnwindInfo {
   ocaml::RuntimeSymbols runtime;
   std::vector<Segment> segments;
   AddressRange code;
-  std::vector<std::uint32_t> unwind_table;  // Address 0 of `unwind_table` is `code.start`.
+  SharedArray<std::uint32_t> unwind_table;  // Address 0 of `unwind_table` is `code.start`.
   std::string warning;                      // `warning` says why the frame tables are unused.
   std::uint16_t poller = 0;                 // `poller` is as in ocs_space.
   // `name_bytes` is the memory taken by the symbolisation data that `Binary` adds.

@@ -35,7 +35,15 @@ class LineTables {
  private:
   struct UnitRange {
     AddressRange range;
-    std::uint64_t offset;  // `offset` is that of the unit's first entry in .debug_info.
+    std::uint64_t offset;     // `offset` is that of the unit's table in .debug_line.
+    std::uint64_t directory;  // `directory` is where the unit's compilation directory starts.
+  };
+  // The units are indexed by address, as not every compiler writes .debug_aranges.
+  struct Index {
+    SharedArray<UnitRange> ranges;
+    SharedArray<char> directories;  // Each directory ends with a zero.
+
+    friend void transfer(auto& wire, Index& m) { wire(m.ranges, m.directories); }
   };
   struct Row {
     Address address;
@@ -50,18 +58,14 @@ class LineTables {
     friend void transfer(auto& wire, Unit& m) { wire(m.files, m.rows); }
   };
 
-  [[nodiscard]] Dwarf* dwarf();
-  [[nodiscard]] SharedArray<UnitRange> read_ranges();
-  [[nodiscard]] Unit read_unit(std::uint64_t offset);
+  [[nodiscard]] Index read_index() const;
+  [[nodiscard]] Unit read_unit(const UnitRange& place);
   [[nodiscard]] const Unit* unit_at(Address address);
 
   ElfFile file_;
   CacheEntry cache_;
-  SharedArray<std::byte> image_;
-  std::shared_ptr<Elf> elf_;
-  std::shared_ptr<Dwarf> dwarf_;
-  // `ranges_` indexes the units by address, as not every compiler writes .debug_aranges.
-  SharedArray<UnitRange> ranges_;
+  Index index_;
+  std::shared_ptr<Dwarf> line_sections_;
   std::map<std::uint64_t, Unit> units_;
 };
 

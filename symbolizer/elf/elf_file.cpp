@@ -4,9 +4,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <gelf.h>
+#include <libdeflate.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include <climits>
 #include <cstring>
@@ -124,12 +124,12 @@ DebugLink ElfFile::debug_link() const {
 
 std::uint32_t ElfFile::checksum() const {
   constexpr std::uint64_t kPieceBytes = 1 << 20;
-  uLong sum = 0;
+  std::uint32_t sum = 0;
   for (std::uint64_t offset = 0; offset < size_; offset += kPieceBytes) {
     const auto piece = read(offset, std::min(kPieceBytes, size_ - offset));
-    sum = crc32_z(sum, reinterpret_cast<const Bytef*>(piece.data()), piece.size());
+    sum = libdeflate_crc32(sum, piece.data(), piece.size());
   }
-  return static_cast<std::uint32_t>(sum);
+  return sum;
 }
 
 void ElfFile::require_in_file(std::uint64_t offset, std::uint64_t size) const {

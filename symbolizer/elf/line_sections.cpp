@@ -2,14 +2,9 @@
 
 #include <libdeflate.h>
 
-#include <array>
-
 namespace ocs {
 namespace {
 
-constexpr std::array kLineSections = {
-    ".debug_info",        ".debug_abbrev", ".debug_line",   ".debug_line_str", ".debug_str",
-    ".debug_str_offsets", ".debug_addr",   ".debug_ranges", ".debug_rnglists", ".gnu_debugaltlink"};
 constexpr std::uint64_t kMaxInflatedBytes = 512 << 20;
 
 void append_bytes(std::vector<std::byte>& image, Bytes bytes) {
@@ -48,10 +43,11 @@ Elf64_Shdr append_section(const ElfFile& elf, const Section& section,
 
 }  // namespace
 
-std::vector<std::byte> extract_line_sections(const ElfFile& elf) {
+std::vector<std::byte> extract_sections(const ElfFile& elf,
+                                        std::initializer_list<const char*> names) {
   std::vector<const Section*> sections;
   std::size_t bytes = 4096;
-  for (const char* name : kLineSections) {
+  for (const char* name : names) {
     if (const Section* section = elf.find_section(name)) {
       sections.push_back(section);
       Elf64_Chdr header{};
@@ -61,15 +57,15 @@ std::vector<std::byte> extract_line_sections(const ElfFile& elf) {
   if (bytes > kMaxInflatedBytes) throw Error("its debug sections are too large");
   std::vector<std::byte> image = elf.read(0, sizeof(Elf64_Ehdr));
   image.reserve(bytes);
-  std::string names(1, '\0');
+  std::string strings(1, '\0');
   std::vector<Elf64_Shdr> headers(1);
   for (const Section* section : sections) {
     headers.push_back(append_section(elf, *section, image));
-    headers.back().sh_name = static_cast<Elf64_Word>(names.size());
-    names += section->name + '\0';
+    headers.back().sh_name = static_cast<Elf64_Word>(strings.size());
+    strings += section->name + '\0';
   }
-  headers.push_back({0, SHT_STRTAB, 0, 0, image.size(), names.size(), 0, 0, 1, 0});
-  append_bytes(image, std::as_bytes(std::span(names)));
+  headers.push_back({0, SHT_STRTAB, 0, 0, image.size(), strings.size(), 0, 0, 1, 0});
+  append_bytes(image, std::as_bytes(std::span(strings)));
   image.resize((image.size() + 7) / 8 * 8);
 
   auto file = ByteReader(image).read<Elf64_Ehdr>();

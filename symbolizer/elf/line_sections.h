@@ -6,7 +6,8 @@
 
 namespace ocs {
 
-// Returns an in-memory ELF file with only the DWARF sections for lines, none compressed with zlib.
-[[nodiscard]] std::vector<std::byte> extract_line_sections(const ElfFile& elf);
+// Returns an in-memory ELF file with only the sections `names`, none compressed with zlib.
+[[nodiscard]] std::vector<std::byte> extract_sections(const ElfFile& elf,
+                                                      std::initializer_list<const char*> names);
 
 }  // namespace ocs

@@ -9,6 +9,7 @@
 
 #include "symbolizer/base/error.h"
 #include "symbolizer/base/fd.h"
+#include "symbolizer/base/gzip.h"
 
 namespace ocs {
 namespace {
@@ -57,16 +58,29 @@ mode_t default_mode() {
 
 std::uint64_t stream(int fd, const std::string& path,
                      const std::function<void(const Sink&)>& produce) {
-  // gzip level 3 is three times as fast as the default, for a file about 15% larger.
-  std::unique_ptr<gzFile_s, decltype(&gzclose)> file(
-      gzdopen(dup(fd), path.ends_with(".gz") ? "wb3" : "wT"), gzclose);
-  if (!file) throw cannot_write(path);
+  // libdeflate is three times as fast as zlib, but needs all the data at once. So the start is held
+  // back, and only a larger file is streamed through zlib. Its level 3 is three times as fast as
+  // its default, for a file about 15% larger.
+  constexpr std::size_t kMaxHeldBytes = 4 << 20;
+  const bool compresses = path.ends_with(".gz");
+  std::unique_ptr<gzFile_s, decltype(&gzclose)> file(nullptr, gzclose);
+  const auto write = [&](std::string_view bytes, bool deflates) {
+    if (!file) file.reset(gzdopen(dup(fd), deflates ? "wb3" : "wT"));
+    if (!file || gzfwrite(bytes.data(), 1, bytes.size(), file.get()) != bytes.size())
+      throw cannot_write(path);
+  };
+  std::string held;
+  held.reserve(kMaxHeldBytes);
   std::uint64_t produced = 0;
   produce([&](std::string_view piece) {
-    produced += piece.size();
-    if (gzfwrite(piece.data(), 1, piece.size(), file.get()) != piece.size())
-      throw cannot_write(path);
+    if ((produced += piece.size()) <= kMaxHeldBytes) {
+      held += piece;
+      return;
+    }
+    write(std::exchange(held, {}), compresses);
+    write(piece, compresses);
   });
+  if (!file) write(compresses ? gzip(held, 1) : held, false);
   if (gzclose(file.release()) != Z_OK) throw cannot_write(path);
   const off_t size = lseek(fd, 0, SEEK_CUR);
   return size > 0 ? static_cast<std::uint64_t>(size) : produced;

@@ -46,11 +46,15 @@ def coq(directory: Path) -> list[Row]:
     def outside(runs: Sequence[Measurement]) -> str:
         return spread([run.before + run.after for run in runs], " s", 2)
 
+    def in_all(runs: Sequence[Measurement]) -> str:
+        return spread([run.total / alone.total for run, alone in zip(runs, bare, strict=False)], " times", 2)
+
     return [
         ("`coqc` on List.v, unprofiled", spread([run.run for run in bare], " s", 2), ""),
         ("The profiler's CPU time, over the program's", own_cpu(ours), ""),
         ("The same with an empty cache", own_cpu(first), ""),
         ("Time before the start and after the end", outside(ours), outside(perf)),
+        ("Wall time to a written profile, over the bare run", in_all(ours), in_all(perf)),
         ("The file", f"{ours[0].file_bytes / 1e3:.0f} kB", f"{perf[0].file_bytes / 1e6:.0f} MB"),
         ("Memory, with the BPF maps", f"{median(measure.memory_mib(run.stats) for run in ours):.0f} MiB", ""),
         ("BPF time for a sample", spread([run.stats["bpf_ns"] / run.stats["weight"] / 1e3 for run in ours], " µs"), ""),

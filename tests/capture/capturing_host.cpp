@@ -50,7 +50,6 @@ class CapturingHost final : public TapedHost {
       for (std::size_t i = 0; i < reply.locations.size(); i++)
         add(question_of("location", frames[i]), reply.locations[i]);
       reply.locations.clear();
-      reply.functions.clear();
       add(question_of("reply", key), reply);
       finished.push_back(key);
     }

@@ -72,13 +72,11 @@ inline std::string sound_reply() {
   ParseReply reply{"", {}, {label("A.f", Role::kOCaml)}};
   reply.info.unwind_table = encode_table(
       {0, 0x200}, rows, std::array{ocaml::Descriptor{.return_address = 0x20, .frame_size = 16}});
-  WireWriter wire;
-  wire(reply);
-  return wire.bytes;
+  return encode_message(reply);
 }
 
 inline void read_reply(std::string_view bytes) {
-  const auto reply = decode_message<ParseReply>(bytes);
+  const auto reply = decode_message<ParseReply>(std::string(bytes));
   if (!is_sound(reply, {.kind = ParseRequest::Kind::kLoad, .frames = {{}}})) throw Error("unsound");
   walk_table(reply.info.unwind_table, kCode, {kCode.start + 0x1f, kCode.start + 0x100});
   Profile profile;

@@ -27,7 +27,7 @@ inline std::size_t read_frame_table(Bytes bytes, const ocaml::Format& format) {
 }
 
 // Unwinds a stack of zeroes with the unwind table `table`, starting from each of `addresses`.
-inline void walk_table(const std::vector<std::uint32_t>& table, AddressRange code,
+inline void walk_table(std::span<const std::uint32_t> table, AddressRange code,
                        const std::vector<Address>& addresses) {
   static std::vector<std::uint32_t> pool(OCS_SEGMENT_WORDS);
   constexpr std::uint32_t kTable = sizeof(ocs_mapping);

@@ -1,0 +1,14 @@
+// Cuts the kernel's BTF down to the types that the BPF programs read. libbpf searches all of the
+// kernel's types once for each of ours, which would take a tenth of a recording's CPU time.
+#pragma once
+
+#include "symbolizer/base/fd.h"
+
+struct btf;
+
+namespace ocs {
+
+// Returns a file with the running kernel's definitions of the types in `wanted`, for CO-RE.
+[[nodiscard]] Fd open_kernel_btf(const btf& wanted);
+
+}  // namespace ocs
