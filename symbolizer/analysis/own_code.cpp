@@ -49,7 +49,6 @@ std::vector<std::string> OwnCode::modules(const Profile& profile) const {
 void credit_own_code(const Profile& profile, const OwnCode& own, Grouping& grouping) {
   const GroupId outside = grouping.names.add(std::string(kOutsideProgram));
   Table<StackId, GroupId> innermost;
-  std::vector<bool> is_left(grouping.names.size());
   for (const StackId stack : profile.stacks.ids()) {
     const auto [id, parent] = profile.stacks[stack];
     const Frame& frame = profile.frames[id];
@@ -58,15 +57,24 @@ void credit_own_code(const Profile& profile, const OwnCode& own, Grouping& group
     if (!own.has(frame) && !is_root_label(profile, frame, is_root) &&
         !profile.functions[frame.function].name.starts_with(kInferredPrefix))
       group = kNone<GroupId>;
-    if (group != kNone<GroupId>) is_left[index_of(group)] = true;
     innermost.add(group != kNone<GroupId> ? group : is_root ? outside : innermost[parent]);
   }
-  for (auto& [stack, groups] : grouping.attributions) {
+  // A group stays a stack's outermost one only if that stack still has a frame of it.
+  Table<GroupId, std::uint32_t> open_frames(grouping.names.size(), 0);
+  const auto enter = [&](StackId stack) {
+    if (const GroupId group = grouping.last_frames[stack]; group != kNone<GroupId>)
+      open_frames[group]++;
+    if (!grouping.attributions.contains(stack)) return;
+    auto& groups = grouping.attributions[stack];
     groups.innermost = innermost[stack];
-    if (groups.outermost != kNone<GroupId> &&
-        (groups.innermost == outside || !is_left[index_of(groups.outermost)]))
+    if (groups.outermost != kNone<GroupId> && open_frames[groups.outermost] == 0)
       groups.outermost = groups.innermost;
-  }
+  };
+  const auto leave = [&](StackId stack) {
+    if (const GroupId group = grouping.last_frames[stack]; group != kNone<GroupId>)
+      open_frames[group]--;
+  };
+  depth_first(profile.stacks, enter, leave);
 }
 
 std::optional<Grouping> by_own_function(const Profile& profile, const OwnCode& own,

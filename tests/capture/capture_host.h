@@ -19,4 +19,8 @@ namespace ocs::capture {
 [[nodiscard]] std::unique_ptr<Host> make_replaying_host(
     std::shared_ptr<Tape> tape, std::optional<Time> ended_ago = std::nullopt);
 
+// Like a replaying Host, but real parsers answer the parse jobs, from the files as they are now and
+// from the cache.
+[[nodiscard]] std::unique_ptr<Host> make_reparsing_host(std::shared_ptr<Tape> tape);
+
 }  // namespace ocs::capture

@@ -2,6 +2,7 @@
 //
 // - `capture save FILE ARGUMENT...` runs `ocsampled ARGUMENT...`: a recording, or the daemon.
 // - `capture replay FILE [OPTION...]` writes the recording again, with -o, --stats and --tracks.
+// - `capture reparse FILE [OPTION...]` replays too, but has real parsers read the files again.
 // - `capture replay FILE daemon OPTION...` runs the service on what the daemon's sampler saw.
 // - `capture name PROGRAM OUTPUT` writes a profile that has all of a program's code.
 //
@@ -85,7 +86,7 @@ int save_recording(const std::string& path, std::span<char*> arguments) {
       });
 }
 
-int replay_recording(const std::string& path, std::span<char*> arguments) {
+int replay_recording(bool reparses, const std::string& path, std::span<char*> arguments) {
   SaveOptions options;
   CLI::App app;
   add_save_options(app, options);
@@ -96,8 +97,8 @@ int replay_recording(const std::string& path, std::span<char*> arguments) {
   const auto [settings, job] = decode_message<Header>(*stored);
   TapedControl control(nullptr, *tape);
   const RecordingFiles files(options, std::nullopt);
-  files.save(record(*make_replaying_host(tape), settings, job.target, control), job,
-             settings.recursion);
+  const auto host = reparses ? make_reparsing_host(tape) : make_replaying_host(tape);
+  files.save(record(*host, settings, job.target, control), job, settings.recursion);
   return 0;
 }
 
@@ -127,13 +128,13 @@ int run(std::span<char*> arguments) {
     return 0;
   }
   // ocsampled starts its helper processes by running its own executable again.
-  if (mode != "save" && mode != "replay") return run_command_line(arguments);
+  if (mode != "save" && mode != "replay" && mode != "reparse") return run_command_line(arguments);
   const std::string path = arguments[2];
   const bool is_daemon = arguments.size() > 3 && std::string_view(arguments[3]) == "daemon";
   if (mode == "save" && !is_daemon) return save_recording(path, arguments.subspan(2));
   log::start(false);
   return is_daemon ? run_daemon(mode == "replay", path, arguments.subspan(3))
-                   : replay_recording(path, arguments.subspan(2));
+                   : replay_recording(mode == "reparse", path, arguments.subspan(2));
 }
 
 }  // namespace

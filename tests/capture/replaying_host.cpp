@@ -1,6 +1,7 @@
 // ReplayingHost extends TapedHost to replay events, with a clock that runs on after the tape ends.
 #include <sys/mman.h>
 
+#include "daemon/files/open_files.h"
 #include "daemon/linux/channel.h"
 #include "daemon/linux/memory_map.h"
 #include "daemon/log/log.h"
@@ -13,7 +14,7 @@ namespace {
 
 constexpr std::size_t kPoolWords = OCS_POOL_WORDS + DeferredUnwinder::kReservedWords;
 
-class ReplayingHost final : public TapedHost {
+class ReplayingHost : public TapedHost {
  public:
   ReplayingHost(std::shared_ptr<Tape> from, std::optional<Time> ended_ago)
       : TapedHost(nullptr, std::move(from)) {
@@ -109,7 +110,7 @@ class ReplayingHost final : public TapedHost {
     return all;
   }
 
-  ParseReply reply_to(const JobKey& key, const ParseRequest& request) {
+  virtual ParseReply reply_to(const JobKey& key, const ParseRequest& request) {
     const std::string* stored = tape().last_answer(question_of("reply", key));
     ParseReply reply = stored != nullptr ? decode_message<ParseReply>(*stored) : ParseReply();
     if (!reply.error.empty()) return reply;
@@ -132,7 +133,35 @@ class ReplayingHost final : public TapedHost {
   std::vector<JobKey> finished_;
 };
 
+class ReparsingHost final : public ReplayingHost {
+ public:
+  explicit ReparsingHost(std::shared_ptr<Tape> from) : ReplayingHost(std::move(from), {}) {}
+
+  // The process is gone, so its file is opened by path, and stays open for the jobs that follow.
+  std::optional<OpenResult> open_file(FileId file, const CodeMapping& mapping, Time time) override {
+    CodeMapping by_path = mapping;
+    by_path.thread = static_cast<Pid>(getpid());
+    if (!files_.open(file, by_path, 0)) {
+      while (files_.take_slow_opens().empty()) usleep(1000);
+    }
+    return ReplayingHost::open_file(file, mapping, time);
+  }
+
+ private:
+  ParseReply reply_to(const JobKey& /*key*/, const ParseRequest& request) override {
+    files_.parse({0, request, false});
+    wait_for_input(std::array{files_.parsers().fd()}, kForever);
+    return files_.take_parse_results().at(0).reply;
+  }
+
+  OpenFiles files_{Settings(), Access::of_self()};
+};
+
 }  // namespace
+
+std::unique_ptr<Host> make_reparsing_host(std::shared_ptr<Tape> tape) {
+  return std::make_unique<ReparsingHost>(std::move(tape));
+}
 
 std::unique_ptr<Host> make_replaying_host(std::shared_ptr<Tape> tape,
                                           std::optional<Time> ended_ago) {

@@ -79,7 +79,8 @@ CATALOGUE: dict[str, tuple[str, list[Callable[[Path], None]]]] = {
         [program(WORKLOADS / "survivors.ml")],
     ),
     "keepers": (recording("--alloc -- ./keepers 0.5"), [program(PROGRAMS / "keepers.ml", libs=("unix",))]),
-    "waits": (recording("--wall -- ./waits 3"), [program(PROGRAMS / "waits.ml", libs=THREADS)]),
+    # At 999 Hz, the 0.24 s of computing would have too few samples for a bound of 5%.
+    "waits": (recording("--wall -F 4999 -- ./waits 3"), [program(PROGRAMS / "waits.ml", libs=THREADS)]),
     "contention": (recording("--wall -- ./contention 2 1"), [program(PROGRAMS / "contention.ml", "5.3", libs=THREADS)]),
     "join": (recording("--wall -- ./join"), [program(SMALL / "join.ml", "5.3")]),
     "compaction": (recording("-- ./pause"), [program(SMALL / "pause.ml", libs=("unix",))]),

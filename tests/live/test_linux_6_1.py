@@ -173,8 +173,9 @@ def test_a_setting_in_the_way_is_named(results, file, line):
 
 
 def test_the_verifiers_work(results, record_property):
-    counts = (
-        read(results / "alloc").stats["verified_instructions"] | read(results / "wall").stats["verified_instructions"]
-    )
+    counts = {}
+    for name in ("alloc", "wall", "lwt_busy_loop"):
+        counts |= read(results / name).stats["verified_instructions"]
+    assert "after_call" in counts
     record_property("figure", counts)
     assert 0 < max(counts.values()) < MAX_VERIFIED_INSTRUCTIONS

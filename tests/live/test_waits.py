@@ -115,10 +115,8 @@ def test_without_wall_nothing_is_on_the_scheduler(tmp_path, ocaml):
     with running(ocaml("idle", "let () = Unix.sleep 100", libs=["unix"])) as target:
         wait_until(lambda: Path(f"/proc/{target.pid}/syscall").read_text().startswith("230 "))
         recording = record(tmp_path, "--pid", target.pid, "-d", 0.2)
-    assert (
-        "on_timer" in recording.stats["verified_instructions"]
-        and "on_switch" not in recording.stats["verified_instructions"]
-    )
+    loaded = set(recording.stats["verified_instructions"])
+    assert "on_timer" in loaded and not loaded & {"on_switch", "after_call", "before_poll"}
     assert "--wall" in recording.stderr and "ocsampled stacks" in recording.stderr
     fails(tmp_path, ["report", recording.path, "--weight", "wait"], "has no wait samples")
 

@@ -19,6 +19,7 @@ SAVINGS = {
     "BOM and CRLF": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
     "gzip of a BOM": lambda text: gzip.compress(text.encode("utf-8-sig")),
     "UTF-16": lambda text: text.encode("utf-16"),
+    "big-endian UTF-16": lambda text: ("\ufeff" + text).encode("utf-16-be"),
     "spacing": lambda text: ("\n \n" + text.replace("\n", " \t\n\n").rstrip()).encode(),
 }
 
@@ -30,6 +31,32 @@ def test_however_it_is_saved(tmp_path, clean, saving):
     for text in (pretty, (tmp_path / "stacks.folded").read_text()):
         (tmp_path / "saved.txt.gz").write_bytes(SAVINGS[saving](text))
         assert rows(tmp_path / "saved.txt.gz") == rows(clean)
+
+
+def test_long_arrays_read_alike_with_and_without_spaces(tmp_path, replayed):
+    path = replayed("coq_list").path
+    (tmp_path / "spaced").write_text(json.dumps(json.loads(gzip.decompress(path.read_bytes()))))
+    assert rows(path, "--by", "line") == rows(tmp_path / "spaced", "--by", "line")
+
+
+@pytest.mark.parametrize(
+    ("cell", "cause"),
+    [("", "not valid JSON"), ("07", "not valid JSON"), ("4294967296", "out of range"), ("0.5", "out of range")],
+)
+@pytest.mark.sanitized
+def test_a_bad_cell_in_a_long_array(tmp_path, replayed, cell, cause):
+    document = json.loads(gzip.decompress(replayed("coq_list").path.read_bytes()))
+    document["shared"]["stackTable"]["frame"][5000] = "cell"
+    (tmp_path / "bad").write_text(json.dumps(document, separators=(",", ":")).replace(',"cell",', f",{cell},"))
+    fails(tmp_path, ["report", "bad"], cause)
+
+
+@pytest.mark.parametrize(
+    "odd", [b"\xed\xa0\x80", b"\xc0\xaf", b"\xf4\x90\x80\x80", b"\xc2\x9b", b"\xef\xbf\xbf", b"\xe2\x82", b"\x7f"]
+)
+def test_bytes_that_are_no_printable_character(tmp_path, odd):
+    (tmp_path / "in").write_bytes("\u00e9\U0001f42b".encode() + odd + b"! 1\n")
+    assert list(rows(tmp_path / "in")) == ["\u00e9\U0001f42b" + "".join(f"\\x{byte:02x}" for byte in odd) + "!"]
 
 
 def test_a_name_that_is_not_utf_8(tmp_path, clean):
