@@ -53,7 +53,8 @@ Report make_report(Profile& profile, const ReportOptions& options) {
   Report report;
   report.heading = kByNames.at(static_cast<std::size_t>(view.by));
   // The totals and the rows each take a pass over all the stacks, so another core sums the totals.
-  auto totals = std::async(std::launch::async, [&] { add_totals(report, profile, view); });
+  auto totals = std::async(std::launch::async | std::launch::deferred,
+                           [&] { add_totals(report, profile, view); });
   const bool lists_calls = !options.callers.empty() || !options.callees.empty();
   if (lists_calls) totals.wait();  // group_calls() can change the profile.
   const Grouping grouping =

@@ -17,7 +17,7 @@ class CachedFile {
 
   [[nodiscard]] ParseReply load(Parser& parser, FileId id);
   // Answers a kName request for the loaded file. `open_debug_files` gives the candidates.
-  [[nodiscard]] ParseReply name(Parser& parser, const ParseRequest& request,
+  [[nodiscard]] ParseReply name(Parser& usual, const ParseRequest& request,
                                 const std::function<std::vector<Fd>()>& open_debug_files);
 
  private:
@@ -26,6 +26,7 @@ class CachedFile {
 
   std::shared_ptr<const Fd> handle_;
   std::shared_ptr<Cache> cache_;
+  std::string writers_;
   std::string key_;            // `key_` is empty for a file that is not cached.
   std::uint64_t changed_ = 0;  // `changed_` is the file's ctime from before it was hashed.
 };

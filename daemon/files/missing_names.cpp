@@ -61,11 +61,11 @@ class UnnamedFile {
  private:
   [[nodiscard]] Fd open_file() const { return open_regular(find_file(library_.path)); }
 
-  // Loads a file into the parser, and returns whether its build id is that of the sampled file.
+  // Loads a file into a new parser, and returns whether its build id is that of the sampled file.
   bool load(const Fd& file) {
-    id_ = FileId{index_of(id_) + 1};
+    parser_.emplace(Settings().parser_timeout);
     info_ = file_.emplace(std::make_shared<Fd>(duplicate(file)), std::make_shared<Cache>())
-                .load(parser_, id_)
+                .load(*parser_, FileId{})
                 .info;
     return info_.build_id == library_.build_id && !info_.segments.empty();
   }
@@ -73,7 +73,7 @@ class UnnamedFile {
   void name(std::span<const Fd> debug_files) {
     if (debug_files.empty()) return;
     ParseRequest request{.kind = ParseRequest::Kind::kName,
-                         .file = id_,
+
                          .file_is_unchanged = true,
                          .file_name = std::string(base_name(library_.path))};
     for (const Location* location : locations_)
@@ -86,7 +86,7 @@ class UnnamedFile {
       std::ranges::transform(debug_files, std::back_inserter(copies), duplicate);
       return copies;
     };
-    std::vector<Location> named = file_->name(parser_, request, open).locations;
+    std::vector<Location> named = file_->name(*parser_, request, open).locations;
     for (std::size_t i = 0; i < named.size(); i++) {
       Location& location = *locations_[i];
       // A debug file from another build yields no symbol, and the frame then stays as it is.
@@ -98,8 +98,7 @@ class UnnamedFile {
 
   const Library& library_;
   std::span<Location* const> locations_;
-  Parser parser_{Settings().parser_timeout};
-  FileId id_{};
+  std::optional<Parser> parser_;
   std::optional<CachedFile> file_;
   UnwindInfo info_;
 };

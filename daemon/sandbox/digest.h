@@ -13,8 +13,6 @@ namespace ocs {
 
 class Digest {
  public:
-  static constexpr std::size_t kTextBytes = 2 * SHA256_DIGEST_SIZE;
-
   Digest() { sha256_init(&state_); }
 
   Digest& add(std::string_view bytes) {

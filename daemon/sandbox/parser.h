@@ -30,6 +30,7 @@ class Parser {
     return call(request, [&] { return ParserInput{open_regular(handle)}; });
   }
 
+  [[nodiscard]] Time timeout() const { return timeout_; }
   // Returns the parser process's CPU time and peak memory. Any thread may call usage().
   [[nodiscard]] ResourceUsage usage() const;
 

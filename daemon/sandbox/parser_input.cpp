@@ -12,12 +12,14 @@ struct RequestWithFiles {
   std::uint64_t changed = 0;
   std::string binary_entry;
   std::string names_entry;
+  std::string digest;
   // `is_sent` says which of optional_files() lead the descriptors. The rest are debug files.
   std::array<bool, 3> is_sent{};
+  std::uint64_t descriptors = 0;
 };
 
 void transfer(auto& wire, RequestWithFiles& m) {
-  wire(m.request, m.changed, m.binary_entry, m.names_entry);
+  wire(m.request, m.changed, m.binary_entry, m.names_entry, m.digest, m.descriptors);
   for (bool& each : m.is_sent) wire(each);
 }
 
@@ -29,13 +31,15 @@ auto optional_files(auto& input) {
 
 void send_request(const Channel& channel, const ParseRequest& request, const ParserInput& input,
                   Time deadline) {
-  RequestWithFiles message{request, input.changed, input.binary_entry.name, input.names_entry.name};
+  RequestWithFiles message{request, input.changed, input.binary_entry.name, input.names_entry.name,
+                           input.digest};
   std::vector<int> fds;
   for (std::size_t i = 0; const Fd* file : optional_files(input)) {
     message.is_sent.at(i++) = static_cast<bool>(*file);
     if (*file) fds.push_back(file->get());
   }
   for (const Fd& each : input.debug_files) fds.push_back(each.get());
+  message.descriptors = fds.size();
   send_message(channel, message, deadline, fds);
 }
 
@@ -45,10 +49,13 @@ std::pair<ParseRequest, ParserInput> receive_request(Channel& channel) {
                     message.changed,
                     {{}, message.binary_entry},
                     {{}, message.names_entry},
-                    channel.take_fds()};
+                    channel.take_fds(),
+                    message.digest};
   std::vector<Fd>& fds = input.debug_files;
+  // The kernel drops the descriptors that are over our limit. A new parser will have room.
+  if (fds.size() != message.descriptors) throw Error("it has too many open files");
   for (std::size_t i = 0; Fd * file : optional_files(input)) {
-    if (!message.is_sent.at(i++) || fds.empty()) continue;
+    if (!message.is_sent.at(i++)) continue;
     *file = std::move(fds.front());
     fds.erase(fds.begin());
   }

@@ -21,6 +21,8 @@ struct ParserInput {
   Entry binary_entry{};
   Entry names_entry{};
   std::vector<Fd> debug_files{};
+  // With a `digest`, the binary is parsed from a private copy, and stored only if that matches.
+  std::string digest{};
 };
 
 void send_request(const Channel& channel, const ParseRequest& request, const ParserInput& input,

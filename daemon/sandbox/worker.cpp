@@ -35,6 +35,14 @@ CacheEntry open_entry(ParserInput::Entry entry, const Fd& file, std::uint64_t ch
           }};
 }
 
+Binary parse(const ParserInput& input, const CacheEntry& entry) {
+  const ElfFile file(input.file.get());
+  if (input.digest.empty()) return load_binary(file);
+  std::vector<std::byte> copy = file.read_all();
+  if (Digest().add(as_text(copy)).finish() != input.digest) entry.stop_storing();
+  return load_binary(ElfFile(std::move(copy)));
+}
+
 struct ParsedFile {
   Fd fd;
   Binary binary;
@@ -61,8 +69,10 @@ class ParsedFiles {
         // A parser that has replaced another loads each file again when it is first asked about it.
         if (!files_.contains(request.file)) std::ignore = load(request.file, input);
         ParsedFile& file = files_.at(request.file);
+        // Damage is reported once, as a sound entry may since have taken the damaged one's place.
+        const bool was_damaged = file.names.is_damaged();
         reply.locations = name(request, file, input);
-        reply.cache_is_damaged = file.names.is_damaged();
+        reply.cache_is_damaged = !was_damaged && file.names.is_damaged();
         break;
       }
       case ParseRequest::Kind::kDrop:
@@ -75,7 +85,7 @@ class ParsedFiles {
   // The unwind table moves into the reply, as the parser keeps only what it needs to name frames.
   ParseReply load(FileId id, ParserInput& input) {
     const CacheEntry entry = open_entry(std::move(input.binary_entry), input.file, input.changed);
-    Binary binary = entry.get("binary", [&] { return load_binary(ElfFile(input.file.get())); });
+    Binary binary = entry.get("binary", [&] { return parse(input, entry); });
     ParseReply reply{.error = {}, .info = binary, .cache_is_damaged = entry.is_damaged()};
     binary.unwind_table = {};
     files_.emplace(id, ParsedFile{std::move(input.file), std::move(binary)});

@@ -73,6 +73,10 @@ CacheEntry::CacheEntry(Fd file, std::string_view name, std::function<bool()> is_
   file_->index_records({static_cast<const std::byte*>(start), size});
 }
 
+void CacheEntry::stop_storing() const {
+  if (file_) file_->is_current = [] { return false; };
+}
+
 bool CacheEntry::is_damaged() const { return file_ && file_->is_damaged; }
 
 std::optional<WireReader> CacheEntry::find(const std::string& key) const {

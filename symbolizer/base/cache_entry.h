@@ -20,9 +20,9 @@ class CacheEntry {
 
   // An entry with no file computes every value.
   CacheEntry() = default;
-  // `file` must be open for appending. The checksums cover `name`, so a file that was written under
-  // another name counts as damaged. A value is stored only if `is_current` says that what it was
-  // computed from is still what the name stands for.
+  // To store values, `file` must be open for appending. The checksums cover `name`, so a file that
+  // was written under another name counts as damaged. A value is stored only if `is_current` says
+  // that what it was computed from is still what the name stands for.
   CacheEntry(Fd file, std::string_view name, std::function<bool()> is_current);
 
   // Returns the value that the file had under `key` when it was opened, or else `compute()`.
@@ -42,6 +42,9 @@ class CacheEntry {
     }
     return value;
   }
+
+  // Stores no more values, as some input could not be read and a later run may do better.
+  void stop_storing() const;
 
   // Whether the file failed a checksum or a write. Nothing more is stored, so it is best removed.
   [[nodiscard]] bool is_damaged() const;

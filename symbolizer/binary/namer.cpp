@@ -50,6 +50,7 @@ struct DebugFile {
         lines.emplace(std::move(elf), cache);
       return true;
     } catch (const Error&) {
+      cache.stop_storing();
       return false;
     }
   }
@@ -154,6 +155,7 @@ class FileNamer {
     constexpr std::int64_t kClosureTag = 247;
     return code() == nullptr || arch::allocates_tag(*code(), function, kClosureTag);
   } catch (const Error&) {
+    debug_.cache.stop_storing();
     return true;
   }
 
@@ -167,6 +169,7 @@ class FileNamer {
       used.push_back(binary_.data.word_at(used[i]));
     return used;
   } catch (const Error&) {
+    debug_.cache.stop_storing();
     return {};
   }
 

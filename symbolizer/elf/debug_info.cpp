@@ -39,6 +39,7 @@ LineTables::Index LineTables::read_index() const {
       extract_sections(file_, {".debug_info", ".debug_abbrev", ".debug_line", ".debug_line_str",
                                ".debug_str", ".debug_str_offsets", ".debug_addr", ".debug_ranges",
                                ".debug_rnglists", ".gnu_debugaltlink"}));
+  if (!dwarf) cache_.stop_storing();
   std::vector<UnitRange> ranges;
   std::vector<char> directories;
   std::map<const char*, std::uint64_t> starts;
@@ -81,7 +82,7 @@ LineTables::Unit LineTables::read_unit(const UnitRange& place) {
   std::size_t count = 0;
   if (dwarf_next_lines(line_sections_.get(), place.offset, &next, &no_unit, nullptr, nullptr,
                        &lines, &count) != 0)
-    return {};
+    throw Error("its line table cannot be read");
   const std::string_view directory =
       ByteReader(index_.directories.bytes()).skip(place.directory).read_string();
   Unit unit;
@@ -119,7 +120,8 @@ const LineTables::Unit* LineTables::unit_at(Address address) try {
         cache_.get(fmt::format("lines {}", offset), [&] { return read_unit(after[-1]); });
   return &unit->second;
 } catch (const Error&) {
-  return nullptr;  // The file has been truncated since its units were listed.
+  cache_.stop_storing();
+  return nullptr;
 }
 
 std::optional<SourceLine> LineTables::find(Address address, Address function_start) {

@@ -10,6 +10,7 @@ import time
 import pytest
 
 from support import CAPTURE, workloads
+from support.cache import keys, unwind_tables
 from support.recording import record
 
 pytestmark = pytest.mark.sanitized
@@ -29,11 +30,6 @@ def check(directory, program, name="split", prefix=()):
 
 def entries(cache):
     return {path.name: path.stat().st_size for path in cache.iterdir()}
-
-
-def unwind_tables(cache):
-    """Returns the entries that hold an unwind table. Their first record, after a header of 16 bytes, has that key."""
-    return {path.name for path in cache.iterdir() if path.read_bytes()[16:24] == b"binary\0\0"}
 
 
 def settle(path):
@@ -82,7 +78,8 @@ def test_only_a_file_that_only_root_can_change_is_not_hashed_again(tmp_path, wor
     assert [bytes_read(program) >= size for program in programs] == [False, True, True]
 
 
-def test_names_follow_the_debug_file(tmp_path):
+@pytest.mark.parametrize("debug_owner", [0, 1001])
+def test_names_follow_the_debug_file(tmp_path, debug_owner):
     program, debug = tmp_path / "program", tmp_path / "program.debug"
     (tmp_path / "main.c").write_text(
         "#include <time.h>\nchar large[1 << 18] = {1};\n"
@@ -92,6 +89,8 @@ def test_names_follow_the_debug_file(tmp_path):
     subprocess.run(["cc", "-g", tmp_path / "main.c", "-o", program], check=True)
     subprocess.run(["objcopy", "--only-keep-debug", program, debug], check=True)
     subprocess.run(["objcopy", "--strip-all", f"--add-gnu-debuglink={debug}", program], check=True)
+
+    os.chown(debug, debug_owner, 0)
 
     def has_symbols():
         record(tmp_path, "--", program, env={"XDG_CACHE_HOME": str(tmp_path)})
@@ -180,9 +179,9 @@ def test_runs_can_fill_the_cache_at_once(tmp_path, coq_capture):
 
 def test_a_cold_run_decodes_only_sampled_modules(tmp_path, cache, coq_capture):
     profile_of(tmp_path, coq_capture[0])
-    stored = b"".join(path.read_bytes() for path in cache.iterdir())
-    # coqc has the module Nativecode, which only native_compute runs.
-    assert b"camlNativecode" in stored and b"module Nativecode" not in stored and b"module Coqc" in stored
+    decoded = {key for entry in cache.iterdir() for key in keys(entry) if key.startswith("module ")}
+    linked = subprocess.check_output(["nm", "-D", shutil.which("coqc")], text=True).count("__code_begin")
+    assert "module Coqc" in decoded and len(decoded) < linked / 2
 
 
 def test_a_directory_that_others_can_write_is_not_used(tmp_path, cache, workload):

@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from support import WORKLOADS, compilers, fxprofile, workloads
+from support.cache import unwind_tables
 from support.recording import running
 from support.service import ALICE, BOB
 
@@ -160,9 +161,9 @@ def test_rewriting_a_library_poisons_no_cached_table(service, tmp_path, monkeypa
         service.run("pkill", "-f", "mmap.mmap")
 
     for user in (ALICE, BOB):
-        entries = len(os.listdir(tmp_path / "cache"))
+        tables = len(unwind_tables(tmp_path / "cache"))
         profile = call(user, copies(str(user), user))
         spins, calls = workloads.count(profile, "spin"), workloads.count(profile, "ffi_call")
         assert {bool(calls[row]) for row in profile.weights() if spins[row]} == {True}
     # Bob's files share no entry with Alice's.
-    assert len(os.listdir(tmp_path / "cache")) == entries + 16
+    assert len(unwind_tables(tmp_path / "cache")) == tables + 16
