@@ -66,10 +66,9 @@ T* require_found(T* found, const std::string& name) {
 
 Fd open_wanted_btf() {
   libbpf_set_print(log_libbpf);
-  const std::unique_ptr<sampler_bpf, decltype(&sampler_bpf__destroy)> object(sampler_bpf__open(),
-                                                                             sampler_bpf__destroy);
-  check(object ? 0 : -1, "open the BPF programs");
-  return open_kernel_btf(*bpf_object__btf(object->obj));
+  std::size_t size = 0;
+  const void* image = sampler_bpf__elf_bytes(&size);
+  return open_kernel_btf({static_cast<const std::byte*>(image), size});
 }
 
 std::span<const bpf_prog_skeleton> programs_of(const sampler_bpf& object) {

@@ -1,6 +1,7 @@
 #include "daemon/live/kernel_btf.h"
 
 #include <bpf/btf.h>
+#include <bpf/libbpf.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 
@@ -33,7 +34,11 @@ std::vector<std::uint32_t*> parts_of(btf_type* type) {
   return parts;
 }
 
-std::string cut_kernel_btf(const btf& wanted) {
+std::string cut_kernel_btf(Bytes image) {
+  const std::unique_ptr<bpf_object, decltype(&bpf_object__close)> object(
+      bpf_object__open_mem(image.data(), image.size(), nullptr), bpf_object__close);
+  if (!object) throw system_error("cannot open the BPF programs");
+  const btf& wanted = *bpf_object__btf(object.get());
   const Btf kernel(btf__load_vmlinux_btf(), btf__free);
   const Btf result(btf__new_empty(), btf__free);
   if (!kernel || !result)
@@ -72,9 +77,9 @@ std::string cut_kernel_btf(const btf& wanted) {
 
 }  // namespace
 
-Fd open_kernel_btf(const btf& wanted) {
+Fd open_kernel_btf(Bytes object_image) {
   const std::string types = Cache().get_for_this_boot("BTF " + proc::read_file("/proc/version"),
-                                                      [&] { return cut_kernel_btf(wanted); });
+                                                      [&] { return cut_kernel_btf(object_image); });
   Fd file(memfd_create("btf", MFD_CLOEXEC));
   // A low `ulimit -f` limits a memfd too.
   if (write(file.get(), types.data(), types.size()) == std::ssize(types)) return file;

@@ -38,7 +38,9 @@ class LiveHost final : public Host {
     std::this_thread::sleep_for(std::chrono::nanoseconds(time - std::min(time, now())));
   }
   void wait(std::span<const int> others, Time deadline) override {
-    std::vector<int> fds = sideband_.fds();
+    const bool is_resting = now() < sideband_.resting_until();
+    if (is_resting) deadline = std::min(deadline, sideband_.resting_until());
+    std::vector<int> fds = is_resting ? std::vector<int>() : sideband_.fds();
     if (ring_fd_ >= 0) fds.push_back(ring_fd_);
     fds.push_back(files_.parsers().fd());
     fds.insert(fds.end(), others.begin(), others.end());

@@ -14,6 +14,10 @@ namespace {
 
 // A CPU's side-band buffer has room for the records of about 300 process starts.
 constexpr std::size_t kBufferBytes = 256 << 10;
+// A build starts hundreds of processes a second, and to wake for each of their records would slow
+// it by 5%. So a leaky bucket allows a burst of wake-ups, and then one in each interval.
+constexpr Time kWakeInterval = 2 * kMillisecond;
+constexpr Time kWakeBurst = 64 * kWakeInterval;
 constexpr std::size_t kLargestRecord = PATH_MAX + 256;
 
 CodeMapping parse_mapping(Pid thread, ByteReader& reader) {
@@ -147,6 +151,11 @@ ProcessEvents Sideband::drain() {
   const auto end = std::ranges::upper_bound(backlog_, drained.complete_to, {}, &ProcessEvent::time);
   drained.events.assign(std::make_move_iterator(backlog_.begin()), std::make_move_iterator(end));
   backlog_.erase(backlog_.begin(), end);
+  if (!drained.events.empty()) {
+    const Time time = drained.complete_to;
+    resting_until_ =
+        std::clamp(resting_until_, time - std::min(time, kWakeBurst), time) + kWakeInterval;
+  }
   return drained;
 }
 

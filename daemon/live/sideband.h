@@ -25,6 +25,8 @@ class Sideband {
   [[nodiscard]] ProcessEvents drain();
   // Returns whether drain() has held back events that came while it ran.
   [[nodiscard]] bool has_backlog() const { return !backlog_.empty(); }
+  // Returns the time before which the records should not wake the caller, as many have just done.
+  [[nodiscard]] Time resting_until() const { return resting_until_; }
 
  private:
   struct Buffer {
@@ -43,6 +45,7 @@ class Sideband {
   std::vector<Buffer> buffers_;
   std::vector<ProcessEvent> backlog_;
   std::uint64_t throttles_ = 0;
+  Time resting_until_ = 0;
 };
 
 }  // namespace ocs

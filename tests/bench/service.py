@@ -78,7 +78,8 @@ def stretch_history(service: Service, first: int, last: int) -> None:
             values = {"ids": copy * 1_000_000, "ns": copy * SECONDS * 10**9}
             database.execute(
                 "INSERT INTO processes SELECT id + :ids, owner, pid, program, executable, command, start - :ns,"
-                " end - :ns, cpu_ns, wait_status, last_used - :ns, heap_bytes FROM processes WHERE id < 1000000",
+                " end - :ns, cpu_ns, wait_status, last_used - :ns, heap_bytes, collector, launchers"
+                " FROM processes WHERE id < 1000000",
                 values,
             )
             database.execute(
