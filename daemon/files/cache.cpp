@@ -62,13 +62,16 @@ CacheFile Cache::open(const std::string& key, Use use) const {
     return {};
   }
   futimens(file.fd.get(), nullptr);
+  file.inode = status.st_ino;
   file.size_at_open = static_cast<std::uint64_t>(status.st_size);
   return file;
 }
 
-void Cache::close(CacheFile file, bool is_damaged) {
+void Cache::close(const CacheFile& file, bool is_damaged) {
   struct stat status {};
-  if (fstat(file.fd.get(), &status) != 0) return;
+  if (fstatat(directory_.get(), file.name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0 ||
+      status.st_ino != file.inode)
+    return;
   const auto size = static_cast<std::uint64_t>(status.st_size);
   if (is_damaged || size == 0) {
     unlinkat(directory_.get(), file.name.c_str(), 0);
@@ -89,11 +92,18 @@ std::string Cache::get_for_this_boot(const std::string& key,
                                      const std::function<std::string()>& compute,
                                      const std::function<bool()>& is_current) {
   static const std::string boot = proc::read_file("/proc/sys/kernel/random/boot_id");
-  CacheFile file = boot.empty() ? CacheFile() : open(boot + key, Use::kAppend);
-  const CacheEntry entry(duplicate(file.fd), file.name, is_current);
-  std::string value = entry.get("", compute);
-  close(std::move(file), entry.is_damaged());
-  return value;
+  const auto get = [&](Use use, const std::function<std::string()>& if_absent) {
+    CacheFile file = boot.empty() ? CacheFile() : open(boot + key, use);
+    const CacheEntry entry(std::move(file.fd), file.name,
+                           [&] { return use == Use::kAppend && is_current(); });
+    std::string value = entry.get("", if_absent);
+    close(file, entry.is_damaged());
+    return value;
+  };
+  // The entry is closed while `compute` runs, which may need the last descriptor.
+  if (std::string known = get(Use::kRead, [] { return std::string(); }); !known.empty())
+    return known;
+  return get(Use::kAppend, [value = compute()] { return value; });
 }
 
 // Removes the least recently used cache entries, leaving room for the writes until the next trim.

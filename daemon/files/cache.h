@@ -19,6 +19,7 @@ namespace ocs {
 struct CacheFile {
   Fd fd{};
   std::string name{};
+  std::uint64_t inode = 0;
   std::uint64_t size_at_open = 0;
 };
 
@@ -32,8 +33,9 @@ class Cache {
 
   // Opens the file that this build of ocsampled keeps for `key`. To append, it is made if need be.
   [[nodiscard]] CacheFile open(const std::string& key, Use use) const;
-  // Removes a file that is damaged, or else makes room for what has been appended to it.
-  void close(CacheFile file, bool is_damaged);
+  // Removes a file that is damaged, or else makes room for what has been appended to it. Its
+  // descriptor may have been moved away.
+  void close(const CacheFile& file, bool is_damaged);
 
   // Returns `compute()`, or what it gave for `key` since the machine started. A new value is stored
   // only if `is_current` then holds.

@@ -66,12 +66,16 @@ ParseReply CachedFile::load(Parser& parser, FileId id) try {
   // A write to a page that is already dirty leaves the ctime as it is. So for a file that its owner
   // may be rewriting, the parser checks the digest of the very bytes that it parses.
   if (is_known_by_version(*handle_, stamp)) digest.clear();
-  CacheFile entry = open_entry("", Cache::Use::kAppend);
+  CacheFile entry;
   ParseReply reply = parser.call({ParseRequest::Kind::kLoad, id}, [&] {
-    return ParserInput{
-        open_regular(*handle_), changed_, {duplicate(entry.fd), entry.name}, {}, {}, digest};
+    // The file is opened first, as descriptors can run out, and the parser can do without the
+    // cache.
+    ParserInput input{.file = open_regular(*handle_), .changed = changed_, .digest = digest};
+    entry = open_entry("", Cache::Use::kAppend);
+    input.binary_entry = {std::move(entry.fd), entry.name};
+    return input;
   });
-  cache_->close(std::move(entry), reply.cache_is_damaged || !reply.error.empty());
+  cache_->close(entry, reply.cache_is_damaged || !reply.error.empty());
   return reply;
 } catch (const Error& error) {
   return {.error = error.what()};
@@ -90,6 +94,7 @@ ParseReply CachedFile::name(Parser& usual, const ParseRequest& request,
   Parser own(usual.timeout());
   CacheFile names;
   ParseReply reply = (needs_own_parser ? own : usual).call(request, [&] {
+    Fd own_file = request.file_is_unchanged ? open_regular(*handle_) : Fd();
     std::vector<Fd> debug_files = open_debug_files();
     if (!needs_own_parser) std::erase_if(debug_files, is_foreign);
     std::string suffix = request.wants_lines ? " with lines" : " without lines";
@@ -97,13 +102,13 @@ ParseReply CachedFile::name(Parser& usual, const ParseRequest& request,
       suffix += fmt::format(", {} {}", describe_writers(file), describe_version(stamp_of(file)));
     CacheFile binary = open_entry("", Cache::Use::kRead);
     names = open_entry(suffix, Cache::Use::kAppend);
-    return ParserInput{request.file_is_unchanged ? open_regular(*handle_) : Fd(),
+    return ParserInput{std::move(own_file),
                        changed_,
                        {std::move(binary.fd), binary.name},
-                       {duplicate(names.fd), names.name},
+                       {std::move(names.fd), names.name},
                        std::move(debug_files)};
   });
-  cache_->close(std::move(names), reply.cache_is_damaged || !reply.error.empty());
+  cache_->close(names, reply.cache_is_damaged || !reply.error.empty());
   return reply;
 }
 

@@ -198,7 +198,11 @@ class LiveHost final : public Host {
     return expected_files_of(program);
   }
   std::optional<OpenResult> open_file(FileId file, const CodeMapping& mapping, Time time) override {
-    return files_.open(file, mapping, time);
+    std::optional<OpenResult> result = files_.open(file, mapping, time);
+    // A new program can exit and be deleted within a millisecond, so there is no rest while such
+    // programs come, and none for a long time after one was missed.
+    sideband_.stay_alert(result && result->error != 0 ? 10 * kSecond : 50 * kMillisecond);
+    return result;
   }
   std::vector<OpenResult> take_slow_opens() override { return files_.take_slow_opens(); }
   bool is_unchanged(FileId file, Time since) override { return files_.is_unchanged(file, since); }

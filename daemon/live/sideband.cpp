@@ -106,6 +106,11 @@ std::vector<int> Sideband::fds() const {
   return all;
 }
 
+void Sideband::stay_alert(Time duration) {
+  alert_until_ = std::max(alert_until_, now() + duration);
+  resting_until_ = 0;
+}
+
 int Sideband::output_of(int cpu) const {
   const auto buffer = std::ranges::find(buffers_, cpu, &Buffer::cpu);
   return buffer == buffers_.end() ? -1 : buffer->fd.get();
@@ -151,7 +156,7 @@ ProcessEvents Sideband::drain() {
   const auto end = std::ranges::upper_bound(backlog_, drained.complete_to, {}, &ProcessEvent::time);
   drained.events.assign(std::make_move_iterator(backlog_.begin()), std::make_move_iterator(end));
   backlog_.erase(backlog_.begin(), end);
-  if (!drained.events.empty()) {
+  if (!drained.events.empty() && drained.complete_to > alert_until_) {
     const Time time = drained.complete_to;
     resting_until_ =
         std::clamp(resting_until_, time - std::min(time, kWakeBurst), time) + kWakeInterval;

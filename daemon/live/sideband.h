@@ -27,6 +27,8 @@ class Sideband {
   [[nodiscard]] bool has_backlog() const { return !backlog_.empty(); }
   // Returns the time before which the records should not wake the caller, as many have just done.
   [[nodiscard]] Time resting_until() const { return resting_until_; }
+  // Lets every record wake the caller for the next `duration`.
+  void stay_alert(Time duration);
 
  private:
   struct Buffer {
@@ -46,6 +48,7 @@ class Sideband {
   std::vector<ProcessEvent> backlog_;
   std::uint64_t throttles_ = 0;
   Time resting_until_ = 0;
+  Time alert_until_ = 0;
 };
 
 }  // namespace ocs
