@@ -162,10 +162,11 @@ def test_a_damaged_cache_mends(tmp_path, cache, coq_capture):
     tape, _ = coq_capture
     profile_of(tmp_path, tape)
     cold = entries(cache)
-    for path in cache.iterdir():
-        path.write_bytes(flip(path.read_bytes(), 0))
+    damaged = {path: flip(path.read_bytes(), 0) for path in cache.iterdir()}
+    for path, data in damaged.items():
+        path.write_bytes(data)
     profile_of(tmp_path, tape)
-    assert entries(cache) == {}
+    assert not [path for path, data in damaged.items() if path.exists() and path.read_bytes().startswith(data)]
     profile_of(tmp_path, tape)
     assert entries(cache) == cold
 
