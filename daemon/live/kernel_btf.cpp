@@ -6,7 +6,9 @@
 #include <sys/mman.h>
 
 #include <map>
+#include <memory>
 #include <set>
+#include <vector>
 
 #include "daemon/files/cache.h"
 #include "daemon/linux/proc.h"
