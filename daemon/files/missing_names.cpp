@@ -73,7 +73,6 @@ class UnnamedFile {
   void name(std::span<const Fd> debug_files) {
     if (debug_files.empty()) return;
     ParseRequest request{.kind = ParseRequest::Kind::kName,
-
                          .file_is_unchanged = true,
                          .file_name = std::string(base_name(library_.path))};
     for (const Location* location : locations_)

@@ -73,8 +73,9 @@ void OpenFiles::parse(ParseJob job) {
   if (request.kind == ParseRequest::Kind::kLoad) {
     file.is_loaded = true;
     loads_[job.number] = request.file;
+  } else if (request.kind == ParseRequest::Kind::kName) {
+    request.file_is_unchanged = is_unchanged(request.file, 0);
   }
-  request.file_is_unchanged = is_unchanged(request.file, 0);
   const auto run = [number = job.number, request = std::move(request), handle = file.handle,
                     cached = file.cached,
                     search = DebugFileSearch(file.identity, debug_directories_, access_)](

@@ -62,7 +62,6 @@ class ParsedFiles {
         reply.digest = digest_of(input.file);
         break;
       case ParseRequest::Kind::kLoad:
-        files_.erase(request.file);
         reply = load(request.file, input);
         break;
       case ParseRequest::Kind::kName: {

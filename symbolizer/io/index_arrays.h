@@ -1,5 +1,5 @@
 // Reads the long arrays of indexes in JSON text. They are most of a large profile, and
-// std::from_chars reads them six times as fast as the JSON parser does.
+// std::from_chars reads them several times as fast as the JSON parser does.
 #pragma once
 
 #include <cstdint>
